@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from rlm.errors import RLMError
 
@@ -55,6 +55,7 @@ class ContextOverflow(ModelError):
     """The provider refused the prompt as too long."""
 
 
+@runtime_checkable
 class ChatModel(Protocol):
     async def open(self) -> ModelInfo:
         """Get ready without calling the model. Raises `InputError` for a missing key or extra."""

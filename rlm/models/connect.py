@@ -1,0 +1,51 @@
+"""Turns what the user named into a model that can be called."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+
+from rlm.errors import InputError
+from rlm.models.protocol import ChatModel
+from rlm.models.spec import Model, is_local
+
+_NO_MODEL = """No model is named. Either:
+  - name one with --model, model= or RLM_MODEL, such as RLM_MODEL=anthropic/claude-sonnet-4-5, \
+and set its provider's key; or
+  - try a small model on this machine, with no key: pip install 'rlm-jupyter[local]'"""
+
+
+def connect(model: str | Model | ChatModel | None) -> ChatModel:
+    """Cheap: the slow imports and the check for a key wait for `open`."""
+    if model is None:
+        model = default_name()
+    if isinstance(model, str):
+        model = Model(model)
+    if isinstance(model, Model):
+        return _route(model)
+    if isinstance(model, ChatModel) and not isinstance(model, type):
+        return model
+    raise InputError(f"model must be a name or a Model, not {type(model).__name__}.")
+
+
+def default_name() -> str:
+    """A key in the environment plays no part: data goes only to a model that the user named."""
+    if name := os.environ.get("RLM_MODEL", "").strip():
+        return name
+    if find_spec("torch") and find_spec("transformers"):
+        return "local"
+    raise InputError(_NO_MODEL)
+
+
+def _route(model: Model) -> ChatModel:
+    if is_local(model):
+        from rlm.models.local import LocalModel
+
+        return LocalModel(model)
+
+    from rlm.models.direct import DirectRoute
+    from rlm.models.litellm_route import LitellmRoute
+    from rlm.models.served import ServedModel
+
+    direct = model.name.startswith("openai/") and model.api_base and not (model.use_litellm or model.options)
+    return ServedModel(model, DirectRoute(model) if direct else LitellmRoute(model))

@@ -1,0 +1,67 @@
+"""Finds credentials in a model's settings, so that they stay out of journals and error messages."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from urllib.parse import unquote, urlsplit, urlunsplit
+
+# "token" alone is a credential; "tokens" is a count. Any header may carry one.
+_SECRET_NAME = re.compile(
+    r"key|secret|passw|credential|auth(?!or(?!iz))|cookie|header|^sig(nature)?$|token(?!s|izer)", re.I
+)
+# Blanking a placeholder such as "x" or "none" would garble the message and protect nothing.
+_SHORTEST_SECRET = 6
+
+
+def public_url(url: str) -> str:
+    """The URL without its user, password and secret query parameters."""
+    parts = urlsplit(url)
+    kept = [pair for pair in parts.query.split("&") if not _SECRET_NAME.search(pair.partition("=")[0])]
+    return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(kept)))
+
+
+def holds_secret(settings: Mapping[str, object]) -> bool:
+    return any(_secrets(settings))
+
+
+def scrub(text: str, settings: Mapping[str, object]) -> str:
+    """Blank whatever is secret in `settings` or the environment: providers echo keys in their errors."""
+    found = {*_secrets(settings), *_environment_secrets()}
+    for secret in sorted(found, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[hidden]")
+    return text
+
+
+def _environment_secrets() -> Iterable[str]:
+    return (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
+
+
+def _secrets(value: object, named_secret: bool = False) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _secrets(item, named_secret or bool(_SECRET_NAME.search(str(key))))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _secrets(item, named_secret)
+    elif isinstance(value, str) and named_secret:
+        yield from (value, value.removeprefix("Bearer ").removeprefix("Basic "))
+    elif isinstance(value, str) and "://" in value:
+        yield from _url_secrets(value)
+
+
+def _url_secrets(url: str) -> Iterator[str]:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return
+    if login := parts.netloc.rpartition("@")[0]:
+        secret = parts.password or login
+        yield from (login, secret, unquote(secret), base64.b64encode(unquote(login).encode()).decode())
+    for pair in parts.query.split("&"):
+        name, _, secret = pair.partition("=")
+        if _SECRET_NAME.search(name):
+            yield from (secret, unquote(secret))

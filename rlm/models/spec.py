@@ -1,0 +1,163 @@
+"""What the user says about a model: its name, where it is, and how to call it."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields
+from typing import Any
+from urllib.parse import urlsplit
+
+from rlm.errors import InputError
+from rlm.models.secrets import holds_secret, public_url
+
+# litellm arguments that would break the contract of a call, and what to use in their place.
+_RESERVED_OPTIONS = {
+    "model": "the name",
+    "api_base": "api_base=",
+    "base_url": "api_base=",
+    "api_key": "api_key=",
+    "max_tokens": "max_output_tokens=",
+    "max_completion_tokens": "max_output_tokens=",
+    "temperature": "temperature=",
+    "timeout": "timeout=",
+    "max_retries": "retries=",
+    "num_retries": "retries=",
+    "messages": None,
+    "stream": None,
+    "n": None,
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """A chat model: a litellm name such as `anthropic/claude-sonnet-4-5`, `local`, or `local/HF_ID`."""
+
+    name: str
+    _: KW_ONLY
+    api_base: str | None = None
+    api_key: str | None = None
+    """By default, the provider's usual environment variable. Never shown or stored."""
+    context_window: int | None = None
+    """In tokens. By default, what the provider's catalogue or the local model says."""
+    max_output_tokens: int | None = None
+    """By default, at most a quarter of the window."""
+    timeout: float = 300
+    """Seconds for each attempt at a call to a server."""
+    retries: int = 6
+    """Further attempts after a rate limit, a server fault, a timeout or a lost connection."""
+    temperature: float | None = None
+    """Not sent unless given, since some models refuse any value."""
+    input_price: float | None = None
+    """Dollars per million tokens, as are the next two."""
+    output_price: float | None = None
+    cached_price: float | None = None
+    """By default, `input_price`."""
+    takes_images: bool | None = None
+    """By default, what the provider's catalogue says."""
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Further arguments for `litellm.acompletion`."""
+    use_litellm: bool = False
+    """Go through litellm even where the direct route would serve."""
+
+    def __post_init__(self) -> None:
+        _check_address(self)
+        _check_numbers(self)
+        _check_options(self)
+        object.__setattr__(self, "options", dict(self.options))
+
+    def __repr__(self) -> str:
+        stored, plain = self.storable(), Model(self.name).storable()
+        changed = [f"{key}={value!r}" for key, value in stored.items() if value != plain[key]]
+        return f"Model({', '.join([repr(self.name), *changed])})"
+
+    def storable(self) -> dict[str, Any]:
+        """JSON-able arguments that rebuild this model, less its secrets and options that are not JSON."""
+        stored = {spec.name: getattr(self, spec.name) for spec in fields(self) if spec.name != "api_key"}
+        stored["api_base"] = self.api_base and public_url(self.api_base)
+        stored["options"] = {
+            key: value
+            for key, value in self.options.items()
+            if _is_json(value) and not holds_secret({key: value})
+        }
+        return stored
+
+
+def is_local(model: Model) -> bool:
+    return model.name.partition("/")[0] == "local"
+
+
+def default_output_tokens(context_window: int | None) -> int:
+    """Room for a step and some reasoning, without crowding the prompt out of a small window."""
+    return 4096 if context_window is None else max(1, min(8192, context_window // 4))
+
+
+def _check_address(model: Model) -> None:
+    name, key = model.name, model.api_key
+    if not isinstance(name, str) or not name or name != name.strip() or name in ("local/", "openai/"):
+        raise InputError(f"A model's name is like 'anthropic/claude-sonnet-4-5' or 'local', not {name!r}.")
+    if key is not None and not (isinstance(key, str) and key and key.isascii() and key.isprintable()):
+        raise InputError("api_key must be one line of ASCII text. Check it for a stray line break.")
+    if model.api_base is not None and not _is_http_url(model.api_base):
+        raise InputError("api_base must be an http:// or https:// URL, such as http://localhost:8000/v1.")
+
+
+def _is_http_url(url: object) -> bool:
+    if not isinstance(url, str) or not url.isprintable() or " " in url:
+        return False
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _check_numbers(model: Model) -> None:
+    for name, least in (("context_window", 2), ("max_output_tokens", 1), ("retries", 0)):
+        value = getattr(model, name)
+        if (value is not None or name == "retries") and (type(value) is not int or value < least):
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    for name in ("temperature", "input_price", "output_price", "cached_price"):
+        value = getattr(model, name)
+        if value is not None and not _is_amount(value):
+            raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
+    if not _is_amount(model.timeout) or model.timeout == 0:
+        raise InputError(f"timeout must be a positive number of seconds, not {model.timeout!r}.")
+    if model.context_window and (model.max_output_tokens or 0) >= model.context_window:
+        raise InputError(
+            f"max_output_tokens ({model.max_output_tokens}) leaves no room for a prompt "
+            f"in context_window ({model.context_window})."
+        )
+    prices = (model.input_price, model.output_price)
+    if None in prices and (*prices, model.cached_price) != (None, None, None):
+        raise InputError("Give both input_price and output_price, in dollars per million tokens.")
+
+
+def _is_amount(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
+
+
+def _check_options(model: Model) -> None:
+    if not isinstance(model.use_litellm, bool) or not isinstance(model.takes_images, bool | None):
+        raise InputError("use_litellm and takes_images must be True or False.")
+    if not isinstance(model.options, Mapping) or not all(isinstance(key, str) for key in model.options):
+        raise InputError("options must map the names of litellm arguments to their values.")
+    for key in sorted(model.options.keys() & _RESERVED_OPTIONS.keys()):
+        advice = f" Use {_RESERVED_OPTIONS[key]} instead." if _RESERVED_OPTIONS[key] else ""
+        raise InputError(f"options cannot set {key!r}.{advice}")
+    if is_local(model):
+        for name in ("api_base", "api_key", "temperature", "options", "use_litellm", "takes_images"):
+            if getattr(model, name):
+                raise InputError(
+                    f"{model.name!r} runs in this process, greedily and on text alone, so {name} does not "
+                    "apply. For a server on this machine, use the name 'openai/MODEL' with an api_base."
+                )
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True
