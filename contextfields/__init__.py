@@ -1,0 +1,43 @@
+"""Read data as its owner meant it, and describe it within a budget.
+
+Names are imported on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from contextfields.errors import InputError
+from contextfields.options import ContextField, Table
+
+if TYPE_CHECKING:
+    from contextfields.loading import load
+    from contextfields.provenance import source
+    from contextfields.querying import sql
+    from contextfields.summaries import describe, register_summary, summarize
+
+__all__ = [
+    "ContextField",
+    "InputError",
+    "Table",
+    "describe",
+    "load",
+    "register_summary",
+    "source",
+    "sql",
+    "summarize",
+]
+
+_HOMES = {
+    "describe": "summaries",
+    "load": "loading",
+    "register_summary": "summaries",
+    "source": "provenance",
+    "sql": "querying",
+    "summarize": "summaries",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,45 @@
+"""The result of loading: a value, and the account of how it was read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file as it was when read. `sha256` is None for data that is not read in full."""
+
+    path: str
+    size: int
+    mtime_ns: int
+    sha256: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """Consecutive rows of a table that came from one file or sheet, with the line of each."""
+
+    file: str
+    sheet: str | None
+    lines: Sequence[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """An input, ready to hand over.
+
+    Attributes:
+        notes: Every inference made while reading. Cell values in a note stand between « and ».
+        files: The files that were read.
+        reads: The paths that a lazy value opens when it is queried.
+        warnings: The notes that could make a total wrong.
+        origins: Where the rows came from: under None for one table, else under each key of the value.
+    """
+
+    value: object
+    notes: tuple[str, ...] = ()
+    files: tuple[SourceFile, ...] = ()
+    reads: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    origins: dict[str | None, tuple[Span, ...]] = field(default_factory=dict, repr=False)
