@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
-from importlib.util import find_spec
 
 from rlm.errors import InputError
+from rlm.models import local
+from rlm.models.direct import DirectRoute
+from rlm.models.litellm_route import LitellmRoute
 from rlm.models.protocol import ChatModel
+from rlm.models.served import ServedModel
 from rlm.models.spec import Model, is_local
 
 _NO_MODEL = """No model is named. Either:
@@ -18,7 +21,7 @@ and set its provider's key; or
 def connect(model: str | Model | ChatModel | None) -> ChatModel:
     """Cheap: the slow imports and the check for a key wait for `open`."""
     if model is None:
-        model = default_name()
+        model = _default_name()
     if isinstance(model, str):
         model = Model(model)
     if isinstance(model, Model):
@@ -28,24 +31,17 @@ def connect(model: str | Model | ChatModel | None) -> ChatModel:
     raise InputError(f"model must be a name or a Model, not {type(model).__name__}.")
 
 
-def default_name() -> str:
+def _default_name() -> str:
     """A key in the environment plays no part: data goes only to a model that the user named."""
     if name := os.environ.get("RLM_MODEL", "").strip():
         return name
-    if find_spec("torch") and find_spec("transformers"):
+    if local.installed():
         return "local"
     raise InputError(_NO_MODEL)
 
 
 def _route(model: Model) -> ChatModel:
     if is_local(model):
-        from rlm.models.local import LocalModel
-
-        return LocalModel(model)
-
-    from rlm.models.direct import DirectRoute
-    from rlm.models.litellm_route import LitellmRoute
-    from rlm.models.served import ServedModel
-
+        return local.LocalModel(model)
     direct = model.name.startswith("openai/") and model.api_base and not (model.use_litellm or model.options)
     return ServedModel(model, DirectRoute(model) if direct else LitellmRoute(model))

@@ -45,7 +45,7 @@ class Model:
     """By default, at most a quarter of the window."""
     timeout: float = 300
     """Seconds for each attempt at a call to a server."""
-    retries: int = 6
+    retries: int = 7
     """Further attempts after a rate limit, a server fault, a timeout or a lost connection."""
     temperature: float | None = None
     """Not sent unless given, since some models refuse any value."""
@@ -65,6 +65,7 @@ class Model:
         _check_address(self)
         _check_numbers(self)
         _check_options(self)
+        output_tokens(self, self.context_window, None)
         object.__setattr__(self, "options", dict(self.options))
 
     def __repr__(self) -> str:
@@ -93,12 +94,31 @@ def default_output_tokens(context_window: int | None) -> int:
     return 4096 if context_window is None else max(1, min(8192, context_window // 4))
 
 
+def output_tokens(model: Model, window: int | None, ceiling: int | None) -> int:
+    """What to reserve for each reply, once the window is known. The user's own figure beats `ceiling`."""
+    if model.max_output_tokens is None:
+        default = default_output_tokens(window)
+        return min(default, ceiling or default)
+    if window is not None and model.max_output_tokens >= window:
+        raise InputError(
+            f"max_output_tokens ({model.max_output_tokens}) leaves no room for a prompt "
+            f"in the context_window of {model.name} ({window})."
+        )
+    return model.max_output_tokens
+
+
+def check_key(key: object, source: str) -> None:
+    """An HTTP library would refuse such a key with an error that quotes it."""
+    if not (isinstance(key, str) and key.isascii() and key.isprintable() and key == key.strip() != ""):
+        raise InputError(f"{source} must be one line of ASCII text, with no space or line break around it.")
+
+
 def _check_address(model: Model) -> None:
     name, key = model.name, model.api_key
     if not isinstance(name, str) or not name or name != name.strip() or name in ("local/", "openai/"):
         raise InputError(f"A model's name is like 'anthropic/claude-sonnet-4-5' or 'local', not {name!r}.")
-    if key is not None and not (isinstance(key, str) and key and key.isascii() and key.isprintable()):
-        raise InputError("api_key must be one line of ASCII text. Check it for a stray line break.")
+    if key is not None:
+        check_key(key, "api_key")
     if model.api_base is not None and not _is_http_url(model.api_base):
         raise InputError("api_base must be an http:// or https:// URL, such as http://localhost:8000/v1.")
 
@@ -124,11 +144,6 @@ def _check_numbers(model: Model) -> None:
             raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
     if not _is_amount(model.timeout) or model.timeout == 0:
         raise InputError(f"timeout must be a positive number of seconds, not {model.timeout!r}.")
-    if model.context_window and (model.max_output_tokens or 0) >= model.context_window:
-        raise InputError(
-            f"max_output_tokens ({model.max_output_tokens}) leaves no room for a prompt "
-            f"in context_window ({model.context_window})."
-        )
     prices = (model.input_price, model.output_price)
     if None in prices and (*prices, model.cached_price) != (None, None, None):
         raise InputError("Give both input_price and output_price, in dollars per million tokens.")

@@ -1,0 +1,96 @@
+"""A Hugging Face chat model in this process: no key, and no server to start."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from rlm.errors import InputError
+from rlm.models.protocol import Completion, Message, ModelError, ModelInfo
+from rlm.models.spec import Model, output_tokens
+from rlm.models.threads import in_thread
+from rlm.models.tokens import estimate_tokens
+from rlm.models.wire import without_images
+
+if TYPE_CHECKING:
+    from rlm.models.engine import Engine
+
+DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+# A small model can repeat itself to the limit, at a few tokens a second.
+_DEFAULT_OUTPUT_TOKENS = 512
+_SMALL_PARAMETERS = 4e9
+
+_lock = threading.Lock()
+_engines: dict[str, Engine] = {}
+
+
+def installed() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))
+
+
+class LocalModel:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._source = model.name.partition("/")[2] or DEFAULT
+        self._engine: Engine | None = None
+
+    async def open(self) -> ModelInfo:
+        return self._describe(await self._loaded())
+
+    def count_tokens(self, text: str) -> int:
+        return self._engine.count_tokens(text) if self._engine else estimate_tokens(text)
+
+    async def complete(self, messages: Sequence[Message]) -> Completion:
+        engine = await self._loaded()
+        info, stop = self._describe(engine), threading.Event()
+        try:
+            work = engine.submit([without_images(message) for message in messages], info, stop)
+            return await asyncio.wrap_future(work)
+        except ModelError:
+            raise
+        except Exception as error:  # Such as no memory, or a chat template that refuses a system message.
+            raise ModelError(f"{info.name} failed: {type(error).__name__}: {error}") from error
+        finally:
+            stop.set()
+
+    async def close(self) -> None:
+        """The weights stay loaded for the next session."""
+
+    async def _loaded(self) -> Engine:
+        if self._engine is None:
+            self._engine = await in_thread(lambda: _load(self._source))
+        return self._engine
+
+    def _describe(self, engine: Engine) -> ModelInfo:
+        window = self._model.context_window or engine.context_window
+        ceiling = _DEFAULT_OUTPUT_TOKENS if self._source == DEFAULT else None
+        notice = (
+            f"{self._source} is a very small model, for trying the tool: its answers are often wrong. "
+            "For real work, name a stronger one with --model, model= or RLM_MODEL."
+        )
+        return ModelInfo(
+            name=f"local/{self._source}",
+            context_window=window,
+            max_output_tokens=output_tokens(self._model, window, ceiling),
+            priced=True,
+            notices=(notice,) if engine.parameters < _SMALL_PARAMETERS else (),
+        )
+
+
+def _load(source: str) -> Engine:
+    if not installed():
+        raise InputError("A local model needs torch and transformers: pip install 'rlm-jupyter[local]'")
+    with _lock:
+        if source not in _engines:
+            try:
+                from rlm.models.engine import Engine
+
+                _engines[source] = Engine(source)
+            except InputError:
+                raise
+            except Exception as error:  # The hub, the disk and each weight format have errors of their own.
+                raise InputError(f"Cannot load the local model {source!r}: {error}") from error
+        return _engines[source]
