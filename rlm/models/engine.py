@@ -65,8 +65,10 @@ class Engine:
         self._chunk = _GPU_CHUNK if gpu else _CPU_CHUNK
         ends = network.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
-        spares_logits = "logits_to_keep" in signature(network.forward).parameters
-        self._forward_options = {"logits_to_keep": 1} if spares_logits else {}
+        accepted = signature(network.forward).parameters
+        self._forward_options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
+        # Renamed in the course of transformers 5.
+        self._state_name = "cache" if "cache" in accepted else "past_key_values"
         self._caches = [_Cache() for _ in range(_CACHES)]
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="rlm-local")
         config = network.config.get_text_config()
@@ -128,6 +130,8 @@ class Engine:
             tokens, state, cache.tokens, cache.state = cache.tokens, cache.state, [], None
             with torch.inference_mode():
                 ids = torch.tensor([chunk], device=self._network.device)
-                output = self._network(ids, past_key_values=state, use_cache=True, **self._forward_options)
-            cache.tokens, cache.state = tokens + chunk, output.past_key_values
+                output = self._network(
+                    ids, use_cache=True, **{self._state_name: state}, **self._forward_options
+                )
+            cache.tokens, cache.state = tokens + chunk, output[self._state_name]
         return int(output.logits[0, -1].argmax())

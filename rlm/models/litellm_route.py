@@ -17,10 +17,11 @@ from rlm.models.served import Listing
 from rlm.models.spec import Model, check_key
 from rlm.models.threads import LoopThread
 
-# Without these, importing litellm fetches files and loads any .env that it finds.
+# Without these, litellm fetches files, loads any .env that it finds, and logs to stdout.
 _IMPORT_SETTINGS = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_LOG": "ERROR",
     "LITELLM_MODE": "PRODUCTION",
 }
 # These can sign in without a key, in ways that litellm's own check does not see.
@@ -173,8 +174,8 @@ class LitellmRoute:
                     return failure
         if status is None:
             return Failure(text, final=True)
-        # Status 500 without a response is litellm's word for a lost connection or an unreadable reply.
-        return Failure(text, None if status == 500 else status, headers)
+        # Without a response, 422 and 500 are litellm's words for a lost connection or an unreadable reply.
+        return Failure(text, None if status in (422, 500) else status, headers)
 
 
 def _causes(error: BaseException | None) -> Iterator[Any]:
