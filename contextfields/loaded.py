@@ -35,6 +35,7 @@ class Loaded:
         reads: The paths that a lazy value opens when it is queried.
         warnings: The notes that could make a total wrong.
         origins: Where the rows came from: under None for one table, else under each key of the value.
+        trace: For a lazy table, the SQL that gives its rows with their file and line.
     """
 
     value: object
@@ -43,3 +44,4 @@ class Loaded:
     reads: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     origins: dict[str | None, tuple[Span, ...]] = field(default_factory=dict, repr=False)
+    trace: str | None = field(default=None, repr=False)

@@ -74,6 +74,7 @@ class Table:
         encoding: The text encoding.
         separator: The character between fields.
         keep_totals: Keep rows that look like totals as data.
+        pad_short_rows: Accept rows that lack their last fields, instead of refusing the file.
         lazy: True for a DuckDB relation, False for a DataFrame. By default the size decides.
     """
 
@@ -90,11 +91,12 @@ class Table:
     encoding: str | None = None
     separator: str | None = None
     keep_totals: bool = False
+    pad_short_rows: bool = False
     lazy: bool | None = None
 
     def __post_init__(self) -> None:
         _require(self, "path", isinstance(self.path, str | os.PathLike), "a path")
-        for name in ("dayfirst", "lazy", "exact_decimals", "keep_totals"):
+        for name in ("dayfirst", "lazy", "exact_decimals", "keep_totals", "pad_short_rows"):
             _require(self, name, isinstance(getattr(self, name), bool | None), "True or False")
         _require(self, "decimal", self.decimal in (None, ".", ","), '"." or ","')
         is_line = isinstance(self.header, int) and (self.header > 0 or self.header is False)

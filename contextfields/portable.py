@@ -1,23 +1,145 @@
-"""Loaded inputs as plain data."""
+"""Inputs as data that holds none of our classes, so that every later release can open it."""
+
+from __future__ import annotations
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from contextfields.loaded import Loaded, SourceFile
+from contextfields import provenance
+from contextfields.errors import InputError
+from contextfields.kinds import is_a, is_relation
+from contextfields.loaded import Loaded, SourceFile, Span
+
+VERSION = 1
 
 
 def pack(loaded: Loaded) -> object:
-    files = [asdict(file) for file in loaded.files]
-    return {"version": 1, "value": loaded.value, "notes": loaded.notes, "files": files}
+    """A structure to pickle. Frames are referred to, not copied."""
+    value: Any = loaded.value
+    recipes: dict[str | None, object] = {}
+    if _is_lazy(value):
+        value, recipes = None, {None: _required_recipe(value)}
+    elif type(value) is dict and any(map(_is_lazy, value.values())):
+        recipes = {key: _required_recipe(member) for key, member in value.items() if _is_lazy(member)}
+        value = {key: None if key in recipes else member for key, member in value.items()}
+    return {
+        "version": VERSION,
+        "value": value,
+        "recipes": recipes,
+        "notes": loaded.notes,
+        "warnings": loaded.warnings,
+        "files": [asdict(file) for file in loaded.files],
+        "reads": loaded.reads,
+        "origins": {
+            key: [(s.file, s.sheet, s.lines) for s in spans] for key, spans in loaded.origins.items()
+        },
+        "trace": loaded.trace,
+    }
 
 
 def unpack(name: str, packed: Any) -> Loaded:
-    return Loaded(packed["value"], packed["notes"], tuple(SourceFile(**file) for file in packed["files"]))
+    """Rebuild an input, and make `source()` work for its rows."""
+    _require_version(packed, f"The input {name!r}")
+    revived = {key: revive(recipe) for key, recipe in packed["recipes"].items()}
+    value = packed["value"]
+    if revived:
+        value = revived[None] if value is None else value | revived
+    files = tuple(SourceFile(**file) for file in packed["files"])
+    changed = _changes(files) if packed["reads"] else ()
+    loaded = Loaded(
+        value,
+        notes=(*changed, *packed["notes"]),
+        files=files,
+        reads=tuple(packed["reads"]),
+        warnings=(*changed, *packed["warnings"]),
+        origins={key: tuple(Span(*span) for span in spans) for key, spans in packed["origins"].items()},
+        trace=packed["trace"],
+    )
+    provenance.track(name, loaded)
+    return loaded
 
 
-def recipe(obj: object) -> object | None:
-    return None
+def recipe(obj: Any) -> object | None:
+    """Plain data from which `revive` rebuilds a lazy value. None for anything else."""
+    if type(obj).__name__ not in ("DuckDBPyRelation", "Corpus", "Database"):
+        return None
+    if is_a(obj, "contextfields.corpus", "Corpus"):
+        return {"version": VERSION, "kind": "corpus", "root": obj.root, "paths": list(obj)}
+    if is_a(obj, "contextfields.database", "Database"):
+        return {"version": VERSION, "kind": "database", "path": obj.path, "dialect": obj.dialect}
+    return _relation_recipe(obj) if is_relation(obj) else None
 
 
 def revive(recipe: Any) -> object:
-    raise ValueError(f"Unknown recipe: {recipe!r}")
+    _require_version(recipe, "A stored value")
+    if recipe["kind"] == "corpus":
+        from contextfields.corpus import Corpus
+
+        return Corpus(recipe["root"], recipe["paths"])
+    if recipe["kind"] == "database":
+        from contextfields.database import Database
+
+        return Database(recipe["path"], recipe["dialect"])
+    from contextfields import engine
+
+    with engine.explained("The files behind a lazy table cannot be read"):
+        for path in recipe["databases"]:
+            engine.attach(path)
+        return engine.relation(recipe["sql"])
+
+
+def _relation_recipe(relation: Any) -> object | None:
+    import duckdb
+
+    from contextfields import engine
+
+    try:
+        query = relation.sql_query()
+        databases = [path for alias, path in engine.attached.items() if alias in query]
+        # A relation over a frame or a temporary table has SQL too, but it means nothing in a new process.
+        with engine.connect() as fresh:
+            for path in databases:
+                engine.attach(path, fresh)
+            statements = fresh.extract_statements(query)
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                return None
+            fresh.sql(query)
+    except (duckdb.Error, InputError):
+        return None
+    return {"version": VERSION, "kind": "relation", "sql": query, "databases": databases}
+
+
+def _is_lazy(value: object) -> bool:
+    return (
+        is_relation(value)
+        or is_a(value, "contextfields.corpus", "Corpus")
+        or is_a(value, "contextfields.database", "Database")
+    )
+
+
+def _required_recipe(value: object) -> object:
+    if (found := recipe(value)) is None:
+        raise InputError(
+            "A DuckDB relation over data in memory cannot be sent. Pass its .df(), or the path of its files."
+        )
+    return found
+
+
+def _require_version(stored: Any, what: str) -> None:
+    if stored["version"] > VERSION:
+        raise InputError(
+            f"{what} was stored by a newer release (format {stored['version']}). Upgrade to open it."
+        )
+
+
+def _changes(files: tuple[SourceFile, ...]) -> tuple[str, ...]:
+    """A lazy value reads its files as they are now."""
+    for file in files:
+        try:
+            stat = Path(file.path).stat()
+        except OSError:  # Out of a sandbox's sight, when only a copy is queried.
+            continue
+        if (stat.st_size, stat.st_mtime_ns) != (file.size, file.mtime_ns):
+            return (f"{file.path} has changed since it was loaded.",)
+    return ()

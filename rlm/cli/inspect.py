@@ -30,6 +30,7 @@ _PLAIN_FLAGS = (
     "encoding",
     "separator",
     "keep_totals",
+    "pad_short_rows",
     "lazy",
 )
 
@@ -58,6 +59,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="the text encoding")
     add("--separator", type=_separator, metavar="CHAR", help="the character between fields, or 'tab'")
     add("--keep-totals", action="store_const", const=True, help="keep rows that look like totals")
+    add("--pad-short-rows", action="store_const", const=True, help="accept rows that lack their last fields")
     add("--lazy", action=argparse.BooleanOptionalAction, help="query from disk instead of loading")
 
 

@@ -1,0 +1,85 @@
+"""A SQLite or DuckDB file, read-only."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from contextfields import engine
+from contextfields.engine import identifier
+from contextfields.errors import InputError
+from contextfields.querying import fetch, sql
+
+_SQLITE_TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
+
+
+class Database(Mapping[str, Any]):
+    """Tables by name: a DataFrame from SQLite, read when asked for, or a lazy relation from DuckDB."""
+
+    def __init__(self, path: str, dialect: str) -> None:
+        self.path, self.dialect = path, dialect
+        if dialect == "sqlite":
+            self._tables = {name: identifier(name) for name in self.query(_SQLITE_TABLES)["name"]}
+            return
+        alias = engine.attach(path)
+        listing = f"SELECT schema, name FROM (SHOW ALL TABLES) WHERE database = '{alias}' ORDER BY ALL"
+        self._tables = {
+            name
+            if schema == "main"
+            else f"{schema}.{name}": f"{alias}.{identifier(schema)}.{identifier(name)}"
+            for schema, name in fetch(engine.relation(listing)).itertuples(index=False)
+        }
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._tables:
+            raise KeyError(f"There is no table {name!r}. There are: {list(self._tables)[:30]}")
+        everything = f"SELECT * FROM {self._tables[name]}"
+        return self.query(everything) if self.dialect == "sqlite" else engine.relation(everything)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __repr__(self) -> str:
+        return f"Database({self.path!r}, tables={list(self._tables)[:30]})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Database, (self.path, self.dialect)
+
+    def query(self, text: str) -> pd.DataFrame:
+        """Run SQL in the database's own dialect. Only the result is held in memory."""
+        if self.dialect != "sqlite":
+            return sql(text, {"_": self})
+        with self._sqlite() as database:
+            cursor = database.execute(text)
+            names = [column[0] for column in cursor.description or ()]
+            columns = list(zip(*cursor.fetchall(), strict=True)) or [()] * len(names)
+        return pd.DataFrame(dict(enumerate(map(_series, columns)))).set_axis(names, axis="columns")
+
+    @contextmanager
+    def _sqlite(self) -> Iterator[sqlite3.Connection]:
+        path = Path(self.path)
+        with path.open("rb") as file:
+            uses_log = file.read(20)[18:] == b"\x02\x02"
+        # Even read-only, SQLite would create log files beside such a database, unless told it cannot change.
+        mode = "immutable=1" if uses_log and not Path(f"{path}-wal").exists() else "mode=ro"
+        try:
+            with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as database:
+                yield database
+        except sqlite3.Error as error:
+            raise InputError(f"{path}: {error}.") from error
+
+
+def _series(values: tuple[object, ...]) -> pd.Series[Any]:
+    is_gapped_integers = set(map(type, values)) == {int, type(None)}  # As floats, long ids would lose digits.
+    return pd.Series(values, dtype="Int64" if is_gapped_integers else None)

@@ -1,0 +1,258 @@
+"""Find the column names among titles, export details, group headings and units."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from contextfields.errors import InputError
+from contextfields.inference.cells import Look, look_of
+from contextfields.inference.grid import Grid
+from contextfields.notes import Notes, at_lines, listed, quoted
+from contextfields.options import Table
+
+_SAMPLE = 120
+_YEAR = re.compile(r"(19|20)\d\d")
+_UNIT = re.compile(
+    r"(?i)[(\[].*[)\]]|(in )?([£$€%#-]|eur|usd|gbp|chf|[kmµ]?g|[kcm]?m|m?[ls]|t|h|min|days?|years?|pcs|units?|"
+    r"count|°[cf]|[kmg]?wh?|[dmy]{2,4}[-/.][dmy]{2,4}[-/.][dmy]{2,4}) ?('?000s?|[km]|bn)?"
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    """The names, the row as written (to know it if it comes again), and the first row of data."""
+
+    names: tuple[str, ...]
+    unnamed: frozenset[str]
+    written: tuple[str, ...]
+    start: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class _Row:
+    index: int
+    line: int
+    cells: list[str]
+    looks: list[Look]
+    fields: int
+    after_gap: bool
+
+    @cached_property
+    def filled(self) -> set[int]:
+        return {position for position, cell in enumerate(self.cells) if cell}
+
+    @property
+    def repeats(self) -> bool:
+        return len({self.cells[position] for position in self.filled}) < len(self.filled)
+
+    @property
+    def is_detail(self) -> bool:
+        """Like "Account:,1234" or "# exported today"."""
+        first = next(cell for cell in self.cells if cell)
+        return (first.endswith(":") and len(self.filled) <= 2) or bool(re.match(r"# |//|```", first))
+
+
+class _Sample:
+    """The first rows of a grid, and what its data rows look like."""
+
+    def __init__(self, grid: Grid, filled_rows: list[int]) -> None:
+        self.rows: list[_Row] = []
+        for index in filled_rows[:_SAMPLE]:
+            cells = [cell.strip() for cell in grid.row(index)]
+            fields = len(cells) if grid.fields is None else int(grid.fields[index])
+            gap = bool(self.rows) and index > self.rows[-1].index + 1
+            self.rows.append(_Row(index, int(grid.lines[index]), cells, [*map(look_of, cells)], fields, gap))
+        widest = sorted(len(row.filled) for row in self.rows)[-1 - len(self.rows) // 10]
+        wide = [row for row in self.rows if len(row.filled) * 2 > widest]
+        self.body = wide[len(wide) // 3 or 1 :] or wide
+        self.fields = Counter(row.fields for row in self.body).most_common(1)[0][0]
+        self.usual: set[int] = set()
+        self.typed: dict[int, Look] = {}
+        for position in range(len(grid.columns)):
+            looks = Counter(row.looks[position] for row in self.body)
+            if looks["blank"] * 2 <= len(self.body):
+                self.usual.add(position)
+            look: Look = "number" if looks["number"] >= looks["date"] else "date"
+            if looks[look] and looks[look] >= looks["text"]:
+                self.typed[position] = look
+
+    def coverage(self, row: _Row) -> float:
+        # An index column is often left without a name.
+        wanted = self.usual - {0} if 0 not in row.filled and len(self.usual) > 1 else self.usual
+        return len(row.filled & wanted) / max(len(wanted), 1)
+
+    def is_data(self, row: _Row) -> bool:
+        fits = sum(row.looks[position] == look for position, look in self.typed.items())
+        return bool(fits) and self.coverage(row) > 0.5 and not row.is_detail and not self.is_names(row)
+
+    def is_names(self, row: _Row) -> bool:
+        """Text, apart from numbers and dates that head columns: years, months, or 0, 1, 2."""
+        typed = [p for p, look in enumerate(row.looks) if look in ("number", "date")]
+        if row.is_detail:
+            return False
+        if len(typed) > 2 and [row.cells[p] for p in typed] == [str(n) for n in range(len(typed))]:
+            return len(typed) == len(row.filled) and row is self.rows[0]
+        if len(typed) == 1 and not any(row.looks[p] == "text" for p in self.typed):
+            return False
+        return len({row.cells[p] for p in typed}) == len(typed) and all(self._heads(row, p) for p in typed)
+
+    def _heads(self, row: _Row, position: int) -> bool:
+        if row.looks[position] == "date":
+            return self.typed.get(position) == "number"
+        below = [other.cells[position] for other in self.body if other is not row]
+        return bool(_YEAR.fullmatch(row.cells[position])) and sum(
+            bool(_YEAR.fullmatch(c)) for c in below
+        ) * 2 < len(below)
+
+    def is_heading(self, row: _Row) -> bool:
+        """Words where the data has numbers or dates."""
+        return self.is_names(row) and any(row.looks[p] in ("text", "number", "date") for p in self.typed)
+
+
+def find_header(grid: Grid, filled_rows: list[int], options: Table, notes: Notes) -> Header:
+    sample = _Sample(grid, filled_rows)
+    if options.header == "auto":
+        chosen = _detect(sample)
+    elif options.header is None:
+        return _headerless(sample, 0)
+    else:
+        at_line = (index for index in filled_rows if grid.lines[index] == options.header)
+        if (index := next(at_line, None)) is None:
+            raise InputError(
+                f"{grid.title}: header={options.header}, but no row of names starts at that line."
+            )
+        cells = [cell.strip() for cell in grid.row(index)]
+        return _named(
+            cells[: None if grid.fields is None else grid.fields[index]], cells, index + 1, 1, notes
+        )
+    if chosen is None:
+        first = next((row for row in sample.rows if sample.coverage(row) > 0.5), sample.rows[0])
+        _note_titles(sample, first, notes)
+        notes.warn(
+            f"Line {first.line} looks like data, not column names, so the columns are named column_1, "
+            f"column_2, ... If it is the header, set header={first.line}."
+        )
+        return _headerless(sample, first.index)
+    return _with_neighbours(sample, chosen, notes)
+
+
+def _detect(sample: _Sample) -> int | None:
+    """The position in the sample of the row of names."""
+    rows = sample.rows
+    data: list[_Row] = []
+    for at, row in enumerate(rows):
+        if sample.is_data(row):
+            data.append(row)
+        elif sample.is_names(row) and sample.coverage(row) >= 0.7:
+            # Export details can pass for data in a narrow table, but they are few and stand apart.
+            apart = row.after_gap or all(other.fields < row.fields for other in data)
+            leads = sample.is_heading(row) and at + 1 < len(rows) and sample.is_data(rows[at + 1])
+            if data and not (apart and leads and len(data) <= 8 and len(sample.usual) <= 3):
+                break
+            if not any(_supersedes(sample, row, later) for later in rows[at + 1 : at + 2]):
+                return None if _recurs(sample, row) else at
+    above = rows.index(data[0]) - 1 if data else 0
+    if above >= 0 and sample.is_names(rows[above]) and (len(rows[above].filled) > 1 or not data):
+        return above
+    return None
+
+
+def _supersedes(sample: _Sample, row: _Row, later: _Row) -> bool:
+    """Whether `row` is only a heading or a detail above the real names."""
+    if not sample.is_names(later) or sample.coverage(later) < 0.7 or _is_units(later):
+        return False
+    if not sample.typed:
+        return later.after_gap and len(row.filled) < len(later.filled)
+    if later.cells == row.cells or later is sample.rows[-1]:
+        return False
+    # With a single typed column, a word in it may be a first row's mistake rather than a name.
+    narrower = len(row.filled) < len(later.filled) and len(sample.typed) > 1
+    stands_apart = later.after_gap or row.repeats or narrower or row.fields < later.fields
+    return stands_apart and all(later.looks[p] == "text" for p in sample.typed)
+
+
+def _recurs(sample: _Sample, row: _Row) -> bool:
+    """In a table of text alone, a first row whose values come again below is data."""
+    others = [other for other in sample.rows if other.index > row.index and other.cells != row.cells]
+    again = sum(any(other.cells[p] == row.cells[p] for other in others) for p in row.filled)
+    return not sample.typed and again * 2 >= len(row.filled)
+
+
+def _is_units(row: _Row) -> bool:
+    units = [cell for cell in row.cells if _UNIT.fullmatch(cell)]
+    return (
+        len(units) * 2 > len(row.filled) and set(units) != {"-"} and not {"number", "date"} & set(row.looks)
+    )
+
+
+def _with_neighbours(sample: _Sample, at: int, notes: Notes) -> Header:
+    """Take in a row of group names above, or of sub-names or units below."""
+    first = last = row = sample.rows[at]
+    above = sample.rows[at - 1] if at and not row.after_gap else None
+    below = sample.rows[at + 1] if at + 2 < len(sample.rows) else None
+    cells = row.cells
+    if below and sample.is_heading(below) and _is_units(below):
+        last = below
+        units = [f"{row.cells[p]!r} {quoted(below.cells[p])}" for p in sorted(below.filled)]
+        notes.add(f"Line {below.line} holds units, not data: {listed(units, 8)}.")
+    elif (
+        below
+        and sample.is_heading(below)
+        and len(below.filled & set(sample.typed)) > 1
+        and below.filled - row.filled
+    ):
+        last, cells = below, _combined(row.cells, below.cells)
+    elif above and len(above.filled) > 1 and sample.is_names(above) and _needs_groups(sample, row, above):
+        first, cells = above, _combined(above.cells, row.cells)
+    if cells is not row.cells:
+        notes.add(f"The column names join {at_lines([first.line, last.line])}.")
+    _note_titles(sample, first, notes)
+    return _named(
+        cells[: max(first.fields, last.fields)], row.cells, last.index + 1, 1 + (first is not last), notes
+    )
+
+
+def _needs_groups(sample: _Sample, row: _Row, above: _Row) -> bool:
+    return row.repeats or bool((sample.usual - row.filled) & above.filled)
+
+
+def _combined(groups: list[str], names: list[str]) -> list[str]:
+    combined, group = [], ""
+    for upper, lower in zip(groups, names, strict=True):
+        group = upper or (group if lower else "")
+        combined.append(f"{group} {lower}".strip())
+    return combined
+
+
+def _note_titles(sample: _Sample, first: _Row, notes: Notes) -> None:
+    if titles := [row for row in sample.rows if row.index < first.index]:
+        text = " | ".join(" ".join(cell for cell in row.cells if cell) for row in titles)
+        notes.add(
+            f"Set aside {at_lines(row.line for row in titles)} above the table: {quoted(text, 160)}. "
+            "header= changes that.",
+            warning=any(sample.is_data(row) for row in titles),
+        )
+
+
+def _headerless(sample: _Sample, start: int) -> Header:
+    names = tuple(f"column_{number}" for number in range(1, sample.fields + 1))
+    return Header(names, frozenset(names), (), start, 0)
+
+
+def _named(cells: list[str], written: list[str], start: int, rows: int, notes: Notes) -> Header:
+    given = [" ".join(cell.lstrip("\ufeff").split()) for cell in cells]
+    names: dict[str, str] = {}
+    for position, base in enumerate(given, 1):
+        name, number = base or f"column_{position}", 1
+        while name in names or (name != base and name in given):
+            number += 1
+            name = f"{base or f'column_{position}'}_{number}"
+        names[name] = base
+    if renamed := [repr(name) for name, base in names.items() if base and name != base]:
+        notes.add(f"Repeated column names were numbered: {listed(renamed)}.")
+    unnamed = frozenset(name for name, base in names.items() if not base)
+    return Header(tuple(names), unnamed, tuple(written[: len(names)]), start, rows)

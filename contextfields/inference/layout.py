@@ -1,0 +1,210 @@
+"""Separate a file's data rows from everything around and among them, and account for every row."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from contextfields.errors import InputError
+from contextfields.inference.cells import Cells, look_of
+from contextfields.inference.grid import TEXT, Grid, as_numpy, raw_bytes
+from contextfields.inference.header import Header, find_header
+from contextfields.inference.totals import Totals
+from contextfields.notes import Notes, at_lines, listed, quoted
+from contextfields.options import Table
+from contextfields.shape import counted
+
+_FOOTER_ROWS = 30
+_REMARK = re.compile(r"[\s:]|^[#*`=_/-]")
+_COMBINING_ACCENT = 0xCC  # The first UTF-8 byte of U+0300 to U+033F.
+
+
+def data_rows(grids: Iterable[Grid], options: Table, notes: Notes) -> Iterator[Grid]:
+    """The named data rows in each block of one file or sheet. Notes are complete once it is exhausted."""
+    layout = _Layout(options, notes)
+    blocks = iter(grids)
+    grid = next(blocks, None)
+    while grid is not None:
+        following = next(blocks, None)
+        yield layout.sift(grid, is_last=following is None)
+        grid = following
+    layout.report()
+
+
+def tidied(grid: Grid, options: Table, notes: Notes) -> Grid:
+    """Cells without padding, and with one spelling for each accent. Text that was asked for stays as it is."""
+    columns = list(grid.columns)
+    for position, name in enumerate(grid.names):
+        if options.dtype_of(name) == "text":
+            continue
+        text = pc.utf8_trim_whitespace(columns[position])
+        data = raw_bytes(text)
+        if len(data) and len(data) != len(raw_bytes(columns[position])):
+            notes.about(repr(name) if not notes.subject else "").add("spaces around values were removed.")
+        if len(data) and data.max() >= _COMBINING_ACCENT and (data == _COMBINING_ACCENT).any():
+            text = pa.array([unicodedata.normalize("NFC", cell) for cell in text.to_pylist()], TEXT)
+            notes.add("Accents stored as separate characters were joined to their letters.")
+        if data[:2].tobytes() == b'="':
+            text = pc.replace_substring_regex(text, r'^="([^"]*)"$', r"\1")
+            notes.add('Values wrapped as ="..." for a spreadsheet were unwrapped.')
+        columns[position] = text
+    return replace(grid, columns=tuple(columns))
+
+
+class _Layout:
+    def __init__(self, options: Table, notes: Notes) -> None:
+        self._options, self._notes = options, notes
+        self._header: Header | None = None
+        self._totals = Totals(options)
+        self._read = 0
+        self._counts: Counter[str] = Counter(loaded=0)
+        self._remarks: dict[int, str] = {}
+        self._lone: list[int] = []
+        self._padded = 0
+
+    def sift(self, grid: Grid, *, is_last: bool) -> Grid:
+        self._read += len(grid)
+        if self._header is None:
+            self._header = self._find_header(grid)
+            grid = grid.keep(slice(self._header.start, None))
+        header = self._header
+        grid = replace(grid.widened(len(header.names)), names=header.names, unnamed=header.unnamed)
+        grid = tidied(grid, self._options, self._notes)
+        grid = self._count("blank", grid, grid.keep(np.any(grid.filled(), axis=0)))
+        grid = self._count("repeated header", grid, _without_repeats(grid, header))
+        grid = self._count("remark", grid, self._without_remarks(grid, is_last))
+        grid = self._refuse_long_rows(grid)
+        if len(grid) and not self._options.keep_totals:
+            grid = self._count("total", grid, self._totals.sift(grid, is_last=is_last))
+        self._refuse_short_rows(grid, is_last)
+        self._counts["loaded"] += len(grid)
+        return grid
+
+    def report(self) -> None:
+        notes = self._notes
+        self._totals.report(notes)
+        if self._remarks:
+            text = quoted(" | ".join(list(self._remarks.values())[:10]), 120)
+            notes.warn(f"Set aside {at_lines(sorted(self._remarks))} as remarks, not data: {text}.")
+        if self._lone:
+            notes.warn(f"Kept as data, but with a single cell, like a heading: {at_lines(self._lone)}.")
+        if self._padded:
+            notes.add(f"{counted(self._padded, 'short row')} padded with nulls.")
+        if not self._counts["loaded"]:
+            notes.warn("There are column names but no rows of data.")
+        parts = [f"{count:,} {kind}" for kind, count in self._counts.items() if count or kind == "loaded"]
+        notes.add(f"Read {counted(self._read, 'row')}: {listed(parts, 9)}.")
+
+    def _find_header(self, grid: Grid) -> Header:
+        rows = np.flatnonzero(np.any(grid.filled(), axis=0))[:2000]
+        words = np.any([as_numpy(pc.utf8_trim_whitespace(c.take(rows))) != "" for c in grid.columns], axis=0)
+        filled = rows[words].tolist()
+        if not filled:
+            raise InputError(f"{grid.title}: every cell is empty.")
+        header = find_header(grid, filled, self._options, self._notes)
+        above = sum(row < header.start for row in filled)
+        self._counts.update(header=header.rows, title=above - header.rows, blank=header.start - above)
+        return header
+
+    def _count(self, kind: str, before: Grid, after: Grid) -> Grid:
+        self._counts[kind] += len(before) - len(after)
+        return after
+
+    def _without_remarks(self, grid: Grid, is_last: bool) -> Grid:
+        if len(grid) < 2 or len(grid.names) < 2:
+            return grid
+        filled = grid.filled()
+        counts = np.sum(filled, axis=0, dtype=np.int32)
+        usual = sum(mask.mean() >= 0.5 for mask in filled)
+        rows = _footer(grid, counts, usual) if is_last else []
+        lone = np.flatnonzero(counts == 1) if usual >= 3 else counts[:0]
+        for position, mask in enumerate(filled):
+            here = [row for row in lone[mask[lone]].tolist() if row not in rows]
+            is_typed = bool(here) and Cells(grid, position).mostly != "text"
+            for row in here:
+                cell = grid.columns[position][row].as_py()
+                is_whole = grid.fields is None or grid.fields[row] >= len(grid.names)
+                if look_of(cell) == "text" and ((is_typed and is_whole) or cell.startswith(("# ", "//"))):
+                    rows.append(row)
+                elif look_of(cell) == "text":
+                    self._lone.append(int(grid.lines[row]))
+        self._remarks.update({int(grid.lines[r]): " ".join(filter(None, grid.row(r))) for r in sorted(rows)})
+        return grid.without(rows)
+
+    def _refuse_long_rows(self, grid: Grid) -> Grid:
+        width = len(grid.names)
+        if len(grid.columns) == width:
+            return grid
+        extra = [as_numpy(pc.utf8_trim_whitespace(column)) != "" for column in grid.columns[width:]]
+        long = np.any(extra, axis=0)
+        if grid.fields is not None and (grid.fields == width).mean() > 0.5:
+            # A row shifted by a stray separator ends in an empty field too, if its last value was empty.
+            last = grid.filled()[width - 1]
+            if not last.all():
+                long |= (grid.fields > width) & last
+        if long.any():
+            cause = "A value may hold the separator without quotes; or set header= or separator=."
+            raise _ragged(grid, np.flatnonzero(long).tolist(), cause)
+        return replace(grid, columns=grid.columns[:width])
+
+    def _refuse_short_rows(self, grid: Grid, is_last: bool) -> None:
+        if grid.fields is None:
+            return
+        needed = max(
+            (p for p, name in enumerate(grid.names, 1) if name not in grid.unnamed), default=len(grid.names)
+        )
+        short = np.flatnonzero(grid.fields < needed).tolist()
+        if short and not self._options.pad_short_rows:
+            cut = is_last and short == [len(grid) - 1]
+            cause = "The file may be truncated." if cut else "A value may be missing or split over lines."
+            raise _ragged(
+                grid, short, f"{cause} If only empty last fields are left off, set pad_short_rows=True."
+            )
+        self._padded += len(short)
+
+
+def _ragged(grid: Grid, rows: list[int], cause: str) -> InputError:
+    fields = len(grid.columns) if grid.fields is None else int(grid.fields[rows[0]])
+    others = f" Also ragged: {at_lines(grid.lines[rows[1:]])}." if rows[1:] else ""
+    return InputError(
+        f"{grid.title}, line {grid.lines[rows[0]]}: the row has {counted(fields, 'field')}, but the table has "
+        f"{counted(len(grid.names), 'column')}. {cause}{others}"
+    )
+
+
+def _without_repeats(grid: Grid, header: Header) -> Grid:
+    named = [(position, cell) for position, cell in enumerate(header.written) if cell]
+    rows = None
+    for position, cell in named:
+        text = grid.columns[position] if rows is None else grid.columns[position].take(rows)
+        same = as_numpy(pc.is_in(text, pa.array([cell, "\ufeff" + cell], TEXT)))
+        rows = np.flatnonzero(same) if rows is None else rows[same]
+    if rows is None or (len(named) == 1 and Cells(grid, named[0][0]).mostly == "text"):
+        return grid  # In a single column of words, the name may well be a value too.
+    return grid.without(rows.tolist())
+
+
+def _footer(grid: Grid, counts: np.ndarray, usual: int) -> list[int]:
+    """Closing remarks: the last rows, where they hold little but words."""
+    start = len(grid)
+    while start > max(1, len(grid) - _FOOTER_ROWS) and counts[start - 1] <= max(1, min(2, usual - 2)):
+        start -= 1
+    rows = []
+    apart = False
+    for row in range(start, len(grid)):
+        cells = {position: cell for position, cell in enumerate(grid.row(row)) if cell}
+        first = next(iter(cells.values()))
+        apart |= bool(grid.lines[row] > grid.lines[row - 1] + 1)
+        is_short = grid.fields is not None and grid.fields[row] < len(grid.names)
+        has_value = any(look_of(cell) == Cells(grid, p).mostly != "text" for p, cell in cells.items())
+        is_remark = apart or first.endswith(":") or (len(cells) == 1 and _REMARK.search(first))
+        if look_of(first) == "text" and is_remark and not has_value and (apart or is_short or usual >= 3):
+            rows.append(row)
+    return rows

@@ -1,0 +1,318 @@
+"""From the evidence on each column to a plan for reading it. Every choice leaves a note."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from contextfields.errors import InputError
+from contextfields.inference.cells import names_a_date, names_an_identifier
+from contextfields.inference.dates import Day, likelier_order
+from contextfields.inference.numbers import Form
+from contextfields.inference.survey import Evidence, Survey
+from contextfields.notes import Notes, listed, quoted
+from contextfields.options import Table
+from contextfields.shape import counted
+
+MONEY_PLACES = 4
+_INT64_DIGITS = 18
+_FLOAT_DIGITS = 15
+_DECIMAL_DIGITS = 38
+_MARK_NAMES = {".": "point", ",": "comma"}
+_ORDER_NAMES = {True: "day first", False: "month first"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to read a column.
+
+    Attributes:
+        kind: One of `options.DTYPES`, or "verbatim" for text that was asked for.
+        places: The decimal places of a number, or None if they are not fixed.
+        unparsed: Values that do not parse go to a column of their own.
+        units: So does each value's currency or unit.
+    """
+
+    kind: str = "text"
+    decimal: str = "."
+    places: int | None = None
+    negative_side: str = "CR"
+    dayfirst: bool = True
+    zoned: bool = False
+    unparsed: bool = False
+    units: bool = False
+
+
+@dataclass(frozen=True)
+class _Habits:
+    """The conventions that the table's columns prove. They settle a column that proves none."""
+
+    marks: set[str]
+    orders: set[bool]
+    likely_mark: str
+
+
+def plan_columns(
+    surveys: Sequence[Survey], options: Table, notes: Notes, likely_mark: str
+) -> dict[str, Plan]:
+    amounts = (s for s in surveys if s.number.share >= 0.8 and not names_an_identifier(s.name))
+    habits = _Habits(
+        {mark for survey in amounts for mark in _proven_marks(survey)},
+        {order for survey in surveys if survey.date.share >= 0.8 for order in _proven_orders(survey.days)},
+        likely_mark,
+    )
+    return {s.name: _plan(s, options, habits, notes.about(repr(s.name))) for s in surveys}
+
+
+def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan:
+    if survey.wanted == "text":
+        return Plan("verbatim")
+    if survey.wanted == "boolean" or survey.boolean.share == 1:
+        return _with_leftovers(Plan("boolean"), survey, survey.boolean, notes)
+    if survey.wanted == "date" or _is_date(survey):
+        return _with_leftovers(_plan_date(survey, options, habits, notes), survey, survey.date, notes)
+    if survey.wanted or _is_number(survey, notes):
+        return _with_leftovers(_plan_number(survey, options, habits, notes), survey, survey.number, notes)
+    for evidence, kind in ((survey.number, "number"), (survey.date, "date")):
+        if 0.5 <= evidence.share < 1 and not names_an_identifier(survey.name):
+            notes.warn(
+                f"kept as text: most values are {kind}s, but not {evidence.unparsed.count:,} "
+                f"({evidence.unparsed}). dtypes={{{survey.name!r}: {kind!r}}} reads the rest as {kind}s."
+            )
+    return Plan()
+
+
+def _nearly_all(evidence: Evidence) -> bool:
+    return evidence.share >= 0.9 or (evidence.share > 0.5 and evidence.unparsed.count == 1)
+
+
+def _with_leftovers(plan: Plan, survey: Survey, evidence: Evidence, notes: Notes) -> Plan:
+    if plan.kind == "text":
+        return plan
+    if evidence.missing.count:
+        what = "a spreadsheet error or placeholder" if evidence.errors else "a placeholder"
+        text = f"{counted(evidence.missing.count, 'cell')} with {what} read as null ({evidence.missing})."
+        notes.add(text, warning=bool(evidence.errors))
+    if evidence.unparsed.count:
+        notes.warn(
+            f"{counted(evidence.unparsed.count, 'value')} did not parse as {plan.kind} ({evidence.unparsed}). "
+            f"Null here, so left out of any sum; the text is in column {survey.name + '_unparsed'!r}."
+        )
+    return replace(plan, unparsed=bool(evidence.unparsed.count))
+
+
+def _is_date(survey: Survey) -> bool:
+    named = names_a_date(survey.name)
+    if not named and any(day.style in ("digits", "serial") for day in survey.days):
+        return False
+    if not named and names_an_identifier(survey.name) and any(day.short_year for day in survey.days):
+        return False  # A sort code such as 20-11-45.
+    return survey.date.share == 1 or (_nearly_all(survey.date) and survey.number.share < 1)
+
+
+def _proven_orders(days: Iterable[Day]) -> dict[bool, Day]:
+    return {day.monthfirst is None: day for day in days if None in (day.dayfirst, day.monthfirst)}
+
+
+def _plan_date(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan:
+    if len(survey.zoned) > 1:
+        notes.warn("kept as text: some times have a time zone and some have none.")
+        return Plan()
+    dayfirst = _order(survey, options, habits, notes)
+    if dayfirst is None:
+        return Plan()
+    styles = {day.style for day in survey.days}
+    for holds, text in (
+        (len(styles) > 1, "dates are spelled in several ways."),
+        ("serial" in styles, "numbers read as spreadsheet serial dates, counted from 1899-12-30."),
+        ("digits" in styles, "eight digits read as year, month, day."),
+        (any(day.short_year for day in survey.days), "the year read last, with two digits for 1969 to 2068."),
+        (True in survey.zoned, "times converted to UTC, which can change the day."),
+        (survey.cut_clock, "times cut to microseconds."),
+    ):
+        if holds:
+            notes.add(text)
+    return Plan("date", dayfirst=dayfirst, zoned=True in survey.zoned)
+
+
+def _order(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> bool | None:
+    """Whether the day comes first. None if the column cannot be read either way."""
+    proven = {order: survey.days[day] for order, day in _proven_orders(survey.days).items()}
+    doubtful = [day for day in survey.days if day.ambiguous]
+    if options.dayfirst is not None:
+        if against := proven.get(not options.dayfirst):
+            notes.warn(f"{against} is no date with dayfirst={options.dayfirst}; such values were swapped.")
+        return options.dayfirst
+    if len(proven) == 2:
+        conflict = f"some dates are day first ({proven[True]}) and some month first ({proven[False]})"
+        if doubtful and not survey.wanted:
+            notes.warn(f"kept as text: {conflict}. Set dayfirst= to read those that could be either.")
+            return None
+        notes.warn(f"{conflict}. Any that could be either were read day first; dayfirst= changes that.")
+        return True
+    if proven:
+        notes.add(f"dates read {_ORDER_NAMES[next(iter(proven))]}.")
+        return next(iter(proven))
+    if not doubtful:
+        return True
+    if len(habits.orders) == 1:
+        order = next(iter(habits.orders))
+        notes.add(f"dates read {_ORDER_NAMES[order]}, like the table's other dates; dayfirst= changes that.")
+        return order
+    order = doubtful[0].style == "." or likelier_order(list(survey.days))
+    notes.warn(
+        f"ambiguous dates, such as {survey.days[doubtful[0]]}, were read {_ORDER_NAMES[order]}. "
+        "Set dayfirst=True or False (--dayfirst, --monthfirst) to settle it."
+    )
+    return order
+
+
+def _is_number(survey: Survey, notes: Notes) -> bool:
+    forms = survey.forms
+    if survey.number.share < 1:
+        # Among whole numbers, a few odd values are more likely codes than mistakes.
+        is_amount = any(form.marks or form.is_money for form in forms)
+        if not (is_amount and _nearly_all(survey.number)) or names_an_identifier(survey.name):
+            return False
+    if reason := _identifier_sign(survey, forms):
+        notes.add(f"kept as text, as identifiers {reason}.")
+        return False
+    return True
+
+
+def _identifier_sign(survey: Survey, forms: list[Form]) -> str | None:
+    if any(form.is_money for form in forms):
+        return None
+    if names_an_identifier(survey.name) and any(
+        form.marks or form.grouping or form.scientific or form.sign == "+"
+        for form, _ in survey.written.values()
+    ):
+        return "whose punctuation may matter"
+    if any(form.marks or form.negative or form.unit for form in forms):
+        return None
+    if any(form.padded for form in forms):
+        return "with leading zeros"
+    if any(form.digits > _INT64_DIGITS for form in forms):
+        return "too long for an integer"
+    if any(form.sign == "+" and form.digits > 9 for form in forms):
+        return "like phone numbers"
+    if any(re.fullmatch(r"\d{2,}[eE]\d+|\dE\d{2,}", shape) for shape in survey.written):
+        return "with an E among their digits"
+    return None
+
+
+def _proven_marks(survey: Survey) -> dict[str, str]:
+    return {
+        next(iter(form.places)): cite
+        for form, cite in survey.written.values()
+        if len(form.places) == 1 and form.marks
+    }
+
+
+def _plan_number(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan:
+    decimal = _decimal_mark(survey, options, habits, notes)
+    if decimal is None:
+        return Plan()
+    forms = survey.forms
+    _note_spellings(forms, decimal, notes)
+    places = max((form.places[form.mark(decimal)] for form in forms), default=0)
+    whole = max((form.digits - form.places[form.mark(decimal)] for form in forms), default=0)
+    fixed = not any(form.scientific for form in forms)
+    kind = _number_kind(survey, options, whole, places if fixed else None, notes)
+    return Plan(
+        kind,
+        decimal,
+        places if fixed else None,
+        negative_side=_negative_side(forms, notes),
+        units=_has_several_units(survey, notes),
+    )
+
+
+def _number_kind(survey: Survey, options: Table, whole: int, places: int | None, notes: Notes) -> str:
+    fits = places is not None and whole + places <= _DECIMAL_DIGITS
+    if survey.wanted == "decimal" and not fits:
+        raise InputError(
+            f"{options.path}: column {survey.name!r} has exponents or more than {_DECIMAL_DIGITS} digits, "
+            "so it cannot be read as exact decimals. Use 'number' or 'text'."
+        )
+    if survey.wanted:
+        return survey.wanted
+    if places == 0 and whole <= _INT64_DIGITS:
+        return "integer"
+    if fits and options.exact_decimals:
+        return "decimal"
+    if places is not None and fits and places <= MONEY_PLACES and whole + places > _FLOAT_DIGITS:
+        notes.add("read as exact decimals, since float64 cannot hold all the digits.")
+        return "decimal"
+    if options.exact_decimals:
+        notes.warn("read as float64 despite exact_decimals, since it has exponents or too many digits.")
+    if any(not form.digits for form in survey.forms):
+        notes.warn("holds an infinite value.")
+    return "number"
+
+
+def _decimal_mark(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> str | None:
+    """The mark for values that could be read either way. None if the column contradicts itself."""
+    proven = _proven_marks(survey)
+    doubtful = next((cite for form, cite in survey.written.values() if form.ambiguous), None)
+    if options.decimal:
+        if against := proven.get("," if options.decimal == "." else "."):
+            notes.warn(
+                f"{against} is no number with decimal={options.decimal!r}; such values use the other mark."
+            )
+        return options.decimal
+    if len(proven) == 2:
+        conflict = f"some numbers have a decimal point ({proven['.']}) and some a comma ({proven[',']})"
+        if doubtful and not survey.wanted:
+            notes.warn(f"kept as text: {conflict}. Set decimal= to read {doubtful}.")
+            return None
+        notes.warn(f"{conflict}. Each was read by its own mark, and any that could be either by the point.")
+        return "."
+    if proven or not doubtful:
+        return next(iter(proven), ".")
+    if len(habits.marks) == 1:
+        mark = next(iter(habits.marks))
+        notes.add(
+            f"read with a decimal {_MARK_NAMES[mark]}, like the table's other numbers; decimal= changes that."
+        )
+        return mark
+    notes.warn(
+        f"ambiguous numbers, such as {doubtful}, were read with a decimal {_MARK_NAMES[habits.likely_mark]}; "
+        "the other reading is 1000 times off. Set decimal='.' or ',' (--decimal) to settle it."
+    )
+    return habits.likely_mark
+
+
+def _note_spellings(forms: list[Form], decimal: str, notes: Notes) -> None:
+    found = {
+        "a decimal comma": any("," in f.marks and f.mark(decimal) == "," for f in forms),
+        "thousands marks": any(f.grouping or f.marks.replace(f.mark(decimal), "") for f in forms),
+        "brackets for negatives": any(f.sign == "brackets" for f in forms),
+        "a trailing minus": any(f.sign == "trailing" for f in forms),
+    }
+    if spellings := [name for name, holds in found.items() if holds]:
+        notes.add(f"read as numbers written with {listed(spellings)}.")
+
+
+def _negative_side(forms: list[Form], notes: Notes) -> str:
+    sides = {form.side for form in forms}
+    # Where only one side is marked and the other is bare, the marked one is the exception.
+    negative = "DR" if sides == {"DR", ""} else "CR"
+    if sides - {""}:
+        notes.warn(f"has CR or DR marks. Amounts marked {negative} were read as negative; check that sign.")
+    return negative
+
+
+def _has_several_units(survey: Survey, notes: Notes) -> bool:
+    units = sorted({form.unit for form in survey.forms})
+    named = [quoted(unit) for unit in units if unit]
+    if len(named) > 1 or units == ["", "%"]:
+        notes.warn(
+            f"mixes currencies or units ({listed(named)}{', none' if '' in units else ''}), so a plain sum "
+            f"is meaningless. Each row's is in column {survey.name + '_unit'!r}."
+        )
+        return True
+    if named:
+        notes.add(f"{named[0]} removed from the numbers, which are otherwise as written.")
+    return False

@@ -1,0 +1,131 @@
+"""Evidence on a column's type, gathered from every value, one block at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow.compute as pc
+
+from contextfields.inference.cells import Cells, names_a_date
+from contextfields.inference.dates import Day, is_date
+from contextfields.inference.grid import Mask, as_numpy
+from contextfields.inference.numbers import Form
+
+_EXAMPLES = 3
+
+
+@dataclass
+class Tally:
+    """A count of cells, with the first few cited."""
+
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return ", ".join(self.examples) + (", ..." if self.count > len(self.examples) else "")
+
+
+@dataclass
+class Evidence:
+    """How a column fares as one type. Once `possible` is off, no more work is spent on it."""
+
+    possible: bool = True
+    parsed: int = 0
+    missing: Tally = field(default_factory=Tally)
+    errors: int = 0
+    unparsed: Tally = field(default_factory=Tally)
+
+    @property
+    def share(self) -> float:
+        """The part of the values that parse."""
+        return self.parsed / (self.parsed + self.unparsed.count) if self.possible and self.parsed else 0.0
+
+
+@dataclass
+class Survey:
+    name: str
+    wanted: str | None
+    many_files: bool = False
+    filled: int = 0
+    number: Evidence = field(default_factory=Evidence)
+    date: Evidence = field(default_factory=Evidence)
+    boolean: Evidence = field(default_factory=Evidence)
+    # Each with an example. Forms that the file stores as numbers say nothing on how its text is written.
+    written: dict[str, tuple[Form, str]] = field(default_factory=dict)
+    stored: dict[str, tuple[Form, str]] = field(default_factory=dict)
+    days: dict[Day, str] = field(default_factory=dict)
+    zoned: set[bool] = field(default_factory=set)
+    cut_clock: bool = False
+
+    @property
+    def forms(self) -> list[Form]:
+        return [form for form, _ in (*self.written.values(), *self.stored.values())]
+
+    def add(self, cells: Cells) -> None:
+        if self.wanted == "text" or not cells.filled.any():
+            return
+        self._rule_out(cells)
+        self.filled += int(cells.filled.sum())
+        if self.number.possible:
+            self._add_numbers(cells)
+        if self.date.possible:
+            self._add_dates(cells)
+        if self.boolean.possible:
+            self._count(self.boolean, cells, as_numpy(cells.booleans.is_valid()))
+
+    def _rule_out(self, cells: Cells) -> None:
+        if self.wanted:
+            self.date.possible, self.boolean.possible = self.wanted == "date", self.wanted == "boolean"
+            self.number.possible = self.wanted in ("integer", "number", "decimal")
+            return
+        values = len(cells.probe) - cells.looks["missing"]
+        dates = sum(is_date(v, True) for v in cells.probe) if names_a_date(self.name) else cells.looks["date"]
+        booleans = sum(value.lower() in ("true", "false") for value in cells.probe)
+        for evidence, hits in (
+            (self.number, cells.looks["number"]),
+            (self.date, dates),
+            (self.boolean, booleans),
+        ):
+            # A small odd block must not undo what larger ones have shown.
+            if hits * 3 < values and evidence.parsed < cells.filled.sum():
+                evidence.possible = False
+
+    def _add_numbers(self, cells: Cells) -> None:
+        shaped = cells.shaped
+        self._count(self.number, cells, np.array([f is not None for f in shaped.forms])[shaped.codes])
+        first_native = len(shaped.shapes) // 2 if cells.grid.native else len(shaped.shapes)
+        for code in np.flatnonzero(np.bincount(shaped.codes)):
+            seen = self.stored if code >= first_native else self.written
+            if (form := shaped.forms[code]) and shaped.shapes[code] not in seen:
+                seen[shaped.shapes[code]] = form, self._cite(cells, int(np.argmax(shaped.codes == code)))
+
+    def _add_dates(self, cells: Cells) -> None:
+        if cells.iso is not None:
+            self.date.parsed += len(cells.iso) - cells.iso.null_count
+            self.zoned.add(cells.iso.type.tz is not None)
+            return
+        dated = cells.dated
+        parsed = as_numpy(dated.timestamps(True).is_valid())
+        self._count(self.date, cells, parsed)
+        rows = np.flatnonzero(parsed)
+        for code, first in zip(*np.unique(dated.day_codes[rows], return_index=True), strict=True):
+            if (day := dated.days[code]) and day not in self.days:
+                self.days[day] = self._cite(cells, int(rows[first]))
+        for code in np.flatnonzero(np.bincount(dated.clock_codes[rows])):
+            if clock := dated.clocks[code]:
+                self.zoned.add(clock.zoned)
+                self.cut_clock |= clock.cut
+
+    def _count(self, evidence: Evidence, cells: Cells, parsed: Mask) -> None:
+        evidence.parsed += int(parsed.sum())
+        missing, unparsed = cells.leftovers(parsed)
+        if missing.any():
+            evidence.errors += pc.sum(pc.starts_with(cells.text.filter(missing), "#")).as_py()
+        for tally, mask in ((evidence.missing, missing), (evidence.unparsed, unparsed)):
+            rows = np.flatnonzero(mask)
+            tally.count += len(rows)
+            tally.examples += [self._cite(cells, row) for row in rows[: _EXAMPLES - len(tally.examples)]]
+
+    def _cite(self, cells: Cells, row: int) -> str:
+        return cells.cite(row, with_file=self.many_files)

@@ -1,0 +1,145 @@
+"""Parquet and Arrow files. Their columns have types already, so nothing is inferred unless asked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from contextfields.errors import InputError
+from contextfields.inference.grid import TEXT, Grid
+from contextfields.inference.plans import MONEY_PLACES
+from contextfields.loaded import Loaded, Span
+from contextfields.notes import Notes
+from contextfields.options import Table
+from contextfields.readers.content import Content
+from contextfields.readers.eager import note_overlap, to_frame, typed
+from contextfields.readers.sizes import is_lazy
+
+Constants = Mapping[Path, Mapping[str, str]]
+
+
+def read_columnar(contents: Sequence[Content], constants: Constants, options: Table, notes: Notes) -> Loaded:
+    """One table from one or more files. `constants` are the columns that each file's folders imply."""
+    if all(content.format == "parquet" and not content.compression for content in contents):
+        if is_lazy(sum(map(_size_in_memory, contents)), options):
+            return _relation(contents, any(constants.values()), options, notes)
+    elif options.lazy:
+        raise InputError(f"{options.path}: lazy=True needs Parquet or text files, not Arrow.")
+    tables = [_with_constants(_table(content), constants, content.path) for content in contents]
+    spans = tuple(
+        Span(str(c.path), None, range(1, len(t) + 1)) for c, t in zip(contents, tables, strict=True)
+    )
+    with _explained(Path(options.path), "the files' columns have types that do not agree"):
+        table = pa.concat_tables(tables, promote_options="permissive") if tables[1:] else tables[0]
+    frame = retyped(_frame(table, is_whole=len(tables) == 1), options, notes)
+    note_overlap(frame, spans, notes)
+    return Loaded(frame, origins={None: spans})
+
+
+def column_names(content: Content) -> list[str]:
+    if content.format == "parquet" and not content.compression:
+        with _explained(content.path):
+            return list(pq.read_schema(content.path).names)
+    return list(_table(content).column_names)
+
+
+def retyped(frame: pd.DataFrame, options: Table, notes: Notes) -> pd.DataFrame:
+    """Apply `dtypes` and `exact_decimals` to a frame that came with types."""
+    for name in frame.columns:
+        is_float = pd.api.types.is_float_dtype(frame[name])
+        if not (options.dtype_of(name) or (options.exact_decimals and is_float)):
+            continue
+        with _explained(Path(options.path), f"column {name!r} cannot be converted"):
+            text = pc.fill_null(pa.array(frame[name].astype("str"), TEXT), "")
+        text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+        lines, native = np.arange(1, len(frame) + 1), (np.full(len(frame), is_float),)
+        grid = Grid(str(options.path), (text,), lines, native=native, names=(name,))
+        frame = frame.assign(**to_frame(typed([grid], options, notes), exact=True).set_axis(frame.index))
+    return frame
+
+
+@contextmanager
+def _explained(path: Path, cause: str = "the file is truncated or damaged") -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path}: {cause} ({error}).") from error
+
+
+def _table(content: Content) -> pa.Table:
+    with _explained(content.path):
+        source = pa.BufferReader(content.read()) if content.compression else pa.OSFile(str(content.path))
+        with source:
+            if content.format == "parquet":
+                return pq.ParquetFile(source).read()
+            opener = pa.ipc.open_file if content.head.startswith(b"ARROW1") else pa.ipc.open_stream
+            return opener(source).read_all()
+
+
+def _frame(table: pa.Table, *, is_whole: bool) -> pd.DataFrame:
+    if is_whole and table.schema.pandas_metadata:
+        frame: pd.DataFrame = table.to_pandas()  # As pandas saved it, index included.
+        return frame
+    old_index = [name for name in table.column_names if name.startswith("__index_level_")]
+    return to_frame(table.drop_columns(old_index), exact=True)
+
+
+def _with_constants(table: pa.Table, constants: Constants, path: Path) -> pa.Table:
+    for name, value in constants.get(path, {}).items():
+        every = [others.get(name, "") for others in constants.values()]
+        is_number = all(text.isdecimal() and str(int(text)) == text and len(text) < 19 for text in every)
+        if name not in table.column_names:
+            table = table.append_column(name, pa.repeat(int(value) if is_number else value, len(table)))
+    return table
+
+
+def _size_in_memory(content: Content) -> int:
+    with _explained(content.path):
+        metadata = pq.read_metadata(content.path)
+    stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+    return int(max(stored, metadata.num_rows * metadata.num_columns * 12))
+
+
+def _relation(contents: Sequence[Content], partitioned: bool, options: Table, notes: Notes) -> Loaded:
+    from contextfields import engine
+    from contextfields.readers.lazy import lazy_table, parquet_scan
+
+    if options.dtypes:
+        raise InputError(f"{options.path}: dtypes= does not apply to lazy Parquet. Use CAST in a query.")
+    files = [content.path.resolve() for content in contents]
+    settings = (f"filename = '{engine.FILE}'", "file_row_number = true", f"hive_partitioning = {partitioned}")
+    rows = (
+        f"SELECT * EXCLUDE (file_row_number), '' AS {engine.SHEET}, file_row_number + 1 AS {engine.LINE} "
+        f"FROM {parquet_scan(files, 'union_by_name = true', *settings)}"
+    )
+    root = Path(options.path).resolve()
+    with engine.explained(str(options.path)):
+        reads = [root, *(file for file in files if not file.is_relative_to(root))]
+        return lazy_table(rows, _amounts(rows), reads, len(files), notes)
+
+
+def _amounts(rows: str) -> dict[str, int]:
+    """The float columns in which every value is exactly a number with a few decimal places."""
+    from contextfields import engine
+    from contextfields.summary.profile import decimal_places
+
+    relation = engine.relation(rows)
+    floats = [name for name, kind in zip(relation.columns, relation.types, strict=True) if kind == "DOUBLE"]
+    if not floats:
+        return {}
+    head = relation.select(*map(engine.identifier, floats)).limit(100_000).df()
+    guesses = {name: decimal_places(head[name].dropna().to_numpy()) for name in floats}
+    places = {name: max(guess, 2) for name, guess in guesses.items() if guess and guess <= MONEY_PLACES}
+    checks = [
+        f"bool_and(abs({column}) < 1e{15 - p} AND round({column} * 1e{p}) / 1e{p} = {column})"
+        for column, p in zip(map(engine.identifier, places), places.values(), strict=True)
+    ]
+    verdicts = relation.aggregate(", ".join(checks)).fetchall()[0] if checks else ()
+    return {name: places[name] for name, holds in zip(places, verdicts, strict=True) if holds}

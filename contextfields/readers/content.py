@@ -1,0 +1,151 @@
+"""A file's bytes: what format they are, decompressed within a limit, with failures explained."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, cast
+
+from contextfields.errors import InputError
+
+# Real exports shrink 5 to 50 times. Small files may shrink more, and do no harm.
+MAX_EXPANSION = 200
+FREE_EXPANSION_BYTES = 256 << 20
+BLOCK_BYTES = 16 << 20
+HEAD_BYTES = 256 << 10
+
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"PK\x03\x04": "zip"}
+_COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zip")
+_SIGNATURES = (
+    (0, b"PAR1\x15", "parquet"),
+    (0, b"ARROW1\0\0", "arrow"),
+    (0, b"\xff\xff\xff\xff", "arrow"),
+    (0, b"SQLite format 3\0", "sqlite"),
+    (0, b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "workbook"),
+    (0, b"%PDF-", "PDF"),
+    (0, b"\x89PNG", "PNG"),
+    (0, b"\xff\xd8\xff", "JPEG"),
+    (257, b"ustar", "tar"),
+)
+_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin"}
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file, seen through its compression. `format` is "text" unless a signature says otherwise."""
+
+    path: Path
+    size: int
+    compression: str | None
+    format: str = "text"
+    head: bytes = b""
+
+    @classmethod
+    def of(cls, path: Path) -> Content:
+        with explained(path):
+            with path.open("rb") as file:
+                compression = _compression(file.read(10))
+            size = path.stat().st_size
+            if compression == "zip" and _is_workbook(path, size):
+                return cls(path, size, None, "workbook")
+            with cls(path, size, compression)._open() as stream:
+                head = stream.read(HEAD_BYTES)
+        return cls(path, size, compression, _format(head), head)
+
+    @property
+    def suffix(self) -> str:
+        return inner_suffix(self.path)
+
+    @property
+    def likely_size(self) -> int:
+        return self.size * (6 if self.compression else 1)
+
+    def blocks(self) -> Iterator[bytes]:
+        """A small first block, then large ones."""
+        total = 0
+        with explained(self.path), self._open() as stream:
+            while block := stream.read(BLOCK_BYTES if total else HEAD_BYTES):
+                total += len(block)
+                refuse_expansion(self.path, self.size, total)
+                yield block
+
+    def read(self) -> bytes:
+        return b"".join(self.blocks())
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        with ExitStack() as stack:
+            stream: object = stack.enter_context(self.path.open("rb"))
+            file = cast(IO[bytes], stream)
+            if self.compression == "zip":
+                archive = stack.enter_context(zipfile.ZipFile(file))
+                stream = stack.enter_context(archive.open(_only_member(self.path, archive)))
+            elif self.compression == "zstd":
+                import pyarrow as pa  # Unlike zstandard's reader, it reports a truncated frame.
+
+                stream = stack.enter_context(pa.CompressedInputStream(file, "zstd"))
+            elif self.compression:
+                opener = {"gzip": gzip, "bzip2": bz2, "xz": lzma}[self.compression].open
+                stream = stack.enter_context(opener(file))
+            yield cast(IO[bytes], stream)
+
+
+def inner_suffix(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED_SUFFIXES else path).suffix.lower()
+
+
+def refuse_expansion(path: Path, size: int, expanded: int) -> None:
+    if expanded > max(FREE_EXPANSION_BYTES, size * MAX_EXPANSION):
+        raise InputError(
+            f"{path}: it expands to over {MAX_EXPANSION} times its size. If it is genuine, decompress it first."
+        )
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"{error.filename or path}: {error.strerror.lower()}.") from error
+        raise InputError(f"{path}: the compressed data is truncated or damaged ({error}).") from error
+
+
+def _compression(start: bytes) -> str | None:
+    if start[:3] == b"BZh" and start[4:] in (b"1AY&SY", b"\x17rE8P\x90"):
+        return "bzip2"
+    return next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
+
+
+def _format(head: bytes) -> str:
+    if head[8:12] == b"DUCK" and b"\0" in head[12:20]:
+        return "duckdb"
+    return next((name for at, magic, name in _SIGNATURES if head.startswith(magic, at)), "text")
+
+
+def _is_workbook(path: Path, size: int) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        refuse_expansion(path, size, sum(member.file_size for member in archive.infolist()))
+        names = set(archive.namelist())
+        return bool(names & _WORKBOOK_MEMBERS) or (
+            "mimetype" in names and b"opendocument.spreadsheet" in archive.read("mimetype")
+        )
+
+
+def _only_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
+    if len(members) != 1:
+        raise InputError(
+            f"{path}: a zip of {len(members)} files, and no workbook. Unpack an archive and pass the folder; "
+            "save a document as text."
+        )
+    if members[0].flag_bits & 1:
+        raise InputError(f"{path}: the archive is protected by a password. Unpack it first.")
+    return members[0]

@@ -1,0 +1,208 @@
+"""CSV and its relatives, as grids of text.
+
+pyarrow parses a block in which every line is one well-formed record. Any other block goes to the
+standard library's stricter and slower reader, which knows the line of each record and of each fault.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from contextfields.errors import InputError
+from contextfields.inference.cells import look_of
+from contextfields.inference.grid import TEXT, Grid, from_rows
+from contextfields.notes import Notes
+from contextfields.options import Table
+from contextfields.readers.content import BLOCK_BYTES, Content
+from contextfields.readers.decoding import utf8_blocks
+
+_SEPARATORS = "\t;|,"  # In a tie the comma loses, since it is also a decimal mark.
+_SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n])"?[ \t,;]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_LONGEST_RECORD = 4 * BLOCK_BYTES
+
+csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD * 2))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    spaced: bool = False
+    escape: str | None = None
+
+    def reader(self, lines: list[str], *, strict: bool = True) -> Iterator[list[str]]:
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            skipinitialspace=self.spaced,
+            escapechar=self.escape,
+            strict=strict,
+        )
+
+
+def read_grids(content: Content, options: Table, notes: Notes) -> Iterator[Grid]:
+    blocks = _whole_lines(utf8_blocks(content, options.encoding, notes), notes)
+    first = next(blocks, b"")
+    if not first.strip():
+        raise InputError(f"{content.path}, line 1: the file is empty.")
+    line, separator = 1, options.separator
+    if hint := _SEPARATOR_LINE.match(first):
+        first, line, separator = first[hint.end() :], 2, separator or hint[1].decode("latin-1")
+        notes.add("Line 1 only names the separator.")
+    dialect = sniff(first.decode(), separator)
+    if dialect.separator != ",":
+        notes.add(f"Fields are separated by {dialect.separator!r}.")
+    parser = _Parser(str(content.path), dialect, line, notes)
+    for block in chain([first], blocks):
+        if len(grid := parser.parse(block)):
+            yield replace(grid, likely_mark="," if dialect.separator == ";" else ".")
+    parser.finish()
+
+
+def sniff(text: str, separator: str | None = None) -> Dialect:
+    """The dialect under which the most rows have the same number of fields."""
+    lines = [line for line in _lines(text[:100_000])[:300] if line.strip()]
+    if separator is None and _is_one_column_of_values(lines):
+        separator = "\t"
+    dialects = [
+        Dialect(
+            mark,
+            spaced=f'{mark} "' in text and f'{mark}"' not in text.replace(f'{mark}"{mark}', ""),
+            escape=escape,
+        )
+        for mark in separator or _SEPARATORS
+        for escape in ((None, "\\") if '\\"' in text else (None,))
+    ]
+    best = max(dialects, key=lambda dialect: regularity(lines, dialect))
+    return best if separator or regularity(lines, best) > 0.25 else replace(best, separator=",")
+
+
+def regularity(lines: list[str], dialect: Dialect) -> float:
+    """The share of the records that are well quoted and have the commonest number of fields, over one."""
+    widths: Counter[int] = Counter()
+    reader = dialect.reader(lines)
+    while True:
+        try:
+            widths[len(next(reader))] += 1
+        except csv.Error:
+            widths[0] += 1
+        except StopIteration:
+            return max((count for width, count in widths.items() if width > 1), default=0) / (
+                widths.total() or 1
+            )
+
+
+def _is_one_column_of_values(lines: list[str]) -> bool:
+    """Like "amount" above "12,5", where the comma separates nothing."""
+    if len(lines) < 2 or any(mark in lines[0] for mark in _SEPARATORS):
+        return False
+    return all(look_of(line.strip()) != "text" for line in lines[1:])
+
+
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def _whole_lines(blocks: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
+    """Blocks that end at a line end. A small last one joins the one before, so a footer has its context."""
+    held = b""
+    for block in blocks:
+        if b"\0" in block:
+            block = block.replace(b"\0", b"")
+            notes.warn("NUL characters were removed. They are padding, or a sign of a damaged file.")
+        # A final CR may be half of a CRLF.
+        end = max(held.rfind(b"\n"), held.rfind(b"\r", 0, -1)) + 1
+        if end and len(block) * 16 > len(held):
+            yield held[:end]
+            held = held[end:]
+        held += block
+    if held:
+        yield held.removesuffix(b"\x1a")  # DOS marked the end of a file.
+
+
+class _Parser:
+    def __init__(self, file: str, dialect: Dialect, line: int, notes: Notes) -> None:
+        self._file, self._dialect, self._line, self._notes = file, dialect, line, notes
+        self._width = 0
+        self._unfinished = b""
+
+    def parse(self, block: bytes) -> Grid:
+        if len(self._unfinished) > _LONGEST_RECORD:
+            self.finish()
+        block, self._unfinished = self._unfinished + block, b""
+        grid = self._parse_regular(block) if self._width and not self._dialect.spaced else None
+        return self._parse_any(block) if grid is None else grid
+
+    def finish(self) -> None:
+        if self._unfinished:
+            raise InputError(
+                f"{self._file}, line {self._line}: a quote opens here and never closes. The file may be truncated."
+            )
+
+    def _parse_regular(self, block: bytes) -> Grid | None:
+        names = [str(position) for position in range(self._width)]
+        try:
+            table = arrow_csv.read_csv(
+                pa.py_buffer(block),
+                arrow_csv.ReadOptions(column_names=names),
+                arrow_csv.ParseOptions(
+                    self._dialect.separator,
+                    escape_char=self._dialect.escape or False,
+                    ignore_empty_lines=False,
+                ),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+            )
+            list(self._dialect.reader([block[-65536:].splitlines()[-1].decode(errors="replace")]))
+        except (pa.ArrowInvalid, csv.Error):
+            return None
+        if len(table) != _count_lines(block):
+            return None
+        lines = np.arange(self._line, self._line + len(table))
+        self._line += len(table)
+        columns = tuple(column.combine_chunks() for column in table.columns)
+        return Grid(self._file, columns, lines, fields=np.full(len(table), self._width))
+
+    def _parse_any(self, block: bytes) -> Grid:
+        lines = _lines(block.decode())
+        reader = self._dialect.reader(lines)
+        rows, starts, used = [], [], 0
+        while used < len(lines):
+            try:
+                rows.append(next(reader))
+            except csv.Error as error:
+                if "unexpected end" in str(error):
+                    self._unfinished = "".join(lines[used:]).encode()
+                    break
+                rows.append(self._loosely(lines[used : reader.line_num], self._line + used))  # type: ignore[attr-defined]
+            starts.append(self._line + used)
+            used = reader.line_num  # type: ignore[attr-defined]
+        self._line += used
+        if rows:
+            self._width = Counter(map(len, rows)).most_common(1)[0][0]
+        return from_rows(self._file, rows, starts)
+
+    def _loosely(self, lines: list[str], line: int) -> list[str]:
+        """A record with text after a closing quote. Over several lines, it has swallowed other rows."""
+        if len(lines) > 1:
+            raise InputError(
+                f"{self._file}, line {line}: a quote opens here and does not close before line "
+                f"{line + len(lines) - 1}, so the rows between would be lost. Close or remove it."
+            )
+        self._notes.add("Some values have text after a closing quote, which was kept without the quotes.")
+        return next(self._dialect.reader(lines, strict=False))
+
+
+def _count_lines(block: bytes) -> int:
+    ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    if b"\r" in block:
+        ends += block.count(b"\r") - block.count(b"\r\n")
+    return ends + (not block.endswith((b"\n", b"\r")))

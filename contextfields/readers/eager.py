@@ -1,0 +1,101 @@
+"""Tables that fit in memory, as DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from contextfields.inference.columns import Columns, convert, could_lose_a_cent
+from contextfields.inference.grid import Grid
+from contextfields.inference.plans import MONEY_PLACES
+from contextfields.loaded import Loaded, Span
+from contextfields.notes import Notes, listed
+from contextfields.options import Table
+from contextfields.readers.parts import Part
+
+
+def frame_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> Loaded:
+    grids = [grid for part in parts for grid in part.read(notes)]
+    frame = to_frame(typed(grids, options, notes), exact=True)
+    spans = tuple(Span(grid.file, grid.sheet, _compact(grid)) for grid in grids)
+    note_overlap(frame, spans, notes)
+    return Loaded(frame, origins={None: spans})
+
+
+def typed(grids: Sequence[Grid], options: Table, notes: Notes) -> pa.Table:
+    columns = Columns(options, many_files=len(grids) > 1)
+    blocks = [columns.observe(grid) for grid in grids]
+    plans = columns.plan(notes)
+    table = pa.concat_tables(convert(block, plans) for block in blocks)
+    risky = {
+        name: replace(plan, kind="decimal")
+        for name, plan in plans.items()
+        if plan.kind == "number" and not options.dtype_of(name)
+        if plan.places and plan.places <= MONEY_PLACES and could_lose_a_cent(table[name])
+    }
+    for name in risky:
+        notes.about(repr(name)).add(
+            "read as exact decimals, since a float64 sum this large could lose a cent."
+        )
+    return pa.concat_tables(convert(block, plans | risky) for block in blocks) if risky else table
+
+
+def to_frame(table: pa.Table, *, exact: bool) -> pd.DataFrame:
+    """pandas' usual dtypes, except that a null never turns integers into floats.
+
+    With `exact`, decimals stay in Arrow form, which sums far faster than Python objects.
+    """
+    columns = {}
+    for position, column in enumerate(table.columns):
+        dtype: object = None
+        if exact and pa.types.is_decimal(column.type):
+            dtype = pd.ArrowDtype(column.type)
+        elif pa.types.is_large_string(column.type) or pa.types.is_string(column.type):
+            dtype = pd.StringDtype(na_value=np.nan)
+        elif column.null_count and pa.types.is_integer(column.type):
+            dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
+        elif column.null_count and pa.types.is_boolean(column.type):
+            dtype = pd.BooleanDtype()
+        columns[position] = column.to_pandas(types_mapper={column.type: dtype}.get, date_as_object=False)
+    # Arrow lends its buffers read-only, and the frame must be as writable as any other.
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=True)
+    return frame.set_axis(table.column_names, axis="columns")
+
+
+def note_overlap(frame: pd.DataFrame, spans: Sequence[Span], notes: Notes) -> None:
+    """Exports of neighbouring periods often share rows."""
+    if len(spans) < 2:
+        return
+    from contextfields.summary.profile import row_hashes
+
+    if (hashes := row_hashes(frame)) is None:
+        notes.add("The files were not checked for rows in common.")
+        return
+    part = np.repeat(np.arange(len(spans)), [len(span.lines) for span in spans])
+    codes, _ = pd.factorize(hashes)
+    first_part = np.empty(len(codes), np.int64)
+    first_part[codes[::-1]] = part[::-1]
+    again = np.flatnonzero(first_part[codes] != part)
+    if len(again):
+        pairs = np.unique(np.stack([first_part[codes[again]], part[again]], axis=1), axis=0)
+        names = [f"{_label(spans[one])} and {_label(spans[other])}" for one, other in pairs]
+        notes.warn(
+            f"The files overlap: {len(again):,} rows also appear in an earlier file ({listed(names, 3)}). "
+            "All were kept, so a sum counts them twice."
+        )
+
+
+def _label(span: Span) -> str:
+    return Path(span.file).name + (f" {span.sheet!r}" if span.sheet else "")
+
+
+def _compact(grid: Grid) -> Sequence[int]:
+    lines = grid.lines
+    if len(lines) and (np.diff(lines) == 1).all():
+        return range(int(lines[0]), int(lines[-1]) + 1)
+    return lines  # type: ignore[return-value]

@@ -1,0 +1,114 @@
+"""List a folder, and tell a dataset from a collection of documents."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from contextfields.errors import InputError
+from contextfields.notes import Notes, listed
+from contextfields.readers.content import explained, inner_suffix
+from contextfields.readers.decoding import is_binary
+from contextfields.readers.records import LINES_SUFFIXES
+
+DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+BINARY_TABLE_SUFFIXES = (
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".pq",
+    ".arrow",
+    ".feather",
+    ".ipc",
+)
+_TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *BINARY_TABLE_SUFFIXES, *LINES_SUFFIXES)
+_CLUTTER = {
+    "__pycache__",
+    "node_modules",
+    "__MACOSX",
+    "_temporary",
+    "_SUCCESS",
+    "_metadata",
+    "_common_metadata",
+    "Thumbs.db",
+}
+# Files that say what a dataset is, and so do not make the folder a collection of documents.
+_COMPANIONS = ("readme", "license", "licence", "notes", "manifest", "metadata", "schema")
+
+
+def list_files(root: Path, notes: Notes) -> list[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    files: list[Path] = []
+    skipped: list[str] = []
+    with explained(root):
+        for folder, folders, names in os.walk(root, onerror=fail):
+            if "_delta_log" in folders:
+                raise InputError(
+                    f"{folder}: a Delta table, whose files include deleted rows. Export it first."
+                )
+            for path in (Path(folder, name) for name in sorted((*folders, *names))):
+                is_private = path.name.startswith((".", "~$")) or path.name in _CLUTTER
+                is_walked = (
+                    path.name in folders and not path.is_symlink() and not (path / "pyvenv.cfg").exists()
+                )
+                if is_private or not (is_walked or path.is_file()):
+                    skipped.append(str(path.relative_to(root)))
+                    folders[:] = [name for name in folders if name != path.name]
+                elif not is_walked:
+                    files.append(path)
+    if not files:
+        raise InputError(f"{root}: the folder holds no files{', apart from hidden ones' * bool(skipped)}.")
+    if skipped:
+        notes.add(f"Hidden, generated or linked entries were left out: {listed(skipped)}.")
+    return sorted(files)
+
+
+def table_files(root: Path, files: list[Path], notes: Notes, *, insist: bool) -> list[Path]:
+    """The files that make up a dataset, or none if the folder is better read as documents."""
+    main = [file for file in files if not file.name.lower().startswith(_COMPANIONS) or _is_table(file)]
+    tables = [file for file in main if _is_table(file)]
+    if not tables and (insist or all(map(_is_json_array, main))):
+        tables = main
+    if not insist and len(tables) * 2 <= len(main):
+        return []
+    if others := [str(file.relative_to(root)) for file in sorted(set(files) - set(tables))]:
+        notes.add(
+            f"Files that are no tables were left out: {listed(others)}.", warning=len(tables) < len(main)
+        )
+    return tables
+
+
+def document_files(root: Path, files: list[Path], notes: Notes) -> list[Path]:
+    documents, others = [], []
+    for file in files:
+        # A link that leaves the folder would lead to a file that the user did not name.
+        with explained(file):
+            is_text = file.resolve().is_relative_to(root.resolve()) and not is_binary(head := _head(file))
+        if is_text and not head.startswith(b"%PDF-"):
+            documents.append(file)
+        else:
+            others.append(str(file.relative_to(root)))
+    if not documents:
+        raise InputError(f"{root}: no file in it is text or a table ({listed(others)}). Save them as text.")
+    if others:
+        notes.warn(f"Left out {len(others):,} files that are not text, or link elsewhere: {listed(others)}.")
+    return documents
+
+
+def _is_table(file: Path) -> bool:
+    return inner_suffix(file) in _TABLE_SUFFIXES
+
+
+def _is_json_array(file: Path) -> bool:
+    with explained(file):
+        return file.suffix.lower() == ".json" and b"".join(_head(file).split()).startswith(b"[{")
+
+
+def _head(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(4096)

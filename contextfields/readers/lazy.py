@@ -1,0 +1,36 @@
+"""Tables that stay on disk, as DuckDB relations."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from contextfields import engine
+from contextfields.engine import FILE, LINE, SHEET, identifier, literal
+from contextfields.loaded import Loaded
+from contextfields.notes import Notes
+
+
+def parquet_scan(files: Sequence[Path], *settings: str) -> str:
+    paths = ", ".join(literal(glob.escape(str(file))) for file in files)
+    return f"read_parquet([{paths}], {', '.join(settings) or 'hive_partitioning = false'})"
+
+
+def lazy_table(
+    rows: str, amounts: Mapping[str, int], reads: Sequence[Path], parts: int, notes: Notes
+) -> Loaded:
+    """`rows` is SQL for the data with its origin columns. `amounts` are floats with fixed decimal places.
+
+    DuckDB adds floats one after another, which loses cents over millions of rows; decimals add exactly.
+    """
+    casts = [
+        f"CAST({identifier(n)} AS DECIMAL(18, {places})) AS {identifier(n)}" for n, places in amounts.items()
+    ]
+    trace = f"SELECT * REPLACE ({', '.join(casts)}) FROM ({rows})" if casts else rows
+    for name in amounts:
+        notes.about(repr(name)).add("read as DECIMAL, so that sums are exact.")
+    if parts > 1:
+        notes.add("At this size, the files were not checked for rows in common.")
+    relation = engine.relation(f"SELECT * EXCLUDE ({FILE}, {SHEET}, {LINE}) FROM ({trace})")
+    return Loaded(relation, reads=tuple(map(str, reads)), trace=trace)

@@ -1,0 +1,120 @@
+"""A part is one file's or one sheet's rows of text, before their types are known."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from contextfields.errors import InputError
+from contextfields.inference.grid import TEXT, Grid, joined, repeated
+from contextfields.inference.layout import data_rows, tidied
+from contextfields.notes import Notes
+from contextfields.options import Table
+from contextfields.readers.content import Content
+from contextfields.readers.delimited import read_grids
+from contextfields.readers.records import LINES_SUFFIXES, Records, read_json, read_json_lines
+
+
+@dataclass(frozen=True)
+class Part:
+    """`first` is its first block. `read` gives all its blocks, and may be called again."""
+
+    first: Grid
+    read: Callable[[Notes], Iterable[Grid]]
+
+    @classmethod
+    def held(cls, grid: Grid) -> Part:
+        return cls(grid, lambda _: [grid])
+
+    def with_constants(self, constants: Mapping[str, str]) -> Part:
+        """Add columns of one value each, such as a folder named year=2025 implies."""
+        new = {name: value for name, value in constants.items() if name not in self.first.names}
+
+        def extended(grid: Grid) -> Grid:
+            columns = (*grid.columns, *(repeated(value, len(grid)) for value in new.values()))
+            native = grid.native and (*grid.native, *[np.zeros(len(grid), bool)] * len(new))
+            return replace(grid, columns=columns, names=(*grid.names, *new), native=native)
+
+        return Part(extended(self.first), lambda notes: map(extended, self.read(notes)))
+
+
+def read_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
+    if content.format == "workbook":
+        from contextfields.readers.workbook import read_sheets
+
+        sheets = read_sheets(content, options, notes)
+        return [Part.held(rows) for grid, about in sheets for rows in data_rows([grid], options, about)]
+    if stream and content.suffix != ".json":
+
+        def read(notes_now: Notes) -> Iterator[Grid]:
+            return _blocks(content, options, notes_now.about(notes.subject))
+
+        if (first := next(read(Notes()), None)) is None:
+            raise InputError(f"{content.path}, line 1: the file is empty.")
+        return [Part(first, read)]
+    if content.suffix in (".json", *LINES_SUFFIXES):
+        return [records_part(content, read_json(content, options.encoding, notes), options, notes)]
+    grids = list(read_grids(content, options, notes))
+    if not grids:
+        raise InputError(f"{content.path}, line 1: the file is empty.")
+    whole = joined(grids)
+    grids.clear()
+    return [Part.held(rows) for rows in data_rows([whole], options, notes)]
+
+
+def records_part(content: Content, records: object, options: Table, notes: Notes) -> Part:
+    grid = _records_grid(content, records, options, notes)
+    notes.add(f"Read {len(grid):,} records, all loaded.")
+    return Part.held(grid)
+
+
+def _blocks(content: Content, options: Table, notes: Notes) -> Iterator[Grid]:
+    if content.suffix in LINES_SUFFIXES:
+        blocks = read_json_lines(content, options.encoding, notes)
+        return (_records_grid(content, records, options, notes) for records in blocks)
+    return data_rows(read_grids(content, options, notes), options, notes)
+
+
+def _records_grid(content: Content, records: object, options: Table, notes: Notes) -> Grid:
+    if not isinstance(records, Records) or not records.are_objects:
+        raise InputError(f"{content.path}: a table needs JSON objects, one for each row. Pass a plain Path.")
+    rows = records.values
+    if not records.are_flat:
+        rows = [dict(_flattened(row, "")) for row in rows]
+        notes.add("Nested objects became columns named parent.child, and lists became JSON text.")
+    names = tuple(dict.fromkeys(name for row in rows for name in row))
+    if len(names) > 1000 and len(names) * len(rows) > 50 * sum(map(len, rows)):
+        raise InputError(
+            f"{content.path}: its records have {len(names):,} different keys, so they form no table."
+        )
+    columns, native = [], []
+    for name in names:
+        cells = [row.get(name) for row in rows]
+        native.append(np.array([type(cell) is not str for cell in cells]))
+        try:
+            columns.append(pa.array([cell if type(cell) is str else _text(cell) for cell in cells], TEXT))
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{content.path}: {name!r} holds half of a surrogate pair, which is no text."
+            ) from error
+    grid = Grid(str(content.path), tuple(columns), np.array(records.lines), native=tuple(native), names=names)
+    return tidied(grid, options, notes)
+
+
+def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if type(value) is dict and not any(other.startswith(f"{key}.") for other in record):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, list | dict | bool):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return "" if cell is None else str(cell)

@@ -1,0 +1,10 @@
+"""When data is too large to hold."""
+
+from contextfields.options import Table
+
+# A fixed size, so that the same file gives the same kind of value on every machine.
+LAZY_BYTES = 1 << 30
+
+
+def is_lazy(size: int, options: Table) -> bool:
+    return size > LAZY_BYTES if options.lazy is None else options.lazy

@@ -1,0 +1,154 @@
+"""xlsx, xls and ods sheets as grids, with what a reader of values alone would miss."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from contextfields.errors import InputError
+from contextfields.inference.grid import Grid, from_rows
+from contextfields.notes import Notes, at_lines, listed
+from contextfields.options import Table
+from contextfields.readers.content import Content, explained
+
+# calamine holds a sheet as a full rectangle, so one far-off cell can ask for hundreds of gigabytes.
+MAX_CELLS = 100_000_000
+
+_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\b(?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
+_ERROR_CELL = re.compile(
+    rb'<(?:\w+:)?c\b(?=[^>]*\bt="e")[^>]*?\br="([A-Z]+)(\d+)"[^>]*>.*?>(#[^<]*)<', re.DOTALL
+)
+_UNCOMPUTED = re.compile(
+    rb'<(?:\w+:)?c\b(?![^>]*\bt="str")[^>]*?\br="([A-Z]+\d+)"[^>]*><(?:\w+:)?f\b[^>]*>(?:[^<]*</(?:\w+:)?f>)?'
+    rb"(?:<(?:\w+:)?v\s*/>|<(?:\w+:)?v></(?:\w+:)?v>)?</(?:\w+:)?c>"
+)
+_FAR_CELL = re.compile(rb' r="([A-Z]{3})\d+"[^>/]*>')
+_LAST_ROW = re.compile(rb'(?s:.*)row r="(\d+)"')
+_ODS_HIDDEN = re.compile(rb'<table:table-row\b[^>]*table:visibility="(?:collapse|filter)"')
+
+
+@dataclass(frozen=True)
+class _Unseen:
+    """What calamine reads as an ordinary row or an empty cell."""
+
+    hidden_rows: list[int] = field(default_factory=list)
+    errors: list[tuple[int, int, str]] = field(default_factory=list)
+    uncomputed: list[str] = field(default_factory=list)
+
+
+def read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tuple[Grid, Notes]]:
+    """Each sheet that holds anything, with the notes that are about it."""
+    data = content.read()
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [meta for meta in book.sheets_metadata if meta.typ == SheetTypeEnum.WorkSheet]
+        chosen = choose(content.path, [meta.name for meta in sheets], options.sheet, "sheet")
+        with explained(content.path):
+            unseen = _scan(content.path, data, chosen, notes)
+        for meta in (meta for meta in sheets if meta.name in chosen):
+            about = notes.about(f"sheet {meta.name!r}") if len(chosen) > 1 else notes
+            sheet, extra = book.get_sheet_by_name(meta.name), unseen.get(meta.name, _Unseen())
+            grid = _grid(content.path, sheet, extra)
+            if not any(mask.any() for mask in grid.filled()):
+                about.add("Empty, so left out.")
+                continue
+            if meta.visible != SheetVisibleEnum.Visible:
+                about.warn("The sheet is hidden in the workbook, and was loaded.")
+            _note_unseen(sheet, extra, about)
+            yield grid, about
+    except (CalamineError, ElementTree.ParseError, KeyError) as error:
+        raise InputError(
+            f"{content.path}: not a readable workbook ({error}). It may be damaged or protected by a password."
+        ) from error
+
+
+def choose(path: Path, names: list[str], wanted: str | int | None, noun: str) -> list[str]:
+    if wanted is None:
+        return names
+    if wanted in names:
+        return [str(wanted)]
+    if str(wanted).isdecimal() and int(wanted) < len(names):
+        return [names[int(wanted)]]
+    raise InputError(f"{path}: there is no {noun} {wanted!r}. There are: {listed([*map(repr, names)], 20)}.")
+
+
+def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen) -> Grid:
+    values = sheet.to_python(skip_empty_area=False)
+    rows = [[cell if type(cell) is str else _text(cell) for cell in row] for row in values]
+    for row, column, error in unseen.errors:
+        if row < len(rows) and column < len(rows[row]):
+            rows[row][column] = error
+    grid = from_rows(str(path), rows, range(1, len(rows) + 1))
+    native = tuple(np.array([type(cell) is float for cell in cells]) for cells in zip(*values, strict=True))
+    return replace(grid, sheet=sheet.name, fields=None, native=native or None)
+
+
+def _text(cell: float | str | date | time | timedelta) -> str:
+    if isinstance(cell, float):
+        # A spreadsheet shows 15 digits; beyond them is the noise of its arithmetic.
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else f"{cell:.15g}"
+    return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
+
+
+def _note_unseen(sheet: CalamineSheet, unseen: _Unseen, notes: Notes) -> None:
+    if unseen.hidden_rows:
+        notes.warn(f"Rows that are hidden in the sheet were loaded: {at_lines(unseen.hidden_rows)}.")
+    if unseen.uncomputed:
+        notes.warn(
+            f"Formulas with no saved result were read as empty: {listed(unseen.uncomputed)}. "
+            "Open the workbook in a spreadsheet and save it."
+        )
+    if tall := [start[0] + 1 for start, end in sheet.merged_cell_ranges or () if end[0] > start[0]]:
+        notes.warn(f"Cells merged over several rows fill only the first, from {at_lines(sorted(set(tall)))}.")
+
+
+def _scan(path: Path, data: bytes, chosen: list[str], notes: Notes) -> dict[str, _Unseen]:
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if "xl/workbook.xml" in archive.namelist():
+                members = _sheet_members(archive)
+                return {name: _scan_sheet(path, archive.read(members[name])) for name in chosen}
+            if "content.xml" in archive.namelist():
+                if _ODS_HIDDEN.search(archive.read("content.xml")):
+                    notes.warn("Some rows are hidden in the workbook, and were loaded.")
+                return {}
+    notes.add("In this format, hidden rows are loaded unmarked, and error cells are read as empty.")
+    return {}
+
+
+def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
+    relations = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {relation.attrib["Id"]: relation.attrib["Target"] for relation in relations}
+    members = {}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheets/{*}sheet"):
+        target = next((targets.get(v, "") for k, v in sheet.attrib.items() if k.endswith("}id")), "")
+        members[sheet.attrib["name"]] = target[1:] if target.startswith("/") else f"xl/{target}"
+    return members
+
+
+def _scan_sheet(path: Path, xml: bytes) -> _Unseen:
+    if (far := _FAR_CELL.findall(xml)) and (last := _LAST_ROW.match(xml)):
+        cells = (_column_number(max(far)) + 1) * int(last[1])
+        if cells > MAX_CELLS:
+            raise InputError(
+                f"{path}: a sheet spans {cells:,} cells. Delete the stray cells far from the table."
+            )
+    errors = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
+    return _Unseen(
+        [int(row) for row in _HIDDEN_ROW.findall(xml)] if b"hidden=" in xml else [],
+        [(int(row) - 1, _column_number(column), error.decode()) for column, row, error in errors],
+        [cell.decode() for cell in _UNCOMPUTED.findall(xml)] if b"f>" in xml else [],
+    )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1

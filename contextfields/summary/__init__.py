@@ -1,0 +1,1 @@
+"""What each kind of value looks like in a prompt, and how a budget is shared among them."""

@@ -1,0 +1,62 @@
+"""Text, and collections of documents, in words."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from itertools import islice
+from pathlib import PurePath
+from typing import Any
+
+from contextfields.notes import listed
+from contextfields.plain import literal
+from contextfields.shape import counted
+from contextfields.summary.outline import Line, Rank
+from contextfields.summary.style import Style
+
+_HEADING = re.compile(r"\n#{1,3} +(\S[^\r\n]{0,70})")
+_LEVELS = ("DEBUG", "INFO", "WARN", "ERROR", "CRITICAL", "FATAL")
+_LISTED_FILES = 40
+
+
+def text_lines(name: str, text: str, style: Style) -> list[Line]:
+    count = (text.count("\n") or text.count("\r")) + (text[-1:] not in "\r\n")
+    lines = [Line(f"{name}: str, {counted(len(text), 'character')}, {counted(count, 'line')}", elastic=True)]
+    if not (style.samples and style.preview and text):
+        return lines
+    if len(text) <= style.preview:
+        return [*lines, Line(f"All of it:\n{text}", Rank.PREVIEW, noun="preview", elastic=True)]
+    if sum(text.count(level, 0, 20_000) for level in _LEVELS) * 2 > text.count("\n", 0, 20_000) > 0:
+        levels = [f"{level} {found:,}" for level in _LEVELS if (found := text.count(level))]
+        lines.append(Line(f"Occurrences of log levels: {', '.join(levels)}", Rank.FINDING))
+    elif headings := [match[1] for match in islice(_HEADING.finditer(text), 10_000)]:
+        lines.append(
+            Line(f"Headings: {listed(headings, 40 if style.full else 10)}", Rank.DETAIL, elastic=True)
+        )
+    return [
+        *lines,
+        Line(f"It starts:\n{text[: style.preview]}...", Rank.PREVIEW, noun="preview", elastic=True),
+    ]
+
+
+def corpus_lines(name: str, corpus: Any, style: Style) -> list[Line]:
+    paths = [PurePath(path) for path in corpus]
+    kinds = Counter(path.suffix.lower() or "no suffix" for path in paths)
+    folders = Counter(f"{path.parts[0]}/" for path in paths if path.parts[1:])
+    lines = [
+        Line(f"{name}: corpus of {counted(len(paths), 'text file')}, read on demand", elastic=True),
+        Line(
+            f"{name}.search(regex) gives a DataFrame of file, line, text. {name}[path] is a file's text. "
+            f"{name}.glob('*') lists paths.",
+            Rank.WARNING,
+        ),
+    ]
+    for title, counts in (("Kinds", kinds), ("Folders", folders)):
+        if counts:
+            lines.append(
+                Line(f"{title}: {listed([f'{k} ({n:,})' for k, n in counts.most_common()], 12)}", Rank.NAME)
+            )
+    shallow = [literal(str(path), 100) for path in sorted(paths, key=lambda path: len(path.parts))[:1000]]
+    more = len(paths) - _LISTED_FILES
+    files = ", ".join(shallow[:_LISTED_FILES]) + (f" and {more:,} more" if more > 0 else "")
+    return [*lines, Line(f"Files: {files}", Rank.PREVIEW, noun="file list", elastic=True)]
