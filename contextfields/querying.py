@@ -106,7 +106,7 @@ def _mentioned(query: str, namespace: Mapping[str, Any]) -> Iterator[tuple[str |
         for member in (member for member in _members(value) if member.casefold() in folded):
             if name.casefold() in folded:
                 yield name, member, value[member]
-            elif not any(value is other for _, other in members.get(member.casefold(), [])):
+            if not any(value is other for _, other in members.get(member.casefold(), [])):
                 members.setdefault(member.casefold(), []).append((member, value))
     for found in plain.values():
         # SQL ignores case and Python does not, so the spelling in the query decides.

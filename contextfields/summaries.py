@@ -19,7 +19,7 @@ from contextfields.plain import rendered
 from contextfields.shape import shape
 from contextfields.summary.outline import Line, Rank, cut, fair_shares, fit, size
 from contextfields.summary.style import PREVIEW_CHARS, Style
-from contextfields.summary.values import Outliner, register_summary
+from contextfields.summary.values import Outliner, register_summary, registered_for
 
 __all__ = ["describe", "register_summary", "shape", "summarize"]
 
@@ -88,7 +88,7 @@ class _Block:
         block = cls(name, loaded, policy or ContextField(), Outliner(style))
         value = loaded.value
         if policy is None and auto_upgrade is not False:
-            if not (loaded.files or _is_tabular(value)):
+            if not (loaded.files or _is_tabular(value) or registered_for(value)):
                 block.inline = _whole(value, INLINE_CHARS if auto_upgrade is True else auto_upgrade)
             return block
         most = (

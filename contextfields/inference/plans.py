@@ -184,9 +184,14 @@ def _is_number(survey: Survey, notes: Notes) -> bool:
 def _identifier_sign(survey: Survey, forms: list[Form]) -> str | None:
     if any(form.is_money for form in forms):
         return None
-    if names_an_identifier(survey.name) and any(
-        form.marks or form.grouping or form.scientific or form.sign == "+"
-        for form, _ in survey.written.values()
+    has_cents = all(2 in form.places.values() for form in forms)
+    if (
+        names_an_identifier(survey.name)
+        and not has_cents
+        and any(
+            form.marks or form.grouping or form.scientific or form.sign == "+"
+            for form, _ in survey.written.values()
+        )
     ):
         return "whose punctuation may matter"
     if any(form.marks or form.negative or form.unit for form in forms):

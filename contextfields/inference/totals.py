@@ -210,14 +210,14 @@ def _suspect(
     looks = [look_of(cell) for position, cell in enumerate(cells) if position != label_at]
     label = "" if label_at is None else cells[label_at]
     figures = [c.position for c in numeric if look_of(cells[c.position]) == "number"]
-    amounts = [position for position in figures if not names_an_identifier(grid.names[position])]
+    amounts = [p for p in figures if not (names_an_identifier(grid.names[p]) and cells[p].isdecimal())]
     dated = "date" in looks
     return _Suspect(
         row,
         label,
-        amounts,
+        amounts or figures,
         exact=bool(_EXACT.fullmatch(label)),
         sparse=sparse,
-        thin=not dated and looks.count("text") <= max(words - 1, 0) // 2 and (sparse or amounts == figures),
+        thin=not dated and looks.count("text") <= max(words - 1, 0) // 2 and amounts in (figures, []),
         dated=dated,
     )

@@ -113,7 +113,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _whole_lines(blocks: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
-    """Blocks that end at a line end. A small last one joins the one before, so a footer has its context."""
+    """Blocks that end at a line end. A small last one joins the one before, as a footer needs context."""
     held = b""
     for block in blocks:
         if b"\0" in block:
@@ -155,7 +155,7 @@ class _Parser:
                 pa.py_buffer(block),
                 arrow_csv.ReadOptions(column_names=names),
                 arrow_csv.ParseOptions(
-                    self._dialect.separator,
+                    delimiter=self._dialect.separator,
                     escape_char=self._dialect.escape or False,
                     ignore_empty_lines=False,
                 ),

@@ -81,9 +81,13 @@ def profile_frame(frame: pd.DataFrame, most_columns: int) -> TableProfile:
 
 def profile_column(name: object, column: pd.Series[Any]) -> ColumnProfile:
     try:
-        array = pa.array(column, from_pandas=True)
+        return _profile_through_arrow(name, column)
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError):
         return _profile_objects(name, column)
+
+
+def _profile_through_arrow(name: object, column: pd.Series[Any]) -> ColumnProfile:
+    array = pa.array(column, from_pandas=True)
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
     dtype = str(column.dtype)
@@ -92,10 +96,10 @@ def profile_column(name: object, column: pd.Series[Any]) -> ColumnProfile:
             return _profile_objects(name, column)
         if (first := pc.index(array.is_valid(), True).as_py()) >= 0:
             dtype = f"object ({type(column.iloc[first]).__name__})"
-    return profile_array(name, dtype, array)
+    return _profile_array(name, dtype, array)
 
 
-def profile_array(name: object, dtype: str, array: Any) -> ColumnProfile:
+def _profile_array(name: object, dtype: str, array: Any) -> ColumnProfile:
     profile = ColumnProfile(name, dtype, len(array) - array.null_count, array.null_count)
     present, kind = array.drop_null() if array.null_count else array, array.type
     if not profile.count:

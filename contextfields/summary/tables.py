@@ -43,7 +43,7 @@ def as_frame(table: Any) -> pd.DataFrame:
         return pd.DataFrame(table)
     import pyarrow as pa
 
-    arrow = pa.table(table)
+    arrow = table.to_arrow() if is_polars(table) else table
     # pandas lacks kernels for the views that polars exports.
     columns = [c.cast(pa.large_string()) if pa.types.is_string_view(c.type) else c for c in arrow.columns]
     frame = pd.DataFrame({position: pd.arrays.ArrowExtensionArray(c) for position, c in enumerate(columns)})

@@ -53,7 +53,7 @@ class Outliner:
             ]
 
     def _custom(self, name: str, value: object) -> list[Line]:
-        summary = _registered_for(value)
+        summary = registered_for(value)
         if summary is None:
             return []
         if "samples" in inspect.signature(summary).parameters:
@@ -164,7 +164,7 @@ class Outliner:
         ]
 
 
-def _registered_for(value: object) -> Callable[..., str] | None:
+def registered_for(value: object) -> Callable[..., str] | None:
     for cls in type(value).__mro__:
         if cls in _registered:
             return _registered[cls]
