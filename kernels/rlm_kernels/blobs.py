@@ -1,0 +1,122 @@
+"""Large buffers as files named by their content: written once, then mapped copy-on-write."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import mmap
+import os
+import re
+import tempfile
+import weakref
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import xxhash
+
+from rlm_kernels import linux
+from rlm_kernels.errors import KernelError
+
+NAME = re.compile(r"[0-9a-f]{32}")
+
+_reports_writes = functools.cache(linux.reports_writes)
+
+
+def digest(data: bytes | memoryview) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_once(path: Path, data: bytes | memoryview, *, durable: bool) -> None:
+    """Put a whole file in place or none: truncating a file that someone has mapped gives SIGBUS."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(descriptor)
+        Path(draft).replace(path)
+    except BaseException:
+        Path(draft).unlink(missing_ok=True)
+        raise
+
+
+@dataclass
+class _Mapping:
+    size: int
+    digests: dict[tuple[int, int], str] = field(default_factory=dict)
+    """By address and size, for the whole mapping and for any part of it that was hashed."""
+
+
+class Blobs:
+    """A folder of blobs, over others that are only read."""
+
+    def __init__(self, folder: Path, *read_only: Path) -> None:
+        self.folder = folder
+        self._folders = (*read_only, folder)
+        self._mappings: dict[int, _Mapping] = {}
+
+    def find(self, name: str) -> Path | None:
+        if not NAME.fullmatch(name):
+            raise KernelError(f"{name!r} is not the name of a blob")
+        return next((path for folder in self._folders if (path := folder / name).exists()), None)
+
+    def put(self, name: str, data: bytes | memoryview, *, durable: bool = False) -> None:
+        if self.find(name) is None:
+            write_once(self.folder / name, data, durable=durable)
+
+    def map(self, name: str, *, verify: bool = False) -> mmap.mmap:
+        """A private view. Two values never share one, or a write to the first would reach the second."""
+        path = self.find(name)
+        if path is None:
+            raise KernelError(f"its stored data ({name}) is missing")
+        with path.open("rb") as file:
+            empty = os.fstat(file.fileno()).st_size == 0
+            view = None if empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        if view is None or (verify and digest(memoryview(view)) != name):
+            if path.parent == self.folder:
+                path.unlink()  # Or an equal value, computed again, would count as already stored.
+            raise KernelError(f"its stored data ({name}) is corrupt")
+        start = ctypes.addressof(ctypes.c_char.from_buffer(view))
+        self._mappings[start] = _Mapping(len(view), {(start, len(view)): name})
+        weakref.finalize(view, self._mappings.pop, start, None)
+        return view
+
+    def namer(self) -> Namer:
+        return Namer(dict(self._mappings) if self._mappings and _reports_writes() else {})
+
+
+class Namer:
+    """Digests for one look at memory. A buffer is hashed unless it lies in an unwritten mapping."""
+
+    def __init__(self, mappings: dict[int, _Mapping]) -> None:
+        self._mappings = mappings
+        self._unwritten: dict[int, bool] = {}
+        self._digests: dict[tuple[int, int], str] = {}
+        self._held: list[memoryview] = []  # So that no address is reused while this object lives.
+
+    def __call__(self, view: memoryview) -> str:
+        import numpy as np  # Only numpy and Arrow hand out buffers, so it is loaded already.
+
+        self._held.append(view)
+        place = (np.frombuffer(view, np.uint8).__array_interface__["data"][0], view.nbytes)
+        known = self._known_at(*place)
+        if place not in known:
+            known[place] = digest(view)
+        return known[place]
+
+    def _known_at(self, address: int, size: int) -> dict[tuple[int, int], str]:
+        for start, mapping in self._mappings.items():
+            if start <= address and address + size <= start + mapping.size:
+                if start not in self._unwritten:
+                    self._unwritten[start] = linux.is_unwritten(start, mapping.size)
+                return mapping.digests if self._unwritten[start] else self._digests
+        return self._digests

@@ -1,0 +1,1 @@
+"""The side that lives inside the kernel. The host imports none of it."""

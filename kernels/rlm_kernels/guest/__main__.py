@@ -1,0 +1,33 @@
+"""Starts an ipykernel with the guest in it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import resource
+import shutil
+import sys
+from pathlib import Path
+
+from rlm_kernels.guest import host, service, upstream
+from rlm_kernels.link import Folders
+
+
+def main() -> None:
+    connection_file, shared, inputs, workspace, state = map(Path, sys.argv[1:])
+    del sys.argv[1:]
+    with contextlib.suppress(OSError):
+        os.setpgid(0, 0)  # ipykernel interrupts child processes only if it leads their group.
+    with contextlib.suppress(ValueError):  # Each mapped blob holds a descriptor.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65_536), most))
+    os.chdir(workspace)
+    shutil.rmtree(state / "tmp", ignore_errors=True)
+    (state / "tmp").mkdir(exist_ok=True)
+    # ipykernel rewrites its connection file. Clients on the host read one that it cannot touch.
+    app = upstream.create_app(shutil.copy(connection_file, str(shared)))
+    service.install(app.kernel, Folders(inputs, workspace, state), host.over_socket(shared / "host"))
+    app.start()
+
+
+main()

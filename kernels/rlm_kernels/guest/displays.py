@@ -1,0 +1,76 @@
+"""How a step's values are shown: text for the model, plots and tables for people."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rlm_kernels.guest.output import plain, shorten
+
+_MOST_PLOTS = 12
+_ROWS, _COLUMNS, _CELL_CHARS = 20, 20, 200
+
+
+def configure_pandas() -> None:
+    if "pandas" in sys.modules:
+        _configure_pandas_once()
+
+
+@functools.cache
+def _configure_pandas_once() -> None:
+    import pandas as pd
+
+    # By default 51884636.79 shows as 5.188464e+07, and middle columns vanish.
+    pd.set_option("display.float_format", "{:.15g}".format)
+    pd.set_option("display.width", 200)
+    pd.set_option("display.max_columns", 40)
+
+
+def as_text(value: Any) -> str:
+    configure_pandas()
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.number | numpy.bool_ | numpy.str_):
+        value = value.item()
+    return shorten(repr(value))
+
+
+def as_table(value: Any) -> dict[str, object] | None:
+    pandas = sys.modules.get("pandas")
+    if not pandas or not isinstance(value, pandas.DataFrame | pandas.Series):
+        return None
+    corner = pandas.DataFrame(value.head(_ROWS)).iloc[:, :_COLUMNS]
+    more = ["…"] if value.ndim == 2 and value.shape[1] > _COLUMNS else []
+    rows = [(corner.index.name or "", *corner.columns), *corner.itertuples(name=None)]
+    return {"rows": [[*map(_cell, row), *more] for row in rows], "total_rows": len(value)}
+
+
+def _cell(value: object) -> str:
+    text = f"{value:.15g}" if isinstance(value, float) else str(value)
+    return plain(text if len(text) <= _CELL_CHARS else text[:_CELL_CHARS] + "…")
+
+
+@contextmanager
+def collected(shell: Any, write: Callable[[str], None]) -> Iterator[list[dict[str, object]]]:
+    """Keep what `display()` and matplotlib publish, instead of broadcasting it."""
+    displays: list[dict[str, object]] = []
+
+    def keep(message: dict[str, Any]) -> None:
+        data = message["content"].get("data", {})
+        if png := data.get("image/png"):
+            kept = len(displays) < _MOST_PLOTS
+            write("[plot]\n" if kept else f"[plot not kept: a step keeps {_MOST_PLOTS}]\n")
+            if kept:
+                displays.append({"png": base64.b64encode(png).decode() if isinstance(png, bytes) else png})
+        elif text := data.get("text/plain"):
+            write(f"{text}\n")
+
+    shell.display_pub.register_hook(keep)
+    try:
+        yield displays
+    finally:
+        shell.events.trigger("post_execute")  # matplotlib shows its open figures here.
+        shell.display_pub.unregister_hook(keep)

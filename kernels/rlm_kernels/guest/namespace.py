@@ -1,0 +1,171 @@
+"""The kernel's names: variables, inputs and kernel functions."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import importlib
+import pkgutil
+import re
+import sys
+import types
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from contextfields import portable
+from rlm_kernels import parcels
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.guest import host, stopping
+from rlm_kernels.parcels import Parcel
+
+_IPYTHON_NAMES = re.compile(r"_(i{1,3}|i?\d+|_{0,2}|[iod]h|exit_code)|__\w+__")
+_ALWAYS_RESTORED = ("final", "inputs")
+_CUSTOMARY = {"pd": "pandas", "np": "numpy"}
+
+
+class Inputs:
+    """`inputs.NAME`: each access maps a fresh private copy, so the original cannot be changed."""
+
+    __slots__ = ("_blobs", "_parcels")
+
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._parcels: dict[str, Parcel] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._parcels:
+            raise AttributeError(f"There is no input {name!r}. The inputs are: {', '.join(self) or 'none'}.")
+        return self._load(name).value
+
+    def __getitem__(self, name: str) -> Any:
+        return self.__getattr__(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parcels)
+
+    def __dir__(self) -> list[str]:
+        return list(self)
+
+    def __repr__(self) -> str:
+        return f"inputs({', '.join(self)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parcels.rebuild, ("given", "inputs")
+
+    def _load(self, name: str, *, verify: bool = False) -> Any:
+        return portable.unpack(name, parcels.unpack(self._parcels[name], self._blobs, verify=verify))
+
+
+class KernelFunction:
+    """Forwards to the host, or to guest code that is imported at the first call."""
+
+    def __init__(self, name: str, doc: str = "", guest: str = "") -> None:
+        self.__name__, self.__doc__, self._guest = name, doc, guest
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._guest:
+            return pkgutil.resolve_name(self._guest)(*args, **kwargs)
+        return host.call(self.__name__, *args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<kernel function {self.__name__}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parcels.rebuild, ("given", self.__name__)
+
+
+class Namespace:
+    def __init__(self, shell: Any, blobs: Blobs) -> None:
+        self.values: dict[str, Any] = shell.user_ns
+        self.inputs = Inputs(blobs)
+        self._hidden: dict[str, Any] = shell.user_ns_hidden
+        self._given: dict[str, Any] = {"inputs": self.inputs}
+        self._shadowed: set[str] = set()
+        self.values.update({stopping.CHECK: stopping.check, stopping.AWAITABLE: stopping.awaitable})
+        self.reinstate()
+        parcels.BUILDERS["given"] = lambda name: self._given.get(name) or KernelFunction(name)
+
+    def variables(self) -> dict[str, Any]:
+        ours = {**self._hidden, **self._given}
+        return {
+            name: value
+            for name, value in list(self.values.items())
+            if isinstance(name, str)
+            and not (name in ours and ours[name] is value)
+            and not (name.startswith("_") and _IPYTHON_NAMES.fullmatch(name))
+        }
+
+    def define(self, functions: Mapping[str, Mapping[str, str]]) -> None:
+        for name, given in self._given.items():
+            if self.values.get(name) is given:
+                del self.values[name]
+        self._given = {"inputs": self.inputs}
+        for name, spec in functions.items():
+            is_object = "object" in spec
+            self._given[name] = (
+                pkgutil.resolve_name(spec["object"]) if is_object else KernelFunction(name, **spec)
+            )
+        self.reinstate()
+
+    def add_input(self, name: str, parcel: Parcel, *, verify: bool = False) -> None:
+        self.inputs._parcels[name] = parcel
+        self.values[name] = self.inputs._load(name, verify=verify).value
+
+    def reinstate(self) -> list[str]:
+        """Bring back kernel functions that were deleted or overwritten, and say what happened."""
+        notes = []
+        for name, given in self._given.items():
+            if self.values.setdefault(name, given) is given:
+                self._shadowed.discard(name)
+            elif name in _ALWAYS_RESTORED:
+                self.values[f"{name}_value"], self.values[name] = self.values[name], given
+                notes.append(f"`{name}` is built in and is back. What you assigned to it is `{name}_value`.")
+            elif name not in self._shadowed:
+                self._shadowed.add(name)
+                notes.append(f"Your variable `{name}` hides the function of that name until `del {name}`.")
+        return notes
+
+    def import_customary(self, names: Iterable[str]) -> None:
+        """`pd` and `np` need no import, yet cost nothing until a step names them."""
+        for name in _CUSTOMARY.keys() & set(names) - self.values.keys():
+            self.values[name] = importlib.import_module(_CUSTOMARY[name])
+
+    def reads(self, names: Iterable[str]) -> list[str]:
+        """The variables among `names`, and those that their functions and methods name in turn."""
+        variables, found, pending = self.variables(), set(), list(names)
+        while pending:
+            name = pending.pop()
+            if name in variables and name not in found:
+                found.add(name)
+                for function in self._functions_of(variables[name]):
+                    pending.extend(names_in(function.__code__))
+        return sorted(found)
+
+    def _functions_of(self, value: object) -> Iterator[Callable[..., Any]]:
+        kind = value if isinstance(value, type) else type(value)
+        members = [
+            member for base in kind.__mro__ if base.__module__ == "__main__" for member in vars(base).values()
+        ]
+        for candidate in (value, *members):
+            if isinstance(candidate, staticmethod | classmethod | property):
+                candidate = candidate.fget if isinstance(candidate, property) else candidate.__func__
+            if isinstance(candidate, types.FunctionType) and candidate.__globals__ is self.values:
+                yield candidate
+
+    def is_original(self, name: str) -> bool:
+        """For a table input whose pickle changed: pandas may only have rearranged its blocks."""
+        pandas, value = sys.modules.get("pandas"), self.values.get(name)
+        if pandas and isinstance(value, pandas.DataFrame):
+            with contextlib.suppress(Exception):
+                return bool(value.equals(self.inputs[name]))
+        return False
+
+
+def names_in(code: types.CodeType) -> Iterator[str]:
+    """The global names that `code` may read."""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield instruction.argval
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from names_in(constant)

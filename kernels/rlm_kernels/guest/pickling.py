@@ -1,0 +1,85 @@
+"""Pickles variables for a snapshot, keeping functions tied to the live namespace."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import types
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from contextfields import portable
+from rlm_kernels.guest.failed import Failed
+from rlm_kernels.parcels import BUILDERS, Pickler, rebuild
+
+_FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__annotations__", "__qualname__", "__doc__")
+
+
+class SnapshotPickler(Pickler):
+    """Plain cloudpickle would freeze a copy of every global that a function names."""
+
+    def __init__(
+        self, namespace: dict[str, Any], arrays: Mapping[int, Any], *args: Any, **kwargs: Any
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        self._namespace, self._arrays = namespace, arrays
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is types.FunctionType and value.__globals__ is self._namespace:
+            state = {name: getattr(value, name) for name in _FUNCTION_STATE}
+            parts = ("function", value.__code__, value.__name__, value.__closure__)
+            return rebuild, parts, state, None, None, _SET_STATE
+        if kind is types.CellType:  # One by one, so that closures which share a cell still do.
+            return rebuild, ("cell",), _cell_state(value), None, None, _SET_STATE
+        if kind is functools._lru_cache_wrapper and value.__module__ == "__main__":
+            return rebuild, ("cached", value.__wrapped__, value.cache_parameters())
+        if self._arrays and kind is sys.modules["numpy"].ndarray and id(value.base) in self._arrays:
+            return _reduce_view(value)
+        if (recipe := portable.recipe(value)) is not None:
+            return rebuild, ("lazy", recipe)
+        return super().reducer_override(value)
+
+
+def _cell_state(cell: types.CellType) -> dict[str, Any]:
+    try:
+        return {"cell_contents": cell.cell_contents}
+    except ValueError:
+        return {}
+
+
+def _reduce_view(view: Any) -> Any:
+    """A view of an array that is itself a variable comes back as a view of it."""
+    if view.dtype.hasobject or not view.base.flags.c_contiguous or view.size == 0:
+        return NotImplemented
+    offset = view.__array_interface__["data"][0] - view.base.__array_interface__["data"][0]
+    return rebuild, ("view", view.base, view.shape, view.dtype, offset, view.strides)
+
+
+def _build_view(base: Any, shape: Any, dtype: Any, offset: int, strides: Any) -> Any:
+    import numpy as np
+
+    return np.ndarray(shape, dtype, base, offset, strides)
+
+
+def _set_state(target: object, state: dict[str, Any]) -> None:
+    for name, value in state.items():
+        setattr(target, name, value)
+
+
+_SET_STATE = functools.partial(rebuild, "state")
+
+
+def register_builders(namespace: dict[str, Any]) -> None:
+    def build_function(code: types.CodeType, name: str, closure: Any) -> Callable[..., Any]:
+        return types.FunctionType(code, namespace, name, None, closure)
+
+    BUILDERS.update(
+        function=build_function,
+        cell=types.CellType,
+        cached=lambda function, parameters: functools.lru_cache(**parameters)(function),
+        state=_set_state,
+        view=_build_view,
+        lazy=portable.revive,
+        failed=Failed,
+    )

@@ -1,0 +1,43 @@
+"""What a piece of code reads, judged from its syntax tree."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+_WORD = re.compile(r"[^\W\d]\w*")
+_EVALUATES_TEXT = frozenset({"sql", "query", "eval", "exec"})
+
+
+def names_read(tree: ast.Module) -> set[str]:
+    """Names whose earlier value may matter. One that the code first sets outright does not count."""
+    read: set[str] = set()
+    assigned: set[str] = set()
+    for statement in tree.body:
+        read.update(name for name in _names(statement) if name not in assigned)
+        if isinstance(statement, ast.Assign):
+            assigned.update(target.id for target in statement.targets if isinstance(target, ast.Name))
+    return read
+
+
+def _names(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Name(id=name, ctx=ast.Load() | ast.Del()) | ast.AugAssign(target=ast.Name(id=name)):
+                yield name
+            case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if name in _EVALUATES_TEXT:
+                yield from _words_in_text(node)
+
+
+def _words_in_text(call: ast.Call) -> Iterator[str]:
+    """SQL and `DataFrame.query` name variables inside strings."""
+    for node in ast.walk(call):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield from _WORD.findall(node.value)
+
+
+def submodules_imported(tree: ast.Module) -> set[str]:
+    """`import a.b` binds only `a`, so a snapshot has to remember `a.b` by itself."""
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import))
+    return {alias.name for node in imports for alias in node.names if "." in alias.name}

@@ -1,0 +1,179 @@
+"""Answers the host's requests."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import pkgutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rlm_kernels import codec, frames, parcels
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.errors import CodecError, KernelError
+from rlm_kernels.guest import host, pickling, turn, upstream
+from rlm_kernels.guest.namespace import Namespace
+from rlm_kernels.guest.output import Output
+from rlm_kernels.guest.people import People
+from rlm_kernels.guest.scanning import Scan, Scanner
+from rlm_kernels.guest.snapshots import Snapshots
+from rlm_kernels.guest.steps import Steps
+from rlm_kernels.link import REPLY, REQUEST, Folders
+from rlm_kernels.parcels import Parcel
+
+_QUICK_SECONDS = 0.05
+
+_guest: Guest
+
+
+def install(kernel: Any, folders: Folders, transport: host.Transport) -> None:
+    """Make a running ipykernel serve the host."""
+    global _guest
+    host.use(transport)
+    turn.follow_threads()
+    _guest = Guest(kernel, folders)
+
+
+def current() -> Guest:
+    return _guest
+
+
+class Guest:
+    def __init__(self, kernel: Any, folders: Folders) -> None:
+        self.folders, self._session = folders, kernel.session
+        (folders.state / "snapshots").mkdir(exist_ok=True)
+        self.blobs = Blobs(folders.state / "snapshots", folders.inputs)
+        self.output = Output(folders.state / "output")
+        self.namespace = Namespace(kernel.shell, self.blobs)
+        self.steps = Steps(kernel.shell, self.namespace, self.output)
+        self.scanner = Scanner(self.namespace, self.blobs)
+        self._snapshots = Snapshots(self.blobs)
+        self._people = People(self, kernel)
+        self._scan_seconds = float("inf")
+        self.served = 0
+        """The id of the last request."""
+        pickling.register_builders(self.namespace.values)
+        upstream.serve(kernel, REQUEST, self._handle)
+
+    def begin(self, *, person: bool) -> None:
+        self.output.drain()
+        self.output.person_ran_last = person
+        turn.begin(person=person)
+
+    def save(self, scan: Scan) -> str:
+        try:
+            return self._snapshots.write(scan, self.steps.submodules)
+        except OSError:
+            self.scanner.forget_unwritten()
+            raise
+
+    async def _handle(self, stream: Any, ident: Any, message: dict[str, Any]) -> None:
+        request = json.loads(message["content"]["body"])
+        self.served = request["id"]
+
+        def reply(**answer: object) -> None:
+            body = frames.dumps({"id": request["id"], **answer})
+            self._session.send(stream, REPLY, {"body": body}, message, ident)
+
+        try:
+            function = self._resolve(request["function"], reply)
+            reply(value=await upstream.outside_loop(lambda: function(**request["arguments"])))
+        except Exception as error:
+            ours = isinstance(error, KernelError | CodecError)
+            reply(error=str(error) if ours else f"{type(error).__name__}: {error}")
+
+    def _resolve(self, name: str, reply: Callable[..., None]) -> Callable[..., object]:
+        built_in: dict[str, Callable[..., object]] = {
+            "ping": lambda: None,
+            "define": self.namespace.define,
+            "step": functools.partial(self._step, reply),
+            "add_inputs": self._add_inputs,
+            "try_inputs": self._try_inputs,
+            "assign": self._assign,
+            "restore": self._restore,
+            "snapshot_files": self._snapshot_files,
+            "missed_cells": self._people.missed,
+            "get": self._get,
+        }
+        return built_in.get(name) or pkgutil.resolve_name(name)
+
+    def _step(
+        self, reply: Callable[..., None], code: str, label: str, by_person: bool, keep: str | None
+    ) -> str:
+        """Replies twice: with the report, and then with the snapshot."""
+        self._snapshots.pinned = keep
+        self._people.forget_missed()
+        self.begin(person=False)
+        earlier = self.output.take()[0] if by_person else ""  # The agent's threads printed this.
+        report = self.steps.run(code, label)
+        self.output.write(earlier)
+        notes = self.namespace.reinstate()
+        if max(report["seconds"], self._scan_seconds) > _QUICK_SECONDS:
+            host.notify("saving")  # A slow look at large variables is not the step's time.
+        started = time.perf_counter()
+        scan = self.scanner.scan()
+        self._scan_seconds = time.perf_counter() - started
+        reply(value={**report, "changes": scan.changes, "notes": notes + self._input_notes(scan.changes)})
+        return self.save(scan)
+
+    def _input_notes(self, changes: Mapping[str, Any]) -> list[str]:
+        touched = (name for name in self.namespace.inputs if name in {*changes["bound"], *changes["deleted"]})
+        return [
+            f"The input `{name}` was {'deleted' if name in changes['deleted'] else 'changed or rebound'}. "
+            f"The original is `inputs.{name}`."
+            for name in touched
+            if not self.namespace.is_original(name)
+        ]
+
+    def _checkpoint(self) -> dict[str, object]:
+        scan = self.scanner.scan()
+        return {"changes": scan.changes, "snapshot": self.save(scan)}
+
+    def _snapshot_files(self) -> dict[str, object]:
+        name = self._snapshots.latest or self.save(self.scanner.scan())
+        return {"snapshot": name, "files": sorted(self._snapshots.files(name))}
+
+    def _add_inputs(self, inputs: Mapping[str, Parcel]) -> dict[str, object]:
+        self._load_inputs(inputs, verify=False)
+        return self._checkpoint()
+
+    def _load_inputs(self, inputs: Mapping[str, Parcel], *, verify: bool) -> None:
+        for name, parcel in inputs.items():
+            with _loading(name):
+                self.namespace.add_input(name, parcel, verify=verify)
+
+    def _try_inputs(self, inputs: Mapping[str, Parcel]) -> None:
+        for name, parcel in inputs.items():
+            with _loading(name):
+                parcels.unpack(parcel, self.blobs)
+
+    def _assign(self, values: Mapping[str, Any]) -> dict[str, object]:
+        self.namespace.values.update({name: codec.decode(value) for name, value in values.items()})
+        return self._checkpoint()
+
+    def _restore(self, inputs: Mapping[str, Parcel], snapshots: Sequence[str]) -> dict[str, object]:
+        for name in self.namespace.variables():
+            del self.namespace.values[name]
+        self._load_inputs(inputs, verify=True)
+        used, lost, notes = self._snapshots.restore(snapshots, self.namespace, self.steps.submodules)
+        self.namespace.reinstate()
+        self.scanner = Scanner(self.namespace, self.blobs)
+        variables = self.scanner.scan().changes["bound"]
+        self.scanner.forget_unwritten()
+        return {"variables": variables, "lost": lost, "snapshot": used, "notes": notes}
+
+    def _get(self, name: str) -> object:
+        variables = self.namespace.variables()
+        if name not in variables:
+            raise KernelError(f"There is no variable {name!r}. There are: {', '.join(variables) or 'none'}.")
+        return codec.encode(variables[name])
+
+
+@contextlib.contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise KernelError(f"The input {name!r} cannot be loaded in the kernel: {error}") from error

@@ -1,0 +1,144 @@
+"""Writes and restores snapshots.
+
+A snapshot is a JSON manifest, named by its own digest, that lists parcels. Its blobs are shared
+with other snapshots and with the inputs, so an unchanged large value is never written again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import json
+import platform
+import sys
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rlm_kernels import blobs as blob_files
+from rlm_kernels import parcels
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.errors import KernelError
+from rlm_kernels.guest.namespace import Namespace
+from rlm_kernels.guest.scanning import Scan
+
+FORMAT = 1
+_LIBRARIES = ("numpy", "pandas", "pyarrow", "pydantic", "cloudpickle", "duckdb")
+
+
+class Snapshots:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._recent: deque[str] = deque(maxlen=2)  # The older one stands in if the newer is damaged.
+        self._files: dict[str, set[str]] = {}
+        self.pinned: str | None = None
+        """The last one that the host has recorded."""
+
+    @property
+    def latest(self) -> str | None:
+        return self._recent[-1] if self._recent else None
+
+    def files(self, name: str) -> set[str]:
+        return self._files[name]
+
+    def write(self, scan: Scan, submodules: Iterable[str]) -> str:
+        groups = [{"names": names, **packed.parcel} for names, packed in scan.groups]
+        manifest = {"format": FORMAT, "versions": _versions(), "imports": sorted(submodules)}
+        data = json.dumps({**manifest, "groups": groups, "unsaved": scan.unsaved}).encode()
+        name = blob_files.digest(data)
+        if name == self.latest:
+            return name
+        for _, packed in scan.groups:
+            packed.write(self._blobs, durable=True)
+        self._blobs.put(name, data, durable=True)
+        blob_files.sync(self._blobs.folder)
+        self._remember(name, groups)
+        self._sweep()
+        return name
+
+    def _remember(self, name: str, groups: list[dict[str, Any]]) -> None:
+        self._recent.append(name)
+        self._files[name] = {name, *(blob for group in groups for blob in group["blobs"])}
+
+    def _sweep(self) -> None:
+        self._files = {name: self._files[name] for name in self._files.keys() & {*self._recent, self.pinned}}
+        needed = set().union(*self._files.values())
+        for path in self._blobs.folder.iterdir():
+            if path.name not in needed:
+                path.unlink()
+
+    def restore(
+        self, names: Sequence[str], namespace: Namespace, submodules: set[str]
+    ) -> tuple[str | None, dict[str, str], list[str]]:
+        """Returns the snapshot that was used, the variables that were lost, and notes."""
+        name, manifest = self._read(names)
+        if manifest is None:
+            return None, {}, []
+        values, lost = self._load(manifest)
+        for unlisted in namespace.variables().keys() - values.keys() - lost.keys():
+            del namespace.values[unlisted]  # An input that had been deleted.
+        for original in lost.keys() & set(namespace.inputs):
+            lost[original] += "; it is the original input again"
+        namespace.values.update(values)
+        submodules.update(manifest["imports"])
+        changed = "; ".join(_version_changes(manifest))
+        return name, lost, [f"The environment has changed: {changed}."] if changed else []
+
+    def _read(self, names: Sequence[str]) -> tuple[str | None, dict[str, Any] | None]:
+        """The first of `names` that is whole."""
+        for name in names:
+            try:
+                manifest = json.loads(self._blobs.map(name, verify=True)[:])
+            except KernelError:
+                continue
+            if manifest["format"] > FORMAT:
+                raise KernelError(
+                    f"The snapshot has format {manifest['format']}. Upgrade rlm-jupyter to open it."
+                )
+            self._remember(name, manifest["groups"])
+            self.pinned = name
+            return name, manifest
+        return None, None
+
+    def _load(self, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+        """The variables that came back, and why each of the others did not."""
+        for module in manifest["imports"]:
+            with contextlib.suppress(Exception):  # It may have failed in its step too.
+                importlib.import_module(module)
+        values: dict[str, Any] = {}
+        lost: dict[str, str] = dict(manifest["unsaved"])
+        for group in manifest["groups"]:
+            names = group["names"]
+            try:
+                _require_same_bytecode(group, manifest["versions"]["python"], self._blobs)
+                value = parcels.unpack(group, self._blobs, verify=True)
+                values.update(zip(names, value if len(names) > 1 else [value], strict=True))
+            except Exception as error:
+                reason = str(error) if isinstance(error, KernelError) else f"{type(error).__name__}: {error}"
+                lost.update(dict.fromkeys(names, reason[:300]))
+        return values, lost
+
+
+def _version_changes(manifest: dict[str, Any]) -> list[str]:
+    then, now = manifest["versions"], _versions()
+    return [
+        f"{name} {then[name]} is now {now[name]}" for name in then if now.get(name, then[name]) != then[name]
+    ]
+
+
+def _require_same_bytecode(group: parcels.Parcel, python: str, blobs: Blobs) -> None:
+    """Another Python's bytecode may load without complaint, and then crash or compute nonsense."""
+    if (
+        python.split(".")[:2] != _python().split(".")[:2]
+        and parcels.stream_of(group, blobs).find(b"CodeType") >= 0
+    ):
+        raise KernelError(f"it holds code compiled by Python {python}")
+
+
+_python = functools.cache(platform.python_version)
+
+
+def _versions() -> dict[str, str]:
+    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
+    return {"python": _python(), **{name: version for name, version in loaded.items() if version}}

@@ -1,0 +1,137 @@
+"""Runs one step."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import builtins
+import contextlib
+import inspect
+import linecache
+import signal
+import sys
+import time
+import types
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from rlm_kernels.errors import StopStep
+from rlm_kernels.guest import displays, failures, reading, stopping
+from rlm_kernels.guest.namespace import Namespace
+from rlm_kernels.guest.output import Output
+
+
+class Steps:
+    def __init__(self, shell: Any, namespace: Namespace, output: Output) -> None:
+        self._shell, self._namespace, self._output = shell, namespace, output
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.submodules: set[str] = set()
+
+    def parse(self, code: str, label: str) -> ast.Module:
+        try:
+            return ast.parse(code, label)
+        except SyntaxError as error:
+            try:
+                return ast.parse(str(self._shell.transform_cell(code)), label)  # Magics, or pasted prompts.
+            except SyntaxError:
+                raise error from None
+
+    def run(self, code: str, label: str) -> dict[str, Any]:
+        """A `StepReport` as JSON, less the changes."""
+        label = f"<step {label}>"
+        linecache.cache[label] = (len(code), None, code.splitlines(keepends=True), label)
+        report: dict[str, Any] = {"status": "ok", "reads": []}
+        started = time.perf_counter()
+        with displays.collected(self._shell, self._output.write) as shown:
+            try:
+                with self._as_a_step():
+                    value = self._execute(self._prepare(code, label, report), label)
+                    if value is not None:
+                        report["value"] = displays.as_text(value)
+                        shown.extend(filter(None, [displays.as_table(value)]))
+            except BaseException as error:
+                report |= self._outcome(stopping.cause() or error, error, label, report["reads"])
+            stopping.arm(None)
+        report["output"], report["omitted"] = self._output.take()
+        return report | {"displays": shown, "seconds": time.perf_counter() - started}
+
+    def _prepare(self, code: str, label: str, report: dict[str, Any]) -> ast.Module:
+        tree = self.parse(code, label)
+        names = reading.names_read(tree)
+        self._namespace.import_customary(names)
+        displays.configure_pandas()
+        report["reads"] = self._namespace.reads(names)
+        self.submodules |= reading.submodules_imported(tree)
+        return tree
+
+    def _execute(self, tree: ast.Module, label: str) -> Any:
+        last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+        blocks = [_compile(tree, label, "exec")]
+        if isinstance(last, ast.Expr):
+            blocks.append(_compile(ast.Expression(last.value), label, "eval"))
+        value = None
+        for block in blocks:
+            value = eval(block, self._namespace.values)
+            if block.co_flags & inspect.CO_COROUTINE:
+                value = self._await(value)
+            stopping.check()
+        return value
+
+    def _await(self, coroutine: Any) -> Any:
+        self._loop = self._loop or asyncio.new_event_loop()
+        asyncio.set_event_loop(self._loop)
+        task = self._loop.create_task(coroutine)
+        try:
+            return self._loop.run_until_complete(task)
+        finally:
+            if not task.done():  # Interrupted while it waited: it must not wake in a later step.
+                task.cancel()
+                self._loop.run_until_complete(asyncio.wait([task]))
+            if not task.cancelled():
+                task.exception()
+
+    @contextlib.contextmanager
+    def _as_a_step(self) -> Iterator[None]:
+        values = self._namespace.values
+        before = builtins.input, sys.stdout, sys.stderr
+        exits = {name: values[name] for name in ("exit", "quit") if callable(values.get(name))}
+        values.update(dict.fromkeys(exits, sys.exit))
+        builtins.input = _no_keyboard
+        signal.signal(signal.SIGINT, _interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            builtins.input, sys.stdout, sys.stderr = before
+            values.update({name: was for name, was in exits.items() if values.get(name) is sys.exit})
+
+    def _outcome(
+        self, cause: BaseException, error: BaseException, label: str, reads: list[str]
+    ) -> dict[str, object]:
+        frames = failures.own_frames(cause) or failures.own_frames(error)
+        line = next((frame.lineno for frame in reversed(frames) if frame.filename == label), None)
+        if isinstance(cause, StopStep):
+            return {"status": "stopped", "line": line}
+        if isinstance(cause, KeyboardInterrupt) and stopping.cause():
+            return {"status": "timeout", "line": line}
+        return {
+            "status": "error",
+            "line": line,
+            "error": failures.describe(error, label, self._namespace, reads),
+        }
+
+
+def _compile(tree: ast.Module | ast.Expression, label: str, mode: str) -> types.CodeType:
+    guarded = ast.fix_missing_locations(stopping.Guards().visit(tree))
+    code: types.CodeType = compile(guarded, label, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    return code
+
+
+def _interrupt(*_: object) -> NoReturn:
+    interrupt = stopping.cause() or KeyboardInterrupt()
+    stopping.arm(interrupt)
+    raise interrupt
+
+
+def _no_keyboard(prompt: object = "", /) -> NoReturn:
+    raise EOFError("input() does not work here: nobody is at the keyboard.")

@@ -1,0 +1,75 @@
+"""Ends a step in a way that the step's own `except` cannot undo.
+
+Steps are compiled with a call to `check` wherever an exception could have been swallowed.
+"""
+
+from __future__ import annotations
+
+import ast
+from typing import NoReturn
+
+from rlm_kernels.errors import StopStep
+from rlm_kernels.guest import turn
+
+CHECK, AWAITABLE = "__rlm_check__", "__rlm_awaitable__"
+
+_cause: BaseException | None = None
+
+
+def arm(cause: BaseException | None) -> None:
+    global _cause
+    _cause = cause
+
+
+def cause() -> BaseException | None:
+    return _cause
+
+
+def check() -> None:
+    if _cause is not None and not turn.is_persons():
+        raise _cause
+
+
+def stop(reason: str) -> NoReturn:
+    if _cause is None and not turn.is_persons():
+        arm(StopStep(reason))
+    check()
+    raise StopStep(reason)
+
+
+async def awaitable(value: object) -> object:
+    """Kernel functions are plain, but models often await them."""
+    return await value if hasattr(value, "__await__") else value
+
+
+class Guards(ast.NodeTransformer):
+    def visit_Module(self, node: ast.Module) -> ast.Module:
+        self.generic_visit(node)
+        # Library code may swallow the stop too, as a thread pool does.
+        guarded = (_with_check(statement) for statement in node.body)
+        node.body = [statement for pair in guarded for statement in pair]
+        return node
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
+        self.generic_visit(node)
+        node.body.insert(0, _check_at(node))
+        return node
+
+    def _check_after(self, node: ast.stmt) -> list[ast.stmt]:
+        return [self.generic_visit(node), _check_at(node)]  # type: ignore[list-item]
+
+    visit_Try = visit_TryStar = visit_With = visit_AsyncWith = _check_after
+
+    def visit_Await(self, node: ast.Await) -> ast.Await:
+        self.generic_visit(node)
+        node.value = ast.copy_location(ast.Call(ast.Name(AWAITABLE, ast.Load()), [node.value], []), node)
+        return node
+
+
+def _with_check(statement: ast.stmt) -> list[ast.stmt]:
+    is_import = isinstance(statement, ast.Import | ast.ImportFrom)  # `__future__` imports must come first.
+    return [statement] if is_import else [statement, _check_at(statement)]
+
+
+def _check_at(node: ast.AST) -> ast.stmt:
+    return ast.copy_location(ast.Expr(ast.Call(ast.Name(CHECK, ast.Load()), [], [])), node)

@@ -1,0 +1,51 @@
+"""Every Linux-only call. Elsewhere each one does the safe, slower thing."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+import signal
+import sys
+
+IS_LINUX = sys.platform == "linux"
+
+_SET_PDEATHSIG, _SET_CHILD_SUBREAPER = 1, 36
+_PRESENT, _SWAPPED, _FILE_BACKED = 0x80, 0x40, 0x20  # The top byte of a pagemap entry.
+_UNWRITTEN = bytes(
+    flags for flags in range(256) if not flags & _SWAPPED and (flags & _FILE_BACKED or not flags & _PRESENT)
+)
+
+
+def die_with_parent() -> None:
+    if IS_LINUX:
+        ctypes.CDLL(None).prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    """Make descendants that lose their parent, daemons included, children of this process."""
+    if IS_LINUX:
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def is_unwritten(address: int, size: int) -> bool:
+    """Whether a private file mapping certainly still equals its file.
+
+    Any write, by any route, makes the operating system swap the page for an anonymous copy.
+    """
+    if not IS_LINUX or sys.byteorder != "little":
+        return False
+    pages = -(-size // mmap.PAGESIZE)
+    try:
+        with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:  # noqa: PTH123
+            entries = os.pread(pagemap.fileno(), pages * 8, address // mmap.PAGESIZE * 8)
+    except OSError:
+        return False
+    return len(entries) == pages * 8 and not entries[7::8].translate(None, _UNWRITTEN)
+
+
+def reports_writes() -> bool:
+    """Whether `is_unwritten` sees a write here. Some emulated kernels answer with zeros."""
+    with mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE) as page:
+        page[0] = 1
+        return not is_unwritten(ctypes.addressof(ctypes.c_char.from_buffer(page)), mmap.PAGESIZE)

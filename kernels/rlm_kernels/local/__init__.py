@@ -1,0 +1,1 @@
+"""A kernel on this machine."""

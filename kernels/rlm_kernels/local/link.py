@@ -1,0 +1,179 @@
+"""A link to a kernel on this machine: a keeper, private ipc and a socket for host calls."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rlm_kernels import frames
+from rlm_kernels.errors import KernelDied, KernelError
+from rlm_kernels.link import REPLY, REQUEST, CallServer
+from rlm_kernels.local.calls import CallSocket
+from rlm_kernels.local.keeper_line import KeeperLine
+from rlm_kernels.local.launch import Launch, Runtime, inherited_environment
+from rlm_kernels.untrusted import open_within
+
+if TYPE_CHECKING:
+    from jupyter_client.asynchronous.client import AsyncKernelClient
+
+_START_SECONDS = 180
+_READ_BYTES = 200_000
+
+
+class LocalLink:
+    def __init__(
+        self,
+        launch: Launch,
+        *,
+        join: Path | None = None,
+        keep_seconds: float | None = None,
+        remove: Sequence[Path] = (),
+    ) -> None:
+        """`join` is the connection file of a kernel that may still be alive.
+
+        With `keep_seconds` the kernel outlives even a host that crashes. The keeper deletes the
+        folders in `remove` as it goes.
+        """
+        self.launch = launch
+        self._runtime = Runtime(join.parent) if join else None
+        self._keep_seconds, self._remove = keep_seconds, remove
+        self._keeper: KeeperLine | None = None
+        self._calls: CallSocket | None = None
+        self._client: AsyncKernelClient | None = None
+
+    @property
+    def connection_file(self) -> Path | None:
+        return self._runtime.connection_file if self._runtime else None
+
+    @property
+    def contained(self) -> bool:
+        return self.launch.sandbox is not None
+
+    async def start(self, serve: CallServer) -> bool:
+        await self._disconnect()
+        self.launch.folders.create()
+        joined = await self._join()
+        if self._keeper is None or self._keeper.gone:
+            await self._spawn_keeper()
+        assert self._keeper and self._runtime
+        self._keeper.order("keep", seconds=self._keep_seconds)
+        self._calls = CallSocket(serve)
+        await self._calls.open(self._runtime.shared / "host")
+        if not joined:
+            self._keeper.order("launch", **self.launch.order(self._runtime))
+        self._client = await asyncio.to_thread(_new_client, self._runtime.connection_file)
+        if not joined:
+            await self._await_first_reply()
+        return joined
+
+    async def _join(self) -> bool:
+        if self._keeper or not self._runtime:
+            return False
+        self._keeper = await KeeperLine.join(self._runtime.folder)
+        if self._keeper is None:
+            return False
+        status = await self._keeper.ask("status")
+        return bool(status["running"]) and status["command"] == self.launch.command(self._runtime)
+
+    async def _spawn_keeper(self) -> None:
+        if self._keeper:
+            await self._keeper.hang_up(wait=False)
+        self._runtime = Runtime.create()
+        self._keeper = await KeeperLine.spawn(self._runtime.folder, self._remove, inherited_environment())
+
+    async def _await_first_reply(self) -> None:
+        assert self._runtime
+        try:
+            await self.send(frames.dumps({"id": 0, "function": "ping", "arguments": {}}))
+            await asyncio.wait_for(self.receive(), _START_SECONDS)
+        except (KernelDied, TimeoutError) as error:
+            cause = str(error) or f"it did not answer within {_START_SECONDS} s"
+            log = _read_text(self._runtime.log).strip()[-2000:]
+            raise KernelError(f"The kernel did not start: {cause}.\n{log}".strip()) from None
+
+    async def send(self, body: str) -> None:
+        assert self._client
+        self._client.shell_channel.send(self._client.session.msg(REQUEST, {"body": body}))
+
+    async def receive(self) -> str:
+        if self._client is None or self._keeper is None:
+            raise KernelDied("it was stopped")
+        death = self._keeper.death
+        arrival = asyncio.ensure_future(self._client.shell_channel.get_msg())
+        try:
+            await asyncio.wait([arrival, death], return_when=asyncio.FIRST_COMPLETED)
+            if not arrival.done():
+                raise KernelDied(death.result(), self._last_words())
+        finally:
+            arrival.cancel()
+        message = arrival.result()
+        return str(message["content"]["body"]) if message["msg_type"] == REPLY else await self.receive()
+
+    def death(self) -> asyncio.Future[str]:
+        assert self._keeper
+        return self._keeper.death
+
+    async def interrupt(self) -> None:
+        # By message, because a SIGINT sent from outside would end the sandbox itself.
+        assert self._client
+        self._client.control_channel.send(self._client.session.msg("interrupt_request", {}))
+
+    async def share(self, blobs: Iterable[str]) -> None:
+        """The kernel maps the host's own files."""
+
+    async def fetch(self, path: str, target: Path) -> None:
+        def copy() -> None:
+            with (
+                open_within(self.launch.folders.state, *path.split("/")) as source,
+                target.open("wb") as sink,
+            ):
+                shutil.copyfileobj(source, sink, 1 << 22)
+
+        await asyncio.to_thread(copy)
+
+    async def kill(self) -> str:
+        if self._keeper:
+            await self._keeper.ask("kill")
+            if not self._keeper.death.done():
+                self._keeper.death.set_result("it was stopped")
+        return self._last_words()
+
+    async def close(self, *, keep_seconds: float | None = None) -> None:
+        await self._disconnect()
+        if self._keeper:
+            keeper, self._keeper = self._keeper, None
+            keeper.order("keep", seconds=keep_seconds)
+            await keeper.hang_up(wait=keep_seconds is None)
+
+    async def _disconnect(self) -> None:
+        if self._calls:
+            await self._calls.close()
+        if self._client:
+            self._client.context.destroy(linger=0)
+        self._calls = self._client = None
+
+    def _last_words(self) -> str:
+        return _read_text(self.launch.folders.state / "output")
+
+
+def _new_client(connection_file: Path) -> AsyncKernelClient:
+    """In a worker thread, so that the import overlaps the kernel's own start."""
+    import zmq.asyncio
+    from jupyter_client.asynchronous.client import AsyncKernelClient
+
+    context = zmq.asyncio.Context()
+    context.setsockopt(zmq.MAXMSGSIZE, 2 * frames.MAX_BYTES)
+    context.setsockopt(zmq.RECONNECT_IVL, 10)
+    client = AsyncKernelClient(context=context)
+    client.load_connection_file(str(connection_file))
+    return client
+
+
+def _read_text(path: Path) -> str:
+    with contextlib.suppress(OSError), open_within(path.parent, path.name) as file:
+        return file.read(_READ_BYTES).decode(errors="replace")
+    return ""

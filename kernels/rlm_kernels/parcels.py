@@ -1,0 +1,148 @@
+"""The mapped hand-over: a pickle whose large buffers are blobs. Only kernels ever load one.
+
+A parcel is plain JSON: `{"stream": base64 or null, "blobs": [names]}`. With a null stream, the
+first blob is the pickle itself. Inputs and snapshots are both stored this way.
+"""
+
+from __future__ import annotations
+
+import base64
+import copyreg
+import io
+import mmap
+import pickle
+import site
+import sys
+import sysconfig
+import threading
+import types
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import cloudpickle
+from typing_extensions import TypedDict
+
+from rlm_kernels.blobs import Blobs, Namer, digest
+
+_OWN_FILE_BYTES = 256 * 1024
+"""Smaller buffers stay in the pickle: a file and a mapping each would cost more than they save."""
+_INLINE_BYTES = 16 * 1024
+
+
+class Parcel(TypedDict):
+    stream: str | None
+    blobs: list[str]
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A parcel whose blobs are still in memory."""
+
+    parcel: Parcel
+    data: dict[str, bytes | memoryview]
+
+    def write(self, blobs: Blobs, *, durable: bool = False) -> Parcel:
+        for name, data in self.data.items():
+            blobs.put(name, data, durable=durable)
+        return self.parcel
+
+
+BUILDERS: dict[str, Callable[..., Any]] = {}
+"""By a name that is part of the stored format: how to rebuild one of our own kinds of object."""
+
+
+def rebuild(kind: str, *parts: Any) -> Any:
+    return BUILDERS[kind](*parts)
+
+
+# Pickles refer to `rebuild` by this private-use number, so that no name of ours is ever stored.
+copyreg.add_extension(__name__, rebuild.__name__, 247)
+
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
+            # cloudpickle would quietly turn a file into a copy of its text.
+            raise pickle.PicklingError("it is or holds a file handle")
+        arrays = sys.modules.get("pandas.arrays")
+        if arrays and isinstance(value, getattr(arrays, "ArrowExtensionArray", ())):
+            return _reduce_arrow_column(value)
+        return super().reducer_override(value)
+
+
+def _reduce_arrow_column(column: Any) -> Any:
+    """pandas copies such a column to pickle it. A single chunk that is no slice needs no copy."""
+    chunks = column.__arrow_array__()
+    if chunks.num_chunks != 1 or chunks.get_total_buffer_size() > chunks.nbytes + len(chunks) // 8 + 128:
+        return NotImplemented
+    state = column[:0].__getstate__()
+    return object.__new__, (type(column),), {**state, "_pa_array": chunks.chunk(0)}
+
+
+class _HandoverPickler(Pickler):
+    """Sends the caller's own classes and functions by value, since a kernel cannot import them."""
+
+    _lock = threading.RLock()
+
+    def reducer_override(self, value: Any) -> Any:
+        module = _own_module(value) if isinstance(value, type | types.FunctionType) else None
+        if module is None or module.__name__ in cloudpickle.list_registry_pickle_by_value():
+            return super().reducer_override(value)
+        with self._lock:
+            cloudpickle.register_pickle_by_value(module)
+            try:
+                return super().reducer_override(value)
+            finally:
+                cloudpickle.unregister_pickle_by_value(module)
+
+
+def _own_module(value: Any) -> types.ModuleType | None:
+    module = sys.modules.get(value.__module__)
+    file = getattr(module, "__file__", None) or ""
+    installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    ours = value.__module__ == __name__
+    return module if file.endswith(".py") and not ours and not file.startswith(installed) else None
+
+
+def pack(
+    value: object,
+    namer: Namer,
+    pickler: Callable[..., Pickler] = _HandoverPickler,
+    visit: Callable[[Iterable[object]], None] | None = None,
+) -> Packed:
+    """Pickle `value` without copying its large buffers. `visit` gets every object that it holds."""
+    views: list[memoryview] = []
+
+    def keep_in_band(buffer: pickle.PickleBuffer) -> bool:
+        view = buffer.raw()
+        if view.nbytes >= _OWN_FILE_BYTES:
+            views.append(view)
+        return view.nbytes < _OWN_FILE_BYTES
+
+    sink = io.BytesIO()
+    writer = pickler(sink, protocol=5, buffer_callback=keep_in_band)
+    writer.dump(value)
+    if visit:
+        visit(held for _, held in writer.memo.copy().values())
+    stream = sink.getvalue()
+    named: list[tuple[str, bytes | memoryview]] = [(namer(view), view) for view in views]
+    inline = base64.b64encode(stream).decode() if len(stream) <= _INLINE_BYTES else None
+    if inline is None:
+        named.insert(0, (digest(stream), stream))
+    return Packed({"stream": inline, "blobs": [name for name, _ in named]}, dict(named))
+
+
+def send(value: object, blobs: Blobs) -> Parcel:
+    """Write `value` where a kernel can map it."""
+    return pack(value, blobs.namer()).write(blobs)
+
+
+def unpack(parcel: Parcel, blobs: Blobs, *, verify: bool = False) -> Any:
+    views = [blobs.map(name, verify=verify) for name in parcel["blobs"]]
+    stream = views.pop(0) if parcel["stream"] is None else base64.b64decode(parcel["stream"])
+    return pickle.loads(stream, buffers=views)
+
+
+def stream_of(parcel: Parcel, blobs: Blobs) -> bytes | mmap.mmap:
+    return blobs.map(parcel["blobs"][0]) if parcel["stream"] is None else base64.b64decode(parcel["stream"])

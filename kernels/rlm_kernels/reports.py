@@ -1,0 +1,67 @@
+"""What a kernel says back. The host validates each report, since the kernel is untrusted."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Report(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Changes(_Report):
+    """How the variables differ from the last look at them."""
+
+    bound: dict[str, str] = {}
+    """New or changed variables, each with its shape. A module's shape is empty."""
+    deleted: tuple[str, ...] = ()
+    unsaved: dict[str, str] = {}
+    """Those of `bound` that no snapshot can hold, each with the reason."""
+
+
+class Display(_Report):
+    """A plot (`png`, in base64) or the first rows of a table (`rows`, under a row of headers)."""
+
+    png: str | None = None
+    rows: tuple[tuple[str, ...], ...] = ()
+    total_rows: int = 0
+
+
+class StepReport(_Report):
+    status: Literal["ok", "error", "timeout", "stopped"]
+    output: str = ""
+    omitted: int = 0
+    """Characters left out of the middle of `output`."""
+    value: str | None = None
+    """The last expression, as shown."""
+    error: str | None = None
+    line: int | None = None
+    """Where the step failed or was stopped."""
+    notes: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    """Variables that the code names, directly or through the functions that it calls."""
+    changes: Changes = Changes()
+    displays: tuple[Display, ...] = ()
+    seconds: float = 0.0
+
+
+class PersonReport(_Report):
+    """A cell that came from a notebook or a console. Its output stays with that person."""
+
+    id: str
+    code: str
+    reads: tuple[str, ...] = ()
+    failed: bool = False
+    changes: Changes = Changes()
+    snapshot: str | None = None
+
+
+class Restored(_Report):
+    variables: dict[str, str]
+    lost: dict[str, str] = {}
+    """Variables that did not come back, each with the reason."""
+    snapshot: str | None = None
+    """The one that was loaded."""
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,95 @@
+"""Containment by bubblewrap: what a kernel may see, as a command line."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import shutil
+import site
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextfields.errors import InputError
+
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system/cpu", "/sys/fs/cgroup")
+_SETTINGS = ("alternatives", "fonts", "ld.so.cache", "localtime", "mime.types", "timezone")
+_NETWORK_SETTINGS = ("hosts", "nsswitch.conf", "resolv.conf", "ssl/certs", "pki/tls/certs", "pki/ca-trust")
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sandbox:
+    """A required sandbox, with what the task needs opened."""
+
+    read: Sequence[str | os.PathLike[str]] = ()
+    """Files and folders that the kernel may read."""
+    write: Sequence[str | os.PathLike[str]] = ()
+    """Files and folders that it may also change."""
+    network: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("read", "write"):
+            given = getattr(self, name)
+            paths = [given] if isinstance(given, str | os.PathLike) else given
+            object.__setattr__(self, name, tuple(str(Path(path).expanduser().resolve()) for path in paths))
+            if missing := [path for path in getattr(self, name) if not Path(path).exists()]:
+                raise InputError(f"Sandbox({name}=) names {missing[0]}, which does not exist.")
+
+
+@functools.cache
+def obstacle() -> str | None:
+    """Why no sandbox can start on this machine, or None if one can."""
+    if sys.platform != "linux":
+        return "bubblewrap runs on Linux only"
+    if shutil.which("bwrap") is None:
+        return "bubblewrap (bwrap) is not installed"
+    probe = subprocess.run([*command(Sandbox()), "true"], capture_output=True, text=True, check=False)
+    return f"bubblewrap does not work here: {probe.stderr.strip()}" if probe.returncode else None
+
+
+def command(
+    sandbox: Sandbox, *, read: Iterable[Path] = (), write: Iterable[Path] = (), hide: Iterable[Path] = ()
+) -> list[str]:
+    """The start of a command line. `hide` is masked inside any opened folder, less `read` and `write`."""
+    line = [shutil.which("bwrap") or "bwrap", *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
+    if sandbox.network:
+        line.append("--share-net")
+    settings = (*_SETTINGS, *(_NETWORK_SETTINGS if sandbox.network else ()))
+    opened = [Path(path) for path in (*_SYSTEM, *(f"/etc/{name}" for name in settings), *sandbox.read)]
+    mounts = dict.fromkeys([*opened, *_python_environment()], "--ro-bind-try")
+    mounts |= dict.fromkeys(map(Path, sandbox.write), "--bind")
+    masked = [path for path in hide if any(path.is_relative_to(mount) for mount in mounts)]
+    mounts |= dict.fromkeys(masked, "--tmpfs")
+    mounts |= dict.fromkeys(read, "--ro-bind-try") | dict.fromkeys(write, "--bind")
+    for path in sorted(mounts, key=lambda path: len(path.parts)):  # A folder goes before what it holds.
+        line += (
+            [mounts[path], str(path)] if mounts[path] == "--tmpfs" else [mounts[path], str(path), str(path)]
+        )
+    for path in [*(path for path in masked if mounts[path] == "--tmpfs"), Path("/")]:
+        line += ["--remount-ro", str(path)]
+    return [*line, "--"]
+
+
+def _python_environment() -> Iterator[Path]:
+    prefixes = {Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve().parent.parent}
+    home = Path.home()
+    for prefix in prefixes:
+        if home.is_relative_to(prefix):  # Such as a Python installed with --prefix=$HOME.
+            yield from (prefix / "bin", prefix / "lib", prefix / "pyvenv.cfg")
+        else:
+            yield prefix
+    step = Path(sys.executable)
+    while step.is_symlink():  # A venv may reach its interpreter through a link outside both prefixes.
+        step = Path(os.path.normpath(step.parent / step.readlink()))
+        if not any(step.is_relative_to(known) for known in (*prefixes, *map(Path, _SYSTEM), Path("/etc"))):
+            yield step
+    if site.ENABLE_USER_SITE:
+        yield Path(site.getusersitepackages())
+    # An editable install lives in a checkout, of which the kernel gets the packages and nothing else.
+    for package in ("contextfields", "rlm_kernels", "rlm"):
+        if (spec := importlib.util.find_spec(package)) and spec.origin:
+            yield Path(spec.origin).parent
