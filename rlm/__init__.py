@@ -1,0 +1,60 @@
+"""An agent runtime for exact answers from data too large for a prompt.
+
+Names are imported on first use, so that `rlm --help` and the kernel's guest start quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from contextfields import ContextField, Table
+    from rlm.agent import Agent
+    from rlm.context.policy import ContextPolicy
+    from rlm.errors import InputError, RLMError, RunIncomplete, StoreError
+    from rlm.limits import Limits
+    from rlm.models.spec import Model
+    from rlm.result import Result
+    from rlm.session import Session
+    from rlm.tools import tool
+    from rlm_kernels.sandbox import Sandbox
+
+__all__ = [
+    "Agent",
+    "ContextField",
+    "ContextPolicy",
+    "InputError",
+    "Limits",
+    "Model",
+    "RLMError",
+    "Result",
+    "RunIncomplete",
+    "Sandbox",
+    "Session",
+    "StoreError",
+    "Table",
+    "tool",
+]
+
+_HOMES = {
+    "contextfields": ("ContextField", "Table"),
+    "rlm.agent": ("Agent",),
+    "rlm.context.policy": ("ContextPolicy",),
+    "rlm.errors": ("InputError", "RLMError", "RunIncomplete", "StoreError"),
+    "rlm.limits": ("Limits",),
+    "rlm.models.spec": ("Model",),
+    "rlm.result": ("Result",),
+    "rlm.session": ("Session",),
+    "rlm.tools": ("tool",),
+    "rlm_kernels.sandbox": ("Sandbox",),
+}
+
+if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(home), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

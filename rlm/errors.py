@@ -9,7 +9,7 @@ from contextfields.errors import InputError, RLMError
 if TYPE_CHECKING:
     from rlm.result import Result
 
-__all__ = ["InputError", "RLMError", "RunIncomplete", "StoreError"]
+__all__ = ["CellFailed", "InputError", "RLMError", "RunIncomplete", "StoreError"]
 
 
 class RunIncomplete(RLMError):
@@ -22,3 +22,7 @@ class RunIncomplete(RLMError):
 
 class StoreError(RLMError):
     """A stored session cannot be opened or written."""
+
+
+class CellFailed(RLMError):
+    """Code given to `Session.execute` raised, timed out or ended the kernel."""

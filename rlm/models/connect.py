@@ -21,7 +21,7 @@ and set its provider's key; or
 def connect(model: str | Model | ChatModel | None) -> ChatModel:
     """Cheap: the slow imports and the check for a key wait for `open`."""
     if model is None:
-        model = _default_name()
+        model = default_name()
     if isinstance(model, str):
         model = Model(model)
     if isinstance(model, Model):
@@ -31,7 +31,7 @@ def connect(model: str | Model | ChatModel | None) -> ChatModel:
     raise InputError(f"model must be a name or a Model, not {type(model).__name__}.")
 
 
-def _default_name() -> str:
+def default_name() -> str:
     """A key in the environment plays no part: data goes only to a model that the user named."""
     if name := os.environ.get("RLM_MODEL", "").strip():
         return name

@@ -1,0 +1,3 @@
+from rlm.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,54 @@
+"""Halts a model that is going nowhere, before it uses up the run's steps."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from rlm.context.wording import tombstone
+from rlm.engine.ability import Ability, Stop
+from rlm.events import ReplyRefused, StepFinished
+
+if TYPE_CHECKING:
+    from rlm.engine.run import Run
+
+EMPTY_REPLIES = 3
+REPEATS = 4
+"""One more than it takes for the long-task protocol to ask for a new plan."""
+
+
+class Stalls(Ability):
+    """Counts start again when a run is resumed, since the user has asked for another try."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._without_code = -1
+        self._failures: Counter[tuple[str, str | None]] = Counter()
+        self._crashed: str | None = None
+
+    async def before_step(self) -> None:
+        self._without_code += 1
+        if self._without_code >= EMPTY_REPLIES and (refused := self.run.last(ReplyRefused)):
+            raise Stop(
+                "halted",
+                f"The model sent {EMPTY_REPLIES} replies in a row that could not run. {refused.reason}",
+            )
+        if self._crashed is not None:
+            code, self._crashed = self._crashed, None
+            self._count(code, None, "it never finishes")
+
+    async def before_cell(self, step: int, code: str) -> None:
+        self._without_code = -1
+        self._crashed = code  # Until `after_step` shows otherwise.
+
+    async def after_step(self, step: StepFinished) -> None:
+        self._crashed = None
+        if step.report.status in ("error", "timeout"):
+            self._count(step.code, step.report.error, tombstone(step))
+        else:
+            self._failures.clear()
+
+    def _count(self, code: str, error: str | None, cause: str) -> None:
+        self._failures[code, error] += 1
+        if self._failures[code, error] >= REPEATS:
+            raise Stop("halted", f"The model repeated the same failing step {REPEATS} times: {cause}")

@@ -1,0 +1,97 @@
+"""Finds figures that reach `final` as literals, which no computation stands behind."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+
+_FIGURE = re.compile(r"(?<![\w.-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w-])")
+_WRAPPERS = frozenset({"round", "float", "int", "str", "Decimal", "abs", "sorted", "list", "tuple", "set"})
+_DEPTH = 8
+
+
+def typed_figures(code: str, code_that_set: Callable[[str], str]) -> list[str]:
+    """`code_that_set` gives the earlier step that last changed a variable."""
+    tree = _parse(code)
+    answers = [
+        (node.args or [keyword.value for keyword in node.keywords if keyword.arg == "value"])[:1]
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "final"
+    ]
+    found = [list(_literals(node, tree, code_that_set, _DEPTH)) for answer in answers for node in answer]
+    # Of several calls, such as a `final(0)` for an empty table, one without literals may have run.
+    return list(dict.fromkeys(figure for figures in found for figure in figures)) if all(found) else []
+
+
+def was_shown(figure: str, outputs: Iterable[str]) -> bool:
+    typed = Decimal(figure.replace(",", ""))
+    places = max(-int(typed.as_tuple().exponent), 2)
+    for output in outputs:
+        for match in _FIGURE.finditer(output):
+            if abs(Decimal(match[0].replace(",", "")) - typed) <= Decimal(5).scaleb(-places - 1):
+                return True
+    return False
+
+
+def _literals(
+    node: ast.expr, tree: ast.Module, code_that_set: Callable[[str], str], depth: int
+) -> Iterator[str]:
+    parts: list[ast.expr] = []
+    match node:
+        case ast.Constant(value=bool()):
+            pass
+        case ast.Constant(value=int() | float() as number) if abs(number) != float("inf"):
+            yield repr(number)
+        case ast.Constant(value=str(text)):
+            yield from _FIGURE.findall(text)
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            yield repr(-number)
+        case ast.BinOp(left=left, right=right) if not any(isinstance(n, ast.Name) for n in ast.walk(node)):
+            parts = [left, right]
+        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items) | ast.Dict(values=items):
+            parts = items
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if name in _WRAPPERS:
+            parts = node.args[:1] if isinstance(node.func, ast.Name) or name == "Decimal" else []
+        case ast.Call(func=ast.Name(id=name)) if name == "dict" or name[0].isupper():
+            parts = [*node.args, *(keyword.value for keyword in node.keywords)]
+        case ast.Call(func=ast.Attribute(attr="DataFrame" | "Series")):
+            parts = node.args[:1]
+        case ast.Name(id=name) if depth:
+            tree = tree if _writes(tree, name) else _parse(code_that_set(name))
+            parts = _sole_value(tree, name, before=node)
+    for part in parts:
+        yield from _literals(part, tree, code_that_set, depth - isinstance(node, ast.Name))
+
+
+def _sole_value(tree: ast.Module, name: str, before: ast.expr) -> list[ast.expr]:
+    """What `name` was last set to outright, unless something else may have changed it since."""
+    for statement in reversed(tree.body):
+        if any(node is before for node in ast.walk(statement)):
+            continue
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=target)], value=value) if target == name:
+                return [value]
+        if _writes(statement, name):
+            break
+    return []
+
+
+def _writes(tree: ast.AST, name: str) -> bool:
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Name(id=target, ctx=ast.Store())
+                | ast.Subscript(value=ast.Name(id=target), ctx=ast.Store())
+                | ast.Attribute(value=ast.Name(id=target))
+            ) if target == name:
+                return True
+    return False
+
+
+def _parse(code: str) -> ast.Module:
+    try:
+        return ast.parse(code)
+    except SyntaxError:
+        return ast.Module([], [])

@@ -1,0 +1,97 @@
+"""The public entry point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Unpack
+
+from contextfields.options import ContextField
+from rlm.context.policy import ContextPolicy, Preset
+from rlm.engine import opening
+from rlm.events import Event
+from rlm.limits import Limits
+from rlm.models.protocol import ChatModel
+from rlm.models.spec import Model
+from rlm.result import Result
+from rlm.session import Session
+from rlm.settings import Options, Settings
+from rlm.threads import Portal
+from rlm_kernels.sandbox import Sandbox
+
+Inputs = Mapping[str, object]
+
+
+class Agent:
+    """A model, its tools and its limits. It holds no state, so any number of threads may share one."""
+
+    def __init__(
+        self,
+        model: str | Model | ChatModel | None = None,
+        *,
+        sub_model: str | Model | ChatModel | None = None,
+        output: Any = None,
+        instructions: str = "",
+        tools: Sequence[Callable[..., Any] | Agent] = (),
+        context_fields: Mapping[str, ContextField] | Sequence[str] | None = None,
+        auto_upgrade: bool | int = True,
+        context_policy: Preset | ContextPolicy = "checkpointed",
+        protocol: Literal["guide", "observe", "off"] = "guide",
+        limits: Limits | None = None,
+        sandbox: Literal["auto", "required", "off"] | Sandbox = "auto",
+        on_event: Callable[[Event], object] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._settings = Settings().updated(
+            model=model,
+            sub_model=sub_model,
+            output=output,
+            instructions=instructions,
+            tools=tools,
+            context_fields=context_fields,
+            auto_upgrade=auto_upgrade,
+            context_policy=context_policy,
+            protocol=protocol,
+            limits=Limits() if limits is None else limits,
+            sandbox=sandbox,
+            on_event=on_event,
+            **options,
+        )
+
+    def run(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        *,
+        output: Any = None,
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Answer `task` in a session of its own. In `inputs`, a `str` is text and a `Path` is loaded."""
+        with Portal() as portal:
+            return portal.call(self.arun(task, inputs, output=output, limits=limits, **options))
+
+    async def arun(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        *,
+        output: Any = None,
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """`run`, on the caller's event loop."""
+        return await opening.run_once(self._with(output=output, limits=limits, **options), task, inputs)
+
+    def session(
+        self, inputs: Inputs | None = None, *, resume: str | None = None, **options: Unpack[Options]
+    ) -> Session:
+        """Start a kernel for many questions, or reopen the stored session `resume`."""
+        return Session(opening.open_ready(self._with(**options), inputs, resume))
+
+    def resume(self, session_id: str, *, limits: Limits | None = None) -> Result:
+        """Go on with a run that crashed, halted or failed. A finished run gives its result again."""
+        with Portal() as portal:
+            return portal.call(opening.resume(self._settings, session_id, limits=limits))
+
+    def _with(self, **options: Any) -> Settings:
+        return self._settings.updated(**{name: value for name, value in options.items() if value is not None})

@@ -1,0 +1,117 @@
+"""The flags that make an agent, shared by every command that drives a run."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import os
+import pkgutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlm.cli import knowledge_flags, longtask_flags, scale_flags
+from rlm.errors import InputError
+
+if TYPE_CHECKING:
+    from rlm.settings import Settings
+
+_LIMITS: dict[str, tuple[type, str]] = {
+    "steps": (int, "steps in the run (30)"),
+    "step_seconds": (float, "seconds for one step (300)"),
+    "seconds": (float, "seconds for the run"),
+    "tokens": (int, "tokens, in and out"),
+    "dollars": (float, "dollars"),
+    "sub_calls": (int, "sub-calls (10000); 0 switches them off"),
+    "memory_mb": (float, "megabytes of kernel memory"),
+}
+_GROUPS = (longtask_flags, knowledge_flags, scale_flags)
+
+
+def add(parser: argparse.ArgumentParser) -> None:
+    """Enough to go on with a stored session."""
+    flag = parser.add_argument_group("model and tools").add_argument
+    flag("--model", metavar="M", help="a litellm name, local or local/HF_ID; default: RLM_MODEL, else local")
+    flag("--api-base", metavar="URL", help="where the model is served, as with --model openai/NAME")
+    flag("--context-window", type=int, metavar="TOKENS", help="where the model's window is not known")
+    flag("--sub-model", metavar="M", help="for sub-calls and summaries")
+    flag("--agent", metavar="MODULE:NAME", help="an Agent, with its tools, output type and options")
+    flag = parser.add_argument_group("limits", "At most this many:").add_argument
+    for name, (kind, about) in _LIMITS.items():
+        flag(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=about)
+
+
+def add_for_new_session(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument_group("session").add_argument
+    flag("--instructions", metavar="TEXT", help="added to the system prompt")
+    flag("--context-policy", choices=["full", "checkpointed", "adaptive", "lean"], help="when to compact")
+    flag("--distill", action="store_const", const=True, help="narrow the inputs first, without tools")
+    flag("--sandbox", choices=["auto", "required", "off"], help="default: auto")
+    flag("--keep-alive", action="store_const", const=True, help="leave the kernel up for `rlm attach`")
+    flag("--no-persist", dest="persist", action="store_const", const=False, help="store nothing")
+    for group in _GROUPS:
+        group.add(parser)
+
+
+def settings_for_new_session(args: argparse.Namespace) -> Settings:
+    settings = _load_agent(args.agent)
+    plain = ("instructions", "context_policy", "distill", "sandbox", "keep_alive", "persist")
+    settings = settings.updated(**_given(args, plain), **_model_and_limits(args, settings))
+    for group in _GROUPS:
+        settings = settings.updated(**group.options(args, settings))
+    return settings
+
+
+def settings_for_stored_session(args: argparse.Namespace, session_id: str) -> tuple[Settings, dict[str, Any]]:
+    """The session's agent, and the options that the flags replace. Both are for `opening.resume`."""
+    from rlm.engine.opening import settings_of
+    from rlm.events import SessionStarted
+    from rlm.store.folder import SessionFolder
+
+    journal = SessionFolder.find(session_id).read()
+    started = journal.last(SessionStarted)
+    if started is None:
+        raise InputError(f"Session {journal.session_id} ended before anything was recorded.")
+    origin = None if args.agent else started.settings.get("origin")
+    settings = _load_agent(args.agent or (origin and origin["agent"]), origin and origin["folder"])
+    return settings, _model_and_limits(args, settings_of(journal, settings, for_run=True))
+
+
+def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
+
+
+def _model_and_limits(args: argparse.Namespace, base: Settings) -> dict[str, Any]:
+    from rlm.models.spec import Model
+
+    options = _given(args, ("model", "sub_model"))
+    if details := _given(args, ("api_base", "context_window")):
+        model = args.model or base.model or os.environ.get("RLM_MODEL")
+        if not isinstance(model, str | Model):
+            raise InputError(
+                "--api-base and --context-window need a model: pass --model, such as openai/NAME."
+            )
+        options["model"] = (
+            dataclasses.replace(model, **details) if isinstance(model, Model) else Model(model, **details)
+        )
+    if limits := _given(args, tuple(_LIMITS)):
+        options["limits"] = dataclasses.replace(base.limits, **limits)
+    return options
+
+
+def _load_agent(reference: str | None, folder: str | None = None) -> Settings:
+    from rlm.agent import Agent
+    from rlm.settings import Settings
+
+    if reference is None:
+        return Settings()
+    sys.path.insert(0, folder := folder or str(Path.cwd()))
+    try:
+        agent = pkgutil.resolve_name(reference)
+    except Exception as error:
+        raise InputError(f"--agent {reference} cannot be loaded from {folder}: {error!r}") from error
+    if not isinstance(agent, Agent):
+        raise InputError(
+            f"--agent takes MODULE:NAME of an Agent, but {reference} is a {type(agent).__name__}."
+        )
+    return agent._settings.updated(origin={"agent": reference, "folder": folder})

@@ -1,0 +1,150 @@
+"""A run as it happens, on stderr."""
+
+from __future__ import annotations
+
+import re
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.syntax import Syntax
+from rich.text import Text
+
+from rlm import events as e
+from rlm.context.lineage import Lineage
+from rlm.context.sizes import clip
+from rlm.context.wording import one_line
+from rlm.plain import as_text
+from rlm.result import Result, read_result
+from rlm.steps import shown
+from rlm.store.folder import SessionFolder
+from rlm.store.journal import Events
+from rlm.usage import usage_of
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COLOURS = {
+    "completed": "green",
+    "uncertain": "yellow",
+    "waiting": "cyan",
+    "halted": "yellow",
+    "failed": "red",
+}
+
+
+def printable(text: str) -> str:
+    """Data must not be able to move the cursor or retitle the window."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text.replace("\r\n", "\n"))
+
+
+class Progress:
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._console = Console(stderr=True, highlight=False, soft_wrap=True)
+        self._quiet = quiet
+        self._status = self._console.status("Starting")
+        self._events: Events | None = None
+
+    def __enter__(self) -> Progress:
+        if self._console.is_terminal and not self._quiet:
+            self._status.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._status.stop()
+
+    def __call__(self, event: e.Event) -> None:
+        self._events = self._events or Events(event.session_id)
+        if event.session_id == self._events.session_id:
+            self._events.add(event)
+            if not self._quiet:
+                self._show(event, self._events)
+
+    def result(self) -> Result | None:
+        """Of a run that was cancelled, and so returned none."""
+        if self._events is None or not self._events.of(e.RunFinished):
+            return None
+        whole = self._events.of(e.SessionStarted)
+        return read_result(self._events if whole else SessionFolder.find(self._events.session_id).read())
+
+    def conclude(self, result: Result, *, stored: bool) -> None:
+        if result.answered and not self._quiet:
+            self._say("\nThe answer comes from:", "bold")
+            self._code("\n".join(_code_behind(result)))
+        for warning in result.warnings:
+            self._say(f"warning: {warning}", "yellow")
+        if result.status == "halted" and result.candidate is not None:
+            self._say(f"Best draft, not accepted: {clip(as_text(result.candidate), 1000)}")
+        if not self._quiet or result.status != "completed":
+            self._say(
+                ": ".join(filter(None, (result.status, result.reason))), f"bold {_COLOURS[result.status]}"
+            )
+            count = len(result.steps)
+            self._say(f"{count} step{'s' * (count != 1)}, {result.usage}, session {result.session_id}", "dim")
+        if stored and result.status in ("halted", "failed"):
+            self._say(f"To go on: rlm resume {result.session_id}", "dim")
+
+    def _show(self, event: e.Event, events: Events) -> None:
+        match event:
+            case e.RunStarted() | e.RunResumed():
+                self._say(f"session {event.session_id}", "dim")
+            case e.InputsAdded():
+                for stored in event.inputs:
+                    self._say(f"{stored.name}: {stored.shape}", "bold")
+                    for note in stored.notes:
+                        self._say(f"  {note}", "yellow" if note in stored.warnings else "dim")
+            case e.Warned(lasting=True):
+                self._say(event.text, "yellow")
+            case e.BudgetChecked():
+                self._status.update("Waiting for the model")
+            case e.StepStarted():
+                self._say(
+                    f"\nStep {event.step} ({usage_of(events.of(e.Spending, event.run))} so far)", "bold"
+                )
+                self._code(event.code)
+                self._status.update("Running")
+            case e.StepFinished(report=report):
+                self._indented(clip(shown(event), 1500), "dim")
+                self._indented(
+                    report.error or ("Interrupted at the time limit." * (report.status == "timeout")), "red"
+                )
+            case e.ReplyRefused() | e.AnswerRefused():
+                self._say(f"\nStep {event.step}: {clip(event.reason, 1500)}", "yellow")
+            case e.KernelRestored():
+                self._say(f"The kernel was restarted, because {event.cause}.", "yellow")
+            case e.Compacted() if event.folded_steps:
+                self._say(f"{event.folded_steps} earlier steps were folded into a checkpoint.", "dim")
+            case e.ChildStarted():
+                self._indented(f"{event.role} {event.child}: {one_line(event.task, 100)}", "dim")
+            case e.Progress():
+                text = f"{event.label}: {event.done:,} of {event.total:,}, {event.failed:,} failed"
+                self._status.update(Text(text)) if self._console.is_terminal else self._indented(text, "dim")
+
+    def _say(self, text: str, style: str = "") -> None:
+        self._console.print(Text(printable(text), style))
+
+    def _indented(self, text: str, style: str) -> None:
+        if text:
+            self._say("\n".join(f"  │ {line}" for line in text.split("\n")), style)
+
+    def _code(self, code: str) -> None:
+        if self._console.is_terminal:
+            syntax = Syntax(
+                printable(code), "python", theme="ansi_dark", background_color="default", word_wrap=True
+            )
+            self._console.print(Padding(syntax, (0, 0, 0, 2)), soft_wrap=False)
+        else:
+            self._say("\n".join(f"  {line}" for line in code.split("\n")))
+
+
+def _code_behind(result: Result) -> list[str]:
+    events = result._events
+    answer = events.last(e.Answered, result._run)
+    assert answer
+    last = [step.seq for step in events.of(e.StepFinished) if step.step == answer.step]
+    cells = (events.events[seq - 1] for seq in sorted(Lineage(events.events).ancestors(last)))
+    code = []
+    for cell in cells:
+        if isinstance(cell, e.StepFinished):
+            failed = f"  (it failed at line {cell.report.line})" if cell.report.error else ""
+            code.append(f"# step {cell.step}{failed}\n{cell.code}")
+        elif isinstance(cell, e.PersonRan):
+            code.append(f"# a person's cell\n{cell.cell.code}")
+    return code or [step.code for step in result.steps if step.number == answer.step]

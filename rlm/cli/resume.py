@@ -1,0 +1,50 @@
+"""`rlm resume`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import Any
+
+from rlm.cli import agent_flags, driving
+from rlm.errors import InputError, RLMError
+
+
+def register(commands: argparse._SubParsersAction[Any]) -> None:
+    about = "go on with a run that crashed, halted or failed"
+    parser = commands.add_parser(
+        "resume", help=about, description=about.capitalize() + ".", epilog=driving.EXIT_CODES
+    )
+    parser.add_argument("id", nargs="?", help="a session id, or the start of one")
+    parser.add_argument("--all", action="store_true", help="every run whose host died, one after another")
+    driving.add_flags(parser)
+    agent_flags.add(parser)
+    parser.set_defaults(handler=_handle)
+
+
+def _handle(args: argparse.Namespace) -> int:
+    if bool(args.id) == args.all:
+        raise InputError("Give a session id or --all. `rlm ls` lists the sessions.")
+    return _resume(args, args.id) if args.id else _resume_all(args)
+
+
+def _resume(args: argparse.Namespace, session_id: str) -> int:
+    from rlm.engine import opening
+
+    settings, options = agent_flags.settings_for_stored_session(args, session_id)
+    return driving.drive(args, settings, lambda watched: opening.resume(watched, session_id, **options))
+
+
+def _resume_all(args: argparse.Namespace) -> int:
+    from rlm.store.listing import list_sessions
+
+    codes = []
+    for session in reversed([one for one in list_sessions() if one.state == "interrupted"]):
+        try:
+            codes.append(_resume(args, session.id))
+        except RLMError as error:  # One bad session must not hold up the rest.
+            print(f"rlm: {session.id}: {error}", file=sys.stderr)
+            codes.append(2 if isinstance(error, InputError) else 1)
+    if not codes:
+        print("No run was interrupted.", file=sys.stderr)
+    return next((code for code in codes if code), 0)

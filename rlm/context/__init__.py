@@ -1,0 +1,1 @@
+"""The prompt as a bounded reading of the journal."""

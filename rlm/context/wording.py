@@ -1,0 +1,142 @@
+"""How each event reads to the model."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+from rlm.context.sizes import clip
+from rlm.events import KernelRestored, PersonRan, RunStarted, StepFinished, StepStarted
+from rlm.steps import shown
+from rlm_kernels.reports import Changes
+
+Redact = Callable[[str], str]
+
+_DELIMITER = re.compile(r"<(?=\s*/?\s*output\b)", re.IGNORECASE)
+_VARIABLE_CHARS = 700
+
+
+def task(event: RunStarted) -> str:
+    return f"Task: {event.task}" + (f"\nPass final() a value of type {event.output}" if event.output else "")
+
+
+def in_history(step: int) -> str:
+    return f"see history[{step - 1}]"
+
+
+def delimited(text: str) -> str:
+    return f"<output>\n{_DELIMITER.sub('&lt;', text)}\n</output>"
+
+
+def observation(event: StepFinished, started: StepStarted | None, chars: int, redact: Redact) -> str:
+    """Text is redacted before it is cut, since a hook would not know half a secret."""
+    report = event.report
+    printed = _clip_output(redact(shown(event)), report.omitted, chars, in_history(event.step))
+    failure = clip(redact(report.error or ""), min(chars, 1500), in_history(event.step))
+    body = "\n".join(part for part in (printed, failure) if part)
+    heading = {
+        "ok": "ran" if body else "ran and printed nothing",
+        "error": "failed",
+        "timeout": "was interrupted at the time limit; variables set before then are kept",
+        "stopped": f"stopped at line {report.line}" if report.line else "stopped",
+    }[report.status]
+    lines = [f"Step {event.step} {heading}" + (f":\n{delimited(body)}" if body else ".")]
+    if started and started.more_blocks:
+        lines.append(
+            "Only the first code block of your reply ran. Anything that you wrote after it was ignored."
+        )
+    lines += [*report.notes, changed(report.changes), _reminder(event)]
+    return "\n".join(line for line in lines if line)
+
+
+def _clip_output(text: str, omitted: int, chars: int, where: str) -> str:
+    if not omitted or len(text) <= chars:
+        return clip(text, chars, where)
+    half = chars // 2 - 40  # The kernel has already cut the middle, and the amount must count both cuts.
+    return (
+        f"{text[:half]}\n[… about {omitted + len(text) - 2 * half:,} characters left out …]\n{text[-half:]}"
+    )
+
+
+def changed(changes: Changes) -> str:
+    bound = variables(changes.bound, _VARIABLE_CHARS)
+    deleted = clip(", ".join(changes.deleted), 200)
+    return " ".join(part for part in (bound and f"Set: {bound}.", deleted and f"Deleted: {deleted}.") if part)
+
+
+def variables(shapes: Mapping[str, str], chars: int) -> str:
+    """With shapes while they fit, then by name, then as a count."""
+    named = {name: shape for name, shape in shapes.items() if shape}
+    listed = [f"{name} ({shape})" for name, shape in named.items()]
+    length = sum(len(item) + 2 for item in listed)
+    for at, name in reversed(list(enumerate(named))):
+        if length > chars:
+            length -= len(listed[at]) - len(name)
+            listed[at] = name
+    while listed and length > chars:
+        length -= len(listed.pop()) + 2
+    more = len(named) - len(listed)
+    return ", ".join([*listed, *([f"and {more:,} more, which dir() lists"] if more else [])])
+
+
+def _reminder(event: StepFinished) -> str:
+    """Small models compute the answer and stop. They copy a reminder, so it names only what exists."""
+    report = event.report
+    if report.status != "ok" or len(shown(event)) > 300:
+        return ""
+    try:
+        last = ast.parse(event.code).body[-1]
+    except (SyntaxError, IndexError):
+        return ""
+    match last:
+        case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[ast.Name() as value])):
+            answer = ast.unparse(value)
+        case ast.Expr(value=value) if report.value is not None:
+            answer = ast.unparse(value)
+        case ast.Assign(targets=[ast.Name(id=name)]) if name in report.changes.bound and not report.notes:
+            answer = name
+        case _:
+            return ""
+    return f"If that answers the task, call final({answer})." if len(answer) <= 200 else ""
+
+
+def person(event: PersonRan) -> str:
+    difference = changed(event.cell.changes)
+    return difference and f"A person ran a cell in the kernel. {difference}"
+
+
+def restored(event: KernelRestored, chars: int, redact: Redact) -> str:
+    lines = [f"The kernel was restarted, because {event.cause}."]
+    if event.undone:
+        lines.append(
+            f"Step {_numbers(event.undone)} did not complete: its changes to variables are undone, "
+            "and it was not run again."
+        )
+    if event.output:
+        lines.append(f"It had printed:\n{delimited(clip(redact(event.output), chars))}")
+    if event.actions:
+        lines.append(
+            f"It had made these external actions, which stand: {clip('; '.join(event.actions), 1000)}"
+        )
+    if event.lost:
+        lost = "; ".join(f"{name} ({why})" for name, why in event.lost.items())
+        lines.append(f"These variables are lost: {clip(lost, 1000)}")
+    live = variables(event.variables, _VARIABLE_CHARS) or "none"
+    return "\n".join([*lines, *event.notes, f"Restored variables: {live}."])
+
+
+def tombstone(event: StepFinished) -> str:
+    report = event.report
+    errors = [line for line in (report.error or "").splitlines() if re.match(r"\w+(:|$)", line)]
+    cause = errors[0] if errors else "it timed out" if report.status == "timeout" else "an error"
+    return f"step {event.step} failed: {one_line(cause, 140)}"
+
+
+def one_line(text: str, chars: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def _numbers(steps: Iterable[int]) -> str:
+    return one_line(", ".join(map(str, steps)), 100)

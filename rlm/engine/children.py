@@ -1,0 +1,122 @@
+"""Child runs: each has a session and a kernel of its own, and spends from its parent's budget."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from rlm import events as e
+from rlm.engine import calls, opening, positions
+from rlm.engine.engine import Engine
+from rlm.engine.run import Run
+from rlm.errors import InputError
+from rlm.result import Result
+from rlm.settings import Settings
+from rlm_kernels import blobs
+from rlm_kernels.errors import HostCallError
+
+
+def inherited(parent: Run, **options: object) -> Settings:
+    """The parent's models, tools and limits, without what belongs to its own task."""
+    kept = ("model", "sub_model", "instructions", "tools", "context_policy", "limits", "sandbox", "redact")
+    return Settings().updated(**{**{name: getattr(parent.settings, name) for name in kept}, **options})
+
+
+async def run_child(
+    parent: Run,
+    settings: Settings,
+    task: str,
+    *,
+    role: str = "child",
+    inputs: Mapping[str, object] | None = None,
+    relayed: e.InputsAdded | None = None,
+    copy_state: bool = False,
+) -> Result:
+    """`inputs` are values on the host, and `relayed` ones were packed by the parent's kernel.
+
+    With `copy_state`, between steps, the child starts from a copy of all the parent's variables.
+    """
+    if any(isinstance(value, Path) for value in (inputs or {}).values()):
+        raise InputError("Give another agent values, not paths: the host opens no file that a kernel names.")
+    if copy_state:
+        await parent.bench.ready()
+    settings = settings.updated(keep_alive=False, persist=True)
+    read = [Path(path) for one in positions.stored_inputs(parent.journal).values() for path in one.reads]
+    child = opening.create(settings, inputs, parent=parent, read=read, start=not copy_state)
+    child.journal.listen(functools.partial(_charge, parent, role))
+    parent.journal.append(
+        e.ChildStarted(child=child.folder.id, task=task, role=role, step=calls.origin().step)
+    )
+    finished = e.ChildFinished(
+        child=child.folder.id, status="halted", reason="It was stopped with its parent."
+    )
+    try:
+        async with opening.using(child):
+            if relayed:
+                await _relay(parent, child, relayed)
+            if copy_state:
+                await _copy_state(parent, child)
+            result = await child.ask(task, inputs)
+        finished = e.ChildFinished(child=child.folder.id, status=result.status, reason=result.reason)
+    except Exception as error:
+        finished = e.ChildFinished(child=child.folder.id, status="failed", reason=str(error))
+        raise
+    finally:
+        parent.journal.append(finished)
+    return result
+
+
+def answer_of(parent: Run, result: Result) -> Result:
+    """A child's result, if it has an answer. Its doubts become the parent's."""
+    if not result.answered:
+        parent.budget.require("tokens", "dollars", "seconds")
+        raise HostCallError(f"The child agent is {result.status}: {result.reason}")
+    for doubt in (*result.warnings, *filter(None, [result.reason])):
+        parent.warn(f"A child agent ({result.session_id}): {doubt}")
+    return result
+
+
+def _charge(parent: Run, role: str, event: e.Event) -> None:
+    if isinstance(event, e.Spending):
+        spent = {name: getattr(event, name) for name in e.Spending.model_fields}
+        spent["role"] = role if event.role == "actor" else event.role
+        parent.journal.append(e.ChildSpent(child=event.session_id, **spent))
+
+
+async def _relay(parent: Run, child: Engine, added: e.InputsAdded) -> None:
+    for name in {name for one in added.inputs for name in one.parcel["blobs"]}:
+        target = child.folder.kernel.inputs / name
+        if own := blobs.Blobs(parent.engine.folder.kernel.inputs).find(name):
+            _link(own, target)
+        else:
+            await parent.bench.link.fetch(f"outbox/{name}", target)
+    child.journal.append(added)
+    child.bench.warm_up()
+
+
+async def _copy_state(parent: Run, child: Engine) -> None:
+    for source in parent.engine.folder.kernel.inputs.iterdir():
+        _link(source, child.folder.kernel.inputs / source.name)
+    snapshot, names = await parent.bench.kernel.snapshot_files()
+    await _fetch_all(parent, names, child.folder.kernel.inputs)
+    last = None
+    for added in parent.journal.of(e.InputsAdded):
+        last = child.journal.append(added).seq
+    child.journal.append(e.Committed(snapshot=snapshot, inputs=last))
+    child.bench.warm_up()
+
+
+async def _fetch_all(parent: Run, names: Iterable[str], folder: Path) -> None:
+    missing = (name for name in names if blobs.Blobs(folder).find(name) is None)
+    await asyncio.gather(*(parent.bench.link.fetch(f"snapshots/{name}", folder / name) for name in missing))
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)

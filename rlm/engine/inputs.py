@@ -1,0 +1,132 @@
+"""Loads the caller's inputs, hands them over, and summarises them."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import hashlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from contextfields import portable
+from contextfields.fingerprint import fingerprint
+from contextfields.loading import Loaded, load
+from contextfields.options import Table
+from contextfields.shape import shape
+from contextfields.summaries import summarize
+from rlm import events as e
+from rlm.context.prompt import INPUT_CHARS
+from rlm.errors import InputError, RLMError, StoreError
+from rlm.names import require_usable
+from rlm.plain import as_json
+from rlm.settings import Settings
+from rlm.threads import in_thread
+from rlm_kernels import parcels
+from rlm_kernels.blobs import Blobs
+
+
+def check_names(inputs: object, settings: Settings) -> Mapping[str, object]:
+    if not isinstance(inputs, Mapping | None):
+        raise InputError(
+            f'inputs maps names to values, as in {{"ledger": frame}}; it is a {type(inputs).__name__}.'
+        )
+    for name in inputs or {}:
+        if require_usable(name, "input") in (tool.name for tool in settings.tools):
+            raise InputError(f"The input {name!r} has the name of a tool. Choose another.")
+    return inputs or {}
+
+
+def path_of(value: object) -> Path | None:
+    return (
+        Path(value.path).absolute()
+        if isinstance(value, Table)
+        else value.absolute()
+        if isinstance(value, Path)
+        else None
+    )
+
+
+class Intake:
+    """One batch of inputs. Summaries and the hand-over are made side by side, in threads."""
+
+    def __init__(self, inputs: Mapping[str, object], settings: Settings, folder: Path) -> None:
+        self._given, self._settings, self._blobs = inputs, settings, Blobs(folder)
+        self._loaded: dict[str, Loaded] = {}
+
+    async def take(self) -> e.InputsAdded:
+        self._loaded = await in_thread(
+            lambda: {name: _load(name, value) for name, value in self._given.items()}
+        )
+        storing = in_thread(lambda: tuple(map(self._store, self._loaded)))
+        stored, summary = await asyncio.gather(storing, self.summary(INPUT_CHARS), return_exceptions=True)
+        if isinstance(stored, BaseException):
+            raise stored
+        if isinstance(summary, BaseException):
+            raise summary
+        return e.InputsAdded(inputs=stored, summary=summary)
+
+    async def summary(self, chars: int) -> str:
+        fields = {
+            name: policy for name, policy in self._settings.context_fields.items() if name in self._loaded
+        }
+        return await in_thread(
+            summarize, self._loaded, fields, auto_upgrade=self._settings.auto_upgrade, budget=chars
+        )
+
+    @property
+    def surely_loads(self) -> bool:
+        """False where unpickling may run the caller's code, and so may fail in the kernel."""
+        plain = ("str", "int", "float", "bool", "bytes", "NoneType", "DataFrame")
+        return all(path_of(value) or type(value).__name__ in plain for value in self._given.values())
+
+    def _store(self, name: str) -> e.StoredInput:
+        given, loaded = self._given[name], self._loaded[name]
+        try:
+            parcel = parcels.send(portable.pack(loaded), self._blobs)
+        except OSError as error:
+            raise StoreError(
+                f"The input {name!r} cannot be stored in {self._blobs.folder}: {error}"
+            ) from error
+        except Exception as error:
+            raise InputError(f"The input {name!r} cannot be sent to the kernel: {error}") from error
+        hashes, path = fingerprint(loaded), path_of(given)
+        return e.StoredInput(
+            name=name,
+            parcel=parcel,
+            shape=shape(loaded.value),
+            path=str(path) if path else None,
+            table=as_json(dataclasses.replace(given, path=path or "")) if isinstance(given, Table) else None,
+            files=tuple(e.InputFile(**dataclasses.asdict(file)) for file in loaded.files),
+            reads=loaded.reads,
+            notes=loaded.notes,
+            warnings=loaded.warnings,
+            schema_hash=hashes.schema,
+            content_hash=hashes.content,
+        )
+
+
+def _load(name: str, value: object) -> Loaded:
+    try:
+        return load(value)
+    except RLMError:
+        raise
+    except OSError as error:
+        raise InputError(f"The input {name!r} cannot be read: {error}") from error
+
+
+def changed_files(stored: e.StoredInput) -> Iterator[str]:
+    """Files of an input that are no longer as they were when it was loaded."""
+    for file in stored.files:
+        try:
+            now = Path(file.path).stat()
+            if (now.st_size, now.st_ctime_ns, now.st_mtime_ns) == (file.size, file.mtime_ns, file.mtime_ns):
+                continue  # Untouched. A time that was set back shows in ctime.
+            if file.sha256 is None:
+                same = (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns)
+            else:
+                with Path(file.path).open("rb") as data:
+                    same = hashlib.file_digest(data, "sha256").hexdigest() == file.sha256
+        except OSError:
+            same = False
+        if not same:
+            yield file.path

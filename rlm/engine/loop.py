@@ -1,0 +1,52 @@
+"""The loop: ask the model for a step, run it, and go on until an answer is accepted.
+
+Where it stands is always read from the journal, so starting and resuming are the same thing.
+"""
+
+from __future__ import annotations
+
+from rlm import replies
+from rlm.engine.ability import Stop
+from rlm.engine.run import Run
+from rlm.events import Answered, AnswerRefused, ReplyRefused, RunFinished
+
+
+async def drive(run: Run) -> RunFinished:
+    for ability in run.abilities:
+        await ability.start()
+    while True:
+        if (answer := run.unjudged_answer()) and (finished := await _judge(run, answer)):
+            return finished
+        if run.unused_reply() is None:
+            for ability in run.abilities:
+                await ability.before_step()
+            await run.ask_for_step()
+        await run.bench.ready()  # The last step is now committed, or rolled back with the reply to it.
+        if (reply := run.unused_reply()) and reply.step:
+            await _take_step(run, reply.step, replies.parse(reply.text, cut=reply.cut))
+
+
+async def _take_step(run: Run, step: int, parsed: replies.Parsed) -> None:
+    refusal = parsed.problem
+    for ability in run.abilities:
+        refusal = refusal or await ability.before_cell(step, parsed.code)
+    if refusal:
+        run.journal.append(ReplyRefused(step=step, reason=refusal))
+    elif finished := await run.bench.step(step, parsed, run.settings.limits.step_seconds):
+        for ability in run.abilities:
+            await ability.after_step(finished)
+    if isinstance(run.stopping, Stop):
+        raise run.stopping
+
+
+async def _judge(run: Run, answer: Answered) -> RunFinished | None:
+    await run.bench.ready()
+    gaps = [answer.uncertain]
+    for ability in run.abilities:
+        verdict = await ability.judge(answer)
+        if verdict.refusal:
+            run.journal.append(AnswerRefused(step=answer.step, reason=verdict.refusal))
+            return None
+        gaps.append(verdict.gap)
+    reason = " ".join(gap for gap in gaps if gap)
+    return RunFinished(status="uncertain" if reason else "completed", reason=reason, answer=answer.seq)

@@ -1,0 +1,46 @@
+"""A session's two models, opened once and shared with its children."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+
+from rlm.context.sizes import Ruler
+from rlm.models.connect import connect
+from rlm.models.protocol import ChatModel, ModelInfo
+from rlm.settings import Settings
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    chat: ChatModel
+    info: ModelInfo
+
+    @property
+    def ruler(self) -> Ruler:
+        return Ruler(self.chat.count_tokens)
+
+
+class Models:
+    """Connects each distinct model once, so that all its callers back off together."""
+
+    def __init__(self) -> None:
+        self._known: list[tuple[object, ChatModel, asyncio.Task[ModelInfo]]] = []
+
+    async def open(self, settings: Settings) -> tuple[OpenModel, OpenModel]:
+        """`model` and `sub_model`."""
+        return await self._open(settings.model), await self._open(settings.sub_model or settings.model)
+
+    async def _open(self, spec: object) -> OpenModel:
+        if not any(known == spec for known, _, _ in self._known):
+            chat = connect(spec)  # type: ignore[arg-type]
+            self._known.append((spec, chat, asyncio.create_task(chat.open())))
+        chat, opening = next((chat, opening) for known, chat, opening in self._known if known == spec)
+        return OpenModel(chat, await asyncio.shield(opening))
+
+    async def close(self) -> None:
+        while self._known:
+            _, chat, opening = self._known.pop()
+            opening.cancel()
+            await asyncio.gather(opening, return_exceptions=True)
+            await chat.close()

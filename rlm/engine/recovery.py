@@ -1,0 +1,80 @@
+"""Brings a new kernel to the session's last durable state, and records what that undid."""
+
+from __future__ import annotations
+
+from rlm import events as e
+from rlm.context.lineage import Lineage
+from rlm.context.wording import one_line
+from rlm.engine import positions
+from rlm.plain import as_text
+from rlm.store.journal import Journal
+from rlm_kernels import codec
+from rlm_kernels.errors import KernelDied
+from rlm_kernels.kernel import Kernel
+
+
+def uncommitted(journal: Journal) -> list[int]:
+    states = positions.snapshots(journal)
+    return positions.steps_after(journal, states[0][0] if states else 0)
+
+
+async def collect_missed_cells(kernel: Kernel, journal: Journal) -> None:
+    """Journal what people ran while the kernel was kept alive without a host."""
+    known = {event.cell.id for event in journal.of(e.PersonRan)}
+    tainted = bool(uncommitted(journal))  # Their snapshots would include part of an unfinished step.
+    for cell in await kernel.missed_cells():
+        if cell.id not in known:
+            journal.append(e.PersonRan(cell=cell.model_copy(update={"snapshot": None}) if tainted else cell))
+            if tainted:
+                journal.append(e.Warned(text="Cells that a person ran after the crash were rolled back."))
+
+
+async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) -> None:
+    """`death` is None where the last kernel was closed with its host."""
+    states = positions.snapshots(journal)
+    names = list(dict.fromkeys(name for _, name in states))[:2]
+    inputs = positions.stored_inputs(journal, positions.bound_inputs(journal))
+    restored = await kernel.restore({name: stored.parcel for name, stored in inputs.items()}, names)
+    reached = next((seq for seq, name in states if name == restored.snapshot), 0)
+    undone = positions.steps_after(journal, reached)
+    notes = list(restored.notes)
+    if names and restored.snapshot != names[0]:
+        fallback = "an earlier one was used" if restored.snapshot else "only the inputs were restored"
+        notes.append(f"The latest snapshot is damaged, so {fallback}.")
+    if not (death or undone or restored.lost or notes):
+        return
+    reply = positions.unused_reply(journal)
+    producers = Lineage(journal.events).producers
+    event = e.KernelRestored(
+        cause=str(death or ("its host process ended" if undone else "the session was reopened")),
+        variables=restored.variables,
+        lost={name: _with_origin(why, producers.get(name)) for name, why in restored.lost.items()},
+        undone=tuple(undone),
+        dropped_reply=reply.step if reply and undone else None,
+        output=death.output if death and undone else "",
+        actions=tuple(
+            _action(call) for call in journal.of(e.ToolCalled) if call.effect and call.step in undone
+        ),
+        notes=tuple(notes),
+        snapshot=restored.snapshot,
+    )
+    journal.append(event, durable=True)
+    journal.append(e.Warned(text=_warning(event)))
+
+
+def _with_origin(why: str, producer: e.Event | None) -> str:
+    return f"made in step {producer.step}: {why}" if isinstance(producer, e.StepFinished) else why
+
+
+def _action(call: e.ToolCalled) -> str:
+    outcome = "failed" if call.error else "done"
+    return f"{call.name}({one_line(as_text(codec.decode(call.arguments)), 200)}): {outcome}"
+
+
+def _warning(event: e.KernelRestored) -> str:
+    parts = [f"The kernel was restarted, because {event.cause}.", *event.notes]
+    if event.undone:
+        parts.append(f"Rolled back: step {', '.join(map(str, event.undone))}.")
+    if event.lost:
+        parts.append(f"Lost: {'; '.join(f'{name} ({why})' for name, why in event.lost.items())}.")
+    return " ".join(parts)

@@ -1,0 +1,221 @@
+"""Events of the loop, the kernel and the models. Fields typed `Any` hold the kernel codec's JSON."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from rlm.events.base import Event, Record
+from rlm_kernels.parcels import Parcel
+from rlm_kernels.reports import Changes, PersonReport, StepReport
+
+Status = Literal["completed", "uncertain", "waiting", "halted", "failed"]
+
+
+class SessionStarted(Event):
+    settings: dict[str, Any]
+    """The options that are plain data, without any secret."""
+    sandbox: dict[str, Any] | None = None
+    """How its kernels are contained, for life. None if they are not."""
+    parent: str | None = None
+
+
+class InputFile(Record):
+    path: str
+    size: int
+    mtime_ns: int
+    sha256: str | None = None
+
+
+class StoredInput(Record):
+    name: str
+    parcel: Parcel
+    shape: str = ""
+    path: str | None = None
+    """None for a value that was passed in memory."""
+    table: dict[str, Any] | None = None
+    """The options of its `Table`, if it was given as one."""
+    files: tuple[InputFile, ...] = ()
+    reads: tuple[str, ...] = ()
+    """What a lazy value reads at query time."""
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    schema_hash: str = ""
+    content_hash: str = ""
+
+
+class InputsAdded(Event):
+    inputs: tuple[StoredInput, ...]
+    summary: str
+    """All that the model is shown of them."""
+
+
+class RunStarted(Event):
+    task: str
+    settings: dict[str, Any]
+    output: str = ""
+    """The type of the answer, as the model is told it."""
+    output_schema: dict[str, Any] | None = None
+
+
+class RunResumed(Event):
+    settings: dict[str, Any]
+    elapsed: float = 0.0
+
+
+class Spending(Event):
+    """Tokens and dollars that count against a run."""
+
+    role: str
+    """`actor`, `sub`, `summary`, `child` or `reviewer`, among others."""
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int = 0
+    dollars: float | None = None
+    estimated: bool = False
+
+
+class ModelCalled(Spending):
+    step: int | None = None
+    text: str = ""
+    cut: bool = False
+    prompt_chars: int = 0
+    seconds: float = 0.0
+    key: str = ""
+    """Of a sub-call's prompt, so that a step lost in a crash does not pay for it twice."""
+
+
+class ChildSpent(Spending):
+    """A model call in a child's session, where it is a `ModelCalled`."""
+
+    child: str
+
+
+class ReplyRefused(Event):
+    """The reply ran nothing."""
+
+    step: int
+    reason: str
+
+
+class StepStarted(Event):
+    step: int
+    code: str
+    more_blocks: int = 0
+    """Further code blocks in the reply, which did not run."""
+
+
+class StepFinished(Event):
+    step: int
+    code: str
+    report: StepReport
+
+
+class Committed(Event):
+    """A snapshot is durable: the one after `step`, or after the host bound variables itself."""
+
+    snapshot: str
+    step: int | None = None
+    changes: Changes = Changes()
+    inputs: int | None = None
+    """The `seq` of the `InputsAdded` that was bound."""
+    values: dict[str, Any] = {}
+    """Plain variables that were bound."""
+
+
+class PersonRan(Event):
+    """A cell from a notebook, a console or `Session.execute`."""
+
+    cell: PersonReport
+
+
+class KernelRestored(Event):
+    cause: str
+    variables: dict[str, str]
+    lost: dict[str, str] = {}
+    undone: tuple[int, ...] = ()
+    """Steps whose effects on the variables were rolled back."""
+    dropped_reply: int | None = None
+    """A reply that was written after seeing one of those."""
+    output: str = ""
+    """What the step in flight had printed."""
+    actions: tuple[str, ...] = ()
+    """External actions of the undone steps, which no rollback can undo."""
+    notes: tuple[str, ...] = ()
+    snapshot: str | None = None
+
+
+class HostCalled(Event):
+    """A kernel function ran on the host. `verify` serves the result again by `name` and `key`."""
+
+    step: int | None
+    """None for a person's call."""
+    name: str
+    key: str
+    result: Any = None
+    error: str | None = None
+    seconds: float = 0.0
+
+
+class ToolCalled(HostCalled):
+    arguments: Any = None
+    effect: bool = False
+
+
+class Told(Event):
+    """Text for the model's next prompt."""
+
+    text: str
+    by_user: bool = False
+    """A user's instruction is never cut, and stays in the prompt for the rest of the run."""
+
+
+class Warned(Event):
+    text: str
+    lasting: bool = False
+    """It holds for the session's later runs too."""
+
+
+class Answered(Event):
+    """`final` was called with a value of the right type."""
+
+    step: int
+    value: Any
+    uncertain: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class AnswerRefused(Event):
+    step: int
+    reason: str
+
+
+class ChildStarted(Event):
+    child: str
+    task: str
+    role: str = "child"
+    step: int | None = None
+
+
+class ChildFinished(Event):
+    child: str
+    status: Status
+    reason: str = ""
+
+
+class Progress(Event):
+    """How far a long map has come."""
+
+    label: str
+    done: int
+    total: int
+    failed: int = 0
+
+
+class RunFinished(Event):
+    status: Status
+    reason: str = ""
+    answer: int | None = None
+    """The `seq` of the `Answered` that stands."""
+    seconds: float = 0.0
+    """Time on the run's clock, over all its resumptions."""

@@ -1,0 +1,1 @@
+"""The kernel's side of those kernel functions that need one. The host imports none of it."""

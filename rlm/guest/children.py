@@ -1,0 +1,41 @@
+"""`rlm_query`. Values go to the child as pickles that the host relays without opening them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from contextfields import ContextField, load, portable, summarize
+from contextfields.loaded import Loaded
+from contextfields.shape import shape
+from rlm.contracts import Mismatch, contract_for
+from rlm_kernels import parcels
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.errors import HostCallError
+from rlm_kernels.guest import host, service
+
+
+def rlm_query(task: str, inputs: Mapping[str, Any] | None = None, output: Any = None) -> Any:
+    if not isinstance(inputs, Mapping | None):
+        raise TypeError('rlm_query takes inputs by name, such as inputs={"rows": frame}.')
+    guest, contract = service.current(), contract_for(output)
+    terms = host.call("_child_terms")
+    loaded: dict[str, Loaded] = {name: load(value) for name, value in (inputs or {}).items()}
+    fields = {} if terms["samples"] else dict.fromkeys(loaded, ContextField(samples=False))
+    summary = summarize(loaded, fields, budget=terms["budget"]) if loaded else ""
+    (guest.folders.state / "outbox").mkdir(exist_ok=True)
+    outbox = Blobs(guest.folders.state / "outbox", guest.folders.inputs)  # An unchanged input is not copied.
+    sent = {
+        name: {
+            "parcel": parcels.pack(portable.pack(one), guest.blobs.namer()).write(outbox),
+            "shape": shape(one.value),
+        }
+        for name, one in loaded.items()
+    }
+    reply = host.call("rlm_query", task, sent, summary, contract.schema)
+    if reply["uncertain"]:
+        print(f"The child agent is uncertain of its answer: {reply['uncertain']}")
+    try:
+        return contract.check(reply["value"]).value
+    except Mismatch as error:
+        raise HostCallError(f"The child agent's answer does not fit the type: {error}") from None

@@ -1,0 +1,87 @@
+"""Finds the step in a model's reply."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_OPENING = re.compile(
+    r"(?:^[ \t]*(?P<any>`{3,}|~{3,})|(?P<late>`{3,})(?=\w+\s*$))[ \t]*(?P<label>[^`\n]*)\n", re.MULTILINE
+)
+_PYTHON = re.compile(r"\{?(i?python3?|py3?|repl)\b", re.IGNORECASE)
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)", re.DOTALL)
+
+_NO_CODE = "Nothing ran, because your reply had no ```python block. Reply with one, and call final() in it to answer."
+_UNCLOSED = "Nothing ran, because the ```python block was not closed. Send it again, whole."
+_CUT = "Nothing ran, because your reply was cut off at the length limit. Send a shorter step, with no prose."
+
+
+@dataclass(frozen=True)
+class Parsed:
+    code: str = ""
+    problem: str | None = None
+    """Why nothing can run, written for the model."""
+    more_blocks: int = 0
+
+
+@dataclass(frozen=True)
+class _Block:
+    code: str | None
+    """None if it is never closed."""
+    end: int
+
+
+def parse(text: str, *, cut: bool = False) -> Parsed:
+    if cut:
+        return Parsed(problem=_CUT)
+    blocks = list(_python_blocks(without_thinking(text)))
+    if not blocks or blocks[0].code == "":
+        return Parsed(problem=_NO_CODE)
+    if blocks[0].code is None:
+        return Parsed(problem=_UNCLOSED)
+    return Parsed(blocks[0].code, more_blocks=len(blocks) - 1)
+
+
+def as_replayed(text: str) -> str:
+    """The reply up to the end of its step. What follows is often an invented output."""
+    text = without_thinking(text)
+    first = next(_python_blocks(text), None)
+    return text[: first.end if first else None].strip()
+
+
+def without_thinking(text: str) -> str:
+    return _THINKING.sub("", text).strip()
+
+
+def _python_blocks(text: str) -> Iterator[_Block]:
+    at = 0
+    while opening := _OPENING.search(text, at):
+        fence = opening["any"] or opening["late"]
+        closings = list(
+            re.compile(rf"{fence}{fence[0]}*[ \t\r]*$", re.MULTILINE).finditer(text, opening.end())
+        )
+        if not _PYTHON.match(opening["label"]):
+            at = closings[0].end() if closings else len(text)
+            continue
+        options = [
+            _Block(_tidy(text[opening.end() : closing.start()]), closing.end()) for closing in closings[:20]
+        ]
+        # A fence inside a string leaves code that does not parse, so the block goes on past it.
+        block = next(filter(_parses, options), options[0] if options else _Block(None, len(text)))
+        yield block
+        at = block.end
+
+
+def _tidy(code: str) -> str:
+    return textwrap.dedent(code.replace("\r\n", "\n")).strip("\n").rstrip()
+
+
+def _parses(block: _Block) -> bool:
+    try:
+        ast.parse(block.code or "")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

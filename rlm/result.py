@@ -1,0 +1,90 @@
+"""What a run gives back, read from the journal."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rlm.contracts import Contract, Mismatch
+from rlm.errors import RunIncomplete
+from rlm.events import Answered, InputsAdded, RunFinished, Spending, Status, Warned
+from rlm.plain import as_json
+from rlm.steps import Step, steps_of
+from rlm.store.journal import Events
+from rlm.usage import Usage, usage_of
+from rlm_kernels import codec
+
+EXIT_CODES: dict[Status, int] = {"completed": 0, "failed": 1, "uncertain": 3, "waiting": 4, "halted": 5}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result:
+    status: Status
+    reason: str
+    candidate: Any = field(repr=False)
+    """The answer, or the best draft of a run that has none."""
+    steps: list[Step] = field(repr=False)
+    usage: Usage
+    warnings: list[str]
+    load_notes: Mapping[str, tuple[str, ...]] = field(repr=False)
+    """By input: every inference that was made in reading it."""
+    artifacts: list[Any] = field(default_factory=list)
+    pending: Any = None
+    session_id: str
+    _events: Events = field(repr=False)
+    _run: int = field(repr=False)
+
+    @property
+    def output(self) -> Any:
+        """The accepted answer. Raises `RunIncomplete` if there is none."""
+        if not self.answered:
+            raise RunIncomplete(self)
+        return self.candidate
+
+    @property
+    def answered(self) -> bool:
+        return self.status in ("completed", "uncertain")
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `rlm run --json` prints it."""
+        fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        data: dict[str, Any] = as_json(fields)
+        return {"status": self.status, "output": data["candidate"] if self.answered else None, **data}
+
+
+def read_result(events: Events, contract: Contract | None = None, run: int | None = None) -> Result:
+    """Of `run`, by default the latest. `contract` turns the answer into the caller's type."""
+    run = events.run if run is None else run
+    finished = events.last(RunFinished, run) or RunFinished(status="halted", reason="Its host process ended.")
+    answers = events.of(Answered, run)
+    answer = next((one for one in answers if one.seq == finished.answer), answers[-1] if answers else None)
+    inputs = {stored.name: stored for added in events.of(InputsAdded) for stored in added.inputs}
+    warnings = [
+        *(f"{name}: {warning}" for name, stored in inputs.items() for warning in stored.warnings),
+        *(one.text for one in events.of(Warned) if one.run == run or (one.lasting and one.run < run)),
+        *(answer.warnings if answer else ()),
+    ]
+    return Result(
+        status=finished.status,
+        reason=finished.reason,
+        candidate=_typed(answer.value, contract, warnings) if answer else None,
+        steps=steps_of(events, run),
+        usage=usage_of(events.of(Spending, run)),
+        warnings=list(dict.fromkeys(warnings)),
+        load_notes={name: stored.notes for name, stored in inputs.items() if stored.notes},
+        session_id=events.session_id,
+        _events=events,
+        _run=run,
+    )
+
+
+def _typed(encoded: Any, contract: Contract | None, warnings: list[str]) -> Any:
+    value = codec.decode(encoded)
+    with contextlib.suppress(Mismatch):
+        return contract.check(value).value if contract else value
+    warnings.append(
+        "The stored value does not have this agent's output type, so it is given as it was stored."
+    )
+    return value

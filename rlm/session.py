@@ -1,0 +1,82 @@
+"""Many questions on one kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Coroutine, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, Unpack
+
+from rlm.engine.engine import Engine
+from rlm.errors import InputError
+from rlm.limits import Limits
+from rlm.result import Result
+from rlm.settings import RunOptions
+from rlm.steps import Step
+from rlm.threads import Portal
+
+T = TypeVar("T")
+
+
+class Session:
+    """Made by `Agent.session`. Use it in a `with` block, or call `close`."""
+
+    def __init__(self, opening: Coroutine[Any, Any, Engine]) -> None:
+        self._portal = Portal()
+        self._closed = False
+        try:
+            self._engine = self._portal.call(opening)
+        except BaseException:
+            self._portal.close()
+            raise
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def id(self) -> str:
+        return self._engine.folder.id
+
+    @property
+    def connection_file(self) -> Path | None:
+        """For any Jupyter client. None for a kernel on another machine."""
+        return self._engine.bench.link.connection_file
+
+    def run(
+        self,
+        task: str,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        output: Any = None,
+        limits: Limits | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Result:
+        """Answer one more question. `inputs` join those that are there; the rest hold for this run only."""
+        given = {name: value for name, value in (("output", output), ("limits", limits)) if value is not None}
+        for name in options.keys() - RunOptions.__annotations__.keys():
+            raise InputError(f"{name}= is not an option of one question. Pass it to agent.session().")
+        return self._call(self._engine.ask(task, inputs or {}, {**given, **options}))
+
+    def execute(self, code: str) -> Step:
+        """Run your own code in the kernel. The model is told only which variables it changed."""
+        return self._call(self._engine.execute(code))
+
+    def get(self, name: str) -> Any:
+        """A copy of a kernel variable."""
+        return self._call(self._engine.get(name))
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            with self._portal:
+                self._portal.call(self._engine.close())
+
+    def _call(self, work: Coroutine[Any, Any, T]) -> T:
+        if self._closed:
+            work.close()
+            raise InputError(
+                f"Session {self.id} is closed. Reopen it with agent.session(resume={self.id!r})."
+            )
+        return self._portal.call(work)

@@ -1,0 +1,56 @@
+"""Steps as people and the `history` function see them, read from the journal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from rlm.events import KernelRestored, ModelCalled, ReplyRefused, StepFinished, StepStarted
+from rlm.store.journal import Events
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    """From 1, across all the runs of a session."""
+    reply: str
+    code: str = ""
+    output: str = ""
+    """What it printed, and then the value of its last expression."""
+    error: str | None = None
+    status: Literal["ok", "error", "timeout", "stopped", "undone", "not_run"] = "not_run"
+    """`stopped` is by `final` or to wait for a person; `undone` is rolled back after a crash."""
+    plots: tuple[str, ...] = ()
+    """PNG files in base64."""
+    seconds: float = 0.0
+
+
+def shown(finished: StepFinished) -> str:
+    report = finished.report
+    return "\n".join(part for part in (report.output.rstrip("\n"), report.value) if part)
+
+
+def steps_of(events: Events, run: int | None = None) -> list[Step]:
+    replies = (call for call in events.of(ModelCalled, run) if call.role == "actor" and call.step)
+    steps = {call.step: Step(call.step or 0, call.text) for call in replies}
+
+    def update(number: int, **fields: object) -> None:
+        if number in steps:
+            steps[number] = replace(steps[number], **fields)  # type: ignore[arg-type]
+
+    for refused in events.of(ReplyRefused, run):
+        update(refused.step, error=refused.reason)
+    for started in events.of(StepStarted, run):
+        update(started.step, code=started.code, status="undone", error="It did not finish.")
+    for finished in events.of(StepFinished, run):
+        report = finished.report
+        plots = tuple(display.png for display in report.displays if display.png)
+        error = "It was interrupted at the time limit." if report.status == "timeout" else report.error
+        update(finished.step, output=shown(finished), error=error, status=report.status)
+        update(finished.step, plots=plots, seconds=report.seconds)
+    for restored in events.of(KernelRestored):
+        for number in restored.undone:
+            update(number, status="undone", error=f"It was rolled back: {restored.cause}.")
+        if restored.output and restored.undone:
+            update(restored.undone[-1], output=restored.output)
+    return list(steps.values())

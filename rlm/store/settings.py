@@ -1,0 +1,73 @@
+"""Settings as a journal stores them: plain data, no secret, and the names of what needs code."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from contextfields.options import ContextField
+from rlm.context.policy import ContextPolicy
+from rlm.limits import Limits
+from rlm.models.spec import Model
+from rlm.settings import Settings
+from rlm_kernels.sandbox import Sandbox
+
+_NEEDS_CODE = "needs_code"
+_NOT_STORED = ("output", "on_event", "on_request")
+"""The output's schema is stored with each run, and listeners belong to whoever drives."""
+
+_REBUILDERS: dict[str, Callable[[Any], Any]] = {
+    "model": lambda data: Model(**data),
+    "sub_model": lambda data: Model(**data),
+    "context_fields": lambda data: {name: ContextField(**policy) for name, policy in data.items()},
+    "context_policy": lambda data: ContextPolicy(**data),
+    "limits": lambda data: Limits(**data),
+    "sandbox": lambda data: Sandbox(**data),
+}
+
+
+class _IsCode(Exception):
+    pass
+
+
+def to_stored(settings: Settings) -> dict[str, Any]:
+    stored: dict[str, Any] = {_NEEDS_CODE: []}
+    for name in (spec.name for spec in dataclasses.fields(settings) if spec.name not in _NOT_STORED):
+        try:
+            stored[name] = _plain(getattr(settings, name), record=name in _REBUILDERS)
+        except _IsCode:
+            stored[_NEEDS_CODE].append(name)
+    return stored
+
+
+def _plain(value: Any, *, record: bool) -> Any:
+    match value:
+        case None | bool() | int() | float() | str():
+            return value
+        case Model():
+            return value.storable()
+        case list() | tuple():
+            return [_plain(item, record=record) for item in value]
+        case Mapping():
+            return {key: _plain(item, record=record) for key, item in value.items()}
+    if record and type(value) in (ContextField, ContextPolicy, Limits, Sandbox):
+        return {
+            spec.name: _plain(getattr(value, spec.name), record=False) for spec in dataclasses.fields(value)
+        }
+    raise _IsCode
+
+
+def stored_options(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Arguments for `Settings.updated`."""
+    return {
+        name: _REBUILDERS[name](value) if name in _REBUILDERS and isinstance(value, dict) else value
+        for name, value in stored.items()
+        if name != _NEEDS_CODE
+    }
+
+
+def lacking(stored: Mapping[str, Any], settings: Settings) -> list[str]:
+    """Options that the session had as code, and that `settings` does not supply."""
+    optional = ("model", "sub_model", "context_policy")
+    return [name for name in stored[_NEEDS_CODE] if name not in optional and not getattr(settings, name)]
