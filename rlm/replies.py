@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _OPENING = re.compile(
-    r"(?:^[ \t]*(?P<any>`{3,}|~{3,})|(?P<late>`{3,})(?=\w+\s*$))[ \t]*(?P<label>[^`\n]*)\n", re.MULTILINE
+    r"(?:^[ \t]*(?P<any>`{3,}|~{3,})"  # A fence that starts its line,
+    r"|(?P<late>`{3,})(?=\w+\s*$))"  # or a labelled one after prose.
+    r"[ \t]*(?P<label>[^`\n]*)\n",
+    re.MULTILINE,
 )
 _PYTHON = re.compile(r"\{?(i?python3?|py3?|repl)\b", re.IGNORECASE)
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)", re.DOTALL)
