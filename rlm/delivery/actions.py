@@ -1,0 +1,65 @@
+"""A session's external actions and the state of each, read from the journal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from rlm import events as e
+from rlm.store.journal import Events
+from rlm_kernels import codec
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    """One call to a tool that has an effect or needs approval."""
+
+    number: int
+    """From 1, across all the runs of a session."""
+    tool: str
+    arguments: Mapping[str, Any]
+    key: str
+    """What the tool got as `idempotency_key`."""
+    state: e.ActionState
+    receipt: Any = None
+    """What the tool, or its `reconcile` hook, returned."""
+    error: str | None = None
+    step: int | None = None
+    child: str | None = None
+    """The session of the child agent that made the call."""
+
+
+def outcomes(journal: Events) -> dict[int, e.ActionSettled]:
+    """The latest word on each action, by its number."""
+    return {settled.number: settled for settled in journal.of(e.ActionSettled)}
+
+
+def as_action(submitted: e.ActionSubmitted, outcome: e.ActionSettled | None, *, live: bool = False) -> Action:
+    """Without a `live` host, an action that has no outcome will never get one."""
+    return Action(
+        number=submitted.number,
+        tool=submitted.tool[-1],
+        arguments=codec.decode(submitted.arguments),
+        key=submitted.key,
+        state=outcome.state if outcome else "submitted" if live else "unknown",
+        receipt=codec.decode(outcome.receipt) if outcome else None,
+        error=outcome.error if outcome else None,
+        step=submitted.step,
+        child=submitted.child,
+    )
+
+
+def actions_of(journal: Events, run: int | None = None, *, live: bool = False) -> list[Action]:
+    known = outcomes(journal)
+    return [as_action(one, known.get(one.number), live=live) for one in journal.of(e.ActionSubmitted, run)]
+
+
+def unsettled(journal: Events) -> list[e.ActionSubmitted]:
+    """Those whose outcome is not known, and that no person has yet ruled on."""
+    known = outcomes(journal)
+    return [
+        one
+        for one in journal.of(e.ActionSubmitted)
+        if (outcome := known.get(one.number)) is None or (outcome.state == "unknown" and outcome.by != "user")
+    ]
