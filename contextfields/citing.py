@@ -49,11 +49,11 @@ def by_label(rows: pd.DataFrame, table: pd.DataFrame, spans: Sequence[Span]) -> 
     is_renumbered = np.array_equal(positions, np.arange(len(rows)))
     if len(shared) < len(table.columns) or is_renumbered:
         return None
-    return citation.assign(identical_to=_identical(table, twins, positions, spans))
+    return citation.assign(identical_to=pd.Series(_identical(table, twins, positions, spans)).to_numpy())
 
 
 def by_value(rows: pd.DataFrame, trace: str) -> pd.DataFrame | None:
-    """A lazy table has no index, so its rows are looked up. Each must match as many lines as it has copies."""
+    """A lazy table has no index, so its rows are looked up. Each must match one line per copy."""
     from contextfields import engine
     from contextfields.engine import FILE, LINE, SHEET, identifier
     from contextfields.querying import sql
@@ -92,7 +92,7 @@ def _same(one: pd.Series[Any], other: pd.Series[Any]) -> bool:
         return False
 
 
-def _twins(table: pd.DataFrame, positions: Positions, columns: list[Hashable]) -> Positions:
+def _twins(table: pd.DataFrame, positions: Positions, columns: Sequence[Hashable]) -> Positions:
     """The rows that equal one of the given rows in these columns, the given ones included."""
     candidates = np.arange(len(table))
     comparable = []
@@ -101,7 +101,9 @@ def _twins(table: pd.DataFrame, positions: Positions, columns: list[Hashable]) -
         try:
             part = column if len(candidates) == len(table) else column.iloc[candidates]
             pd.unique(column.iloc[positions])
-            candidates = candidates[part.isin(column.iloc[positions]).to_numpy() | part.isna().to_numpy()]
+            candidates = candidates[
+                part.isin(column.iloc[positions].dropna()).to_numpy(bool) | part.isna().to_numpy()
+            ]
             comparable.append(name)
         except (TypeError, NotImplementedError):  # Lists and dicts cannot be hashed.
             continue

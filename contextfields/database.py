@@ -15,7 +15,9 @@ from contextfields.engine import identifier
 from contextfields.errors import InputError
 from contextfields.querying import fetch, sql
 
-_SQLITE_TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
+_SQLITE_TABLES = """
+    SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name
+"""
 
 
 class Database(Mapping[str, Any]):

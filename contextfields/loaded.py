@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Span:
 
     file: str
     sheet: str | None
-    lines: Sequence[int]
+    lines: range | NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from contextfields.readers.decoding import is_binary, marked_encoding, read_text
 from contextfields.readers.records import LINES_SUFFIXES, Records, read_json
 from contextfields.readers.sizes import LAZY_BYTES
 
-__all__ = ["Loaded", "SourceFile", "load"]
+__all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
 
 _MAYBE_DATA = ("", ".txt", ".dat", ".data", ".out", ".export")
 _MARKUP = re.compile(r"(?i)\s*<(!doctype|html|\?xml|table|head|body)")
@@ -47,6 +47,18 @@ def load(value: object) -> Loaded:
     loaded = replace(loaded, notes=notes.texts(), warnings=notes.texts(warnings_only=True))
     provenance.track_while_alive(loaded)
     return loaded
+
+
+def holds_tables(path: Path) -> bool:
+    """Whether `load` would take a path for tables rather than text, judging by names and first bytes."""
+    if path.is_dir():
+        return bool(folder.table_files(path, folder.list_files(path, Notes()), Notes(), insist=False))
+    if not path.is_file():
+        return False
+    content = Content.of(path)
+    kind = _kind_of_text(content, Table(path)) if content.format == "text" else "table"
+    is_rows = content.suffix in LINES_SUFFIXES or content.starts_with_records
+    return kind == "table" or (kind == "json" and is_rows)
 
 
 def _load_folder(root: Path, options: Table, notes: Notes, *, insist: bool) -> Loaded:
@@ -168,7 +180,8 @@ def _with_files(paths: Sequence[Path], read: Callable[[], Loaded]) -> Loaded:
         finally:
             abandoned.set()
     for path, file in zip(paths, before, strict=True):
-        if _stat(path) != file and not isinstance(loaded.value, str) and not loaded.reads:
+        # A live log or database may grow; a table that changes under the reader may be half of each version.
+        if loaded.origins and _stat(path) != file:
             raise InputError(f"{path}: the file changed while it was being read. Try again, or pass a copy.")
     return replace(loaded, files=tuple(replace(file, sha256=hashes.get(file.path)) for file in before))
 

@@ -55,7 +55,7 @@ def track_while_alive(loaded: Loaded) -> None:
         weakref.finalize(frame, _tracked.pop, key, None)
     if loaded.trace:
         track(key := object(), loaded)
-        weakref.finalize(loaded, _tracked.pop, key, None)
+        weakref.finalize(value, _tracked.pop, key, None)
 
 
 def as_loaded(value: object) -> Loaded:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from contextfields.inference.dates import Dated, is_date, iso_timestamps
-from contextfields.inference.grid import Grid, Mask, as_numpy, offsets
+from contextfields.inference.grid import Grid, Mask, as_numpy
 from contextfields.inference.numbers import Shaped, form_of, shape_of
 from contextfields.notes import quoted
 
@@ -28,7 +28,12 @@ _MISSING = (
 _IS_MISSING = re.compile(_MISSING).match
 _DATE_NAME = re.compile(r"(^| )(dates?|fecha|dt|dob)( |$)|datum")
 _IDENTIFIER_NAME = re.compile(
-    r"(^| )(id|code|ref|reference|version|sku|zip|postcode|phone|tel|iban|number|no|nr|account|invoice)$|nummer$"
+    r"(^| )(id|code|ref|reference|version|sku|zip|postcode|phone|tel|iban|number|no|nr|account|invoice)$"
+    r"|nummer$"
+)
+_QUALIFIER_NAME = re.compile(
+    r"(^| )(currency|ccy|währung|devise|moneda)( code)?$|^(d c|c d|dr cr|cr dr|debit credit|credit debit|af bij"
+    r"|soll haben|s h)( indicator| flag)?$"
 )
 _PROBES = 200
 
@@ -53,6 +58,11 @@ def names_an_identifier(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(words)) and not re.search(r"\b(amount|total|per|value|sum)\b", words)
 
 
+def names_a_qualifier(name: str) -> bool:
+    """Whether the column gives the currency or the sign of the amounts beside it."""
+    return bool(_QUALIFIER_NAME.search(_words(name)))
+
+
 def _words(name: str) -> str:
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
 
@@ -66,9 +76,13 @@ class Cells:
     def text(self) -> pa.Array:
         return self.grid.columns[self.position]
 
-    @cached_property
+    @property
     def filled(self) -> Mask:
-        return np.diff(offsets(self.text)) > 0
+        return self.grid.filled[self.position]
+
+    @property
+    def nullable(self) -> pa.Array:
+        return self.text if self.filled.all() else pc.if_else(self.filled, self.text, None)
 
     @cached_property
     def probe(self) -> list[str]:
@@ -93,7 +107,7 @@ class Cells:
 
     @cached_property
     def iso(self) -> pa.Array | None:
-        return iso_timestamps(self.text)
+        return iso_timestamps(self.nullable)
 
     @cached_property
     def dated(self) -> Dated:

@@ -18,6 +18,7 @@ from contextfields.inference.plans import Plan, plan_columns
 from contextfields.inference.survey import Survey
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
+from contextfields.parallel import mapped
 
 Block = dict[str, Cells]
 
@@ -32,14 +33,23 @@ class Columns:
     _surveys: dict[str, Survey] = field(default_factory=dict)
     _kept: set[str] = field(default_factory=set)
 
-    def observe(self, grid: Grid) -> Block:
-        """Take a block's evidence. The result keeps its parses, for `convert`."""
+    def observe_all(self, grids: Iterable[Grid]) -> list[Block]:
+        """Take the blocks' evidence. The results keep their parses, for `convert`."""
+        blocks = [self._admit(grid) for grid in grids]
+
+        def survey(name: str) -> None:
+            for block in blocks:
+                if name in block:
+                    self._surveys[name].add(block[name])
+
+        list(mapped(survey, self._surveys))
+        return blocks
+
+    def _admit(self, grid: Grid) -> Block:
         self._likely_mark = grid.likely_mark
         block = self.block(grid)
         for name, cells in block.items():
-            self._surveys.setdefault(name, Survey(name, self.options.dtype_of(name), self.many_files)).add(
-                cells
-            )
+            self._surveys.setdefault(name, Survey(name, self.options.dtype_of(name), self.many_files))
             if name not in grid.unnamed or cells.filled.any():
                 self._kept.add(name)
         return block
@@ -72,11 +82,10 @@ def require_columns(options: Table, option: str, present: Iterable[str]) -> None
 
 def convert(block: Block, plans: Mapping[str, Plan]) -> pa.Table:
     grid = next(iter(block.values())).grid
-    absent = Cells(Grid(grid.file, (repeated("", len(grid)),), grid.lines), 0)
     columns: dict[str, pa.Array] = {}
     extras: dict[str, pa.Array] = {}
     for name, plan in plans.items():
-        cells = block.get(name, absent)
+        cells = block.get(name) or Cells(Grid(grid.file, (repeated("", len(grid)),), grid.lines), 0)
         values = columns[name] = _values(cells, plan, name)
         if plan.unparsed:
             _, unparsed = cells.leftovers(as_numpy(values.is_valid()))
@@ -94,7 +103,7 @@ def _values(cells: Cells, plan: Plan, name: str) -> pa.Array:
     if plan.kind == "verbatim":
         return cells.text
     if plan.kind == "text":
-        return cells.text if cells.filled.all() else pc.if_else(cells.filled, cells.text, None)
+        return cells.nullable
     if plan.kind == "boolean":
         return cells.booleans
     if plan.kind == "date":

@@ -24,8 +24,8 @@ def check_controls(table: Any, options: Table, notes: Notes) -> None:
         found = _total(table, column, options)
         # Half a unit of the last place given, but never looser than half a cent.
         if abs(found - expected) * 2 >= Decimal(10) ** min(int(expected.as_tuple().exponent), -2):
-            gap = f"expected {column!r} to total {expected:,}, but it totals {found:,} (off by {found - expected:,})"
-            raise _missed(gap, options, notes)
+            gap = f"expected {column!r} to total {expected:,}, but it totals {found:,}"
+            raise _missed(f"{gap} (off by {found - expected:,})", options, notes)
         notes.about(repr(column)).add(f"the sum matches expect_total, {quoted(expected)}.")
 
 

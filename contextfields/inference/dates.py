@@ -147,9 +147,8 @@ def is_date(text: str, digits_allowed: bool = False) -> bool:
     return bool(found and day_of(found["day"], digits_allowed) and clock_of(found["clock"] or ""))
 
 
-def iso_timestamps(text: pa.Array) -> pa.Array | None:
+def iso_timestamps(present: pa.Array) -> pa.Array | None:
     """The column as timestamps if every value is in ISO 8601, which needs no inference."""
-    present = pc.if_else(pc.equal(text, ""), None, text) if pc.any(pc.equal(text, "")).as_py() else text
     for zone in (None, "UTC"):
         try:
             present[:50].cast(pa.timestamp("us", zone))  # A failing cast is slow on a long column.

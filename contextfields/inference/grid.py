@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
@@ -64,6 +65,8 @@ class Grid:
         )
 
     def without(self, rows: Sequence[int]) -> Grid:
+        if not len(rows):
+            return self
         mask = np.ones(len(self), bool)
         mask[list(rows)] = False
         return self.keep(mask)
@@ -74,9 +77,16 @@ class Grid:
             return self
         return replace(self, columns=(*self.columns, *[repeated("", len(self))] * missing))
 
+    @cached_property
     def filled(self) -> list[Mask]:
         """For each column, which cells hold anything."""
-        return [np.diff(offsets(column)) > 0 for column in self.columns]
+        return [bounds[1:] > bounds[:-1] for bounds in map(offsets, self.columns)]
+
+    @property
+    def commonest_width(self) -> int:
+        return (
+            len(self.columns) if self.fields is None else int(np.bincount(self.fields, minlength=1).argmax())
+        )
 
 
 def from_rows(file: str, rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Grid:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from contextfields.errors import InputError
 from contextfields.inference.cells import Look, look_of
@@ -14,10 +15,12 @@ from contextfields.notes import Notes, at_lines, listed, quoted
 from contextfields.options import Table
 
 _SAMPLE = 120
+_COVERAGE = 0.7
+_MOST_DETAILS = 8
 _YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|(in )?([£$€%#-]|eur|usd|gbp|chf|[kmµ]?g|[kcm]?m|m?[ls]|t|h|min|days?|years?|pcs|units?|"
-    r"count|°[cf]|[kmg]?wh?|[dmy]{2,4}[-/.][dmy]{2,4}[-/.][dmy]{2,4}) ?('?000s?|[km]|bn)?"
+    r"(?i)[(\[].*[)\]]|(in )?([£$€%#-]|eur|usd|gbp|chf|[kmµ]?g|[kcm]?m|m?[ls]|t|h|min|days?|years?|pcs|"
+    r"units?|count|°[cf]|[kmg]?wh?|[dmy]{2,4}[-/.][dmy]{2,4}[-/.][dmy]{2,4}) ?('?000s?|[km]|bn)?"
 )
 
 
@@ -52,8 +55,9 @@ class _Row:
     @property
     def is_detail(self) -> bool:
         """Like "Account:,1234" or "# exported today"."""
-        first = next(cell for cell in self.cells if cell)
-        return (first.endswith(":") and len(self.filled) <= 2) or bool(re.match(r"# |//|```", first))
+        first, *others = (cell for cell in self.cells if cell)
+        is_pair = first.endswith(":") and len(others) < 2 and not any(cell.endswith(":") for cell in others)
+        return is_pair or bool(re.match(r"# (?!of )|//|```", first))
 
 
 class _Sample:
@@ -143,27 +147,37 @@ def find_header(grid: Grid, filled_rows: list[int], options: Table, notes: Notes
 def _detect(sample: _Sample) -> int | None:
     """The position in the sample of the row of names."""
     rows = sample.rows
-    data: list[_Row] = []
+    if (fresh := _fresh_start(sample)) is not None:
+        return fresh
     for at, row in enumerate(rows):
         if sample.is_data(row):
-            data.append(row)
-        elif sample.is_names(row) and sample.coverage(row) >= 0.7:
-            # Export details can pass for data in a narrow table, but they are few and stand apart.
-            apart = row.after_gap or all(other.fields < row.fields for other in data)
-            leads = sample.is_heading(row) and at + 1 < len(rows) and sample.is_data(rows[at + 1])
-            if data and not (apart and leads and len(data) <= 8 and len(sample.usual) <= 3):
-                break
-            if not any(_supersedes(sample, row, later) for later in rows[at + 1 : at + 2]):
-                return None if _recurs(sample, row) else at
-    above = rows.index(data[0]) - 1 if data else 0
-    if above >= 0 and sample.is_names(rows[above]) and (len(rows[above].filled) > 1 or not data):
-        return above
+            # Names may be sparse, as in a pivot table, when they stand right above the data.
+            return at - 1 if at and sample.is_names(rows[at - 1]) and len(rows[at - 1].filled) > 1 else None
+        is_superseded = any(_supersedes(sample, row, later) for later in rows[at + 1 : at + 2])
+        if sample.is_names(row) and sample.coverage(row) >= _COVERAGE and not is_superseded:
+            return None if _recurs(sample, row) else at
+    return 0 if sample.is_names(rows[0]) else None
+
+
+def _fresh_start(sample: _Sample) -> int | None:
+    """Names below a block of details that could itself pass for a table, as on a bank statement."""
+    rows, data = sample.rows, 0
+    for at, (row, following) in enumerate(pairwise(rows)):
+        data += sample.is_data(row)
+        if data > _MOST_DETAILS or data * 2 > len(rows) - at:
+            break
+        is_new = all(row.cells != earlier.cells for earlier in rows[:at])
+        stands_apart = at and (row.after_gap or all(earlier.fields < row.fields for earlier in rows[:at]))
+        heads_all = sample.typed and all(row.looks[position] == "text" for position in sample.typed)
+        is_names = heads_all and sample.is_names(row) and sample.coverage(row) == 1 and not _is_units(row)
+        if stands_apart and is_new and is_names and sample.is_data(following):
+            return at
     return None
 
 
 def _supersedes(sample: _Sample, row: _Row, later: _Row) -> bool:
     """Whether `row` is only a heading or a detail above the real names."""
-    if not sample.is_names(later) or sample.coverage(later) < 0.7 or _is_units(later):
+    if not sample.is_names(later) or sample.coverage(later) < _COVERAGE or _is_units(later):
         return False
     if not sample.typed:
         return later.after_gap and len(row.filled) < len(later.filled)

@@ -14,21 +14,25 @@ import pyarrow.compute as pc
 
 from contextfields.errors import InputError
 from contextfields.inference.cells import Cells, look_of
-from contextfields.inference.grid import TEXT, Grid, as_numpy, raw_bytes
+from contextfields.inference.grid import TEXT, Grid, Integers, as_numpy, offsets, raw_bytes
 from contextfields.inference.header import Header, find_header
-from contextfields.inference.totals import Totals
+from contextfields.inference.totals import Totals, is_total_label
 from contextfields.notes import Notes, at_lines, listed, quoted
 from contextfields.options import Table
 from contextfields.shape import counted
 
 _FOOTER_ROWS = 30
 _REMARK = re.compile(r"[\s:]|^[#*`=_/-]")
+_STATISTIC = re.compile(r"(?i)((row |record )?count|average|mean|rows|records|anzahl)\W*$|(number|no\.?) of ")
 _COMBINING_ACCENT = 0xCC  # The first UTF-8 byte of U+0300 to U+033F.
 
 
-def data_rows(grids: Iterable[Grid], options: Table, notes: Notes) -> Iterator[Grid]:
-    """The named data rows in each block of one file or sheet. Notes are complete once it is exhausted."""
-    layout = _Layout(options, notes)
+def data_rows(grids: Iterable[Grid], options: Table, notes: Notes, *, held: bool = False) -> Iterator[Grid]:
+    """The named data rows in each block of one file or sheet. Notes are complete once it is exhausted.
+
+    `held` says that the caller keeps every block in memory.
+    """
+    layout = _Layout(options, notes, Totals(options, held))
     blocks = iter(grids)
     grid = next(blocks, None)
     while grid is not None:
@@ -39,16 +43,16 @@ def data_rows(grids: Iterable[Grid], options: Table, notes: Notes) -> Iterator[G
 
 
 def tidied(grid: Grid, options: Table, notes: Notes) -> Grid:
-    """Cells without padding, and with one spelling for each accent. Text that was asked for stays as it is."""
+    """Cells without padding, and with one spelling for each accent, unless asked for as text."""
     columns = list(grid.columns)
     for position, name in enumerate(grid.names):
         if options.dtype_of(name) == "text":
             continue
-        text = pc.utf8_trim_whitespace(columns[position])
+        text = _trimmed(columns[position])
         data = raw_bytes(text)
         if len(data) and len(data) != len(raw_bytes(columns[position])):
             notes.about(repr(name) if not notes.subject else "").add("spaces around values were removed.")
-        if len(data) and data.max() >= _COMBINING_ACCENT and (data == _COMBINING_ACCENT).any():
+        if data.max(initial=0) >= _COMBINING_ACCENT and (data == _COMBINING_ACCENT).any():
             text = pa.array([unicodedata.normalize("NFC", cell) for cell in text.to_pylist()], TEXT)
             notes.add("Accents stored as separate characters were joined to their letters.")
         if data[:2].tobytes() == b'="':
@@ -58,11 +62,21 @@ def tidied(grid: Grid, options: Table, notes: Notes) -> Grid:
     return replace(grid, columns=tuple(columns))
 
 
+def _trimmed(text: pa.Array) -> pa.Array:
+    """Looking at each value's first and last byte is far quicker than copying it."""
+    data = raw_bytes(text).view(np.int8)  # Signed, so that non-ASCII bytes are small like spaces.
+    if data.min(initial=127) > ord(" "):
+        return text
+    bounds = offsets(text) - offsets(text)[0]
+    edges = min(data.take(bounds, mode="clip").min(), data.take(bounds - 1, mode="clip").min())
+    return text if edges > ord(" ") else pc.utf8_trim_whitespace(text)
+
+
 class _Layout:
-    def __init__(self, options: Table, notes: Notes) -> None:
+    def __init__(self, options: Table, notes: Notes, totals: Totals) -> None:
         self._options, self._notes = options, notes
         self._header: Header | None = None
-        self._totals = Totals(options)
+        self._totals = totals
         self._read = 0
         self._counts: Counter[str] = Counter(loaded=0)
         self._remarks: dict[int, str] = {}
@@ -77,7 +91,7 @@ class _Layout:
         header = self._header
         grid = replace(grid.widened(len(header.names)), names=header.names, unnamed=header.unnamed)
         grid = tidied(grid, self._options, self._notes)
-        grid = self._count("blank", grid, grid.keep(np.any(grid.filled(), axis=0)))
+        grid = self._count("blank", grid, grid.keep(np.any(grid.filled, axis=0)))
         grid = self._count("repeated header", grid, _without_repeats(grid, header))
         grid = self._count("remark", grid, self._without_remarks(grid, is_last))
         grid = self._refuse_long_rows(grid)
@@ -103,7 +117,7 @@ class _Layout:
         notes.add(f"Read {counted(self._read, 'row')}: {listed(parts, 9)}.")
 
     def _find_header(self, grid: Grid) -> Header:
-        rows = np.flatnonzero(np.any(grid.filled(), axis=0))[:2000]
+        rows = np.flatnonzero(np.any(grid.filled, axis=0))[:2000]
         words = np.any([as_numpy(pc.utf8_trim_whitespace(c.take(rows))) != "" for c in grid.columns], axis=0)
         filled = rows[words].tolist()
         if not filled:
@@ -120,9 +134,11 @@ class _Layout:
     def _without_remarks(self, grid: Grid, is_last: bool) -> Grid:
         if len(grid) < 2 or len(grid.names) < 2:
             return grid
-        filled = grid.filled()
-        counts = np.sum(filled, axis=0, dtype=np.int32)
-        usual = sum(mask.mean() >= 0.5 for mask in filled)
+        filled = grid.filled
+        if all(mask.all() for mask in filled):
+            return grid
+        counts = np.asarray(np.sum(filled, axis=0, dtype=np.int32))
+        usual = sum(np.count_nonzero(mask) * 2 >= len(grid) for mask in filled)
         rows = _footer(grid, counts, usual) if is_last else []
         lone = np.flatnonzero(counts == 1) if usual >= 3 else counts[:0]
         for position, mask in enumerate(filled):
@@ -146,7 +162,7 @@ class _Layout:
         long = np.any(extra, axis=0)
         if grid.fields is not None and (grid.fields == width).mean() > 0.5:
             # A row shifted by a stray separator ends in an empty field too, if its last value was empty.
-            last = grid.filled()[width - 1]
+            last = grid.filled[width - 1]
             if not last.all():
                 long |= (grid.fields > width) & last
         if long.any():
@@ -174,8 +190,8 @@ def _ragged(grid: Grid, rows: list[int], cause: str) -> InputError:
     fields = len(grid.columns) if grid.fields is None else int(grid.fields[rows[0]])
     others = f" Also ragged: {at_lines(grid.lines[rows[1:]])}." if rows[1:] else ""
     return InputError(
-        f"{grid.title}, line {grid.lines[rows[0]]}: the row has {counted(fields, 'field')}, but the table has "
-        f"{counted(len(grid.names), 'column')}. {cause}{others}"
+        f"{grid.title}, line {grid.lines[rows[0]]}: the row has {counted(fields, 'field')}, but "
+        f"the table has {counted(len(grid.names), 'column')}. {cause}{others}"
     )
 
 
@@ -184,27 +200,35 @@ def _without_repeats(grid: Grid, header: Header) -> Grid:
     rows = None
     for position, cell in named:
         text = grid.columns[position] if rows is None else grid.columns[position].take(rows)
-        same = as_numpy(pc.is_in(text, pa.array([cell, "\ufeff" + cell], TEXT)))
+        # Files joined end to end bring their byte-order marks along.
+        same = as_numpy(pc.or_(pc.equal(text, cell), pc.equal(text, "\ufeff" + cell)))
         rows = np.flatnonzero(same) if rows is None else rows[same]
+        if not len(rows):
+            return grid
     if rows is None or (len(named) == 1 and Cells(grid, named[0][0]).mostly == "text"):
         return grid  # In a single column of words, the name may well be a value too.
     return grid.without(rows.tolist())
 
 
-def _footer(grid: Grid, counts: np.ndarray, usual: int) -> list[int]:
-    """Closing remarks: the last rows, where they hold little but words."""
+def _footer(grid: Grid, counts: Integers, usual: int) -> list[int]:
+    """Closing remarks: the last rows, where they hold little but words, or figures about the table."""
     start = len(grid)
-    while start > max(1, len(grid) - _FOOTER_ROWS) and counts[start - 1] <= max(1, min(2, usual - 2)):
+    while start > max(1, len(grid) - _FOOTER_ROWS) and counts[start - 1] <= max(1, min(2, usual - 1)):
         start -= 1
+    columns = [Cells(grid, position) for position in range(len(grid.columns))]
     rows = []
-    apart = False
+    apart, after_total = False, any(map(is_total_label, grid.row(start - 1))) and counts[start - 1] < usual
     for row in range(start, len(grid)):
         cells = {position: cell for position, cell in enumerate(grid.row(row)) if cell}
         first = next(iter(cells.values()))
         apart |= bool(grid.lines[row] > grid.lines[row - 1] + 1)
         is_short = grid.fields is not None and grid.fields[row] < len(grid.names)
-        has_value = any(look_of(cell) == Cells(grid, p).mostly != "text" for p, cell in cells.items())
-        is_remark = apart or first.endswith(":") or (len(cells) == 1 and _REMARK.search(first))
-        if look_of(first) == "text" and is_remark and not has_value and (apart or is_short or usual >= 3):
+        if any(look_of(cell) == columns[p].mostly != "text" for p, cell in cells.items()):
+            is_remark = (after_total or bool(_STATISTIC.match(first))) and not is_total_label(first)
+        else:
+            is_worded = apart or first.endswith(":") or (len(cells) == 1 and bool(_REMARK.search(first)))
+            is_remark = is_worded and (apart or is_short or usual >= 3)
+        if is_remark and look_of(first) == "text":
             rows.append(row)
+        after_total |= is_total_label(first)
     return rows

@@ -22,7 +22,8 @@ _CODES = (
     "KRW|KWD|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|RON|RSD|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|"
     "VND|ZAR"
 )
-_SYMBOL = r"(?:US|AU|CA|NZ|HK|MX|[ACRS])?\$|[£€¥￥₹₩₽₺₪₫₦₱฿₴¢円元]"
+# The last few are what a wrong encoding makes of a currency sign.
+_SYMBOL = r"(?:US|AU|CA|NZ|HK|MX|[ACRS])?\$|[£€¥￥₹₩₽₺₪₫₦₱฿₴¢円元]|Â£|â‚¬|œ|[?\ufffd]"
 _CURRENCY_WORD = rf"{_CODES}|[Kk]r\.?|Rs\.?|S?Fr\.|zł|Kč|Ft|lei|руб\.?|[Ee]uros?"
 _MEASURE = (
     r"[kmµ]?g|[kcm]?m|m[²³]|m?[lL]|t|lbs?|oz|ft|mi|m?s|sec|min|h|hrs?|hours?|days?|years?|pcs|units?|"
@@ -41,7 +42,6 @@ _SIDE = re.compile(r"(?<![a-z])([cd]r)\b\.?", re.IGNORECASE)
 _PUNCTUATION = re.compile(rf"[{_MINUS}+()\s]+")
 _CURRENCY = re.compile(f"{_SYMBOL}|{_CURRENCY_WORD}")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _FIRST_ZERO = re.compile(r"(?<![0-9.,])0|([0-9])")
 _WIDE = dict(zip("０１２３４５６７８９．，－＋", "0123456789.,-+", strict=True))
 _NARROW = str.maketrans(_WIDE)
@@ -123,7 +123,7 @@ def form_of(shape: str, native: bool = False) -> Form | None:
     side = _SIDE.search(f"{before} {after}")
     units = _PUNCTUATION.sub(" ", _SIDE.sub("", f"{before} {after}")).split()
     is_code = not marks and (before.strip(_MINUS)[-1:].isalpha() or re.match(r"[A-Z]+-", before))  # CAD001
-    if not places or sign is None or is_code or len(units) > 2:
+    if not places or sign is None or is_code or "?" in after or len(units) > 2:
         return None
     return Form(
         places,
@@ -168,10 +168,10 @@ class Shaped:
     def of(cls, text: pa.Array, native: Mask | None = None) -> Shaped:
         text = _narrowed(text)
         encoded = _shapes(text).dictionary_encode()
-        shapes, codes = encoded.dictionary.to_pylist(), as_numpy(encoded.indices).astype(np.int64)
+        shapes, codes = encoded.dictionary.to_pylist(), as_numpy(encoded.indices)
         forms = [form_of(shape) for shape in shapes]
         if native is not None:
-            codes += native * len(shapes)
+            codes = codes + native * len(shapes)
             shapes, forms = shapes * 2, forms + [form_of(shape, True) for shape in shapes]
         return cls(text, shapes, forms, codes)
 
@@ -179,7 +179,7 @@ class Shaped:
         """Each value as "-1234.5", or null if it is no number."""
         edits: dict[_Edit | None, int] = {}
         per_shape = [
-            edits.setdefault(form and _edit_for(form, decimal, negative_side), len(edits))
+            edits.setdefault(_edit_for(form, decimal, negative_side) if form else None, len(edits))
             for form in self.forms
         ]
         if len(edits) <= 1:
@@ -197,7 +197,7 @@ class Shaped:
 
 
 def _narrowed(text: pa.Array) -> pa.Array:
-    if (raw_bytes(text) == 0xEF).any():  # The first byte of every full-width character.
+    if raw_bytes(text).max(initial=0) >= 0xEF:  # The first byte of every full-width character.
         for wide, narrow in _WIDE.items():
             text = pc.replace_substring(text, wide, narrow)
     return text
@@ -206,9 +206,10 @@ def _narrowed(text: pa.Array) -> pa.Array:
 def _shapes(text: pa.Array) -> pa.Array:
     """`shape_of` for a whole column, on its bytes."""
     data, bounds = raw_bytes(text), offsets(text) - offsets(text)[0]
-    shapes = np.frombuffer(bytearray(data.data).translate(_NINES), np.uint8)
+    digits = data - np.uint8(ord("0")) < 10
+    shapes = np.maximum(data, digits * np.uint8(ord("9")))
     first = np.ones(len(data) + 1, bool)
-    first[1:] = (shapes != ord("9")) & (shapes != ord(".")) & (shapes != ord(","))
+    first[1:] = ~digits & (data != ord(".")) & (data != ord(","))
     first[bounds] = True
     shapes[np.flatnonzero(first[:-1] & (data == ord("0")))] = ord("0")
     return pa.Array.from_buffers(TEXT, len(text), [None, pa.py_buffer(bounds), pa.py_buffer(shapes)])

@@ -80,6 +80,11 @@ def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan
                 f"kept as text: most values are {kind}s, but not {evidence.unparsed.count:,} "
                 f"({evidence.unparsed}). dtypes={{{survey.name!r}: {kind!r}}} reads the rest as {kind}s."
             )
+    if len(survey.qualifiers) > 1:
+        kinds = listed([quoted(value) for value in sorted(survey.qualifiers)])
+        notes.warn(
+            f"rows differ in currency or side ({kinds}), so their amounts may not add up as they stand."
+        )
     return Plan()
 
 
@@ -96,8 +101,9 @@ def _with_leftovers(plan: Plan, survey: Survey, evidence: Evidence, notes: Notes
         notes.add(text, warning=bool(evidence.errors))
     if evidence.unparsed.count:
         notes.warn(
-            f"{counted(evidence.unparsed.count, 'value')} did not parse as {plan.kind} ({evidence.unparsed}). "
-            f"Null here, so left out of any sum; the text is in column {survey.name + '_unparsed'!r}."
+            f"{counted(evidence.unparsed.count, 'value')} did not parse as {plan.kind} "
+            f"({evidence.unparsed}). Null here, so left out of any sum; "
+            f"the text is in column {survey.name + '_unparsed'!r}."
         )
     return replace(plan, unparsed=bool(evidence.unparsed.count))
 
@@ -177,6 +183,10 @@ def _is_number(survey: Survey, notes: Notes) -> bool:
             return False
     if reason := _identifier_sign(survey, forms):
         notes.add(f"kept as text, as identifiers {reason}.")
+        if rounded := [cite for shape, (_, cite) in survey.written.items() if "E+" in shape]:
+            notes.warn(
+                f"a spreadsheet has rounded some identifiers, such as {rounded[0]}; their digits are lost."
+            )
         return False
     return True
 
@@ -184,6 +194,10 @@ def _is_number(survey: Survey, notes: Notes) -> bool:
 def _identifier_sign(survey: Survey, forms: list[Form]) -> str | None:
     if any(form.is_money for form in forms):
         return None
+    if any(form.scientific for form in forms) and any(
+        f.digits > _FLOAT_DIGITS and not f.marks for f in forms
+    ):
+        return "too long for a float"
     has_cents = all(2 in form.places.values() for form in forms)
     if (
         names_an_identifier(survey.name)
@@ -282,11 +296,12 @@ def _decimal_mark(survey: Survey, options: Table, habits: _Habits, notes: Notes)
             f"read with a decimal {_MARK_NAMES[mark]}, like the table's other numbers; decimal= changes that."
         )
         return mark
+    mark = "." if any(form.unit in ("£", "$") for form in survey.forms) else habits.likely_mark
     notes.warn(
-        f"ambiguous numbers, such as {doubtful}, were read with a decimal {_MARK_NAMES[habits.likely_mark]}; "
+        f"ambiguous numbers, such as {doubtful}, were read with a decimal {_MARK_NAMES[mark]}; "
         "the other reading is 1000 times off. Set decimal='.' or ',' (--decimal) to settle it."
     )
-    return habits.likely_mark
+    return mark
 
 
 def _note_spellings(forms: list[Form], decimal: str, notes: Notes) -> None:
@@ -312,6 +327,8 @@ def _negative_side(forms: list[Form], notes: Notes) -> str:
 def _has_several_units(survey: Survey, notes: Notes) -> bool:
     units = sorted({form.unit for form in survey.forms})
     named = [quoted(unit) for unit in units if unit]
+    if {"?", "\ufffd"} & set(units):
+        notes.warn("an unreadable character beside some numbers was ignored. It may have been a minus sign.")
     if len(named) > 1 or units == ["", "%"]:
         notes.warn(
             f"mixes currencies or units ({listed(named)}{', none' if '' in units else ''}), so a plain sum "

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from contextfields.inference.cells import Cells, names_a_date
+from contextfields.inference.cells import Cells, names_a_date, names_a_qualifier
 from contextfields.inference.dates import Day, is_date
 from contextfields.inference.grid import Mask, as_numpy
 from contextfields.inference.numbers import Form
@@ -47,7 +47,6 @@ class Survey:
     name: str
     wanted: str | None
     many_files: bool = False
-    filled: int = 0
     number: Evidence = field(default_factory=Evidence)
     date: Evidence = field(default_factory=Evidence)
     boolean: Evidence = field(default_factory=Evidence)
@@ -57,6 +56,7 @@ class Survey:
     days: dict[Day, str] = field(default_factory=dict)
     zoned: set[bool] = field(default_factory=set)
     cut_clock: bool = False
+    qualifiers: set[str] = field(default_factory=set)
 
     @property
     def forms(self) -> list[Form]:
@@ -66,7 +66,8 @@ class Survey:
         if self.wanted == "text" or not cells.filled.any():
             return
         self._rule_out(cells)
-        self.filled += int(cells.filled.sum())
+        if names_a_qualifier(self.name):
+            self.qualifiers.update(value.upper() for value in cells.text.unique()[:50].to_pylist() if value)
         if self.number.possible:
             self._add_numbers(cells)
         if self.date.possible:
@@ -79,6 +80,9 @@ class Survey:
             self.date.possible, self.boolean.possible = self.wanted == "date", self.wanted == "boolean"
             self.number.possible = self.wanted in ("integer", "number", "decimal")
             return
+        size = np.count_nonzero(cells.filled)
+        if not any(e.possible and e.parsed * 4 < size for e in (self.number, self.date, self.boolean)):
+            return
         values = len(cells.probe) - cells.looks["missing"]
         dates = sum(is_date(v, True) for v in cells.probe) if names_a_date(self.name) else cells.looks["date"]
         booleans = sum(value.lower() in ("true", "false") for value in cells.probe)
@@ -88,14 +92,15 @@ class Survey:
             (self.boolean, booleans),
         ):
             # A small odd block must not undo what larger ones have shown.
-            if hits * 3 < values and evidence.parsed < cells.filled.sum():
+            if hits * 3 < values and evidence.parsed * 4 < size:
                 evidence.possible = False
 
     def _add_numbers(self, cells: Cells) -> None:
         shaped = cells.shaped
-        self._count(self.number, cells, np.array([f is not None for f in shaped.forms])[shaped.codes])
+        known = np.array([form is not None for form in shaped.forms])
+        self._count(self.number, cells, cells.filled if known.all() else known[shaped.codes])
         first_native = len(shaped.shapes) // 2 if cells.grid.native else len(shaped.shapes)
-        for code in np.flatnonzero(np.bincount(shaped.codes)):
+        for code in np.unique(shaped.codes) if cells.grid.native else range(len(shaped.shapes)):
             seen = self.stored if code >= first_native else self.written
             if (form := shaped.forms[code]) and shaped.shapes[code] not in seen:
                 seen[shaped.shapes[code]] = form, self._cite(cells, int(np.argmax(shaped.codes == code)))
@@ -118,7 +123,7 @@ class Survey:
                 self.cut_clock |= clock.cut
 
     def _count(self, evidence: Evidence, cells: Cells, parsed: Mask) -> None:
-        evidence.parsed += int(parsed.sum())
+        evidence.parsed += int(np.count_nonzero(parsed))
         missing, unparsed = cells.leftovers(parsed)
         if missing.any():
             evidence.errors += pc.sum(pc.starts_with(cells.text.filter(missing), "#")).as_py()

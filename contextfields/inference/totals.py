@@ -15,25 +15,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from contextfields.inference.cells import Cells, look_of, names_an_identifier
+from contextfields.inference.cells import Cells, Look, look_of, names_an_identifier
 from contextfields.inference.grid import Grid, Mask, as_numpy
 from contextfields.notes import Notes, at_lines, listed, quoted
 from contextfields.options import Table
 
 _WORD = (
-    r"(?:sub[- ]?|sous[- ]|grand |net |overall )?(?:totals?|totale?s?|totaux|totaal|totalt|sum|summa|suma|somme)"
+    r"(?:sub[- ]?|sous[- ]|grand |net |overall )?(?:total[et]?s?|totaux|totaal|sum|summ?a|somme)"
     r"|(?:gesamt|zwischen|end)?summe|gesamt(?:betrag|ergebnis)?|insgesamt|razem|celkem|yhteensä|итого|всего"
     r"|合計|合计|小計|小计|总计|総計|합계"
 )
 _EXACT = re.compile(rf"(?i)\W*(?:{_WORD})(?: (?:amount|général|general|due|paid))?\W*")
-_LOOSE = rf"(?i)^[^\pL\pN]*(?:{_WORD})(?:[\s:(*].*)?$|\s(?:{_WORD}):?$"
-_BALANCE = r"(?i)^(?:(?:opening|closing|ending|beginning) balance|(?:balance )?(?:brought|carried) forward|balance [bc]/[fd])"
-_EVERY_ROW_BELOW = 200_000
+_LOOSE = rf"(?i)^[\s*#=_(>-]*(?:{_WORD})(?:[\s:(*].*)?$|\s(?:(?:sub-?)?totals?|summe|gesamt):?$"
+_BALANCE = (
+    r"(?i)^(?:(?:opening|closing|ending|beginning) balance|(?:balance )?(?:brought|carried) forward"
+    r"|balance [bc]/[fd]|(?:anfangs|end|alter |neuer )saldo|solde (?:initial|final)|saldo (?:inicial|final))"
+)
+_EVERY_ROW_BELOW = 50_000
 _LEVELS = 500
 
 
 @dataclass(frozen=True)
 class _Suspect:
+    """A row that may be a total.
+
+    Attributes:
+        figures: The columns in which it has an amount.
+        exact: Its label is a word such as "Total", and nothing more.
+        sparse: It leaves blank a column that most rows fill.
+        thin: It has next to nothing but its label and figures.
+    """
+
     row: int
     label: str
     figures: list[int]
@@ -44,7 +56,20 @@ class _Suspect:
 
     @property
     def could_be_total(self) -> bool:
-        return self.thin or (self.sparse and not self.dated and bool(self.label))
+        return self.thin or (not self.dated and (self.exact or (self.sparse and bool(self.label))))
+
+    def is_total(self, *, agrees: bool, rows_above: int, at_end: bool) -> bool:
+        # Equalling a single row is no evidence: that is also what a duplicate payment does.
+        if self.could_be_total and agrees and (rows_above > 1 or (self.sparse and self.label)):
+            return True
+        if self.exact:
+            return self.thin and (self.sparse or at_end)
+        return self.thin and self.sparse and at_end and bool(self.label)
+
+    def is_doubtful(self, *, agrees: bool, at_end: bool) -> bool:
+        if not self.label:
+            return (self.thin and at_end) or (agrees and not self.dated)
+        return agrees or (self.thin and self.sparse) or (self.exact and not self.dated)
 
 
 @dataclass
@@ -52,21 +77,33 @@ class Totals:
     """Sifts the blocks of one file in order, keeping the running sums that totals are checked against."""
 
     options: Table
+    held: bool
     reconciled: list[int] = field(default_factory=list)
     unreconciled: dict[int, str] = field(default_factory=dict)
+    unlabelled: list[int] = field(default_factory=list)
     kept: list[int] = field(default_factory=list)
     balances: list[int] = field(default_factory=list)
     _sums: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     # For each column, the running sum at each earlier total: where a group may have begun.
     _starts: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
     _rows: int = 0
+    _looks: list[Look] = field(default_factory=list)
+    # Blocks that stay in memory anyway are summed only if a total turns up.
+    _unsummed: list[Cells] = field(default_factory=list)
 
     def sift(self, grid: Grid, *, is_last: bool) -> Grid:
         columns = [Cells(grid, position) for position in range(len(grid.columns))]
-        numeric = [cells for cells in columns if cells.mostly == "number"]
-        suspects = self._suspects(grid, columns, numeric)
-        if is_last and not suspects:
+        if not self._looks or any(self._looks[c.position] == "blank" and c.filled.any() for c in columns):
+            self._looks = [cells.mostly if cells.filled.any() else "blank" for cells in columns]
+        numeric = [cells for cells in columns if self._looks[cells.position] == "number"]
+        suspects = self._suspects(grid, columns, numeric, is_last)
+        if not suspects and (is_last or self.held):
+            self._unsummed += numeric
+            self._rows += len(grid)
             return grid
+        while self._unsummed:
+            earlier = self._unsummed.pop()
+            self._sums[earlier.position] += float(self._amounts(earlier).sum())
         used = {position for suspect in suspects for position in suspect.figures}
         amounts = {c.position: self._amounts(c) for c in numeric if not is_last or c.position in used}
         aside = self._judge(grid, suspects, amounts, is_last)
@@ -76,6 +113,11 @@ class Totals:
     def report(self, notes: Notes) -> None:
         if self.reconciled:
             notes.add(f"Set aside the total at {at_lines(self.reconciled)}; it equals the sum of the rows.")
+        if self.unlabelled:
+            notes.warn(
+                f"Set aside {at_lines(self.unlabelled)} as subtotals: they have no label, but equal the sum of "
+                "the rows above. keep_totals=True keeps them."
+            )
         if self.unreconciled:
             differences = listed(list(self.unreconciled.values()), 3)
             notes.warn(
@@ -91,21 +133,28 @@ class Totals:
                 f"Kept as data, but looks like a balance, not a transaction: {at_lines(self.balances)}."
             )
 
-    def _suspects(self, grid: Grid, columns: list[Cells], numeric: list[Cells]) -> list[_Suspect]:
+    def _suspects(
+        self, grid: Grid, columns: list[Cells], numeric: list[Cells], is_last: bool
+    ) -> list[_Suspect]:
         if not numeric:
             return []
-        usual = [cells for cells in columns if cells.filled.mean() >= 0.5]
+        usual = [cells for cells in columns if np.count_nonzero(cells.filled) * 2 >= len(grid)]
         words = [cells for cells in usual if cells not in numeric]
         sparse = ~np.all([cells.filled for cells in usual], axis=0) if usual else np.ones(len(grid), bool)
-        searched = sparse | (len(grid) < _EVERY_ROW_BELOW) | (len(words) < 2)
-        searched[-3:] = True
-        if searched.sum() >= _EVERY_ROW_BELOW:  # At this size, a label among numbers shows as unparsed.
-            columns = [cells for cells in columns if cells.mostly == "text"] or columns
+        searched = sparse | (self._rows + len(grid) < _EVERY_ROW_BELOW) | (len(words) < 2)
+        searched[-3:] |= is_last
+        searched[:3] |= not self._rows
+        if (
+            np.count_nonzero(searched) >= _EVERY_ROW_BELOW
+        ):  # At this size, a label among numbers shows as unparsed.
+            columns = [cells for cells in columns if self._looks[cells.position] == "text"] or columns
         labels = _matches(columns, searched, _LOOSE)
         self.balances += grid.lines[sorted(_matches(columns, searched, _BALANCE))].tolist()
         bare = np.flatnonzero(~np.any([cells.filled for cells in words], axis=0)).tolist() if words else []
         if len(bare) > 2 and len(bare) * 3 > len(grid):
-            bare = bare[-1:]
+            bare = []
+        if is_last and sparse[-1]:
+            bare.append(len(grid) - 1)
         found = (
             _suspect(grid, row, labels.get(row), numeric, len(words), bool(sparse[row]))
             for row in sorted({*labels, *bare})
@@ -113,13 +162,13 @@ class Totals:
         return [suspect for suspect in found if suspect.figures]
 
     def _amounts(self, cells: Cells) -> NDArray[np.float64]:
-        if len(cells.text) > _EVERY_ROW_BELOW // 4 and self.options.decimal != ",":
+        if len(cells.text) > _EVERY_ROW_BELOW and self.options.decimal != ",":
             with suppress(pa.ArrowInvalid):
                 cells.text[:1000].cast(pa.float64())
-                return np.nan_to_num(as_numpy(cells.text.cast(pa.float64())))
+                return _finite(cells.text)
         proven = {next(iter(f.places)) for f in cells.shaped.forms if f and f.marks and len(f.places) == 1}
         digits = cells.shaped.canonical(self.options.decimal or ("," if proven == {","} else "."))
-        return np.nan_to_num(as_numpy(digits.cast(pa.float64())), posinf=0, neginf=0)
+        return _finite(digits)
 
     def _judge(
         self, grid: Grid, suspects: list[_Suspect], amounts: dict[int, NDArray[np.float64]], is_last: bool
@@ -138,32 +187,15 @@ class Totals:
             stated = {position: float(amounts[position][suspect.row]) for position in suspect.figures}
             off = [p for p, value in stated.items() if not self._adds_up(p, value, whole[p], above)]
             agrees = any(value and value != above for p, value in stated.items() if p not in off)
-            if self._is_total(suspect, agrees, above, at_end=is_last and suspect.row > last_data, grid=grid):
-                self._record(grid, suspect, {position: stated[position] for position in off})
+            at_end = is_last and suspect.row > last_data
+            if suspect.is_total(agrees=agrees, rows_above=above, at_end=at_end):
+                self._record(grid, suspect, {position: stated[position] for position in off}, at_end)
                 aside.append(suspect.row)
                 summed += 1
+            elif suspect.is_doubtful(agrees=agrees, at_end=at_end):
+                self.kept.append(int(grid.lines[suspect.row]))
         self._advance(amounts, summed, len(grid))
         return aside
-
-    def _is_total(self, suspect: _Suspect, agrees: bool, above: int, *, at_end: bool, grid: Grid) -> bool:
-        if (
-            suspect.could_be_total
-            and agrees
-            and (above > 1 or suspect.sparse)
-            and (suspect.label or above > 1)
-        ):
-            return True
-        if suspect.thin and suspect.exact and (suspect.sparse or at_end):
-            return True
-        if suspect.thin and suspect.label and suspect.sparse and at_end:
-            return True
-        if (
-            (suspect.exact and not suspect.dated)
-            or (suspect.label and (agrees or (suspect.thin and suspect.sparse)))
-            or (at_end and not suspect.label)
-        ):
-            self.kept.append(int(grid.lines[suspect.row]))
-        return False
 
     def _advance(self, amounts: dict[int, NDArray[np.float64]], start: int, stop: int) -> None:
         for position, values in amounts.items():
@@ -174,7 +206,7 @@ class Totals:
         sums = [running, whole, *(running - start for start in self._starts[position][-_LEVELS:])]
         return stated == rows or any(abs(total - stated) < 0.005 + abs(running) * 1e-15 for total in sums)
 
-    def _record(self, grid: Grid, suspect: _Suspect, off: dict[int, float]) -> None:
+    def _record(self, grid: Grid, suspect: _Suspect, off: dict[int, float], at_end: bool) -> None:
         line = int(grid.lines[suspect.row])
         if off:
             position, stated = next(iter(off.items()))
@@ -187,16 +219,25 @@ class Totals:
                 f"and the rows sum to {quoted(f'{found:,.2f}')}"
             )
         else:
-            self.reconciled.append(line)
+            (self.reconciled if suspect.label or at_end else self.unlabelled).append(line)
         for position, running in self._sums.items():
             self._starts[position].append(running)
+
+
+def is_total_label(cell: str) -> bool:
+    return bool(re.search(_LOOSE, cell))
+
+
+def _finite(digits: pa.Array) -> NDArray[np.float64]:
+    values = as_numpy(digits.cast(pa.float64()))
+    return np.where(np.isfinite(values), values, 0.0)
 
 
 def _matches(columns: list[Cells], searched: Mask, pattern: str) -> dict[int, int]:
     """For each searched row with a matching cell, the position of the first."""
     rows = np.flatnonzero(searched)
     found: dict[int, int] = {}
-    for cells in reversed(columns):
+    for cells in reversed(columns) if len(rows) else ():
         text = cells.text if len(rows) == len(searched) else cells.text.take(rows)
         hits = rows[as_numpy(pc.match_substring_regex(text, pattern))]
         found.update(dict.fromkeys(hits.tolist(), cells.position))

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from contextfields.errors import InputError
+from contextfields.inference.columns import Columns
 from contextfields.inference.grid import TEXT, Grid
 from contextfields.inference.plans import MONEY_PLACES
 from contextfields.loaded import Loaded, Span
@@ -61,7 +62,9 @@ def retyped(frame: pd.DataFrame, options: Table, notes: Notes) -> pd.DataFrame:
         text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
         lines, native = np.arange(1, len(frame) + 1), (np.full(len(frame), is_float),)
         grid = Grid(str(options.path), (text,), lines, native=native, names=(name,))
-        frame = frame.assign(**to_frame(typed([grid], options, notes), exact=True).set_axis(frame.index))
+        frame = frame.assign(
+            **to_frame(typed([grid], Columns(options), notes), exact=True).set_axis(frame.index)
+        )
     return frame
 
 

@@ -18,7 +18,7 @@ from contextfields.errors import InputError
 # Real exports shrink 5 to 50 times. Small files may shrink more, and do no harm.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 256 << 20
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 256 << 10
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"PK\x03\x04": "zip"}
@@ -64,6 +64,10 @@ class Content:
         return inner_suffix(self.path)
 
     @property
+    def starts_with_records(self) -> bool:
+        return b"".join(self.head[:200].split()).startswith(b"[{")
+
+    @property
     def likely_size(self) -> int:
         return self.size * (6 if self.compression else 1)
 
@@ -104,7 +108,7 @@ def inner_suffix(path: Path) -> str:
 def refuse_expansion(path: Path, size: int, expanded: int) -> None:
     if expanded > max(FREE_EXPANSION_BYTES, size * MAX_EXPANSION):
         raise InputError(
-            f"{path}: it expands to over {MAX_EXPANSION} times its size. If it is genuine, decompress it first."
+            f"{path}: it expands to over {MAX_EXPANSION} times its size. If that is right, unpack it first."
         )
 
 

@@ -78,8 +78,7 @@ def utf8_blocks(content: Content, encoding: str | None, notes: Notes) -> Iterato
         declared = "utf-8-sig"
     decoder = codecs.getincrementaldecoder(declared or "utf-8")()
     settled = declared is not None
-    done = 0
-    for block in chain(content.blocks(), [b""]):
+    for done, block in enumerate(chain(content.blocks(), [b""])):
         if not settled and block.isascii() and not decoder.getstate()[0]:
             yield block
         else:
@@ -92,7 +91,6 @@ def utf8_blocks(content: Content, encoding: str | None, notes: Notes) -> Iterato
                 decoder = _legacy_decoder(waiting + block, notes)
                 text = decoder.decode(waiting + block)
             yield text.encode()
-        done += 1
 
 
 def _legacy_decoder(data: bytes, notes: Notes) -> codecs.IncrementalDecoder:

@@ -12,7 +12,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -20,15 +22,19 @@ from pyarrow import csv as arrow_csv
 
 from contextfields.errors import InputError
 from contextfields.inference.cells import look_of
-from contextfields.inference.grid import TEXT, Grid, from_rows
+from contextfields.inference.grid import TEXT, Grid, from_rows, joined
 from contextfields.notes import Notes
 from contextfields.options import Table
-from contextfields.readers.content import BLOCK_BYTES, Content
+from contextfields.parallel import mapped
+from contextfields.readers.content import Content
 from contextfields.readers.decoding import utf8_blocks
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _SEPARATORS = "\t;|,"  # In a tie the comma loses, since it is also a decimal mark.
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n])"?[ \t,;]*(?:\r\n|\r|\n)', re.IGNORECASE)
-_LONGEST_RECORD = 4 * BLOCK_BYTES
+_LONGEST_RECORD = 64 << 20
 
 csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD * 2))
 
@@ -39,7 +45,7 @@ class Dialect:
     spaced: bool = False
     escape: str | None = None
 
-    def reader(self, lines: list[str], *, strict: bool = True) -> Iterator[list[str]]:
+    def reader(self, lines: list[str], *, strict: bool = True) -> Reader:
         return csv.reader(
             lines,
             delimiter=self.separator,
@@ -62,8 +68,12 @@ def read_grids(content: Content, options: Table, notes: Notes) -> Iterator[Grid]
     if dialect.separator != ",":
         notes.add(f"Fields are separated by {dialect.separator!r}.")
     parser = _Parser(str(content.path), dialect, line, notes)
-    for block in chain([first], blocks):
-        if len(grid := parser.parse(block)):
+    head = parser.parse(first, None)
+    quick = partial(_parse_regular, dialect, head.commonest_width)
+    grids = (parser.parse(block, table) for block, table in mapped(lambda b: (b, quick(b)), blocks))
+    # The head is small, and the layout is better judged from more rows.
+    for grid in chain([joined([head, *islice(grids, 1)])], grids):
+        if len(grid):
             yield replace(grid, likely_mark="," if dialect.separator == ";" else ".")
     parser.finish()
 
@@ -114,62 +124,71 @@ def _lines(text: str) -> list[str]:
 
 def _whole_lines(blocks: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
     """Blocks that end at a line end. A small last one joins the one before, as a footer needs context."""
-    held = b""
+    held = rest = b""
     for block in blocks:
         if b"\0" in block:
             block = block.replace(b"\0", b"")
             notes.warn("NUL characters were removed. They are padding, or a sign of a damaged file.")
-        # A final CR may be half of a CRLF.
-        end = max(held.rfind(b"\n"), held.rfind(b"\r", 0, -1)) + 1
-        if end and len(block) * 16 > len(held):
-            yield held[:end]
-            held = held[end:]
-        held += block
-    if held:
-        yield held.removesuffix(b"\x1a")  # DOS marked the end of a file.
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1  # A final CR may be half of a CRLF.
+        if not end:
+            rest += block
+            continue
+        lines, rest = b"".join((rest, memoryview(block)[:end])), block[end:]
+        if held and len(lines) * 16 > len(held):
+            yield held
+            held = b""
+        held += lines
+    if held or rest:
+        yield (held + rest).removesuffix(b"\x1a")  # DOS marked the end of a file.
+
+
+def _parse_regular(dialect: Dialect, width: int, block: bytes) -> pa.Table | None:
+    """The block's cells, if each of its lines is a record of `width` fields."""
+    if dialect.spaced or not width:
+        return None
+    names = [str(position) for position in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(block),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            arrow_csv.ParseOptions(
+                delimiter=dialect.separator, escape_char=dialect.escape or False, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        )
+        if b'"' not in block and not dialect.escape:
+            return table
+        # pyarrow lets an open quote run to the end of the data.
+        list(dialect.reader([block[-65536:].splitlines()[-1].decode(errors="replace")]))
+    except (pa.ArrowInvalid, csv.Error):
+        return None
+    return table if len(table) == _count_lines(block) else None
 
 
 class _Parser:
+    """Takes the blocks in order, counting lines and carrying over a record that a block cut in two."""
+
     def __init__(self, file: str, dialect: Dialect, line: int, notes: Notes) -> None:
         self._file, self._dialect, self._line, self._notes = file, dialect, line, notes
-        self._width = 0
         self._unfinished = b""
 
-    def parse(self, block: bytes) -> Grid:
+    def parse(self, block: bytes, regular: pa.Table | None) -> Grid:
         if len(self._unfinished) > _LONGEST_RECORD:
             self.finish()
-        block, self._unfinished = self._unfinished + block, b""
-        grid = self._parse_regular(block) if self._width and not self._dialect.spaced else None
-        return self._parse_any(block) if grid is None else grid
+        if regular is None or self._unfinished:
+            block, self._unfinished = self._unfinished + block, b""
+            return self._parse_any(block)
+        lines = np.arange(self._line, self._line + len(regular))
+        self._line += len(regular)
+        columns = tuple(c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in regular.columns)
+        return Grid(self._file, columns, lines, fields=np.broadcast_to(len(columns), len(lines)))
 
     def finish(self) -> None:
         if self._unfinished:
             raise InputError(
-                f"{self._file}, line {self._line}: a quote opens here and never closes. The file may be truncated."
+                f"{self._file}, line {self._line}: a quote opens here and never closes. "
+                "The file may be truncated."
             )
-
-    def _parse_regular(self, block: bytes) -> Grid | None:
-        names = [str(position) for position in range(self._width)]
-        try:
-            table = arrow_csv.read_csv(
-                pa.py_buffer(block),
-                arrow_csv.ReadOptions(column_names=names),
-                arrow_csv.ParseOptions(
-                    delimiter=self._dialect.separator,
-                    escape_char=self._dialect.escape or False,
-                    ignore_empty_lines=False,
-                ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
-            )
-            list(self._dialect.reader([block[-65536:].splitlines()[-1].decode(errors="replace")]))
-        except (pa.ArrowInvalid, csv.Error):
-            return None
-        if len(table) != _count_lines(block):
-            return None
-        lines = np.arange(self._line, self._line + len(table))
-        self._line += len(table)
-        columns = tuple(column.combine_chunks() for column in table.columns)
-        return Grid(self._file, columns, lines, fields=np.full(len(table), self._width))
 
     def _parse_any(self, block: bytes) -> Grid:
         lines = _lines(block.decode())
@@ -182,12 +201,10 @@ class _Parser:
                 if "unexpected end" in str(error):
                     self._unfinished = "".join(lines[used:]).encode()
                     break
-                rows.append(self._loosely(lines[used : reader.line_num], self._line + used))  # type: ignore[attr-defined]
+                rows.append(self._loosely(lines[used : reader.line_num], self._line + used))
             starts.append(self._line + used)
-            used = reader.line_num  # type: ignore[attr-defined]
+            used = reader.line_num
         self._line += used
-        if rows:
-            self._width = Counter(map(len, rows)).most_common(1)[0][0]
         return from_rows(self._file, rows, starts)
 
     def _loosely(self, lines: list[str], line: int) -> list[str]:

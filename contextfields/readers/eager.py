@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,26 +17,26 @@ from contextfields.inference.plans import MONEY_PLACES
 from contextfields.loaded import Loaded, Span
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
+from contextfields.parallel import mapped
 from contextfields.readers.parts import Part
 
 
 def frame_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> Loaded:
-    grids = [grid for part in parts for grid in part.read(notes)]
-    frame = to_frame(typed(grids, options, notes), exact=True)
-    spans = tuple(Span(grid.file, grid.sheet, _compact(grid)) for grid in grids)
+    blocks = [list(part.read(notes)) for part in parts]
+    table = typed(list(chain.from_iterable(blocks)), Columns(options, many_files=len(parts) > 1), notes)
+    frame, spans = to_frame(table, exact=True), tuple(map(_span, blocks))
     note_overlap(frame, spans, notes)
     return Loaded(frame, origins={None: spans})
 
 
-def typed(grids: Sequence[Grid], options: Table, notes: Notes) -> pa.Table:
-    columns = Columns(options, many_files=len(grids) > 1)
-    blocks = [columns.observe(grid) for grid in grids]
+def typed(grids: Sequence[Grid], columns: Columns, notes: Notes) -> pa.Table:
+    blocks = columns.observe_all(grids)
     plans = columns.plan(notes)
-    table = pa.concat_tables(convert(block, plans) for block in blocks)
+    table = pa.concat_tables(mapped(lambda block: convert(block, plans), blocks))
     risky = {
         name: replace(plan, kind="decimal")
         for name, plan in plans.items()
-        if plan.kind == "number" and not options.dtype_of(name)
+        if plan.kind == "number" and not columns.options.dtype_of(name)
         if plan.places and plan.places <= MONEY_PLACES and could_lose_a_cent(table[name])
     }
     for name in risky:
@@ -61,9 +62,10 @@ def to_frame(table: pa.Table, *, exact: bool) -> pd.DataFrame:
             dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
         elif column.null_count and pa.types.is_boolean(column.type):
             dtype = pd.BooleanDtype()
-        columns[position] = column.to_pandas(types_mapper={column.type: dtype}.get, date_as_object=False)
-    # Arrow lends its buffers read-only, and the frame must be as writable as any other.
-    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=True)
+        values = column.to_pandas(types_mapper={column.type: dtype}.get, date_as_object=False)
+        # Arrow lends a single chunk read-only, and the frame must be as writable as any other.
+        columns[position] = values.copy() if column.num_chunks == 1 else values
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
     return frame.set_axis(table.column_names, axis="columns")
 
 
@@ -94,8 +96,10 @@ def _label(span: Span) -> str:
     return Path(span.file).name + (f" {span.sheet!r}" if span.sheet else "")
 
 
-def _compact(grid: Grid) -> Sequence[int]:
-    lines = grid.lines
-    if len(lines) and (np.diff(lines) == 1).all():
-        return range(int(lines[0]), int(lines[-1]) + 1)
-    return lines  # type: ignore[return-value]
+def _span(grids: Sequence[Grid]) -> Span:
+    file, sheet, numbers = grids[0].file, grids[0].sheet, [grid.lines for grid in grids if len(grid)]
+    # A JSON array may have many records on a line; anywhere else the numbers only rise.
+    rises = all((lines[1:] > lines[:-1]).all() for lines in numbers)
+    if numbers and rises and numbers[-1][-1] - numbers[0][0] + 1 == sum(map(len, numbers)):
+        return Span(file, sheet, range(int(numbers[0][0]), int(numbers[-1][-1]) + 1))
+    return Span(file, sheet, np.concatenate([grid.lines for grid in grids]))

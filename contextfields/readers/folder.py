@@ -7,7 +7,7 @@ from pathlib import Path
 
 from contextfields.errors import InputError
 from contextfields.notes import Notes, listed
-from contextfields.readers.content import explained, inner_suffix
+from contextfields.readers.content import Content, explained, inner_suffix
 from contextfields.readers.decoding import is_binary
 from contextfields.readers.records import LINES_SUFFIXES
 
@@ -51,16 +51,13 @@ def list_files(root: Path, notes: Notes) -> list[Path]:
                 raise InputError(
                     f"{folder}: a Delta table, whose files include deleted rows. Export it first."
                 )
-            for path in (Path(folder, name) for name in sorted((*folders, *names))):
-                is_private = path.name.startswith((".", "~$")) or path.name in _CLUTTER
-                is_walked = (
-                    path.name in folders and not path.is_symlink() and not (path / "pyvenv.cfg").exists()
-                )
-                if is_private or not (is_walked or path.is_file()):
-                    skipped.append(str(path.relative_to(root)))
-                    folders[:] = [name for name in folders if name != path.name]
-                elif not is_walked:
-                    files.append(path)
+            here = Path(folder)
+            walked = [name for name in folders if _is_wanted(here / name) and not (here / name).is_symlink()]
+            found = [name for name in names if _is_wanted(here / name) and (here / name).is_file()]
+            left = sorted({*folders, *names} - {*walked, *found})
+            skipped += [str((here / name).relative_to(root)) for name in left]
+            files += [here / name for name in found]
+            folders[:] = walked
     if not files:
         raise InputError(f"{root}: the folder holds no files{', apart from hidden ones' * bool(skipped)}.")
     if skipped:
@@ -87,16 +84,16 @@ def document_files(root: Path, files: list[Path], notes: Notes) -> list[Path]:
     documents, others = [], []
     for file in files:
         # A link that leaves the folder would lead to a file that the user did not name.
-        with explained(file):
-            is_text = file.resolve().is_relative_to(root.resolve()) and not is_binary(head := _head(file))
-        if is_text and not head.startswith(b"%PDF-"):
+        if file.resolve().is_relative_to(root.resolve()) and _is_text(file):
             documents.append(file)
         else:
             others.append(str(file.relative_to(root)))
     if not documents:
         raise InputError(f"{root}: no file in it is text or a table ({listed(others)}). Save them as text.")
     if others:
-        notes.warn(f"Left out {len(others):,} files that are not text, or link elsewhere: {listed(others)}.")
+        notes.warn(
+            f"Left out {len(others):,} files that are not readable text, or link elsewhere: {listed(others)}."
+        )
     return documents
 
 
@@ -104,11 +101,18 @@ def _is_table(file: Path) -> bool:
     return inner_suffix(file) in _TABLE_SUFFIXES
 
 
+def _is_wanted(path: Path) -> bool:
+    is_private = path.name.startswith((".", "~$")) or path.name in _CLUTTER
+    return not is_private and not (path.is_dir() and (path / "pyvenv.cfg").exists())
+
+
+def _is_text(file: Path) -> bool:
+    try:
+        content = Content.of(file)
+    except InputError:  # An archive, or a file that we may not read. The caller reports it as left out.
+        return False
+    return content.format == "text" and not is_binary(content.head)
+
+
 def _is_json_array(file: Path) -> bool:
-    with explained(file):
-        return file.suffix.lower() == ".json" and b"".join(_head(file).split()).startswith(b"[{")
-
-
-def _head(file: Path) -> bytes:
-    with file.open("rb") as stream:
-        return stream.read(4096)
+    return inner_suffix(file) == ".json" and Content.of(file).starts_with_records

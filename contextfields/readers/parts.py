@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from contextfields.errors import InputError
-from contextfields.inference.grid import TEXT, Grid, joined, repeated
+from contextfields.inference.grid import TEXT, Grid, repeated
 from contextfields.inference.layout import data_rows, tidied
 from contextfields.notes import Notes
 from contextfields.options import Table
@@ -28,8 +28,8 @@ class Part:
     read: Callable[[Notes], Iterable[Grid]]
 
     @classmethod
-    def held(cls, grid: Grid) -> Part:
-        return cls(grid, lambda _: [grid])
+    def held(cls, *grids: Grid) -> Part:
+        return cls(grids[0], lambda _: grids)
 
     def with_constants(self, constants: Mapping[str, str]) -> Part:
         """Add columns of one value each, such as a folder named year=2025 implies."""
@@ -59,12 +59,10 @@ def read_parts(content: Content, options: Table, notes: Notes, *, stream: bool) 
         return [Part(first, read)]
     if content.suffix in (".json", *LINES_SUFFIXES):
         return [records_part(content, read_json(content, options.encoding, notes), options, notes)]
-    grids = list(read_grids(content, options, notes))
-    if not grids:
+    blocks = list(data_rows(read_grids(content, options, notes), options, notes, held=True))
+    if not blocks:
         raise InputError(f"{content.path}, line 1: the file is empty.")
-    whole = joined(grids)
-    grids.clear()
-    return [Part.held(rows) for rows in data_rows([whole], options, notes)]
+    return [Part.held(*blocks)]
 
 
 def records_part(content: Content, records: object, options: Table, notes: Notes) -> Part:

@@ -85,7 +85,9 @@ def read_json(content: Content, encoding: str | None, notes: Notes) -> Any:
     decoder, start = _Decoder(content, notes), _skip_space(text, 0)
     if start == len(text):
         raise InputError(f"{content.path}, line 1: the file is empty.")
-    values, starts, position = [], [], start
+    values: list[Any] = []
+    starts: list[int] = []
+    position = start
     if text[start] == "[":
         values, starts, position = _array(decoder, text, start)
         if position < len(text):

@@ -71,7 +71,7 @@ def _stage(parts: Sequence[Part], options: Table, notes: Notes, path: Path) -> d
     holds = True
     with _Writer(path) as writer:
         for grid in _grids(parts, notes):
-            block = columns.observe(grid)
+            [block] = columns.observe_all([grid])
             plans = _essentials(columns.plan(Notes()))
             used = used or plans
             if holds := holds and plans == used:

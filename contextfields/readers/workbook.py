@@ -58,7 +58,7 @@ def read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tupl
             about = notes.about(f"sheet {meta.name!r}") if len(chosen) > 1 else notes
             sheet, extra = book.get_sheet_by_name(meta.name), unseen.get(meta.name, _Unseen())
             grid = _grid(content.path, sheet, extra)
-            if not any(mask.any() for mask in grid.filled()):
+            if not any(mask.any() for mask in grid.filled):
                 about.add("Empty, so left out.")
                 continue
             if meta.visible != SheetVisibleEnum.Visible:
@@ -67,7 +67,7 @@ def read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tupl
             yield grid, about
     except (CalamineError, ElementTree.ParseError, KeyError) as error:
         raise InputError(
-            f"{content.path}: not a readable workbook ({error}). It may be damaged or protected by a password."
+            f"{content.path}: not a readable workbook ({error}). It may be damaged or need a password."
         ) from error
 
 

@@ -35,7 +35,7 @@ def nested_lines(name: str, value: object, style: Style) -> list[Line]:
     lines = [Line(f"{name}: {shape(value)}", elastic=True)]
     waiting, allowance = deque([_Field(name, [value])]), _MOST_VALUES
     found: list[tuple[tuple[int, ...], Line]] = []
-    places = {name: (0,)}
+    places: dict[str, tuple[int, ...]] = {name: (0,)}
     while waiting and len(found) < _MOST_PATHS:
         field = waiting.popleft()
         if field.depth:

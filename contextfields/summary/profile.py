@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from contextfields.inference.cells import look_of
 from contextfields.inference.grid import TEXT, as_numpy
+from contextfields.parallel import mapped
 
 CATEGORIES = 30
 # Counting nearly distinct values costs memory in proportion to the rows, so past this it is sampled.
@@ -50,7 +51,7 @@ class ColumnProfile:
     strays: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
     sampled: int | None = None
-    values: pa.Array | None = None
+    values: Any = None
 
     @property
     def is_unique(self) -> bool:
@@ -75,7 +76,8 @@ class TableProfile:
 
 
 def profile_frame(frame: pd.DataFrame, most_columns: int) -> TableProfile:
-    columns = [profile_column(name, column) for name, column in frame.iloc[:, :most_columns].items()]
+    each = mapped if len(frame) > SAMPLE_ROWS else map
+    columns = list(each(lambda item: profile_column(*item), frame.iloc[:, :most_columns].items()))
     return TableProfile(len(frame), list(frame.columns), columns, _duplicates(frame, columns))
 
 
@@ -154,7 +156,7 @@ def _is_text(kind: pa.DataType) -> bool:
 
 def _profile_objects(name: object, column: pd.Series[Any]) -> ColumnProfile:
     if isinstance(column.dtype, pd.SparseDtype):
-        return replace(profile_column(name, column.sparse.to_dense()), dtype=str(column.dtype))
+        return replace(profile_column(name, pd.Series(column.to_numpy())), dtype=str(column.dtype))
     present = column.dropna()
     types = sorted(kind.__name__ for kind in set(map(type, present)))
     examples = tuple((value, 1) for value in present.iloc[:3])

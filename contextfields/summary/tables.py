@@ -147,7 +147,7 @@ def _value(value: Any, places: int | None = None) -> str:
     if value is pd.NaT or value is pd.NA:
         return "null"
     if isinstance(value, float | np.floating):
-        return f"{value:.{places}f}" if places is not None and abs(value) < 1e16 else f"{value:.8g}"
+        return f"{value:.{places}f}" if places is not None and abs(float(value)) < 1e16 else f"{value:.8g}"
     if isinstance(value, datetime):
         return str(value.date() if value.time() == time() and value.tzinfo is None else value)
     if is_a(value, "decimal", "Decimal") or is_a(value, "datetime", "date", "time"):

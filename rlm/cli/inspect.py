@@ -64,16 +64,26 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def read_inputs(specs: list[str], args: argparse.Namespace) -> dict[str, Path | Table]:
-    """The inputs that `[NAME=]PATH` arguments name, with the table flags applied to each."""
+    """The inputs that `[NAME=]PATH` arguments name, with the table flags applied to the tables."""
     options = _table_options(args)
     pairs = [_split(spec) for spec in specs]
     chosen = [name for name, _ in pairs if name]
     inputs: dict[str, Path | Table] = {}
+    tables = _meant_by_flags([path for _, path in pairs]) if options else []
     for name, path in pairs:
         if name in inputs:
             raise InputError(f"Two inputs are named {name!r}. Give each its own name.")
-        inputs[name or _name_for(path, {*chosen, *inputs})] = Table(path, **options) if options else path
+        inputs[name or _name_for(path, {*chosen, *inputs})] = (
+            Table(path, **options) if path in tables else path
+        )
     return inputs
+
+
+def _meant_by_flags(paths: list[Path]) -> list[Path]:
+    """A policy passed beside a ledger stays text. If nothing looks like a table, the flags insist."""
+    from contextfields.loading import holds_tables
+
+    return [path for path in paths if holds_tables(path)] or paths
 
 
 def _inspect(args: argparse.Namespace) -> int:

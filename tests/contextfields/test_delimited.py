@@ -186,8 +186,30 @@ def test_a_payment_that_resembles_a_total_is_kept(read, row):
     assert len(read(f"{CLEAN}{row}\n").value) == 4
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "region,item,amount\nN,a,1.00\nN,b,2.00\nN,Total,3.00\nS,a,3.00\nS,b,4.00\nS,Total,7.00\n",
+        "id,qty,amount\n1,2,4.00\n2,3,6.00\n,5,10.00\n",
+        "day,who,amount\nMay,,\n2024-05-01,A,4.00\n2024-05-02,B,6.00\n,Total May,10.00\n",
+        "day,who,amount\n2024-05-01,A,4.00\n2024-05-02,B,6.00\nTotal,,10.00\nNumber of payments,,2\nVAT,,2.00\n",
+        "Account,Name,Balance\n123,Bob,500.00\n,,\nday,who,amount\n2024-05-01,A,4.00\n2024-05-02,B,6.00\n",
+        "who,amount\nA,Â£4.00\nB,Â£6.00\nTotal,Â£10.00\n",
+    ],
+)
+def test_a_report_sums_to_its_payments_alone(read, content):
+    assert read(content).value["amount"].sum() == 10
+
+
+def test_a_column_that_changes_what_amounts_mean_is_flagged(read):
+    assert "«EUR», «USD»" in read("amount,Currency\n1.5,USD\n2,EUR\n").warnings[0]
+    assert read("amount,D/C\n1.5,D\n2,C\n").warnings
+    assert not read("amount,Currency\n1.5,USD\n2,USD\n").warnings
+
+
 def test_a_doubtful_total_or_a_balance_is_kept_and_flagged(read):
     assert "may be a total" in read("name,amount\nA,1\nTotal,7\nB,2\n").warnings[0]
+    assert "may be a total" in read("name,unit,amount\nA,x,1\nB,y,2\n,GBP,3\n").warnings[0]
     assert "balance" in read(CLEAN + "010,Closing balance,2024-04-01,9.00\n").warnings[0]
 
 

@@ -53,7 +53,8 @@ def test_a_renamed_column_changes_the_schema(frame):
 
 def test_plain_values_hash_alike_in_every_process():
     value = "{'a': {'x', 'y', 'z'}, 'b': [1, 2.5, None]}"
-    script = f"from contextfields import load; from contextfields.fingerprint import *; print(fingerprint(load({value})))"
+    script = "from contextfields import load; from contextfields.fingerprint import fingerprint;"
+    script += f"print(fingerprint(load({value})))"
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     other = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
     assert other.strip() == repr(of({"a": {"x", "y", "z"}, "b": [1, 2.5, None]}))

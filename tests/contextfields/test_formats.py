@@ -40,7 +40,8 @@ def test_values_pass_through_and_a_str_is_never_a_path(write):
 
 def test_plain_inputs_import_no_heavy_library(write):
     script = (
-        "import sys, pathlib, contextfields as c, contextfields.portable as p, contextfields.fingerprint as f;"
+        "import sys, pathlib, contextfields as c, contextfields.portable as p;"
+        "import contextfields.fingerprint as f;"
         "loaded = {n: c.load(v) for n, v in dict(a='x' * 9000, b=1, c={'k': [1] * 9000}, "
         f"d=pathlib.Path({str(write('# Policy', 'p.md'))!r})).items()}};"
         "c.summarize(loaded); [f.fingerprint(p.unpack(n, p.pack(v))) for n, v in loaded.items()];"

@@ -62,6 +62,11 @@ def test_bad_names_are_refused(specs):
         inputs(*specs)
 
 
+def test_flags_leave_a_document_beside_the_table_as_text(write):
+    ledger, policy = write("a\n1\n"), write("Pay, but not twice.", "policy.md")
+    assert inputs(ledger, policy, "--dayfirst") == {"table": Table(ledger, dayfirst=True), "policy": policy}
+
+
 def test_flags_become_table_options():
     flags = [
         "--monthfirst",

@@ -65,6 +65,13 @@ def test_a_code_keeps_its_trailing_zero(column):
     assert column("1.10", "1.1", name="Account code")[0] == ["1.10", "1.1"]
 
 
+def test_damage_by_a_spreadsheet_or_an_encoding_is_a_warning(column):
+    values, loaded = column("1.23457E+15", "4111111111111111")
+    assert values[1] == "4111111111111111" and "digits are lost" in loaded.warnings[0]
+    values, loaded = column("?10.00", "20.00")
+    assert values == [10, 20] and "minus" in loaded.warnings[0]
+
+
 def test_long_integers_keep_their_digits_beside_a_null(column):
     assert column("900719925474099301", "", "3")[0] == [900719925474099301, None, 3]
 
