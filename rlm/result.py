@@ -5,16 +5,19 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rlm.contracts import Contract, Mismatch
 from rlm.errors import RunIncomplete
-from rlm.events import Answered, InputsAdded, RunFinished, Spending, Status, Warned
+from rlm.events import Answered, InputsAdded, LongTaskEvent, RunFinished, Spending, Status, Warned
 from rlm.plain import as_json
 from rlm.steps import Step, steps_of
 from rlm.store.journal import Events
 from rlm.usage import Usage, usage_of
 from rlm_kernels import codec
+
+if TYPE_CHECKING:
+    from rlm.longtask.evidence import Evidence
 
 EXIT_CODES: dict[Status, int] = {"completed": 0, "failed": 1, "uncertain": 3, "waiting": 4, "halted": 5}
 
@@ -32,6 +35,8 @@ class Result:
     """By input: every inference that was made in reading it."""
     artifacts: list[Any] = field(default_factory=list)
     pending: Any = None
+    evidence: list[Evidence] = field(default_factory=list, repr=False)
+    """Checks, plans, drafts and reviews, each marked as observed or as a claim."""
     session_id: str
     _events: Events = field(repr=False)
     _run: int = field(repr=False)
@@ -66,10 +71,20 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         *(one.text for one in events.of(Warned) if one.run == run or (one.lasting and one.run < run)),
         *(answer.warnings if answer else ()),
     ]
+    candidate, evidence = answer.value if answer else None, []
+    has_candidate = answer is not None
+    if events.of(LongTaskEvent, run):
+        from rlm.longtask.candidates import best_candidate
+        from rlm.longtask.evidence import evidence_of
+
+        evidence = evidence_of(events, run)
+        if finished.answer is None and (best := best_candidate(events, run)):
+            candidate, has_candidate = best.value, True
     return Result(
         status=finished.status,
+        evidence=evidence,
         reason=finished.reason,
-        candidate=_typed(answer.value, contract, warnings) if answer else None,
+        candidate=_typed(candidate, contract, warnings) if has_candidate else None,
         steps=steps_of(events, run),
         usage=usage_of(events.of(Spending, run)),
         warnings=list(dict.fromkeys(warnings)),

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 
 from rlm import events as e
@@ -23,7 +24,8 @@ from rlm_kernels.errors import HostCallError
 def inherited(parent: Run, **options: object) -> Settings:
     """The parent's models, tools and limits, without what belongs to its own task."""
     kept = ("model", "sub_model", "instructions", "tools", "context_policy", "limits", "sandbox", "redact")
-    return Settings().updated(**{**{name: getattr(parent.settings, name) for name in kept}, **options})
+    own = {name: getattr(parent.settings, name) for name in (*kept, "protocol")}
+    return Settings().updated(**{**own, **options})
 
 
 async def run_child(
@@ -42,11 +44,7 @@ async def run_child(
     """
     if any(isinstance(value, Path) for value in (inputs or {}).values()):
         raise InputError("Give another agent values, not paths: the host opens no file that a kernel names.")
-    if copy_state:
-        await parent.bench.ready()
-    settings = settings.updated(keep_alive=False, persist=True)
-    read = [Path(path) for one in positions.stored_inputs(parent.journal).values() for path in one.reads]
-    child = opening.create(settings, inputs, parent=parent, read=read, start=not copy_state)
+    child = await _create(parent, settings, inputs, copy_state=copy_state)
     child.journal.listen(functools.partial(_charge, parent, role))
     parent.journal.append(
         e.ChildStarted(child=child.folder.id, task=task, role=role, step=calls.origin().step)
@@ -68,6 +66,26 @@ async def run_child(
     finally:
         parent.journal.append(finished)
     return result
+
+
+@contextlib.asynccontextmanager
+async def open_copy(parent: Run, settings: Settings) -> AsyncIterator[Engine]:
+    """Between steps: a new kernel with a copy of the parent's variables, and no run."""
+    async with opening.using(await _create(parent, settings, None, copy_state=True)) as child:
+        await _copy_state(parent, child)
+        yield child
+
+
+async def _create(
+    parent: Run, settings: Settings, inputs: Mapping[str, object] | None, *, copy_state: bool
+) -> Engine:
+    if copy_state:
+        await parent.bench.ready()
+    settings = settings.updated(keep_alive=False, persist=True)
+    read = [Path(path) for one in positions.stored_inputs(parent.journal).values() for path in one.reads]
+    return opening.create(
+        settings, inputs, parent=parent, read=read, start=not copy_state, read_only=copy_state
+    )
 
 
 def answer_of(parent: Run, result: Result) -> Result:

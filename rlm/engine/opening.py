@@ -36,6 +36,7 @@ def create(
     parent: Run | None = None,
     read: Iterable[Path] = (),
     start: bool = True,
+    read_only: bool = False,
 ) -> Engine:
     """A new session. `inputs` are only looked at, not yet added. With `start`, its kernel is on its way."""
     given = check_names(inputs, settings)
@@ -44,6 +45,9 @@ def create(
     sandbox, warning = links.choose_sandbox(settings)
     if parent:
         sandbox, warning = parent.engine.sandbox or sandbox, None
+        if sandbox and read_only:
+            readable = (*sandbox.read, *sandbox.write)
+            sandbox = dataclasses.replace(sandbox, read=readable, write=(), network=False)
         folder = SessionFolder.create(parent.engine.folder.path / "children")
     else:
         folder = SessionFolder.create() if settings.persist else SessionFolder.temporary()
