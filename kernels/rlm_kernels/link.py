@@ -15,6 +15,13 @@ A step is not an `execute_request`, so a notebook's failing cell cannot abort it
 broadcast, and every `execute_request` is known to be a person's.
 """
 
+INTERRUPT, INTERRUPT_REPLY = "rlm_interrupt_request", "rlm_interrupt_reply"
+"""On the control channel: stop the person's cell whose `msg_id` is `cell`.
+
+The reply's `state` says how it was found: `withdrawn` (it will not run, nor be answered), `starting`
+(ask again), `running` or `finished`.
+"""
+
 CallServer = Callable[[Any], Awaitable[dict[str, Any]]]
 """Answers one host call. It is cancelled if the caller gives up."""
 

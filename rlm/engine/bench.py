@@ -208,6 +208,7 @@ class Bench:
             self._defined = wanted
 
     async def _start(self) -> None:
+        self._folder.advertise(None)  # A notebook must not join a kernel whose variables are not back yet.
         joined = await self.kernel.start()
         if joined and recovery.uncommitted(self._journal):
             joined = await self.kernel.start()  # That step may still be running.

@@ -9,6 +9,7 @@ import uuid
 from typing import TYPE_CHECKING, Any
 
 from rlm_kernels.guest import host, reading, turn, upstream
+from rlm_kernels.guest.interrupts import Interrupts
 from rlm_kernels.guest.output import plain
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ class People:
         """Not empty while a cell runs. The keeper reads it to tell an idle kernel from a busy one."""
         self._activity.write_text("")
         self._execute = upstream.serve(kernel, "execute_request", self._handle)
+        self._interrupts = Interrupts(kernel)
         upstream.make_exit_detach(kernel.shell)
 
     def missed(self) -> list[dict[str, Any]]:
@@ -43,6 +45,8 @@ class People:
             turn.claim_thread()  # A subshell, which runs beside the steps.
             await self._execute(stream, ident, request)
             return
+        if not self._interrupts.admit(request["header"]["msg_id"]):
+            return
         self._mark(busy=True)
         host.notify("person_arrived")
         self._guest.begin(person=True)
@@ -50,6 +54,7 @@ class People:
         try:
             reads = self._prepare(code)
             await self._execute(stream, ident, request)
+            self._interrupts.finish()
             if code.strip():
                 report = await upstream.outside_loop(lambda: self._report(code, reads))
         finally:

@@ -66,6 +66,11 @@ def serve(kernel: Any, message_type: str, handler: Handler) -> Handler | None:
     return previous
 
 
+def serve_control(kernel: Any, message_type: str, handler: Handler) -> None:
+    """Handle a control message, on a thread of its own."""
+    kernel.control_handlers[message_type] = handler
+
+
 def make_exit_detach(shell: Any) -> None:
     payload = {"source": "ask_exit", "keepkernel": True}
     shell.ask_exit = lambda: shell.payload_manager.write_payload(payload)
