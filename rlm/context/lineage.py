@@ -40,6 +40,7 @@ class Lineage:
                 self.producers = {name: producers[name] for name in event.variables if name in producers}
 
     def _record(self, event: Event, reads: Iterable[str], changes: Changes) -> None:
+        reads = (name for name in reads if name not in ("pd", "np"))  # These need no import.
         self._needs[event.seq] = {self.producers[name].seq for name in reads if name in self.producers}
         for name in (*changes.deleted, *changes.bound):
             self.variables.pop(name, None)

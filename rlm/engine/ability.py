@@ -35,7 +35,7 @@ class Function:
     agent_only: bool = False
     """A person's cell cannot call it."""
     recorded: bool = True
-    """Its results are journalled as `HostCalled`, for `verify` to serve again."""
+    """Outcomes are journalled as `HostCalled`, for `verify`. With False, only if the handler did not."""
 
 
 @dataclass(frozen=True)

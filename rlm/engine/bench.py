@@ -48,6 +48,7 @@ class Bench:
         self._background: set[asyncio.Task[None]] = set()
         self._wanted: dict[str, dict[str, str]] = {}
         self._defined: dict[str, dict[str, str]] | None = None
+        self._journalled: dict[str, dict[str, str]] | None = None
         self._bound_inputs = 0
         self._snapshot: str | None = None
         self._closed = False
@@ -88,7 +89,10 @@ class Bench:
         """Run a step. None if the kernel died in it, and has been restored."""
         async with self._lock:
             await self._reconcile()
-            self._journal.append(e.StepStarted(step=number, code=parsed.code, more_blocks=parsed.more_blocks))
+            started = e.StepStarted(
+                step=number, code=parsed.code, more_blocks=parsed.more_blocks, functions=self._new_functions()
+            )
+            self._journal.append(started)
             self.running_step = number
             try:
                 report = await self._run(
@@ -206,6 +210,15 @@ class Bench:
         if self._defined != (wanted := self._wanted):
             await self.kernel.define(wanted)
             self._defined = wanted
+
+    def _new_functions(self) -> dict[str, dict[str, str]] | None:
+        if self._journalled == self._defined:
+            return None
+        self._journalled = self._defined
+        return {
+            name: {key: value for key, value in spec.items() if value and key != "doc"}
+            for name, spec in (self._defined or {}).items()
+        }
 
     async def _start(self) -> None:
         self._folder.advertise(None)  # A notebook must not join a kernel whose variables are not back yet.

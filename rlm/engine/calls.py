@@ -61,6 +61,7 @@ async def serve(run: Run, call: HostCall) -> Any:
     except TypeError as error:
         raise HostCallError(f"{call.name}(): {error}") from None
     _origin.set(Origin(step, key_of(call)))
+    known = len(run.journal.events)
     record = functools.partial(_record, run, HostCalled, call.name, time.perf_counter())
     try:
         result = codec.encode(await function.handler(*args, **kwargs))
@@ -69,12 +70,17 @@ async def serve(run: Run, call: HostCall) -> Any:
     except Stop as stop:
         run.stop_step(stop)
     except RLMError as error:
-        if function.recorded:
+        if function.recorded or not _is_recorded(run, call, known):
             record(error=str(error))
         raise HostCallError(str(error)) from None
-    if function.recorded:
+    if function.recorded or not _is_recorded(run, call, known):
         record(result=result)
     return result
+
+
+def _is_recorded(run: Run, call: HostCall, since: int) -> bool:
+    own = (call.name, origin().key)
+    return any(isinstance(one, HostCalled) and (one.name, one.key) == own for one in run.journal.since(since))
 
 
 async def call_tool(run: Run, call: ToolCall) -> Any:

@@ -103,6 +103,8 @@ class StepStarted(Event):
     code: str
     more_blocks: int = 0
     """Further code blocks in the reply, which did not run."""
+    functions: dict[str, dict[str, str]] | None = None
+    """The kernel functions and their guest code, where they may differ from the last step's."""
 
 
 class StepFinished(Event):

@@ -36,6 +36,15 @@ def install(kernel: Any, folders: Folders, transport: host.Transport) -> None:
     _guest = Guest(kernel, folders)
 
 
+def stand_in(guest: Any, transport: host.Transport) -> None:
+    """Let kernel functions run in an ordinary process. `guest` has `folders`, `blobs` and `namespace`."""
+    global _guest
+    if isinstance(globals().get("_guest"), Guest):
+        raise KernelError("This is an agent's own kernel. Run this in an ordinary Python kernel.")
+    host.use(transport)
+    _guest = guest
+
+
 def current() -> Guest:
     return _guest
 
