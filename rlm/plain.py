@@ -7,11 +7,18 @@ import datetime as dt
 import enum
 import json
 import math
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 from rlm_kernels.codec import record_fields
+
+
+def printable(text: str) -> str:
+    """Data must not be able to move the cursor, retitle the window or break an encoder."""
+    text = text.replace("\r\n", "\n").encode(errors="backslashreplace").decode()
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def as_json(value: Any) -> Any:

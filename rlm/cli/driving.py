@@ -26,10 +26,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def drive(
     args: argparse.Namespace, settings: Settings, work: Callable[[Settings], Coroutine[Any, Any, Result]]
 ) -> int:
-    from rlm.cli.progress import Progress, printable
+    from rlm.cli.progress import Progress
     from rlm.engine.links import UNCONTAINED
     from rlm.engine.listeners import Listeners
-    from rlm.plain import as_text
+    from rlm.plain import as_text, printable
     from rlm.result import EXIT_CODES
     from rlm.threads import Portal
 

@@ -22,8 +22,8 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from rlm.cli.progress import printable
     from rlm.context.wording import one_line
+    from rlm.plain import printable
     from rlm.store.folder import SessionFolder, home
     from rlm.store.listing import list_sessions
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from rich.console import Console
 from rich.padding import Padding
 from rich.syntax import Syntax
@@ -13,14 +11,13 @@ from rlm import events as e
 from rlm.context.lineage import Lineage
 from rlm.context.sizes import clip
 from rlm.context.wording import one_line
-from rlm.plain import as_text
+from rlm.plain import as_text, printable
 from rlm.result import Result, read_result
 from rlm.steps import shown
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
 from rlm.usage import usage_of
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = {
     "completed": "green",
     "uncertain": "yellow",
@@ -28,11 +25,6 @@ _COLOURS = {
     "halted": "yellow",
     "failed": "red",
 }
-
-
-def printable(text: str) -> str:
-    """Data must not be able to move the cursor or retitle the window."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text.replace("\r\n", "\n"))
 
 
 class Progress:
