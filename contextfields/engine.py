@@ -8,7 +8,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -22,30 +22,33 @@ MEMORY_LIMIT = "1GB"
 # The columns that carry a lazy row's origin.
 FILE, SHEET, LINE = "_source_file", "_source_sheet", "_source_line"
 
+# Held around every use of a relation. DuckDB's own lock can deadlock against the interpreter's.
 lock = threading.RLock()
 attached: dict[str, str] = {}
 
 
-def connect() -> duckdb.DuckDBPyConnection:
-    spill = Path(tempfile.gettempdir(), f"contextfields-{uuid.uuid4().hex}")  # DuckDB makes it when needed.
-    atexit.register(shutil.rmtree, spill, ignore_errors=True)
+def connect(spill: str = "") -> duckdb.DuckDBPyConnection:
     settings: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "memory_limit": MEMORY_LIMIT,
-        "temp_directory": str(spill),
+        "temp_directory": spill,
         "python_enable_replacements": False,
     }
     database = duckdb.connect(config=settings)
     # Each thread needs its own share of the memory limit; and an answer must not depend on the local zone.
     database.execute("SET threads = least(current_setting('threads'), 8); SET TimeZone = 'UTC'")
-    database.execute("SET enable_progress_bar = false")
+    # In a kernel without ipywidgets there is no bar, and DuckDB refuses even to turn it off.
+    with suppress(duckdb.InvalidInputException):
+        database.execute("SET enable_progress_bar = false")
     return database
 
 
 @cache
 def _shared() -> duckdb.DuckDBPyConnection:
-    return connect()
+    spill = Path(tempfile.gettempdir(), f"contextfields-{uuid.uuid4().hex}")  # DuckDB makes it when needed.
+    atexit.register(shutil.rmtree, spill, ignore_errors=True)
+    return connect(str(spill))
 
 
 def connection() -> duckdb.DuckDBPyConnection:

@@ -95,8 +95,9 @@ def _relation_recipe(relation: Any) -> object | None:
     from contextfields import engine
 
     try:
-        query = relation.sql_query()
-        databases = [path for alias, path in engine.attached.items() if alias in query]
+        with engine.lock:
+            query = relation.sql_query()
+            databases = [path for alias, path in engine.attached.items() if alias in query]
         # A relation over a frame or a temporary table has SQL too, but it means nothing in a new process.
         with engine.connect() as fresh:
             for path in databases:

@@ -14,6 +14,16 @@ from contextfields.options import Table
 
 def check_controls(table: Any, options: Table, notes: Notes) -> None:
     """Refuse a frame or relation that misses `expect_rows` or `expect_total`."""
+    if is_frame(table):
+        _check(table, options, notes)
+        return
+    from contextfields import engine
+
+    with engine.explained(str(options.path)):
+        _check(table, options, notes)
+
+
+def _check(table: Any, options: Table, notes: Notes) -> None:
     require_columns(options, "dtypes", map(str, table.columns))
     require_columns(options, "expect_total", map(str, table.columns))
     if options.expect_rows is not None:
