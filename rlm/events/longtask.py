@@ -10,12 +10,12 @@ __all__ = [
     "CheckMade",
     "ChecksRerun",
     "ChecksSettled",
-    "Decided",
-    "DecisionRefused",
     "DraftSelected",
     "Drafted",
     "LongTaskEvent",
     "NextCallCompared",
+    "PlanDecided",
+    "PlanRefused",
     "Reviewed",
     "Signalled",
 ]
@@ -51,7 +51,7 @@ class Charter(Record):
     done_when: str = ""
 
 
-class Decided(LongTaskEvent):
+class PlanDecided(LongTaskEvent):
     """`decide` was called. The horizon, the charter and `retired` include what earlier decisions set."""
 
     horizon: Horizon
@@ -68,7 +68,7 @@ class Decided(LongTaskEvent):
     """The SHA-256 of the tool call that the model means to make next."""
 
 
-class DecisionRefused(LongTaskEvent):
+class PlanRefused(LongTaskEvent):
     """A decision was malformed, or was due and not made."""
 
     problem: str

@@ -65,7 +65,7 @@ def _of_check(receipt: Receipt) -> Evidence:
 def _of_event(event: e.LongTaskEvent, last_answer: int | None) -> Evidence | None:
     step, answer = event.step, f"the answer of step {event.step}"
     match event:
-        case e.Decided(charter=charter):
+        case e.PlanDecided(charter=charter):
             text = charter.milestone or charter.objective or "; ".join(event.next) or event.reason
             detail = event.reason if event.plan == "continue" else f"a new plan: {event.reason}"
             return Evidence(

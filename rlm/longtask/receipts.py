@@ -68,6 +68,7 @@ class Receipts:
         self._touched: dict[_Watched, None] = {}
         self._candidate: Candidate | None = None
         self._offered_in = 0
+        self._sent_back = False
         self._retired: set[str] = set()
 
     def _update(self) -> None:
@@ -94,6 +95,8 @@ class Receipts:
                 self._offer(event, event.step)
             case e.DraftSelected():
                 self._offer(self._events.of(e.Drafted, self._run)[event.version - 1], event.step)
+            case e.AnswerRefused():
+                self._sent_back = True  # Checks that follow are about its repair.
             case e.StepFinished() if event.step not in self._undone:
                 self._finish_step(_names(event.report.changes))
             case e.ChecksSettled():
@@ -108,11 +111,11 @@ class Receipts:
             case e.ChecksRerun():
                 for number, outcome in event.outcomes.items():
                     self._checks[number].rerun = outcome
-            case e.Decided():
+            case e.PlanDecided():
                 self._retire(set(event.retired) - self._retired)
 
     def _add(self, check: e.CheckMade) -> None:
-        one = self._checks[check.number] = _Watched(check, self._candidate)
+        one = self._checks[check.number] = _Watched(check, None if self._sent_back else self._candidate)
         if check.step in self._undone:
             one.withdrawn = "undone"
         elif not check.constant:  # Or `check(claim, True)` would erase a failure.
@@ -128,9 +131,10 @@ class Receipts:
             for one in self._in_step:
                 one.candidate = candidate
         self._candidate, self._offered_in = candidate, step
-        bound = [one for one in self._of_candidate if one.candidate]
+        self._sent_back = False
+        bound = [one for one in self._of_candidate if one.candidate and not one.withdrawn]
         self._touched |= dict.fromkeys(one for one in bound if self._is_of_another(one))
-        self._of_candidate = [one for one in bound if one not in self._touched]
+        self._of_candidate = [one for one in bound if not self._is_of_another(one)]
 
     def _finish_step(self, changed: set[str]) -> None:
         self._change(changed)

@@ -1,0 +1,70 @@
+"""Checkpoints. Each is a signal in the journal and at most a reminder, so none costs a step."""
+
+from __future__ import annotations
+
+from rlm import events as e
+from rlm.engine import positions
+from rlm.engine.ability import Ability
+from rlm.engine.run import Run
+from rlm.events.longtask import Signal
+from rlm.longtask import reserves
+from rlm.longtask.candidates import best_candidate, name_of
+from rlm.longtask.decisions import is_guided, is_long
+from rlm.longtask.stagnation import Stagnation
+from rlm.prompts import prompt
+
+UNHEEDED_REMINDERS = 3
+"""A model that answers none of these with a decision gets no more, until it makes one."""
+
+
+class Pacing(Ability):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._stagnation = Stagnation()
+        self._read = self._unheeded = 0
+        self._stage: reserves.Stage | None = None
+
+    async def start(self) -> None:
+        started = self.run.last(e.RunStarted)
+        self._read = started.seq if started else 0
+
+    async def before_step(self) -> None:
+        if not self.run.budget.steps or reserves.steps_left(self.run) < 1 or self._stage == "finalisation":
+            return
+        self._catch_up()
+        may_remind = self._unheeded < UNHEEDED_REMINDERS
+        reserve = reserves.reached(self.run)
+        if reserve and reserve[0] == self._stage:
+            reserve = None
+        for at, (signal, detail) in enumerate(self._stagnation.due()):
+            self._signal(signal, detail, remind=may_remind and not at and not reserve)
+        if reserve:
+            self._stage = reserve[0]
+            self._signal(*reserve, remind=True)
+
+    def _catch_up(self) -> None:
+        for event in self.run.journal.since(self._read):
+            self._stagnation.add(event)
+            self._read = event.seq
+            if type(event) is e.Signalled and event.signal not in ("delivery", "finalisation"):
+                self._unheeded += event.told
+            elif type(event) is e.PlanDecided:
+                self._unheeded = 0
+
+    def _signal(self, signal: Signal, detail: str, *, remind: bool) -> None:
+        told, step = remind and is_guided(self.run), positions.next_step(self.run.journal) - 1
+        self.run.journal.append(e.Signalled(step=step, signal=signal, detail=detail, told=told))
+        if told:
+            self.run.tell(f"Checkpoint: {detail}. {self._advice(signal)}")
+
+    def _advice(self, signal: Signal) -> str:
+        if signal == "no_candidate":
+            return prompt("longtask_no_candidate")
+        if signal not in ("delivery", "finalisation"):
+            return prompt("longtask_stuck")
+        best = best_candidate(self.run.journal, self.run.number)
+        standing = f"Your candidate is {name_of(best)}." if best else "You have no candidate."
+        tools = " Tools are off." * (
+            signal == "finalisation" and is_long(self.run) and bool(self.run.settings.tools)
+        )
+        return f"{standing} {prompt(f'longtask_{signal}')}{tools}"

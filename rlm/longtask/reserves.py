@@ -1,0 +1,93 @@
+"""The last part of each limit, which is kept for delivering an answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from rlm import events as e
+from rlm.engine import positions
+
+if TYPE_CHECKING:
+    from rlm.engine.run import Run
+
+Stage = Literal["delivery", "finalisation"]
+
+
+@dataclass(frozen=True)
+class _Reserve:
+    seconds: float
+    share_of_deadline: float
+    """For a deadline too short for `seconds`."""
+    steps: int
+    share: float
+    """Of steps, where that is fewer than `steps`, and of tokens and dollars."""
+    replies: float
+    """However small the share, there is room for this many replies like the last."""
+
+
+_RESERVES: dict[Stage, _Reserve] = {
+    "finalisation": _Reserve(seconds=60, share_of_deadline=0.1, steps=2, share=0.08, replies=2.5),
+    "delivery": _Reserve(seconds=240, share_of_deadline=0.4, steps=6, share=0.2, replies=4.5),
+}
+
+
+def reached(run: Run) -> tuple[Stage, str] | None:
+    """The later of the reserves that the run is in, and what it has left."""
+    steps, most = steps_left(run), run.settings.limits.steps
+    for stage, reserve in _RESERVES.items():
+        if most and steps <= max(1, min(reserve.steps, reserve.share * most)):
+            return stage, f"{steps:.0f} step{'s are' if steps != 1 else ' is'} left"
+        if left := next(_low(run, reserve), None):
+            return stage, left
+    return None
+
+
+def steps_left(run: Run) -> float:
+    return (run.settings.limits.steps or float("inf")) - run.budget.steps
+
+
+def nearly_spent(run: Run) -> str | None:
+    """What is left of the time, tokens or dollars, once that is only enough to finish."""
+    return next(_low(run, _RESERVES["finalisation"]), None)
+
+
+def can_send_back(run: Run) -> bool:
+    """Whether asking for another step leaves a fair chance of an answer."""
+    return steps_left(run) >= 1 and not nearly_spent(run)
+
+
+def spare_seconds(run: Run) -> float | None:
+    """Before the finalisation reserve."""
+    left = run.budget.left("seconds")
+    return None if left is None else left - _size(run, "seconds", _RESERVES["finalisation"])
+
+
+def is_finalising(run: Run) -> bool:
+    """Whether the model has been told to finish. A resumption may have raised the limit."""
+    signalled, resumed = run.last(e.Signalled), run.last(e.RunResumed)
+    return bool(
+        signalled and signalled.signal == "finalisation" and not (resumed and resumed.seq > signalled.seq)
+    )
+
+
+def _low(run: Run, reserve: _Reserve) -> Iterator[str]:
+    for limit, amount in (("seconds", "{:,.0f} s"), ("tokens", "{:,.0f} tokens"), ("dollars", "${:,.3g}")):
+        if (left := run.budget.left(limit)) is not None and left <= _size(run, limit, reserve):
+            yield f"about {amount.format(max(left, 0))} of the limit is left"
+
+
+def _size(run: Run, limit: str, reserve: _Reserve) -> float:
+    most = min(value for budget in run.budget.chain() if (value := getattr(budget.limits, limit)) is not None)
+    share = (
+        min(reserve.seconds, reserve.share_of_deadline * most) if limit == "seconds" else reserve.share * most
+    )
+    return float(max(share, reserve.replies * _cost(positions.last_reply(run.journal), limit)))
+
+
+def _cost(reply: e.ModelCalled | None, limit: str) -> float:
+    if reply is None:
+        return 0
+    tokens = reply.input_tokens + reply.output_tokens
+    return {"seconds": reply.seconds, "tokens": tokens, "dollars": reply.dollars or 0}[limit]
