@@ -54,12 +54,12 @@ def read_decision(run: Run, step: int, arguments: Mapping[str, Any]) -> tuple[e.
     given = _validate(arguments)
     last = run.last(e.PlanDecided)
     revised = {name: value for name in e.Charter.model_fields if (value := getattr(given, name)) is not None}
-    estimates = ("horizon", "confidence", "expected_steps", "expected_milestones")
+    lasting = {"horizon", "confidence", "expected_steps", "expected_milestones"}
+    fields: dict[str, Any] = last.model_dump(include=lasting) if last else {"horizon": "unknown"}
+    fields |= given.model_dump(include={*lasting, "next", "plan", "intent", "reason"}, exclude_none=True)
     decided = e.PlanDecided(
         step=step,
-        **{"horizon": "unknown"}
-        | (last.model_dump(include=set(estimates)) if last else {})
-        | given.model_dump(include={*estimates, "next", "plan", "intent", "reason"}, exclude_none=True),
+        **fields,
         charter=(last.charter if last else e.Charter()).model_copy(update=revised),
         retired=tuple(dict.fromkeys((*(last.retired if last else ()), *given.retired)))[-_RETIRED_KEPT:],
         next_call=_declared_call(run.settings.tools, *given.next_call) if given.next_call else None,

@@ -54,14 +54,15 @@ class Receipts:
     def newly_stale(self) -> list[Receipt]:
         """Those that have gone stale since this was last asked."""
         self._update()
-        touched, self._touched = self._touched, {}
+        touched = list(self._touched)
+        self._touched.clear()
         return [receipt for one in touched if (receipt := self._receipt(one)).standing == "stale"]
 
     def _start_over(self, undone: frozenset[int]) -> None:
         self._undone = undone
         self._read: int | None = None
         self._checks: dict[int, _Watched] = {}
-        self._by_claim: dict[str, _Watched] = {}
+        self._by_claim: defaultdict[str, list[_Watched]] = defaultdict(list)
         self._readers: defaultdict[str, list[_Watched]] = defaultdict(list)
         self._in_step: list[_Watched] = []
         self._of_candidate: list[_Watched] = []
@@ -119,9 +120,11 @@ class Receipts:
         if check.step in self._undone:
             one.withdrawn = "undone"
         elif not check.constant:  # Or `check(claim, True)` would erase a failure.
-            if earlier := self._by_claim.get(check.claim):
-                earlier.withdrawn = "replaced"
-            self._by_claim[check.claim] = one
+            earlier = self._by_claim[check.claim]
+            # One round of a loop does not take back another.
+            if check.repeatable or not earlier or earlier[-1].check.step != check.step:
+                self._withdraw(check.claim, "replaced")
+            self._by_claim[check.claim].append(one)
             self._in_step.append(one)
             self._of_candidate.append(one)
 
@@ -154,8 +157,12 @@ class Receipts:
 
     def _retire(self, claims: set[str]) -> None:
         self._retired |= claims
-        for claim in claims & self._by_claim.keys():
-            self._by_claim.pop(claim).withdrawn = "retired"
+        for claim in claims:
+            self._withdraw(claim, "retired")
+
+    def _withdraw(self, claim: str, how: Literal["replaced", "retired"]) -> None:
+        for one in self._by_claim.pop(claim, ()):
+            one.withdrawn = how
 
     def _is_of_another(self, one: _Watched) -> bool:
         return bool(one.candidate and self._candidate and one.candidate.value != self._candidate.value)
@@ -174,7 +181,7 @@ class Receipts:
         if one.rerun is None:
             return "passed" if passed else "failed", ""
         if isinstance(one.rerun, str):
-            return "passed", f"it could not be run in a clean kernel ({one.rerun})"
+            return "passed", f"a clean kernel could not run it: {one.rerun}"
         return ("passed", "it held in a clean kernel too") if passed else ("failed", "in a clean kernel")
 
     def _causes_of_staleness(self, one: _Watched) -> str:

@@ -16,7 +16,7 @@ from rlm.events import CheckMade
 async def rerun(run: Run, checks: Sequence[CheckMade]) -> dict[int, bool | str]:
     """By number: each condition's value, or why it has none."""
     outcomes: dict[int, bool | str] = {
-        check.number: "it reads local names" for check in checks if not check.repeatable
+        check.number: "it uses a name from a loop or a function" for check in checks if not check.repeatable
     }
     if not (wanted := [check for check in checks if check.repeatable]):
         return outcomes
