@@ -60,6 +60,9 @@ class Progress:
         if result.answered and not self._quiet:
             self._say("\nThe answer comes from:", "bold")
             self._code("\n".join(_code_behind(result)))
+        for item in [] if self._quiet else result.evidence:
+            if item.kind in ("check", "accept", "review") and item.status != "replaced":
+                self._say(one_line(str(item), 300), "" if item.observed else "dim")
         for warning in result.warnings:
             self._say(f"warning: {warning}", "yellow")
         if result.status == "halted" and result.candidate is not None:
@@ -103,6 +106,10 @@ class Progress:
                 self._say(f"The kernel was restarted, because {event.cause}.", "yellow")
             case e.Compacted() if event.folded_steps:
                 self._say(f"{event.folded_steps} earlier steps were folded into a checkpoint.", "dim")
+            case e.Signalled():
+                self._say(f"Checkpoint: {event.detail}.", "yellow" if event.told else "dim")
+            case e.Reviewed(repair=False):
+                self._say(f"Review: {event.verdict or 'unavailable'}. {one_line(event.findings, 300)}", "dim")
             case e.ChildStarted():
                 self._indented(f"{event.role} {event.child}: {one_line(event.task, 100)}", "dim")
             case e.Progress():

@@ -15,6 +15,7 @@ Redact = Callable[[str], str]
 
 _DELIMITER = re.compile(r"<(?=\s*/?\s*output\b)", re.IGNORECASE)
 _VARIABLE_CHARS = 700
+_NEVER_ANSWERS = ("check", "draft", "draft.compare")
 
 
 def task(event: RunStarted) -> str:
@@ -90,6 +91,10 @@ def _reminder(event: StepFinished) -> str:
     except (SyntaxError, IndexError):
         return ""
     match last:
+        case ast.Expr(value=ast.Call(func=called)) | ast.Assign(value=ast.Call(func=called)) if (
+            ast.unparse(called) in _NEVER_ANSWERS
+        ):
+            return ""
         case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[ast.Name() as value])):
             answer = ast.unparse(value)
         case ast.Expr(value=value) if report.value is not None:

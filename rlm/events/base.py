@@ -30,7 +30,8 @@ class Event(BaseModel):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         cls.type = re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
-        KINDS[cls.type] = cls
+        if KINDS.setdefault(cls.type, cls) is not cls:
+            raise TypeError(f"There is already an event named {cls.__name__}.")
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for `json.dumps`."""
