@@ -59,13 +59,13 @@ def as_pending(request: e.Requested) -> Pending:
     )
 
 
-def decision_on(journal: Events, request: e.Requested) -> e.Decided | None:
-    return next((one for one in journal.of(e.Decided, request.run) if one.request == request.id), None)
+def decision_on(journal: Events, request: e.Requested) -> e.RequestDecided | None:
+    return next((one for one in journal.of(e.RequestDecided, request.run) if one.request == request.id), None)
 
 
 def open_request(journal: Events) -> e.Requested | None:
     """Of the latest run: a request lapses when its session goes on to another task."""
-    decided = {one.request for one in journal.of(e.Decided, journal.run)}
+    decided = {one.request for one in journal.of(e.RequestDecided, journal.run)}
     requests = journal.of(e.Requested, journal.run)
     return next((one for one in requests if one.can_wait and one.id not in decided), None)
 

@@ -28,7 +28,7 @@ class Requested(Event):
     """False where nothing could go on later, as in a person's cell."""
 
 
-class Decided(Event):
+class RequestDecided(Event):
     request: str
     approved: bool
     """For a question, whether it was answered."""

@@ -1,11 +1,15 @@
-"""The stored sessions and the state of each."""
+"""The stored sessions, the state of each, and who owns its next step."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from rlm import events as e
+from rlm.delivery.actions import Action, actions_of
+from rlm.delivery.artifacts import Artifact, artifacts_of
+from rlm.delivery.pending import Pending, pending_of
 from rlm.errors import StoreError
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
@@ -20,6 +24,11 @@ class Listed:
     steps: int
     updated: float
     kernel_alive: bool
+    owner: Literal["agent", "user"] | None = None
+    """Of the next step. None where there is none."""
+    pending: Pending | None = None
+    artifacts: tuple[Artifact, ...] = ()
+    actions: tuple[Action, ...] = ()
 
 
 def list_sessions() -> Iterator[Listed]:
@@ -37,12 +46,28 @@ def listed(folder: SessionFolder) -> Listed:
         journal = folder.read()
     except StoreError as error:
         return Listed(folder.id, "unreadable", str(error), 0, folder.path.stat().st_mtime, alive)
-    started = journal.last(e.RunStarted)
-    steps = sum(call.role == "actor" for call in journal.of(e.ModelCalled))
-    updated = journal.events[-1].time if journal.events else folder.path.stat().st_mtime
+    started, state = journal.last(e.RunStarted), state_of(journal, driven=driven)
     return Listed(
-        folder.id, state_of(journal, driven=driven), started.task if started else "", steps, updated, alive
+        id=folder.id,
+        state=state,
+        task=started.task if started else "",
+        steps=sum(call.role == "actor" for call in journal.of(e.ModelCalled)),
+        updated=journal.events[-1].time if journal.events else folder.path.stat().st_mtime,
+        kernel_alive=alive,
+        owner=_OWNERS.get(state),
+        pending=pending_of(journal),
+        artifacts=tuple(artifacts_of(journal)),
+        actions=tuple(actions_of(journal, live=driven)),
     )
+
+
+_OWNERS: dict[str, Literal["agent", "user"]] = {
+    "running": "agent",
+    "waiting": "user",
+    "interrupted": "user",
+    "halted": "user",
+    "failed": "user",
+}
 
 
 def state_of(journal: Events, *, driven: bool) -> str:
@@ -50,6 +75,8 @@ def state_of(journal: Events, *, driven: bool) -> str:
     finished = journal.last(e.RunFinished)
     if began is None:
         return "open" if driven else "empty"
-    if finished and finished.seq > began.seq:
+    if pending_of(journal):
+        return "waiting"
+    if finished and finished.seq > began.seq and finished.status != "waiting":  # That wait has been decided.
         return finished.status
     return "running" if driven else "interrupted"

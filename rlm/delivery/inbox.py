@@ -1,0 +1,82 @@
+"""How other processes reach a run. Only its host writes the journal, and no sandbox can see this folder."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextfields.options import Table
+from rlm.errors import InputError
+from rlm.plain import as_json
+from rlm.store.folder import SessionFolder
+
+_FORMAT = 1
+_CANCEL_SECONDS = 10
+"""A cancel is renewed while its sender waits. An older one must not stop a later run."""
+
+
+@dataclass(frozen=True)
+class Message:
+    text: str
+    inputs: Mapping[str, Path | Table]
+
+
+class Inbox:
+    def __init__(self, session: SessionFolder) -> None:
+        self._folder = session.path / "inbox"
+
+    def post(self, message: Message) -> str:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        name = f"{time.time_ns()}-{secrets.token_hex(4)}"
+        inputs = {variable: _stored(given) for variable, given in message.inputs.items()}
+        draft = self._folder / f"{name}.new"
+        with draft.open("w") as file:
+            json.dump({"format": _FORMAT, "text": message.text, "inputs": inputs}, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._folder / f"{name}.json")
+        return name
+
+    def names(self) -> list[str]:
+        """The oldest first."""
+        return sorted(path.stem for path in self._folder.glob("*.json"))
+
+    def read(self, name: str) -> Message:
+        try:
+            data = json.loads((self._folder / f"{name}.json").read_text())
+            if data["format"] != _FORMAT:
+                raise ValueError("it is from a later release")
+            inputs = data["inputs"].items()
+            return Message(
+                data["text"], {n: Path(v) if isinstance(v, str) else Table(**v) for n, v in inputs}
+            )
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"The message cannot be read: {error}") from error
+
+    def remove(self, name: str) -> None:
+        (self._folder / f"{name}.json").unlink(missing_ok=True)
+
+    def request_cancel(self) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        (self._folder / "cancel").touch()
+
+    def take_cancel(self) -> bool:
+        with contextlib.suppress(OSError):
+            age = time.time() - (self._folder / "cancel").stat().st_mtime
+            (self._folder / "cancel").unlink()
+            return age < _CANCEL_SECONDS
+        return False
+
+
+def _stored(given: Path | Table) -> object:
+    """With its whole path, since the host may work in another folder."""
+    if isinstance(given, Path):
+        return str(given.expanduser().absolute())
+    return as_json(dataclasses.replace(given, path=Path(given.path).expanduser().absolute()))

@@ -1,0 +1,63 @@
+"""`plan_first=True`: nothing runs until the user has confirmed a plan."""
+
+from __future__ import annotations
+
+from rlm import events as e
+from rlm import replies
+from rlm.delivery import desk, lineup, wording
+from rlm.engine.ability import Ability, Stop
+from rlm.prompts import prompt
+
+_TRIES = 3
+
+
+class Planning(Ability):
+    """The plan is an ordinary reply, so it is counted, journalled and kept in the prompt like any other."""
+
+    async def start(self) -> None:
+        run = self.run
+        while not (confirmed := self._confirmed()):
+            reply = await self._proposal()
+            asked = next((one for one in self._requests() if one.step == reply.step), None)
+            if asked:
+                decided = await desk.decided(lineup.top(run), asked)
+            else:
+                plan, can_wait = replies.as_replayed(reply.text), run.engine.parent is None
+                decided = await desk.ask(run, "plan", plan, can_wait=can_wait, step=reply.step)
+            if not decided.approved:
+                self._set_aside(reply, f"The user rejected this plan.{wording.rejection(decided)}")
+                if not decided.answer:
+                    raise Stop("halted", "The user rejected the plan.")
+        if (unused := run.unused_reply()) and unused.step == confirmed.step:
+            # Small models give code for a plan. The user has then seen it and confirmed it, so it runs.
+            if replies.parse(unused.text).problem:
+                self._set_aside(unused, "The user confirmed this plan. Now carry it out, step by step.")
+            else:
+                run.tell("The user confirmed the plan, so its code runs.")
+
+    def briefing(self) -> str:
+        plan = self._confirmed()
+        return f"The user confirmed this plan:\n{plan.text}" if plan else ""
+
+    def _requests(self) -> list[e.Requested]:
+        asked, child = lineup.top(self.run).of(e.Requested), lineup.child_id(self.run)
+        return [one for one in asked if one.kind == "plan" and one.child == child]
+
+    def _confirmed(self) -> e.Requested | None:
+        approved = {one.request for one in lineup.top(self.run).of(e.RequestDecided) if one.approved}
+        return next((one for one in self._requests() if one.id in approved), None)
+
+    async def _proposal(self) -> e.ModelCalled:
+        for _ in range(_TRIES):
+            if self.run.unused_reply() is None:
+                self.run.tell(prompt("plan_first"))
+                await self.run.ask_for_step()
+            reply = self.run.unused_reply()
+            assert reply
+            if replies.as_replayed(reply.text) and not reply.cut:
+                return reply
+            self._set_aside(reply, "That plan was empty, or cut off at the length limit.")
+        raise Stop("halted", f"The model gave no whole plan in {_TRIES} replies.")
+
+    def _set_aside(self, reply: e.ModelCalled, why: str) -> None:
+        self.run.journal.append(e.ReplyRefused(step=reply.step or 0, reason=why))

@@ -1,0 +1,109 @@
+"""Goes on with a waiting run, given the decision that it waits for."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from typing import Any
+
+from rlm import events as e
+from rlm.delivery.decisions import decision
+from rlm.delivery.gate import approved_call
+from rlm.delivery.pending import decision_on, is_cancelled, open_request, pending_of
+from rlm.engine import opening, positions
+from rlm.engine.engine import Engine
+from rlm.errors import InputError
+from rlm.result import Result, read_result
+from rlm.settings import Settings
+from rlm.store.folder import SessionFolder
+from rlm.store.journal import Events
+from rlm.store.listing import state_of
+
+_CLOSING_SECONDS = 20
+"""A run is `waiting` from the moment it asks, while its host may still be saving the variables."""
+
+
+def session_of(reference: str) -> str:
+    """`reference` is the id of a session or of one of its requests."""
+    return reference.partition("-")[0] if isinstance(reference, str) else reference
+
+
+def checked(reference: str, approve: object, answer: object) -> e.RequestDecided:
+    """The decision as it would be journalled. Raises `InputError`, having changed nothing."""
+    folder = SessionFolder.find(session_of(reference))
+    number = reference.partition("-")[2]
+    return _decide(folder.read(), f"{folder.id}-{number}" if number else None, approve, answer)
+
+
+async def resume(
+    settings: Settings, reference: str, approve: object = None, answer: object = None, **options: Any
+) -> Result:
+    if approve is None and answer is None:
+        return await opening.resume(settings, session_of(reference), **options)
+    request = checked(reference, approve, answer).request
+    await _await_host(SessionFolder.find(session_id := session_of(request)), request, approve, answer)
+    options = {name: value for name, value in options.items() if value is not None}
+    async with opening.using(await opening.reopen(settings, session_id, for_run=True, **options)) as engine:
+        return await _go_on(engine, engine.settings, request, approve, answer)
+
+
+async def resume_open(engine: Engine, approve: object, answer: object, **options: Any) -> Result:
+    """In a session that is open here. The run's own options, such as its output type, still hold."""
+    if engine.journal.run == 0:
+        raise InputError(f"Session {engine.folder.id} has no run to resume.")
+    options = {name: value for name, value in options.items() if value is not None}
+    settings = opening.settings_of(engine.journal, engine.run.settings, for_run=True).updated(**options)
+    if approve is not None or answer is not None:
+        return await _go_on(engine, settings, None, approve, answer)
+    if positions.is_finished(engine.journal):
+        return read_result(engine.journal, settings.contract)
+    opening.require_code(engine.journal, settings)
+    return await engine.resume(settings)
+
+
+async def _go_on(
+    engine: Engine, settings: Settings, request: str | None, approve: object, answer: object
+) -> Result:
+    decided = _decide(engine.journal, request, approve, answer)  # Again, now that no other process can write.
+    opening.require_code(engine.journal, settings)
+    if (asked := open_request(engine.journal)) and asked.kind == "tool" and decided.approved:
+        approved_call(settings, asked)
+    return await engine.resume(settings, decided)
+
+
+async def _await_host(folder: SessionFolder, request: str, approve: object, answer: object) -> None:
+    deadline = time.monotonic() + _CLOSING_SECONDS
+    with contextlib.closing(folder.journal()) as journal:
+        while folder.is_driven() and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+            journal.refresh()
+            _decide(journal, request, approve, answer)
+
+
+def _decide(journal: Events, request: str | None, approve: object, answer: object) -> e.RequestDecided:
+    pending = pending_of(journal)
+    if pending is None or request not in (None, pending.id):
+        raise InputError(f"{_why_not(journal, request)} Nothing was changed.")
+    return decision(pending, approve, answer, "resume")
+
+
+def _why_not(journal: Events, request: str | None) -> str:
+    session, requests = journal.session_id, journal.of(e.Requested)
+    asked = (
+        next((one for one in requests if one.id == request), None) if request else journal.last(e.Requested)
+    )
+    if request and asked is None:
+        return f"Session {session} has no request {request}."
+    if is_cancelled(journal) and open_request(journal):
+        return f"Session {session} was cancelled. `rlm resume {session}` puts its request again."
+    state = state_of(journal, driven=False)
+    now = f"Session {session} is " + ("not waiting." if state == "interrupted" else f"{state}, not waiting.")
+    if pending := pending_of(journal):
+        now = f"Session {session} now waits for request {pending.id}."
+    if asked is None:
+        return now
+    if (decided := decision_on(journal, asked)) is None:
+        return f"Request {asked.id} has lapsed. {now}"
+    verb = "rejected" if not decided.approved else "answered" if decided.answer else "approved"
+    return f"Request {asked.id} was already {verb}. {now}"

@@ -1,0 +1,71 @@
+"""Hands the model a decision that came after the cell which asked for it had stopped."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from typing import TYPE_CHECKING
+
+from rlm import events as e
+from rlm.context.lineage import Lineage
+from rlm.delivery import desk, wording
+from rlm.engine import positions
+
+if TYPE_CHECKING:
+    from rlm.engine.run import Run
+
+
+async def bind(run: Run, request: e.Requested, value: object, name: str) -> str:
+    """To the variable that the stopped line was assigning, or else to a free one like `name`."""
+    taken = {*Lineage(run.journal.events).variables, *run.functions}
+    free = (one for n in itertools.count(1) if (one := name if n == 1 else f"{name}_{n}") not in taken)
+    variable = _target(run, request) or next(free)
+    await run.bench.assign({variable: value})
+    return variable
+
+
+def report(run: Run, request: e.Requested, outcome: str, variable: str | None = None) -> None:
+    made = [
+        one for one in run.of(e.ActionSubmitted) if one.step == request.step and one.request != request.id
+    ]
+    lines = [_where(run, request), outcome]
+    if made:
+        lines.append(f"That step had already made these: {'; '.join(wording.latest_actions(run, made))}.")
+    run.tell(" ".join([*lines, "Do not run the step again; go on from there."]))
+    desk.close(run, request.id, variable)
+
+
+def _finished(run: Run, request: e.Requested) -> e.StepFinished | None:
+    if request.step in positions.undone_steps(run.journal):
+        return None
+    return next((one for one in run.of(e.StepFinished) if one.step == request.step), None)
+
+
+def _where(run: Run, request: e.Requested) -> str:
+    child = (
+        " The request came from a child agent, which has ended without an answer." if request.child else ""
+    )
+    if (finished := _finished(run, request)) is None:
+        return f"Step {request.step} was waiting for the user when it was rolled back.{child}"
+    line = f" at line {finished.report.line}" if finished.report.line else ""
+    return (
+        f"Step {request.step} stopped{line} to wait for the user. Its variables are kept, and nothing after "
+        f"that point ran, not even the rest of a loop.{child}"
+    )
+
+
+def _target(run: Run, request: e.Requested) -> str | None:
+    finished = _finished(run, request)
+    if finished is None or request.child or finished.report.status != "stopped":
+        return None
+    try:
+        statements = ast.parse(finished.code).body
+    except SyntaxError:  # It used IPython's own syntax.
+        return None
+    line, asker = finished.report.line or 0, request.tool[-1] if request.tool else "ask_user"
+    here = [one for one in statements if one.lineno <= line <= (one.end_lineno or 0)]
+    match here:
+        case [ast.Assign(targets=[ast.Name(id=target)], value=ast.Call(func=ast.Name(id=called)) as call)]:
+            mentions = sum(isinstance(node, ast.Name) and node.id == asker for node in ast.walk(call))
+            return target if called == asker and mentions == 1 and target not in run.functions else None
+    return None

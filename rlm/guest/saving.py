@@ -1,0 +1,76 @@
+"""`save`. The file is made here, where the value is, and the host fetches it as opaque bytes."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable
+from pathlib import Path, PurePath
+from typing import Any
+
+from rlm.delivery.filenames import format_of
+from rlm.guest import saving_pages as pages
+from rlm.guest import saving_tables as tables
+from rlm.guest.saving_tables import Written
+from rlm.plain import as_json
+from rlm_kernels import codec
+from rlm_kernels.guest import host, service
+
+_one_at_a_time = threading.Lock()
+"""Two threads that save the same bytes would share one file in the outbox."""
+
+
+def save(value: Any, filename: str | PurePath) -> None:
+    name = str(filename) if isinstance(filename, PurePath) else filename
+    written = render(value, name)
+    sha256 = hashlib.sha256(written.data).hexdigest()
+    parcel = service.current().folders.state / "outbox" / sha256
+    parcel.parent.mkdir(exist_ok=True)
+    with _one_at_a_time:
+        try:
+            parcel.write_bytes(written.data)
+            host.call("save", name, sha256, written.rows, written.notes)
+        finally:
+            parcel.unlink(missing_ok=True)
+    rows = "" if written.rows is None else f"{written.rows:,} rows, "
+    print(f"Saved {name} ({rows}{len(written.data):,} bytes).", *written.notes)
+
+
+def render(value: Any, name: str) -> Written:
+    kind = format_of(name)
+    if value is None:
+        raise TypeError(f"There is nothing to save as {name}: the value is None.")
+    if isinstance(value, Path):
+        value = value.read_bytes()
+    if isinstance(value, bytes) and kind in ("csv", "json", "md", "html"):
+        value = value.decode("utf-8-sig")
+    return _WRITERS[kind](value)
+
+
+def _json(value: Any) -> Written:
+    if isinstance(value, str) and _is_json_document(value):
+        return Written(value.encode())
+    value = tables.in_memory(value)
+    codec.encode(value)  # It refuses what `as_json` would quietly turn into a repr.
+    text = json.dumps(as_json(value), ensure_ascii=False, indent=2)
+    rows = len(value) if tables.is_table(value) else None
+    return Written(f"{text}\n".encode(errors="backslashreplace"), rows)
+
+
+def _is_json_document(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except ValueError:
+        return False
+
+
+_WRITERS: dict[str, Callable[[Any], Written]] = {
+    "csv": tables.as_csv,
+    "xlsx": tables.as_xlsx,
+    "parquet": tables.as_parquet,
+    "json": _json,
+    "md": pages.as_markdown,
+    "html": pages.as_html,
+    "png": lambda value: Written(pages.as_png(value)),
+}
