@@ -11,7 +11,7 @@ from rlm.prompts import prompt
 _TRIES = 3
 
 
-class Planning(Ability):
+class PlanFirst(Ability):
     """The plan is an ordinary reply, so it is counted, journalled and kept in the prompt like any other."""
 
     async def start(self) -> None:

@@ -30,8 +30,7 @@ class Steering(Ability):
 
     async def start(self) -> None:
         self._watching = asyncio.create_task(self._watch())
-        if self.run.unused_reply() is None:  # Otherwise that reply was written, or approved, without them.
-            await self._take_all()
+        await self._take_all()
 
     async def before_step(self) -> None:
         await self._take_all()
