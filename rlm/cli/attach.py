@@ -1,8 +1,79 @@
+"""`rlm attach` and `rlm install-kernel`."""
+
 from __future__ import annotations
 
 import argparse
+import importlib.util
+import signal
+import subprocess
+import sys
+from pathlib import Path
 from typing import Any
+
+from rlm.errors import InputError
 
 
 def register(commands: argparse._SubParsersAction[Any]) -> None:
-    pass
+    about = "work in a session's kernel, from a console or JupyterLab"
+    parser = commands.add_parser("attach", help=about, description=f"{about[0].upper()}{about[1:]}.")
+    parser.add_argument("id", nargs="?", help="default: RLM_SESSION, else the newest live session")
+    parser.add_argument("--lab", action="store_true", help="open JupyterLab on the notebook rlm-ID.ipynb")
+    parser.set_defaults(handler=_attach)
+
+    about = "register the Jupyter kernel `rlm`, which attaches a notebook to a session"
+    parser = commands.add_parser("install-kernel", help=about, description=f"R{about[1:]}.")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--prefix", metavar="DIR", help="under DIR/share/jupyter, instead of for this user")
+    where.add_argument(
+        "--sys-prefix", dest="prefix", action="store_const", const=sys.prefix, help="in this environment"
+    )
+    parser.set_defaults(handler=_install)
+
+
+def _install(args: argparse.Namespace) -> int:
+    from rlm.notebook import kernelspec
+
+    print(f"Installed the kernel `{kernelspec.NAME}` in {kernelspec.install(args.prefix)}")
+    return 0
+
+
+def _attach(args: argparse.Namespace) -> int:
+    import asyncio
+
+    from rlm.notebook import kernelspec, sessions
+    from rlm.plain import printable
+
+    program = "jupyterlab" if args.lab else "jupyter_console"
+    folder = sessions.choose(args.id)
+    if importlib.util.find_spec(program) is None:
+        raise InputError(f"This needs {program}: pip install 'rlm-jupyter[notebook]'")
+    asyncio.run(sessions.reach(folder))
+    print(printable(sessions.greeting(folder)), flush=True)
+    if args.lab:
+        flags, arguments = (), [str(_notebook_for(folder.id))]
+    else:
+        flags, arguments = ("--greeted",), ["--kernel", kernelspec.NAME, "--no-confirm-exit"]
+        if not sys.stdin.isatty():
+            arguments.append("--simple-prompt")
+    with kernelspec.temporary(folder.id, *flags) as env:
+        return _hand_over([sys.executable, "-P", "-m", program, *arguments], env)
+
+
+def _hand_over(command: list[str], env: dict[str, str]) -> int:
+    """Ctrl-C is the front end's to handle, and it must not outlive this command."""
+    with subprocess.Popen(command, env=env) as front_end:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, lambda *_: front_end.terminate())
+        return front_end.wait()
+
+
+def _notebook_for(session_id: str) -> Path:
+    """In the current folder, where it outlives the session. One that is there already is left as it is."""
+    import nbformat
+
+    path = Path(f"rlm-{session_id}.ipynb").absolute()
+    if not path.exists():
+        spec = {"name": "rlm", "display_name": "rlm (attach to an agent)", "language": "python"}
+        cells = [nbformat.v4.new_code_cell(f"%session {session_id}"), nbformat.v4.new_code_cell("")]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": spec}), path)
+    return path

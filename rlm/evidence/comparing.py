@@ -1,0 +1,53 @@
+"""Says where two answers part."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from rlm.context.wording import one_line
+from rlm.plain import as_json
+from rlm_kernels import codec
+
+_NOISE = 1e-13
+"""A sum taken by several threads varies in its last bits. This tells one cent in a hundred billion."""
+
+
+def compare(recorded: Any, now: Any) -> tuple[bool, str]:
+    """Of two encoded values: whether they are the same, and what there is to say about it."""
+    if recorded == now:
+        return True, ""
+    rounding = ""
+    for place, was, became in _differences(_plain(codec.decode(recorded)), _plain(codec.decode(now)), ""):
+        said = f"{place or 'it'} was {one_line(repr(was), 200)} and is now {one_line(repr(became), 200)}"
+        if not (type(was) is type(became) is float and math.isclose(was, became, rel_tol=_NOISE)):
+            return False, said
+        rounding = rounding or f"Floats differ by rounding alone: {said}."
+    return True, rounding
+
+
+def _plain(value: Any) -> Any:
+    """`as_json` leaves out a frame's row numbers and an empty frame's columns, which are part of it."""
+    if type(value).__name__ == "DataFrame":
+        return {"columns": as_json(list(value.columns)), "rows": as_json(value), "index": _labels(value)}
+    return as_json(value)
+
+
+def _labels(frame: Any) -> Any:
+    return as_json(frame.index.tolist())
+
+
+def _differences(was: Any, now: Any, place: str) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(was, dict) and isinstance(now, dict):
+        if was.keys() != now.keys():
+            yield f"the set of keys{place and ' of '}{place}", list(was), list(now)
+        for key in (key for key in was if key in now):
+            yield from _differences(was[key], now[key], f"{place}.{key}" if place else key)
+    elif isinstance(was, list) and isinstance(now, list):
+        if len(was) != len(now):
+            yield f"the length{place and ' of '}{place}", len(was), len(now)
+        for at, pair in enumerate(zip(was, now, strict=False)):
+            yield from _differences(*pair, f"{place}[{at}]")
+    elif was != now or isinstance(was, bool) != isinstance(now, bool):
+        yield place, was, now

@@ -1,0 +1,122 @@
+"""What the terminal view, the report and the notebook view all say of a run."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+
+from rlm import events as e
+from rlm.delivery.actions import Action, actions_of
+from rlm.evidence.blocks import Block, block_of
+from rlm.evidence.trail import Cell, Trail
+from rlm.plain import as_json
+from rlm.result import Result, read_result
+from rlm.store.folder import SessionFolder
+from rlm.store.listing import state_of
+
+_NAMED_CELLS = 4
+_UNFINISHED = {
+    "running": "It has not ended yet.",
+    "interrupted": "Its host process ended. `rlm resume` goes on with it.",
+    "open": "No question has been asked yet.",
+    "empty": "No question was asked.",
+}
+
+
+class Dossier:
+    def __init__(self, trail: Trail, *, driven: bool = False, result: Result | None = None) -> None:
+        self.trail, self.events, self._driven = trail, trail.events, driven
+        self.result = result or read_result(trail.events, run=trail.run)
+        self.started = trail.events.last(e.RunStarted, trail.run)
+        is_latest = trail.run == trail.events.run and result is None
+        self.state = state_of(trail.events, driven=driven) if is_latest else self.result.status
+
+    @classmethod
+    def of(cls, session_id: str, run: int | None = None) -> Dossier:
+        folder = SessionFolder.find(session_id)
+        driven = folder.is_driven()  # First, so that a run which ends meanwhile is not taken for crashed.
+        return cls(Trail(folder.read(), run), driven=driven)
+
+    @property
+    def question(self) -> str:
+        return self.started.task if self.started else ""
+
+    @property
+    def reason(self) -> str:
+        return _UNFINISHED.get(self.state, self.result.reason)
+
+    @property
+    def answer_heading(self) -> str:
+        """Empty where there is neither an answer nor a draft."""
+        if self.result.answered:
+            return "Answer"
+        return "" if self.result.candidate is None else "Best draft, not accepted"
+
+    def answer(self, most_rows: int) -> Block:
+        return block_of(self.result.candidate, most_rows)
+
+    @property
+    def models(self) -> str:
+        return ", ".join(self.result.usage.by_model)
+
+    @property
+    def seconds(self) -> float | None:
+        finished = self.events.last(e.RunFinished, self.trail.run)
+        return finished.seconds if finished else None
+
+    @property
+    def totals(self) -> str:
+        count = len(self.result.steps)
+        took = "" if self.seconds is None else f", {self.seconds:,.1f} s"
+        return f"{count:,} step{'s' * (count != 1)}, {self.result.usage}{took}"
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """This run's, and those of earlier runs that its answer builds on."""
+        return [cell for cell in self.trail.cells if cell.run == self.trail.run or cell.needed]
+
+    def is_prominent(self, cell: Cell) -> bool:
+        """Otherwise it is folded away. Without an answer, only failures are known to be dead ends."""
+        if self.trail.answer is None:
+            return cell.step.status in ("ok", "stopped") or cell is self.cells[-1]
+        saved = any(artifact.step == cell.step.number for artifact in self.result.artifacts)
+        return cell.needed or saved or bool(cell.step.plots)
+
+    def folded(self, cells: Sequence[Cell]) -> str:
+        """One line for neighbouring cells that are folded away."""
+        if len(cells) > _NAMED_CELLS:
+            failed = sum(bool(cell.remark) for cell in cells)
+            names = f"{cells[0].title} to {cells[-1].title.lower()}" + f" ({failed} dead ends)" * bool(failed)
+        else:
+            names = ", ".join(cell.title + (cell.remark and f" ({cell.remark})") for cell in cells)
+        return (
+            f"{names}: the answer uses no variable from {'it' if len(cells) == 1 else 'these'}"
+            if self.trail.answer
+            else names
+        )
+
+    @property
+    def next_command(self) -> str:
+        """For a run that waits."""
+        session = self.events.session_id
+        if self.result.pending and self.result.pending.takes_answer:
+            return f"rlm answer {session} TEXT"
+        return f"rlm approve {session}, or rlm reject {session}"
+
+    @property
+    def instructions(self) -> list[str]:
+        """What the user added in mid-run, which is as much a part of the task as the question."""
+        return [told.text for told in self.events.of(e.Told, self.trail.run) if told.by_user]
+
+    @property
+    def actions(self) -> list[Action]:
+        return actions_of(self.events, self.trail.run, live=self._driven)
+
+    @staticmethod
+    def call_of(action: Action) -> str:
+        arguments = (
+            f"{name}={json.dumps(as_json(value), ensure_ascii=False)}"
+            for name, value in action.arguments.items()
+        )
+        return f"{action.tool}({', '.join(arguments)})"

@@ -1,0 +1,151 @@
+"""`rlm export`: a run as a report, a notebook or a script."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from collections.abc import Callable, Iterator
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from rlm.context.sizes import clip
+from rlm.errors import InputError
+from rlm.evidence import pages
+from rlm.evidence.dossier import Dossier
+from rlm.evidence.program import Part, Program
+from rlm.plain import as_text, printable
+
+_CAUTION = (
+    "A language model wrote these steps, and here they run outside any sandbox: read them first. "
+    "Tools and sub-calls are answered from the run's journal, so none is repeated."
+)
+_ANSWER_CHARS = 4000
+
+
+def export(session_id: str, path: str | os.PathLike[str], *, run: int | None = None) -> Path:
+    """Write a stored run, by default its session's latest, as `.html`, `.ipynb` or `.py`."""
+    path = Path(path)
+    if (writer := _WRITERS.get(path.suffix.lower())) is None:
+        raise InputError(
+            f"{path.name}: the name must end in {', '.join(_WRITERS)}, which chooses the format."
+        )
+    text = writer(Dossier.of(session_id, run))
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+    return path
+
+
+def _summary(dossier: Dossier) -> Iterator[tuple[str, str]]:
+    """What precedes the code, as headings and text."""
+    result = dossier.result
+    yield "Question", "\n".join([dossier.question, *dossier.instructions])
+    if dossier.answer_heading:
+        yield dossier.answer_heading, clip(as_text(result.candidate), _ANSWER_CHARS, "run this to see it all")
+    status = ": ".join(filter(None, (dossier.state, dossier.reason)))
+    yield "Status", f"{status}\nSession {result.session_id}: {dossier.totals}"
+    if result.warnings:
+        yield "Warnings", "\n".join(f"- {warning}" for warning in result.warnings)
+    if result.evidence:
+        yield "Checks and claims", "\n".join(f"- {item}" for item in result.evidence)
+    if result.artifacts:
+        yield "Files", "\n".join(f"- {file.name}, SHA-256 {file.sha256}" for file in result.artifacts)
+    for stored in dossier.trail.inputs:
+        files = [f"{file.path}, SHA-256 {file.sha256 or 'not taken'}" for file in stored.files[:5]]
+        more = [f"and {len(stored.files) - 5:,} more files"] if len(stored.files) > 5 else []
+        notes = (f"- {note}" for note in stored.notes)
+        yield f"Input {stored.name}", "\n".join([stored.shape, *files, *more, *notes])
+
+
+def _script(dossier: Dossier) -> str:
+    program = Program(dossier.trail)
+    header = "\n\n".join(f"{heading}:\n{textwrap.indent(text, '  ')}" for heading, text in _summary(dossier))
+    # Only the first two lines can declare an encoding, and these are ours.
+    sections = [_comment(f"{textwrap.fill(_CAUTION, 100)}\n\n{header}"), program.setup()]
+    for part in program.parts():
+        if part.rules:
+            arguments = ", ".join(f"{name}={value!r}" for name, value in part.rules.items())
+            code = f"{program.name}.run({_literal(part.code)}, {arguments})"
+        else:
+            code = part.code or _comment(_left_out(part))
+        sections.append(f"# %% {_title(dossier, part)}\n{code}")
+    if dossier.trail.answer:
+        sections.append(f"# %% The answer, checked against the recorded one\nprint({program.name}.confirm())")
+    return "\n\n".join(sections) + "\n"
+
+
+def _notebook(dossier: Dossier) -> str:
+    import nbformat
+    from nbformat import v4
+
+    program = Program(dossier.trail)
+    header = "\n\n".join(f"### {heading}\n\n{_as_text(text)}" for heading, text in _summary(dossier))
+    cells = [v4.new_markdown_cell(f"{header}\n\n*{_CAUTION}*")]
+    cells.append(
+        v4.new_code_cell(f"# Set-up\n{program.setup()}", metadata={"jupyter": {"source_hidden": True}})
+    )
+    for part in program.parts():
+        cells.append(v4.new_markdown_cell(f"#### {_title(dossier, part)}"))
+        rules = " ".join(f"{name}={value}" for name, value in (part.rules or {}).items())
+        code = f"%%replay {rules}\n{part.code}" if rules else part.code or _comment(_left_out(part))
+        folded = part.cell is not None and not dossier.is_prominent(part.cell)
+        metadata = {"jupyter": {"source_hidden": True, "outputs_hidden": True}} if folded else {}
+        cells.append(v4.new_code_cell(code, metadata=metadata, outputs=list(_outputs(part))))
+    if dossier.trail.answer:
+        cells.append(v4.new_markdown_cell("#### The answer, checked against the recorded one"))
+        cells.append(v4.new_code_cell(f"{program.name}.confirm()"))
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    notebook = v4.new_notebook(
+        cells=cells, metadata={"kernelspec": kernel, "language_info": {"name": "python"}}
+    )
+    nbformat.validate(notebook)
+    return str(nbformat.writes(notebook)) + "\n"
+
+
+def _outputs(part: Part) -> Iterator[Any]:
+    """As recorded, so that the notebook can be read without being run."""
+    from nbformat import v4
+
+    if part.cell is None:
+        return
+    step = part.cell.step
+    for stream, text in (("stdout", step.output), ("stderr", step.error or part.cell.refusal)):
+        if text:
+            yield v4.new_output("stream", name=stream, text=f"{printable(text)}\n")
+    for png in filter(pages.is_base64, step.plots):
+        yield v4.new_output("display_data", data={"image/png": png})
+
+
+def _title(dossier: Dossier, part: Part) -> str:
+    aside = part.cell and dossier.trail.answer and not part.cell.needed
+    return part.title + (". The answer uses no variable from it" if aside else "")
+
+
+def _left_out(part: Part) -> str:
+    assert part.cell
+    return f"Not run again.\n{part.cell.step.code}".rstrip()
+
+
+def _comment(text: str) -> str:
+    return "\n".join(f"# {line}".rstrip() for line in printable(text).splitlines())
+
+
+def _literal(code: str) -> str:
+    """Readable where that is exact. The backslash keeps a step's first line its first."""
+    if printable(code) != code:
+        return repr(code)
+    return '"""\\\n' + code.replace("\\", "\\\\").replace('"""', '\\"\\"\\"') + '\n"""'
+
+
+def _as_text(text: str) -> str:
+    """One HTML block with no blank line, so that nothing in it is taken for Markdown or mathematics."""
+    safe = escape(printable(text)).replace("$", "&#36;").replace("\\", "&#92;").replace("`", "&#96;")
+    return f'<pre class="tex2jax_ignore mathjax_ignore">{safe.replace(chr(10), "<br>")}</pre>'
+
+
+_WRITERS: dict[str, Callable[[Dossier], str]] = {".html": pages.report, ".ipynb": _notebook, ".py": _script}

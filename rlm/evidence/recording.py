@@ -1,0 +1,94 @@
+"""Answers host calls from the journal, so that a re-run reaches no tool and no model."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from rlm.engine.calls import key_of
+from rlm.events import HostCalled, ToolCalled
+from rlm_kernels.errors import HostCallError, StopStep
+from rlm_kernels.kernel import HostCall
+
+Outcome = dict[str, Any]
+"""`step` (0 for a person), `name`, `key`, `result` or `error`, and `receipt`. Exports store this form."""
+
+
+def outcomes(calls: Iterable[HostCalled]) -> list[Outcome]:
+    return [
+        {"step": call.step or 0, "name": call.name, "key": call.key}
+        | ({"result": call.result} if call.error is None else {"error": call.error})
+        | ({"receipt": True} if _is_receipt(call) else {})
+        for call in calls
+    ]
+
+
+def _is_receipt(call: HostCalled) -> bool:
+    """The runtime took note of something, such as a file or a check, and gave back no data."""
+    plain = call.result is None or type(call.result) is int
+    return plain and call.error is None and not isinstance(call, ToolCalled)
+
+
+class Recording:
+    def __init__(self, recorded: Iterable[Outcome]) -> None:
+        self._unused: defaultdict[tuple[str, str], list[Outcome]] = defaultdict(list)
+        self._used: dict[tuple[str, str], Outcome] = {}
+        self._receipts: dict[tuple[str, int | None], Outcome] = {}
+        for outcome in recorded:
+            self._unused[outcome["name"], outcome["key"]].append(outcome)
+            if outcome.get("receipt"):
+                self._receipts[outcome["name"], outcome["step"]] = outcome
+                self._receipts[outcome["name"], None] = outcome
+        self._step: int | None = None
+        self._stops = False
+        self.answers: list[Any] = []
+        """What `final` was given since `begin`, encoded."""
+        self.strays: list[str] = []
+        """The functions that were refused since `begin`, because the journal has no such call."""
+        self.variants: list[str] = []
+        """Those that got the receipt of a call with other arguments."""
+
+    def begin(self, step: int | None, *, stops: bool = False) -> None:
+        """With None, any step's record serves, and more than once, since a person may repeat a cell."""
+        self._step, self._stops = step, stops
+        self.answers, self.strays, self.variants = [], [], []
+
+    def serve(self, call: HostCall) -> Any:
+        """The encoded result. Raises as the host did."""
+        if (outcome := self._find(call)) is not None:
+            if "error" in outcome:
+                raise HostCallError(outcome["error"])
+            return outcome["result"]
+        if call.name == "final" and self._step != 0:
+            self._take_answer(call)
+        if self._stops:  # A call that stops its step has no outcome to record.
+            raise StopStep
+        if call.name != "final":
+            self.strays.append(call.name)
+            raise HostCallError(f"{call.name}() was not called with these arguments in the recorded run.")
+        return None
+
+    def _find(self, call: HostCall) -> Outcome | None:
+        identity = (call.name, key_of(call))
+        if outcome := self._take(identity):
+            return outcome
+        if self._step is None and identity in self._used:
+            return self._used[identity]
+        if receipt := self._receipts.get((call.name, self._step)):
+            self.variants.append(call.name)
+        return receipt
+
+    def _take(self, identity: tuple[str, str]) -> Outcome | None:
+        waiting = self._unused.get(identity, [])
+        for at, outcome in enumerate(waiting):
+            if self._step in (None, outcome["step"]):
+                self._used[identity] = waiting.pop(at)
+                return outcome
+        return None
+
+    def _take_answer(self, call: HostCall) -> None:
+        given = [*call.args, *(value for name, value in call.kwargs.items() if name == "value")]
+        if not given or len(call.args) > 2 or call.kwargs.keys() - {"value", "uncertain"}:
+            raise HostCallError("final() takes one value.")
+        self.answers.append(given[0])

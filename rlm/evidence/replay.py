@@ -1,0 +1,175 @@
+"""What an exported notebook or script runs on: the kernel's functions, in an ordinary process."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import inspect
+import linecache
+import os
+import sys
+import tempfile
+import traceback
+import types
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from contextfields import portable
+from rlm.errors import InputError, RLMError
+from rlm.events import InputsAdded, StoredInput
+from rlm.evidence import sources
+from rlm.evidence.comparing import compare
+from rlm.evidence.recording import Recording
+from rlm.store.folder import SessionFolder
+from rlm_kernels import codec, parcels
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.errors import HostCallError, StopStep
+from rlm_kernels.guest import service, stopping
+from rlm_kernels.guest.namespace import Namespace
+from rlm_kernels.kernel import HostCall
+from rlm_kernels.link import Folders
+
+FORMAT = 1
+"""Of the record that an export carries."""
+
+_FROM_SESSION: Any = object()
+_NO_ANSWER = object()
+
+
+class NotReproduced(RLMError):
+    """An export was run, and the inputs or the answer are not those of the recorded run."""
+
+
+class Replay:
+    """Exports call this, so its methods and their arguments are part of their format."""
+
+    def __init__(self, variables: dict[str, Any], record: Mapping[str, Any]) -> None:
+        if record["format"] > FORMAT:
+            raise InputError("This file was exported by a later release. Upgrade rlm-jupyter to run it.")
+        self._record, self._variables = record, variables
+        self._recording = Recording(record["calls"])
+        self._answer: Any = _NO_ANSWER
+        self._changes: dict[int, str] = {}
+        self._scratch = tempfile.TemporaryDirectory(prefix="rlm-replay-")
+        folders = Folders(Path(self._scratch.name, "inputs"), Path.cwd(), Path(self._scratch.name, "state"))
+        folders.create()
+        self._blobs = Blobs(folders.inputs)
+        steps = types.SimpleNamespace(parse=self._parse)
+        guest = types.SimpleNamespace(folders=folders, blobs=self._blobs, steps=steps)
+        service.stand_in(guest, self._serve)
+        shell = types.SimpleNamespace(user_ns=variables, user_ns_hidden={})
+        self._namespace = guest.namespace = Namespace(shell, self._blobs)
+        self._namespace.define(record["functions"])
+        self._recording.begin(None)
+        self._adapt_to_front_end()
+
+    def load(self, name: str, source: object = _FROM_SESSION, *, number: int | None = None) -> None:
+        """Bind an input from a `Path` or a value, and check it against the run's hash.
+
+        Without `source`, the session's own copy is used. `number` tells apart inputs of one name.
+        """
+        inputs = self._record["inputs"]
+        at = number - 1 if number else [one["name"] for one in inputs].index(name)
+        stored = StoredInput(parcel={"stream": None, "blobs": []}, **inputs[at])
+        reloaded = self._stored_copy(stored) if source is _FROM_SESSION else sources.reload(stored, source)
+        self._changes[at] = reloaded.change
+        if remark := reloaded.change or reloaded.note:
+            print(remark, file=sys.stderr)
+        self._namespace.add_input(name, parcels.send(portable.pack(reloaded.loaded), self._blobs))
+
+    def value(self, number: int) -> Any:
+        """One that the host bound, such as the result of a call that waited for approval."""
+        return codec.decode(self._record["values"][number - 1])
+
+    def run(self, code: str, *, step: int = 0, ends: str = "ok") -> None:
+        """A cell that needs the kernel's rules: it fails, stops halfway or awaits."""
+        self._recording.begin(step, stops=ends == "stopped")
+        try:
+            with mock.patch("builtins.input", side_effect=EOFError("Nobody is at the keyboard.")):
+                self._execute(code, f"<step {step}>")
+        except StopStep:
+            pass
+        except (Exception, SystemExit) as error:
+            if ends != "error":
+                raise
+            print(f"It failed in the recorded run too: {traceback.format_exception_only(error)[-1].strip()}")
+        finally:
+            stopping.arm(None)
+            self._namespace.reinstate()
+            self._recording.begin(None)
+
+    def confirm(self) -> Any:
+        """The answer, if it and the inputs are those of the recorded run. Otherwise it raises."""
+        problems = list(filter(None, self._changes.values()))
+        if self._answer is _NO_ANSWER:
+            raise NotReproduced(" ".join([*problems, "No step has called final()."]))
+        same, said = compare(self._record["answer"], self._answer)
+        if problems or not same:
+            verdict = "The answer is the same." if same else f"The answer differs: {said}."
+            raise NotReproduced(" ".join([*problems, verdict]))
+        print(f"The same inputs gave the same answer as in session {self._record['session']}. {said}".strip())
+        return codec.decode(self._answer)
+
+    def _stored_copy(self, stored: StoredInput) -> sources.Reloaded:
+        session = self._record["session"]
+        try:
+            added = SessionFolder.find(session).read().of(InputsAdded)
+        except InputError:
+            raise InputError(
+                f"The input {stored.name!r} was passed in memory, and session {session} is not stored here. "
+                f"Supply it: load({stored.name!r}, VALUE_OR_PATH)."
+            ) from None
+        identity = (stored.name, stored.content_hash)
+        own = next(one for event in added for one in event.inputs if (one.name, one.content_hash) == identity)
+        return sources.stored_copy(session, own)
+
+    def _serve(self, request: dict[str, Any]) -> dict[str, Any]:
+        if "notice" in request:
+            return {"value": None}
+        try:
+            call = HostCall(request["name"], request["args"], request["kwargs"], by_person=False)
+            return {"value": self._recording.serve(call)}
+        except StopStep:
+            return {"stop": ""}
+        except HostCallError as error:
+            return {"error": str(error)}
+        finally:
+            if self._recording.answers:
+                self._answer = self._recording.answers.pop()
+
+    def _execute(self, code: str, label: str) -> None:
+        linecache.cache[label] = (len(code), None, code.splitlines(keepends=True), label)
+        guarded = ast.fix_missing_locations(stopping.Guards().visit(self._parse(code, label)))
+        block = compile(guarded, label, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+        outcome = eval(block, self._variables)
+        if block.co_flags & inspect.CO_COROUTINE:
+            with ThreadPoolExecutor(1) as thread:  # A notebook's own loop is running in this one.
+                thread.submit(asyncio.run, outcome).result()
+
+    def _parse(self, code: str, label: str) -> ast.Module:
+        try:
+            return ast.parse(code, label)
+        except SyntaxError:
+            return ast.parse(str(self._shell().transform_cell(code)), label)
+
+    def _shell(self) -> Any:
+        from IPython.core.interactiveshell import InteractiveShell
+
+        if InteractiveShell.initialized():
+            return InteractiveShell.instance()
+        return InteractiveShell.instance(user_ns=self._variables)
+
+    def _adapt_to_front_end(self) -> None:
+        if "get_ipython" in self._variables:
+            self._shell().register_magic_function(self._magic, "cell", "replay")
+        else:
+            os.environ.setdefault("MPLBACKEND", "agg")  # Or `plt.show()` would wait for a window to close.
+            self._variables.update(display=print, get_ipython=self._shell)
+
+    def _magic(self, line: str, code: str) -> None:
+        """`%%replay step=3 ends=error`: the cell's body under the kernel's rules."""
+        options = dict(word.split("=") for word in line.split())
+        self.run(code, step=int(options.get("step", 0)), ends=options.get("ends", "ok"))

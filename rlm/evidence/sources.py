@@ -1,0 +1,92 @@
+"""Gets a run's inputs again, and says whether they are what the run had."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+from contextfields import portable
+from contextfields.fingerprint import fingerprint
+from contextfields.loaded import Loaded
+from contextfields.loading import load
+from contextfields.options import Table
+from rlm.errors import InputError
+from rlm.events import StoredInput
+from rlm.store.folder import SessionFolder
+from rlm_kernels import parcels
+from rlm_kernels.blobs import Blobs
+
+
+@dataclass(frozen=True)
+class Reloaded:
+    loaded: Loaded
+    change: str = ""
+    """How its values differ from the run's."""
+    note: str = ""
+
+
+def source_of(stored: StoredInput) -> Path | Table | None:
+    """None for a value that was passed in memory."""
+    if stored.table:
+        return Table(**stored.table)
+    return Path(stored.path) if stored.path else None
+
+
+def reload(stored: StoredInput, given: object) -> Reloaded:
+    """A bare path is read with the options that the run had."""
+    if isinstance(given, Path) and stored.table:
+        given = Table(**{**stored.table, "path": given})
+    try:
+        loaded = load(given)
+    except OSError as error:
+        raise InputError(f"The input {stored.name!r} cannot be read: {error}") from error
+    return _judged(stored, loaded)
+
+
+def stored_copy(session_id: str, stored: StoredInput) -> Reloaded:
+    """The value as the host handed it over, while the session keeps its variables."""
+    require_hash(stored)
+    try:
+        blobs = Blobs(SessionFolder.find(session_id).kernel.inputs)
+        return _judged(
+            stored, portable.unpack(stored.name, parcels.unpack(stored.parcel, blobs, verify=True))
+        )
+    except Exception as error:
+        raise InputError(
+            f"The input {stored.name!r} was passed in memory, and session {session_id} has no copy of it "
+            f"here ({error}). Supply it again."
+        ) from error
+
+
+def require_hash(stored: StoredInput) -> None:
+    """One without was pickled by a parent's kernel, so no host has seen it or may open it."""
+    if not stored.content_hash:
+        raise InputError(f"The input {stored.name!r} came from a parent agent. Use that agent's session.")
+
+
+def _judged(stored: StoredInput, loaded: Loaded) -> Reloaded:
+    now, files = fingerprint(loaded), _file_changes(stored, loaded)
+    if now.content == stored.content_hash:
+        note = f"The input {stored.name!r} has the same values, though {files}." if files else ""
+        return Reloaded(loaded, note=note)
+    what = "its values differ" if now.schema == stored.schema_hash else "its columns or types differ"
+    return Reloaded(loaded, f"The input {stored.name!r} has changed: {what}{files and ', and '}{files}.")
+
+
+def _file_changes(stored: StoredInput, loaded: Loaded) -> str:
+    if not (stored.files and loaded.files):
+        return ""
+    before = [file.model_dump() for file in stored.files]
+    after = [dataclasses.asdict(file) for file in loaded.files]
+    was, now = (
+        {(f["sha256"] or f["mtime_ns"], f["size"]): f["path"] for f in side} for side in (before, after)
+    )
+    if new := [path for identity, path in now.items() if identity not in was]:
+        return f"{_some(new)} is not a file that the run read, byte for byte"
+    gone = [path for identity, path in was.items() if identity not in now]
+    return f"{_some(gone)} is gone" if gone else ""
+
+
+def _some(paths: list[str]) -> str:
+    return paths[0] + (f" (like {len(paths) - 1:,} more)" if len(paths) > 1 else "")

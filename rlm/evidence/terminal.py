@@ -1,0 +1,167 @@
+"""`rlm show`: a run in the terminal."""
+
+from __future__ import annotations
+
+import itertools
+import time
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.syntax import Syntax
+from rich.table import Table
+from rich.text import Text
+
+from rlm.context.sizes import clip
+from rlm.evidence import blocks
+from rlm.evidence.dossier import Dossier
+from rlm.evidence.trail import Cell
+from rlm.plain import printable
+
+_ROWS, _OUTPUT_CHARS, _FILES = 50, 1500, 3
+_TONES = {"completed": "green", "passed": "green", "receipted": "green", "failed": "red"}
+_TONES |= {"running": "cyan", "waiting": "cyan"}
+
+
+class View:
+    def __init__(self, dossier: Dossier, *, everything: bool = False) -> None:
+        """With `everything`, nothing is folded or cut."""
+        self._dossier, self._result, self._everything = dossier, dossier.result, everything
+        self._console = Console(highlight=False)
+
+    def show(self) -> None:
+        """The answer comes last, where the eye lands when the scrolling stops."""
+        dossier = self._dossier
+        self._say(dossier.question or "No question yet", "bold")
+        for text in dossier.instructions:
+            self._say(f"Added during the run: {text}")
+        when = dossier.started and time.strftime("%Y-%m-%d %H:%M", time.localtime(dossier.started.time))
+        runs = f"run {dossier.trail.run} of {dossier.events.run}" if dossier.events.run > 1 else ""
+        facts = (f"session {self._result.session_id}", runs, when, dossier.models)
+        self._say(" · ".join(filter(None, facts)), "dim")
+        self._inputs()
+        self._steps()
+        self.conclude()
+
+    def conclude(self) -> None:
+        dossier, result = self._dossier, self._result
+        self._evidence()
+        self._deliveries()
+        if dossier.answer_heading:
+            self._heading(dossier.answer_heading)
+            self._block(dossier.answer(10**9 if self._everything else _ROWS), 2)
+        self._say("")
+        for warning in result.warnings:
+            self._say(f"warning: {warning}", "yellow")
+        self._say(": ".join(filter(None, (dossier.state, dossier.reason))), f"bold {_tone(dossier.state)}")
+        if result.pending:
+            self._say(result.pending.text, indent=2)
+            if result.pending.choices:
+                self._say(f"Choices: {', '.join(result.pending.choices)}", indent=2)
+            self._say(f"To go on: {dossier.next_command}", "cyan")
+        self._say(dossier.totals, "dim")
+
+    def _inputs(self) -> None:
+        if inputs := self._dossier.trail.inputs:
+            self._heading("Inputs")
+        for stored in inputs:
+            self._say(f"{stored.name}: {stored.shape}{'' if stored.path else ', passed in memory'}", indent=2)
+            files = stored.files if self._everything else stored.files[:_FILES]
+            for file in files:
+                digest = file.sha256 and f"sha256 {file.sha256 if self._everything else file.sha256[:12]}"
+                self._say(f"{file.path}  {digest or 'not hashed'}", "dim", 4)
+            if more := len(stored.files) - len(files):
+                self._say(f"and {more:,} more files", "dim", 4)
+            for note in stored.notes:
+                self._say(note, "yellow" if note in stored.warnings else "dim", 4)
+
+    def _steps(self) -> None:
+        for prominent, group in itertools.groupby(self._dossier.cells, self._dossier.is_prominent):
+            if prominent or self._everything:
+                for cell in group:
+                    self._cell(cell)
+            else:
+                self._say(f"\n▸ {self._dossier.folded(list(group))} (see --all)", "dim")
+
+    def _cell(self, cell: Cell) -> None:
+        step = cell.step
+        self._heading(cell.title + (cell.remark and f" ({cell.remark})"))
+        if self._console.is_terminal and step.code:
+            code = Syntax(
+                printable(step.code), "python", theme="ansi_dark", background_color="default", word_wrap=True
+            )
+            self._print(code, 2)
+        else:
+            self._say(step.code or step.reply, indent=2)
+        for text, style in ((step.output, "dim"), (step.error or cell.refusal, "red")):
+            shown = text if self._everything else clip(text, _OUTPUT_CHARS, "see --all")
+            for line in shown.split("\n") if shown else ():
+                self._say(f"│ {line}", style, 2)
+
+    def _evidence(self) -> None:
+        observed = [item for item in self._result.evidence if item.observed]
+        claims = [item for item in self._result.evidence if not item.observed]
+        for heading, items in (("Observed by code", observed), ("Claims that no code confirms", claims)):
+            if items:
+                self._heading(heading)
+            for item in items:
+                label = item.status if item.observed else " ".join(filter(None, (item.kind, item.status)))
+                text = item.text if self._everything else clip(item.text, _OUTPUT_CHARS, "see --all")
+                detail = "; ".join(filter(None, (f"step {item.step}", item.detail)))
+                self._say(f"{label}: {text} ({detail})", _tone(item.status) if item.observed else "dim", 2)
+
+    def _deliveries(self) -> None:
+        if self._result.artifacts:
+            self._heading("Files")
+        for file in self._result.artifacts:
+            rows = "" if file.rows is None else f"{file.rows:,} rows, "
+            self._say(f"{file.name}: {rows}{file.size:,} bytes", indent=2)
+            self._say(str(file.path), "dim", 4)
+        if actions := self._dossier.actions:
+            self._heading("External actions")
+        for action in actions:
+            call = self._dossier.call_of(action)
+            call = call if self._everything else clip(call, 300)
+            self._say(f"{action.state}: {call}", _tone(action.state), 2)
+
+    def _block(self, block: blocks.Block, indent: int) -> None:
+        match block:
+            case blocks.Text():
+                self._say(block.text, "bold", indent)
+            case blocks.Grid():
+                self._print(_table(block), indent)
+            case blocks.Fields():
+                for name, item in block.fields:
+                    if isinstance(item, blocks.Text):
+                        self._say(f"{name}: {item.text}", "bold", indent)
+                    else:
+                        self._say(f"{name}:", "bold", indent)
+                        self._block(item, indent + 2)
+
+    def _heading(self, text: str) -> None:
+        self._say(f"\n{text}", "bold cyan")
+
+    def _say(self, text: str, style: str = "", indent: int = 0) -> None:
+        lines = (" " * indent + line for line in printable(text).split("\n"))
+        self._console.print(Text("\n".join(lines), style), soft_wrap=True)
+
+    def _print(self, content: RenderableType, indent: int) -> None:
+        """A file or a pipe has no edge at which to fold a figure."""
+        if not self._console.is_terminal:
+            self._console.width = 10_000
+        self._console.print(Padding(content, (0, 0, 0, indent), expand=False))
+
+
+def _table(grid: blocks.Grid) -> RenderableType:
+    table = Table(box=box.SIMPLE_HEAD, show_header=bool(grid.headers), show_edge=False, pad_edge=False)
+    for header, numeric in itertools.zip_longest(grid.headers, grid.numeric):
+        table.add_column(
+            Text(printable(header or "")), justify="right" if numeric else "left", overflow="fold"
+        )
+    for row in grid.rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return Group(table, Text(grid.footer, "dim")) if grid.footer else table
+
+
+def _tone(state: str) -> str:
+    return _TONES.get(state, "yellow")

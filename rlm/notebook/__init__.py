@@ -1,0 +1,1 @@
+"""Notebooks: the kernel that attaches to a session, and the agent's views inside a user's own kernel."""

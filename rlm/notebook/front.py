@@ -1,0 +1,50 @@
+"""The side of the proxy that a notebook takes for a kernel."""
+
+from __future__ import annotations
+
+import platform
+from pathlib import Path
+from typing import Any
+
+import zmq.asyncio
+
+from rlm.notebook.wire import Channel, Received, Wire
+
+KERNEL_INFO = {
+    "protocol_version": "5.3",
+    "implementation": "rlm",
+    "implementation_version": "1",
+    "banner": "%session lists the sessions, and %session ID switches. `exit` only detaches.",
+    "help_links": [],
+    "supported_features": [],  # A subshell would run beside the agent's steps, unrecorded.
+    "language_info": {
+        "name": "python",
+        "version": platform.python_version(),
+        "mimetype": "text/x-python",
+        "file_extension": ".py",
+        "codemirror_mode": {"name": "ipython", "version": 3},
+        "pygments_lexer": "ipython3",
+        "nbconvert_exporter": "python",
+    },
+}
+
+
+class Front(Wire):
+    def __init__(self, connection_file: Path, context: zmq.asyncio.Context) -> None:
+        super().__init__(connection_file)
+        self.bind(context)
+
+    async def publish(self, kind: str, request: Received | None, /, **content: object) -> None:
+        await self.send("iopub", self.session.msg(kind, content, request.message if request else None))
+
+    async def say(self, request: Received, text: str) -> None:
+        await self.publish("stream", request, name="stdout", text=f"{text}\n")
+
+    async def reply(self, channel: Channel, request: Received, content: dict[str, Any]) -> None:
+        kind = request.kind.replace("_request", "_reply")
+        message = self.session.msg(kind, {"status": "ok", **content}, request.message)
+        await self.send(channel, message, request.route)
+
+    async def echo_heartbeats(self) -> None:
+        while True:
+            await self.sockets["hb"].send_multipart(await self.sockets["hb"].recv_multipart())

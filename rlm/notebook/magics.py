@@ -1,0 +1,57 @@
+"""`%%rlm`, which `%load_ext rlm` adds to the user's own kernel."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.magic import no_var_expand
+from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
+
+from rlm.agent import Agent
+from rlm.errors import InputError
+from rlm.result import Result
+
+
+def register(shell: Any) -> None:
+    @no_var_expand
+    @magic_arguments("rlm")
+    @argument("names", nargs="*", help="the variables that the agent gets a copy of")
+    @argument(
+        "--agent", metavar="NAME", help="a variable that holds an Agent, with its tools and output type"
+    )
+    @argument("--model", metavar="M", help="for a plain agent; default: RLM_MODEL, else local")
+    @argument("--to", metavar="NAME", help="also keep the Result in this variable")
+    @argument("--keep-alive", action="store_true", help="leave the agent's kernel up, to attach to")
+    def rlm(line: str, question: str) -> Result:
+        """Ask an agent the question in this cell's body, about some of this notebook's variables."""
+        args = parse_argstring(rlm, line)
+        if args.to is not None and not args.to.isidentifier():
+            raise UsageError(f"--to takes the name of a variable, not {args.to!r}.")
+        inputs = {name: _variable(shell, name) for name in args.names}
+        try:
+            agent = _agent(shell, args.agent, args.model)
+            result = agent.run(question.strip(), inputs, **({"keep_alive": True} if args.keep_alive else {}))
+        except InputError as error:
+            raise UsageError(str(error)) from None
+        if args.to:
+            shell.user_ns[args.to] = result
+        return result
+
+    shell.register_magic_function(rlm, "cell")
+
+
+def _agent(shell: Any, name: str | None, model: str | None) -> Agent:
+    if name is None:
+        return Agent(model)
+    if model:
+        raise UsageError("Give --agent or --model: an Agent has its own model.")
+    if not isinstance(agent := _variable(shell, name), Agent):
+        raise UsageError(f"--agent takes an Agent, but `{name}` is a {type(agent).__name__}.")
+    return agent
+
+
+def _variable(shell: Any, name: str) -> object:
+    if name not in shell.user_ns:
+        raise UsageError(f"This notebook has no variable `{name}`. The question goes below the %%rlm line.")
+    return shell.user_ns[name]
