@@ -13,17 +13,28 @@ from rlm.engine.run import Run
 from rlm.tools import Tool
 from rlm_kernels.errors import HostCallError
 
+DOC_CHARS = 10_000
+"""Longer tool docs leave the system prompt, and load through `discover`."""
+_SHARE_OF_PROMPT = 0.25
+
+
+def needs_catalogue(run: Run) -> bool:
+    # Before the first question no model is open, so there is no prompt and no bound.
+    prompt = getattr(run.engine, "prompt", None)
+    most = min(DOC_CHARS, (prompt.bound * _SHARE_OF_PROMPT).safe_chars) if prompt else DOC_CHARS
+    return sum(len(tool.doc) for tool in run.settings.tools) > most
+
 
 class Toolbox(Ability):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._in_catalogue = needs_catalogue(run)
+
     def section(self) -> str:
-        if is_distilling(self.run):
+        if self._in_catalogue or is_distilling(self.run):
             return ""
-        return "\n".join(
-            [
-                "Tools, which are plain functions in the kernel:",
-                *(f"- {t.doc}" for t in self.run.settings.tools),
-            ]
-        )
+        docs = (f"- {tool.doc}" for tool in self.run.settings.tools)
+        return "\n".join(["Tools, which are plain functions in the kernel:", *docs])
 
     def functions(self) -> Mapping[str, Function]:
         return {tool.name: as_function(self.run, tool) for tool in self.run.settings.tools}

@@ -1,0 +1,94 @@
+"""Text files that people edit and that several runs share."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 or UTF-16, with any line ends. Raises `ValueError` or `OSError`."""
+    with path.open("rb") as file:
+        wide = file.read(2) in (b"\xff\xfe", b"\xfe\xff")
+    return path.read_text("utf-16" if wide else "utf-8-sig")
+
+
+def parse_yaml(text: str, first_line: int = 1) -> Any:
+    """Raises `ValueError`, which names the line."""
+    try:
+        return yaml.load(text, _LOADER)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + first_line}: " if error.problem_mark else ""
+        raise ValueError(f"{line}{error.problem}") from None
+    except yaml.YAMLError as error:
+        raise ValueError(str(error).splitlines()[0]) from None
+
+
+def as_yaml(data: object) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def split_front_matter(text: str) -> tuple[str | None, str]:
+    """The YAML between two `---` lines at the top, if there is any, and the rest."""
+    match = _FRONT_MATTER.match(text)
+    return (match[1], text[match.end() :]) if match else (None, text)
+
+
+def require_format(found: object, name: str, version: int) -> None:
+    kind, _, number = str(found).partition("/")
+    if kind != name or not number.isdecimal():
+        raise ValueError(f"its format is {found!r:.50}, not '{name}/{version}'")
+    if int(number) > version:
+        raise ValueError(
+            f"it has format {number}, and this release reads up to {version}; upgrade rlm-jupyter"
+        )
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A reader, or a crash, meets the old file or the new one, never a part."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8", errors="backslashreplace") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(handle)
+        if path.exists():
+            shutil.copymode(path, name)
+        Path(name).replace(path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Against other threads and processes. The folder holds the lock, because the file gets replaced."""
+    folder = path.resolve().parent
+    folder.mkdir(parents=True, exist_ok=True)
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)

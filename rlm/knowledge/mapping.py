@@ -1,0 +1,188 @@
+"""`context_map=`: what earlier runs learned about the same data, for as long as it is the same."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from rlm.abilities.typed_figures import was_shown
+from rlm.context.lineage import Lineage
+from rlm.context.wording import one_line
+from rlm.engine import positions
+from rlm.engine.run import Run
+from rlm.errors import CellFailed
+from rlm.events import Answered, PersonRan, Status, StepFinished, StoredInput, ToolCalled
+from rlm.knowledge import helpers
+from rlm.knowledge.helpers import Helper
+from rlm.knowledge.learning import Learning, Suggestion
+from rlm.knowledge.notes import Item, NotesFile, Tie
+from rlm.plain import as_text
+from rlm.steps import shown
+from rlm_kernels import codec
+
+_KINDS = ("layout", "field", "constant", "quirk", "result", "error")
+_TABULAR = re.compile(r"(pyarrow|polars) |DataFrame|DuckDB relation|Database|Series|ndarray")
+_FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
+_CELL_HEADING = "# A helper from the context map\n"
+
+
+def map_file(path: str | Path) -> NotesFile:
+    return NotesFile(Path(path), "context map", "rlm-map", default_chars=4000)
+
+
+def standing(item: Item, inputs: Mapping[str, StoredInput]) -> Literal["holds", "stale", "elsewhere"]:
+    """`elsewhere` is about an input that this run does not have."""
+    for name, tie in item.data.items():
+        now = inputs.get(name)
+        if now and (tie.structure != now.schema_hash or tie.content not in (None, now.content_hash)):
+            return "stale"
+    return "holds" if item.data.keys() <= inputs.keys() else "elsewhere"
+
+
+class ContextMap(Learning):
+    kind, share = "map", 0.2
+    heading = "Notes from earlier runs over this data. They may err. Each helper is defined in the kernel."
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.file = map_file(run.settings.context_map or "")
+
+    @functools.cached_property
+    def _inputs(self) -> dict[str, StoredInput]:
+        return positions.stored_inputs(self.run.journal)
+
+    @property
+    def _stale(self) -> list[Item]:
+        return [item for item in self.notes.items if standing(item, self._inputs) == "stale"]
+
+    @property
+    def _sandbox(self) -> dict[str, Any] | None:
+        sandbox = self.run.engine.sandbox
+        if sandbox is None or not self.run.bench.link.contained:
+            return None
+        return {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in dataclasses.asdict(sandbox).items()
+        }
+
+    @property
+    def _given_names(self) -> set[str]:
+        return {*self._inputs, *self.run.functions, "inputs"}
+
+    async def start(self) -> None:
+        if retracted := [item.id for item in self._stale if self.knows(item.id)]:
+            self.run.tell(f"The data has changed, so these notes no longer hold: {', '.join(retracted)}.")
+        for item in self._stale:
+            if item.is_persons:
+                self.run.warn(
+                    f"A pinned note is about other data, and was not shown: {one_line(item.text, 80)}"
+                )
+        items = [item for item in self.visible() if standing(item, self._inputs) == "holds"]
+        defined = await self._define([item for item in items if item.code])
+        self.show([item for item in items if not item.code or item in defined])
+
+    async def _define(self, items: Sequence[Item]) -> list[Item]:
+        """Each runs as a cell of its own, so snapshots, exports and `verify` have it like any other code."""
+        parsed: dict[str, tuple[Item, Helper]] = {}
+        for item in items:
+            if (helper := helpers.parse_helper(item.code or "")) is None:
+                self._withhold(item, "its code is not imports and one function")
+            elif not helpers.is_contained_as(item.sandbox, self._sandbox):
+                self._withhold(item, "it was written in a tighter sandbox than this run's")
+            elif helper.name not in self._given_names:
+                parsed.setdefault(helper.name, (item, helper))
+        producers = Lineage(self.run.journal.events).producers
+        present = {name for name, (_, helper) in parsed.items() if _is_cell_of(helper, producers.get(name))}
+        # A name that the session has since used for something else stays the session's.
+        free = {
+            name: helper for name, (_, helper) in parsed.items() if name in present or name not in producers
+        }
+        for name, helper in helpers.self_sufficient(free, self._given_names).items():
+            try:
+                if name not in present:
+                    await self.run.engine.execute(_CELL_HEADING + helper.code)
+            except CellFailed as error:
+                self._withhold(parsed[name][0], one_line(str(error), 200))
+                del free[name]
+        return [parsed[name][0] for name in helpers.self_sufficient(free, self._given_names)]
+
+    def _withhold(self, item: Item, why: str) -> None:
+        self.run.warn(f"The helper {one_line(item.text, 60)} of {self.file.path} was not loaded: {why}.")
+
+    async def finish(self, status: Status) -> None:
+        if status != "completed" or not self.may_learn:
+            return
+        proposal = await self.propose()
+        notes = [note for one in self.suggestions(proposal) if (note := self._note(one))]
+        called = helpers.names_behind_answer(self.run.journal, self.run.number)
+        loaded = {one.name: item for item in self.shown if (one := helpers.parse_helper(item.code or ""))}
+        new = self._new_helpers(called, loaded)
+        replaced = [
+            loaded[name] for name, item in new.items() if name in loaded and loaded[name].key != item.key
+        ]
+        await self.save(
+            proposal,
+            [*notes, *new.values()],
+            stale=[*self._stale, *replaced],
+            used=[item for name, item in loaded.items() if name in called],
+        )
+
+    def _new_helpers(self, called: Collection[str], loaded: Collection[str]) -> dict[str, Item]:
+        trace, defined = self.trace, helpers.defined_helpers(self.run.journal)
+        clean = {
+            name: one
+            for name, one in defined.items()
+            if (trace.values or not trace.may_quote_values(one.code)) and trace.redact(one.code) == one.code
+        }
+        kept = helpers.self_sufficient(clean, self._given_names | (set(loaded) - defined.keys()))
+        ties = self._ties(self._inputs, content=False)
+        return {
+            one.name: self.item(
+                kind="helper", text=one.about, code=one.code, data=ties, sandbox=self._sandbox
+            )
+            for one in helpers.with_dependencies(called, kept)
+        }
+
+    def _note(self, suggestion: Suggestion) -> Item | None:
+        """Where the model's label is in doubt, the note is tied to more of the data, not less."""
+        kind = suggestion.kind if suggestion.kind in _KINDS else "note"
+        if kind in ("result", "note") or self._quotes_a_result(suggestion.text):
+            answer = self.run.last(Answered)
+            if self.run.of(ToolCalled) or (answer and answer.warnings) or self._was_altered():
+                # No fingerprint covers a tool's data or a person's cell, and a doubt must not become a fact.
+                return None
+            return self.item(kind=kind, text=suggestion.text, data=self._ties(self._inputs, content=True))
+        about = [suggestion.about] if isinstance(suggestion.about, str) else suggestion.about
+        names = about if about and set(about) <= self._inputs.keys() else self._inputs
+        return self.item(kind=kind, text=suggestion.text, data=self._ties(names, content=None))
+
+    def _ties(self, names: Collection[str], *, content: bool | None) -> dict[str, Tie]:
+        """With None, to the content of text and records alone: their schema says nothing of their meaning."""
+        ties = {}
+        for name in names:
+            stored = self._inputs[name]
+            whole = not _TABULAR.match(stored.shape) if content is None else content
+            ties[name] = Tie(structure=stored.schema_hash, content=stored.content_hash if whole else None)
+        return ties
+
+    def _quotes_a_result(self, text: str) -> bool:
+        answer = self.run.last(Answered)
+        results = [
+            as_text(codec.decode(answer.value)) if answer else "",
+            *(shown(step) for step in self.run.of(StepFinished)),
+            *(stored.shape.partition(" x ")[0] for stored in self._inputs.values()),
+        ]
+        unsigned = [result.replace("-", " ") for result in results]
+        return any(was_shown(figure, unsigned) for figure in _FIGURE.findall(text))
+
+    def _was_altered(self) -> bool:
+        cells = (event.cell for event in self.run.journal.of(PersonRan))
+        return any(cell.changes.bound and not cell.code.startswith(_CELL_HEADING) for cell in cells)
+
+
+def _is_cell_of(helper: Helper, producer: object) -> bool:
+    return isinstance(producer, PersonRan) and producer.cell.code == _CELL_HEADING + helper.code

@@ -1,0 +1,120 @@
+"""How to reach an MCP server. This module does not import the SDK."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from rlm.errors import InputError
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class MCP:
+    """An MCP server whose tools the agent can call.
+
+    `${NAME}` in the target, `env` or `headers` is read from the environment when connecting, so a
+    secret given in that way is never stored.
+    """
+
+    target: str = field(repr=False)
+    """A command line (stdio), or an http(s) URL (streamable HTTP)."""
+    _: KW_ONLY
+    prefix: str = ""
+    """Put before the name of each tool, where two servers use the same names."""
+    only: Sequence[str] | None = None
+    """The tools to offer; default: all."""
+    approval: bool | Literal["effects"] | Sequence[str] = False
+    """Which calls a person confirms: all, the external actions, or those of these tools."""
+    read_only: Sequence[str] | None = None
+    """Tools that are no external action; default: those that the server marks as read-only."""
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cwd: str = field(default_factory=os.getcwd)
+    timeout: float = 60
+    """Seconds, for connecting and for each call."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.target, str) or not self.target.strip():
+            raise InputError(f"An MCP server is a command line or a URL, as text, not {self.target!r}.")
+        for name in ("only", "read_only", "approval"):
+            value = getattr(self, name)
+            if isinstance(value, list | tuple | set):
+                object.__setattr__(self, name, tuple(value))
+            elif value not in ((True, False, "effects") if name == "approval" else (None,)):
+                others = "True, False, 'effects' or " * (name == "approval")
+                raise InputError(f"MCP({name}=) must be {others}a list of tool names, not {value!r}.")
+        for name in ("env", "headers"):
+            value = getattr(self, name)
+            if not isinstance(value, Mapping) or not all(isinstance(text, str) for text in value.values()):
+                raise InputError(f"MCP({name}=) must map names to text.")
+        if not isinstance(self.timeout, int | float) or not self.timeout > 0:
+            raise InputError(f"MCP(timeout=) must be a positive number, not {self.timeout!r}.")
+        object.__setattr__(self, "cwd", str(Path(self.cwd).absolute()))
+        try:
+            _ = urlsplit(self.target) if self.is_url else shlex.split(self.target)
+        except ValueError as error:
+            raise InputError(f"The MCP server {self.target!r} cannot be parsed: {error}.") from None
+
+    @classmethod
+    def parse(cls, given: Any) -> list[MCP]:
+        """From an `MCP`, a target, a stored one, or the `Path` of an `mcpServers` file."""
+        if isinstance(given, Path):
+            return _from_file(given)
+        return [given if isinstance(given, MCP) else cls(**given) if isinstance(given, dict) else cls(given)]
+
+    @property
+    def is_url(self) -> bool:
+        return self.target.lower().startswith(("http://", "https://"))
+
+    @property
+    def label(self) -> str:
+        """For messages. It leaves out the parts of a URL that hold secrets."""
+        if not self.is_url:
+            return self.target
+        url = urlsplit(self.target)
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+    def expanded(self, text: str) -> str:
+        def value(match: re.Match[str]) -> str:
+            if match[1] not in os.environ:
+                raise InputError(f"The MCP server {self.label!r} needs the environment variable {match[1]}.")
+            return os.environ[match[1]]
+
+        return _VARIABLE.sub(value, text)
+
+    def storable(self) -> dict[str, Any] | MCP:
+        """As plain data, or as itself where it may hold a secret: a journal stores no object."""
+        private = [*self.env.values(), *self.headers.values()]
+        if self.is_url:
+            url = urlsplit(self.target)
+            private += filter(None, (url.query, url.netloc.rpartition("@")[0]))
+        return dataclasses.asdict(self) if all(map(_VARIABLE.search, private)) else self
+
+
+def _from_file(path: Path) -> list[MCP]:
+    try:
+        entries = json.loads(path.read_text("utf-8-sig"))["mcpServers"]
+        return [_from_entry(entry) for entry in entries.values() if not entry.get("disabled")]
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f'{path} must be JSON of the form {{"mcpServers": {{NAME: {{"command": …, "args": […]}}}}}}, '
+            f'or with a "url" for each: {error!r}'
+        ) from None
+
+
+def _from_entry(entry: Mapping[str, Any]) -> MCP:
+    target = entry.get("url") or shlex.join([entry["command"], *entry.get("args", ())])
+    options = {spec.name for spec in dataclasses.fields(MCP)} - {"target"}
+    return MCP(target, **{name: value for name, value in entry.items() if name in options})

@@ -1,0 +1,1 @@
+"""Scoring an agent on tasks, and improving its instructions."""

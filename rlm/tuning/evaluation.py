@@ -1,0 +1,111 @@
+"""`Agent.evaluate`: runs each task without any external action, and scores it."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rlm.engine import opening
+from rlm.errors import InputError
+from rlm.result import Result
+from rlm.settings import Settings
+from rlm.threads import Portal
+from rlm.tuning.progress import Meter
+from rlm.tuning.rehearsal import Pretence
+from rlm.tuning.scoring import Metric, checked_metric, score
+from rlm.tuning.tasks import Task, Trial, as_tasks
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Scored:
+    trial: Trial
+    score: float
+    feedback: str
+    seconds: float
+
+
+def evaluate(
+    settings: Settings, tasks: object, metric: Metric | None, concurrency: int, progress: bool
+) -> pd.DataFrame:
+    import pandas as pd
+
+    given = as_tasks(tasks, "tasks")
+    scorer = checked_metric(metric, given)
+    require_count("concurrency", concurrency)
+
+    async def row(task: Task) -> dict[str, Any]:
+        scored = await attempt(settings, task, scorer)
+        meter.advance()
+        return _row(task, scored)
+
+    with Meter("evaluate", len(given), shown=progress) as meter, Portal() as portal:
+        frame = pd.DataFrame(portal.call(each(row, given, concurrency)), dtype=object)
+    own_types = [name for name in frame.columns if name not in ("output", "expected")]
+    return frame.assign(**frame[own_types].infer_objects()).astype({"dollars": float})
+
+
+async def attempt(settings: Settings, task: Task, metric: Metric) -> Scored:
+    settings = Pretence(task.tool_results, task.answer).applied(settings)
+    settings = settings if task.output is None else settings.updated(output=task.output)
+    started = time.perf_counter()
+    result = await opening.run_once(settings, task.task, task.inputs)
+    seconds = time.perf_counter() - started
+    trial = Trial(**{spec.name: getattr(result, spec.name) for spec in fields(Result)})
+    return Scored(trial, *await score(metric, task, trial), seconds)
+
+
+async def each(work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: int) -> list[R]:
+    """Results in order. After an error nothing more begins, but what is being paid for is left to end."""
+    results: dict[int, R] = {}
+    pending, errors = enumerate(items), list[Exception]()
+
+    async def worker() -> None:
+        while not errors and (taken := next(pending, None)):
+            try:
+                results[taken[0]] = await work(taken[1])
+            except Exception as error:
+                errors.append(error)
+
+    async with asyncio.TaskGroup() as workers:
+        for _ in range(min(at_once, len(items))):
+            workers.create_task(worker())
+    if errors:
+        raise errors[0]
+    return [results[at] for at in range(len(items))]
+
+
+def require_count(name: str, value: object) -> None:
+    if type(value) is not int or value < 1:
+        raise InputError(f"{name} must be a positive whole number, not {value!r}.")
+
+
+def _row(task: Task, scored: Scored) -> dict[str, Any]:
+    trial = scored.trial
+    return {
+        "task": task.task,
+        "score": scored.score,
+        "feedback": scored.feedback,
+        "status": trial.status,
+        "reason": trial.reason,
+        "output": trial.candidate if trial.answered else None,
+        "expected": task.expected,
+        "steps": len(trial.steps),
+        "errors": sum(bool(step.error) for step in trial.steps),
+        "tool_calls": len(trial.tool_calls),
+        "questions": len(trial.questions),
+        "delegations": len(trial.delegations),
+        "tokens": trial.usage.tokens,
+        "dollars": trial.usage.dollars,
+        "seconds": scored.seconds,
+        "warnings": trial.warnings,
+        "session_id": trial.session_id,
+    }

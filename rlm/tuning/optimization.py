@@ -1,0 +1,146 @@
+"""`Agent.optimize`: checks the request, runs the search, and picks the winner on the held-out tasks."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import os
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+from contextfields.fingerprint import fingerprint
+from contextfields.loaded import Loaded
+from contextfields.loading import load
+from rlm.errors import InputError
+from rlm.settings import Settings
+from rlm.threads import Portal
+from rlm.tuning.evaluation import require_count
+from rlm.tuning.ledger import Ledger
+from rlm.tuning.progress import Meter
+from rlm.tuning.scoring import Metric, checked_metric
+from rlm.tuning.tasks import Task, as_tasks
+from rlm.tuning.trials import Plan, Trials
+from rlm.tuning.tuned import Tuned
+
+_BATCH = 3
+"""Training tasks in one reflection."""
+
+
+def optimize(
+    settings: Settings,
+    train: object,
+    *,
+    metric: Metric | None,
+    validation: object,
+    budget: int,
+    dollars: float | None,
+    checkpoint: str | os.PathLike[str] | None,
+    concurrency: int,
+    seed: int,
+    progress: bool,
+) -> Tuned:
+    if importlib.util.find_spec("gepa") is None:
+        raise InputError("optimize needs an extra: pip install 'rlm-jupyter[optimize]'")
+    from rlm.tuning.search import search
+
+    tasks = as_tasks(train, "train")
+    held = [] if validation is None else as_tasks(validation, "validation")
+    identities = _identities([*tasks, *held])
+    training, held_out = _split(identities, len(tasks), seed)
+    scorer = checked_metric(metric, tasks := [*tasks, *held])
+    plan = Plan(settings, tasks, training, held_out, scorer, budget, dollars, concurrency)
+    _check_budget(plan, batch := min(_BATCH, len(training)))
+    ledger = Ledger(None if checkpoint is None else Path(checkpoint), _setup(plan, identities))
+    with contextlib.closing(ledger), Meter("optimize", budget, shown=progress) as meter, Portal() as portal:
+        meter.advance(len(ledger.attempts))
+        trials = Trials(plan, ledger, meter)
+        try:
+            portal.call(trials.require_prices())
+            tuned = _winner(plan, ledger, search(trials, portal, batch, seed))
+        finally:
+            portal.call(trials.close())
+        outcome = f"rose from {tuned.baseline:.3g} to" if tuned.improved else "was not beaten, at"
+        meter.say(f"the held-out score {outcome} {tuned.score:.3g}. {tuned.reason}")
+    return tuned
+
+
+def _identities(tasks: Sequence[Task]) -> list[str]:
+    """Of each question with its data. Loading it all now also refuses a bad input before anything is paid."""
+    values = {id(value): value for task in tasks for value in task.inputs.values()}
+    content = functools.cache(lambda key: fingerprint(load(values[key])).content)
+    return [
+        ascii((task.task, sorted((name, content(id(value))) for name, value in task.inputs.items())))
+        for task in tasks
+    ]
+
+
+def _split(identities: Sequence[str], trained: int, seed: int) -> tuple[list[int], list[int]]:
+    """Without validation tasks, a third of the distinct training tasks is held out."""
+    held = set(identities[trained:])
+    if held and (both := [at for at in range(trained) if identities[at] in held]):
+        raise InputError(f"train[{both[0]}] is in validation too, so that task would not be held out.")
+    if not held:
+        if len(distinct := list(dict.fromkeys(identities))) < 2:
+            raise InputError(
+                "optimize needs at least two different tasks: one to learn from and one to hold out."
+            )
+        held = set(random.Random(seed).sample(distinct, max(len(distinct) // 3, 1)))
+    positions = range(len(identities))
+    return [at for at in positions if identities[at] not in held], [
+        at for at in positions if identities[at] in held
+    ]
+
+
+def _check_budget(plan: Plan, batch: int) -> None:
+    require_count("budget", plan.runs)
+    require_count("concurrency", plan.concurrency)
+    if plan.dollars is not None and not (isinstance(plan.dollars, int | float) and plan.dollars > 0):
+        raise InputError(f"dollars must be a positive number, not {plan.dollars!r}.")
+    if plan.runs < (least := 2 * (len(plan.held_out) + batch)):
+        raise InputError(
+            f"budget={plan.runs} is too few runs to test one proposal on these tasks. It takes {least}."
+        )
+
+
+def _setup(plan: Plan, identities: Sequence[str]) -> str:
+    """Scores from another setup cannot be compared with new ones."""
+    settings = plan.settings
+    parts = (
+        identities,
+        list(plan.held_out),
+        [fingerprint(Loaded(task.expected)).content for task in plan.tasks],
+        settings.instructions,
+        settings.model if isinstance(settings.model, str) else getattr(settings.model, "name", ""),
+        [tool.name for tool in settings.tools],
+        getattr(plan.metric, "__qualname__", ""),
+    )
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def _winner(plan: Plan, ledger: Ledger, reason: str) -> Tuned:
+    own, attempts = plan.settings.instructions, ledger.attempts
+    means = {
+        text: fmean(attempts[text, at].score for at in plan.held_out)
+        for text in dict.fromkeys([own, *(text for text, _ in attempts)])
+        if all((text, at) in attempts for at in plan.held_out)
+    }
+    if own not in means:
+        raise InputError(f"{reason} The agent's own instructions were not yet scored, so raise the budget.")
+    best = max(
+        means, key=lambda text: round(means[text], 12)
+    )  # The first of equals, which is the agent's own.
+    prices = ledger.prices
+    return Tuned(
+        instructions=best,
+        baseline=means[own],
+        score=means[best],
+        held_out=len(plan.held_out),
+        runs=len(attempts),
+        dollars=None if None in prices else float(sum(filter(None, prices))),
+        reason=reason,
+        candidates=means,
+    )

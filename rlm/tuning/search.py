@@ -1,0 +1,96 @@
+"""The one module that knows gepa: an adapter for its search, and the rule that ends it."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gepa
+from gepa.core.adapter import EvaluationBatch
+
+from rlm.threads import Portal
+from rlm.tuning.trials import Spent, Trials
+
+_TEXT = "instructions"
+_IDLE_PASSES = 3
+"""Over the training tasks, with no instructions that had not been tried on them."""
+
+_log = logging.getLogger("rlm")
+
+
+def search(trials: Trials, portal: Portal, batch: int, seed: int) -> str:
+    """Runs gepa's loop, and says why it ended. What it found is in the ledger."""
+    plan, adapter = trials.plan, _Adapter(trials, portal, batch)
+    try:
+        gepa.optimize(
+            seed_candidate={_TEXT: plan.settings.instructions},
+            trainset=list(plan.train),
+            valset=list(plan.held_out),
+            adapter=adapter,  # type: ignore[arg-type]
+            reflection_minibatch_size=batch,
+            stop_callbacks=adapter.should_stop,
+            logger=adapter,
+            seed=seed,
+        )
+        if adapter.error:
+            raise adapter.error
+    except Spent as spent:
+        return str(spent)
+    return adapter.reason
+
+
+class _Adapter:
+    """To gepa, a task is its position and a trajectory is its report."""
+
+    def __init__(self, trials: Trials, portal: Portal, batch: int) -> None:
+        self._trials, self._portal, self._batch = trials, portal, batch
+        self.reason = ""
+        self.error: Exception | None = None
+        self._idle = self._visited = 0
+
+    def evaluate(
+        self, batch: list[int], candidate: dict[str, str], capture_traces: bool = False
+    ) -> EvaluationBatch[str, None]:
+        trials, plan = self._trials, self._trials.plan
+        attempts = self._portal.call(trials.run(candidate[_TEXT], batch))
+        scores = [attempt.score for attempt in attempts]
+        whose = "the agent's instructions" if candidate[_TEXT] == plan.settings.instructions else "a proposal"
+        if len(trials.visited) > self._visited:
+            tasks = f"{len(batch)} {'held-out' if batch[0] in plan.held_out else 'training'} tasks"
+            used = f"{len(trials.visited)} of {plan.runs} runs"
+            trials.meter.say(f"{whose} scored {sum(scores) / len(scores):.3g} on {tasks} ({used}).")
+            self._visited, self._idle = len(trials.visited), 0
+        reports = [attempt.report for attempt in attempts]
+        return EvaluationBatch([None] * len(batch), scores, reports if capture_traces else None)
+
+    def make_reflective_dataset(
+        self, candidate: dict[str, str], evaluated: EvaluationBatch[str, None], components: list[str]
+    ) -> dict[str, list[dict[str, str]]]:
+        return {_TEXT: [{"report": report} for report in dict.fromkeys(evaluated.trajectories or ())]}
+
+    def propose_new_texts(
+        self,
+        candidate: dict[str, str],
+        dataset: Mapping[str, Sequence[Mapping[str, str]]],
+        components: list[str],
+    ) -> dict[str, str]:
+        reports = [record["report"] for record in dataset[_TEXT]]
+        try:
+            proposed = self._portal.call(self._trials.reflect(candidate[_TEXT], reports))
+        except Exception as error:  # gepa would swallow it, and ask again for ever.
+            self.error, proposed = error, None
+        return {_TEXT: proposed} if proposed else {}
+
+    def should_stop(self, gepa_state: Any) -> bool:
+        plan = self._trials.plan
+        self._idle += 1
+        if len(self._trials.visited) + self._batch + len(plan.held_out) > plan.runs:
+            self.reason = f"What is left of its budget of {plan.runs:,} runs could not test another proposal."
+        elif self._idle > _IDLE_PASSES * math.ceil(len(plan.train) / self._batch):
+            self.reason = "It had nothing new to try."
+        return bool(self.reason or self.error)
+
+    def log(self, message: str) -> None:
+        _log.debug("gepa: %s", message)

@@ -1,0 +1,132 @@
+"""The paid work of an optimisation: runs and reflections, each done once and within the budget."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rlm.context.sizes import bound, clip
+from rlm.engine.models import Models
+from rlm.errors import InputError, RLMError
+from rlm.knowledge.trace import Trace
+from rlm.models.protocol import Message
+from rlm.plain import as_text
+from rlm.prompts import prompt
+from rlm.replies import without_thinking
+from rlm.settings import Settings
+from rlm.tuning.evaluation import Scored, attempt, each
+from rlm.tuning.ledger import Attempt, Ledger, Reflection
+from rlm.tuning.progress import Meter
+from rlm.tuning.scoring import Metric
+from rlm.tuning.tasks import Task
+
+_REPORT_CHARS, _GROWTH_CHARS = 6000, 3000
+_PROPOSED = re.compile(r"<instructions>((?:(?!<instructions>).)*?)</instructions>", re.DOTALL)
+
+
+class Spent(Exception):
+    """The budget allows no more."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    tasks: Sequence[Task]
+    train: Sequence[int]
+    held_out: Sequence[int]
+    """Both hold positions in `tasks`."""
+    metric: Metric
+    runs: int
+    dollars: float | None
+    concurrency: int
+
+
+class Trials:
+    def __init__(self, plan: Plan, ledger: Ledger, meter: Meter) -> None:
+        self.plan, self.ledger, self.meter = plan, ledger, meter
+        self.visited: set[tuple[str, int]] = set()
+        """What the search has asked for. After a resumption it catches up with the ledger."""
+        self._begun = len(ledger.attempts)
+        self._asked: Counter[str] = Counter()
+        self._models = Models()
+
+    async def close(self) -> None:
+        await self._models.close()
+
+    async def require_prices(self) -> None:
+        for model in await self._models.open(self.plan.settings):
+            if self.plan.dollars is not None and not model.info.priced:
+                raise InputError(
+                    f"The price of {model.info.name} is unknown, so dollars= cannot apply. "
+                    "Give Model(input_price=, output_price=)."
+                )
+
+    async def run(self, instructions: str, positions: Sequence[int]) -> list[Attempt]:
+        new = [at for at in dict.fromkeys(positions) if (instructions, at) not in self.ledger.attempts]
+        await each(lambda at: self._run(instructions, at), new, self.plan.concurrency)
+        self.visited |= {(instructions, at) for at in positions}
+        return [self.ledger.attempts[instructions, at] for at in positions]
+
+    async def reflect(self, instructions: str, reports: Sequence[str]) -> str | None:
+        """New instructions, or None where the model's reply holds none that can be used."""
+        model, _ = await self._models.open(self.plan.settings)
+        room = bound(model.info, self.plan.settings.context_policy.budget_chars).safe_chars
+        most = len(self.plan.settings.instructions) + min(_GROWTH_CHARS, room // 8)
+        share = (room - len(prompt("reflection", chars=most, instructions=instructions, runs=""))) // len(
+            reports
+        )
+        runs = "\n\n".join(clip(report, max(share - 2, 200)) for report in reports)
+        text = self._redact(prompt("reflection", chars=most, instructions=instructions, runs=runs))
+        self._asked[text] += 1  # The same question again deserves a fresh answer.
+        key = hashlib.sha256(ascii((text, self._asked[text])).encode()).hexdigest()
+        if key not in self.ledger.reflections:
+            self._require_dollars()
+            reply = await model.chat.complete([Message("user", text)])
+            self.ledger.add(Reflection(key=key, reply=reply.text, dollars=reply.dollars))
+        found = _PROPOSED.findall(without_thinking(self.ledger.reflections[key].reply))
+        proposed: str = found[-1].strip() if found else ""
+        if not 0 < len(proposed) <= most:
+            self.meter.say(
+                "a proposal was too long." if proposed else "a reflection proposed no instructions."
+            )
+            return None
+        return proposed
+
+    async def _run(self, instructions: str, at: int) -> None:
+        self._require_dollars()
+        if self._begun >= self.plan.runs:
+            raise Spent(f"It used its budget of {self.plan.runs:,} runs.")
+        self._begun += 1
+        task = self.plan.tasks[at]
+        settings = self.plan.settings.updated(instructions=instructions, persist=False)
+        scored = await attempt(settings, task, self.plan.metric)
+        if scored.trial.status == "failed":  # As a score, an outage would decide which instructions win.
+            raise RLMError(f"A run of the task {task.task!r:.100} failed: {scored.trial.reason}")
+        report = "" if at in self.plan.held_out else self._report(task, scored)
+        dollars = scored.trial.usage.dollars
+        self.ledger.add(
+            Attempt(instructions=instructions, task=at, score=scored.score, report=report, dollars=dollars)
+        )
+        self.meter.advance()
+
+    def _report(self, task: Task, scored: Scored) -> str:
+        values = all(policy.samples for policy in self.plan.settings.context_fields.values())
+        trace = Trace(scored.trial._events, scored.trial._run, self._redact, values)
+        verdict = {
+            "Score": f"{scored.score:g}",
+            "Expected": as_text(task.expected) if values and task.expected is not None else "",
+            "Feedback": scored.feedback,
+        }
+        lines = (f"{name}: {clip(self._redact(text), 800)}" for name, text in verdict.items() if text)
+        return "\n".join(["A run:", trace.text(_REPORT_CHARS), *lines])
+
+    def _redact(self, text: str) -> str:
+        hook = self.plan.settings.redact
+        return hook(text) if hook else text
+
+    def _require_dollars(self) -> None:
+        if self.plan.dollars is not None and sum(filter(None, self.ledger.prices)) >= self.plan.dollars:
+            raise Spent(f"It used its budget of ${self.plan.dollars:,g}.")
