@@ -1,0 +1,1 @@
+"""A kernel on a Jupyter Server or Kernel Gateway, behind the same `Link` as a local one."""

@@ -1,0 +1,209 @@
+"""The kernel's end of the conversation with a remote host.
+
+The stream belongs to ipykernel's control thread. Other threads only hand it letters, so an interrupt in
+a step cannot leave it half updated.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import itertools
+import json
+import os
+import queue
+import signal
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from rlm_kernels import frames
+from rlm_kernels.errors import HostCallError
+from rlm_kernels.guest import service, upstream
+from rlm_kernels.link import REQUEST
+from rlm_kernels.remote.lodge import Lodge
+from rlm_kernels.remote.stream import BELL, PACKET, Letter, Stream
+
+ABANDONED_SECONDS = 150
+"""Without a word from the host. It is well past the time for which a host tries to reconnect."""
+_TICK_SECONDS = 0.25
+
+_end: FarEnd | None = None
+
+
+def install(place: str) -> str:
+    global _end
+    from ipykernel.kernelbase import Kernel
+
+    lodge = Lodge(**json.loads(place))
+    remains = lodge.remains()
+    _end = FarEnd(Kernel.instance(), lodge)
+    return json.dumps(remains)
+
+
+def server_folder() -> Path:
+    """Where the server started this kernel, which is its root folder."""
+    assert _end
+    return _end.started_in
+
+
+class FarEnd:
+    def __init__(self, kernel: Any, lodge: Lodge) -> None:
+        self._kernel, self._lodge, self._pid = kernel, lodge, os.getpid()
+        self._host: str | None = None
+        self._lost_host: str | None = None
+        self._route: tuple[Any, Any] = None, None
+        self._stream, self._flush_due = Stream(), False
+        self._requests: dict[int, bytes] = {}
+        self._taken = 0
+        self._numbers = itertools.count(1)
+        self._callers: dict[int, queue.SimpleQueue[bytes | None]] = {}
+        self._present, self._silence = False, 0.0
+        self._memory_mb: float | None = None
+        self._keep_seconds: float | None = None
+        self.started_in = Path.cwd()
+        os.chdir(lodge.folders.workspace)
+        service.install(kernel, lodge.folders, self._call)
+        self._handle_request = kernel.shell_handlers[REQUEST]
+        upstream.serve(kernel, BELL, self._bell)
+        upstream.serve_control(kernel, PACKET, self._packet)
+        threading.Thread(target=self._watch, name="rlm-watch", daemon=True).start()
+
+    def send_multipart(self, parts: list[bytes], **_: object) -> None:
+        """The service replies to this object as it would to a socket."""
+        self._post(Letter("reply", data=json.loads(parts[-1])["body"].encode()))
+
+    def _call(self, request: dict[str, Any]) -> dict[str, Any]:
+        if os.getpid() != self._pid:
+            raise HostCallError("On a remote kernel, a forked process cannot call the host. Use threads.")
+        number, answers = next(self._numbers), queue.SimpleQueue[bytes | None]()
+        letter = Letter("call", number, data=frames.dumps(request).encode())
+        self._callers[number] = answers
+        try:
+            if self._present:
+                self._post(letter)
+                if (answer := answers.get()) is not None:
+                    return dict(json.loads(answer))
+        except BaseException:
+            self._post(Letter("hang up", number))
+            raise
+        finally:
+            del self._callers[number]
+        raise ConnectionError("the host has gone")
+
+    async def _bell(self, stream: Any, ident: Any, message: dict[str, Any]) -> None:
+        """Serve the requests up to this one. The bell may come before its request, or come twice."""
+        host, number = message["content"]["host"], message["content"]["number"]
+        while self._present and self._host == host and self._taken < number:
+            if (body := self._requests.pop(self._taken + 1, None)) is None:
+                await asyncio.sleep(0.002)
+                continue
+            self._taken += 1
+            await self._handle_request(self, None, {**message, "content": {"body": body.decode()}})
+
+    def _post(self, letter: Letter) -> None:
+        self._kernel.control_thread.io_loop.add_callback(self._enqueue, letter)
+
+    def _enqueue(self, letter: Letter) -> None:
+        self._stream.post(letter)
+        if not self._flush_due:  # So that a burst of calls shares its packets.
+            self._flush_due = True
+            self._kernel.control_thread.io_loop.add_callback(self._flush)
+
+    def _flush(self, *, beat: bool = False) -> None:
+        self._flush_due = False
+        (ident, parent), kernel = self._route, self._kernel
+        for head, data in self._stream.packets(beat=beat):
+            content = {**head, "host": self._host}
+            kernel.session.send(kernel.control_stream, PACKET, content, parent, ident, [data] if data else [])
+
+    async def _packet(self, stream: Any, ident: Any, message: dict[str, Any]) -> None:
+        head = message["content"]
+        if head["host"] == self._lost_host:  # Its calls have failed since, so the step must be rolled back.
+            self._quit("it heard nothing from its host")
+        if head["host"] != self._host:
+            self._part()
+            self._stream, self._requests, self._taken = Stream(), {}, 0
+            self._host, self._present = head["host"], True
+        self._route, self._silence = (ident, message["header"]), 0.0
+        for letter in self._stream.accept(head, b"".join(message["buffers"])):
+            self._open(letter)
+        self._flush(beat=head["beat"])
+
+    def _open(self, letter: Letter) -> None:
+        match letter.kind:
+            case "request":
+                self._requests[letter.number] = letter.data
+            case "answer" if caller := self._callers.get(letter.number):
+                caller.put(letter.data)
+            case "terms":
+                self._memory_mb, self._keep_seconds = letter.details
+            case "interrupt":
+                _signal(signal.SIGINT)
+            case "errand":
+                try:
+                    value = self._errand(letter.details["name"], letter.details["arguments"], letter.data)
+                    parts = (None, value) if isinstance(value, bytes) else (value, b"")
+                    self._stream.post(Letter("done", letter.number, *parts))
+                except Exception as error:
+                    self._stream.post(Letter("failed", letter.number, str(error)))
+
+    def _errand(self, name: str, arguments: dict[str, Any], data: bytes) -> object:
+        match name:
+            case "lacking":
+                return self._lodge.lacking(**arguments)
+            case "write":
+                return self._lodge.write(data, **arguments)
+            case "read":
+                return self._lodge.read(**arguments)
+            case "leave":
+                self._keep_seconds = arguments["keep_seconds"]
+                self._part()
+                self._lodge.vacate(arguments["uploads"], arguments["stored"])
+        return None
+
+    def _part(self) -> None:
+        self._present = False
+        for caller in list(self._callers.values()):
+            caller.put(None)
+
+    def _watch(self) -> None:
+        """Does a local keeper's job. It counts ticks, as a step that holds the GIL also stops the packets."""
+        activity = self._lodge.folders.state / "activity"
+        for tick in itertools.count():
+            time.sleep(_TICK_SECONDS)
+            self._silence += _TICK_SECONDS
+            if tick % 1000 == 0:
+                self._lodge.touch()
+            if self._memory_mb and (used := _private_mb()) > self._memory_mb:
+                self._quit(f"it used {used:,.0f} MB of memory, past the limit of {self._memory_mb:g} MB")
+            if self._present and self._silence > ABANDONED_SECONDS:
+                self._part()
+                self._lost_host = self._host
+            if not self._present:
+                with contextlib.suppress(OSError):
+                    if time.time() - activity.stat().st_mtime < 1 or activity.stat().st_size:
+                        self._silence = 0.0  # A person is using it.
+                if self._silence > (self._keep_seconds or ABANDONED_SECONDS):
+                    self._quit("it heard nothing from its host")
+
+    def _quit(self, cause: str) -> None:
+        self._lodge.leave_cause(cause)
+        _signal(signal.SIGKILL)
+
+
+def _signal(number: int) -> None:
+    """To the kernel's children too, if it leads their group."""
+    (os.killpg if os.getpgrp() == os.getpid() else os.kill)(os.getpid(), number)
+
+
+def _private_mb() -> float:
+    kernel, total = psutil.Process(), 0
+    for process in (kernel, *kernel.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            memory = process.memory_info()
+            total += memory.rss - getattr(memory, "shared", 0)
+    return total / 2**20

@@ -1,0 +1,152 @@
+"""Turns the lazy tables of a loaded input into Dask DataFrames over the same Parquet files.
+
+Loading has settled every type and made every check by then, so the values are those of one machine.
+"""
+
+from __future__ import annotations
+
+import glob
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import dask
+import dask.dataframe as dd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from contextfields import engine
+from contextfields.kinds import is_relation
+from contextfields.loaded import Loaded
+from contextfields.shape import counted
+
+PARTITION_BYTES = 128 * 2**20
+_FEWEST_PARTITIONS = 16
+"""Where the files have that many row groups."""
+
+Piece = dict[str, Any]
+"""Consecutive row groups of one file. It is plain data, because workers need not have our package."""
+
+
+def distribute(loaded: Loaded) -> Loaded:
+    value: Any = loaded.value
+    tables = value if type(value) is dict else {None: value}
+    frames = {key: _frame(table) for key, table in tables.items() if is_relation(table)}
+    if not frames:
+        return loaded
+    sizes = [
+        f"{'' if key is None else f'{key!r}: '}{counted(frame.divisions[-1] + 1, 'row')}, by the files' metadata."
+        for key, frame in frames.items()
+        if frame.known_divisions
+    ]
+    notes = (*sizes, *(note for note in loaded.notes if "read as DECIMAL" not in note))
+    return replace(loaded, value=frames[None] if None in frames else value | frames, notes=notes)
+
+
+def _frame(relation: Any) -> Any:
+    files = {path: pq.read_metadata(path) for path in _files_of(relation)}
+    schema = _schema(relation, [metadata.schema.to_arrow_schema() for metadata in files.values()])
+    read, pieces = _reader(schema), list(_pieces(files))
+    # Dask's own strings make `column != "x"` drop the rows where it is null, which pandas keeps.
+    with dask.config.set({"dataframe.convert-string": False}):
+        if not pieces:
+            return dd.from_pandas(read(None), npartitions=1, sort=False).clear_divisions()
+        divisions = (*(piece["start"] for piece in pieces), pieces[-1]["stop"] - 1)
+        return dd.from_map(read, pieces, meta=read(None), divisions=divisions, label="read-input")
+
+
+def _files_of(relation: Any) -> list[str]:
+    with engine.lock:
+        [(tree,)] = (
+            engine.connection().execute("SELECT json_serialize_sql(?)", [relation.sql_query()]).fetchall()
+        )
+    scan = next(node for node in _nodes(json.loads(tree)) if node.get("function_name") == "read_parquet")
+    patterns = (node["value"] for node in _nodes(scan) if isinstance(node.get("value"), str))
+    return [path for pattern in patterns if pattern.startswith("/") for path in glob.glob(pattern)]  # noqa: PTH207
+
+
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(tree, dict):
+        yield tree
+    for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
+        yield from _nodes(branch)
+
+
+def _schema(relation: Any, stored: Sequence[Any]) -> Any:
+    """The relation's, less its casts of amounts: pandas adds floats in pairs, and so keeps the cents."""
+    floats = {field.name for schema in stored for field in schema if pa.types.is_floating(field.type)}
+    with engine.lock:
+        fields = pa.table(relation.limit(0)).schema
+    return pa.schema(
+        field.with_type(pa.float64()) if field.name in floats and pa.types.is_decimal(field.type) else field
+        for field in fields
+    )
+
+
+def _pieces(files: dict[str, Any]) -> Iterator[Piece]:
+    def size(group: Any) -> int:
+        return int(max(group.total_byte_size, group.num_rows * group.num_columns * 12))
+
+    groups = {path: [data.row_group(n) for n in range(data.num_row_groups)] for path, data in files.items()}
+    total = sum(size(group) for own in groups.values() for group in own)
+    target, start = min(PARTITION_BYTES, total / _FEWEST_PARTITIONS), 0
+    for path, own in groups.items():
+        folders = (part.partition("=") for part in Path(path).parent.parts)
+        constants = {name.casefold(): unquote(text) for name, equals, text in folders if equals}
+        stat, first, weight = Path(path).stat(), 0, 0
+        # The time is there so that Dask's keys, and any result cached under them, change with the file.
+        file = {"path": path, "size": stat.st_size, "time": stat.st_mtime_ns, "constants": constants}
+        for end, group in enumerate(own, 1):
+            if (weight := weight + size(group)) >= target or end == len(own):
+                if rows := sum(one.num_rows for one in own[first:end]):
+                    yield {**file, "groups": list(range(first, end)), "start": start, "stop": start + rows}
+                start, first, weight = start + rows, end, 0
+
+
+def _reader(schema: Any) -> Callable[..., Any]:
+    """Nested functions travel by value. These may name nothing of ours."""
+
+    def columns_of(piece: Piece, fields: list[Any]) -> list[Any]:
+        import pyarrow.parquet
+
+        with pa.OSFile(piece["path"]) as source:
+            if source.size() != piece["size"]:
+                raise OSError(f"{piece['path']} has changed since it was loaded.")
+            file = pyarrow.parquet.ParquetFile(source)
+            names = {name.casefold(): name for name in file.schema_arrow.names}
+            wanted = [names[field.name.casefold()] for field in fields if field.name.casefold() in names]
+            table = file.read_row_groups(piece["groups"], wanted)
+        columns = []
+        for field in fields:
+            if (key := field.name.casefold()) in names:
+                column = table[names[key]]
+            elif (text := piece["constants"].get(key, "NULL")) in ("NULL", "__HIVE_DEFAULT_PARTITION__"):
+                column = pa.nulls(piece["stop"] - piece["start"])
+            else:
+                column = pa.repeat(text, piece["stop"] - piece["start"])
+            columns.append(column.cast(field.type))
+        return columns
+
+    def read(piece: Piece | None, columns: list[str] | None = None) -> Any:
+        import pandas as pd
+
+        def dtype(kind: Any) -> Any:
+            """The same in every partition, whether or not it has nulls."""
+            if pa.types.is_integer(kind):
+                return pd.UInt64Dtype() if kind == pa.uint64() else pd.Int64Dtype()
+            if pa.types.is_boolean(kind):
+                return pd.BooleanDtype()
+            return pd.ArrowDtype(kind) if pa.types.is_decimal(kind) else None
+
+        fields = list(schema) if columns is None else [schema.field(name) for name in columns]
+        arrays = columns_of(piece, fields) if piece else [pa.array([], field.type) for field in fields]
+        index = pd.RangeIndex(piece["start"], piece["stop"]) if piece else pd.RangeIndex(0)
+        if not fields:
+            return pd.DataFrame(index=index)
+        table = pa.table(arrays, names=[field.name for field in fields])
+        return table.to_pandas(types_mapper=dtype, date_as_object=False).set_axis(index)
+
+    return read

@@ -1,0 +1,133 @@
+"""Takes in inputs with the kernel's help: it alone reaches the far side's disk and the cluster."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from contextfields import portable
+from contextfields.loaded import Loaded
+from contextfields.options import Table
+from rlm import events as e
+from rlm.cluster.options import Remote
+from rlm.cluster.sources import dask_frames, files_read
+from rlm.context.prompt import INPUT_CHARS
+from rlm.engine.inputs import Intake, load_input
+from rlm.errors import InputError
+from rlm.plain import as_json
+from rlm.threads import in_thread
+from rlm_kernels.blobs import digest
+from rlm_kernels.errors import KernelDied, KernelError
+from rlm_kernels.remote.address import JupyterServer
+
+if TYPE_CHECKING:
+    from rlm.engine.engine import Engine
+    from rlm_kernels.remote.link import RemoteLink
+
+_GUEST = "rlm.guest.cluster_inputs"
+_REPORTED = ("parcel", "shape", "notes", "warnings", "schema_hash", "content_hash")
+"""What a kernel may say of an input. Paths are not among it, since the host would open them."""
+
+
+class AssistedIntake(Intake):
+    def __init__(self, inputs: Mapping[str, object], engine: Engine) -> None:
+        super().__init__(inputs, engine.settings, engine.folder.kernel.inputs)
+        self._engine, self._is_remote = engine, isinstance(engine.settings.kernel, JupyterServer)
+        self._in_kernel: dict[str, e.StoredInput] = {}
+        """The inputs that the kernel summarises. The rest are in `_loaded`."""
+
+    async def take(self) -> e.InputsAdded:
+        stored = tuple([await self._take(name, given) for name, given in self._given.items()])
+        await self._engine.adapt_kernel(
+            self._engine.run.settings, (Path(p) for one in stored for p in one.reads)
+        )
+        return e.InputsAdded(inputs=stored, summary=await self.summary(INPUT_CHARS))
+
+    async def summary(self, chars: int) -> str:
+        theirs = chars * len(self._in_kernel) // len(self._given)
+        parts = [await self._kernel_summary(theirs)] if self._in_kernel else []
+        if self._loaded:
+            parts.append(await super().summary(chars - sum(len(part) + 2 for part in parts)))
+        return "\n\n".join(parts)
+
+    @property
+    def surely_loads(self) -> bool:
+        return not self._loaded or (not self._is_remote and super().surely_loads)
+
+    async def _take(self, name: str, given: object) -> e.StoredInput:
+        if isinstance(given, Remote):
+            if not self._is_remote:
+                raise InputError(f"The input {name!r} is Remote, which needs kernel= or --kernel with a URL.")
+            return await self._load_there(
+                name, given.path if isinstance(given.path, Table) else Path(given.path)
+            )
+        loaded = await in_thread(load_input, name, given)
+        if self._is_remote and loaded.reads and isinstance(given, Path | Table):
+            return await self._load_there(name, await self._upload(given, loaded))
+        if self._is_remote and portable.recipe(loaded.value) is not None:
+            raise InputError(
+                f"The input {name!r} reads this machine's files. Pass their path, to upload them."
+            )
+        self._loaded[name] = loaded = await in_thread(self._for_dask, name, loaded)
+        stored = await in_thread(self._store, name)
+        if dask_frames(loaded.value):
+            self._in_kernel[name] = stored
+            del self._loaded[name]
+        return stored
+
+    def _for_dask(self, name: str, loaded: Loaded) -> Loaded:
+        if self._settings.cluster and loaded.reads:
+            from rlm.cluster.frames import distribute
+
+            return distribute(loaded)
+        try:
+            reads = [path for frame in dask_frames(loaded.value) for path in files_read(frame)]
+        except Exception as error:
+            raise InputError(f"The input {name!r} cannot be sent to the kernel: {error}") from error
+        return dataclasses.replace(loaded, reads=tuple(reads)) if reads and not self._is_remote else loaded
+
+    async def _upload(self, given: Path | Table, loaded: Loaded) -> Path | Table:
+        """A lazy value reads its files at query time, so they must be where the kernel is."""
+        link: RemoteLink = self._engine.bench.link  # type: ignore[assignment]
+        root = Path(given.path if isinstance(given, Table) else given).expanduser().absolute()
+        shelf, far = f"files/{digest(ascii(loaded.files).encode())}", ""
+        files = [Path(file.path) for file in loaded.files]
+        logs = (Path(f"{root}{ending}") for ending in ("-wal", ".wal"))  # A database's latest commits.
+        await self._engine.bench.ready()
+        for file in (*files, *filter(Path.is_file, logs)):
+            relative = str(file.relative_to(root.parent))
+            far = (await link.upload(file, f"{shelf}/{relative}")).removesuffix(relative)
+        path = Path(far, root.name)
+        return dataclasses.replace(given, path=path) if isinstance(given, Table) else path
+
+    async def _load_there(self, name: str, given: Path | Table) -> e.StoredInput:
+        source = as_json(given) if isinstance(given, Table) else str(given)
+        report = await self._ask("load", source=source, distributed=bool(self._settings.cluster))
+        self._in_kernel[name] = e.StoredInput(name=name, **{key: report[key] for key in _REPORTED})
+        return self._in_kernel[name]
+
+    async def _kernel_summary(self, chars: int) -> str:
+        policies = self._settings.context_fields
+        parcels = {name: stored.parcel for name, stored in self._in_kernel.items()}
+        await self._engine.bench.ready()
+        await self._engine.bench.link.share(name for parcel in parcels.values() for name in parcel["blobs"])
+        return str(
+            await self._ask(
+                "summarize",
+                inputs=parcels,
+                fields={name: dataclasses.asdict(policies[name]) for name in parcels if name in policies},
+                auto_upgrade=self._settings.auto_upgrade,
+                budget=chars,
+            )
+        )
+
+    async def _ask(self, function: str, **arguments: object) -> Any:
+        await self._engine.bench.ready()
+        try:
+            return await self._engine.bench.kernel.invoke(f"{_GUEST}:{function}", **arguments)
+        except KernelDied as death:
+            raise InputError(f"The kernel ended while it read the inputs, because {death}.") from None
+        except KernelError as error:
+            raise InputError(str(error)) from None

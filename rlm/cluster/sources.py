@@ -1,0 +1,41 @@
+"""Finds Dask DataFrames among inputs, and the local files that their graphs read."""
+
+from __future__ import annotations
+
+import glob
+import io
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from contextfields.kinds import is_a
+
+
+def dask_frames(value: Any) -> list[Any]:
+    """The value itself, or the members of a dict, list or tuple."""
+    members = value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value]
+    return [member for member in members if is_a(member, "dask.dataframe", "DataFrame", "Series")]
+
+
+def files_read(frame: Any) -> list[str]:
+    """Those named to Dask's own Parquet, CSV and JSON readers. A sandbox must show them."""
+    named = [path for node in frame.expr.walk() for path in _parquet_paths(node)]
+
+    class Finder(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if is_a(value, "fsspec.core", "OpenFile") and "file" in value.fs.protocol:
+                named.append(value.path)
+            return super().reducer_override(value)
+
+    Finder(io.BytesIO(), protocol=5, buffer_callback=lambda _: False).dump(frame)
+    found = (path for name in named for path in ([name] if Path(name).exists() else glob.glob(name)))  # noqa: PTH207
+    return sorted({str(Path(path).absolute()) for path in found})
+
+
+def _parquet_paths(node: Any) -> Iterator[str]:
+    if type(node).__name__.startswith("ReadParquet"):
+        given = node.operand("path")
+        yield from map(os.fspath, given if isinstance(given, list | tuple) else [given])

@@ -1,0 +1,146 @@
+"""The kernel's connection to a Dask scheduler."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import socket
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import urlsplit
+
+from rlm_kernels.errors import KernelError
+from rlm_kernels.guest import service, stopping
+
+CONNECT_SECONDS = 5
+_MARK = "rlm_client"
+"""The annotation by which a worker knows our tasks from other people's."""
+
+_client: Any = None
+_before_step: set[object] = set()
+
+
+def connect(address: str) -> None:
+    global _client
+    if _client is not None:  # A kernel that was kept alive.
+        return
+    try:
+        # Dask would retry a refused connection until its timeout, and it takes seconds to import.
+        socket.create_connection(
+            (urlsplit(address).hostname, urlsplit(address).port), CONNECT_SECONDS
+        ).close()
+        _client = _new_client(address)
+    except ImportError as error:
+        raise KernelError(
+            f"cluster= needs Dask in the kernel ({error}). Install 'rlm-jupyter[dask]'."
+        ) from None
+    except Exception as error:
+        raise KernelError(f"The Dask scheduler at {address} cannot be reached: {error}") from None
+    _require_alike(_client.get_versions(), address)
+    service.current().namespace.values[stopping.CHECK] = _KernelOnly(stopping.check)
+
+
+def begin_step() -> None:
+    global _before_step
+    _before_step = set(_client.futures)
+
+
+def cancel_step() -> None:
+    """An interrupted `compute` lets go of its work by itself. `persist` and `submit` do not."""
+    from distributed import Future
+
+    begun = [key for key, state in list(_client.futures.items()) if state.status in ("pending", "lost")]
+    _client.cancel([Future(key, _client) for key in begun if key not in _before_step])
+    _client.run(_stopper(_client.id), on_error="ignore")
+
+
+def require_readable(paths: Iterable[str]) -> None:
+    """Workers read an input's files themselves."""
+    if _client is None or not (wanted := list(paths)):
+        return
+
+    def unseen() -> list[str]:
+        import os
+
+        return [path for path in wanted if not os.access(path, os.R_OK)]
+
+    for worker, missing in _client.run(unseen, on_error="ignore").items():
+        if missing:
+            raise KernelError(
+                f"The Dask worker {worker} cannot read {missing[0]}. Workers need the input's files under the "
+                "same path. Text tables are read from a typed copy: set CONTEXTFIELDS_CACHE to a shared folder."
+            )
+
+
+def _new_client(address: str) -> Any:
+    import dask
+    import distributed
+
+    from rlm.guest import cluster_inputs
+
+    class Client(distributed.Client):  # type: ignore[misc]
+        get, compute, persist = map(_marked, ("get", "compute", "persist"))
+        submit, map = _marked("submit"), _marked("map")
+
+    cluster_inputs.register()
+    dask.config.set({"dataframe.convert-string": False})  # Keep pandas' meaning of a null string.
+    logging.getLogger("distributed").setLevel(logging.ERROR)  # It would be read as a step's output.
+    return Client(address, timeout=CONNECT_SECONDS)
+
+
+def _marked(name: str) -> Callable[..., Any]:
+    import dask
+    import distributed
+
+    method = getattr(distributed.Client, name)
+
+    @functools.wraps(method)
+    def marked(client: Any, *args: Any, **kwargs: Any) -> Any:
+        with dask.annotate(**{_MARK: client.id}):
+            return method(client, *args, **kwargs)
+
+    return marked
+
+
+def _stopper(client: str) -> Callable[..., Any]:
+    """Dask forgets a cancelled task but lets it run on, so an endless one would hold its thread for good."""
+    mark = _MARK
+
+    async def stop(dask_worker: Any) -> None:  # Nested, so that it travels by value.
+        import asyncio
+        import ctypes
+
+        await asyncio.sleep(0.3)  # For the scheduler's word to arrive.
+        with dask_worker.active_threads_lock:
+            for thread, key in dask_worker.active_threads.items():
+                task = dask_worker.state.tasks.get(key)
+                if task and task.state == "cancelled" and (task.annotations or {}).get(mark) == client:
+                    error = ctypes.py_object(InterruptedError)
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), error)
+
+    return stop
+
+
+def _require_alike(found: dict[str, Any], address: str) -> None:
+    """Graphs are pickles, and hold bytecode."""
+
+    def essentials(side: dict[str, Any]) -> dict[str, str]:
+        parts = {"python": 2, "dask": 3, "distributed": 3, "pandas": 2}
+        return {name: ".".join(str(side["packages"].get(name)).split(".")[:n]) for name, n in parts.items()}
+
+    ours = essentials(found["client"])
+    for who, side in {"the scheduler": found["scheduler"], **found["workers"]}.items():
+        theirs = essentials(side)
+        if differing := [
+            f"{name} {theirs[name]} (here {ours[name]})" for name in ours if theirs[name] != ours[name]
+        ]:
+            raise KernelError(
+                f"The Dask cluster at {address} has other versions: {who} has {', '.join(differing)}."
+            )
+
+
+class _KernelOnly(functools.partial[None]):
+    """A step's functions call our stop check. On a worker, which may lack our package, it does nothing."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial, (int,)

@@ -1,0 +1,64 @@
+"""Loads and summarises, in the kernel, the inputs that the host cannot reach."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import contextfields
+from contextfields import ContextField, InputError, Table, portable
+from contextfields.fingerprint import fingerprint
+from contextfields.shape import shape
+from rlm.cluster.sources import dask_frames
+from rlm.guest import cluster
+from rlm_kernels import parcels
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.errors import KernelError
+from rlm_kernels.guest import service
+
+
+def register() -> None:
+    for kind in ("DataFrame", "Series"):
+        contextfields.register_summary(f"dask.dataframe.{kind}", _summarise_dask)
+
+
+def load(source: str | dict[str, Any], distributed: bool) -> dict[str, object]:
+    """`source` is a path on this machine, or the fields of a `Table`."""
+    from rlm_kernels.remote.guest import server_folder
+
+    path = server_folder() / Path(source if isinstance(source, str) else source["path"]).expanduser()
+    try:
+        loaded = contextfields.load(path if isinstance(source, str) else Table(**{**source, "path": path}))
+    except (InputError, OSError) as error:
+        raise KernelError(f"On the Jupyter Server: {error}") from None
+    hashes = fingerprint(loaded)
+    if distributed:
+        from rlm.cluster.frames import distribute
+
+        loaded = distribute(loaded)
+    return {
+        "parcel": parcels.send(portable.pack(loaded), Blobs(service.current().folders.inputs)),
+        "shape": shape(loaded.value),
+        "notes": loaded.notes,
+        "warnings": loaded.warnings,
+        "schema_hash": hashes.schema,
+        "content_hash": hashes.content,
+    }
+
+
+def summarize(
+    inputs: Mapping[str, parcels.Parcel], fields: Mapping[str, Any], auto_upgrade: bool | int, budget: int
+) -> str:
+    register()
+    blobs = service.current().blobs
+    loaded = {name: portable.unpack(name, parcels.unpack(parcel, blobs)) for name, parcel in inputs.items()}
+    cluster.require_readable(path for one in loaded.values() if dask_frames(one.value) for path in one.reads)
+    policies = {name: ContextField(**policy) for name, policy in fields.items()}
+    return contextfields.summarize(loaded, policies, auto_upgrade=auto_upgrade, budget=budget)
+
+
+def _summarise_dask(frame: Any, *, samples: bool) -> str:
+    from rlm.cluster.summary import summarise
+
+    return summarise(frame, samples=samples)
