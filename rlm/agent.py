@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from contextfields.options import ContextField
 from rlm.context.policy import ContextPolicy, Preset
@@ -17,6 +17,9 @@ from rlm.session import Session
 from rlm.settings import Options, Settings
 from rlm.threads import Portal
 from rlm_kernels.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from rlm.delivery.detaching import DetachedRun
 
 Inputs = Mapping[str, object]
 
@@ -88,10 +91,36 @@ class Agent:
         """Start a kernel for many questions, or reopen the stored session `resume`."""
         return Session(opening.open_ready(self._with(**options), inputs, resume))
 
-    def resume(self, session_id: str, *, limits: Limits | None = None) -> Result:
-        """Go on with a run that crashed, halted or failed. A finished run gives its result again."""
+    def start(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        *,
+        output: Any = None,
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> DetachedRun:
+        """`run`, in a process of its own. Returns as soon as the inputs are read."""
+        from rlm.delivery import detaching
+
+        return detaching.start(self, self._with(output=output, limits=limits, **options), task, inputs)
+
+    def resume(
+        self,
+        session_id: str,
+        *,
+        approve: bool | None = None,
+        answer: str | None = None,
+        limits: Limits | None = None,
+    ) -> Result:
+        """Go on with a run that waits, crashed, halted or failed. A finished run gives its result again.
+
+        `approve` or `answer` decides the request in `Result.pending`, whose own id may be given instead.
+        """
+        from rlm.delivery import resuming
+
         with Portal() as portal:
-            return portal.call(opening.resume(self._settings, session_id, limits=limits))
+            return portal.call(resuming.resume(self._settings, session_id, approve, answer, limits=limits))
 
     def _with(self, **options: Any) -> Settings:
         return self._settings.updated(**{name: value for name, value in options.items() if value is not None})

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from rlm.contracts import Contract, Mismatch
+from rlm.delivery.actions import Action, actions_of
+from rlm.delivery.artifacts import Artifact, artifacts_of
+from rlm.delivery.pending import Pending, pending_of
 from rlm.errors import RunIncomplete
 from rlm.events import Answered, InputsAdded, LongTaskEvent, RunFinished, Spending, Status, Warned
 from rlm.plain import as_json
@@ -33,8 +36,11 @@ class Result:
     warnings: list[str]
     load_notes: Mapping[str, tuple[str, ...]] = field(repr=False)
     """By input: every inference that was made in reading it."""
-    artifacts: list[Any] = field(default_factory=list)
-    pending: Any = None
+    artifacts: list[Artifact] = field(default_factory=list)
+    pending: Pending | None = None
+    """What a `waiting` run needs from a person."""
+    actions: list[Action] = field(default_factory=list, repr=False)
+    """Calls to tools that have an effect or need approval, each with its state."""
     evidence: list[Evidence] = field(default_factory=list, repr=False)
     """Checks, plans, drafts and reviews, each marked as observed or as a claim."""
     session_id: str
@@ -63,6 +69,8 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
     """Of `run`, by default the latest. `contract` turns the answer into the caller's type."""
     run = events.run if run is None else run
     finished = events.last(RunFinished, run) or RunFinished(status="halted", reason="Its host process ended.")
+    if pending := pending_of(events) if run == events.run else None:
+        finished = RunFinished(status="waiting", reason=pending.reason)
     answers = events.of(Answered, run)
     answer = next((one for one in answers if one.seq == finished.answer), answers[-1] if answers else None)
     inputs = {stored.name: stored for added in events.of(InputsAdded) for stored in added.inputs}
@@ -89,6 +97,9 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         usage=usage_of(events.of(Spending, run)),
         warnings=list(dict.fromkeys(warnings)),
         load_notes={name: stored.notes for name, stored in inputs.items() if stored.notes},
+        artifacts=artifacts_of(events, run),
+        pending=pending,
+        actions=actions_of(events, run),
         session_id=events.session_id,
         _events=events,
         _run=run,

@@ -59,6 +59,23 @@ class Session:
             raise InputError(f"{name}= is not an option of one question. Pass it to agent.session().")
         return self._call(self._engine.ask(task, inputs or {}, {**given, **options}))
 
+    def resume(
+        self, *, approve: bool | None = None, answer: str | None = None, limits: Limits | None = None
+    ) -> Result:
+        """Go on with the latest question, as `Agent.resume` does once the session is closed."""
+        from rlm.delivery import resuming
+
+        return self._call(resuming.resume_open(self._engine, approve, answer, limits=limits))
+
+    def steer(self, text: str, inputs: Mapping[str, object] | None = None) -> None:
+        """Add a correction or new material, from any thread. It arrives at the next step."""
+        from rlm.delivery import control
+
+        if self._portal.is_current and not inputs:
+            control.steer_open(self._engine, text, {})
+        else:
+            self._call(control.steer_with_inputs(self._engine, text, inputs))
+
     def execute(self, code: str) -> Step:
         """Run your own code in the kernel. The model is told only which variables it changed."""
         return self._call(self._engine.execute(code))

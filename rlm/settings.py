@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from contextfields.options import ContextField
 from rlm.context.policy import ContextPolicy, Preset
 from rlm.contracts import Contract, contract_for
+from rlm.delivery.filenames import format_of
+from rlm.delivery.pending import Pending
 from rlm.errors import InputError
 from rlm.events import Event
 from rlm.limits import Limits
@@ -43,7 +47,8 @@ class Options(RunOptions, total=False):
     redact: Callable[[str], str] | None
     keep_alive: bool | float
     persist: bool
-    on_request: Callable[[Any], object] | None
+    on_request: Callable[[Pending], object] | None
+    out: str | Path | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +71,9 @@ class Settings:
     persist: bool = True
     plan_first: bool = False
     approve_steps: bool = False
-    on_request: Callable[[Any], object] | None = None
+    on_request: Callable[[Pending], object] | None = None
+    out: str | None = None
+    """The folder that gets a copy of each saved file."""
     deliverables: tuple[str, ...] = ()
     horizon: Literal["short", "long"] | None = None
     review: bool | None = None
@@ -142,7 +149,28 @@ def _policy(given: Preset | ContextPolicy) -> ContextPolicy:
     return given if isinstance(given, ContextPolicy) else ContextPolicy(given)
 
 
+def _deliverables(given: Any) -> tuple[str, ...]:
+    if not isinstance(given, list | tuple):
+        raise InputError('deliverables must be a list of file names, such as ["findings.csv"].')
+    for name in given:
+        format_of(name)
+    return tuple(dict.fromkeys(given))
+
+
+def _out(given: Any) -> str | None:
+    if given is None:
+        return None
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"out must be the path of a folder, not {given!r}.")
+    folder = Path(given).expanduser().absolute()
+    if not (nearest := next(path for path in (folder, *folder.parents) if path.exists())).is_dir():
+        raise InputError(f"Files cannot be collected in {folder}, because {nearest} is not a folder.")
+    return str(folder)
+
+
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
+    "deliverables": _deliverables,
+    "out": _out,
     "tools": _tools,
     "context_fields": _fields,
     "context_policy": _policy,

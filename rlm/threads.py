@@ -60,9 +60,14 @@ class Portal:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._closing.wait())
 
+    @property
+    def is_current(self) -> bool:
+        """Whether the caller is on this loop, as an `on_event` callback is."""
+        return threading.current_thread() is self._thread
+
     def call(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """On Ctrl-C the work is cancelled, and has cleaned up before `KeyboardInterrupt` goes on."""
-        if threading.current_thread() is self._thread:
+        if self.is_current:
             coroutine.close()
             raise InputError("A session's blocking methods cannot be called from its own callbacks.")
         tasks: list[asyncio.Task[T]] = []

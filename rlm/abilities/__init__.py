@@ -5,6 +5,7 @@ from __future__ import annotations
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from rlm.delivery import lineup
 from rlm.engine.ability import Ability
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 def assemble(run: Run) -> list[Ability]:
     """In the order in which they speak, wrap tool calls and judge an answer."""
     settings, limits = run.settings, run.settings.limits
+    is_top = run.engine.parent is None
     switches: dict[str, object] = {
         "abilities.answering:Answering": True,
         "abilities.stalls:Stalls": True,
@@ -22,6 +24,11 @@ def assemble(run: Run) -> list[Ability]:
         "abilities.distilling:Distilling": settings.distill,
         "abilities.sub_calls:SubCalls": limits.sub_calls != 0,
         "abilities.recursion:Recursion": run.engine.depth < limits.depth and limits.sub_calls != 0,
+        "delivery.steering:Steering": is_top,
+        "delivery.questions:Questions": is_top,
+        "delivery.gate:Gate": settings.tools,
+        "delivery.deliverables:Deliverables": is_top or settings.deliverables,
+        "delivery.continuity:Continuity": is_top,
         "abilities.toolbox:Toolbox": settings.tools,
         "longtask.pacing:Pacing": settings.protocol != "off",
         "longtask.acceptance:Acceptance": settings.accept,
@@ -29,5 +36,8 @@ def assemble(run: Run) -> list[Ability]:
         "longtask.reviewing:Reviewing": settings.protocol == "guide",
         "longtask.unused:Unused": settings.protocol != "guide"
         and (settings.review or settings.horizon == "long"),
+        # Last, so that nobody is asked about a cell that another ability would refuse.
+        "delivery.planning:PlanFirst": settings.plan_first,
+        "delivery.vetting:Vetting": any(one.settings.approve_steps for one in lineup.chain(run)),
     }
     return [resolve_name(f"rlm.{home}")(run) for home, on in switches.items() if on]

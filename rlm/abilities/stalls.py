@@ -24,7 +24,7 @@ class Stalls(Ability):
         super().__init__(run)
         self._without_code = -1
         self._failures: Counter[tuple[str, str | None]] = Counter()
-        self._crashed: str | None = None
+        self._crashed: tuple[int, str] | None = None
 
     async def before_step(self) -> None:
         self._without_code += 1
@@ -34,12 +34,13 @@ class Stalls(Ability):
                 f"The model sent {EMPTY_REPLIES} replies in a row that could not run. {refused.reason}",
             )
         if self._crashed is not None:
-            code, self._crashed = self._crashed, None
-            self._count(code, None, "it never finishes")
+            (step, code), self._crashed = self._crashed, None
+            was_refused = (refused := self.run.last(ReplyRefused)) and refused.step == step
+            self._count(code, None, "it was refused each time" if was_refused else "it never finishes")
 
     async def before_cell(self, step: int, code: str) -> None:
         self._without_code = -1
-        self._crashed = code  # Until `after_step` shows otherwise.
+        self._crashed = step, code  # Until `after_step` shows otherwise.
 
     async def after_step(self, step: StepFinished) -> None:
         self._crashed = None

@@ -110,6 +110,14 @@ class Progress:
                 self._say(f"Checkpoint: {event.detail}.", "yellow" if event.told else "dim")
             case e.Reviewed(repair=False):
                 self._say(f"Review: {event.verdict or 'unavailable'}. {one_line(event.findings, 300)}", "dim")
+            case e.Requested():
+                self._status.stop()  # The spinner would draw over the question.
+            case e.RequestDecided() if self._console.is_terminal:
+                self._status.start()
+            case e.ActionSettled():
+                self._indented(f"action {event.number}: {event.state}", "dim")
+            case e.Steered():
+                self._say(f"\nSteered: {one_line(event.text, 200)}", "cyan")
             case e.ChildStarted():
                 self._indented(f"{event.role} {event.child}: {one_line(event.task, 100)}", "dim")
             case e.Progress():

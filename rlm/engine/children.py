@@ -12,6 +12,7 @@ from pathlib import Path
 
 from rlm import events as e
 from rlm.engine import calls, opening, positions
+from rlm.engine.ability import Stop
 from rlm.engine.engine import Engine
 from rlm.engine.run import Run
 from rlm.errors import InputError
@@ -90,6 +91,8 @@ async def _create(
 
 def answer_of(parent: Run, result: Result) -> Result:
     """A child's result, if it has an answer. Its doubts become the parent's."""
+    if result.status == "waiting":  # Its request is the top run's, and no `except` may get past it.
+        raise Stop("waiting", result.reason)
     if not result.answered:
         parent.budget.require("tokens", "dollars", "seconds")
         raise HostCallError(f"The child agent is {result.status}: {result.reason}")

@@ -154,18 +154,20 @@ class Engine:
             self.prompt.require_room(run.system(), wording.task(started), new_run=True)
             return await self._conduct(run, started)
 
-    async def resume(self) -> Result:
-        """Go on with the latest run."""
-        started = self.journal.last(e.RunStarted)
+    async def resume(self, settings: Settings | None = None, decision: e.Event | None = None) -> Result:
+        """Go on with the latest run. A `decision` is journalled only once the run can go on."""
+        started, settings = self.journal.last(e.RunStarted), settings or self.settings
         assert started
         async with self._exclusively():
             await asyncio.gather(self.open_models(), self.bench.ready())
             run, elapsed = (
-                Run(self, self.settings, started.run, started.task),
+                Run(self, settings, started.run, started.task),
                 positions.seconds_spent(self.journal),
             )
             run.budget.clock.reset(elapsed)
-            return await self._conduct(run, e.RunResumed(settings=to_stored(self.settings), elapsed=elapsed))
+            if decision:
+                self.journal.append(decision, durable=True)
+            return await self._conduct(run, e.RunResumed(settings=to_stored(settings), elapsed=elapsed))
 
     async def _conduct(self, run: Run, beginning: e.Event) -> Result:
         await self._adapt_kernel(run.settings)

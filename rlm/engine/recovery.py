@@ -5,10 +5,10 @@ from __future__ import annotations
 from rlm import events as e
 from rlm.context.lineage import Lineage
 from rlm.context.wording import one_line
+from rlm.delivery.actions import Action, actions_of
 from rlm.engine import positions
 from rlm.plain import as_text
 from rlm.store.journal import Journal
-from rlm_kernels import codec
 from rlm_kernels.errors import KernelDied
 from rlm_kernels.kernel import Kernel
 
@@ -52,9 +52,7 @@ async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) ->
         undone=tuple(undone),
         dropped_reply=reply.step if reply and undone else None,
         output=death.output if death and undone else "",
-        actions=tuple(
-            _action(call) for call in journal.of(e.ToolCalled) if call.effect and call.step in undone
-        ),
+        actions=tuple(_action(action) for action in actions_of(journal) if action.step in undone),
         notes=tuple(notes),
         snapshot=restored.snapshot,
     )
@@ -66,9 +64,9 @@ def _with_origin(why: str, producer: e.Event | None) -> str:
     return f"made in step {producer.step}: {why}" if isinstance(producer, e.StepFinished) else why
 
 
-def _action(call: e.ToolCalled) -> str:
-    outcome = "failed" if call.error else "done"
-    return f"{call.name}({one_line(as_text(codec.decode(call.arguments)), 200)}): {outcome}"
+def _action(action: Action) -> str:
+    outcome = "done" if action.state == "receipted" else action.state
+    return f"{action.tool}({one_line(as_text(action.arguments), 200)}): {outcome}"
 
 
 def _warning(event: e.KernelRestored) -> str:

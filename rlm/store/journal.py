@@ -55,7 +55,7 @@ class Events:
 class Journal(Events):
     def __init__(self, path: Path, *, write: bool = False) -> None:
         super().__init__(path.parent.name)
-        self._path = path
+        self._path, self.folder = path, path.parent
         self._listeners: list[Listener] = []
         with self._errors("opened"):
             if write:
