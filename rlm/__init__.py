@@ -48,6 +48,14 @@ _HOMES = {
     "rlm_kernels.sandbox": ("Sandbox",),
 }
 
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext rlm` adds the cell magic `%%rlm`."""
+    from rlm.notebook.magics import register
+
+    register(shell)
+
+
 if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
 
     def __getattr__(name):

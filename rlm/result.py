@@ -58,6 +58,11 @@ class Result:
     def answered(self) -> bool:
         return self.status in ("completed", "uncertain")
 
+    def _repr_html_(self) -> str:
+        from rlm.notebook.views import result_html
+
+        return result_html(self)
+
     def to_dict(self) -> dict[str, Any]:
         """As `rlm run --json` prints it."""
         fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}

@@ -8,9 +8,9 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from rlm import events as e
-from rlm.context.lineage import Lineage
 from rlm.context.sizes import clip
 from rlm.context.wording import one_line
+from rlm.evidence.trail import Trail
 from rlm.plain import as_text, printable
 from rlm.result import Result, read_result
 from rlm.steps import shown
@@ -142,16 +142,8 @@ class Progress:
 
 
 def _code_behind(result: Result) -> list[str]:
-    events = result._events
-    answer = events.last(e.Answered, result._run)
-    assert answer
-    last = [step.seq for step in events.of(e.StepFinished) if step.step == answer.step]
-    cells = (events.events[seq - 1] for seq in sorted(Lineage(events.events).ancestors(last)))
-    code = []
-    for cell in cells:
-        if isinstance(cell, e.StepFinished):
-            failed = f"  (it failed at line {cell.report.line})" if cell.report.error else ""
-            code.append(f"# step {cell.step}{failed}\n{cell.code}")
-        elif isinstance(cell, e.PersonRan):
-            code.append(f"# a person's cell\n{cell.cell.code}")
-    return code or [step.code for step in result.steps if step.number == answer.step]
+    cells = (cell for cell in Trail(result._events, result._run).cells if cell.needed)
+    behind = [
+        f"# {cell.title.lower()}{cell.remark and f' ({cell.remark})'}\n{cell.step.code}" for cell in cells
+    ]
+    return behind or [step.code for step in result.steps[-1:]]

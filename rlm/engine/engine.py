@@ -17,7 +17,7 @@ from rlm.context.transcript import Transcript
 from rlm.engine import calls, links, positions, supervision
 from rlm.engine.bench import Bench
 from rlm.engine.inputs import Intake, check_names
-from rlm.engine.listeners import Listeners
+from rlm.engine.listeners import Listeners, notebook_view
 from rlm.engine.models import Models, OpenModel
 from rlm.engine.run import Run
 from rlm.errors import CellFailed, InputError
@@ -54,7 +54,9 @@ class Engine:
         self.folder, self.journal, self.settings, self.sandbox = folder, journal, settings, sandbox
         self.parent, self._held = parent, contextlib.ExitStack()
         self.depth: int = parent.engine.depth + 1 if parent else 0
-        self.listeners: Listeners = parent.engine.listeners if parent else Listeners(settings.on_event)
+        self.listeners: Listeners = (
+            parent.engine.listeners if parent else Listeners(settings.on_event or notebook_view())
+        )
         self._models: Models = parent.engine._models if parent else Models()
         self._has_models = self._busy = False
         self.halt_request: asyncio.Future[str] | None = None

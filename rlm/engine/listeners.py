@@ -5,11 +5,21 @@ from __future__ import annotations
 import asyncio
 import inspect
 import logging
+import sys
 from collections.abc import Awaitable, Callable
 
 from rlm.events import Event
 
 _log = logging.getLogger("rlm")
+
+
+def notebook_view() -> Callable[[Event], object] | None:
+    """Live progress, for a caller in a notebook."""
+    if "ipykernel" not in sys.modules:
+        return None
+    from rlm.notebook.views import live_view
+
+    return live_view()
 
 
 class Listeners:
