@@ -38,6 +38,10 @@ def _shape(x: Any) -> str:
         return _table(f"pyarrow {name}", x.shape, x.schema.names)
     if is_polars(x):
         return _table(f"polars {name}", x.shape, x.columns)
+    if is_a(x, "dask.dataframe", "DataFrame"):
+        return _with_names(f"lazy Dask DataFrame, {counted(len(x.columns), 'column')}", x.columns)
+    if is_a(x, "dask.dataframe", "Series") or is_a(x, "dask.dataframe.dask_expr", "Scalar"):
+        return f"lazy Dask {name}"
     if is_relation(x):
         return _with_names(f"DuckDB relation, {counted(len(x.columns), 'column')}", x.columns)
     if is_a(x, "pandas", "Series", "Index") or is_a(x, "polars", "Series"):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from contextfields import ContextField, Table
     from rlm.agent import Agent
+    from rlm.cluster.options import Remote
     from rlm.context.policy import ContextPolicy
     from rlm.errors import InputError, RLMError, RunIncomplete, StoreError
     from rlm.limits import Limits
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from rlm.result import Result
     from rlm.session import Session
     from rlm.tools import tool
+    from rlm_kernels.remote.address import JupyterServer
     from rlm_kernels.sandbox import Sandbox
 
 __all__ = [
@@ -23,9 +25,11 @@ __all__ = [
     "ContextField",
     "ContextPolicy",
     "InputError",
+    "JupyterServer",
     "Limits",
     "Model",
     "RLMError",
+    "Remote",
     "Result",
     "RunIncomplete",
     "Sandbox",
@@ -38,6 +42,7 @@ __all__ = [
 _HOMES = {
     "contextfields": ("ContextField", "Table"),
     "rlm.agent": ("Agent",),
+    "rlm.cluster.options": ("Remote",),
     "rlm.context.policy": ("ContextPolicy",),
     "rlm.errors": ("InputError", "RLMError", "RunIncomplete", "StoreError"),
     "rlm.limits": ("Limits",),
@@ -45,6 +50,7 @@ _HOMES = {
     "rlm.result": ("Result",),
     "rlm.session": ("Session",),
     "rlm.tools": ("tool",),
+    "rlm_kernels.remote.address": ("JupyterServer",),
     "rlm_kernels.sandbox": ("Sandbox",),
 }
 

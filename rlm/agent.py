@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from contextfields.options import ContextField
@@ -19,7 +19,10 @@ from rlm.threads import Portal
 from rlm_kernels.sandbox import Sandbox
 
 if TYPE_CHECKING:
+    from rlm.batches import Batch
+    from rlm.batches import Task as BatchTask
     from rlm.delivery.detaching import DetachedRun
+    from rlm.telemetry.stream import EventStream
 
 Inputs = Mapping[str, object]
 
@@ -84,6 +87,63 @@ class Agent:
     ) -> Result:
         """`run`, on the caller's event loop."""
         return await opening.run_once(self._with(output=output, limits=limits, **options), task, inputs)
+
+    def stream(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        *,
+        output: Any = None,
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> EventStream:
+        """`run`, as its events, for `for` or `async for`. Afterwards the stream has the `result`."""
+        from rlm.telemetry.stream import EventStream
+
+        return EventStream(self._with(output=output, limits=limits, **options), task, inputs)
+
+    def map(
+        self,
+        tasks: Iterable[BatchTask],
+        inputs: Inputs | None = None,
+        *,
+        concurrency: int = 4,
+        budget: Limits | None = None,
+        name: str | None = None,
+        progress: bool | None = None,
+        output: Any = None,
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> Batch:
+        """Run each question, or (question, inputs) pair, in a session of its own.
+
+        `limits` hold for each run and `budget` for all together. With the `name` of an earlier batch, only
+        its unfinished tasks run.
+        """
+        from rlm.batches import Plan, run_batch
+
+        settings = self._with(output=output, limits=limits, **options)
+        with Portal() as portal:
+            return portal.call(run_batch(settings, tasks, inputs, Plan(concurrency, budget, name, progress)))
+
+    async def amap(
+        self,
+        tasks: Iterable[BatchTask],
+        inputs: Inputs | None = None,
+        *,
+        concurrency: int = 4,
+        budget: Limits | None = None,
+        name: str | None = None,
+        progress: bool | None = None,
+        output: Any = None,
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> Batch:
+        """`map`, on the caller's event loop."""
+        from rlm.batches import Plan, run_batch
+
+        settings = self._with(output=output, limits=limits, **options)
+        return await run_batch(settings, tasks, inputs, Plan(concurrency, budget, name, progress))
 
     def session(
         self, inputs: Inputs | None = None, *, resume: str | None = None, **options: Unpack[Options]

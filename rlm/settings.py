@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from contextfields.options import ContextField
+from rlm.cluster.options import accept_cluster, accept_kernel
 from rlm.context.policy import ContextPolicy, Preset
 from rlm.contracts import Contract, contract_for
 from rlm.delivery.filenames import format_of
@@ -23,6 +24,7 @@ from rlm.limits import Limits
 from rlm.models.protocol import ChatModel
 from rlm.models.spec import Model
 from rlm.tools import Tool, tool
+from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox
 
 IDLE_SECONDS = 3600
@@ -45,6 +47,8 @@ class Options(RunOptions, total=False):
     """Further options of `Agent`, which `run` and `session` also take. See docs/reference.md."""
 
     redact: Callable[[str], str] | None
+    kernel: str | JupyterServer | None
+    cluster: str | None
     keep_alive: bool | float
     persist: bool
     on_request: Callable[[Pending], object] | None
@@ -78,6 +82,11 @@ class Settings:
     horizon: Literal["short", "long"] | None = None
     review: bool | None = None
     accept: Callable[[Any], object] | None = None
+    kernel: str | JupyterServer | None = None
+    """A `str` names a local kernelspec: a URL has become a `JupyterServer` by now."""
+    cluster: str | None = None
+    shared_budget: Any = None
+    """The `Budget` of the batch that the run belongs to."""
     origin: Mapping[str, str] | None = None
     """Where later commands find this agent: `agent` is `module:attribute`, importable from `folder`."""
 
@@ -172,6 +181,8 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "deliverables": _deliverables,
     "out": _out,
     "tools": _tools,
+    "kernel": accept_kernel,
+    "cluster": accept_cluster,
     "context_fields": _fields,
     "context_policy": _policy,
 }

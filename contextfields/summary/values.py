@@ -182,7 +182,7 @@ def _members(value: Any) -> list[Any]:
             value if type(value) is dict else range(len(value)), range(_MOST_MEMBERS), strict=False
         )
     ]
-    return keys if any(is_table(value[key]) for key in keys) else []
+    return keys if any(is_table(value[key]) or registered_for(value[key]) for key in keys) else []
 
 
 def _with_rest(lines: list[Line], rest: int) -> list[Line]:

@@ -60,7 +60,7 @@ def command(
         line.append("--share-net")
     settings = (*_SETTINGS, *(_NETWORK_SETTINGS if sandbox.network else ()))
     opened = [Path(path) for path in (*_SYSTEM, *(f"/etc/{name}" for name in settings), *sandbox.read)]
-    mounts = dict.fromkeys([*opened, *_python_environment()], "--ro-bind-try")
+    mounts = dict.fromkeys([*opened, *python_environment()], "--ro-bind-try")
     mounts |= dict.fromkeys(map(Path, sandbox.write), "--bind")
     masked = [path for path in hide if any(path.is_relative_to(mount) for mount in mounts)]
     mounts |= dict.fromkeys(masked, "--tmpfs")
@@ -74,7 +74,7 @@ def command(
     return [*line, "--"]
 
 
-def _python_environment() -> Iterator[Path]:
+def python_environment() -> Iterator[Path]:
     prefixes = {Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve().parent.parent}
     home = Path.home()
     for prefix in prefixes:

@@ -20,6 +20,7 @@ def assemble(run: Run) -> list[Ability]:
         "abilities.answering:Answering": True,
         "abilities.stalls:Stalls": True,
         "abilities.looking:Looking": True,
+        "cluster.ability:Cluster": settings.cluster,
         "longtask.planning:Planning": settings.protocol != "off",
         "abilities.distilling:Distilling": settings.distill,
         "abilities.sub_calls:SubCalls": limits.sub_calls != 0,

@@ -11,6 +11,8 @@ import warnings
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
+from rlm.cli import scale_flags
+
 if TYPE_CHECKING:
     from rlm.result import Result
     from rlm.settings import Settings
@@ -21,6 +23,7 @@ EXIT_CODES = "Exit codes: 0 completed, 1 failed, 2 bad input, 3 uncertain, 4 wai
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     parser.add_argument("-q", "--quiet", action="store_true", help="show only the answer and any warnings")
+    scale_flags.add_telemetry(parser)
 
 
 def drive(
@@ -36,7 +39,7 @@ def drive(
     warnings.filterwarnings("ignore", UNCONTAINED)  # The result's own warning says so.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     progress = Progress(quiet=args.quiet)
-    watched = settings.updated(on_event=Listeners(progress, settings.on_event))
+    watched = settings.updated(on_event=Listeners(progress, *scale_flags.listeners(args), settings.on_event))
     with contextlib.redirect_stdout(sys.stderr), progress, Portal() as portal:  # A tool may print.
         try:
             result = portal.call(work(watched))

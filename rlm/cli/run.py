@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from rlm.cli import agent_flags, driving, inspect
+from rlm.cli import agent_flags, driving, inspect, scale_flags
 
 
 def register(commands: argparse._SubParsersAction[Any]) -> None:
@@ -25,6 +25,6 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
 def _run(args: argparse.Namespace) -> int:
     from rlm.engine import opening
 
-    inputs = inspect.read_inputs(args.inputs, args)
+    inputs = scale_flags.with_remote_inputs(args, inspect.read_inputs(args.inputs, args))
     settings = agent_flags.settings_for_new_session(args)
     return driving.drive(args, settings, lambda watched: opening.run_once(watched, args.task, inputs))

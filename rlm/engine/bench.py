@@ -39,6 +39,8 @@ class Bench:
     ) -> None:
         self.link, self.kernel = link, Kernel(link, on_call, self._person_ran)
         self.running_step: int | None = None
+        self.setups: dict[str, Mapping[str, object]] = {}
+        """Guest functions, with their arguments, that each kernel runs before its variables return."""
         self._folder, self._journal = folder, journal
         self._lock = asyncio.Lock()
         self._up = False
@@ -227,6 +229,8 @@ class Bench:
             joined = await self.kernel.start()  # That step may still be running.
         self._defined = None
         await self._define()
+        for function, arguments in self.setups.items():
+            await self.kernel.invoke(function, **arguments)
         await recovery.collect_missed_cells(self.kernel, self._journal)
         if not joined and (self._journal.of(e.StepStarted) or positions.snapshots(self._journal)):
             await recovery.restore(self.kernel, self._journal, self._death)

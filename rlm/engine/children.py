@@ -25,7 +25,7 @@ from rlm_kernels.errors import HostCallError
 def inherited(parent: Run, **options: object) -> Settings:
     """The parent's models, tools and limits, without what belongs to its own task."""
     kept = ("model", "sub_model", "instructions", "tools", "context_policy", "limits", "sandbox", "redact")
-    own = {name: getattr(parent.settings, name) for name in (*kept, "protocol")}
+    own = {name: getattr(parent.settings, name) for name in (*kept, "kernel", "cluster", "protocol")}
     return Settings().updated(**{**own, **options})
 
 

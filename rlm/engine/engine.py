@@ -16,7 +16,7 @@ from rlm.context.sizes import bound
 from rlm.context.transcript import Transcript
 from rlm.engine import calls, links, positions, supervision
 from rlm.engine.bench import Bench
-from rlm.engine.inputs import Intake, check_names
+from rlm.engine.inputs import check_names
 from rlm.engine.listeners import Listeners, notebook_view
 from rlm.engine.models import Models, OpenModel
 from rlm.engine.run import Run
@@ -104,9 +104,10 @@ class Engine:
 
     async def add_inputs(self, inputs: Mapping[str, object] | None) -> None:
         """The kernel binds them in the background, unless that could fail."""
+        await links.require_reachable(self)
         if not (inputs := check_names(inputs, self.settings)):
             return
-        intake = Intake(inputs, self.settings, self.folder.kernel.inputs)
+        intake = links.intake_for(self, inputs)
         opening = asyncio.create_task(self.open_models())
         try:
             added = await intake.take()
@@ -116,9 +117,7 @@ class Engine:
             await asyncio.gather(opening, return_exceptions=True)
         if len(added.summary) > self.prompt.input_chars:
             added = added.model_copy(update={"summary": await intake.summary(self.prompt.input_chars)})
-        await self._adapt_kernel(
-            self.run.settings, (Path(path) for one in added.inputs for path in one.reads)
-        )
+        await self.adapt_kernel(self.run.settings, (Path(path) for one in added.inputs for path in one.reads))
         if not intake.surely_loads:
             await self._try_loading(added)
         self.journal.append(added)
@@ -131,7 +130,7 @@ class Engine:
         except KernelError as error:
             raise InputError(str(error)) from error
 
-    async def _adapt_kernel(self, settings: Settings, read: Iterable[Path] = ()) -> None:
+    async def adapt_kernel(self, settings: Settings, read: Iterable[Path] = ()) -> None:
         if links.widen(self.bench.link, read, settings.limits.memory_mb):
             await self.bench.restart("it needed access to a new input, or another memory limit")
 
@@ -172,7 +171,7 @@ class Engine:
             return await self._conduct(run, e.RunResumed(settings=to_stored(settings), elapsed=elapsed))
 
     async def _conduct(self, run: Run, beginning: e.Event) -> Result:
-        await self._adapt_kernel(run.settings)
+        await self.adapt_kernel(run.settings)
         self.run = run
         run.offer_functions()
         self.journal.append(beginning)

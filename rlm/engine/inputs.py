@@ -55,7 +55,7 @@ class Intake:
 
     async def take(self) -> e.InputsAdded:
         self._loaded = await in_thread(
-            lambda: {name: _load(name, value) for name, value in self._given.items()}
+            lambda: {name: load_input(name, value) for name, value in self._given.items()}
         )
         storing = in_thread(lambda: tuple(map(self._store, self._loaded)))
         stored, summary = await asyncio.gather(storing, self.summary(INPUT_CHARS), return_exceptions=True)
@@ -105,7 +105,7 @@ class Intake:
         )
 
 
-def _load(name: str, value: object) -> Loaded:
+def load_input(name: str, value: object) -> Loaded:
     try:
         return load(value)
     except RLMError:

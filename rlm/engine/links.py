@@ -5,30 +5,47 @@ from __future__ import annotations
 import dataclasses
 import functools
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from rlm.cluster.options import Remote, require_extra
+from rlm.cluster.sources import dask_frames
+from rlm.engine.inputs import Intake
 from rlm.errors import InputError
 from rlm.settings import Settings
 from rlm.store.folder import SessionFolder, home
+from rlm_kernels.errors import KernelError
 from rlm_kernels.link import Link
 from rlm_kernels.local.launch import Launch
 from rlm_kernels.local.link import LocalLink
+from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox, obstacle
+
+if TYPE_CHECKING:
+    from rlm.engine.engine import Engine
 
 UNCONTAINED = "The model's code runs without a sandbox, with your own access to files and the network"
 
 
 def choose_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
-    """For a new session: its sandbox, and a warning where one was wanted and cannot be had."""
-    if settings.sandbox == "off":
-        return None, None
-    if (why := obstacle()) is None:
-        return settings.sandbox if isinstance(settings.sandbox, Sandbox) else Sandbox(), None
-    if settings.sandbox != "auto":
-        raise InputError(f"A sandbox is required, but {why}. Install bubblewrap, or pass sandbox='off'.")
-    _warn_once(warning := f"{UNCONTAINED}: {why}.")
-    return None, warning
+    """For a new session: its sandbox, and a warning of any place where its code runs without one."""
+    _require_parts(settings)
+    sandbox, warning = (
+        (None, None) if isinstance(settings.kernel, JupyterServer) else _local_sandbox(settings)
+    )
+    _require_compatible(settings, sandbox)
+    return sandbox, " ".join(filter(None, (warning, _exposure(settings)))) or None
+
+
+def child_sandbox(
+    settings: Settings, own: Sandbox | None, parent: Engine
+) -> tuple[Sandbox | None, str | None]:
+    """A child on this machine stays in its parent's sandbox. It repeats no warning of its parent's."""
+    sandbox = None if isinstance(settings.kernel, JupyterServer) else parent.sandbox or own
+    _require_compatible(settings, sandbox)
+    exposure = _exposure(settings)
+    return sandbox, None if exposure == _exposure(parent.settings) else exposure
 
 
 def keep_sandbox(stored: dict[str, object] | None, settings: Settings) -> Sandbox | None:
@@ -42,22 +59,116 @@ def keep_sandbox(stored: dict[str, object] | None, settings: Settings) -> Sandbo
     return Sandbox(**stored)  # type: ignore[arg-type]
 
 
+def keep_place(stored: Mapping[str, object], settings: Settings, sandbox: Sandbox | None) -> str | None:
+    """For a stored session, whose snapshots are where its kernel was. Returns a warning, as above."""
+    then, now = stored.get("kernel"), settings.kernel
+    if isinstance(then, dict) != isinstance(now, JupyterServer):
+        where = then["url"] if isinstance(then, dict) else "this machine"
+        raise InputError(f"This session's variables are on {where}, so its kernel must run there too.")
+    _require_parts(settings)
+    _require_compatible(settings, sandbox)
+    return _exposure(settings) if settings.cluster != stored.get("cluster") else None
+
+
 def open_link(
     folder: SessionFolder, settings: Settings, sandbox: Sandbox | None, read: Iterable[Path]
 ) -> Link:
+    above = folder.path.parent.parent.name if folder.path.parent.name == "children" else None
+    if isinstance(settings.kernel, JupyterServer):
+        from rlm_kernels.remote.link import Lodging, RemoteLink
+
+        stored, keep_seconds = settings.persist and not above, settings.keep_seconds
+        lodging = Lodging(session=folder.id, parent=above, stored=stored, keep_seconds=keep_seconds)
+        record = folder.path / "remote-kernel"
+        return RemoteLink(settings.kernel, lodging, folder.kernel.inputs, record, settings.limits.memory_mb)
     launch = Launch(folder.kernel, sandbox, tuple(sorted(set(read))), (home(),), settings.limits.memory_mb)
-    remove = () if settings.persist or folder.path.parent.name == "children" else (folder.path.parent,)
+    if settings.kernel:
+        from rlm_kernels.remote.kernelspec import environment_of
+
+        other = environment_of(settings.kernel)
+        paths = tuple(sorted({*launch.read, *other.paths}))
+        launch = dataclasses.replace(launch, python=other.python, variables=other.variables, read=paths)
+    remove = () if settings.persist or above else (folder.path.parent,)
     return LocalLink(launch, join=folder.live_kernel(), keep_seconds=settings.keep_seconds, remove=remove)
 
 
 def widen(link: Link, read: Iterable[Path], memory_mb: float | None) -> bool:
     """Let the next kernel read more, or use another amount of memory. True if that needs a restart."""
     if not isinstance(link, LocalLink):
+        from rlm_kernels.remote.link import RemoteLink
+
+        if isinstance(link, RemoteLink):
+            link.limit_memory(memory_mb)
         return False
     before = link.launch
     read = {*before.read, *read} if link.contained else before.read
     link.launch = dataclasses.replace(before, read=tuple(sorted(read)), memory_mb=memory_mb)
     return link.launch != before
+
+
+async def require_reachable(engine: Engine) -> None:
+    """A server or scheduler that will not serve must show before any model call is paid for."""
+    if engine.settings.cluster or isinstance(engine.settings.kernel, JupyterServer):
+        try:
+            await engine.bench.ready()
+        except KernelError as error:
+            raise InputError(str(error)) from None
+
+
+def intake_for(engine: Engine, inputs: Mapping[str, object]) -> Intake:
+    settings = engine.settings
+    elsewhere = any(isinstance(value, Remote) or dask_frames(value) for value in inputs.values())
+    if not (elsewhere or settings.cluster or isinstance(settings.kernel, JupyterServer)):
+        return Intake(inputs, settings, engine.folder.kernel.inputs)
+    from rlm.cluster.intake import AssistedIntake
+
+    return AssistedIntake(inputs, engine)
+
+
+def _local_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
+    if settings.sandbox == "off":
+        return None, None
+    if (why := obstacle()) is None:
+        return settings.sandbox if isinstance(settings.sandbox, Sandbox) else Sandbox(), None
+    if settings.sandbox != "auto":
+        raise InputError(f"A sandbox is required, but {why}. Install bubblewrap, or pass sandbox='off'.")
+    _warn_once(warning := f"{UNCONTAINED}: {why}.")
+    return None, warning
+
+
+def _require_parts(settings: Settings) -> None:
+    if settings.cluster:
+        require_extra("dask", "cluster=", "dask", "distributed")
+    if isinstance(settings.kernel, JupyterServer):
+        require_extra("remote", "A kernel on a Jupyter Server", "websockets")
+        settings.kernel.secret()
+    elif settings.kernel:
+        from rlm_kernels.remote.kernelspec import environment_of
+
+        environment_of(settings.kernel)
+
+
+def _require_compatible(settings: Settings, sandbox: Sandbox | None) -> None:
+    if isinstance(settings.kernel, JupyterServer) and settings.sandbox not in ("auto", "off"):
+        raise InputError(
+            "A sandbox is required, but a kernel on a Jupyter Server cannot be put in one from here. "
+            "Leave out sandbox=, and let the server contain its kernels."
+        )
+    if settings.cluster and sandbox and not sandbox.network:
+        raise InputError(
+            "The sandbox has no network, so the kernel cannot reach the Dask cluster. To open the network, "
+            "pass sandbox=Sandbox(network=True) or --allow-network. Dask's workers run the model's code "
+            "without a sandbox either way."
+        )
+
+
+def _exposure(settings: Settings) -> str | None:
+    places = [f"the Dask workers of {settings.cluster}"] if settings.cluster else []
+    if isinstance(settings.kernel, JupyterServer):
+        places.insert(0, f"the Jupyter Server at {settings.kernel.url}")
+    if not places:
+        return None
+    return f"The model's code runs on {' and '.join(places)}, with no sandbox of ours and all their access."
 
 
 @functools.cache

@@ -44,10 +44,10 @@ def create(
         settings = settings.updated(model=default_name())
     sandbox, warning = links.choose_sandbox(settings)
     if parent:
-        sandbox, warning = parent.engine.sandbox or sandbox, None
+        sandbox, warning = links.child_sandbox(settings, sandbox, parent.engine)
         if sandbox and read_only:
             readable = (*sandbox.read, *sandbox.write)
-            sandbox = dataclasses.replace(sandbox, read=readable, write=(), network=False)
+            sandbox = dataclasses.replace(sandbox, read=readable, write=(), network=bool(settings.cluster))
         folder = SessionFolder.create(parent.engine.folder.path / "children")
     else:
         folder = SessionFolder.create() if settings.persist else SessionFolder.temporary()
@@ -85,7 +85,8 @@ async def reopen(settings: Settings, session_id: str, *, for_run: bool = False, 
             )
         sandbox = links.keep_sandbox(started.sandbox, settings)
         settings = settings_of(journal, settings, for_run=for_run).updated(**options, persist=True)
-        warnings = await in_thread(_check_files, journal)
+        exposure = links.keep_place(started.settings, settings, sandbox)
+        warnings = [*filter(None, [exposure]), *await in_thread(_check_files, journal)]
         read = [Path(path) for one in positions.stored_inputs(journal).values() for path in _readable(one)]
         engine = Engine(folder, journal, settings, sandbox, read=read)
         for warning in warnings:

@@ -35,7 +35,10 @@ class Run:
         self.engine, self.settings, self.number, self.task = engine, settings, number, task
         self.journal, self.bench = engine.journal, engine.bench
         self.budget: Budget = Budget(
-            settings.limits, self.journal, number, engine.parent.budget if engine.parent else None
+            settings.limits,
+            self.journal,
+            number,
+            engine.parent.budget if engine.parent else settings.shared_budget,
         )
         self.stopping: Stop | None = None
         self.stopped_step: int | None = None

@@ -11,10 +11,11 @@ from rlm.context.policy import ContextPolicy
 from rlm.limits import Limits
 from rlm.models.spec import Model
 from rlm.settings import Settings
+from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox
 
 _NEEDS_CODE = "needs_code"
-_NOT_STORED = ("output", "on_event", "on_request")
+_NOT_STORED = ("output", "shared_budget", "on_event", "on_request")
 """The output's schema is stored with each run, and listeners belong to whoever drives."""
 
 _REBUILDERS: dict[str, Callable[[Any], Any]] = {
@@ -22,6 +23,7 @@ _REBUILDERS: dict[str, Callable[[Any], Any]] = {
     "sub_model": lambda data: Model(**data),
     "context_fields": lambda data: {name: ContextField(**policy) for name, policy in data.items()},
     "context_policy": lambda data: ContextPolicy(**data),
+    "kernel": lambda data: JupyterServer(**data),
     "limits": lambda data: Limits(**data),
     "sandbox": lambda data: Sandbox(**data),
 }
@@ -45,7 +47,7 @@ def _plain(value: Any, *, record: bool) -> Any:
     match value:
         case None | bool() | int() | float() | str():
             return value
-        case Model():
+        case Model() | JupyterServer():
             return value.storable()
         case list() | tuple():
             return [_plain(item, record=record) for item in value]

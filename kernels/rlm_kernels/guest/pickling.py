@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import pickle
 import sys
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from contextfields import portable
+from contextfields.kinds import is_a
 from rlm_kernels.guest.failed import Failed
 from rlm_kernels.parcels import BUILDERS, Pickler, rebuild
 
@@ -36,9 +38,21 @@ class SnapshotPickler(Pickler):
             return rebuild, ("cached", value.__wrapped__, value.cache_parameters())
         if self._arrays and kind is sys.modules["numpy"].ndarray and id(value.base) in self._arrays:
             return _reduce_view(value)
+        if "dask" in sys.modules and (graph := _reduce_dask(value)):
+            return graph
         if (recipe := portable.recipe(value)) is not None:
             return rebuild, ("lazy", recipe)
         return super().reducer_override(value)
+
+
+def _reduce_dask(value: Any) -> Any:
+    """A graph is kept without what Dask has cached on it, or computing it would pass for a change."""
+    if is_a(value, "distributed", "Future"):
+        raise pickle.PicklingError("it refers to data that the cluster holds only for this kernel")
+    if not is_a(value, "dask._expr", "Expr"):
+        return None
+    build, (*parts, _) = value.__reduce__()
+    return build, (*parts, {})
 
 
 def _cell_state(cell: types.CellType) -> dict[str, Any]:

@@ -8,7 +8,8 @@ import secrets
 import site
 import sys
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rlm_kernels import sandbox as bubblewrap
@@ -78,6 +79,8 @@ class Launch:
     hide: tuple[Path, ...] = ()
     memory_mb: float | None = None
     python: str = sys.executable
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Environment variables that a kernelspec sets."""
 
     def order(self, runtime: Runtime) -> dict[str, object]:
         """The keeper's `launch` order."""
@@ -105,4 +108,10 @@ class Launch:
         home = scratch if self.sandbox else str(Path.home())
         private = {"TMPDIR": scratch, "IPYTHONDIR": f"{scratch}/ipython", "HOME": home}
         # A fixed hash seed gives sets the same order when the steps are run again.
-        return {**inherited_environment(), **private, "PYTHONHASHSEED": "0", "NO_COLOR": "1"}
+        return {
+            **inherited_environment(),
+            **self.variables,
+            **private,
+            "PYTHONHASHSEED": "0",
+            "NO_COLOR": "1",
+        }
