@@ -12,21 +12,26 @@ if TYPE_CHECKING:
     from rlm.cluster.options import Remote
     from rlm.context.policy import ContextPolicy
     from rlm.errors import InputError, RLMError, RunIncomplete, StoreError
+    from rlm.knowledge.memory import Memory
+    from rlm.knowledge.servers import MCP
     from rlm.limits import Limits
     from rlm.models.spec import Model
     from rlm.result import Result
     from rlm.session import Session
     from rlm.tools import tool
+    from rlm.tuning.tasks import Task
     from rlm_kernels.remote.address import JupyterServer
     from rlm_kernels.sandbox import Sandbox
 
 __all__ = [
+    "MCP",
     "Agent",
     "ContextField",
     "ContextPolicy",
     "InputError",
     "JupyterServer",
     "Limits",
+    "Memory",
     "Model",
     "RLMError",
     "Remote",
@@ -36,6 +41,7 @@ __all__ = [
     "Session",
     "StoreError",
     "Table",
+    "Task",
     "tool",
 ]
 
@@ -45,11 +51,14 @@ _HOMES = {
     "rlm.cluster.options": ("Remote",),
     "rlm.context.policy": ("ContextPolicy",),
     "rlm.errors": ("InputError", "RLMError", "RunIncomplete", "StoreError"),
+    "rlm.knowledge.memory": ("Memory",),
+    "rlm.knowledge.servers": ("MCP",),
     "rlm.limits": ("Limits",),
     "rlm.models.spec": ("Model",),
     "rlm.result": ("Result",),
     "rlm.session": ("Session",),
     "rlm.tools": ("tool",),
+    "rlm.tuning.tasks": ("Task",),
     "rlm_kernels.remote.address": ("JupyterServer",),
     "rlm_kernels.sandbox": ("Sandbox",),
 }

@@ -14,15 +14,20 @@ from rlm.models.protocol import ChatModel
 from rlm.models.spec import Model
 from rlm.result import Result
 from rlm.session import Session
-from rlm.settings import Options, Settings
+from rlm.settings import Options, Settings, StrPath
 from rlm.threads import Portal
 from rlm_kernels.sandbox import Sandbox
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from rlm.batches import Batch
     from rlm.batches import Task as BatchTask
     from rlm.delivery.detaching import DetachedRun
     from rlm.telemetry.stream import EventStream
+    from rlm.tuning.scoring import Metric
+    from rlm.tuning.tasks import Task
+    from rlm.tuning.tuned import Tuned
 
 Inputs = Mapping[str, object]
 
@@ -36,7 +41,7 @@ class Agent:
         *,
         sub_model: str | Model | ChatModel | None = None,
         output: Any = None,
-        instructions: str = "",
+        instructions: StrPath = "",
         tools: Sequence[Callable[..., Any] | Agent] = (),
         context_fields: Mapping[str, ContextField] | Sequence[str] | None = None,
         auto_upgrade: bool | int = True,
@@ -44,6 +49,8 @@ class Agent:
         protocol: Literal["guide", "observe", "off"] = "guide",
         limits: Limits | None = None,
         sandbox: Literal["auto", "required", "off"] | Sandbox = "auto",
+        skills: StrPath | Sequence[StrPath] | None = None,
+        memory: object = None,
         on_event: Callable[[Event], object] | None = None,
         **options: Unpack[Options],
     ) -> None:
@@ -59,6 +66,8 @@ class Agent:
             protocol=protocol,
             limits=Limits() if limits is None else limits,
             sandbox=sandbox,
+            skills=skills,
+            memory=memory,
             on_event=on_event,
             **options,
         )
@@ -181,6 +190,48 @@ class Agent:
 
         with Portal() as portal:
             return portal.call(resuming.resume(self._settings, session_id, approve, answer, limits=limits))
+
+    def evaluate(
+        self,
+        tasks: Sequence[Task | Mapping[str, Any]],
+        metric: Metric | None = None,
+        *,
+        concurrency: int = 4,
+        progress: bool = True,
+    ) -> pd.DataFrame:
+        """Run and score each task, with no external action. `metric(task, result)` gives the score."""
+        from rlm.tuning.evaluation import evaluate
+
+        return evaluate(self._settings, tasks, metric, concurrency, progress)
+
+    def optimize(
+        self,
+        train: Sequence[Task | Mapping[str, Any]],
+        metric: Metric | None = None,
+        *,
+        validation: Sequence[Task | Mapping[str, Any]] | None = None,
+        budget: int = 100,
+        dollars: float | None = None,
+        checkpoint: StrPath | None = None,
+        concurrency: int = 4,
+        seed: int = 0,
+        progress: bool = True,
+    ) -> Tuned:
+        """Search for better instructions, in at most `budget` runs. This agent is not changed."""
+        from rlm.tuning.optimization import optimize
+
+        return optimize(
+            self._settings,
+            train,
+            metric=metric,
+            validation=validation,
+            budget=budget,
+            dollars=dollars,
+            checkpoint=checkpoint,
+            concurrency=concurrency,
+            seed=seed,
+            progress=progress,
+        )
 
     def _with(self, **options: Any) -> Settings:
         return self._settings.updated(**{name: value for name, value in options.items() if value is not None})

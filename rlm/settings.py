@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import functools
 import os
+import pkgutil
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from contextfields.options import ContextField
 from rlm.cluster.options import accept_cluster, accept_kernel
@@ -26,6 +27,12 @@ from rlm.models.spec import Model
 from rlm.tools import Tool, tool
 from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from rlm.knowledge.servers import MCP
+    from rlm.tuning.rehearsal import Pretence
+
+StrPath = str | os.PathLike[str]
 
 IDLE_SECONDS = 3600
 """How long `keep_alive=True` leaves an unused kernel up."""
@@ -51,6 +58,9 @@ class Options(RunOptions, total=False):
     cluster: str | None
     keep_alive: bool | float
     persist: bool
+    context_map: StrPath | None
+    playbook: StrPath | None
+    mcp: StrPath | MCP | Sequence[StrPath | MCP] | None
     on_request: Callable[[Pending], object] | None
     out: str | Path | None
 
@@ -87,6 +97,15 @@ class Settings:
     cluster: str | None = None
     shared_budget: Any = None
     """The `Budget` of the batch that the run belongs to."""
+    skills: tuple[str, ...] = ()
+    memory: Any = None
+    """The path of the embedded store, or the user's own."""
+    context_map: str | None = None
+    playbook: str | None = None
+    mcp: tuple[MCP, ...] = ()
+    """Their tools join `tools` when a session opens."""
+    rehearse: Pretence | None = None
+    """Set by `evaluate` and `optimize`, under which no external action is made."""
     origin: Mapping[str, str] | None = None
     """Where later commands find this agent: `agent` is `module:attribute`, importable from `folder`."""
 
@@ -105,7 +124,7 @@ class Settings:
         _ = settings.contract
         return settings
 
-    @cached_property
+    @functools.cached_property
     def contract(self) -> Contract:
         return contract_for(self.output)
 
@@ -115,6 +134,15 @@ class Settings:
 
 
 def _accept(name: str, value: Any) -> Any:
+    if name in _KNOWLEDGE:
+        is_off = value is None or (isinstance(value, list | tuple) and not value)
+        return (
+            getattr(Settings, name)
+            if is_off
+            else pkgutil.resolve_name(f"rlm.knowledge.options:{name}")(value)
+        )
+    if name == "instructions" and isinstance(value, os.PathLike):
+        return pkgutil.resolve_name("rlm.tuning.tuned:read_instructions")(value)
     if convert := _CONVERTERS.get(name):
         return convert(value)
     if name in _CHOICES and not any(_is(value, choice) for choice in _CHOICES[name]):
@@ -186,6 +214,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "context_fields": _fields,
     "context_policy": _policy,
 }
+_KNOWLEDGE = ("skills", "memory", "context_map", "playbook", "mcp")
 _CALLBACKS = ("on_event", "redact", "on_request", "accept")
 _CHOICES: dict[str, tuple[object, ...]] = {
     "instructions": (str,),

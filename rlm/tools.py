@@ -32,6 +32,8 @@ class Tool:
     reconcile: Callable[..., Any] | None = None
     agent: Agent | None = None
     """Set where the tool is another agent; `function` then gives only the signature."""
+    server: str | None = None
+    """Set where an MCP server has the tool. A session that reopens asks the server for it again."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)

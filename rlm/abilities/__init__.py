@@ -17,6 +17,7 @@ def assemble(run: Run) -> list[Ability]:
     settings, limits = run.settings, run.settings.limits
     is_top = run.engine.parent is None
     switches: dict[str, object] = {
+        "tuning.rehearsal:Rehearsal": settings.rehearse,
         "abilities.answering:Answering": True,
         "abilities.stalls:Stalls": True,
         "abilities.looking:Looking": True,
@@ -31,6 +32,11 @@ def assemble(run: Run) -> list[Ability]:
         "delivery.deliverables:Deliverables": is_top or settings.deliverables,
         "delivery.continuity:Continuity": is_top,
         "abilities.toolbox:Toolbox": settings.tools,
+        "knowledge.tool_catalogue:ToolCatalogue": settings.tools and _needs_catalogue(run),
+        "knowledge.skills:Skills": settings.skills,
+        "knowledge.recalling:Recalling": settings.memory is not None,
+        "knowledge.playbook:Playbook": settings.playbook,
+        "knowledge.mapping:ContextMap": settings.context_map,
         "longtask.pacing:Pacing": settings.protocol != "off",
         "longtask.acceptance:Acceptance": settings.accept,
         "longtask.proving:Proving": settings.protocol != "off",
@@ -40,5 +46,12 @@ def assemble(run: Run) -> list[Ability]:
         # Last, so that nobody is asked about a cell that another ability would refuse.
         "delivery.planning:PlanFirst": settings.plan_first,
         "delivery.vetting:Vetting": any(one.settings.approve_steps for one in lineup.chain(run)),
+        "tuning.rehearsal:Prompter": settings.rehearse,
     }
     return [resolve_name(f"rlm.{home}")(run) for home, on in switches.items() if on]
+
+
+def _needs_catalogue(run: Run) -> bool:
+    from rlm.abilities.toolbox import needs_catalogue
+
+    return needs_catalogue(run)

@@ -120,6 +120,11 @@ class Progress:
                 self._say(f"\nSteered: {one_line(event.text, 200)}", "cyan")
             case e.ChildStarted():
                 self._indented(f"{event.role} {event.child}: {one_line(event.task, 100)}", "dim")
+            case e.KnowledgeLoaded() if event.texts:
+                self._say(f"Loaded ({event.kind}): {one_line(', '.join(event.texts), 200)}", "dim")
+            case e.NotesUpdated():
+                dropped = len(event.stale) + len(event.wrong) + len(event.evicted)
+                self._say(f"{event.path}: {len(event.added)} added, {dropped} dropped", "dim")
             case e.Progress():
                 text = f"{event.label}: {event.done:,} of {event.total:,}, {event.failed:,} failed"
                 self._status.update(Text(text)) if self._console.is_terminal else self._indented(text, "dim")

@@ -73,6 +73,9 @@ class Ability:
         """What the model must still know after a compaction. Say it with `run.tell` when it is new."""
         return ""
 
+    async def prepare(self) -> None:
+        """Before anything of the run is recorded, so `InputError` here costs nothing."""
+
     async def start(self) -> None:
         """The run starts or resumes."""
 

@@ -25,7 +25,10 @@ from rlm_kernels.errors import HostCallError
 def inherited(parent: Run, **options: object) -> Settings:
     """The parent's models, tools and limits, without what belongs to its own task."""
     kept = ("model", "sub_model", "instructions", "tools", "context_policy", "limits", "sandbox", "redact")
-    own = {name: getattr(parent.settings, name) for name in (*kept, "kernel", "cluster", "protocol")}
+    own = {
+        name: getattr(parent.settings, name)
+        for name in (*kept, "kernel", "cluster", "protocol", "skills", "memory")
+    }
     return Settings().updated(**{**own, **options})
 
 

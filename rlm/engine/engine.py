@@ -59,6 +59,7 @@ class Engine:
         )
         self._models: Models = parent.engine._models if parent else Models()
         self._has_models = self._busy = False
+        self._servers = contextlib.AsyncExitStack()
         self.halt_request: asyncio.Future[str] | None = None
         link = links.open_link(folder, settings, sandbox, read)
         self.bench = Bench(folder, journal, link, lambda call: calls.serve(self.run, call))
@@ -101,6 +102,15 @@ class Engine:
         for notice in dict.fromkeys((*model.info.notices, *sub_model.info.notices)):
             if notice not in told and not self.parent:
                 self.journal.append(e.Warned(text=notice, lasting=True))
+
+    async def open_servers(self) -> None:
+        """Connect to the MCP servers, whose tools then are tools like any other."""
+        if self.settings.mcp and not any(tool.server for tool in self.settings.tools):
+            from rlm.knowledge.mcp_client import with_servers
+
+            self.settings = await with_servers(self.settings, self._servers)
+            self.run = Run(self, self.settings, self.journal.run)
+            self.run.offer_functions()
 
     async def add_inputs(self, inputs: Mapping[str, object] | None) -> None:
         """The kernel binds them in the background, unless that could fail."""
@@ -152,6 +162,7 @@ class Engine:
                 task=task, settings=to_stored(settings), output=type_text(schema), output_schema=schema
             )
             run = Run(self, settings, self.journal.run + 1, task)
+            await run.prepare()
             self.prompt.require_room(run.system(), wording.task(started), new_run=True)
             return await self._conduct(run, started)
 
@@ -165,6 +176,7 @@ class Engine:
                 Run(self, settings, started.run, started.task),
                 positions.seconds_spent(self.journal),
             )
+            await run.prepare()
             run.budget.clock.reset(elapsed)
             if decision:
                 self.journal.append(decision, durable=True)
@@ -204,6 +216,7 @@ class Engine:
                 if not self.parent:
                     closing.push_async_callback(self._models.close)
                     closing.push_async_callback(self.listeners.drain)
+                closing.push_async_callback(self._servers.aclose)
                 closing.push_async_callback(self.bench.close, keep_seconds)
                 while self._busy:
                     await asyncio.sleep(0.01)

@@ -40,6 +40,8 @@ def create(
 ) -> Engine:
     """A new session. `inputs` are only looked at, not yet added. With `start`, its kernel is on its way."""
     given = check_names(inputs, settings)
+    if parent and parent.settings.rehearse:
+        settings = parent.settings.rehearse.applied(settings)
     if settings.model is None:
         settings = settings.updated(model=default_name())
     sandbox, warning = links.choose_sandbox(settings)
@@ -150,6 +152,7 @@ async def using(engine: Engine, *, keep_open: bool = False) -> AsyncIterator[Eng
     """Close the engine afterwards. A new session that never got to a run leaves nothing behind."""
     fresh = not engine.journal.of(e.Committed) and engine.journal.run == 0
     try:
+        await engine.open_servers()
         yield engine
     except BaseException:
         await engine.close(discard=fresh and engine.journal.run == 0)

@@ -66,6 +66,10 @@ class Run:
         if all(warned.text != text for warned in self.of(e.Warned)):
             self.journal.append(e.Warned(text=text))
 
+    async def prepare(self) -> None:
+        for ability in self.abilities:
+            await ability.prepare()
+
     def system(self) -> str:
         sections = "\n".join(filter(None, (ability.section() for ability in self.abilities)))
         return "\n\n".join(filter(None, (prompt("system"), sections, self.settings.instructions)))

@@ -37,10 +37,16 @@ def to_stored(settings: Settings) -> dict[str, Any]:
     stored: dict[str, Any] = {_NEEDS_CODE: []}
     for name in (spec.name for spec in dataclasses.fields(settings) if spec.name not in _NOT_STORED):
         try:
-            stored[name] = _plain(getattr(settings, name), record=name in _REBUILDERS)
+            stored[name] = _plain(_as_given(settings, name), record=name in _REBUILDERS)
         except _IsCode:
             stored[_NEEDS_CODE].append(name)
     return stored
+
+
+def _as_given(settings: Settings, name: str) -> Any:
+    if name == "tools":
+        return [tool for tool in settings.tools if not tool.server]
+    return [server.storable() for server in settings.mcp] if name == "mcp" else getattr(settings, name)
 
 
 def _plain(value: Any, *, record: bool) -> Any:
