@@ -25,11 +25,17 @@ class _Reserve:
     """Of steps, where that is fewer than `steps`, and of tokens and dollars."""
     replies: float
     """However small the share, there is room for this many replies like the last."""
+    greatest_share: float
+    """One slow or dear reply must not end the work early."""
 
 
 _RESERVES: dict[Stage, _Reserve] = {
-    "finalisation": _Reserve(seconds=60, share_of_deadline=0.1, steps=2, share=0.08, replies=2.5),
-    "delivery": _Reserve(seconds=240, share_of_deadline=0.4, steps=6, share=0.2, replies=4.5),
+    "finalisation": _Reserve(
+        seconds=60, share_of_deadline=0.1, steps=2, share=0.08, replies=2.5, greatest_share=1 / 3
+    ),
+    "delivery": _Reserve(
+        seconds=240, share_of_deadline=0.4, steps=6, share=0.2, replies=4.5, greatest_share=2 / 3
+    ),
 }
 
 
@@ -83,7 +89,8 @@ def _size(run: Run, limit: str, reserve: _Reserve) -> float:
     share = (
         min(reserve.seconds, reserve.share_of_deadline * most) if limit == "seconds" else reserve.share * most
     )
-    return float(max(share, reserve.replies * _cost(positions.last_reply(run.journal), limit)))
+    replies = reserve.replies * _cost(positions.last_reply(run.journal), limit)
+    return float(max(share, min(replies, reserve.greatest_share * most)))
 
 
 def _cost(reply: e.ModelCalled | None, limit: str) -> float:
