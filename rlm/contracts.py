@@ -61,7 +61,7 @@ class SchemaContract(Contract):
 class TypeContract(Contract):
     def __init__(self, annotation: Any) -> None:
         self._adapter = _adapter(annotation)
-        self.schema = self._adapter.json_schema(by_alias=False, schema_generator=_NamingUnknowns)
+        self.schema = self._adapter.json_schema(by_alias=False, schema_generator=_Schemas)
 
     def check(self, value: Any) -> Checked:
         try:
@@ -106,9 +106,12 @@ def _adapter(annotation: Any) -> TypeAdapter[Any]:
     return TypeAdapter(annotation)  # A record type brings a config of its own.
 
 
-class _NamingUnknowns(GenerateJsonSchema):
+class _Schemas(GenerateJsonSchema):
     def is_instance_schema(self, schema: Any) -> dict[str, Any]:
         return {"python": schema["cls"].__name__}
+
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        return {**super().decimal_schema(schema), "format": "decimal"}
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
         return {}

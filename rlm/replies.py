@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from rlm.syntax import tree_of
 
 _OPENING = re.compile(
     r"(?:^[ \t]*(?P<any>`{3,}|~{3,})"  # A fence that starts its line,
@@ -15,9 +16,10 @@ _OPENING = re.compile(
     re.MULTILINE,
 )
 _PYTHON = re.compile(r"\{?(i?python3?|py3?|repl)\b", re.IGNORECASE)
+_TAGGED = re.compile(r"<python>(.*?)</python>", re.DOTALL)
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)", re.DOTALL)
 
-_NO_CODE = "Nothing ran, because your reply had no ```python block. Reply with one, and call final() in it to answer."
+_NO_CODE = "Nothing ran, because your reply had no ```python block. Send one; to answer, call final() in it."
 _UNCLOSED = "Nothing ran, because the ```python block was not closed. Send it again, whole."
 _CUT = "Nothing ran, because your reply was cut off at the length limit. Send a shorter step, with no prose."
 
@@ -60,6 +62,12 @@ def without_thinking(text: str) -> str:
 
 
 def _python_blocks(text: str) -> Iterator[_Block]:
+    """Small models sometimes write tags for fences, and go on doing so however they are corrected."""
+    tagged = (_Block(_tidy(match[1]), match.end()) for match in _TAGGED.finditer(text))
+    return iter(list(_fenced_blocks(text)) or tagged)
+
+
+def _fenced_blocks(text: str) -> Iterator[_Block]:
     at = 0
     while opening := _OPENING.search(text, at):
         fence = opening["any"] or opening["late"]
@@ -73,18 +81,13 @@ def _python_blocks(text: str) -> Iterator[_Block]:
             _Block(_tidy(text[opening.end() : closing.start()]), closing.end()) for closing in closings[:20]
         ]
         # A fence inside a string leaves code that does not parse, so the block goes on past it.
-        block = next(filter(_parses, options), options[0] if options else _Block(None, len(text)))
+        block = next(
+            (one for one in options if tree_of(one.code or "")),
+            options[0] if options else _Block(None, len(text)),
+        )
         yield block
         at = block.end
 
 
 def _tidy(code: str) -> str:
     return textwrap.dedent(code.replace("\r\n", "\n")).strip("\n").rstrip()
-
-
-def _parses(block: _Block) -> bool:
-    try:
-        ast.parse(block.code or "")
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True

@@ -36,8 +36,8 @@ def _text(schema: Any, definitions: dict[str, Any], inside: tuple[str, ...]) -> 
             return repr(value)
         case {"enum": values}:
             return " | ".join(map(repr, values))
-        case {"anyOf": [{"type": "number"}, {"type": "string", "pattern": _}, *rest]}:
-            return " | ".join(["Decimal", *map(nested, rest)])
+        case {"format": "decimal"}:
+            return "number"  # A float or a Decimal will do.
         case {"anyOf": options} | {"oneOf": options}:
             return " | ".join(map(nested, options))
         case {"properties": properties}:

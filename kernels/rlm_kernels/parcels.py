@@ -65,9 +65,12 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
             # cloudpickle would quietly turn a file into a copy of its text.
             raise pickle.PicklingError("it is or holds a file handle")
-        arrays = sys.modules.get("pandas.arrays")
-        if arrays and isinstance(value, getattr(arrays, "ArrowExtensionArray", ())):
-            return _reduce_arrow_column(value)
+        if str(type(value).__module__).startswith("pandas") and (pandas := sys.modules.get("pandas")):
+            if isinstance(value, pandas.arrays.ArrowExtensionArray):
+                return _reduce_arrow_column(value)
+            if isinstance(value, pandas.api.extensions.ExtensionArray | pandas.api.extensions.ExtensionDtype):
+                # Reading fills this cache, and pandas pickles it, so a read would pass for a change.
+                getattr(value, "__dict__", {})["_cache"] = {}
         return super().reducer_override(value)
 
 

@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 
+from rlm.syntax import tree_of
+
 _FIGURE = re.compile(r"(?<![\w.-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w-])")
 _WRAPPERS = frozenset({"round", "float", "int", "str", "Decimal", "abs", "sorted", "list", "tuple", "set"})
 _DEPTH = 8
@@ -91,7 +93,4 @@ def _writes(tree: ast.AST, name: str) -> bool:
 
 
 def _parse(code: str) -> ast.Module:
-    try:
-        return ast.parse(code)
-    except SyntaxError:
-        return ast.Module([], [])
+    return tree_of(code) or ast.Module([], [])

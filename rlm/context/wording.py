@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from rlm.context.sizes import clip
 from rlm.events import KernelRestored, PersonRan, RunStarted, StepFinished, StepStarted
 from rlm.steps import shown
+from rlm.syntax import tree_of
 from rlm_kernels.reports import Changes
 
 Redact = Callable[[str], str]
@@ -86,11 +87,8 @@ def _reminder(event: StepFinished) -> str:
     report = event.report
     if report.status != "ok" or len(shown(event)) > 300:
         return ""
-    try:
-        last = ast.parse(event.code).body[-1]
-    except (SyntaxError, IndexError):
-        return ""
-    match last:
+    tree = tree_of(event.code)
+    match tree.body[-1] if tree and tree.body else None:
         case ast.Expr(value=ast.Call(func=called)) | ast.Assign(value=ast.Call(func=called)) if (
             ast.unparse(called) in _NEVER_ANSWERS
         ):

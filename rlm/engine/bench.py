@@ -74,6 +74,11 @@ class Bench:
         async with self._lock:
             await self._reconcile()
 
+    async def recovered(self) -> None:
+        """Restore a kernel that is known to be dead, so that the model hears of it before it replies."""
+        if self._death:
+            await self.ready()
+
     async def committed(self) -> None:
         """Wait for the last step's snapshot, but start no kernel."""
         if (saving := self._saving) is None:

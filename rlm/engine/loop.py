@@ -12,6 +12,7 @@ from rlm.events import Answered, AnswerRefused, ReplyRefused, RunFinished
 
 
 async def drive(run: Run) -> RunFinished:
+    await run.bench.recovered()
     for ability in run.abilities:
         await ability.start()
     while True:

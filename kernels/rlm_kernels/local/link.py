@@ -57,13 +57,15 @@ class LocalLink:
         await self._disconnect()
         self.launch.folders.create()
         joined = await self._join()
-        if self._keeper is None or self._keeper.gone:
+        if fresh := (self._keeper is None or self._keeper.gone):
             await self._spawn_keeper()
         assert self._keeper and self._runtime
         self._keeper.order("keep", seconds=self._keep_seconds)
         self._calls = CallSocket(serve)
         await self._calls.open(self._runtime.shared / "host")
         if not joined:
+            if not fresh:
+                await self._keeper.ask("kill")  # Or the new client might reach the last kernel.
             self._keeper.order("launch", **self.launch.order(self._runtime))
         self._client = await asyncio.to_thread(_new_client, self._runtime.connection_file)
         if not joined:
