@@ -38,6 +38,7 @@ def assemble(run: Run) -> list[Ability]:
         "knowledge.playbook:Playbook": settings.playbook,
         "knowledge.mapping:ContextMap": settings.context_map,
         "longtask.pacing:Pacing": settings.protocol != "off",
+        "longtask.deadline:Deadline": settings.protocol == "guide" and limits.seconds,
         "longtask.acceptance:Acceptance": settings.accept,
         "longtask.proving:Proving": settings.protocol != "off",
         "longtask.reviewing:Reviewing": settings.protocol == "guide",
