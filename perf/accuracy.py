@@ -114,7 +114,8 @@ def as_agent(model: Model, question: Question, steps: int) -> Attempt:
 
 async def pasted(spec: Model, question: Question) -> Attempt:
     form = json.dumps(dict.fromkeys(question.answer, "..."))
-    text = f"{question.table.read_text(errors='replace')}\n\n{question.text}\nReply with only this JSON, filled in: {form}"
+    table = question.table.read_text(errors="replace")
+    text = f"{table}\n\n{question.text}\nReply with only this JSON, filled in: {form}"
     model = connect(spec)
     try:
         if bound(await model.open(), None).tokens < model.count_tokens(text):

@@ -34,9 +34,8 @@ class Meter:
 
     def add(self, messages: list[Message]) -> None:
         text = "".join(message.content for message in messages)
-        cached = (
-            len(self._last) if text.startswith(self._last) else len(os.path.commonprefix([self._last, text]))
-        )
+        extends = text.startswith(self._last)
+        cached = len(self._last if extends else os.path.commonprefix([self._last, text]))  # noqa: RUF071
         self.weighted += len(text) - 0.9 * cached
         self.sizes.append(len(text))
         self.times.append(time.perf_counter())
@@ -80,17 +79,19 @@ def main() -> int:
         long = run("checkpointed", args.long)[0]
     weighted = {preset: actor.weighted + summariser.weighted for preset, (actor, summariser) in runs.items()}
     print(
-        "| Preset | Largest prompt | Compactions | Cache-weighted characters | Against `full` |\n|---|---|---|---|---|"
+        "| Preset | Largest prompt | Compactions | Cache-weighted | Against `full` |\n|---|---|---|---|---|"
     )
     for preset, (actor, summariser) in runs.items():
         share = weighted[preset] / weighted["full"]
         print(
-            f"| `{preset}` | {max(actor.sizes):,} | {len(summariser.sizes)} | {weighted[preset]:,.0f} | {share:.2f} |"
+            f"| `{preset}` | {max(actor.sizes):,} | {len(summariser.sizes)} "
+            f"| {weighted[preset]:,.0f} | {share:.2f} |"
         )
     gaps = [after - before for before, after in itertools.pairwise(long.times)][2:]
     early, late = (statistics.median(part) * 1000 for part in (gaps[: args.steps], gaps[-args.steps :]))
     print(
-        f"\n{args.long:,} steps: largest prompt {max(long.sizes):,}; {early:.2f} ms a step at first, {late:.2f} at last"
+        f"\n{args.long:,} steps: largest prompt {max(long.sizes):,}; "
+        f"{early:.2f} ms a step at first, {late:.2f} at last"
     )
     checks = [
         judge("largest prompt / 40,000", max(*runs["checkpointed"][0].sizes, *long.sizes) / 40_000, 1),

@@ -60,7 +60,8 @@ def main() -> int:
             list(pool.map(beside_the_others, range(args.sessions)))
         after_sessions = holdings()
     print(
-        f"after 20 runs: {warm}\nafter {args.runs} more: {after_runs}\nafter {args.sessions} at once: {after_sessions}"
+        f"after 20 runs: {warm}\nafter {args.runs} more: {after_runs}\n"
+        f"after {args.sessions} at once: {after_sessions}"
     )
     leaked = [
         name for name in warm if name != "MB" and max(after_runs[name], after_sessions[name]) > warm[name]

@@ -75,7 +75,8 @@ def test_inputs_of_every_kind_arrive_unchanged(tmp_path):
         "csv": tmp_path / "b.csv",
     }
     model = scripted(
-        "final([frame, text, short, nested, policy.cap, parquet, sql('SELECT sum(amount) FROM csv').iloc[0, 0]])"
+        "total = sql('SELECT sum(amount) FROM csv').iloc[0, 0]\n"
+        "final([frame, text, short, nested, policy.cap, parquet, total])"
     )
     result = Agent(model).run("Echo.", inputs)
     assert result.steps[0].error is None
@@ -223,7 +224,8 @@ with contextlib.suppress(SystemExit):
     rlm.cli.main(["--help"])
 light = set(sys.modules)
 rlm.Agent("anthropic/claude-sonnet-4-5")
-print(sorted(light & {"pandas", "litellm", "pydantic", "numpy"}), sorted(set(sys.modules) & {"litellm", "pandas"}))
+heavy = {"pandas", "litellm", "numpy"}
+print(sorted(light & {*heavy, "pydantic"}), sorted(set(sys.modules) & heavy))
 """
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert shown.splitlines()[-1] == "[] []"

@@ -104,7 +104,15 @@ def test_a_long_map_shows_progress(desk):
 
 def test_sub_calls_stop_at_the_limit_match_the_endpoint_and_are_not_paid_for_twice():
     loop = step(
-        "got = []\nfor n in range(50):\n    try:\n        got.append(llm_query(f'item {n}'))\n    except BaseException:\n        pass\nfinal(len(got))"
+        """
+        got = []
+        for n in range(50):
+            try:
+                got.append(llm_query(f"item {n}"))
+            except BaseException:
+                pass
+        final(len(got))
+        """
     )
     with Endpoint(lambda request: "yes" if request.texts[0].startswith("item") else loop) as endpoint:
         agent = Agent(Model("openai/m", api_base=endpoint.url))
@@ -140,7 +148,8 @@ def test_children_get_values_by_reference_nest_to_a_depth_and_count_as_the_paren
     events = []
     model = by_task(
         top=[
-            "scale = 2\nfinal([rlm_query('middle', {'rows': big, 'part': big.head(3), 'f': lambda n: n * scale}, output=int), len(big)])"
+            "scale = 2\ngiven = {'rows': big, 'part': big.head(3), 'f': lambda n: n * scale}\n"
+            "final([rlm_query('middle', given, output=int), len(big)])"
         ],
         middle=[
             "rows.drop(rows.index, inplace=True)\nfinal('text')",

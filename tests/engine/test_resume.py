@@ -154,7 +154,7 @@ def test_damaged_snapshots_give_the_last_good_state_with_a_notice():
 
 
 def test_a_snapshot_that_cannot_be_written_fails_the_run_and_loses_only_that_step():
-    full = "import resource, signal\nsignal.signal(signal.SIGXFSZ, signal.SIG_IGN)\nresource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))"
+    full = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))"
     failed = Agent(scripted("n = 1", f"{full}\nn = 'x' * 99_999", "final(n)")).run("Go.")
     assert failed.status == "failed" and "could not be saved" in failed.reason
     assert go_on(SessionFolder.find(failed.session_id), "final(n)")[0].output == 1
