@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import mmap
 import os
 import re
 import tempfile
+import threading
 import weakref
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +34,17 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_soon(folder: Path) -> None:
+    """Flush a folder's files in the background. One that a power cut tears first fails its hash later."""
+
+    def flush() -> None:
+        with contextlib.suppress(OSError):
+            for path in (*folder.iterdir(), folder):
+                sync(path)
+
+    threading.Thread(target=flush, name="rlm-sync", daemon=True).start()
 
 
 def write_once(path: Path, data: bytes | memoryview, *, durable: bool) -> None:

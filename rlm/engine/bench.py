@@ -19,7 +19,7 @@ from rlm.errors import CellFailed, RLMError
 from rlm.replies import Parsed
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Journal
-from rlm_kernels import codec
+from rlm_kernels import blobs, codec
 from rlm_kernels.errors import KernelDied, KernelError
 from rlm_kernels.kernel import HostCall, Kernel
 from rlm_kernels.link import Link
@@ -212,6 +212,7 @@ class Bench:
                 )
                 self._commit(snapshot, changes=changes, inputs=added.seq)
                 self._bound_inputs = added.seq
+                blobs.sync_soon(self._folder.kernel.inputs)
 
     async def _define(self) -> None:
         if self._defined != (wanted := self._wanted):

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import json
 import pkgutil
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -114,6 +115,7 @@ class Guest:
         """Replies twice: with the report, and then with the snapshot."""
         self._snapshots.pinned = keep
         self._people.forget_missed()
+        shutil.rmtree(self.folders.state / "outbox", ignore_errors=True)  # The host has fetched it by now.
         self.begin(person=False)
         earlier = self.output.take()[0] if by_person else ""  # The agent's threads printed this.
         report = self.steps.run(code, label)
