@@ -67,6 +67,8 @@ class Keeper:
         self._host, self._unread = self._door.accept()[0], b""
 
     def _lose_host(self) -> None:
+        if self._keep_seconds is None:
+            sys.exit()  # Before hanging up, which the host takes to mean that all is cleaned up.
         if self._host:
             self._host.close()
         self._host, self._parent, self._alone_since = None, None, time.time()
