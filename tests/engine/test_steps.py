@@ -53,7 +53,7 @@ def test_another_function_may_be_hidden_and_comes_back(run, replies):
         "try:\n    final(len(ledger))\nexcept BaseException:\n    final(0)",
         "import contextlib\nwith contextlib.suppress(BaseException):\n    final(len(ledger))",
         "def f():\n    try:\n        final(len(ledger))\n    finally:\n        return\nf()",
-        "from concurrent.futures import ThreadPoolExecutor as Pool\nPool().submit(final, len(ledger)).exception()",
+        "from concurrent.futures import ThreadPoolExecutor as P\nP().submit(final, len(ledger)).exception()",
         "await final(len(ledger))",
     ],
 )
@@ -196,7 +196,7 @@ def test_output_cannot_close_its_delimiter(run, replies):
 
 def test_output_of_threads_and_child_processes_belongs_to_the_step_that_runs(run):
     steps = run(
-        "from concurrent.futures import ThreadPoolExecutor as Pool\npool = Pool(1)\npool.submit(int).result()",
+        "from concurrent.futures import ThreadPoolExecutor as P\npool = P(1)\npool.submit(int).result()",
         "import os\npool.submit(print, 'from a thread').result()\nos.system('echo from a child')",
     ).steps
     assert steps[1].output == "from a thread\nfrom a child"
