@@ -15,7 +15,16 @@ from typing import Any
 import yaml
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """PyYAML keeps the last of two equal keys, and a rewrite would then lose the first."""
+        keys = [key.value for key, _ in node.value]
+        for at, (key, _) in enumerate(node.value):
+            if key.value in keys[:at]:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -36,7 +45,7 @@ def read_text(path: Path) -> str:
 def parse_yaml(text: str, first_line: int = 1) -> Any:
     """Raises `ValueError`, which names the line."""
     try:
-        return yaml.load(text, _LOADER)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + first_line}: " if error.problem_mark else ""
         raise ValueError(f"{line}{error.problem}") from None

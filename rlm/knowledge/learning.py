@@ -140,7 +140,8 @@ def parse_proposal(reply: str) -> Proposal | None:
     text, decoder = without_thinking(reply), json.JSONDecoder()
     for at in (at for at, char in enumerate(text) if char == "{"):
         with contextlib.suppress(ValueError, ValidationError, RecursionError):
-            if (proposal := Proposal.model_validate(decoder.raw_decode(text, at)[0])).model_fields_set:
+            proposal = Proposal.model_validate(decoder.raw_decode(text, at)[0])
+            if proposal.model_fields_set or text == "{}":
                 return proposal
     return None
 

@@ -32,7 +32,7 @@ class Pretence:
                 sandbox, read=(*sandbox.read, *sandbox.write), write=(), network=False
             )
         return settings.updated(
-            rehearse=self, sandbox=sandbox, plan_first=False, approve_steps=False, keep_alive=False
+            rehearse=self, sandbox=sandbox, plan_first=False, approve_steps=False, keep_alive=False, out=None
         )
 
 
