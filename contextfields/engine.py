@@ -18,11 +18,11 @@ import xxhash
 from contextfields.errors import InputError
 
 # With Python, pandas and DuckDB's own overhead, this keeps a kernel under 2 GB. The rest spills to disk.
-MEMORY_LIMIT = "1GB"
+MEMORY_LIMIT = "1400MB"
 # The columns that carry a lazy row's origin.
 FILE, SHEET, LINE = "_source_file", "_source_sheet", "_source_line"
 
-# Held around every use of a relation. DuckDB's own lock can deadlock against the interpreter's.
+# Held around every use of the connection: a second query would cut short the first one's stream of rows.
 lock = threading.RLock()
 attached: dict[str, str] = {}
 

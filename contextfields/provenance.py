@@ -6,9 +6,8 @@ confirm it; that is how a reset index, a merge or a groupby is noticed and refus
 
 from __future__ import annotations
 
-import threading
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from contextfields.errors import InputError
@@ -28,40 +27,60 @@ _ADVICE = (
 class _Tracked:
     frames: list[tuple[pd.DataFrame, tuple[Span, ...]]]
     trace: str | None
-    loaded: Loaded | None
 
 
 _tracked: dict[object, _Tracked] = {}
-_lock = threading.RLock()
+# Load notes by the identity of their value. An entry goes when the value does, or else holds on to it.
+_accounts: dict[int, Loaded] = {}
+_held: dict[str, list[Loaded]] = {}
 
 
-def track(key: object, loaded: Loaded) -> None:
-    """Remember a table as it was loaded. A shallow copy shares its data, yet no later edit reaches it."""
+def track(name: str, loaded: Loaded) -> None:
+    """Remember a named input for as long as the process lives."""
+    _remember(name, loaded)
+    if not _keep_account(loaded) and loaded.notes:
+        # The first copy is the variable, and the latest may still be in use.
+        _held[name] = [*_held.get(name, [])[:1], loaded]
+
+
+def track_while_alive(loaded: Loaded) -> None:
+    """Remember a table only while the caller holds it."""
+    value: Any = loaded.value
+    _keep_account(loaded)
+    for member, spans in loaded.origins.items():
+        frame, key = value if member is None else value[member], object()
+        _remember(key, Loaded(frame, origins={None: spans}))
+        weakref.finalize(frame, _tracked.pop, key, None)
+    if loaded.trace:
+        _remember(key := object(), loaded)
+        weakref.finalize(value, _tracked.pop, key, None)
+
+
+def as_loaded(value: object) -> Loaded:
+    """The value with its load notes, if it came from a file."""
+    if account := _accounts.get(id(value)):
+        return replace(account, value=value)
+    held = (loaded for copies in _held.copy().values() for loaded in copies)
+    return next((loaded for loaded in held if loaded.value is value), Loaded(value))
+
+
+def _remember(key: object, loaded: Loaded) -> None:
+    """A shallow copy shares a frame's data, yet no later edit reaches it."""
     value: Any = loaded.value
     frames = [
         ((value if member is None else value[member]).copy(deep=False), spans)
         for member, spans in loaded.origins.items()
     ]
-    with _lock:
-        _tracked[key] = _Tracked(frames, loaded.trace, loaded if isinstance(key, str) else None)
+    _tracked[key] = _Tracked(frames, loaded.trace)
 
 
-def track_while_alive(loaded: Loaded) -> None:
-    """Outside a kernel, remember a table only while the caller holds it."""
-    value: Any = loaded.value
-    for member, spans in loaded.origins.items():
-        frame, key = value if member is None else value[member], object()
-        track(key, Loaded(frame, origins={None: spans}))
-        weakref.finalize(frame, _tracked.pop, key, None)
-    if loaded.trace:
-        track(key := object(), loaded)
-        weakref.finalize(value, _tracked.pop, key, None)
-
-
-def as_loaded(value: object) -> Loaded:
-    """The value with its load notes, if it is a named input."""
-    inputs = (tracked.loaded for tracked in _tracked.copy().values() if tracked.loaded)
-    return next((loaded for loaded in inputs if loaded.value is value), Loaded(value))
+def _keep_account(loaded: Loaded) -> bool:
+    try:
+        weakref.finalize(loaded.value, _accounts.pop, id(loaded.value), None)
+    except TypeError:  # A dict, a list or a str.
+        return False
+    _accounts[id(loaded.value)] = Loaded(None, loaded.notes, warnings=loaded.warnings)
+    return True
 
 
 def source(rows: Any, name: str | None = None) -> pd.DataFrame:
@@ -72,8 +91,7 @@ def source(rows: Any, name: str | None = None) -> pd.DataFrame:
     """
     from contextfields import citing
 
-    with _lock:
-        inputs = [tracked for key, tracked in _tracked.copy().items() if name in (None, key)]
+    inputs = [tracked for key, tracked in _tracked.copy().items() if name in (None, key)]
     if is_relation(rows):
         from contextfields.querying import MAX_RESULT_BYTES, fetch
 

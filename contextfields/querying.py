@@ -47,7 +47,13 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
         if result is None:
             return pd.DataFrame()
         in_memory = bool(tables) and not any(is_relation(table) for _, _, table in tables)
-        return fetch(result, None if in_memory else MAX_RESULT_BYTES)
+        try:
+            return fetch(result, None if in_memory else MAX_RESULT_BYTES)
+        except duckdb.OutOfMemoryException:
+            raise InputError(
+                f"The query needs more than {engine.MEMORY_LIMIT} at once. Group or join on fewer columns, "
+                "or run it in parts, such as WHERE hash(key) % 8 = 0, then 1, and so on."
+            ) from None
 
 
 def fetch(relation: duckdb.DuckDBPyRelation, most_bytes: int | None = None) -> pd.DataFrame:

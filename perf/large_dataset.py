@@ -67,7 +67,10 @@ def main() -> int:
         with agent.session(
             inputs={"ledger": Table(folder, lazy=True) if rows < 20_000_000 else folder}
         ) as session:
-            answer = session.run("Audit Project 3.").output
+            result = session.run("Audit Project 3.")
+            if result.status != "completed":
+                sys.exit(f"The audit failed: {result.steps}")
+            answer = result.output
             seconds = time.perf_counter() - started
             session.execute(PEAK)
             peak = session.get("peak_mb")

@@ -32,8 +32,8 @@ _IDENTIFIER_NAME = re.compile(
     r"|nummer$"
 )
 _QUALIFIER_NAME = re.compile(
-    r"(^| )(currency|ccy|währung|devise|moneda)( code)?$|^(d c|c d|dr cr|cr dr|debit credit|credit debit|af bij"
-    r"|soll haben|s h)( indicator| flag)?$"
+    r"(^| )(currency|ccy|währung|devise|moneda)( code)?$"
+    r"|^(d c|c d|dr cr|cr dr|debit credit|credit debit|af bij|soll haben|s h)( indicator| flag)?$"
 )
 _PROBES = 200
 

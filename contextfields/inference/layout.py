@@ -137,10 +137,10 @@ class _Layout:
         filled = grid.filled
         if all(mask.all() for mask in filled):
             return grid
-        counts = np.asarray(np.sum(filled, axis=0, dtype=np.int32))
+        counts = np.asarray(np.sum(filled, axis=0), np.int64)
         # From the upper half, which a long footer under a short table cannot sway.
         upper = (len(grid) + 1) // 2
-        usual = sum(np.count_nonzero(mask[:upper]) * 2 >= upper for mask in filled)
+        usual = sum(int(np.count_nonzero(mask[:upper])) * 2 >= upper for mask in filled)
         rows = _footer(grid, counts, usual) if is_last else []
         lone = np.flatnonzero(counts == 1) if usual >= 3 else counts[:0]
         for position, mask in enumerate(filled):

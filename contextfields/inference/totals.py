@@ -115,8 +115,8 @@ class Totals:
             notes.add(f"Set aside the total at {at_lines(self.reconciled)}; it equals the sum of the rows.")
         if self.unlabelled:
             notes.warn(
-                f"Set aside {at_lines(self.unlabelled)} as subtotals: they have no label, but equal the sum of "
-                "the rows above. keep_totals=True keeps them."
+                f"Set aside {at_lines(self.unlabelled)} as subtotals: they have no label, but equal the "
+                "sum of the rows above. keep_totals=True keeps them."
             )
         if self.unreconciled:
             differences = listed(list(self.unreconciled.values()), 3)

@@ -46,11 +46,12 @@ def read_table_folder(root: Path, files: Sequence[Path], options: Table, notes: 
     constants = {file: _partition(file.relative_to(root)) for file in files}
     texts = [content for content in contents if content.format not in COLUMNAR]
     lazy = is_lazy(sum(content.likely_size for content in texts), options)
+    each_file = Notes()  # Kept for last, since there may be thousands.
     parts = [
         part.with_constants(constants[content.path])
         for content in texts
         for part in read_parts(
-            content, options, notes.about(str(content.path.relative_to(root))), stream=lazy
+            content, options, each_file.about(str(content.path.relative_to(root))), stream=lazy
         )
     ]
     named = [(p, Path(p.first.file), _named_columns(p)) for p in parts]
@@ -73,6 +74,7 @@ def read_table_folder(root: Path, files: Sequence[Path], options: Table, notes: 
         )
     elif files[1:]:
         notes.add(f"{len(files):,} files were joined into one table; source(rows) gives a row's file.")
+    notes.absorb(each_file)
     return _together(tables, options, notes)
 
 

@@ -192,7 +192,7 @@ def test_a_payment_that_resembles_a_total_is_kept(read, row):
         "region,item,amount\nN,a,1.00\nN,b,2.00\nN,Total,3.00\nS,a,3.00\nS,b,4.00\nS,Total,7.00\n",
         "id,qty,amount\n1,2,4.00\n2,3,6.00\n,5,10.00\n",
         "day,who,amount\nMay,,\n2024-05-01,A,4.00\n2024-05-02,B,6.00\n,Total May,10.00\n",
-        "day,who,amount\n2024-05-01,A,4.00\n2024-05-02,B,6.00\nTotal,,10.00\nNumber of payments,,2\nVAT,,2.00\n",
+        "day,who,amount\n2024-05-01,A,4.00\n2024-05-02,B,6.00\nTotal,,10.00\nNo. of items,,2\nVAT,,2.00\n",
         "Account,Name,Balance\n123,Bob,500.00\n,,\nday,who,amount\n2024-05-01,A,4.00\n2024-05-02,B,6.00\n",
         "who,amount\nA,Â£4.00\nB,Â£6.00\nTotal,Â£10.00\n",
     ],

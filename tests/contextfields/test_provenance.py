@@ -1,7 +1,9 @@
+import pickle
+
 import pandas as pd
 import pytest
 
-from contextfields import InputError, portable, source
+from contextfields import InputError, describe, portable, source
 
 LEDGER = "Title\n\nid,vendor,amount\n1,B,5.0\n2,A,7.0\n\n3,A,5.0\n4,B,\n2,A,7.0\n"
 
@@ -49,6 +51,13 @@ def test_rows_that_lost_their_place_are_refused(df, pick):
 
 def test_a_row_with_an_identical_twin_names_it(df):
     assert source(df.loc[4])["identical_to"].tolist() == [[5]]
+
+
+def test_describe_gives_the_load_notes_of_any_copy_of_an_input(read):
+    data = pickle.dumps(portable.pack(read(LEDGER)))
+    first, second = (portable.unpack("x", pickle.loads(data)).value for _ in range(2))
+    assert "Read 9 rows" in describe(first) and "Read 9 rows" in describe(second)
+    assert "Read 9 rows" not in describe(first[:2])
 
 
 def test_an_edit_in_place_does_not_move_the_lines(df):
