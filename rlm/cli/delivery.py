@@ -1,8 +1,73 @@
+"""`rlm approve`, `reject`, `answer`, `steer` and `cancel`."""
+
 from __future__ import annotations
 
 import argparse
+import sys
+from collections.abc import Callable
 from typing import Any
+
+from rlm.cli import agent_flags, driving, inspect
+
+_SESSION = "a session id, or the start of one"
 
 
 def register(commands: argparse._SubParsersAction[Any]) -> None:
-    pass
+    def command(name: str, about: str, handler: Callable[[argparse.Namespace], int], of: str) -> Any:
+        parser = commands.add_parser(name, help=about, description=about.capitalize() + ".")
+        parser.add_argument("id", help=of)
+        parser.set_defaults(handler=handler)
+        return parser
+
+    def deciding(name: str, about: str, *, approve: bool | None) -> Any:
+        parser = command(name, about, _decide, "a request's id, or a session's for whichever request is open")
+        parser.epilog = driving.EXIT_CODES
+        parser.set_defaults(approve=approve, text=None)
+        driving.add_flags(parser)
+        agent_flags.add(parser)
+        return parser
+
+    deciding("approve", "approve the plan, step or call that a run waits for, and go on", approve=True)
+    reject = deciding("reject", "reject what a run waits for, and go on without it", approve=False)
+    reject.add_argument("text", nargs="?", metavar="reason", help="for the model")
+    answer = deciding("answer", "answer the question that a run waits for, and go on", approve=None)
+    answer.add_argument("text", metavar="answer", help="text, or one of the choices")
+    steer = command("steer", "add a correction or more files to an unfinished run", _steer, _SESSION)
+    steer.add_argument("text", help="it stays in the prompt for the rest of the run")
+    steer.add_argument("inputs", nargs="*", default=[], metavar="[NAME=]PATH", help="a file or a folder")
+    inspect.add_table_flags(steer)
+    command("cancel", "stop a run and any kept kernel, and keep the state", _cancel, _SESSION)
+
+
+def _decide(args: argparse.Namespace) -> int:
+    from rlm.delivery import resuming
+
+    # From here on the decision is tied to this request, whatever the session goes on to ask meanwhile.
+    args.id = resuming.checked(args.id, args.approve, args.text).request
+    if args.detach:
+        return driving.detach(args)
+    settings, options = agent_flags.settings_for_stored_session(args, resuming.session_of(args.id))
+    return driving.drive(
+        args, settings, lambda watched: resuming.resume(watched, args.id, args.approve, args.text, **options)
+    )
+
+
+def _steer(args: argparse.Namespace) -> int:
+    from rlm.delivery import control
+    from rlm.store.folder import SessionFolder
+    from rlm.store.listing import listed
+
+    control.steer(args.id, args.text, inspect.read_inputs(args.inputs, args))
+    session = listed(SessionFolder.find(args.id))
+    when = "at its next step" if session.state == "running" else f"when it goes on; it is {session.state} now"
+    print(f"Session {session.id} gets this {when}.", file=sys.stderr)
+    return 0
+
+
+def _cancel(args: argparse.Namespace) -> int:
+    from rlm.delivery import control
+
+    stopped = control.cancel(args.id)
+    advice = f" To go on: rlm resume {args.id}" if "run" in stopped else ""
+    print(f"Stopped the {' and the '.join(stopped)}. The session's state is kept.{advice}", file=sys.stderr)
+    return 0

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import json
 import signal
 import sys
 import warnings
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlm.cli import scale_flags
 
 if TYPE_CHECKING:
+    from rlm.delivery.pending import Pending
+    from rlm.events import Event
     from rlm.result import Result
     from rlm.settings import Settings
 
@@ -21,9 +25,26 @@ EXIT_CODES = "Exit codes: 0 completed, 1 failed, 2 bad input, 3 uncertain, 4 wai
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-    parser.add_argument("-q", "--quiet", action="store_true", help="show only the answer and any warnings")
+    flag = parser.add_argument
+    flag("--json", action="store_true", help="print the result as one JSON object")
+    flag("-q", "--quiet", action="store_true", help="show only the answer and any warnings")
+    flag("--out", metavar="DIR", help="copy each saved file here")
+    flag("--detach", action="store_true", help="go on in the background, and print the session's id")
+    flag("--no-input", action="store_true", help="put no request at the terminal; exit as waiting instead")
     scale_flags.add_telemetry(parser)
+    parser.set_defaults(caller=None)
+
+
+def detach(args: argparse.Namespace) -> int:
+    """Run the same command in a process of its own, which builds its agent and listeners itself."""
+    from rlm.delivery import host
+
+    session_id, pid = host.launch(functools.partial(_as_host, args))
+    started = {"status": "running", "session_id": session_id, "pid": pid}
+    print(json.dumps(started) if args.json else session_id)
+    if not args.quiet:
+        print(f"It runs as process {pid}. To watch: rlm show --follow {session_id}", file=sys.stderr)
+    return 0
 
 
 def drive(
@@ -32,14 +53,17 @@ def drive(
     from rlm.cli.progress import Progress
     from rlm.engine.links import UNCONTAINED
     from rlm.engine.listeners import Listeners
-    from rlm.plain import as_text, printable
     from rlm.result import EXIT_CODES
     from rlm.threads import Portal
 
     warnings.filterwarnings("ignore", UNCONTAINED)  # The result's own warning says so.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     progress = Progress(quiet=args.quiet)
-    watched = settings.updated(on_event=Listeners(progress, *scale_flags.listeners(args), settings.on_event))
+    watched = settings.updated(
+        on_event=Listeners(args.caller, progress, *scale_flags.listeners(args), settings.on_event),
+        on_request=settings.on_request or (_later if args.no_input else None),
+        out=args.out or settings.out,
+    )
     with contextlib.redirect_stdout(sys.stderr), progress, Portal() as portal:  # A tool may print.
         try:
             result = portal.call(work(watched))
@@ -47,11 +71,53 @@ def drive(
             if (halted := progress.result()) is None:
                 raise
             result = halted
+    if args.out and progress.result() is None:  # It had already finished, so nothing was driven.
+        _collect(result, Path(args.out))
     progress.conclude(result, stored=settings.persist)
+    _print_handover(args, result, stored=settings.persist)
+    _print_answer(args, result)
+    return EXIT_CODES[result.status]
+
+
+def next_commands(pending: Pending) -> str:
+    if pending.takes_answer:
+        return f"rlm answer {pending.id} {'CHOICE' if pending.choices else 'TEXT'}"
+    return f"rlm approve {pending.id}, or rlm reject {pending.id} [REASON]"
+
+
+def _as_host(args: argparse.Namespace, caller: Callable[[Event], None]) -> None:
+    args.detach, args.caller = False, caller
+    args.handler(args)
+
+
+def _later(pending: Pending) -> None:
+    return None
+
+
+def _collect(result: Result, out: Path) -> None:
+    from rlm.delivery.files import collect
+
+    result.warnings.extend(filter(None, (collect(result._events, one, out) for one in result.artifacts)))
+
+
+def _print_handover(args: argparse.Namespace, result: Result, *, stored: bool) -> None:
+    if stored and not args.quiet:
+        for artifact in result.artifacts:
+            print(f"file: {artifact.path}", file=sys.stderr)
+    if result.pending:
+        from rlm.delivery.terminal import shown
+
+        advice = "The session was not stored, so it cannot go on."
+        advice = f"To go on: {next_commands(result.pending)}" if stored else advice
+        print(f"\n{shown(result.pending)}\n{advice}", file=sys.stderr)
+
+
+def _print_answer(args: argparse.Namespace, result: Result) -> None:
+    from rlm.plain import as_text, printable
+
     if args.json:
         print(json.dumps(result.to_dict()))
     elif result.answered:
         text = as_text(result.output)
         text = printable(text) if sys.stdout.isatty() else text
         print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
-    return EXIT_CODES[result.status]

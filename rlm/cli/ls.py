@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import itertools
 import json
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlm.store.listing import Listed
 
 _SHOWN = 20
 
 
 def register(commands: argparse._SubParsersAction[Any]) -> None:
-    about = "list sessions, the latest first"
+    about = "list sessions, the latest first, and who owns the next step"
     parser = commands.add_parser("ls", help=about, description=about.capitalize() + ".")
     parser.add_argument("--all", action="store_true", help=f"not only the latest {_SHOWN}")
     parser.add_argument("--json", action="store_true", help="print all of them as a JSON list")
@@ -22,23 +24,48 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from rlm.context.wording import one_line
-    from rlm.plain import printable
+    from rlm.plain import as_json, printable
     from rlm.store.folder import SessionFolder, home
     from rlm.store.listing import list_sessions
 
     sessions = list(itertools.islice(list_sessions(), None if args.all or args.json else _SHOWN))
     if args.json:
-        print(json.dumps([dataclasses.asdict(session) for session in sessions]))
+        print(json.dumps(as_json(sessions)))
         return 0
     if not sessions:
         print(f"There are no sessions in {home()}. Start one with `rlm run`.", file=sys.stderr)
         return 0
-    print(f"{'ID':12}  {'STATE':11}  {'KERNEL':6}  {'STEPS':>5}  {'UPDATED':16}  TASK")
+    print(f"{'ID':12}  {'STATE':11}  {'NEXT':5}  {'KERNEL':6}  {'STEPS':>5}  {'UPDATED':16}  TASK")
     for one in sessions:
-        updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.updated))
-        kernel, task = "alive" if one.kernel_alive else "-", printable(one_line(one.task, 60))
-        print(f"{one.id:12}  {one.state:11}  {kernel:6}  {one.steps:5}  {updated}  {task}")
+        print(printable("\n    ".join([_row(one), *_details(one)])))
     if (more := len(SessionFolder.all()) - len(sessions)) > 0:
         print(f"and {more:,} more: rlm ls --all", file=sys.stderr)
     return 0
+
+
+def _row(one: Listed) -> str:
+    from rlm.context.wording import one_line
+
+    updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.updated))
+    owner, kernel = one.owner or "-", "alive" if one.kernel_alive else "-"
+    task = one_line(one.task, 60)
+    return f"{one.id:12}  {one.state:11}  {owner:5}  {kernel:6}  {one.steps:5}  {updated}  {task}"
+
+
+def _details(one: Listed) -> list[str]:
+    """What a session that is not over has to show so far, and what it needs."""
+    from rlm.cli.driving import next_commands
+    from rlm.context.wording import one_line
+
+    if one.owner is None:
+        return []
+    lines = [f"action {act.number}, {act.tool}(): unknown" for act in one.actions if act.state == "unknown"]
+    if one.artifacts:
+        lines.append(f"files: {one_line(', '.join(artifact.name for artifact in one.artifacts), 100)}")
+    if one.pending:
+        choices = f" [{' | '.join(one.pending.choices)}]" if one.pending.choices else ""
+        lines += [
+            f"{one.pending.reason} {one_line(one.pending.text, 200)}{choices}",
+            next_commands(one.pending),
+        ]
+    return lines

@@ -11,7 +11,7 @@ from rlm.errors import InputError, RLMError
 
 
 def register(commands: argparse._SubParsersAction[Any]) -> None:
-    about = "go on with a run that crashed, halted or failed"
+    about = "go on with a run that crashed, halted or failed, or put its request again"
     parser = commands.add_parser(
         "resume", help=about, description=about.capitalize() + ".", epilog=driving.EXIT_CODES
     )
@@ -29,8 +29,11 @@ def _handle(args: argparse.Namespace) -> int:
 
 
 def _resume(args: argparse.Namespace, session_id: str) -> int:
-    from rlm.engine import opening
+    from rlm.engine import opening, positions
+    from rlm.store.folder import SessionFolder
 
+    if args.detach and not positions.is_finished(SessionFolder.find(session_id).read()):
+        return driving.detach(argparse.Namespace(**{**vars(args), "id": session_id, "all": False}))
     settings, options = agent_flags.settings_for_stored_session(args, session_id)
     return driving.drive(args, settings, lambda watched: opening.resume(watched, session_id, **options))
 

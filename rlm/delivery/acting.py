@@ -62,7 +62,7 @@ async def perform(
     )
     journal.append(submitted, durable=True)
     if earlier and earlier.state != "not_done":
-        _flag_repeat(run, earlier, submitted.number)
+        _flag_repeat(run, earlier, submitted)
     if call.tool.takes_key:
         call = dataclasses.replace(call, arguments={**call.arguments, IDEMPOTENCY_KEY: submitted.key})
     flying = _in_flight.setdefault(journal, {})
@@ -119,10 +119,14 @@ def _state_after(error: BaseException) -> e.ActionState:
     return "unknown" if cut_off or any("Timeout" in name for name in names) else "failed"
 
 
-def _flag_repeat(run: Run, earlier: actions.Action, number: int) -> None:
-    call = wording.call(earlier.tool, earlier.arguments)
-    lineup.top(run).warn(f"Action {number} repeats action {earlier.number} ({earlier.state}): {call}.")
-    run.tell(f"You have repeated an external action. The earlier one was {wording.action(run, earlier)}.")
+def _flag_repeat(run: Run, earlier: actions.Action, repeat: e.ActionSubmitted) -> None:
+    """Once, however often a loop makes the call."""
+    top, same = lineup.top(run), (repeat.tool, repeat.arguments)
+    first = next(one for one in top.journal.of(e.ActionSubmitted) if (one.tool, one.arguments) == same)
+    warning = f"A later call repeats action {first.number}: {wording.call(earlier.tool, earlier.arguments)}."
+    if all(warned.text != warning for warned in top.of(e.Warned)):
+        top.warn(warning)
+        run.tell(f"You have repeated an external action. The earlier one was {wording.action(run, earlier)}.")
 
 
 async def _reconcile(run: Run, one: e.ActionSubmitted, action: actions.Action) -> e.ActionSettled | None:

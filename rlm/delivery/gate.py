@@ -60,14 +60,13 @@ class Gate(Ability):
     async def before_step(self) -> None:
         if self.run.engine.parent:
             return
-        for request in desk.unclosed(self.run, "tool"):
-            await self._carry_out(request, await desk.decided(self.run, request))
+        while requests := desk.unclosed(self.run, "tool"):  # An approved call to an agent may add one.
+            await self._carry_out(requests[0], await desk.decided(self.run, requests[0]))
         await acting.settle_unknown(self.run)
 
     async def judge(self, answer: e.Answered) -> Verdict:
-        news = len(self.run.of(e.ActionSettled))
         await self.before_step()
-        if any(one.state in ("not_done", "failed") for one in self.run.of(e.ActionSettled)[news:]):
+        if any(one.state == "not_done" and one.seq > answer.seq for one in self.run.of(e.ActionSettled)):
             return Verdict(refusal="Your answer was not accepted yet, because an action did not take place.")
         known = actions.outcomes(self.run.journal)
         doubts = [

@@ -55,17 +55,19 @@ def _where(run: Run, request: e.Requested) -> str:
 
 
 def _target(run: Run, request: e.Requested) -> str | None:
-    finished = _finished(run, request)
-    if finished is None or request.child or finished.report.status != "stopped":
-        return None
+    """The name in `name = tool(...)`, where that statement is known to be the one that asked."""
+    started = next((one for one in run.of(e.StepStarted) if one.step == request.step), None)
     try:
-        statements = ast.parse(finished.code).body
+        statements = ast.parse(started.code).body if started and not request.child else []
     except SyntaxError:  # It used IPython's own syntax.
         return None
-    line, asker = finished.report.line or 0, request.tool[-1] if request.tool else "ask_user"
-    here = [one for one in statements if one.lineno <= line <= (one.end_lineno or 0)]
-    match here:
-        case [ast.Assign(targets=[ast.Name(id=target)], value=ast.Call(func=ast.Name(id=called)) as call)]:
-            mentions = sum(isinstance(node, ast.Name) and node.id == asker for node in ast.walk(call))
-            return target if called == asker and mentions == 1 and target not in run.functions else None
+    if (finished := _finished(run, request)) and finished.report.status == "stopped":
+        line = finished.report.line or 0
+        statements = [one for one in statements if one.lineno <= line <= (one.end_lineno or 0)]
+    asker = request.tool[-1] if request.tool else "ask_user"
+    names = [node.id for one in statements for node in ast.walk(one) if isinstance(node, ast.Name)]
+    match statements:
+        case [ast.Assign(targets=[ast.Name(id=target)], value=ast.Call(func=ast.Name(id=called))), *_]:
+            is_sole = called == asker and names.count(asker) == 1
+            return target if is_sole and target not in run.functions else None
     return None

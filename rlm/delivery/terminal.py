@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import sys
+import threading
 
 from rlm import events as e
 from rlm.context.sizes import clip
@@ -14,6 +15,8 @@ from rlm.errors import InputError
 from rlm.plain import as_text, printable
 
 _ARGUMENT_CHARS = 20_000
+_keyboard = threading.Lock()
+"""Sessions on other threads take turns, or a `y` could approve the wrong request."""
 
 
 def is_attended() -> bool:
@@ -38,6 +41,15 @@ def shown(pending: Pending) -> str:
 
 async def ask(pending: Pending) -> e.RequestDecided | None:
     """None leaves the request for later."""
+    while not _keyboard.acquire(blocking=False):
+        await asyncio.sleep(0.1)
+    try:
+        return await _converse(pending)
+    finally:
+        _keyboard.release()
+
+
+async def _converse(pending: Pending) -> e.RequestDecided | None:
     print(f"\n{shown(pending)}", file=sys.stderr)
     options = "Your answer" if pending.takes_answer else "Approve? y, or n and any reason"
     while line := await _read_line(f"{options} (Enter decides later): "):

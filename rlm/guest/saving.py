@@ -33,7 +33,7 @@ def save(value: Any, filename: str | PurePath) -> None:
             host.call("save", name, sha256, written.rows, written.notes)
         finally:
             parcel.unlink(missing_ok=True)
-    rows = "" if written.rows is None else f"{written.rows:,} rows, "
+    rows = "" if written.rows is None else f"{written.rows:,} row{'s' * (written.rows != 1)}, "
     print(f"Saved {name} ({rows}{len(written.data):,} bytes).", *written.notes)
 
 

@@ -1,0 +1,96 @@
+import http.server
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from rlm import Agent, tool
+from tests.support import Replies
+
+
+class Office:
+    """One long-lived session with gated tools, whose surroundings each test sets."""
+
+    def __init__(self, out):
+        self.replies, self.out = Replies(), out
+        self.reset()
+
+        def send(to: str, idempotency_key: str = ""):
+            self.sent.append(to)
+            self.keys.append(idempotency_key)
+            return self.outcome(to)
+
+        def post(entry: str, idempotency_key: str = ""):
+            return send(entry, idempotency_key)
+
+        self.agent = Agent(
+            self.replies.model,
+            tools=[
+                tool(send, approval=True, effect=True),
+                tool(post, effect=True, reconcile=lambda action: self.reconcile(action)),
+            ],
+            on_request=self._on_request,
+            on_event=lambda event: self.on_event(event),
+            out=out,
+        )
+        self.session = self.agent.session()
+
+    def reset(self):
+        self.sent, self.keys, self.asked = [], [], []
+        self.outcome = lambda to: f"receipt for {to}"
+        self.person = self.reconcile = self.on_event = lambda _: None
+
+    def _on_request(self, pending):
+        self.asked.append(pending)
+        return self.person(pending)
+
+    def run(self, *codes, **options):
+        self.replies.code(*codes)
+        return self.session.run("Do the work.", **options)
+
+    def told(self, call=-1):
+        return self.replies.told(call)
+
+    def journal_length(self):
+        return len(self.session._engine.journal.events)
+
+
+@pytest.fixture(scope="package")
+def _office(tmp_path_factory):
+    office = Office(tmp_path_factory.mktemp("out"))
+    with office.session:
+        yield office
+
+
+@pytest.fixture
+def office(_office):
+    _office.reset()
+    return _office
+
+
+@pytest.fixture
+def mailbox(monkeypatch):
+    """A server on loopback for the example's tool. While `holding` is set, it receives but does not reply."""
+    box = SimpleNamespace(keys=[], holding=False)
+    closing = threading.Event()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            box.keys.append(self.headers["Idempotency-Key"])
+            if box.holding:
+                closing.wait()
+                return
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"message-1")
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        monkeypatch.setenv("REPORT_URL", f"http://127.0.0.1:{server.server_port}")
+        yield box
+        closing.set()
+        server.shutdown()
