@@ -59,7 +59,10 @@ def command(
     if sandbox.network:
         line.append("--share-net")
     settings = (*_SETTINGS, *(_NETWORK_SETTINGS if sandbox.network else ()))
-    opened = [Path(path) for path in (*_SYSTEM, *(f"/etc/{name}" for name in settings), *sandbox.read)]
+    asked = [Path(path) for path in (*sandbox.read, *sandbox.write)]
+    usual = [Path(path) for path in (*_SYSTEM, *(f"/etc/{name}" for name in settings))]
+    # Some of these are links, and bubblewrap cannot mount on a link that an opened folder already shows.
+    opened = [*(path for path in usual if not any(map(path.is_relative_to, asked))), *asked]
     mounts = dict.fromkeys([*opened, *python_environment()], "--ro-bind-try")
     mounts |= dict.fromkeys(map(Path, sandbox.write), "--bind")
     masked = [path for path in hide if any(path.is_relative_to(mount) for mount in mounts)]

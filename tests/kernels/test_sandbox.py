@@ -68,7 +68,7 @@ def test_by_default_only_the_inputs_and_the_workspace_are_there(world, monkeypat
 
 def test_a_sandbox_opens_what_is_named_but_never_the_store(world):
     root, other, connect = world
-    opened = Sandbox(read=[root / "reference", home().parent], write=root / "out", network=True)
+    opened = Sandbox(read=[root / "reference", home().parent, "/etc"], write=root / "out", network=True)
     with Agent(scripted(), sandbox=opened).session() as session:
         assert can(session, f"open('{root}/reference/a.txt').read()") and can(session, connect)
         assert can(session, f"open('{root}/out/b.txt', 'w').close()") and (root / "out/b.txt").exists()
