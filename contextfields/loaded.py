@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Loaded:
         warnings: The notes that could make a total wrong.
         origins: Where the rows came from: under None for one table, else under each key of the value.
         trace: For a lazy table, the SQL that gives its rows with their file and line.
+        parquet: The files that hold each lazy table's rows, keyed like `origins`.
     """
 
     value: object
@@ -49,3 +51,4 @@ class Loaded:
     warnings: tuple[str, ...] = ()
     origins: dict[str | None, tuple[Span, ...]] = field(default_factory=dict, repr=False)
     trace: str | None = field(default=None, repr=False)
+    parquet: dict[str | None, tuple[Path, ...]] = field(default_factory=dict, repr=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -125,7 +126,8 @@ def _relation(contents: Sequence[Content], partitioned: bool, options: Table, no
     root = Path(options.path).resolve()
     with engine.explained(str(options.path)):
         reads = [root, *(file for file in files if not file.is_relative_to(root))]
-        return lazy_table(rows, _amounts(rows), reads, len(files), notes)
+        table = lazy_table(rows, _amounts(rows), reads, len(files), notes)
+    return replace(table, parquet={None: tuple(files)})
 
 
 def _amounts(rows: str) -> dict[str, int]:

@@ -55,7 +55,8 @@ def relation_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> 
         and plan.places <= MONEY_PLACES
         and not options.dtype_of(name)
     }
-    return lazy_table(f"SELECT * FROM {parquet_scan([copy])}", amounts, [copy], len(parts), notes)
+    table = lazy_table(f"SELECT * FROM {parquet_scan([copy])}", amounts, [copy], len(parts), notes)
+    return replace(table, parquet={None: (copy,)})
 
 
 def _key(parts: Sequence[Part], options: Table) -> str:

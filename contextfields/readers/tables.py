@@ -105,6 +105,7 @@ def _together(tables: Mapping[str, Loaded], options: Table, notes: Notes) -> Loa
         values,
         reads=tuple(dict.fromkeys(path for table in tables.values() for path in table.reads)),
         origins={key: table.origins[None] for key, table in tables.items() if table.origins},
+        parquet={key: table.parquet[None] for key, table in tables.items() if table.parquet},
     )
 
 
