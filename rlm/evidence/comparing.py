@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +17,7 @@ _NOISE = 1e-13
 
 def compare(recorded: Any, now: Any) -> tuple[bool, str]:
     """Of two encoded values: whether they are the same, and what there is to say about it."""
-    if recorded == now:
+    if json.dumps(recorded) == json.dumps(now):  # As text, since 1 == True.
         return True, ""
     rounding = ""
     for place, was, became in _differences(_plain(codec.decode(recorded)), _plain(codec.decode(now)), ""):

@@ -36,6 +36,8 @@ from rlm_kernels.reports import StepReport
 from rlm_kernels.sandbox import Sandbox, obstacle
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
+_NOT_DATA = ("proc", "dev", "sys", "run", "etc")
+"""Every sandbox gets what it needs of these."""
 _ENDINGS = {"ok": "ran through", "error": "failed", "timeout": "timed out", "stopped": "stopped"}
 
 
@@ -98,8 +100,8 @@ def _reload(trail: Trail, given: Mapping[str, object]) -> list[sources.Reloaded]
         sources.require_hash(stored)
     if missing := [name for name, stored in latest.items() if not stored.path and name not in given]:
         raise InputError(
-            f"Passed in memory, so needed again: {', '.join(missing)}. Give {missing[0]}=PATH to `rlm verify`, "
-            f"or inputs={{{missing[0]!r}: value}} to rlm.evidence.verify."
+            f"Passed in memory, so needed again: {', '.join(missing)}. Give {missing[0]}=PATH to "
+            f"`rlm verify`, or inputs={{{missing[0]!r}: value}} to rlm.evidence.verify."
         )
     reloaded = []
     for stored in trail.inputs:
@@ -121,7 +123,7 @@ class _Rerun:
         self._findings = [text for one in inputs for text in (one.change, one.note) if text]
         self._first: int | None = None
         self._answers: list[Any] = []
-        self._ran, self._strayed = 0, False
+        self._ran, self._strayed, self._narrowed = 0, False, False
 
     async def verify(self, *, same_access: bool) -> Verification:
         answer = self._trail.answer
@@ -134,6 +136,10 @@ class _Rerun:
             said = f"Step {answer.step} gave no answer."
         elif not same:
             said = f"The answer differs: {said}."
+        if self._narrowed and not self._answers:
+            said += (
+                " Here it could not write outside its folder or use the network; --same-access allows that."
+            )
         changed = (
             stored.name for stored, now in zip(self._trail.inputs, self._inputs, strict=True) if now.change
         )
@@ -204,11 +210,13 @@ class _Rerun:
         if same_access:
             return had
         if had:
+            self._narrowed = bool(had.write or had.network)
             return Sandbox(read=[*had.read, *had.write])
         if why := obstacle():
             self._findings.append(f"The steps ran without a sandbox, as they had before: {why}.")
             return None
-        everything = (path for path in Path("/").iterdir() if path.name not in ("proc", "dev", "sys", "run"))
+        self._narrowed = True
+        everything = (path for path in Path("/").iterdir() if path.name not in _NOT_DATA)
         return Sandbox(read=_existing(map(str, everything)))
 
     @contextlib.asynccontextmanager

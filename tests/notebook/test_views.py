@@ -1,0 +1,86 @@
+"""The agent inside a user's own notebook."""
+
+import nbformat
+import pytest
+
+from tests.support import ROOT, require_module
+
+require_module("nbclient")
+
+SETUP = """
+%load_ext rlm
+import pandas as pd
+from rlm import Agent
+from rlm.testing import ScriptedModel, step
+
+ledger = pd.DataFrame({"amount": [1.5, 2.25]})
+slow = "import time; time.sleep(0.6); total = ledger.amount.sum()"
+agent = Agent(ScriptedModel([step(slow), step("final({'total': total})"), step("final(len(ledger))")]))
+"""
+
+
+def execute(notebook, folder, **options):
+    from nbclient import NotebookClient
+
+    class Watching(NotebookClient):
+        updates = []
+
+        def process_message(self, message, cell, index):
+            if message["msg_type"] == "update_display_data":
+                self.updates.append(message["content"]["data"])
+            return super().process_message(message, cell, index)
+
+    client = Watching(
+        notebook, timeout=120, kernel_name="python3", resources={"metadata": {"path": folder}}, **options
+    )
+    client.execute()
+    return client.updates
+
+
+@pytest.fixture(scope="module")
+def ran(jupyter):
+    sources = {
+        "setup": SETUP,
+        "magic": "%%rlm ledger --agent agent --to result\nWhat is the total of {amount} in $?",
+        "kept": "print(result.output)",
+        "unknown": "%%rlm ledgr --agent agent\nWhat?",
+        "session": "session = agent.session({'ledger': ledger})",
+        "later": "with session:\n    session.run('How many?')",
+    }
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in sources.values()])
+    updates = execute(notebook, jupyter, allow_errors=True)
+    return {name: cell.outputs for name, cell in zip(sources, notebook.cells, strict=True)}, updates
+
+
+def test_the_magic_runs_an_agent_over_variables_and_renders_its_result(ran):
+    outputs, _ = ran
+    progress, result = outputs["magic"]
+    assert progress.data["text/plain"].startswith("completed: 2 model calls")
+    assert "3.75" in result.data["text/html"]
+    assert "{'total': 3.75}" in outputs["kept"][0].text
+
+
+def test_progress_is_shown_while_a_step_runs(ran):
+    _, updates = ran
+    assert any("running step 1" in one["text/plain"] and "sleep" in one["text/html"] for one in updates)
+
+
+def test_a_sessions_progress_goes_to_the_cell_that_asked(ran):
+    outputs, _ = ran
+    assert not outputs["session"]
+    assert outputs["later"][0].data["text/plain"].startswith("completed")
+
+
+def test_an_unknown_variable_is_named(ran):
+    outputs, _ = ran
+    assert "no variable `ledgr`" in str(outputs["unknown"])
+
+
+def test_the_example_notebook_runs_and_its_plot_reaches_the_report(jupyter, tmp_path):
+    require_module("matplotlib")
+    notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", 4)
+    execute(notebook, tmp_path)
+    assert "Verified" in str(notebook.cells)
+    report = (tmp_path / "report.html").read_text()
+    for expected in ("data:image/png;base64,iVBOR", "Observed by code", "duplicates.csv"):
+        assert expected in report
