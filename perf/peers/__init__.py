@@ -1,0 +1,1 @@
+"""Us beside rlms, dspy and smolagents, against one scripted endpoint."""
