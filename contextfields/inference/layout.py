@@ -162,7 +162,7 @@ class _Layout:
             return grid
         extra = [as_numpy(pc.utf8_trim_whitespace(column)) != "" for column in grid.columns[width:]]
         long = np.any(extra, axis=0)
-        if grid.fields is not None and (grid.fields == width).mean() > 0.5:
+        if grid.fields is not None and np.count_nonzero(grid.fields == width) * 2 > len(grid):
             # A row shifted by a stray separator ends in an empty field too, if its last value was empty.
             last = grid.filled[width - 1]
             if not last.all():
