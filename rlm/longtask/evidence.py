@@ -17,7 +17,7 @@ from rlm.store.journal import Events
 class Evidence:
     kind: Literal["check", "accept", "plan", "draft", "review", "summary"]
     observed: bool
-    """True where code found this of the run's last state. All else is a claim."""
+    """True for a check that is still fresh, and for what `accept=` said. All else is a claim."""
     text: str
     status: str = ""
     """A check is passed, failed, stale, constant, replaced, retired or undone; `accept` is passed or

@@ -11,6 +11,7 @@ from rlm.engine.engine import Engine
 from rlm.engine.run import Run
 from rlm.errors import RLMError
 from rlm.events import CheckMade
+from rlm.longtask.copies import without_actions
 
 
 async def rerun(run: Run, checks: Sequence[CheckMade]) -> dict[int, bool | str]:
@@ -22,9 +23,7 @@ async def rerun(run: Run, checks: Sequence[CheckMade]) -> dict[int, bool | str]:
         return outcomes
     limits = dataclasses.replace(run.settings.limits, sub_calls=0)
     try:
-        async with children.open_copy(
-            run, children.inherited(run, tools=(), limits=limits, protocol="off")
-        ) as copy:
+        async with children.open_copy(run, without_actions(run, limits=limits)) as copy:
             for check in wanted:
                 outcomes[check.number] = await _evaluate(copy, check.condition)
     except (RLMError, OSError) as error:

@@ -17,6 +17,7 @@ from rlm.engine import children, positions
 from rlm.engine.run import Run
 from rlm.events.longtask import Opinion
 from rlm.longtask import reserves
+from rlm.longtask.copies import without_actions
 from rlm.longtask.evidence import evidence_of
 from rlm.prompts import prompt
 from rlm.result import Result
@@ -49,11 +50,9 @@ async def _ask(run: Run, answer: e.Answered) -> Result:
     taken = {*variables, *positions.stored_inputs(run.journal)}
     names = itertools.chain(["candidate"], (f"candidate_{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in taken)
-    settings = children.inherited(
+    settings = without_actions(
         run,
         output=Review,
-        tools=(),  # A tool that is not marked as having an effect may still have one.
-        protocol="off",
         limits=dataclasses.replace(run.settings.limits, steps=STEPS, depth=0),
         context_fields={} if run.engine.shows_samples else {name: ContextField(samples=False)},
     )
