@@ -5,8 +5,6 @@ Loading has settled every type and made every check by then, so the values are t
 
 from __future__ import annotations
 
-import glob
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +17,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from contextfields import engine
-from contextfields.kinds import is_relation
 from contextfields.loaded import Loaded
 from contextfields.shape import counted
 
@@ -33,12 +30,13 @@ Piece = dict[str, Any]
 
 def distribute(loaded: Loaded) -> Loaded:
     value: Any = loaded.value
-    tables = value if type(value) is dict else {None: value}
-    frames = {key: _frame(table) for key, table in tables.items() if is_relation(table)}
+    frames = {
+        key: _frame(value if key is None else value[key], files) for key, files in loaded.parquet.items()
+    }
     if not frames:
         return loaded
     sizes = [
-        f"{'' if key is None else f'{key!r}: '}{counted(frame.divisions[-1] + 1, 'row')}, by the files' metadata."
+        f"{'It' if key is None else repr(key)} has {counted(frame.divisions[-1] + 1, 'row')} in all."
         for key, frame in frames.items()
         if frame.known_divisions
     ]
@@ -46,8 +44,8 @@ def distribute(loaded: Loaded) -> Loaded:
     return replace(loaded, value=frames[None] if None in frames else value | frames, notes=notes)
 
 
-def _frame(relation: Any) -> Any:
-    files = {path: pq.read_metadata(path) for path in _files_of(relation)}
+def _frame(relation: Any, paths: Sequence[Path]) -> Any:
+    files = {str(path): pq.read_metadata(path) for path in paths}
     schema = _schema(relation, [metadata.schema.to_arrow_schema() for metadata in files.values()])
     read, pieces = _reader(schema), list(_pieces(files))
     # Dask's own strings make `column != "x"` drop the rows where it is null, which pandas keeps.
@@ -58,30 +56,17 @@ def _frame(relation: Any) -> Any:
         return dd.from_map(read, pieces, meta=read(None), divisions=divisions, label="read-input")
 
 
-def _files_of(relation: Any) -> list[str]:
-    with engine.lock:
-        [(tree,)] = (
-            engine.connection().execute("SELECT json_serialize_sql(?)", [relation.sql_query()]).fetchall()
-        )
-    scan = next(node for node in _nodes(json.loads(tree)) if node.get("function_name") == "read_parquet")
-    patterns = (node["value"] for node in _nodes(scan) if isinstance(node.get("value"), str))
-    return [path for pattern in patterns if pattern.startswith("/") for path in glob.glob(pattern)]  # noqa: PTH207
-
-
-def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(tree, dict):
-        yield tree
-    for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from _nodes(branch)
-
-
 def _schema(relation: Any, stored: Sequence[Any]) -> Any:
     """The relation's, less its casts of amounts: pandas adds floats in pairs, and so keeps the cents."""
-    floats = {field.name for schema in stored for field in schema if pa.types.is_floating(field.type)}
+    floats = {
+        field.name.casefold() for schema in stored for field in schema if pa.types.is_floating(field.type)
+    }
     with engine.lock:
         fields = pa.table(relation.limit(0)).schema
     return pa.schema(
-        field.with_type(pa.float64()) if field.name in floats and pa.types.is_decimal(field.type) else field
+        field.with_type(pa.float64())
+        if field.name.casefold() in floats and pa.types.is_decimal(field.type)
+        else field
         for field in fields
     )
 

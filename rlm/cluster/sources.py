@@ -1,4 +1,4 @@
-"""Finds Dask DataFrames among inputs, and the local files that their graphs read."""
+"""Which inputs are Dask DataFrames, and which local files they read. It imports Dask only for those."""
 
 from __future__ import annotations
 
@@ -12,6 +12,17 @@ from typing import Any
 import cloudpickle
 
 from contextfields.kinds import is_a
+from contextfields.loaded import Loaded
+from contextfields.loading import load
+from contextfields.options import Table
+
+
+def load_input(given: object, *, for_dask: bool) -> Loaded:
+    if for_dask and isinstance(given, Path | Table):
+        from rlm.cluster.frames import load_for_dask
+
+        return load_for_dask(given)
+    return load(given)
 
 
 def dask_frames(value: Any) -> list[Any]:

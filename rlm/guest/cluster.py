@@ -6,6 +6,7 @@ import functools
 import logging
 import socket
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -40,6 +41,26 @@ def connect(address: str) -> None:
     service.current().namespace.values[stopping.CHECK] = _KernelOnly(stopping.check)
 
 
+def prepare() -> None:
+    """Make Dask's frames behave as pandas' do."""
+    import dask
+
+    from rlm.guest import cluster_inputs
+
+    dask.config.set({"dataframe.convert-string": False})  # It changes what a null string compares to.
+    allow_decimals()
+    cluster_inputs.register()
+
+
+def allow_decimals() -> None:
+    """Under pandas 3, Dask cannot describe a `Decimal` result, so the sum of a decimal column fails."""
+    from dask.dataframe.dispatch import make_meta_dispatch
+    from dask.dataframe.extensions import make_scalar
+
+    make_scalar.register(Decimal, lambda _: Decimal(1))
+    make_meta_dispatch.register(Decimal, lambda _, index=None: Decimal(1))
+
+
 def begin_step() -> None:
     global _before_step
     _before_step = set(_client.futures)
@@ -67,23 +88,20 @@ def require_readable(paths: Iterable[str]) -> None:
     for worker, missing in _client.run(unseen, on_error="ignore").items():
         if missing:
             raise KernelError(
-                f"The Dask worker {worker} cannot read {missing[0]}. Workers need the input's files under the "
-                "same path. Text tables are read from a typed copy: set CONTEXTFIELDS_CACHE to a shared folder."
+                f"The Dask worker {worker} cannot read {missing[0]}. Workers need the input's files under "
+                "the same path. A text table is read from a typed copy: set CONTEXTFIELDS_CACHE to a folder "
+                "that they share."
             )
 
 
 def _new_client(address: str) -> Any:
-    import dask
     import distributed
-
-    from rlm.guest import cluster_inputs
 
     class Client(distributed.Client):  # type: ignore[misc]
         get, compute, persist = map(_marked, ("get", "compute", "persist"))
         submit, map = _marked("submit"), _marked("map")
 
-    cluster_inputs.register()
-    dask.config.set({"dataframe.convert-string": False})  # Keep pandas' meaning of a null string.
+    prepare()
     logging.getLogger("distributed").setLevel(logging.ERROR)  # It would be read as a step's output.
     return Client(address, timeout=CONNECT_SECONDS)
 

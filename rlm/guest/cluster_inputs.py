@@ -61,4 +61,5 @@ def summarize(
 def _summarise_dask(frame: Any, *, samples: bool) -> str:
     from rlm.cluster.summary import summarise
 
+    cluster.allow_decimals()
     return summarise(frame, samples=samples)

@@ -13,6 +13,7 @@ import json
 import os
 import queue
 import signal
+import sys
 import threading
 import time
 from pathlib import Path
@@ -66,6 +67,8 @@ class FarEnd:
         self._keep_seconds: float | None = None
         self.started_in = Path.cwd()
         os.chdir(lodge.folders.workspace)
+        for output in (sys.stdout, sys.stderr):
+            vars(output).pop("write", None)  # IPython leaves one behind, which would hide ours on the class.
         service.install(kernel, lodge.folders, self._call)
         self._handle_request = kernel.shell_handlers[REQUEST]
         upstream.serve(kernel, BELL, self._bell)

@@ -51,7 +51,8 @@ class Server:
         return str(name)
 
     async def start_kernel(self, name: str) -> str:
-        response = await self._request("POST", "api/kernels", json={"name": name}, timeout=_SLOW_SECONDS)
+        wanted = {"name": name, "path": ""}  # In the server's root folder, and not where it was started.
+        response = await self._request("POST", "api/kernels", json=wanted, timeout=_SLOW_SECONDS)
         if response.status_code != 201:
             why = self._scrubbed(response.text)[:300]
             raise InputError(f"{self.address.url} started no kernel (HTTP {response.status_code}): {why}")
