@@ -42,7 +42,7 @@ SCRIPT = [
         save({"Total": f"{total:,.2f}", "Payments over 5,000": findings}, "report.html")
     """),
     step('receipt = send_report("audit@example.com", f"{len(findings)} payments, {total:,.2f} in all")'),
-    step("print(receipt)\nfinal(total)"),
+    step("final(total)"),
 ]
 
 

@@ -122,7 +122,7 @@ class Gate(Ability):
 
     def _action_for(self, request: e.Requested) -> actions.Action | None:
         made = next((one for one in self.run.of(e.ActionSubmitted) if one.request == request.id), None)
-        return made and actions.as_action(made, actions.outcomes(self.run.journal).get(made.number))
+        return actions.as_action(made, actions.outcomes(self.run.journal).get(made.number)) if made else None
 
 
 def _rejected(call: str, decided: e.RequestDecided) -> str:
