@@ -12,7 +12,7 @@ from rlm.delivery.actions import Action, actions_of
 from rlm.delivery.artifacts import Artifact, artifacts_of
 from rlm.delivery.pending import Pending, pending_of
 from rlm.errors import RunIncomplete
-from rlm.events import Answered, InputsAdded, LongTaskEvent, RunFinished, Spending, Status, Warned
+from rlm.events import Answered, InputsAdded, LongTaskEvent, RunFinished, RunResumed, Spending, Status, Warned
 from rlm.plain import as_json
 from rlm.steps import Step, steps_of
 from rlm.store.journal import Events
@@ -73,9 +73,8 @@ class Result:
 def read_result(events: Events, contract: Contract | None = None, run: int | None = None) -> Result:
     """Of `run`, by default the latest. `contract` turns the answer into the caller's type."""
     run = events.run if run is None else run
-    finished = events.last(RunFinished, run) or RunFinished(status="halted", reason="Its host process ended.")
-    if pending := pending_of(events) if run == events.run else None:
-        finished = RunFinished(status="waiting", reason=pending.reason)
+    pending = pending_of(events) if run == events.run else None
+    finished = RunFinished(status="waiting", reason=pending.reason) if pending else _ending(events, run)
     answers = events.of(Answered, run)
     answer = next((one for one in answers if one.seq == finished.answer), answers[-1] if answers else None)
     inputs = {stored.name: stored for added in events.of(InputsAdded) for stored in added.inputs}
@@ -109,6 +108,15 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         _events=events,
         _run=run,
     )
+
+
+def _ending(events: Events, run: int) -> RunFinished:
+    """Of a run that waits for nothing. An ending from before its last resumption no longer holds."""
+    finished, resumed = events.last(RunFinished, run), events.last(RunResumed, run)
+    outdated = finished and resumed and resumed.seq > finished.seq
+    if finished is None or outdated or (finished.status == "waiting" and run == events.run):
+        return RunFinished(status="halted", reason="Its host process ended.")
+    return finished
 
 
 def _typed(encoded: Any, contract: Contract | None, warnings: list[str]) -> Any:

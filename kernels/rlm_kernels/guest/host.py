@@ -37,6 +37,7 @@ def use(transport: Transport) -> None:
 
 def call(name: str, /, *args: object, **kwargs: object) -> Any:
     """Call the host function `name`."""
+    step = stopping.current_step()
     stopping.check()
     request = {
         "name": name,
@@ -52,7 +53,7 @@ def call(name: str, /, *args: object, **kwargs: object) -> Any:
             "The variables are still here."
         ) from None
     if "stop" in answer:
-        stopping.stop(answer["stop"])
+        stopping.stop(answer["stop"], step)
     if "error" in answer:
         raise HostCallError(answer["error"])
     return codec.decode(answer["value"])

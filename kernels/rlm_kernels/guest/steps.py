@@ -42,6 +42,7 @@ class Steps:
         linecache.cache[label] = (len(code), None, code.splitlines(keepends=True), label)
         report: dict[str, Any] = {"status": "ok", "reads": []}
         started = time.perf_counter()
+        stopping.begin_step()
         with displays.collected(self._shell, self._output.write) as shown:
             try:
                 with self._as_a_step():
@@ -51,7 +52,7 @@ class Steps:
                         shown.extend(filter(None, [displays.as_table(value)]))
             except BaseException as error:
                 report |= self._outcome(stopping.cause() or error, error, label, report["reads"])
-            stopping.arm(None)
+            stopping.end_step()
         report["output"], report["omitted"] = self._output.take()
         return report | {"displays": shown, "seconds": time.perf_counter() - started}
 

@@ -14,9 +14,24 @@ from rlm_kernels.guest import turn
 CHECK, AWAITABLE = "__rlm_check__", "__rlm_awaitable__"
 
 _cause: BaseException | None = None
+_step: object | None = None
 
 
-def arm(cause: BaseException | None) -> None:
+def begin_step() -> None:
+    global _cause, _step
+    _cause, _step = None, object()
+
+
+def end_step() -> None:
+    global _cause, _step
+    _step = _cause = None
+
+
+def current_step() -> object | None:
+    return _step
+
+
+def arm(cause: BaseException) -> None:
     global _cause
     _cause = cause
 
@@ -30,8 +45,9 @@ def check() -> None:
         raise _cause
 
 
-def stop(reason: str) -> NoReturn:
-    if _cause is None and not turn.is_persons():
+def stop(reason: str, step: object | None) -> NoReturn:
+    """A thread may hear of the stop only after `step` has ended. It must not stop the next one."""
+    if _cause is None and step is not None and step is _step and not turn.is_persons():
         arm(StopStep(reason))
     check()
     raise StopStep(reason)
