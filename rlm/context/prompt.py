@@ -26,6 +26,10 @@ _LEAST_ROOM = Size(600, 250)
 _CHECKPOINT_CHARS, _VARIABLE_CHARS, _BRIEFING_CHARS = 3000, 2000, 12_000
 
 
+class NoRoom(InputError):
+    """The system prompt and the task do not fit the bound."""
+
+
 class Prompt:
     def __init__(self, journal: Journal, transcript: Transcript, policy: ContextPolicy, bound: Size) -> None:
         self._journal, self._transcript, self._policy, self._bound = journal, transcript, policy, bound
@@ -63,7 +67,7 @@ class Prompt:
                 if unit == "chars"
                 else "use a model with a larger window"
             )
-            raise InputError(
+            raise NoRoom(
                 f"The prompt cannot fit: its fixed part needs {getattr(need, unit):,.0f} "
                 f"{unit.replace('chars', 'characters')} ({sizes}), and the bound is "
                 f"{getattr(self.bound, unit):,.0f}. Pass long text as an input, or {remedy}."
