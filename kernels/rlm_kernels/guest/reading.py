@@ -18,7 +18,16 @@ def names_read(tree: ast.Module) -> set[str]:
         read.update(name for name in _names(statement) if name not in assigned)
         if isinstance(statement, ast.Assign):
             assigned.update(target.id for target in statement.targets if isinstance(target, ast.Name))
+    if any(_evaluates_built_text(node) for node in ast.walk(tree)):
+        read.update(_words_in_text(tree))
     return read
+
+
+def _evaluates_built_text(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[text, *_]):
+            return name in _EVALUATES_TEXT and not isinstance(text, ast.Constant)
+    return False
 
 
 def _names(statement: ast.stmt) -> Iterator[str]:
@@ -30,9 +39,9 @@ def _names(statement: ast.stmt) -> Iterator[str]:
                 yield from _words_in_text(node)
 
 
-def _words_in_text(call: ast.Call) -> Iterator[str]:
+def _words_in_text(tree: ast.AST) -> Iterator[str]:
     """SQL and `DataFrame.query` name variables inside strings."""
-    for node in ast.walk(call):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             yield from _WORD.findall(node.value)
 
