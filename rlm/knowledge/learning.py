@@ -50,9 +50,13 @@ class Learning(Source):
         self.notes = await in_thread(self.file.read)
 
     def visible(self) -> list[Item]:
-        """With `samples=False`, none that a model wrote while it could see values."""
-        sees = self.run.engine.shows_samples
-        return [item for item in self.notes.ranked() if sees or item.blind or item.origin is None]
+        """With `samples=False`, none that a model wrote while it could see the hidden values."""
+        hidden = set(self._hidden_inputs)
+        return [item for item in self.notes.ranked() if item.origin is None or hidden <= set(item.blind_to)]
+
+    @property
+    def _hidden_inputs(self) -> list[str]:
+        return sorted(name for name, policy in self.run.settings.context_fields.items() if not policy.samples)
 
     def show(self, items: Sequence[Item]) -> None:
         fitting = set(within((item.line for item in items), self.room))
@@ -81,7 +85,7 @@ class Learning(Source):
         return not (self.notes.frozen or self.run.settings.rehearse or cancelled)
 
     def item(self, **fields: Any) -> Item:
-        return Item(origin=self.run.journal.session_id, blind=not self.run.engine.shows_samples, **fields)
+        return Item(origin=self.run.journal.session_id, blind_to=self._hidden_inputs, **fields)
 
     async def propose(self) -> Proposal:
         """Ask `sub_model`. The run has its answer by now, so a failure here is only a warning."""
@@ -125,13 +129,15 @@ class Learning(Source):
             self.run.warn(f"The {self.file.title} {self.file.path} was not updated: {error}")
             return
         if applied:
-            groups: dict[str, Any] = {
+            groups = {
                 "added": applied.added,
                 "stale": [item for item in applied.removed if item.key in outdated],
                 "wrong": [item for item in applied.removed if item.key not in outdated],
                 "evicted": applied.evicted,
             }
-            texts = {name: tuple(item.text for item in items) for name, items in groups.items()}
+            texts: dict[str, Any] = {
+                name: tuple(item.text for item in items) for name, items in groups.items()
+            }
             self.run.journal.append(NotesUpdated(kind=self.kind, path=str(self.file.path), **texts))
 
 

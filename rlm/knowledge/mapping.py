@@ -20,13 +20,11 @@ from rlm.knowledge import helpers
 from rlm.knowledge.helpers import Helper
 from rlm.knowledge.learning import Learning, Suggestion
 from rlm.knowledge.notes import Item, NotesFile, Tie
-from rlm.plain import as_text
+from rlm.knowledge.trace import figures, value_text
 from rlm.steps import shown
-from rlm_kernels import codec
 
 _KINDS = ("layout", "field", "constant", "quirk", "result", "error")
 _TABULAR = re.compile(r"(pyarrow|polars) |DataFrame|DuckDB relation|Database|Series|ndarray")
-_FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 _CELL_HEADING = "# A helper from the context map\n"
 
 
@@ -139,23 +137,18 @@ class ContextMap(Learning):
             if (trace.values or not trace.may_quote_values(one.code)) and trace.redact(one.code) == one.code
         }
         kept = helpers.self_sufficient(clean, self._given_names | (set(loaded) - defined.keys()))
-        ties = self._ties(self._inputs, content=False)
-        return {
-            one.name: self.item(
-                kind="helper", text=one.about, code=one.code, data=ties, sandbox=self._sandbox
-            )
-            for one in helpers.with_dependencies(called, kept)
-        }
+        return {one.name: self._helper(one) for one in helpers.with_dependencies(called, kept)}
+
+    def _helper(self, helper: Helper) -> Item:
+        ties = self._ties(self._inputs, content=self._quotes_a_result(helper.code, is_code=True))
+        return self.item(kind="helper", text=helper.about, code=helper.code, data=ties, sandbox=self._sandbox)
 
     def _note(self, suggestion: Suggestion) -> Item | None:
         """Where the model's label is in doubt, the note is tied to more of the data, not less."""
         kind = suggestion.kind if suggestion.kind in _KINDS else "note"
         if kind in ("result", "note") or self._quotes_a_result(suggestion.text):
-            answer = self.run.last(Answered)
-            if self.run.of(ToolCalled) or (answer and answer.warnings) or self._was_altered():
-                # No fingerprint covers a tool's data or a person's cell, and a doubt must not become a fact.
-                return None
-            return self.item(kind=kind, text=suggestion.text, data=self._ties(self._inputs, content=True))
+            ties = self._ties(self._inputs, content=True)
+            return self.item(kind=kind, text=suggestion.text, data=ties) if self._results_are_sound else None
         about = [suggestion.about] if isinstance(suggestion.about, str) else suggestion.about
         names = about if about and set(about) <= self._inputs.keys() else self._inputs
         return self.item(kind=kind, text=suggestion.text, data=self._ties(names, content=None))
@@ -169,19 +162,28 @@ class ContextMap(Learning):
             ties[name] = Tie(structure=stored.schema_hash, content=stored.content_hash if whole else None)
         return ties
 
-    def _quotes_a_result(self, text: str) -> bool:
+    def _quotes_a_result(self, text: str, *, is_code: bool = False) -> bool:
         answer = self.run.last(Answered)
-        results = [
-            as_text(codec.decode(answer.value)) if answer else "",
-            *(shown(step) for step in self.run.of(StepFinished)),
-            *(stored.shape.partition(" x ")[0] for stored in self._inputs.values()),
-        ]
-        unsigned = [result.replace("-", " ") for result in results]
-        return any(was_shown(figure, unsigned) for figure in _FIGURE.findall(text))
+        sizes = (stored.shape.partition(" x ")[0] for stored in self._inputs.values())
+        results = [value_text(answer.value) if answer else "", *sizes]
+        printed = [*results, *(shown(step) for step in self.run.of(StepFinished))]
+        return _quotes(figures(text, telling=True), printed) or (
+            not is_code and _quotes(figures(text), results)
+        )
 
-    def _was_altered(self) -> bool:
+    @property
+    def _results_are_sound(self) -> bool:
+        """No fingerprint covers a tool's data or a person's cell, and a doubt must not become a fact."""
+        answer = self.run.last(Answered)
         cells = (event.cell for event in self.run.journal.of(PersonRan))
-        return any(cell.changes.bound and not cell.code.startswith(_CELL_HEADING) for cell in cells)
+        altered = any(cell.changes.bound and not cell.code.startswith(_CELL_HEADING) for cell in cells)
+        doubted = answer and answer.warnings
+        return bool(self._inputs) and not (altered or doubted or self.run.journal.of(ToolCalled))
+
+
+def _quotes(quoted: Sequence[str], texts: Sequence[str]) -> bool:
+    unsigned = [text.replace("-", " ") for text in texts]
+    return any(was_shown(figure, unsigned) for figure in quoted)
 
 
 def _is_cell_of(helper: Helper, producer: object) -> bool:

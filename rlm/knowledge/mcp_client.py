@@ -23,7 +23,11 @@ _STDERR_CHARS = 1000
 
 
 class ServerError(RLMError):
-    """A call did not get an answer from its MCP server."""
+    """An MCP server could not be reached, or refused a request."""
+
+
+class CallLost(ServerError, ConnectionAbortedError):
+    """The request went out, so its outcome is unknown. The gate for actions tells by the base class."""
 
 
 async def with_servers(settings: Settings, closing: contextlib.AsyncExitStack) -> Settings:
@@ -79,18 +83,21 @@ class Connection:
 
     @contextlib.asynccontextmanager
     async def _answering(self, failure: str) -> AsyncIterator[Client]:
-        from mcp import ConnectionClosedError, SessionNotFoundError
+        from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
 
+        client = None
         try:
             async with asyncio.timeout(self.server.timeout):
-                yield await self._connected()
+                yield (client := await self._connected())
         except InputError:
             raise
         except Exception as error:
             cause = _first_cause(error)
-            if isinstance(cause, ConnectionClosedError | SessionNotFoundError):
+            if isinstance(cause, ConnectionClosedError | SessionNotFoundError) and client is self._client:
                 self._client = None
-            raise ServerError(f"The MCP server {self.server.label!r} {failure}: {self._why(cause)}") from None
+            refused = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
+            kind = ServerError if client is None or refused else CallLost
+            raise kind(f"The MCP server {self.server.label!r} {failure}: {self._why(cause)}") from None
 
     def _why(self, cause: BaseException) -> str:
         if isinstance(cause, TimeoutError):

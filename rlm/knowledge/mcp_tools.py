@@ -7,13 +7,14 @@ import builtins
 import functools
 import inspect
 import keyword
+import logging
 import re
 import unicodedata
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from rlm.contracts import SchemaContract
+from rlm.contracts import Mismatch, SchemaContract
 from rlm.errors import InputError, RLMError
 from rlm.knowledge.servers import MCP
 from rlm.names import RESERVED
@@ -28,6 +29,8 @@ Call = Callable[[str, dict[str, Any]], Awaitable["types.CallToolResult"]]
 
 _TAKEN = RESERVED | vars(builtins).keys()
 """A server's `sum` or `list` must not replace Python's in the kernel."""
+
+_log = logging.getLogger("rlm")
 
 
 class ToolFailed(RLMError):
@@ -50,12 +53,18 @@ class ServerTool(Tool):
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         plain: dict[str, Any] = as_json(arguments)
         args, kwargs = self.spread(plain)
-        SchemaContract(dict(self.schema)).check(_for_server(self.schema, args, kwargs))
+        try:
+            SchemaContract(dict(self.schema)).check(_for_server(self.schema, args, kwargs))
+        except Mismatch:
+            raise
+        except Exception as error:  # A schema of another draft, or with remote parts. The server checks it.
+            _log.debug("The schema of %s cannot be checked here: %r", self.name, error)
         return plain
 
     @functools.cached_property
     def doc(self) -> str:
-        properties, definitions = self.schema.get("properties", {}), self.schema.get("$defs", {})
+        properties = self.schema.get("properties", {})
+        definitions = self.schema.get("$defs") or self.schema.get("definitions", {})
         parameters, remarks = [], []
         for name, key in _parameters(self.schema).items():
             part = properties[key] if isinstance(properties.get(key), dict) else {}

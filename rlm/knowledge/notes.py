@@ -43,8 +43,8 @@ class Item(_Strict):
     origin: str | None = None
     """The session that wrote it."""
     data: dict[str, Tie] = {}
-    blind: bool = False
-    """It was written without sight of any value, so a run with `samples=False` may see it."""
+    blind_to: list[str] = []
+    """Inputs of whose values its writer saw none, so that a run which hides those may see it."""
     sandbox: dict[str, Any] | None = None
     """How a helper's writer was contained."""
 
@@ -56,7 +56,7 @@ class Item(_Strict):
     @property
     def key(self) -> str:
         """The same words about other data, or from another kind of writer, are another item."""
-        return ascii((self.id, self.code, sorted(self.data.items()), self.blind, self.sandbox))
+        return ascii((self.id, self.code, sorted(self.data.items()), self.blind_to, self.sandbox))
 
     @property
     def line(self) -> str:
@@ -75,7 +75,8 @@ class Notes(_Strict):
 
     def ranked(self) -> list[Item]:
         """A person's first, then by score, then the newer."""
-        return sorted(self.items[::-1], key=lambda item: (not item.is_persons, -item.score))
+        learned = sorted((item for item in self.items if not item.is_persons), key=lambda item: item.score)
+        return [*(item for item in self.items if item.is_persons), *reversed(learned)]
 
 
 @dataclass(frozen=True)

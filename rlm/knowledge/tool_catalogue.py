@@ -45,7 +45,7 @@ class ToolCatalogue(Catalogue):
         return self._text(self.loaded())
 
     async def discover(self, queries: list[str]) -> dict[str, Any]:
-        docs = {}
+        docs: dict[str, str] = {}
         for query in queries:
             names = [query] if query in self._tools else self._index.search(query, _PER_QUERY)
             docs |= {name: f"- {self._tools[name].doc}" for name in names}
@@ -57,5 +57,5 @@ class ToolCatalogue(Catalogue):
         return {"found": {name: self._tools[name].doc for name in docs}}
 
     def _text(self, docs: dict[str, str]) -> str:
-        listed = self.fitted(docs, "help(name) shows a tool in full")
+        listed = self.fitted(docs, "discover(tools=[name])[name] is the whole text")
         return listed and f"Tools, which are plain functions in the kernel:\n{listed}"

@@ -17,8 +17,9 @@ from rlm_kernels import codec
 
 _WORD = re.compile(r"[^\W_]+")
 _ERROR_TYPE = re.compile(r"^([A-Z]\w*(?:Error|Exception))\b", re.MULTILINE)
+_FIGURE = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?")
 _HIDDEN = "…"
-_OUTPUT_CHARS, _CODE_CHARS = 800, 1500
+_OUTPUT_CHARS, _CODE_CHARS, _ITEMS = 800, 1500, 100
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Trace:
         return delimited("\n".join(filter(None, (*head, clip(steps, max(room, 0)), tail))))
 
     def may_quote_values(self, code: str) -> bool:
-        return any(word in self._shown_words for word in _WORD.findall(code.lower()))
+        unexplained = (figure for figure in figures(code, telling=True) if figure not in self._given)
+        return any(unexplained) or not self._shown_words.isdisjoint(_WORD.findall(code.lower()))
 
     def _fit(self, text: str, chars: int) -> str:
         return clip(self.redact(text), chars)
@@ -66,9 +68,9 @@ class Trace:
             match event:
                 case e.ToolCalled():
                     failure = f" It failed: {event.error}" if event.error else ""
-                    lines.append((f"Called the tool {event.name}", _value(event.arguments) + failure))
+                    lines.append((f"Called the tool {event.name}", value_text(event.arguments) + failure))
                 case e.ToolRehearsed():
-                    lines.append((f"Took the external action {event.name}", _value(event.arguments)))
+                    lines.append((f"Took the external action {event.name}", value_text(event.arguments)))
                 case e.QuestionRehearsed():
                     lines.append(("Asked the user", f"{event.question} Answer: {event.answer}"))
                 case e.ChildStarted():
@@ -76,7 +78,7 @@ class Trace:
                 case e.AnswerRefused():
                     lines.append(("Its answer was refused", event.reason))
                 case e.Answered():
-                    lines.append(("Answered", " ".join([_value(event.value), *event.warnings])))
+                    lines.append(("Answered", " ".join([value_text(event.value), *event.warnings])))
                 case e.RunFinished():
                     lines.append((f"Ended as {event.status}", event.reason))
         return [
@@ -94,9 +96,11 @@ class Trace:
     def _shown_words(self) -> set[str]:
         """Words that the model first met in an output, and that may therefore come from a cell."""
         known, shown = set(_WORD.findall(self._given)), set[str]()
+        refusals = {refused.step: refused.reason for refused in self.events.of(e.AnswerRefused)}
         for step in steps_of(self.events):
+            told = f"{step.output} {step.error or ''} {refusals.get(step.number, '')}"
             known |= set(_WORD.findall(step.code.lower())) - shown
-            shown |= set(_WORD.findall(f"{step.output} {step.error or ''}".lower())) - known
+            shown |= set(_WORD.findall(told.lower())) - known
         return shown
 
     def _masked(self, code: str) -> str:
@@ -114,6 +118,15 @@ class Trace:
         )
 
 
-def _value(encoded: object) -> str:
+def figures(text: str, *, telling: bool = False) -> list[str]:
+    """`telling` ones have three or more significant digits, so they are no scale, index or round limit."""
+    found = _FIGURE.findall(text)
+    return [one for one in found if not telling or len(re.sub(r"\D", "", one).strip("0")) >= 3]
+
+
+def value_text(encoded: object) -> str:
+    """Of a long value, only the start."""
     value = codec.decode(encoded)
-    return as_text(value.head(20) if hasattr(value, "head") else value)
+    return as_text(
+        value[:_ITEMS] if isinstance(value, list) else value.head(_ITEMS) if hasattr(value, "head") else value
+    )

@@ -63,7 +63,9 @@ class Ledger:
 
     @property
     def prices(self) -> list[float | None]:
-        return [entry.dollars for entry in (*self.attempts.values(), *self.reflections.values())]
+        return [one.dollars for one in self.attempts.values()] + [
+            one.dollars for one in self.reflections.values()
+        ]
 
     def add(self, entry: Attempt | Reflection) -> None:
         self._index(entry)

@@ -38,7 +38,7 @@ async def score(metric: Metric, task: Task, trial: Trial) -> tuple[float, str]:
     except Exception as error:
         raise InputError(f"The metric raised {error!r} on the task {task.task!r:.100}.") from error
     value, feedback = given if isinstance(given, tuple) and len(given) == 2 else (given, "")
-    if isinstance(value, str) or not hasattr(value, "__float__") or getattr(value, "ndim", 0):
+    if isinstance(value, str) or not hasattr(value, "__float__") or getattr(value, "ndim", None):
         raise InputError(f"The metric must give a number or (number, feedback), not {given!r:.100}.")
     if not math.isfinite(value):
         raise InputError(f"The metric gave {value} on the task {task.task!r:.100}.")

@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import gepa
+from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
 
 from rlm.threads import Portal
@@ -24,12 +24,13 @@ def search(trials: Trials, portal: Portal, batch: int, seed: int) -> str:
     """Runs gepa's loop, and says why it ended. What it found is in the ledger."""
     plan, adapter = trials.plan, _Adapter(trials, portal, batch)
     try:
-        gepa.optimize(
+        optimize(
             seed_candidate={_TEXT: plan.settings.instructions},
             trainset=list(plan.train),
             valset=list(plan.held_out),
             adapter=adapter,  # type: ignore[arg-type]
             reflection_minibatch_size=batch,
+            skip_perfect_score=False,  # gepa would take any score of 1 or more for perfect.
             stop_callbacks=adapter.should_stop,
             logger=adapter,
             seed=seed,
@@ -68,7 +69,10 @@ class _Adapter:
     def make_reflective_dataset(
         self, candidate: dict[str, str], evaluated: EvaluationBatch[str, None], components: list[str]
     ) -> dict[str, list[dict[str, str]]]:
-        return {_TEXT: [{"report": report} for report in dict.fromkeys(evaluated.trajectories or ())]}
+        scores = (self._trials.ledger.attempts[key].score for key in self._trials.visited)
+        flawless = min(evaluated.scores) == 1 == max(scores)
+        reports = () if flawless else dict.fromkeys(evaluated.trajectories or ())
+        return {_TEXT: [{"report": report} for report in reports]}
 
     def propose_new_texts(
         self,
@@ -76,7 +80,8 @@ class _Adapter:
         dataset: Mapping[str, Sequence[Mapping[str, str]]],
         components: list[str],
     ) -> dict[str, str]:
-        reports = [record["report"] for record in dataset[_TEXT]]
+        if not (reports := [record["report"] for record in dataset[_TEXT]]):
+            return {}
         try:
             proposed = self._portal.call(self._trials.reflect(candidate[_TEXT], reports))
         except Exception as error:  # gepa would swallow it, and ask again for ever.

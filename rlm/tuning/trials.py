@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rlm.context.prompt import NoRoom
 from rlm.context.sizes import bound, clip
 from rlm.engine.models import Models
 from rlm.errors import InputError, RLMError
@@ -100,6 +101,17 @@ class Trials:
         if self._begun >= self.plan.runs:
             raise Spent(f"It used its budget of {self.plan.runs:,} runs.")
         self._begun += 1
+        try:
+            made = await self._attempt(instructions, at)
+        except NoRoom:
+            if instructions == self.plan.settings.instructions:
+                raise
+            report = "A run could not start, because the instructions are too long for the prompt."
+            made = Attempt(instructions=instructions, task=at, score=0, report=report, dollars=0)
+        self.ledger.add(made)
+        self.meter.advance()
+
+    async def _attempt(self, instructions: str, at: int) -> Attempt:
         task = self.plan.tasks[at]
         settings = self.plan.settings.updated(instructions=instructions, persist=False)
         scored = await attempt(settings, task, self.plan.metric)
@@ -107,10 +119,7 @@ class Trials:
             raise RLMError(f"A run of the task {task.task!r:.100} failed: {scored.trial.reason}")
         report = "" if at in self.plan.held_out else self._report(task, scored)
         dollars = scored.trial.usage.dollars
-        self.ledger.add(
-            Attempt(instructions=instructions, task=at, score=scored.score, report=report, dollars=dollars)
-        )
-        self.meter.advance()
+        return Attempt(instructions=instructions, task=at, score=scored.score, report=report, dollars=dollars)
 
     def _report(self, task: Task, scored: Scored) -> str:
         values = all(policy.samples for policy in self.plan.settings.context_fields.values())

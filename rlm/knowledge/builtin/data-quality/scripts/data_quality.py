@@ -33,10 +33,12 @@ _NUMBERED = re.compile(r"(.*?)(\d+)")
 
 def issues(table: pd.DataFrame, key: str | Sequence[str] | None = None) -> pd.DataFrame:
     """One row per finding: `check`, `column`, `rows` and `examples`."""
-    found = [("repeated row", None, table.duplicated())]
+    found: list[tuple[str, object, pd.Series]] = [("repeated row", None, table.duplicated())]
     if key is not None:
         keys = table[[key] if isinstance(key, str) else list(key)]
-        found.append(("repeated key", ", ".join(keys), keys.duplicated() & keys.notna().all(axis=1)))
+        found.append(
+            ("repeated key", ", ".join(map(str, keys)), keys.duplicated() & keys.notna().all(axis=1))
+        )
     found += [(check, name, rows) for name, column in table.items() for check, rows in _checks(column)]
     masks = ((check, name, rows.to_numpy(dtype=bool, na_value=False)) for check, name, rows in found)
     findings = [(check, name, int(mask.sum()), table.index[mask][:5].tolist()) for check, name, mask in masks]

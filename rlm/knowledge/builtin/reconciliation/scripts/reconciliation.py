@@ -27,6 +27,9 @@ class _Pair(NamedTuple):
     by: str
     ambiguous: bool
 
+    def at(self, side: int) -> int:
+        return (self.left, self.right)[side].at
+
 
 def reconcile(
     left: pd.DataFrame,
@@ -46,7 +49,7 @@ def reconcile(
             raise ValueError(f"Totals cannot mix the currencies {sorted(found)}. Reconcile one at a time.")
     sides = [_rows(tables[side], side, amount, date, reference) for side in (0, 1)]
     pairs = _pair_all(sides, days)
-    paired = [{pair[side].at for pair in pairs} for side in (0, 1)]
+    paired = [{pair.at(side) for pair in pairs} for side in (0, 1)]
     alone = [[at for at in range(len(tables[side])) if at not in paired[side]] for side in (0, 1)]
     unequal = [pair for pair in pairs if pair.left.units != pair.right.units]
     totals = [sum(row.units for row in rows) for rows in sides]
@@ -120,7 +123,7 @@ def _pair_all(sides: list[list[_Row]], days: int) -> list[_Pair]:
                 groups[key(row)][side].append(row)
         groups.pop(None, None)
         made = [pair for group in groups.values() for pair in _pair(*group, window, by)]
-        taken = [{pair[side].at for pair in made} for side in (0, 1)]
+        taken = [{pair.at(side) for pair in made} for side in (0, 1)]
         sides = [[row for row in sides[side] if row.at not in taken[side]] for side in (0, 1)]
         pairs.extend(made)
 
@@ -156,7 +159,7 @@ def _near(rows: list[_Row], row: _Row, window: float) -> int:
 
 def _joined(left: pd.DataFrame, right: pd.DataFrame, pairs: list[_Pair]) -> pd.DataFrame:
     halves = [
-        table.iloc[[pair[side].at for pair in pairs]].reset_index(allow_duplicates=True).add_prefix(prefix)
+        table.iloc[[pair.at(side) for pair in pairs]].reset_index(allow_duplicates=True).add_prefix(prefix)
         for side, (prefix, table) in enumerate((("left_", left), ("right_", right)))
     ]
     return pd.concat(halves, axis=1).assign(
