@@ -109,15 +109,13 @@ def test_observe_records_signals_and_changes_no_prompt():
     prompts, results = {}, {}
     for protocol in ("observe", "off", "guide"):
         model = scripted(*["print(1)"] * 4, "final(len('a'))")
-        agent = Agent(
-            model, protocol=protocol, limits=Limits(steps=5), horizon="long" if protocol != "guide" else None
-        )
+        agent = Agent(model, protocol=protocol, limits=Limits(steps=5), review=protocol != "guide")
         results[protocol], prompts[protocol] = agent.run("Go."), model.calls
     assert prompts["observe"] == prompts["off"]
     signals = [(one.signal, one.told) for one in events(results["observe"], e.Signalled)]
     assert signals == [("repeats", False), ("finalisation", False)]
     assert not events(results["off"], e.LongTaskEvent)
-    assert "horizon='long' has no effect with protocol='off'." in results["off"].warnings
+    assert "review=True has no effect with protocol='off'." in results["off"].warnings
     lines = {protocol: prompt_text(calls[0]).splitlines() for protocol, calls in prompts.items()}
     assert len(lines["guide"]) - len(lines["off"]) == 1
 
