@@ -24,7 +24,7 @@ class Fingerprint:
 
 
 def fingerprint(loaded: Loaded) -> Fingerprint:
-    walk = _Walk()
+    walk = _Walk(from_files=bool(loaded.files))
     walk.add(loaded.value, "")
     if loaded.reads:
         for file in loaded.files:
@@ -36,7 +36,8 @@ def fingerprint(loaded: Loaded) -> Fingerprint:
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, *, from_files: bool) -> None:
+        self._from_files = from_files
         self.schema: set[tuple[str, str]] = set()
         self.content = xxhash.xxh3_128()
         self._open: list[int] = []
@@ -71,6 +72,9 @@ class _Walk:
                 (f"{path}.{n}", str(t)) for n, t in zip(value.columns, value.types, strict=True)
             )
             self.feed(value.columns)
+        elif is_a(value, "dask.dataframe", "DataFrame"):
+            self.schema.update((f"{path}.{name}", str(dtype)) for name, dtype in value.dtypes.items())
+            self.feed(list(value.columns) if self._from_files else value.__dask_tokenize__())
         elif is_a(value, "contextfields.corpus", "Corpus"):
             self.schema.add((path, "corpus"))
             self.feed(list(value))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +26,9 @@ from contextfields.readers.eager import note_overlap, to_frame, typed
 from contextfields.readers.sizes import is_lazy
 
 Constants = Mapping[Path, Mapping[str, str]]
+
+summed_elsewhere = ContextVar("summed_elsewhere", default=False)
+"""Set where DuckDB will not add up a lazy table, which spares a scan of all its floats."""
 
 
 def read_columnar(contents: Sequence[Content], constants: Constants, options: Table, notes: Notes) -> Loaded:
@@ -126,7 +130,8 @@ def _relation(contents: Sequence[Content], partitioned: bool, options: Table, no
     root = Path(options.path).resolve()
     with engine.explained(str(options.path)):
         reads = [root, *(file for file in files if not file.is_relative_to(root))]
-        table = lazy_table(rows, _amounts(rows), reads, len(files), notes)
+        amounts = {} if summed_elsewhere.get() and options.expect_total is None else _amounts(rows)
+        table = lazy_table(rows, amounts, reads, len(files), notes)
     return replace(table, parquet={None: tuple(files)})
 
 

@@ -22,6 +22,7 @@ def assemble(run: Run) -> list[Ability]:
         "abilities.stalls:Stalls": True,
         "abilities.looking:Looking": True,
         "cluster.ability:Cluster": settings.cluster,
+        "cluster.ability:FarFiles": settings.kernel,
         "longtask.planning:Planning": settings.protocol != "off",
         "abilities.distilling:Distilling": settings.distill,
         "abilities.sub_calls:SubCalls": limits.sub_calls != 0,

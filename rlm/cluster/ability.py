@@ -1,8 +1,9 @@
-"""Keeps the kernel connected to the cluster, and takes back the work of a step that timed out."""
+"""What a run needs when its work or its data is elsewhere."""
 
 from __future__ import annotations
 
-from rlm.engine.ability import Ability
+from rlm.engine import positions
+from rlm.engine.ability import Ability, Stop
 from rlm.engine.run import Run
 from rlm.events import StepFinished
 from rlm_kernels.errors import KernelError
@@ -11,6 +12,8 @@ _GUEST = "rlm.guest.cluster"
 
 
 class Cluster(Ability):
+    """Keeps the kernel connected to the scheduler, and takes back the work of a step that timed out."""
+
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         run.bench.setups[f"{_GUEST}:connect"] = {"address": run.settings.cluster}
@@ -28,3 +31,19 @@ class Cluster(Ability):
         except KernelError:  # A scheduler drops the work of a client that died.
             return False
         return True
+
+
+class FarFiles(Ability):
+    """The host cannot see whether a Jupyter Server's files have changed, so each run asks the kernel."""
+
+    async def start(self) -> None:
+        stored = positions.stored_inputs(self.run.journal)
+        if not (far := {name: one.parcel for name, one in stored.items() if one.by_kernel}):
+            return
+        await self.run.bench.ready()
+        for path in await self.run.bench.kernel.invoke(f"{_GUEST}_inputs:changed_files", inputs=far):
+            raise Stop(
+                "failed",
+                f"On the Jupyter Server, {path} has changed or gone since this session loaded it. It is read "
+                "at query time, so old and new figures would mix. Start a new session.",
+            )

@@ -18,6 +18,8 @@ import pyarrow.parquet as pq
 
 from contextfields import engine
 from contextfields.loaded import Loaded
+from contextfields.loading import load
+from contextfields.readers.columnar import summed_elsewhere
 from contextfields.shape import counted
 
 PARTITION_BYTES = 128 * 2**20
@@ -28,7 +30,16 @@ Piece = dict[str, Any]
 """Consecutive row groups of one file. It is plain data, because workers need not have our package."""
 
 
-def distribute(loaded: Loaded) -> Loaded:
+def load_for_dask(given: object) -> Loaded:
+    """`contextfields.load`, but a table that is too large to hold becomes a Dask DataFrame."""
+    before = summed_elsewhere.set(True)
+    try:
+        return _distribute(load(given))
+    finally:
+        summed_elsewhere.reset(before)
+
+
+def _distribute(loaded: Loaded) -> Loaded:
     value: Any = loaded.value
     frames = {
         key: _frame(value if key is None else value[key], files) for key, files in loaded.parquet.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import pickle
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,9 +13,9 @@ from contextfields.loaded import Loaded
 from contextfields.options import Table
 from rlm import events as e
 from rlm.cluster.options import Remote
-from rlm.cluster.sources import dask_frames, files_read
+from rlm.cluster.sources import dask_frames, files_read, load_input
 from rlm.context.prompt import INPUT_CHARS
-from rlm.engine.inputs import Intake, load_input
+from rlm.engine.inputs import Intake
 from rlm.errors import InputError
 from rlm.plain import as_json
 from rlm.threads import in_thread
@@ -60,33 +61,35 @@ class AssistedIntake(Intake):
         if isinstance(given, Remote):
             if not self._is_remote:
                 raise InputError(f"The input {name!r} is Remote, which needs kernel= or --kernel with a URL.")
-            return await self._load_there(
-                name, given.path if isinstance(given.path, Table) else Path(given.path)
-            )
-        loaded = await in_thread(load_input, name, given)
-        if self._is_remote and loaded.reads and isinstance(given, Path | Table):
-            return await self._load_there(name, await self._upload(given, loaded))
-        if self._is_remote and portable.recipe(loaded.value) is not None:
-            raise InputError(
-                f"The input {name!r} reads this machine's files. Pass their path, to upload them."
-            )
-        self._loaded[name] = loaded = await in_thread(self._for_dask, name, loaded)
+            source = given.path if isinstance(given.path, Table) else Path(given.path)
+            report = await self._load_there(source)
+            self._in_kernel[name] = e.StoredInput(name=name, by_kernel=True, **report)
+            return self._in_kernel[name]
+        self._loaded[name] = loaded = await in_thread(self._load_here, name, given)
         stored = await in_thread(self._store, name)
-        if dask_frames(loaded.value):
+        if self._is_remote and loaded.reads and isinstance(given, Path | Table):
+            report = await self._load_there(await self._upload(given, loaded))
+            stored = e.StoredInput(
+                **{**dict(stored), "parcel": report["parcel"], "reads": (), "by_kernel": True}
+            )
+        if stored.by_kernel or dask_frames(loaded.value):
             self._in_kernel[name] = stored
             del self._loaded[name]
         return stored
 
-    def _for_dask(self, name: str, loaded: Loaded) -> Loaded:
-        if self._settings.cluster and loaded.reads:
-            from rlm.cluster.frames import distribute
-
-            return distribute(loaded)
+    def _load_here(self, name: str, given: object) -> Loaded:
+        if self._is_remote and portable.recipe(given) is not None:
+            raise InputError(
+                f"The input {name!r} reads this machine's files. Pass their path, to upload them."
+            )
         try:
-            reads = [path for frame in dask_frames(loaded.value) for path in files_read(frame)]
-        except Exception as error:
-            raise InputError(f"The input {name!r} cannot be sent to the kernel: {error}") from error
-        return dataclasses.replace(loaded, reads=tuple(reads)) if reads and not self._is_remote else loaded
+            loaded = load_input(given, for_dask=bool(self._settings.cluster))
+            reads = (
+                [] if self._is_remote else [path for one in dask_frames(given) for path in files_read(one)]
+            )
+        except (OSError, TypeError, pickle.PicklingError) as error:
+            raise InputError(f"The input {name!r} cannot be read: {error}") from error
+        return dataclasses.replace(loaded, reads=tuple(reads)) if reads else loaded
 
     async def _upload(self, given: Path | Table, loaded: Loaded) -> Path | Table:
         """A lazy value reads its files at query time, so they must be where the kernel is."""
@@ -102,11 +105,10 @@ class AssistedIntake(Intake):
         path = Path(far, root.name)
         return dataclasses.replace(given, path=path) if isinstance(given, Table) else path
 
-    async def _load_there(self, name: str, given: Path | Table) -> e.StoredInput:
+    async def _load_there(self, given: Path | Table) -> dict[str, Any]:
         source = as_json(given) if isinstance(given, Table) else str(given)
         report = await self._ask("load", source=source, distributed=bool(self._settings.cluster))
-        self._in_kernel[name] = e.StoredInput(name=name, **{key: report[key] for key in _REPORTED})
-        return self._in_kernel[name]
+        return {key: report[key] for key in _REPORTED}
 
     async def _kernel_summary(self, chars: int) -> str:
         policies = self._settings.context_fields

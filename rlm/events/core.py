@@ -41,6 +41,8 @@ class StoredInput(Record):
     warnings: tuple[str, ...] = ()
     schema_hash: str = ""
     content_hash: str = ""
+    by_kernel: bool = False
+    """A remote kernel loaded it and wrote its parcel, which the host must therefore never open."""
 
 
 class InputsAdded(Event):

@@ -33,11 +33,15 @@ def source_of(stored: StoredInput) -> Path | Table | None:
     return Path(stored.path) if stored.path else None
 
 
-def reload(stored: StoredInput, given: object) -> Reloaded:
+def reload(stored: StoredInput, given: object, *, for_dask: bool = False) -> Reloaded:
     """A bare path is read with the options that the run had."""
     if isinstance(given, Path) and stored.table:
         given = Table(**{**stored.table, "path": given})
     try:
+        if for_dask:
+            from rlm.cluster.frames import load_for_dask
+
+            return _judged(stored, load_for_dask(given))
         loaded = load(given)
     except OSError as error:
         raise InputError(f"The input {stored.name!r} cannot be read: {error}") from error
@@ -47,6 +51,8 @@ def reload(stored: StoredInput, given: object) -> Reloaded:
 def stored_copy(session_id: str, stored: StoredInput) -> Reloaded:
     """The value as the host handed it over, while the session keeps its variables."""
     require_hash(stored)
+    if stored.by_kernel:
+        raise InputError(f"The input {stored.name!r} was loaded on a Jupyter Server. Supply a copy of it.")
     try:
         blobs = Blobs(SessionFolder.find(session_id).kernel.inputs)
         return _judged(
@@ -60,9 +66,12 @@ def stored_copy(session_id: str, stored: StoredInput) -> Reloaded:
 
 
 def require_hash(stored: StoredInput) -> None:
-    """One without was pickled by a parent's kernel, so no host has seen it or may open it."""
+    """One without was pickled by a kernel, so no host has seen it or may open it."""
     if not stored.content_hash:
-        raise InputError(f"The input {stored.name!r} came from a parent agent. Use that agent's session.")
+        raise InputError(
+            f"The input {stored.name!r} has no hash to check: it came from a parent agent, or was read "
+            "on another machine."
+        )
 
 
 def _judged(stored: StoredInput, loaded: Loaded) -> Reloaded:

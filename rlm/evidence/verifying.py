@@ -5,9 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
-import shutil
-import tempfile
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,29 +13,21 @@ from typing import Any
 from contextfields import portable
 from rlm import events as e
 from rlm.context.wording import one_line
-from rlm.engine import links
 from rlm.errors import InputError
 from rlm.evidence import sources
+from rlm.evidence.clean_kernel import clean_kernel, containment_for
 from rlm.evidence.comparing import compare
 from rlm.evidence.recording import Recording, outcomes
 from rlm.evidence.trail import Binding, Cell, Trail
 from rlm.limits import Limits
-from rlm.settings import Settings
-from rlm.store.folder import home
 from rlm.threads import Portal
 from rlm_kernels import codec, parcels
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelDied
 from rlm_kernels.kernel import HostCall, Kernel
-from rlm_kernels.link import Folders
-from rlm_kernels.local.launch import Launch
-from rlm_kernels.local.link import LocalLink
 from rlm_kernels.reports import StepReport
-from rlm_kernels.sandbox import Sandbox, obstacle
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
-_NOT_DATA = ("proc", "dev", "sys", "run", "etc")
-"""Every sandbox gets what it needs of these."""
 _ENDINGS = {"ok": "ran through", "error": "failed", "timeout": "timed out", "stopped": "stopped"}
 
 
@@ -106,14 +96,19 @@ def _reload(trail: Trail, given: Mapping[str, object]) -> list[sources.Reloaded]
     reloaded = []
     for stored in trail.inputs:
         if stored.name in given and stored is latest[stored.name]:
-            reloaded.append(sources.reload(stored, given[stored.name]))
+            reloaded.append(sources.reload(stored, given[stored.name], for_dask=_had_cluster(trail)))
         elif source := sources.source_of(stored):
             if not Path(stored.path or "").exists():
                 raise InputError(f"{stored.path} is gone. If it has moved, give {stored.name}=PATH.")
-            reloaded.append(sources.reload(stored, source))
+            reloaded.append(sources.reload(stored, source, for_dask=_had_cluster(trail)))
         else:  # An earlier question had another value under this name.
             reloaded.append(sources.stored_copy(trail.events.session_id, stored))
     return reloaded
+
+
+def _had_cluster(trail: Trail) -> bool:
+    """Its tables are then Dask DataFrames again, though computed in the one kernel."""
+    return bool(trail.events.of(e.SessionStarted)[0].settings.get("cluster"))
 
 
 class _Rerun:
@@ -123,12 +118,18 @@ class _Rerun:
         self._findings = [text for one in inputs for text in (one.change, one.note) if text]
         self._first: int | None = None
         self._answers: list[Any] = []
-        self._ran, self._strayed, self._narrowed = 0, False, False
+        self._ran, self._strayed = 0, False
 
     async def verify(self, *, same_access: bool) -> Verification:
         answer = self._trail.answer
         assert answer
-        async with self._kernel(self._sandbox(same_access)) as (kernel, blobs):
+        started = self._trail.events.of(e.SessionStarted)[0]
+        containment = containment_for(started, same_access=same_access)
+        loaded, memory_mb = [one.loaded for one in self._inputs], self._limits(self._trail.run).memory_mb
+        async with clean_kernel(started, containment.sandbox, loaded, memory_mb, self._serve) as (
+            kernel,
+            blobs,
+        ):
             with contextlib.suppress(KernelDied):
                 await self._play(kernel, blobs)
         same, said = compare(answer.value, self._answers[0]) if self._answers else (False, "")
@@ -136,10 +137,7 @@ class _Rerun:
             said = f"Step {answer.step} gave no answer."
         elif not same:
             said = f"The answer differs: {said}."
-        if self._narrowed and not self._answers:
-            said += (
-                " Here it could not write outside its folder or use the network; --same-access allows that."
-            )
+        hint = "" if self._answers else containment.withheld
         changed = (
             stored.name for stored, now in zip(self._trail.inputs, self._inputs, strict=True) if now.change
         )
@@ -150,11 +148,15 @@ class _Rerun:
             changed_inputs=tuple(dict.fromkeys(changed)),
             first_difference=self._first or (None if same else answer.step),
             steps=self._ran,
-            findings=tuple(filter(None, (*self._findings, said))),
+            findings=tuple(
+                filter(None, (*self._findings, said, hint, containment.warning, *answer.warnings))
+            ),
         )
 
     async def _play(self, kernel: Kernel, blobs: Blobs) -> None:
         reloaded, defined = iter(self._inputs), None
+        if _had_cluster(self._trail):
+            await kernel.invoke("rlm.guest.cluster:prepare")
         for entry in self._trail.entries:
             if isinstance(entry, Binding):
                 packed = (portable.pack(next(reloaded).loaded) for _ in entry.inputs)
@@ -201,49 +203,6 @@ class _Rerun:
         events = self._trail.events
         began = events.last(e.RunResumed, run) or events.last(e.RunStarted, run)
         return Limits(**began.settings["limits"]) if began else Limits()
-
-    def _sandbox(self, same_access: bool) -> Sandbox | None:
-        stored = self._trail.events.of(e.SessionStarted)[0].sandbox
-        if stored:  # What it opened may not be there any more, and the steps may not need it.
-            stored = stored | {kind: _existing(stored[kind]) for kind in ("read", "write")}
-        had = links.keep_sandbox(stored, Settings())
-        if same_access:
-            return had
-        if had:
-            self._narrowed = bool(had.write or had.network)
-            return Sandbox(read=[*had.read, *had.write])
-        if why := obstacle():
-            self._findings.append(f"The steps ran without a sandbox, as they had before: {why}.")
-            return None
-        self._narrowed = True
-        everything = (path for path in Path("/").iterdir() if path.name not in _NOT_DATA)
-        return Sandbox(read=_existing(map(str, everything)))
-
-    @contextlib.asynccontextmanager
-    async def _kernel(self, sandbox: Sandbox | None) -> AsyncIterator[tuple[Kernel, Blobs]]:
-        scratch = Path(tempfile.mkdtemp(prefix="rlm-verify-")).resolve()
-        folders = Folders.under(scratch)
-        loads = [one.loaded for one in self._inputs]
-        read = {Path(path) for one in loads for path in one.reads}
-        read |= {Path(one.files[0].path) for one in loads if len(one.files) == 1}
-        memory_mb = self._limits(self._trail.run).memory_mb
-        link = LocalLink(
-            Launch(folders, sandbox, tuple(sorted(read)), (home(),), memory_mb), remove=[scratch]
-        )
-        try:
-            await (kernel := Kernel(link, self._serve)).start()
-            yield kernel, Blobs(folders.inputs)
-        finally:
-            await link.close()
-            shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _existing(paths: Iterable[str]) -> list[str]:
-    found = []
-    for path in paths:
-        with contextlib.suppress(OSError):
-            found.append(str(Path(path).resolve(strict=True)))
-    return found
 
 
 def _difference(cell: Cell, now: StepReport) -> str:

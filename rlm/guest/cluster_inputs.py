@@ -10,7 +10,7 @@ import contextfields
 from contextfields import ContextField, InputError, Table, portable
 from contextfields.fingerprint import fingerprint
 from contextfields.shape import shape
-from rlm.cluster.sources import dask_frames
+from rlm.cluster.sources import dask_frames, load_input
 from rlm.guest import cluster
 from rlm_kernels import parcels
 from rlm_kernels.blobs import Blobs
@@ -28,15 +28,12 @@ def load(source: str | dict[str, Any], distributed: bool) -> dict[str, object]:
     from rlm_kernels.remote.guest import server_folder
 
     path = server_folder() / Path(source if isinstance(source, str) else source["path"]).expanduser()
+    given = path if isinstance(source, str) else Table(**{**source, "path": path})
     try:
-        loaded = contextfields.load(path if isinstance(source, str) else Table(**{**source, "path": path}))
+        loaded = load_input(given, for_dask=distributed)
     except (InputError, OSError) as error:
         raise KernelError(f"On the Jupyter Server: {error}") from None
     hashes = fingerprint(loaded)
-    if distributed:
-        from rlm.cluster.frames import distribute
-
-        loaded = distribute(loaded)
     return {
         "parcel": parcels.send(portable.pack(loaded), Blobs(service.current().folders.inputs)),
         "shape": shape(loaded.value),
@@ -56,6 +53,20 @@ def summarize(
     cluster.require_readable(path for one in loaded.values() if dask_frames(one.value) for path in one.reads)
     policies = {name: ContextField(**policy) for name, policy in fields.items()}
     return contextfields.summarize(loaded, policies, auto_upgrade=auto_upgrade, budget=budget)
+
+
+def changed_files(inputs: Mapping[str, parcels.Parcel]) -> list[str]:
+    """Files that a lazy input reads at query time, and that are no longer as they were loaded."""
+    packs = (parcels.unpack(parcel, service.current().blobs) for parcel in inputs.values())
+    return [file["path"] for pack in packs if pack["reads"] for file in pack["files"] if _differs(file)]
+
+
+def _differs(file: Mapping[str, Any]) -> bool:
+    try:
+        stat = Path(file["path"]).stat()
+    except OSError:
+        return True
+    return (stat.st_size, stat.st_mtime_ns) != (file["size"], file["mtime_ns"])
 
 
 def _summarise_dask(frame: Any, *, samples: bool) -> str:
