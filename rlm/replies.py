@@ -19,7 +19,7 @@ _PYTHON = re.compile(r"\{?(i?python3?|py3?|repl)\b", re.IGNORECASE)
 _TAGGED = re.compile(r"<python>(.*?)</python>", re.DOTALL)
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)", re.DOTALL)
 
-_NO_CODE = "Nothing ran, because your reply had no ```python block. Send one; to answer, call final() in it."
+_NO_CODE = "Nothing ran, because your reply had no ```python block. Use this form:\n```python\n# code\n```"
 _UNCLOSED = "Nothing ran, because the ```python block was not closed. Send it again, whole."
 _CUT = "Nothing ran, because your reply was cut off at the length limit. Send a shorter step, with no prose."
 

@@ -29,9 +29,9 @@ class Stalls(Ability):
     async def before_step(self) -> None:
         self._without_code += 1
         if self._without_code >= EMPTY_REPLIES and (refused := self.run.last(ReplyRefused)):
+            last = refused.reason.partition(". ")[0]
             raise Stop(
-                "halted",
-                f"The model sent {EMPTY_REPLIES} replies in a row that could not run. {refused.reason}",
+                "halted", f"The model sent {EMPTY_REPLIES} replies in a row that could not run. {last}."
             )
         if self._crashed is not None:
             (step, code), self._crashed = self._crashed, None

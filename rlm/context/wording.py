@@ -20,7 +20,11 @@ _NEVER_ANSWERS = ("check", "draft", "draft.compare")
 
 
 def task(event: RunStarted) -> str:
-    return f"Task: {event.task}" + (f"\nPass final() a value of type {event.output}" if event.output else "")
+    """It ends on the form of a reply, which small models lose if they read it only earlier."""
+    answer = f"a value of type {event.output}" if event.output else "the answer"
+    return (
+        f"Task: {event.task}\nWrite a ```python code block that computes {answer} and passes it to final()."
+    )
 
 
 def in_history(step: int) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 from rlm import events as e
+from rlm.context import wording
 from rlm.context.checkpoints import Writer
 from rlm.context.prompt import Prompt
 from rlm.context.sizes import Ruler, bound
@@ -43,8 +44,9 @@ class Simulation:
     def ask(self, task, summary=""):
         if summary:
             self.journal.append(e.InputsAdded(inputs=(), summary=summary))
-        self.prompt.require_room(SYSTEM, f"Task: {task}", new_run=True)
-        self.journal.append(e.RunStarted(task=task, settings={}))
+        started = e.RunStarted(task=task, settings={})
+        self.prompt.require_room(SYSTEM, wording.task(started), new_run=True)
+        self.journal.append(started)
 
     def build(self):
         self.prompts.append(asyncio.run(self.prompt.build(SYSTEM, lambda: self._briefing, self._writer)))
