@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 import contextfields
-from rlm_kernels.guest import host, service
+from rlm_kernels.guest import host, reading, service
 
 
 class _Text(str):
@@ -30,6 +30,7 @@ def describe_without_samples(value: object, **options: Any) -> str:
 
 
 def sql(query: str) -> Any:
+    reading.note_query(str(query))
     caller = sys._getframe(2)  # Past the `KernelFunction` that forwards here.
     return contextfields.sql(query, {**service.current().namespace.variables(), **caller.f_locals})
 

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from rlm import Agent, InputError, Limits, RLMError, RunIncomplete
+from rlm.events import StepFinished
+from rlm.store.folder import SessionFolder
 from rlm.testing import Completion, step
 from tests import audit
 from tests.support import prompt_text, public_data, scripted
@@ -264,3 +266,8 @@ def test_no_faulty_reply_of_a_small_model_gives_an_unflagged_invention(session, 
         "inverted condition": False,
         "guesses category case, returns 0": False,
     }
+
+
+def test_a_step_depends_on_a_table_that_only_an_earlier_query_text_names(run, session):
+    run("few = ledger.head(3)", "query = 'SELECT count(*) FROM few'", "final(sql(query).iloc[0, 0])")
+    assert SessionFolder.find(session.id).read().last(StepFinished).report.reads == ("few", "query")

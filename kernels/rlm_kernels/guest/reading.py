@@ -10,6 +10,20 @@ _WORD = re.compile(r"[^\W\d]\w*")
 _EVALUATES_TEXT = frozenset({"sql", "query", "eval", "exec"})
 
 
+_queried: set[str] = set()
+
+
+def note_query(text: str) -> None:
+    """For a query that runs now: its text may have been built in an earlier step."""
+    _queried.update(_WORD.findall(text))
+
+
+def take_queried() -> set[str]:
+    words = set(_queried)
+    _queried.clear()
+    return words
+
+
 def names_read(tree: ast.Module) -> set[str]:
     """Names whose earlier value may matter. One that the code first sets outright does not count."""
     read: set[str] = set()

@@ -53,6 +53,8 @@ class Steps:
             except BaseException as error:
                 report |= self._outcome(stopping.cause() or error, error, label, report["reads"])
             stopping.end_step()
+        if queried := reading.take_queried():
+            report["reads"] = sorted({*report["reads"], *self._namespace.reads(queried)})
         report["output"], report["omitted"] = self._output.take()
         return report | {"displays": shown, "seconds": time.perf_counter() - started}
 
