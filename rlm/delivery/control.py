@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from contextfields.loading import load
 from contextfields.options import Table
 from rlm import events as e
-from rlm.delivery.inbox import Inbox, Message
+from rlm.delivery.inbox import CANCEL, Inbox, Message
 from rlm.delivery.steering import CANCELLED, instruction
 from rlm.engine import positions
 from rlm.errors import InputError, RLMError
@@ -90,11 +90,11 @@ def _halt_live_run(folder: SessionFolder) -> bool:
             while folder.is_driven() and _is_under_way(journal):
                 if time.monotonic() > deadline:
                     raise RLMError(f"The host of session {folder.id} did not stop in {_PATIENCE_SECONDS} s.")
-                inbox.request_cancel()
+                inbox.signal(CANCEL)
                 time.sleep(0.05)
                 journal.refresh()
         finally:
-            inbox.take_cancel()
+            inbox.take(CANCEL)
         journal.refresh()
         heard = any(isinstance(event, e.Cancelled) for event in journal.since(known))
         return heard and not positions.is_finished(journal)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rlm import events as e
 from rlm.delivery import lineup, terminal
 from rlm.delivery.decisions import decision
+from rlm.delivery.inbox import Inbox
 from rlm.delivery.pending import Pending, as_pending, decision_on, open_request
 from rlm.engine.ability import Stop
 from rlm.store.journal import Journal
@@ -58,10 +59,22 @@ def unclosed(run: Run, kind: e.RequestKind) -> list[e.Requested]:
 
 async def _put(run: Run, request: e.Requested) -> e.RequestDecided:
     with run.budget.waiting():
-        outcome = await _hear(run, as_pending(request))
+        outcome = await _unless_taken_over(run, request)
     if outcome is None:
         raise _stop(run, request)
     return lineup.top(run).journal.append(outcome, durable=True)
+
+
+async def _unless_taken_over(run: Run, request: e.Requested) -> e.RequestDecided | None:
+    """Another process that has the decision gets this one to stop asking, and then goes on itself."""
+    hearing = asyncio.create_task(_hear(run, as_pending(request)))
+    takeover = asyncio.create_task(Inbox(lineup.top(run).engine.folder).signalled(request.id))
+    try:
+        await asyncio.wait([hearing, takeover], return_when=asyncio.FIRST_COMPLETED)
+        return hearing.result() if hearing.done() else None
+    finally:
+        hearing.cancel()
+        takeover.cancel()
 
 
 async def _hear(run: Run, pending: Pending) -> e.RequestDecided | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import dataclasses
 import json
@@ -17,9 +18,12 @@ from rlm.errors import InputError
 from rlm.plain import as_json
 from rlm.store.folder import SessionFolder
 
+CANCEL = "cancel"
+
 _FORMAT = 1
-_CANCEL_SECONDS = 10
-"""A cancel is renewed while its sender waits. An older one must not stop a later run."""
+_POLL_SECONDS = 0.2
+_SIGNAL_SECONDS = 10
+"""A signal is renewed while its sender waits. An older one must not stop a later run."""
 
 
 @dataclass(frozen=True)
@@ -63,16 +67,21 @@ class Inbox:
     def remove(self, name: str) -> None:
         (self._folder / f"{name}.json").unlink(missing_ok=True)
 
-    def request_cancel(self) -> None:
+    def signal(self, name: str) -> None:
+        """`CANCEL`, or a request's id to have its host stop asking and leave it to the sender."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        (self._folder / "cancel").touch()
+        (self._folder / name).touch()
 
-    def take_cancel(self) -> bool:
+    def take(self, name: str) -> bool:
         with contextlib.suppress(OSError):
-            age = time.time() - (self._folder / "cancel").stat().st_mtime
-            (self._folder / "cancel").unlink()
-            return age < _CANCEL_SECONDS
+            age = time.time() - (self._folder / name).stat().st_mtime
+            (self._folder / name).unlink()
+            return age < _SIGNAL_SECONDS
         return False
+
+    async def signalled(self, name: str) -> None:
+        while not self.take(name):
+            await asyncio.sleep(_POLL_SECONDS)
 
 
 def _stored(given: Path | Table) -> object:

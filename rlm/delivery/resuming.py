@@ -10,6 +10,7 @@ from typing import Any
 from rlm import events as e
 from rlm.delivery.decisions import decision
 from rlm.delivery.gate import approved_call
+from rlm.delivery.inbox import Inbox
 from rlm.delivery.pending import decision_on, is_cancelled, open_request, pending_of
 from rlm.engine import opening, positions
 from rlm.engine.engine import Engine
@@ -21,7 +22,7 @@ from rlm.store.journal import Events
 from rlm.store.listing import state_of
 
 _CLOSING_SECONDS = 20
-"""A run is `waiting` from the moment it asks, while its host may still be saving the variables."""
+"""For a host that has asked to save its variables and let go of the session."""
 
 
 def session_of(reference: str) -> str:
@@ -73,12 +74,21 @@ async def _go_on(
 
 
 async def _await_host(folder: SessionFolder, request: str, approve: object, answer: object) -> None:
-    deadline = time.monotonic() + _CLOSING_SECONDS
+    inbox, deadline = Inbox(folder), time.monotonic() + _CLOSING_SECONDS
     with contextlib.closing(folder.journal()) as journal:
-        while folder.is_driven() and time.monotonic() < deadline:
-            await asyncio.sleep(0.05)
-            journal.refresh()
-            _decide(journal, request, approve, answer)
+        try:
+            while folder.is_driven():
+                if time.monotonic() > deadline:
+                    raise InputError(
+                        f"Session {folder.id} is still open in its program. Decide there, with "
+                        "session.resume(), or try again once it has closed."
+                    )
+                inbox.signal(request)
+                await asyncio.sleep(0.05)
+                journal.refresh()
+                _decide(journal, request, approve, answer)
+        finally:
+            inbox.take(request)
 
 
 def _decide(journal: Events, request: str | None, approve: object, answer: object) -> e.RequestDecided:

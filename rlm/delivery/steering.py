@@ -8,12 +8,11 @@ from collections.abc import Iterable
 
 from rlm import events as e
 from rlm.context.wording import one_line
-from rlm.delivery.inbox import Inbox, Message
+from rlm.delivery.inbox import CANCEL, Inbox, Message
 from rlm.engine.ability import Ability, Verdict
 from rlm.errors import InputError
 
 CANCELLED = "It was cancelled."
-_POLL_SECONDS = 0.2
 
 
 def instruction(text: str, inputs: Iterable[str]) -> str:
@@ -50,8 +49,7 @@ class Steering(Ability):
             self.run.warn("A steering message came too late for this answer. The session's next run gets it.")
 
     async def _watch(self) -> None:
-        while not self._inbox.take_cancel():
-            await asyncio.sleep(_POLL_SECONDS)
+        await self._inbox.signalled(CANCEL)
         self.run.journal.append(e.Cancelled())
         self.run.engine.halt(CANCELLED)
 

@@ -37,10 +37,11 @@ def is_table(value: object) -> bool:
 def in_memory(value: Any) -> Any:
     """DuckDB, Arrow and polars tables, and styled frames, as pandas."""
     library = type(value).__module__.partition(".")[0]
-    if "duckdb" in library:
-        return value.df()
-    if library in ("pyarrow", "polars"):
-        return value.to_pandas()
+    if library in ("_duckdb", "duckdb", "pyarrow", "polars") and hasattr(value, "__arrow_c_stream__"):
+        import pyarrow
+
+        # Their own ways to pandas turn decimals, and whole numbers with gaps, into floats.
+        return pyarrow.table(value).to_pandas(integer_object_nulls=True)
     return value.data if library == "pandas" and type(value).__name__ == "Styler" else value
 
 

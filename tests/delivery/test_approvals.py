@@ -1,4 +1,7 @@
+import asyncio
+import queue
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -207,3 +210,19 @@ def test_a_question_is_answered_at_once_or_later(office):
 def test_choices_that_are_not_text_are_refused_rather_than_converted(office):
     result = office.run("ask_user('Year?', [2024, 2025])", "final('ok')")
     assert "list of texts" in result.steps[0].error and office.asked == []
+
+
+def test_an_answer_from_elsewhere_takes_over_from_a_host_that_is_still_asking():
+    asked = queue.Queue()
+
+    async def nobody_answers(pending):
+        asked.put(pending)
+        await asyncio.Event().wait()
+
+    agent = Agent(
+        scripted("kept = 'Paid: '\nnews = ask_user('Paid?')", "final(kept + news)"), on_request=nobody_answers
+    )
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(agent.run, "Wait for the bank.")
+        assert agent.resume(asked.get(timeout=100).id, answer="yes").output == "Paid: yes"
+    assert first.result().status == "waiting"

@@ -68,9 +68,11 @@ def test_group_labels_become_columns_and_row_numbers_do_not():
     assert frame.k[0] == "=a"
 
 
-def test_an_empty_table_keeps_its_header_and_a_relation_is_read():
+def test_an_empty_table_keeps_its_header_and_gaps_cost_no_digits():
     assert csv_rows(TABLE[:0]) == [["id", "amount"]]
-    assert csv_rows(duckdb.sql("select 1 as n")) == [["n"], ["1"]]
+    query = "from (values (9007199254740993, 12345678901234567.89), (null, null)) t(n, d)"
+    assert csv_rows(duckdb.sql(query)) == [["n", "d"], ["9007199254740993", "12345678901234567.89"], ["", ""]]
+    assert csv_rows([{"n": 9007199254740993, "m": 1}, {"m": 2}])[1] == ["9007199254740993", "1"]
 
 
 def test_xlsx_keeps_text_unchanged_and_never_as_a_formula():
