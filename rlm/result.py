@@ -12,7 +12,17 @@ from rlm.delivery.actions import Action, actions_of
 from rlm.delivery.artifacts import Artifact, artifacts_of
 from rlm.delivery.pending import Pending, pending_of
 from rlm.errors import RunIncomplete
-from rlm.events import Answered, InputsAdded, LongTaskEvent, RunFinished, RunResumed, Spending, Status, Warned
+from rlm.events import (
+    Answered,
+    InputsAdded,
+    LongTaskEvent,
+    RequestDecided,
+    RunFinished,
+    RunResumed,
+    Spending,
+    Status,
+    Warned,
+)
 from rlm.plain import as_json
 from rlm.steps import Step, steps_of
 from rlm.store.journal import Events
@@ -111,10 +121,10 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
 
 
 def _ending(events: Events, run: int) -> RunFinished:
-    """Of a run that waits for nothing. An ending from before its last resumption no longer holds."""
-    finished, resumed = events.last(RunFinished, run), events.last(RunResumed, run)
-    outdated = finished and resumed and resumed.seq > finished.seq
-    if finished is None or outdated or (finished.status == "waiting" and run == events.run):
+    """Of a run that waits for nothing. An ending no longer holds once it was decided on or resumed."""
+    finished = events.last(RunFinished, run)
+    decisions = (one for one in events.of(RequestDecided, run) if one.by == "resume")
+    if finished is None or any(one.seq > finished.seq for one in (*events.of(RunResumed, run), *decisions)):
         return RunFinished(status="halted", reason="Its host process ended.")
     return finished
 
