@@ -10,6 +10,7 @@ import base64
 import copyreg
 import io
 import mmap
+import operator
 import pickle
 import site
 import sys
@@ -65,6 +66,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
             # cloudpickle would quietly turn a file into a copy of its text.
             raise pickle.PicklingError("it is or holds a file handle")
+        if type(value) is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "mM":
+            # numpy copies dates and durations to pickle them, but lends the same bytes as integers.
+            return operator.methodcaller("view", value.dtype), (value.view("i8"),)
         if str(type(value).__module__).startswith("pandas") and (pandas := sys.modules.get("pandas")):
             if isinstance(value, pandas.arrays.ArrowExtensionArray):
                 return _reduce_arrow_column(value)
