@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlm import Agent, Limits
+from rlm import Agent, Limits, RLMError
 from rlm.events import KernelRestored
 from rlm.store.folder import SessionFolder
 from tests.support import Replies
@@ -55,6 +55,8 @@ same, shallow = derived, derived.copy(deep=False)
 cells = pd.DataFrame({"tags": [[1], [2]]})
 grid = np.zeros(100_000)
 view = grid[10:20]
+days = np.arange(5).astype("datetime64[D]")
+later = days[::-2]
 finish, relation = final, sql("SELECT 1 AS one")
 lock, numbers, match = threading.Lock(), (n for n in range(3)), re.match("a", "a")
 log = open("log.txt", "w"); log.write("kept"); log.flush()
@@ -91,6 +93,7 @@ def revived():
         "derived['extra'][9] == 9 and same is derived",
         "cells['tags'][0] == [1, 3]",
         "names[1] == 'mine'",
+        "np.shares_memory(days, later) and str(later[0]) == '1970-01-05'",
         "alias is items and holder['items'] is items",
         "isinstance(row, Row) and child.kind is Kind.A and isinstance(child, Base)",
         "(bump(), count())[1] == 2",
@@ -108,7 +111,10 @@ def test_functions_read_the_live_variables(revived):
     assert revived[0].execute("rate = 10; print(child.size(), tally['x']); rate = 2").output == "11 10"
 
 
-def test_a_view_still_shares_its_array_and_a_copy_still_does_not(revived):
+def test_after_a_second_death_a_view_still_shares_its_array_and_a_copy_still_does_not(revived):
+    revived[0].execute("grid[0] = 1")
+    with pytest.raises(RLMError, match="restarted"):
+        revived[0].execute("import os; os._exit(1)")
     code = "view[0] = 1; shallow.loc[0, 'extra'] = 5; print(grid[10], derived['extra'][0])"
     assert revived[0].execute(code).output == "1.0 1.0"
 

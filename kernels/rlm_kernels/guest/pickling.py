@@ -6,7 +6,7 @@ import functools
 import pickle
 import sys
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from contextfields import portable
@@ -36,8 +36,10 @@ class SnapshotPickler(Pickler):
             return rebuild, ("cell",), _cell_state(value), None, None, _SET_STATE
         if kind is functools._lru_cache_wrapper and value.__module__ == "__main__":
             return rebuild, ("cached", value.__wrapped__, value.cache_parameters())
-        if self._arrays and kind is sys.modules["numpy"].ndarray and id(value.base) in self._arrays:
-            return _reduce_view(value)
+        if self._arrays and kind is sys.modules["numpy"].ndarray:
+            whole = self._arrays.get(id(_owner(value)))
+            if whole is not None and (view := _reduce_view(value, whole)):
+                return view
         if "dask" in sys.modules and (graph := _reduce_dask(value)):
             return graph
         if (recipe := portable.recipe(value)) is not None:
@@ -62,12 +64,31 @@ def _cell_state(cell: types.CellType) -> dict[str, Any]:
         return {}
 
 
-def _reduce_view(view: Any) -> Any:
-    """A view of an array that is itself a variable comes back as a view of it."""
-    if view.dtype.hasobject or not view.base.flags.c_contiguous or view.size == 0:
-        return NotImplemented
-    offset = view.__array_interface__["data"][0] - view.base.__array_interface__["data"][0]
-    return rebuild, ("view", view.base, view.shape, view.dtype, offset, view.strides)
+def whole_arrays(variables: Iterable[Any]) -> dict[int, Any]:
+    """For each piece of memory, the largest array variable in it. Views come back as views of that one."""
+    numpy = sys.modules.get("numpy")
+    arrays = [value for value in variables if numpy and type(value) is numpy.ndarray]
+    usable = (
+        one for one in arrays if one.flags.c_contiguous and one.flags.writeable and not one.dtype.hasobject
+    )
+    return {id(_owner(array)): array for array in sorted(usable, key=lambda array: array.nbytes)}
+
+
+def _owner(array: Any) -> Any:
+    while type(array.base) is type(array):
+        array = array.base
+    return array
+
+
+def _reduce_view(view: Any, whole: Any) -> Any:
+    from numpy.lib.array_utils import byte_bounds
+
+    (start, end), (low, high) = byte_bounds(whole), byte_bounds(view)
+    stands_for_dates = whole.dtype.kind in "mM" and view.dtype.kind == "i"  # As parcels store them.
+    if view is whole or view.size == 0 or low < start or high > end or stands_for_dates:
+        return None
+    offset = view.__array_interface__["data"][0] - start
+    return rebuild, ("view", whole, view.shape, view.dtype, offset, view.strides)
 
 
 def _build_view(base: Any, shape: Any, dtype: Any, offset: int, strides: Any) -> Any:

@@ -10,7 +10,6 @@ import datetime as dt
 import decimal
 import enum
 import functools
-import sys
 import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from rlm_kernels import parcels
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import shorten
-from rlm_kernels.guest.pickling import SnapshotPickler
+from rlm_kernels.guest.pickling import SnapshotPickler, whole_arrays
 from rlm_kernels.parcels import Packed, Parcel
 
 _IMMUTABLE = frozenset(
@@ -78,8 +77,7 @@ class Scanner:
         return Scan(self._compare(variables, packed, unsaved), groups, unsaved)
 
     def _packer(self, variables: dict[str, Any]) -> Callable[..., Packed]:
-        numpy = sys.modules.get("numpy")
-        arrays = {id(value): value for value in variables.values() if numpy and type(value) is numpy.ndarray}
+        arrays = whole_arrays(variables.values())
         pickler = functools.partial(SnapshotPickler, self._namespace.values, arrays)
         return functools.partial(parcels.pack, namer=self._blobs.namer(), pickler=pickler)
 
