@@ -50,9 +50,9 @@ def _attach(args: argparse.Namespace) -> int:
     asyncio.run(sessions.reach(folder))
     print(printable(sessions.greeting(folder)), flush=True)
     if args.lab:
-        flags, arguments = (), [str(_notebook_for(folder.id))]
+        flags, arguments = [], [str(_notebook_for(folder.id))]
     else:
-        flags, arguments = ("--greeted",), ["--kernel", kernelspec.NAME, "--no-confirm-exit"]
+        flags, arguments = ["--greeted"], ["--kernel", kernelspec.NAME, "--no-confirm-exit"]
         if not sys.stdin.isatty():
             arguments.append("--simple-prompt")
     with kernelspec.temporary(folder.id, *flags) as env:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 from rlm.plain import as_json, as_text
@@ -31,7 +32,7 @@ class Grid:
     rows: Sequence[Sequence[str]]
     total: int
 
-    @property
+    @cached_property
     def numeric(self) -> list[bool]:
         columns = zip(*self.rows, strict=False) if self.rows else ((),) * len(self.headers)
         return [all(not cell or _NUMBER.fullmatch(cell) for cell in column) for column in columns]
@@ -70,6 +71,29 @@ def block_of(value: Any, most_rows: int, depth: int = _DEPTH) -> Block:
     return Fields(
         [(_cell(as_json(key)), block_of(item, most_rows, depth - 1)) for key, item in value.items()]
     )
+
+
+def lines_of(block: Block) -> Iterator[str]:
+    """As plain text."""
+    match block:
+        case Text():
+            yield from block.text.split("\n")
+        case Grid():
+            rows = [block.headers, *block.rows] if block.headers else block.rows
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            for row in rows:
+                cells = zip(row, widths, block.numeric, strict=True)
+                yield "  ".join(
+                    f"{cell:{'>' if right else '<'}{width}}" for cell, width, right in cells
+                ).rstrip()
+            yield from filter(None, [block.footer])
+        case Fields():
+            for name, item in block.fields:
+                lines = list(lines_of(item))
+                if isinstance(item, Text) and len(lines) == 1:
+                    yield f"{name}: {lines[0]}"
+                else:
+                    yield from (f"{name}:", *(f"  {line}" for line in lines))
 
 
 def grid_of(display: Display) -> Grid:

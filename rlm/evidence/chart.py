@@ -51,11 +51,11 @@ def charts(events: Events, run: int) -> list[Chart]:
     checked = events.last(e.BudgetChecked, run)
     bound = f" The bound is {checked.max_chars:,}." if checked and checked.max_chars else ""
     caption = f"The largest had {max(prompts.values()):,} characters.{bound}"
-    size = _chart("Prompt size by step", prompts, "{:,.0f}".format, caption)
+    size = _chart("Prompt size by step, in characters", prompts, "{:,.0f}".format, caption)
     usage = {number: usage_of(spent[number]) for number in prompts}
     if (dollars := usage_of(calls).dollars) is None:
         tokens = {number: one.tokens for number, one in usage.items()}
-        caption = "A model's price is unknown, so the cost is in tokens, sub-calls included."
+        caption = "Sub-calls included. A model's price is unknown."
         return [size, _chart("Cost by step, in tokens", tokens, "{:,.0f}".format, caption)]
     costs = {number: one.dollars or 0 for number, one in usage.items()}
     return [size, _chart("Cost by step", costs, _dollars, f"${dollars:,.4f} in all, sub-calls included.")]

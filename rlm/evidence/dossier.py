@@ -80,8 +80,16 @@ class Dossier:
         """Otherwise it is folded away. Without an answer, only failures are known to be dead ends."""
         if self.trail.answer is None:
             return cell.step.status in ("ok", "stopped") or cell is self.cells[-1]
-        saved = any(artifact.step == cell.step.number for artifact in self.result.artifacts)
-        return cell.needed or saved or bool(cell.step.plots)
+        if self.trail.answer.warnings and cell.step.output and not cell.remark:
+            return True  # A figure that was typed into the answer may have been read here.
+        return cell.needed or bool(cell.step.plots) or cell.step.number in self._steps_on_record
+
+    @cached_property
+    def _steps_on_record(self) -> set[int | None]:
+        """Those to which a file, a check or an action refers."""
+        files = {file.step for file in self.result.artifacts}
+        checks = {item.step for item in self.result.evidence if item.kind == "check"}
+        return files | checks | {action.step for action in self.actions}
 
     def folded(self, cells: Sequence[Cell]) -> str:
         """One line for neighbouring cells that are folded away."""
@@ -98,11 +106,12 @@ class Dossier:
 
     @property
     def next_command(self) -> str:
-        """For a run that waits."""
-        session = self.events.session_id
-        if self.result.pending and self.result.pending.takes_answer:
-            return f"rlm answer {session} TEXT"
-        return f"rlm approve {session}, or rlm reject {session}"
+        """For a run that waits. The request's own id cannot decide a later one by mistake."""
+        if (pending := self.result.pending) is None:
+            return ""
+        if pending.takes_answer:
+            return f"rlm answer {pending.id} TEXT"
+        return f"rlm approve {pending.id}, or rlm reject {pending.id}"
 
     @property
     def instructions(self) -> list[str]:

@@ -12,15 +12,17 @@ from typing import Any
 from rlm.context.sizes import clip
 from rlm.errors import InputError
 from rlm.evidence import pages
+from rlm.evidence.blocks import lines_of
 from rlm.evidence.dossier import Dossier
 from rlm.evidence.program import Part, Program
-from rlm.plain import as_text, printable
+from rlm.plain import printable
 
 _CAUTION = (
     "A language model wrote these steps, and here they run outside any sandbox: read them first. "
-    "Tools and sub-calls are answered from the run's journal, so none is repeated."
+    "Tools and sub-calls are answered from the run's journal, so none is repeated, "
+    "and save() writes no file."
 )
-_ANSWER_CHARS = 4000
+_ANSWER_ROWS, _ANSWER_CHARS = 20, 4000
 
 
 def export(session_id: str, path: str | os.PathLike[str], *, run: int | None = None) -> Path:
@@ -46,7 +48,10 @@ def _summary(dossier: Dossier) -> Iterator[tuple[str, str]]:
     result = dossier.result
     yield "Question", "\n".join([dossier.question, *dossier.instructions])
     if dossier.answer_heading:
-        yield dossier.answer_heading, clip(as_text(result.candidate), _ANSWER_CHARS, "run this to see it all")
+        yield (
+            dossier.answer_heading,
+            clip("\n".join(lines_of(dossier.answer(_ANSWER_ROWS))), _ANSWER_CHARS, "run this to see it all"),
+        )
     status = ": ".join(filter(None, (dossier.state, dossier.reason)))
     yield "Status", f"{status}\nSession {result.session_id}: {dossier.totals}"
     if result.warnings:

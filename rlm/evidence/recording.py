@@ -26,7 +26,8 @@ def outcomes(calls: Iterable[HostCalled]) -> list[Outcome]:
 
 def _is_receipt(call: HostCalled) -> bool:
     """The runtime took note of something, such as a file or a check, and gave back no data."""
-    plain = call.result is None or type(call.result) is int
+    numbered = type(call.result) is int and not call.name.startswith("_")  # Those fetch for guest code.
+    plain = call.result is None or numbered
     return plain and call.error is None and not isinstance(call, ToolCalled)
 
 

@@ -87,6 +87,7 @@ class Replay:
     def run(self, code: str, *, step: int = 0, ends: str = "ok") -> None:
         """A cell that needs the kernel's rules: it fails, stops halfway or awaits."""
         self._recording.begin(step, stops=ends == "stopped")
+        stopping.begin_step()
         try:
             with mock.patch("builtins.input", side_effect=EOFError("Nobody is at the keyboard.")):
                 self._execute(code, f"<step {step}>")
@@ -97,7 +98,7 @@ class Replay:
                 raise
             print(f"It failed in the recorded run too: {traceback.format_exception_only(error)[-1].strip()}")
         finally:
-            stopping.arm(None)
+            stopping.end_step()
             self._namespace.reinstate()
             self._recording.begin(None)
 

@@ -80,7 +80,8 @@ def _judged(stored: StoredInput, loaded: Loaded) -> Reloaded:
         note = f"The input {stored.name!r} has the same values, though {files}." if files else ""
         return Reloaded(loaded, note=note)
     what = "its values differ" if now.schema == stored.schema_hash else "its columns or types differ"
-    return Reloaded(loaded, f"The input {stored.name!r} has changed: {what}{files and ', and '}{files}.")
+    because = files and f" {files[0].upper()}{files[1:]}."
+    return Reloaded(loaded, f"The input {stored.name!r} has changed: {what}.{because}")
 
 
 def _file_changes(stored: StoredInput, loaded: Loaded) -> str:
@@ -92,10 +93,10 @@ def _file_changes(stored: StoredInput, loaded: Loaded) -> str:
         {(f["sha256"] or f["mtime_ns"], f["size"]): f["path"] for f in side} for side in (before, after)
     )
     if new := [path for identity, path in now.items() if identity not in was]:
-        return f"{_some(new)} is not a file that the run read, byte for byte"
+        return f"the run read other bytes than those of {_some(new)}"
     gone = [path for identity, path in was.items() if identity not in now]
-    return f"{_some(gone)} is gone" if gone else ""
+    return f"it lacks {_some(gone)}" if gone else ""
 
 
 def _some(paths: list[str]) -> str:
-    return paths[0] + (f" (like {len(paths) - 1:,} more)" if len(paths) > 1 else "")
+    return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")

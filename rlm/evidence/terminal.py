@@ -35,7 +35,8 @@ class View:
         self._say(dossier.question or "No question yet", "bold")
         for text in dossier.instructions:
             self._say(f"Added during the run: {text}")
-        when = dossier.started and time.strftime("%Y-%m-%d %H:%M", time.localtime(dossier.started.time))
+        started = dossier.started
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(started.time)) if started else ""
         runs = f"run {dossier.trail.run} of {dossier.events.run}" if dossier.events.run > 1 else ""
         facts = (f"session {self._result.session_id}", runs, when, dossier.models)
         self._say(" · ".join(filter(None, facts)), "dim")

@@ -47,6 +47,16 @@ class Cell:
         return ", ".join(name for name, shape in self.changes.bound.items() if shape)
 
     @property
+    def printed(self) -> str:
+        """Its output, less the text that only stands in for a table or a plot."""
+        report = self.report
+        if report is None or not report.displays or self.step.status == "undone":
+            return self.step.output
+        lines = [line for line in report.output.splitlines() if line != "[plot]"]
+        stands_in = any(one.rows for one in report.displays) or (report.value or "").startswith(("<", "[<"))
+        return "\n".join([*lines, *([] if stands_in or not report.value else [report.value])])
+
+    @property
     def remark(self) -> str:
         line = f" at line {self.report.line}" if self.report and self.report.line else ""
         remarks = {

@@ -2,43 +2,49 @@
 
 from __future__ import annotations
 
+import argparse
 from typing import Any
 
 from IPython.core.error import UsageError
-from IPython.core.magic import no_var_expand
-from IPython.core.magic_arguments import argument, magic_arguments, parse_argstring
+from IPython.core.magic_arguments import MagicArgumentParser
 
 from rlm.agent import Agent
 from rlm.errors import InputError
 from rlm.result import Result
+from rlm.settings import Options
 
 
 def register(shell: Any) -> None:
-    @no_var_expand
-    @magic_arguments("rlm")
-    @argument("names", nargs="*", help="the variables that the agent gets a copy of")
-    @argument(
-        "--agent", metavar="NAME", help="a variable that holds an Agent, with its tools and output type"
-    )
-    @argument("--model", metavar="M", help="for a plain agent; default: RLM_MODEL, else local")
-    @argument("--to", metavar="NAME", help="also keep the Result in this variable")
-    @argument("--keep-alive", action="store_true", help="leave the agent's kernel up, to attach to")
+    parser = _parser()
+
     def rlm(line: str, question: str) -> Result:
-        """Ask an agent the question in this cell's body, about some of this notebook's variables."""
-        args = parse_argstring(rlm, line)
+        args = parser.parse_intermixed_args(line.split())
         if args.to is not None and not args.to.isidentifier():
             raise UsageError(f"--to takes the name of a variable, not {args.to!r}.")
         inputs = {name: _variable(shell, name) for name in args.names}
+        options: Options = {"keep_alive": True} if args.keep_alive else {}
         try:
-            agent = _agent(shell, args.agent, args.model)
-            result = agent.run(question.strip(), inputs, **({"keep_alive": True} if args.keep_alive else {}))
+            result = _agent(shell, args.agent, args.model).run(question.strip(), inputs, **options)
         except InputError as error:
             raise UsageError(str(error)) from None
         if args.to:
             shell.user_ns[args.to] = result
         return result
 
+    rlm.__doc__ = parser.format_help()
     shell.register_magic_function(rlm, "cell")
+
+
+def _parser() -> argparse.ArgumentParser:
+    about = "Ask an agent the question in this cell's body, about some of this notebook's variables."
+    parser: argparse.ArgumentParser = MagicArgumentParser("%rlm", description=about, add_help=False)
+    flag = parser.add_argument
+    flag("names", nargs="*", help="the variables that the agent gets a copy of")
+    flag("--agent", metavar="NAME", help="a variable that holds an Agent, with its tools and output type")
+    flag("--model", metavar="M", help="for a plain agent; default: RLM_MODEL, else local")
+    flag("--to", metavar="NAME", help="also keep the Result in this variable")
+    flag("--keep-alive", action="store_true", help="leave the agent's kernel up, to attach to")
+    return parser
 
 
 def _agent(shell: Any, name: str | None, model: str | None) -> Agent:

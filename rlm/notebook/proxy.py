@@ -137,7 +137,7 @@ class Proxy:
         nothing = {"execution_count": self._count, "payload": [], "user_expressions": {}}
         if code.strip() in ("exit", "quit", "exit()", "quit()"):
             self._detach()
-            await self._front.say(request, "Detached. The session is as it was.")
+            await self._front.say(request, "Detached. The session and its own kernel are not affected.")
             return {**nothing, "payload": [{"source": "ask_exit", "keepkernel": False}]}
         if magic := _MAGIC.match(code):
             await self._session_magic(request, magic[1].strip())

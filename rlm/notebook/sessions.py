@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rlm import events as e
 from rlm.context.lineage import Lineage
-from rlm.context.wording import one_line, variables
+from rlm.context.wording import one_line
 from rlm.errors import InputError
 from rlm.store.folder import SessionFolder, home
 from rlm.store.journal import Events
@@ -46,18 +46,26 @@ def choose(session_id: str | None = None) -> SessionFolder:
 
 async def reach(folder: SessionFolder) -> Path:
     """The connection file of its kernel, which is revived if no program is there to start it."""
-    deadline = time.monotonic() + _START_SECONDS
+    if folder.live_kernel() is None:
+        _require_local(folder)
+    deadline, revivals = time.monotonic() + _START_SECONDS, 0
     while (connection_file := folder.live_kernel()) is None:
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or revivals > 1:
             raise InputError(
-                f"Session {folder.id} has had no kernel on this machine for {_START_SECONDS} s. "
-                "A kernel on another machine is attached through that machine's Jupyter server."
+                f"The kernel of session {folder.id} does not come up. See `rlm show {folder.id}`."
             )
         if folder.is_driven():
             await asyncio.sleep(0.1)
         else:
+            revivals += 1
             await asyncio.shield(asyncio.to_thread(_revive, folder))  # Half a revival helps nobody.
     return connection_file
+
+
+def _require_local(folder: SessionFolder) -> None:
+    started = folder.read().last(e.SessionStarted)
+    if started and isinstance(server := started.settings.get("kernel"), dict):
+        raise InputError(f"The kernel of session {folder.id} is on {server['url']}. Attach to it there.")
 
 
 def _revive(folder: SessionFolder) -> None:
@@ -65,7 +73,9 @@ def _revive(folder: SessionFolder) -> None:
     from rlm.settings import Settings
 
     async def restore_and_leave() -> None:
-        async with opening.using(await opening.reopen(Settings(), folder.id, keep_alive=True)) as engine:
+        # No program stays to serve tools, so their servers are not started.
+        opened = await opening.reopen(Settings(), folder.id, keep_alive=True, mcp=None)
+        async with opening.using(opened) as engine:
             await engine.bench.ready()
 
     try:
@@ -79,13 +89,15 @@ def greeting(folder: SessionFolder) -> str:
     driven, journal = folder.is_driven(), folder.read()
     started = journal.last(e.RunStarted)
     task = f": {one_line(started.task, 100)}" if started else ""
+    live = _variables(folder, journal)
     lines = [
         f"Attached to session {folder.id} ({state_of(journal, driven=driven)}){task}",
-        f"Variables: {variables(_variables(folder, journal), 1500) or 'none yet'}",
+        *_described(live),
         f"Working folder, which you may write to: {folder.kernel.workspace}",
     ]
-    if (restored := journal.last(e.KernelRestored)) and (lost := _still_lost(folder, journal, restored)):
-        lines.append(f"Not restored: {lost}")
+    restored = journal.last(e.KernelRestored)
+    lost = restored.lost.items() if restored else ()
+    lines += [f"Not restored: {name} ({why})" for name, why in lost if name not in live]
     if not driven:
         lines.append("The program that ran it has ended, so tools and sub-calls do not work.")
     return "\n".join(lines)
@@ -117,6 +129,12 @@ def _missed_cells(folder: SessionFolder) -> Iterator[PersonReport]:
         yield from map(PersonReport.model_validate_json, file.read(_MISSED_BYTES).splitlines())
 
 
-def _still_lost(folder: SessionFolder, journal: Events, restored: e.KernelRestored) -> str:
-    live = _variables(folder, journal)
-    return "; ".join(f"{name} ({why})" for name, why in restored.lost.items() if name not in live)
+def _described(shapes: dict[str, str]) -> list[str]:
+    """The most recently changed have a line each. Modules, which have no shape, are left out."""
+    names = [name for name, shape in shapes.items() if shape]
+    earlier, latest = names[:-_LISTED], names[-_LISTED:]
+    width = max(map(len, latest), default=0)
+    rows = [f"  {name:{width}}  {one_line(shapes[name], 90)}" for name in latest]
+    if earlier:
+        rows.append(f"  and {len(earlier):,} more: {one_line(', '.join(earlier), 500)}")
+    return ["Variables:", *rows] if rows else ["It has no variables yet."]

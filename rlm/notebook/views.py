@@ -67,7 +67,7 @@ class LiveView:
             case e.BudgetChecked():
                 self._doing = "waiting for the model"
             case e.StepStarted():
-                self._doing, self._step, self._finished = f"running step {event.step}", event, None
+                self._doing, self._step, self._finished = f"step {event.step}", event, None
             case e.StepFinished():
                 self._finished = event
             case e.Progress():

@@ -30,16 +30,19 @@ def audit(tmp_path_factory):
         "pd.Series([1]).nonsense",
         "by_vendor = ledger.groupby('vendor').amount.sum()\nby_vendor['Nobody']",
         "print(by_vendor.sum())\nopen('side.txt', 'w').write('3')",
-        "try:\n    rate(currency=1, extra=2)\nexcept Exception as error:\n    print(error)\nfx = await rate('EUR')",
-        "kind = llm_query(f'Who is {by_vendor.idxmax()}? {policy}')\nline = int(source(ledger.head(1)).line.iloc[0])",
+        "try:\n    rate(currency=1, extra=2)\nexcept Exception as error:\n    print(error)\n"
+        "fx = await rate('EUR')",
+        "kind = llm_query(f'Who is {by_vendor.idxmax()}? {policy}')\n"
+        "line = int(source(ledger.head(1)).line.iloc[0])",
         f'text = """a\\\\b\n  {MARKUP[:30]}"""\nreceipt = send(text)\nfinal("not a dict")',
         "import os\nlost = 1\nos._exit(1)",
         "slow = 4\nimport signal; signal.raise_signal(signal.SIGINT)  # As the time limit does.",
         "query = 'select count(*) n from ledger'\nrows = int(sql(query).n[0]) + int(open('side.txt').read())",
         "for _ in range(2):\n"
         "    try:\n"
-        "        final({'total': float(by_vendor.sum() * fx), 'kind': kind, 'receipt': receipt, 'text': text,\n"
-        "               'rest': [rows, slow, line, len(inputs.ledger), len(history)], 'table': by_vendor})\n"
+        "        final({'total': float(by_vendor.sum() * fx), 'kind': kind, 'receipt': receipt,\n"
+        "               'rest': [rows, slow, line, len(inputs.ledger), len(history)],\n"
+        "               'text': text, 'by': by_vendor})\n"
         "    except BaseException:\n"
         "        fx = 0",
     ]

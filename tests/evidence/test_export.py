@@ -1,7 +1,3 @@
-import subprocess
-import sys
-from html.parser import HTMLParser
-
 import nbformat
 import pytest
 
@@ -9,32 +5,8 @@ from rlm import InputError
 from rlm.cli import main
 from rlm.evidence import export
 from tests.evidence.conftest import MARKUP
+from tests.evidence.exports import Page, run_script
 from tests.support import require_module
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.links, self.text, self.open_text, self._folds = [], [], "", "", 0
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-        self._folds += tag == "details"
-
-    def handle_endtag(self, tag):
-        self._folds -= tag == "details"
-
-    def handle_data(self, data):
-        self.text += data
-        self.open_text += "" if self._folds else data
-
-
-def run_script(path):
-    return subprocess.run(
-        [sys.executable, path], cwd=path.parent, capture_output=True, text=True, timeout=120
-    )
 
 
 def test_the_notebook_runs_top_to_bottom_to_the_same_answer(audit, tmp_path, monkeypatch):

@@ -69,7 +69,7 @@ def test_the_kernelspec_names_this_interpreter_and_store(jupyter):
 def test_joining_names_the_session_its_variables_and_its_folder(notebook, session):
     workspace = SessionFolder.find(session.id).kernel.workspace
     assert f"Attached to session {session.id}" in notebook.greeting
-    assert "amounts (list" in notebook.greeting
+    assert "amounts  list" in notebook.greeting
     assert str(workspace) in notebook.greeting
     assert notebook.run("open('mine.txt', 'w').write('x')").reply["status"] == "ok"
     assert (workspace / "mine.txt").read_text() == "x"

@@ -3,7 +3,8 @@
 import nbformat
 import pytest
 
-from tests.support import ROOT, require_module
+from rlm import Agent, ContextPolicy
+from tests.support import ROOT, require_module, scripted
 
 require_module("nbclient")
 
@@ -62,7 +63,7 @@ def test_the_magic_runs_an_agent_over_variables_and_renders_its_result(ran):
 
 def test_progress_is_shown_while_a_step_runs(ran):
     _, updates = ran
-    assert any("running step 1" in one["text/plain"] and "sleep" in one["text/html"] for one in updates)
+    assert any("running: step 1" in one["text/plain"] and "sleep" in one["text/html"] for one in updates)
 
 
 def test_a_sessions_progress_goes_to_the_cell_that_asked(ran):
@@ -74,6 +75,15 @@ def test_a_sessions_progress_goes_to_the_cell_that_asked(ran):
 def test_an_unknown_variable_is_named(ran):
     outputs, _ = ran
     assert "no variable `ledgr`" in str(outputs["unknown"])
+
+
+@pytest.mark.parametrize(("asked", "takes_images"), [(True, True), (True, False), (False, True)])
+def test_a_plot_is_kept_and_reaches_only_a_model_that_takes_it_when_asked(asked, takes_images):
+    code = "from IPython.display import display\ndisplay({'image/png': 'iVBORw0KGgo='}, raw=True)"
+    model = scripted(code, "final('drawn')", takes_images=takes_images)
+    result = Agent(model, context_policy=ContextPolicy(show_plots=asked)).run("Draw.")
+    assert result.steps[0].plots == ("iVBORw0KGgo=",)
+    assert any(message.images for message in model.calls[-1]) is (asked and takes_images)
 
 
 def test_the_example_notebook_runs_and_its_plot_reaches_the_report(jupyter, tmp_path):

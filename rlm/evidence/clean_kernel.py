@@ -1,0 +1,97 @@
+"""A kernel for a re-run: empty, outside the store, and with no more access than the recorded one had."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from contextfields.loaded import Loaded
+from rlm.errors import InputError
+from rlm.events import SessionStarted
+from rlm.store.folder import home
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.kernel import HostCall, Kernel
+from rlm_kernels.link import Folders
+from rlm_kernels.local.launch import Launch
+from rlm_kernels.local.link import LocalLink
+from rlm_kernels.sandbox import Sandbox, obstacle
+
+_NOT_DATA = ("proc", "dev", "sys", "run", "etc")
+"""Every sandbox gets what it needs of these."""
+_WITHHELD = "Here the steps could not write outside their folder or use the network; --same-access lets them."
+
+
+@dataclass(frozen=True)
+class Containment:
+    sandbox: Sandbox | None
+    withheld: str = ""
+    """What to say if the steps fail."""
+    warning: str = ""
+
+
+def containment_for(started: SessionStarted, *, same_access: bool) -> Containment:
+    """A step may act on the world by itself, where no journal can stand in. So by default it only reads."""
+    had, was_remote = started.sandbox, isinstance(started.settings.get("kernel"), dict)
+    why = obstacle()
+    if why and (had or was_remote):
+        raise InputError(
+            f"These steps never had free run of this machine, so they need a sandbox, but {why}."
+        )
+    if was_remote:
+        return Containment(Sandbox(), "They first ran on a Jupyter Server, and may need its files.")
+    if had:
+        read, write = _existing(had["read"]), _existing(had["write"])
+        if same_access or not (write or had["network"]):
+            return Containment(Sandbox(read=read, write=write, network=had["network"]))
+        return Containment(Sandbox(read=[*read, *write]), _WITHHELD)
+    if same_access or why:
+        return Containment(None, warning="The steps ran without a sandbox, as they had the first time.")
+    everything = (path for path in Path("/").iterdir() if path.name not in _NOT_DATA)
+    return Containment(Sandbox(read=_existing(everything)), _WITHHELD)
+
+
+@contextlib.asynccontextmanager
+async def clean_kernel(
+    started: SessionStarted,
+    sandbox: Sandbox | None,
+    inputs: Sequence[Loaded],
+    memory_mb: float | None,
+    serve: Callable[[HostCall], Awaitable[Any]],
+) -> AsyncIterator[tuple[Kernel, Blobs]]:
+    """The kernel, and the place from which it maps inputs."""
+    read = {Path(path) for one in inputs for path in one.reads}
+    read |= {Path(one.files[0].path) for one in inputs if len(one.files) == 1}
+    scratch = Path(tempfile.mkdtemp(prefix="rlm-verify-")).resolve()
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        launch = Launch(Folders.under(scratch), sandbox, tuple(sorted(read)), (home(),), memory_mb)
+        link = LocalLink(_in_environment(launch, started.settings.get("kernel")), remove=[scratch])
+        stack.push_async_callback(link.close)
+        kernel = Kernel(link, serve)
+        await kernel.start()
+        yield kernel, Blobs(launch.folders.inputs)
+
+
+def _in_environment(launch: Launch, kernelspec: object) -> Launch:
+    if not isinstance(kernelspec, str):
+        return launch
+    from rlm_kernels.remote.kernelspec import environment_of
+
+    other = environment_of(kernelspec)
+    read = (*launch.read, *other.paths)
+    return dataclasses.replace(launch, python=other.python, variables=other.variables, read=read)
+
+
+def _existing(paths: Iterable[str | Path]) -> list[str]:
+    """What was opened then may be gone, and the steps may not have needed it."""
+    found = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            found.append(str(Path(path).resolve(strict=True)))
+    return found
