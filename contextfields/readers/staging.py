@@ -6,7 +6,6 @@ plan that the evidence so far supports; if a later value overturns it, the copy 
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,11 +14,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from contextfields.copies import copies_folder
 from contextfields.engine import FILE, LINE, SHEET, literal
 from contextfields.errors import InputError
 from contextfields.inference.columns import Columns, convert
@@ -33,7 +32,7 @@ from contextfields.readers.parts import Part
 
 
 def relation_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> Loaded:
-    folder = Path(os.environ.get("CONTEXTFIELDS_CACHE") or platformdirs.user_cache_dir("contextfields"))
+    folder = copies_folder()
     copy = folder.resolve() / f"{_key(parts, options)}.parquet"
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)

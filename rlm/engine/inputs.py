@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from contextfields import portable
+from contextfields import copies, portable
 from contextfields.fingerprint import fingerprint
 from contextfields.loading import Loaded, load
 from contextfields.options import Table
@@ -54,9 +54,7 @@ class Intake:
         self._loaded: dict[str, Loaded] = {}
 
     async def take(self) -> e.InputsAdded:
-        self._loaded = await in_thread(
-            lambda: {name: load_input(name, value) for name, value in self._given.items()}
-        )
+        self._loaded = await in_thread(self._load_all)
         storing = in_thread(lambda: tuple(map(self._store, self._loaded)))
         stored, summary = await asyncio.gather(storing, self.summary(INPUT_CHARS), return_exceptions=True)
         if isinstance(stored, BaseException):
@@ -64,6 +62,10 @@ class Intake:
         if isinstance(summary, BaseException):
             raise summary
         return e.InputsAdded(inputs=stored, summary=summary)
+
+    def _load_all(self) -> dict[str, Loaded]:
+        copies.owners_folder.set(self._blobs.folder)  # Only for this thread.
+        return {name: load_input(name, value) for name, value in self._given.items()}
 
     async def summary(self, chars: int) -> str:
         fields = {

@@ -247,3 +247,12 @@ def test_a_kernel_that_exits_as_it_starts_shows_its_stderr(tmp_path, monkeypatch
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(RLMError, match=r"(?s)did not start.*code 1.*this ipykernel is broken"):
         Agent(scripted(), sandbox="off").session()
+
+
+def test_the_typed_copy_of_a_lazy_csv_belongs_to_its_session(home, tmp_path, monkeypatch):
+    monkeypatch.delenv("CONTEXTFIELDS_CACHE", raising=False)
+    (path := tmp_path / "a.csv").write_text("amount\n1.50\n2.25\n")
+    model = scripted("final(sql('SELECT sum(amount) FROM a').iloc[0, 0])")
+    result = Agent(model).run("Go.", {"a": Table(path, lazy=True)})
+    assert result.output == 3.75
+    assert len(list(SessionFolder.find(result.session_id).kernel.inputs.glob("*.parquet"))) == 1
