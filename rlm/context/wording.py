@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 from rlm.context.sizes import clip
-from rlm.events import KernelRestored, PersonRan, RunStarted, StepFinished, StepStarted
+from rlm.events import HELPER_HEADING, KernelRestored, PersonRan, RunStarted, StepFinished, StepStarted
 from rlm.steps import shown
 from rlm.syntax import tree_of
 from rlm_kernels.reports import Changes
@@ -16,7 +16,7 @@ Redact = Callable[[str], str]
 
 _DELIMITER = re.compile(r"<(?=\s*/?\s*output\b)", re.IGNORECASE)
 _VARIABLE_CHARS = 700
-_NEVER_ANSWERS = ("check", "draft", "draft.compare")
+_NEVER_ANSWERS = ("check", "draft", "draft.compare", "discover", "recall", "remember", "used")
 
 
 def task(event: RunStarted) -> str:
@@ -109,7 +109,7 @@ def _reminder(event: StepFinished) -> str:
 
 
 def person(event: PersonRan) -> str:
-    difference = changed(event.cell.changes)
+    difference = "" if event.cell.code.startswith(HELPER_HEADING) else changed(event.cell.changes)
     return difference and f"A person ran a cell in the kernel. {difference}"
 
 

@@ -127,6 +127,10 @@ class Committed(Event):
     """Plain variables that were bound."""
 
 
+HELPER_HEADING = "# A helper from the context map\n"
+"""Begins a cell that the runtime ran itself. It is journalled and replayed as a person's is."""
+
+
 class PersonRan(Event):
     """A cell from a notebook, a console or `Session.execute`."""
 

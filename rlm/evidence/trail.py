@@ -35,6 +35,8 @@ class Cell:
 
     @property
     def title(self) -> str:
+        if not self.step.number and self.step.code.startswith(e.HELPER_HEADING):
+            return "A stored helper"
         return f"Step {self.step.number}" if self.step.number else "A person's cell"
 
     @property
