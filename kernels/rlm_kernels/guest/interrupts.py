@@ -43,6 +43,7 @@ class Interrupts:
         loop, usual = asyncio.get_running_loop(), signal.getsignal(signal.SIGINT)
 
         def interrupt(number: int, frame: FrameType | None) -> None:
+            __tracebackhide__ = True
             frames = (one for one, _ in traceback.walk_stack(frame))
             if any(one.f_globals is self._values and one.f_code.co_name == "<module>" for one in frames):
                 raise KeyboardInterrupt
