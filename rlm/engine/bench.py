@@ -39,6 +39,8 @@ class Bench:
     ) -> None:
         self.link, self.kernel = link, Kernel(link, on_call, self._person_ran)
         self.running_step: int | None = None
+        self.last_step: int | None = None
+        """The last cell that the host ran, if that was a step."""
         self.setups: dict[str, Mapping[str, object]] = {}
         """Guest functions, with their arguments, that each kernel runs before its variables return."""
         self._folder, self._journal = folder, journal
@@ -161,7 +163,7 @@ class Bench:
     async def _run(
         self, code: str, label: str, seconds: float | None, saved: Callable[[str], None]
     ) -> StepReport:
-        self._deaths = 0
+        self._deaths, self.last_step = 0, self.running_step
         try:
             report, self._saving = await self.kernel.run(
                 code,

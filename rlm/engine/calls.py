@@ -53,8 +53,8 @@ async def serve(run: Run, call: HostCall) -> Any:
     step = None if call.by_person else run.bench.running_step
     if step is None and function.agent_only:
         raise HostCallError(f"Only a step of the agent can call {call.name}().")
-    if step is not None and step == run.stopped_step:
-        raise StopStep("the step has been stopped")
+    if not call.by_person and run.stopped_step and run.stopped_step == run.bench.last_step:
+        raise StopStep("the step has been stopped")  # Its threads too, which may have work queued.
     args, kwargs = codec.decode(call.args), {name: codec.decode(value) for name, value in call.kwargs.items()}
     try:
         inspect.signature(function.handler).bind(*args, **kwargs)

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 
 from rlm import Agent, InputError, Limits, tool
 from rlm.events import ToolCalled
-from tests.support import Replies
+from rlm.store.folder import SessionFolder
+from tests.support import Replies, wait_until
 
 cancelled = threading.Event()
 
@@ -150,3 +151,21 @@ def test_bad_tools_are_refused(tools, message):
 def test_a_tool_cannot_take_a_kernel_functions_name():
     with pytest.raises(InputError, match="would hide"):
         tool(double, name="final")
+
+
+def test_a_thread_of_a_stopped_step_calls_no_more_tools(desk):
+    run, _, events, session = desk
+    code = """
+        import pathlib, threading, time
+        def late():
+            time.sleep(0.3)
+            try:
+                double(777)
+            except BaseException:
+                pathlib.Path("refused").touch()
+        threading.Thread(target=late).start()
+        final(None)
+    """
+    run(code)
+    wait_until((SessionFolder.find(session.id).kernel.workspace / "refused").exists, 20)
+    assert not any("777" in str(event.arguments) for event in events if isinstance(event, ToolCalled))
