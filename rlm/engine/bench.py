@@ -54,6 +54,7 @@ class Bench:
         self._defined: dict[str, dict[str, str]] | None = None
         self._journalled: dict[str, dict[str, str]] | None = None
         self._bound_inputs = 0
+        self._frame_coming = False
         self._snapshot: str | None = None
         self._closed = False
 
@@ -71,6 +72,11 @@ class Bench:
             task = asyncio.create_task(quietly())
             self._background.add(task)
             task.add_done_callback(self._background.discard)
+
+    def expect_frame(self) -> None:
+        """The kernel can import pandas while the frame is still being written and summarised."""
+        self._frame_coming = True
+        self.warm_up()
 
     async def ready(self) -> None:
         async with self._lock:
@@ -207,6 +213,9 @@ class Bench:
         if not self._up:
             await self._start()
         await self._define()
+        if self._frame_coming:
+            self._frame_coming = False
+            await self.kernel.invoke("import_pandas")
         for added in self._journal.of(e.InputsAdded):
             if added.seq > self._bound_inputs:
                 changes, snapshot = await self.kernel.add_inputs(

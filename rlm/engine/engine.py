@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from contextfields.kinds import is_frame
 from rlm import events as e
 from rlm.context import wording
 from rlm.context.prompt import Prompt
@@ -117,6 +118,8 @@ class Engine:
         await links.require_reachable(self)
         if not (inputs := check_names(inputs, self.settings)):
             return
+        if any(map(is_frame, inputs.values())):
+            self.bench.expect_frame()
         intake = links.intake_for(self, inputs)
         opening = asyncio.create_task(self.open_models())
         try:

@@ -97,6 +97,7 @@ class Guest:
     def _resolve(self, name: str, reply: Callable[..., None]) -> Callable[..., object]:
         built_in: dict[str, Callable[..., object]] = {
             "ping": lambda: None,
+            "import_pandas": _import_pandas,
             "define": self.namespace.define,
             "step": functools.partial(self._step, reply),
             "add_inputs": self._add_inputs,
@@ -180,6 +181,11 @@ class Guest:
         if name not in variables:
             raise KernelError(f"There is no variable {name!r}. There are: {', '.join(variables) or 'none'}.")
         return codec.encode(variables[name])
+
+
+def _import_pandas() -> None:
+    with contextlib.suppress(ImportError):  # Loading the frame will fail too, and name it.
+        pkgutil.resolve_name("pandas")
 
 
 @contextlib.contextmanager
