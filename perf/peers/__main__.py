@@ -15,20 +15,24 @@ from perf.peers import environments, report, systems, works
 from perf.peers.trial import TrialFailed
 
 
-def measure(chosen: list[works.Work], names: set[str], sizes: works.Sizes, repeats: int) -> report.Samples:
+def measure(work: works.Work, names: set[str], sizes: works.Sizes, repeats: int) -> report.Samples:
     samples: report.Samples = {}
-    for repeat in range(repeats):
-        for work in chosen:
-            if work.once and repeat:
-                continue
-            # The order alternates, so that no system always follows the same one.
-            for system in work.systems[:: -1 if repeat % 2 else 1]:
-                if system.name not in names:
-                    continue
-                for figure, value in work.measure(system, sizes).items():
-                    samples.setdefault(figure, {}).setdefault(system.name, []).append(value)
-                    print(f"{repeat + 1}/{repeats} {figure}: {system.name}: {value:.3f}", file=sys.stderr)
+    chosen = [system for system in work.systems if system.name in names]
+    for repeat in range(1 if work.once else repeats):
+        for system in chosen[:: -1 if repeat % 2 else 1]:  # So that none always follows the same one.
+            for figure, value in work.measure(system, sizes).items():
+                samples.setdefault(figure, {}).setdefault(system.name, []).append(value)
+                print(f"{figure}: {system.name}: {value:.3f}", file=sys.stderr)
     return samples
+
+
+def prepare(chosen: list[systems.System]) -> None:
+    """Install each system, warm the file cache, and check that it talks only to the endpoint."""
+    for environment in dict.fromkeys(system.environment for system in chosen):
+        environments.prepare(environment)
+    for system in chosen:
+        if system not in systems.BY_PICKLE:
+            works.start(system, works.QUICK, guarded=True)
 
 
 def arguments() -> argparse.Namespace:
@@ -47,8 +51,8 @@ def arguments() -> argparse.Namespace:
         args.repeats = 1 if args.quick else 3
     if args.repeats < 1:
         parser.error("--repeats must be at least 1")
-    args.works = [works.WORKS[name] for name in args.only.split(",")]
-    needed = {system for work in args.works for system in work.systems}
+    args.works = args.only.split(",")
+    needed = {system for name in args.works for system in works.WORKS[name].systems}
     parts = args.systems.split(",")
     args.systems = [one for one in systems.ALL if one in needed and any(part in one.name for part in parts)]
     if not args.systems:
@@ -59,24 +63,28 @@ def arguments() -> argparse.Namespace:
 def main() -> int:
     args = arguments()
     sizes, load = works.QUICK if args.quick else works.Sizes(), os.getloadavg()[0]
-    for environment in dict.fromkeys(system.environment for system in args.systems):
-        environments.prepare(environment)
     try:
-        for system in args.systems:
-            if system not in systems.BY_PICKLE:
-                works.start(system, sizes, guarded=True)  # This also warms the file cache.
-        samples = measure(args.works, {system.name for system in args.systems}, sizes, args.repeats)
+        prepare(args.systems)
     except TrialFailed as failure:
         print(failure, file=sys.stderr)
         return 2
+    samples: report.Samples = {}
+    failures = []
+    for name in args.works:
+        try:
+            samples |= measure(works.WORKS[name], {one.name for one in args.systems}, sizes, args.repeats)
+        except TrialFailed as failure:  # The whole work goes: without its best peer, a ratio would flatter.
+            failures.append(f"No figures for `{name}`: {failure}")
     pins = [pin for pins in environments.PEERS.values() for pin in pins] + environments.SHARED
     setting = f"Python {platform.python_version()}, {os.cpu_count()} cores, load {load:.1f} at the start"
-    print(f"{setting}; {args.repeats} repeats; {', '.join(pins)}\n\n{report.markdown(samples, sizes)}")
+    method = f"{setting}; {', '.join(pins)}. Runs of each: {args.repeats} for times, 1 for sizes."
+    print(method, report.markdown(samples, sizes), *failures, sep="\n\n")
     verdicts = list(report.verdicts(samples))
     if args.json:
         record = {"format": 1, "setting": setting, "pins": pins, "sizes": asdict(sizes), "samples": samples}
-        args.json.write_text(json.dumps({**record, "verdicts": list(map(asdict, verdicts))}, indent=1))
-    return int(not all(verdict.met for verdict in verdicts))
+        outcome = {"verdicts": list(map(asdict, verdicts)), "failures": failures}
+        args.json.write_text(json.dumps({**record, **outcome}, indent=1))
+    return 2 if failures else int(not all(verdict.met for verdict in verdicts))
 
 
 if __name__ == "__main__":

@@ -66,8 +66,8 @@ def run(system: System, script: Script, *, watch_memory: bool = False, guarded: 
         scratch = Path(name)
         job = {"url": endpoint.url, "route": system.route, "rows": script.rows, "guarded": guarded}
         driver = Path(__file__).parent / "drivers" / f"{system.driver}.py"
-        command = [environments.python(system.environment), driver]
-        command.append(json.dumps({**job, "steps": len(script.steps) + 1}))
+        order = json.dumps({**job, "steps": len(script.steps) + 1})
+        command = [str(environments.python(system.environment)), str(driver), order]
         with (scratch / "out").open("w") as out, (scratch / "errors").open("w") as errors:
             env, launched = variables(system.environment, scratch), time.monotonic()
             with subprocess.Popen(command, cwd=scratch, env=env, stdout=out, stderr=errors) as process:

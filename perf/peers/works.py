@@ -23,7 +23,7 @@ MODEL_SECONDS = 0.05
 class Sizes:
     live_rows: int = 1_000_000
     handed_rows: int = 5_000_000
-    timed_steps: int = 40
+    timed_steps: int = 30
     long_steps: int = 200
     sub_calls: int = 200
 
