@@ -96,9 +96,12 @@ class Learning(Source):
             self.kind, chars=ITEM_CHARS, notes=notes, trace=self.trace.text(chars - len(notes) - 50)
         )
         try:
-            reply = await self.run.call_sub_model(self.kind, text)
-        except (RLMError, Stop) as error:
-            self.run.warn(f"The {self.file.title} got no new notes: {error}")
+            async with asyncio.timeout(self.run.budget.left("seconds")):
+                reply = await self.run.call_sub_model(self.kind, text)
+        except (RLMError, Stop, TimeoutError) as error:
+            self.run.warn(
+                f"The {self.file.title} got no new notes: {str(error) or 'the time limit came first.'}"
+            )
             return Proposal()
         if (proposal := None if reply.cut else parse_proposal(reply.text)) is None:
             self.run.warn(f"The {self.file.title} got no new notes: the reply was not the JSON asked for.")

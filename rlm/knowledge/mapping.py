@@ -15,7 +15,7 @@ from rlm.context.wording import one_line
 from rlm.engine import positions
 from rlm.engine.run import Run
 from rlm.errors import CellFailed
-from rlm.events import Answered, PersonRan, Status, StepFinished, StoredInput, ToolCalled
+from rlm.events import HELPER_HEADING, Answered, PersonRan, Status, StepFinished, StoredInput, ToolCalled
 from rlm.knowledge import helpers
 from rlm.knowledge.helpers import Helper
 from rlm.knowledge.learning import Learning, Suggestion
@@ -25,7 +25,6 @@ from rlm.steps import shown
 
 _KINDS = ("layout", "field", "constant", "quirk", "result", "error")
 _TABULAR = re.compile(r"(pyarrow|polars) |DataFrame|DuckDB relation|Database|Series|ndarray")
-_CELL_HEADING = "# A helper from the context map\n"
 
 
 def map_file(path: str | Path) -> NotesFile:
@@ -102,7 +101,7 @@ class ContextMap(Learning):
         for name, helper in helpers.self_sufficient(free, self._given_names).items():
             try:
                 if name not in present:
-                    await self.run.engine.execute(_CELL_HEADING + helper.code)
+                    await self.run.engine.execute(HELPER_HEADING + helper.code)
             except CellFailed as error:
                 self._withhold(parsed[name][0], one_line(str(error), 200))
                 del free[name]
@@ -176,7 +175,7 @@ class ContextMap(Learning):
         """No fingerprint covers a tool's data or a person's cell, and a doubt must not become a fact."""
         answer = self.run.last(Answered)
         cells = (event.cell for event in self.run.journal.of(PersonRan))
-        altered = any(cell.changes.bound and not cell.code.startswith(_CELL_HEADING) for cell in cells)
+        altered = any(cell.changes.bound and not cell.code.startswith(HELPER_HEADING) for cell in cells)
         doubted = answer and answer.warnings
         return bool(self._inputs) and not (altered or doubted or self.run.journal.of(ToolCalled))
 
@@ -187,4 +186,4 @@ def _quotes(quoted: Sequence[str], texts: Sequence[str]) -> bool:
 
 
 def _is_cell_of(helper: Helper, producer: object) -> bool:
-    return isinstance(producer, PersonRan) and producer.cell.code == _CELL_HEADING + helper.code
+    return isinstance(producer, PersonRan) and producer.cell.code == HELPER_HEADING + helper.code

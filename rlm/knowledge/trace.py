@@ -63,7 +63,7 @@ class Trace:
 
     def _conduct(self) -> list[str]:
         """Tool use, clarifications, delegation, and how it ended."""
-        lines = []
+        lines, resumed = [], self.events.last(e.RunResumed, self.run)
         for event in self.events.of(e.Event, self.run):
             match event:
                 case e.ToolCalled():
@@ -79,7 +79,7 @@ class Trace:
                     lines.append(("Its answer was refused", event.reason))
                 case e.Answered():
                     lines.append(("Answered", " ".join([value_text(event.value), *event.warnings])))
-                case e.RunFinished():
+                case e.RunFinished() if not resumed or event.seq > resumed.seq:
                     lines.append((f"Ended as {event.status}", event.reason))
         return [
             f"{what}: {one_line(self.redact(detail), 400)}" if self.values and detail else f"{what}."

@@ -16,6 +16,7 @@ from contextfields.fingerprint import fingerprint
 from contextfields.loaded import Loaded
 from contextfields.loading import load
 from rlm.errors import InputError
+from rlm.models.connect import default_name
 from rlm.settings import Settings
 from rlm.threads import Portal
 from rlm.tuning.evaluation import require_count
@@ -47,6 +48,7 @@ def optimize(
         raise InputError("optimize needs an extra: pip install 'rlm-jupyter[optimize]'")
     from rlm.tuning.search import search
 
+    settings = settings.updated(model=settings.model or default_name())
     tasks = as_tasks(train, "train")
     held = [] if validation is None else as_tasks(validation, "validation")
     identities = _identities([*tasks, *held])

@@ -28,6 +28,8 @@ def duplicates(
 ) -> pd.DataFrame:
     """Payments that seem to repeat one another, with `group`, `reason` and `excess`."""
     rows = _prepared(ledger, vendor, amount, date, currency, reference)
+    if unplaced := int((rows["day"].isna() & (rows["reference"] == "")).sum()):
+        print(f"{unplaced:,} rows have neither a date nor a reference, and were not tested.")
     rows = _unreversed(rows[rows.duplicated(["payee", "size"], keep=False)])
     rows = rows[rows.duplicated(["payee", "size"], keep=False)]
     groups = [group for same in _by(rows, "payee", "size") for group in _repeats(same, days)]
