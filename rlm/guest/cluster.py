@@ -37,7 +37,7 @@ def connect(address: str) -> None:
         ) from None
     except Exception as error:
         raise KernelError(f"The Dask scheduler at {address} cannot be reached: {error}") from None
-    _require_alike(_client.get_versions(), address)
+    require_alike(_client.get_versions(), address)
     service.current().namespace.values[stopping.CHECK] = _KernelOnly(stopping.check)
 
 
@@ -139,7 +139,7 @@ def _stopper(client: str) -> Callable[..., Any]:
     return stop
 
 
-def _require_alike(found: dict[str, Any], address: str) -> None:
+def require_alike(found: dict[str, Any], address: str) -> None:
     """Graphs are pickles, and hold bytecode."""
 
     def essentials(side: dict[str, Any]) -> dict[str, str]:

@@ -31,6 +31,7 @@ from rlm_kernels.remote.stream import BELL, PACKET, Letter, Stream
 ABANDONED_SECONDS = 150
 """Without a word from the host. It is well past the time for which a host tries to reconnect."""
 _TICK_SECONDS = 0.25
+_SERVER_TOKENS = ("JUPYTER_TOKEN", "KG_AUTH_TOKEN", "JUPYTERHUB_API_TOKEN", "JPY_API_TOKEN")
 
 _end: FarEnd | None = None
 
@@ -39,6 +40,8 @@ def install(place: str) -> str:
     global _end
     from ipykernel.kernelbase import Kernel
 
+    for name in _SERVER_TOKENS:
+        os.environ.pop(name, None)
     lodge = Lodge(**json.loads(place))
     remains = lodge.remains()
     _end = FarEnd(Kernel.instance(), lodge)

@@ -73,7 +73,7 @@ class Line:
     async def errand(self, name: str, data: bytes = b"", /, **arguments: object) -> Letter:
         """Work that the guest does at once, even in mid-step. Raises `OSError` if it fails there."""
         number = next(self._numbers)
-        done = self._errands[number] = asyncio.get_running_loop().create_future()
+        done = self._errands[number] = asyncio.Future[Letter]()
         self.post(Letter("errand", number, {"name": name, "arguments": arguments}, data))
         try:
             await asyncio.wait([done, self.lost], return_when=asyncio.FIRST_COMPLETED)
@@ -155,7 +155,7 @@ class Line:
     def _open(self, letter: Letter) -> None:
         match letter.kind:
             case "reply":
-                self.replies.put_nowait(letter.data.decode())
+                self.replies.put_nowait(self._server.without_token(letter.data.decode()))
             case "call":
                 self._calls[letter.number] = call = asyncio.create_task(self._answer(letter))
                 call.add_done_callback(lambda _: self._calls.pop(letter.number, None))
@@ -166,7 +166,8 @@ class Line:
 
     async def _answer(self, call: Letter) -> None:
         try:
-            answer = frames.dumps(await self._serve(json.loads(call.data)))
+            request = json.loads(self._server.without_token(call.data.decode()))
+            answer = frames.dumps(await self._serve(request))
         except (CodecError, ValueError, RecursionError) as error:
             answer = frames.dumps({"error": str(error)})
         self.post(Letter("answer", call.number, data=answer.encode()))

@@ -185,7 +185,8 @@ class RemoteLink:
         self._last_words, self._spare = "", True
         try:
             remains = await self._replace()
-            self._last_words, cause = str(remains["output"]), str(remains["cause"] or cause)
+            self._last_words = self._server.without_token(str(remains["output"]))
+            cause = str(remains["cause"] or cause)
         except RLMError:
             self._spare = False  # The next start meets the same obstacle, and reports it.
         finally:

@@ -25,6 +25,7 @@ from rlm_kernels.remote.stream import PACKET_BYTES
 _TIMEOUT = httpx.Timeout(10)
 _SLOW_SECONDS = 120
 """For a kernel to start or end."""
+_UNMISTAKABLE_CHARS = 16
 _UNHEARD = logging.Logger("rlm.websocket", logging.CRITICAL + 1)
 """At DEBUG, websockets logs the request's headers, and so the token."""
 
@@ -83,6 +84,10 @@ class Server:
                 raise KernelDied("the Jupyter Server no longer has it") from None
             raise OSError(self._scrubbed(str(error))) from None
         return Channels(connection, session)
+
+    def without_token(self, said: str) -> str:
+        """The model's code can find the token on the server, and print it. A short one may be plain data."""
+        return self._scrubbed(said) if len(self._token) >= _UNMISTAKABLE_CHARS else said
 
     async def close(self) -> None:
         if self._http:
