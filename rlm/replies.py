@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import textwrap
 from collections.abc import Iterator
@@ -62,9 +63,17 @@ def without_thinking(text: str) -> str:
 
 
 def _python_blocks(text: str) -> Iterator[_Block]:
-    """Small models sometimes write tags for fences, and go on doing so however they are corrected."""
-    tagged = (_Block(_tidy(match[1]), match.end()) for match in _TAGGED.finditer(text))
-    return iter(list(_fenced_blocks(text)) or tagged)
+    """Small models sometimes write tags for a fence, or none, however they are corrected."""
+    tagged = [_Block(_tidy(match[1]), match.end()) for match in _TAGGED.finditer(text)]
+    return iter(list(_fenced_blocks(text)) or tagged or _bare_code(text))
+
+
+def _bare_code(text: str) -> list[_Block]:
+    """Only a whole reply that parses and computes. A lone `final(5)` is a claim in prose, not a step."""
+    tree = tree_of(text)
+    kinds = {type(node) for node in ast.walk(tree)} if tree else set()
+    computes = ast.Call in kinds and kinds & {ast.Attribute, ast.Subscript}
+    return [_Block(_tidy(text), len(text))] if computes else []
 
 
 def _fenced_blocks(text: str) -> Iterator[_Block]:
