@@ -27,6 +27,11 @@ def task(event: RunStarted) -> str:
     )
 
 
+def replaced(inputs: Iterable[str]) -> str:
+    names = one_line(", ".join(f"`{name}`" for name in sorted(inputs)), 200)
+    return f"These replace earlier inputs of the same name: {names}. What was computed from those is stale."
+
+
 def in_history(step: int) -> str:
     return f"see history[{step - 1}]"
 

@@ -17,7 +17,7 @@ from rlm.context.sizes import bound
 from rlm.context.transcript import Transcript
 from rlm.engine import calls, links, positions, supervision
 from rlm.engine.bench import Bench
-from rlm.engine.inputs import check_names
+from rlm.engine.inputs import check_names, unused_fields
 from rlm.engine.listeners import Listeners, notebook_view
 from rlm.engine.models import Models, OpenModel
 from rlm.engine.run import Run
@@ -130,6 +130,8 @@ class Engine:
             await asyncio.gather(opening, return_exceptions=True)
         if len(added.summary) > self.prompt.input_chars:
             added = added.model_copy(update={"summary": await intake.summary(self.prompt.input_chars)})
+        if again := inputs.keys() & positions.stored_inputs(self.journal).keys():
+            added = added.model_copy(update={"summary": f"{added.summary}\n{wording.replaced(again)}"})
         await self.adapt_kernel(self.run.settings, (Path(path) for one in added.inputs for path in one.reads))
         if not intake.surely_loads:
             await self._try_loading(added)
@@ -156,10 +158,7 @@ class Engine:
         async with self._exclusively():
             await self.add_inputs(inputs)
             await self.open_models()
-            if unknown := settings.context_fields.keys() - positions.stored_inputs(self.journal).keys():
-                raise InputError(
-                    f"context_fields names {sorted(unknown)[0]!r}, which is not one of the inputs."
-                )
+            unused = unused_fields(settings, positions.stored_inputs(self.journal))
             schema = settings.contract.schema
             started = e.RunStarted(
                 task=task, settings=to_stored(settings), output=type_text(schema), output_schema=schema
@@ -167,7 +166,7 @@ class Engine:
             run = Run(self, settings, self.journal.run + 1, task)
             await run.prepare()
             self.prompt.require_room(run.system(), wording.task(started), new_run=True)
-            return await self._conduct(run, started)
+            return await self._conduct(run, started, unused)
 
     async def resume(self, settings: Settings | None = None, decision: e.Event | None = None) -> Result:
         """Go on with the latest run. A `decision` is journalled only once the run can go on."""
@@ -185,11 +184,13 @@ class Engine:
                 self.journal.append(decision, durable=True)
             return await self._conduct(run, e.RunResumed(settings=to_stored(settings), elapsed=elapsed))
 
-    async def _conduct(self, run: Run, beginning: e.Event) -> Result:
+    async def _conduct(self, run: Run, beginning: e.Event, warnings: Iterable[str] = ()) -> Result:
         await self.adapt_kernel(run.settings)
         self.run = run
         run.offer_functions()
         self.journal.append(beginning)
+        for warning in warnings:
+            run.warn(warning)
         await supervision.conduct(run)
         return read_result(self.journal, run.settings.contract)
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import difflib
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from contextfields import copies, portable
@@ -34,6 +35,17 @@ def check_names(inputs: object, settings: Settings) -> Mapping[str, object]:
         if require_usable(name, "input") in (tool.name for tool in settings.tools):
             raise InputError(f"The input {name!r} has the name of a tool. Choose another.")
     return inputs or {}
+
+
+def unused_fields(settings: Settings, inputs: Collection[str]) -> list[str]:
+    """Warnings, since not all of an agent's runs have every input. A likely misspelling is an error."""
+    warnings, without_field = [], set(inputs) - settings.context_fields.keys()
+    for name, policy in settings.context_fields.items():
+        if name not in inputs:
+            warnings.append(f"context_fields names {name!r}, which is not one of the inputs.")
+            if not policy.samples or difflib.get_close_matches(name, without_field, cutoff=0.8):
+                raise InputError(warnings[-1])
+    return warnings
 
 
 def path_of(value: object) -> Path | None:

@@ -166,7 +166,7 @@ def test_bad_input_is_refused_before_any_model_call_and_leaves_nothing(home, inp
         (lambda: Limits(steps=0), "positive whole number"),
         (lambda: Limits(dollars=float("nan")), "positive number"),
         (lambda: Agent(scripted()).run(" "), "must be a question"),
-        (lambda: Agent(scripted(), context_fields=["ledgr"]).run("Go."), "'ledgr'"),
+        (lambda: Agent(scripted(), context_fields=["ledgr"]).run("Go.", {"ledger": 1}), "'ledgr'"),
         (lambda: Agent("local").resume("../x"), "not a session id"),
         (lambda: Agent("local").resume("abcdef"), "no session"),
     ],
