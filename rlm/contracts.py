@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import math
 import sys
 from collections.abc import Iterator, Mapping
@@ -139,6 +140,9 @@ def _python(value: Any, *, unframe: bool) -> Any:
 
 def _unframed(table: Any) -> Any:
     """As plain Python, unless repeated labels would overwrite each other."""
+    labelled = any(table.index.names) or table.index.dtype.kind not in "iu"
+    if table.ndim == 2 and labelled and not set(table.index.names) <= set(table.columns):
+        table = table.reset_index(allow_duplicates=True)  # Such as the keys of a groupby.
     if not table.axes[-1].is_unique:
         return table
     table = table.astype(object).where(table.notna(), None)
@@ -168,6 +172,8 @@ def _losses(given: Any, checked: Any, path: str) -> Iterator[str]:
             yield f"{_at(where)}expected a number, got {before}"
         elif type(after) is bool and type(before) in (int, float):
             yield f"{_at(where)}expected True or False, got {before}"
+        elif isinstance(after, dt.date | dt.time | dt.timedelta) and type(before) in (int, float, Decimal):
+            yield f"{_at(where)}expected a {type(after).__name__}, got the number {before}"
         elif (
             type(after) is float
             and type(before) in (int, Decimal)
