@@ -8,7 +8,7 @@ from typing import Any
 from rlm.engine import positions
 from rlm.engine.ability import Ability, Function
 from rlm.engine.calls import origin
-from rlm.events import InputsAdded
+from rlm.events import InputsAdded, StepFinished
 from rlm.prompts import prompt
 from rlm.steps import steps_of
 
@@ -17,6 +17,17 @@ class Looking(Ability):
     def section(self) -> str:
         """`history` is mentioned where something is left out, which is when it is needed."""
         return prompt("data") if self.run.journal.of(InputsAdded) else ""
+
+    def briefing(self) -> str:
+        """An input's summary stays in the prompt, so the news that it no longer holds must stay too."""
+        producers = self.run.engine.prompt.lineage.producers
+        return "\n".join(
+            note
+            for name in positions.stored_inputs(self.run.journal)
+            if isinstance(step := producers.get(name), StepFinished)
+            for note in step.report.notes
+            if f"`inputs.{name}`" in note
+        )
 
     def functions(self) -> Mapping[str, Function]:
         describe = "describe" if self.run.engine.shows_samples else "describe_without_samples"

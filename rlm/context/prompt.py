@@ -13,6 +13,7 @@ from dataclasses import replace
 from rlm import events as e
 from rlm.context import checkpoints, wording
 from rlm.context.checkpoints import Folding, Writer
+from rlm.context.lineage import Lineage
 from rlm.context.policy import ContextPolicy
 from rlm.context.sizes import Size, total
 from rlm.context.transcript import Entry, Transcript
@@ -39,6 +40,11 @@ class Prompt:
     def bound(self) -> Size:
         tightened = self._journal.last(e.BudgetTightened)
         return self._bound.capped(tokens=tightened.max_tokens if tightened else math.inf)
+
+    @property
+    def lineage(self) -> Lineage:
+        self._transcript.update()
+        return self._transcript.lineage
 
     @property
     def input_chars(self) -> int:

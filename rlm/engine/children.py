@@ -10,6 +10,7 @@ import shutil
 from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
 
+from contextfields.options import ContextField
 from rlm import events as e
 from rlm.engine import calls, opening, positions
 from rlm.engine.ability import Stop
@@ -86,6 +87,10 @@ async def _create(
     if copy_state:
         await parent.bench.ready()
     settings = settings.updated(keep_alive=False, persist=True)
+    if inputs and not parent.engine.shows_samples:
+        own = {name: settings.context_fields.get(name, ContextField()).description for name in inputs}
+        hidden = {name: ContextField(description=words, samples=False) for name, words in own.items()}
+        settings = settings.updated(context_fields=hidden)
     read = [Path(path) for one in positions.stored_inputs(parent.journal).values() for path in one.reads]
     return opening.create(
         settings, inputs, parent=parent, read=read, start=not copy_state, read_only=copy_state
