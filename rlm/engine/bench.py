@@ -26,7 +26,7 @@ from rlm_kernels.link import Link
 from rlm_kernels.reports import PersonReport, StepReport
 
 _DEATHS_IN_A_ROW = 3
-"""With no step between them, as when the restored variables alone pass the memory limit."""
+"""With no cell between them, as when the restored variables alone pass the memory limit."""
 
 
 class Bench:
@@ -202,6 +202,7 @@ class Bench:
             if self._up and (death := self.link.death()).done():
                 self._lose(KernelDied(death.result()))
             if self._deaths > _DEATHS_IN_A_ROW:
+                self._deaths = 0  # The cause may be gone by the time that someone asks again.
                 raise KernelError(f"The kernel keeps dying: {self._death}.")
             try:
                 await self._catch_up()
@@ -271,7 +272,7 @@ class Bench:
 
     def _person_ran(self, cell: PersonReport) -> None:
         self._journal.append(e.PersonRan(cell=cell), durable=True)
-        self._snapshot = cell.snapshot or self._snapshot
+        self._snapshot, self._deaths = cell.snapshot or self._snapshot, 0
 
 
 def _spec(function: Function) -> dict[str, str]:

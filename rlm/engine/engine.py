@@ -199,7 +199,12 @@ class Engine:
         if self.halt_request and not self.halt_request.done():
             self.halt_request.set_result(reason)
 
+    def _refuse_own_tools(self) -> None:
+        if calls.origin().session == self.folder.id:
+            raise InputError("The session's kernel waits for this call. Pass the value as an argument.")
+
     async def execute(self, code: str) -> Step:
+        self._refuse_own_tools()
         report = await self.bench.execute(code, self.settings.limits.step_seconds)
         output = "\n".join(part for part in (report.output.rstrip("\n"), report.value) if part)
         if report.status != "ok":
@@ -208,13 +213,13 @@ class Engine:
         return Step(0, "", code, output, status="ok", plots=plots, seconds=report.seconds)
 
     async def get(self, name: str) -> Any:
+        self._refuse_own_tools()
         await self.bench.ready()
         return codec.decode(await self.bench.kernel.get(name))
 
     async def close(self, *, discard: bool = False) -> None:
         """With `discard`, nothing of the session stays."""
         keep_seconds = None if discard else self.settings.keep_seconds
-        self.halt("The session was closed.")
         try:
             async with contextlib.AsyncExitStack() as closing:
                 if not self.parent:
@@ -222,7 +227,8 @@ class Engine:
                     closing.push_async_callback(self.listeners.drain)
                 closing.push_async_callback(self._servers.aclose)
                 closing.push_async_callback(self.bench.close, keep_seconds)
-                while self._busy:
+                while self._busy:  # A question that is still being prepared cannot be halted yet.
+                    self.halt("The session was closed.")
                     await asyncio.sleep(0.01)
         finally:
             self._held.close()
