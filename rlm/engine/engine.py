@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import shutil
 from collections.abc import AsyncIterator, Iterable, Mapping
 from pathlib import Path
@@ -170,7 +171,7 @@ class Engine:
 
     async def resume(self, settings: Settings | None = None, decision: e.Event | None = None) -> Result:
         """Go on with the latest run. A `decision` is journalled only once the run can go on."""
-        started, settings = self.journal.last(e.RunStarted), settings or self.settings
+        started, settings = self.journal.last(e.RunStarted), self._still_capped(settings or self.settings)
         assert started
         async with self._exclusively():
             await asyncio.gather(self.open_models(), self.bench.ready())
@@ -183,6 +184,19 @@ class Engine:
             if decision:
                 self.journal.append(decision, durable=True)
             return await self._conduct(run, e.RunResumed(settings=to_stored(settings), elapsed=elapsed))
+
+    def _still_capped(self, settings: Settings) -> Settings:
+        """`Limits(steps=60)` must not lift a dollar limit. Only one that was reached can become None."""
+        latest = self.journal.last(e.RunResumed, self.journal.run) or self.journal.last(e.RunStarted)
+        assert latest
+        kept = {
+            name: most
+            for name in ("tokens", "dollars")
+            if (most := latest.settings["limits"][name])
+            and getattr(settings.limits, name) is None
+            and getattr(self.run.budget, name) + 1e-12 < most
+        }
+        return settings.updated(limits=dataclasses.replace(settings.limits, **kept))
 
     async def _conduct(self, run: Run, beginning: e.Event, warnings: Iterable[str] = ()) -> Result:
         await self.adapt_kernel(run.settings)
