@@ -18,7 +18,8 @@ _OPENING = re.compile(
 )
 _PYTHON = re.compile(r"\{?(i?python3?|py3?|repl)\b", re.IGNORECASE)
 _TAGGED = re.compile(r"<python>(.*?)</python>", re.DOTALL)
-_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)", re.DOTALL)
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)|\A.*?\n</think>(?=\n)", re.DOTALL)
+"""Some chat templates put the opening tag in the prompt, so that the reply has only the closing one."""
 
 _NO_CODE = "Nothing ran, because your reply had no ```python block. Use this form:\n```python\n# code\n```"
 _UNCLOSED = "Nothing ran, because the ```python block was not closed. Send it again, whole."

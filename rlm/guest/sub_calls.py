@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -75,6 +76,7 @@ def _parse(reply: str | Failed, adapter: TypeAdapter[Any]) -> Any:
         answer = adapter.validate_python(data)
     except ValidationError as error:
         return Failed(f"the reply {text[:100]!r} does not fit the type: {error.errors()[0]['msg']}")
-    if isinstance(data, bool) and not isinstance(answer, bool):
+    is_no_number = isinstance(answer, float) and not math.isfinite(answer)  # pandas would sum past a NaN.
+    if is_no_number or (isinstance(data, bool) and not isinstance(answer, bool)):
         return Failed(f"the reply {text!r} does not fit the type")
     return answer

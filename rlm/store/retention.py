@@ -24,9 +24,10 @@ def retain(folder: SessionFolder) -> None:
         (index / f"{folder.id}.{size_of(folder.kernel.inputs) + size_of(folder.kernel.state)}").touch()
         total = 0
         for entry in sorted(os.scandir(index), key=lambda entry: entry.stat().st_mtime, reverse=True):
-            session_id, _, size = entry.name.partition(".")
-            total += int(size) if size.isdigit() else 0
-            if total > KEPT_BYTES or time.time() - entry.stat().st_mtime > KEPT_DAYS * 86_400:
+            session_id, _, digits = entry.name.partition(".")
+            size = int(digits) if digits.isdigit() else 0
+            total += size if size <= KEPT_BYTES else 0  # One that can never fit pushes no other out.
+            if max(total, size) > KEPT_BYTES or time.time() - entry.stat().st_mtime > KEPT_DAYS * 86_400:
                 expire(SessionFolder(home() / "sessions" / session_id))
 
 
