@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 IDEMPOTENCY_KEY = "idempotency_key"
 """A parameter of this name on an `effect` tool is filled in by the host, not by the model."""
+_SECRET = re.compile(r"_key|apikey|token|secret|passw|auth|credential", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,9 @@ class Tool:
         text = f"{stars}{parameter.name}" + (f": {kind}" if kind else "")
         if parameter.default is parameter.empty:
             return text
-        # A text default may be a key bound with functools.partial, and keys stay on the host.
-        safe = isinstance(parameter.default, int | float | None) or not hasattr(self.function, "keywords")
+        # A text default may be a key, named so or bound with functools.partial, and keys stay on the host.
+        suspect = hasattr(self.function, "keywords") or _SECRET.search(parameter.name)
+        safe = isinstance(parameter.default, int | float | None) or not suspect
         return (
             f"{text} = {parameter.default!r}"
             if safe and len(repr(parameter.default)) < 40

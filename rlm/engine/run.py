@@ -40,6 +40,8 @@ class Run:
             number,
             engine.parent.budget if engine.parent else settings.shared_budget,
         )
+        if not task:  # The stand-in before a session's first run has no deadline.
+            self.budget.clock.pause()
         self.stopping: Stop | None = None
         self.stopped_step: int | None = None
         self.abilities: list[Ability] = assemble(self)

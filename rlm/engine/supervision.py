@@ -59,6 +59,7 @@ async def _finish(run: Run, finished: RunFinished) -> None:
             run.warn(f"After the run, {type(ability).__name__} failed: {error}")
     if failure := run.engine.listeners.failure:
         run.warn(failure)
+    run.budget.clock.pause()  # People's cells go on using this budget.
     run.journal.append(finished.model_copy(update={"seconds": run.budget.clock.elapsed}), durable=True)
 
 
