@@ -15,6 +15,7 @@ from rlm_kernels.reports import Display
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
 _MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d[T ]00:00:00")
 _DEPTH = 3
+_FIGURE_CHARS = 30
 _PADDED_PLACES = 4
 
 
@@ -22,6 +23,11 @@ _PADDED_PLACES = 4
 class Text:
     kind: ClassVar[str] = "text"
     text: str
+
+    @property
+    def is_figure(self) -> bool:
+        """Short enough to be set large."""
+        return len(self.text) <= _FIGURE_CHARS and "\n" not in self.text
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from rlm import events as e
+from rlm.context.wording import one_line
 from rlm.delivery.actions import Action, actions_of
 from rlm.evidence.blocks import Block, block_of
 from rlm.evidence.trail import Cell, Trail
@@ -14,8 +15,9 @@ from rlm.plain import as_json
 from rlm.result import Result, read_result
 from rlm.store.folder import SessionFolder
 from rlm.store.listing import state_of
+from rlm_kernels import codec
 
-_NAMED_CELLS = 4
+_NAMED_CELLS, _NAMED_CALLS = 4, 5
 _UNFINISHED = {
     "running": "It has not ended yet.",
     "interrupted": "Its host process ended. `rlm resume` goes on with it.",
@@ -94,8 +96,11 @@ class Dossier:
     def folded(self, cells: Sequence[Cell]) -> str:
         """One line for neighbouring cells that are folded away."""
         if len(cells) > _NAMED_CELLS:
-            failed = sum(bool(cell.remark) for cell in cells)
-            names = f"{cells[0].title} to {cells[-1].title.lower()}" + f" ({failed} dead ends)" * bool(failed)
+            failed = sum(cell.step.status not in ("ok", "stopped") for cell in cells)
+            names = (
+                f"{cells[0].title} to {cells[-1].title.lower()}"
+                + f" ({failed} did not run through)" * bool(failed)
+            )
         else:
             names = ", ".join(cell.title + (cell.remark and f" ({cell.remark})") for cell in cells)
         return (
@@ -124,8 +129,39 @@ class Dossier:
 
     @staticmethod
     def call_of(action: Action) -> str:
-        arguments = (
-            f"{name}={json.dumps(as_json(value), ensure_ascii=False)}"
-            for name, value in action.arguments.items()
-        )
-        return f"{action.tool}({', '.join(arguments)})"
+        return _call(action.tool, action.arguments)
+
+    def received(self, cell: Cell) -> list[str]:
+        """What a step got from outside the kernel, which a re-run takes on trust."""
+        calls = self._calls_by_step.get(cell.step.number, [])
+        tools = [call for call in calls if isinstance(call, e.ToolCalled)]
+        lines = [
+            f"{one_line(_call(call.name, codec.decode(call.arguments)), 150)} "
+            + one_line(
+                f"failed: {call.error}" if call.error else f"gave {_json(codec.decode(call.result))}", 200
+            )
+            for call in tools[:_NAMED_CALLS]
+        ]
+        counts = {
+            "more tool call": len(tools) - len(lines),
+            "sub-call": sum(isinstance(call, e.ModelCalled) for call in calls),
+            "child agent": sum(isinstance(call, e.ChildStarted) for call in calls),
+        }
+        return lines + [f"{count:,} {what}{'s' * (count > 1)}" for what, count in counts.items() if count]
+
+    @cached_property
+    def _calls_by_step(self) -> dict[int | None, list[e.Event]]:
+        found: dict[int | None, list[e.Event]] = {}
+        for event in self.events.events:
+            match event:
+                case e.ToolCalled() | e.ModelCalled(role="sub") | e.ChildStarted(role="child"):
+                    found.setdefault(event.step, []).append(event)
+        return found
+
+
+def _call(tool: str, arguments: Mapping[str, object]) -> str:
+    return f"{tool}({', '.join(f'{name}={_json(value)}' for name, value in arguments.items())})"
+
+
+def _json(value: object) -> str:
+    return json.dumps(as_json(value), ensure_ascii=False)

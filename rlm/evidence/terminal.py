@@ -94,6 +94,8 @@ class View:
             self._print(code, 2)
         else:
             self._say(step.code or step.reply, indent=2)
+        for line in self._dossier.received(cell):
+            self._say(f"← {line}", "dim", 2)
         for text, style in ((step.output, "dim"), (step.error or cell.refusal, "red")):
             shown = text if self._everything else clip(text, _OUTPUT_CHARS, "see --all")
             for line in shown.split("\n") if shown else ():

@@ -64,6 +64,7 @@ class Cell:
         remarks = {
             "error": f"failed{line}",
             "timeout": f"timed out{line}",
+            "stopped": "" if self.answers else f"stopped{line}",
             "undone": "rolled back",
             "not_run": "not run",
         }

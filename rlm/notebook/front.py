@@ -10,6 +10,7 @@ import zmq.asyncio
 
 from rlm.notebook.wire import Channel, Received, Wire
 
+_LISTENER_MILLISECONDS = 5000
 KERNEL_INFO = {
     "protocol_version": "5.3",
     "implementation": "rlm",
@@ -33,6 +34,13 @@ class Front(Wire):
     def __init__(self, connection_file: Path, context: zmq.asyncio.Context) -> None:
         super().__init__(connection_file)
         self.bind(context)
+        self._heard = False
+
+    async def await_listener(self) -> None:
+        """The proxy is quick enough to end a cell before a new client hears it, which then waits for ever."""
+        if not self._heard:
+            await self.sockets["iopub"].poll(_LISTENER_MILLISECONDS)  # A subscription arrives as a message.
+            self._heard = True
 
     async def publish(self, kind: str, request: Received | None, /, **content: object) -> None:
         await self.send("iopub", self.session.msg(kind, content, request.message if request else None))

@@ -84,6 +84,8 @@ class Proxy:
     async def _work_through(self) -> None:
         while True:
             request = await self._requests.get()
+            if request.kind == "execute_request":
+                await self._front.await_listener()
             aborted = self._abort_through is not None and request.kind == "execute_request"
             if request.id == self._abort_through:
                 self._abort_through = None

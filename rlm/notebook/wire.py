@@ -20,7 +20,7 @@ _AS_KERNEL: dict[Channel, int] = {
     "shell": zmq.ROUTER,
     "control": zmq.ROUTER,
     "stdin": zmq.ROUTER,
-    "iopub": zmq.PUB,
+    "iopub": zmq.XPUB,
     "hb": zmq.ROUTER,
 }
 _AS_CLIENT: dict[Channel, int] = {

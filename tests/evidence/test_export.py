@@ -65,6 +65,11 @@ def test_the_report_has_the_answer_its_inputs_and_a_chart(audit, report):
     assert report.tags.count("rect") == 2 * len(audit.result.steps)
 
 
+def test_the_report_says_what_came_from_outside_the_kernel(report):
+    assert 'rate(currency="EUR") gave 2.0' in report.open_text
+    assert "1 sub-call" in report.open_text
+
+
 def test_the_report_folds_dead_ends_but_not_a_failed_step_that_the_answer_needs(report):
     assert "nonsense" in report.text
     assert "nonsense" not in report.open_text

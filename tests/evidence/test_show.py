@@ -1,3 +1,4 @@
+import ast
 import json
 import subprocess
 import threading
@@ -13,6 +14,7 @@ from rlm.evidence import export
 from rlm.evidence.blocks import block_of
 from rlm.store.folder import SessionFolder
 from rlm.testing import ScriptedModel, step
+from rlm_kernels.guest.reading import names_read
 from tests.support import RLM, scripted, wait_until
 
 
@@ -82,3 +84,7 @@ def test_tables_show_values_as_they_are(value, rows):
 def test_a_cut_table_says_so():
     assert block_of(pd.DataFrame({"a": range(30)}), 10).footer == "The first 10 of 30 rows."
     assert block_of(dict.fromkeys(range(30), 1), 10).footer == "The first 10 of 30 rows."
+
+
+def test_a_table_named_in_a_query_built_beforehand_counts_as_read():
+    assert "large" in names_read(ast.parse("query = 'select * from large'\nsql(query)"))

@@ -43,6 +43,7 @@ def test_every_view_says_what_a_waiting_run_needs(approved, capsys):
         assert f"rlm approve {approved.waiting.pending.id}" in text
         assert "log.md" in text
         assert "Nothing is negative" in text
+    assert "stopped at line 2" in pages[0]
 
 
 def test_verify_binds_the_approved_result_and_names_a_file_that_differs(approved):

@@ -1,6 +1,7 @@
 """The kernel `rlm`, spoken to over the Jupyter protocol, with a real session behind it."""
 
 import json
+import os
 import sys
 import threading
 import time
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+from jupyter_client.manager import KernelManager
 
 from rlm import Agent
 from rlm import events as e
@@ -208,3 +210,19 @@ def test_with_no_live_session_it_says_how_to_start_one(home):
     attached = rlm_cli("attach")
     assert attached.returncode == 2
     assert "rlm run TASK FILE --keep-alive" in attached.stderr
+
+
+def test_a_client_that_listens_late_still_gets_its_first_cells_output(jupyter):
+    manager = KernelManager(kernel_name="rlm")
+    manager.start_kernel(env={**os.environ, "RLM_SESSION": "not an id"})
+    client = manager.client()
+    try:
+        client.kernel_info(reply=True, timeout=60)
+        client.execute("1")
+        time.sleep(0.5)  # Only the next line connects to the output channel.
+        heard = iter(lambda: client.get_iopub_msg(timeout=10), None)
+        error = next(message["content"] for message in heard if message["msg_type"] == "error")
+        assert "is not a session id" in error["evalue"]
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel()
