@@ -56,9 +56,8 @@ class Engine:
         self.folder, self.journal, self.settings, self.sandbox = folder, journal, settings, sandbox
         self.parent, self._held = parent, contextlib.ExitStack()
         self.depth: int = parent.engine.depth + 1 if parent else 0
-        self.listeners: Listeners = (
-            parent.engine.listeners if parent else Listeners(settings.on_event or notebook_view())
-        )
+        listener = settings.on_event or (None if settings.rehearse else notebook_view())
+        self.listeners: Listeners = parent.engine.listeners if parent else Listeners(listener)
         self._models: Models = parent.engine._models if parent else Models()
         self._has_models = self._busy = False
         self._servers = contextlib.AsyncExitStack()
