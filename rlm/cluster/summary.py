@@ -13,7 +13,7 @@ from dask.delayed import delayed
 
 from contextfields.kinds import is_a
 from contextfields.shape import counted
-from contextfields.summary.profile import TableProfile, profile_frame
+from contextfields.summary.profile import CATEGORIES, TableProfile, profile_frame
 from contextfields.summary.style import Style
 from contextfields.summary.tables import table_lines
 from rlm.prompts import prompt
@@ -31,7 +31,11 @@ def summarise(frame: Any, *, samples: bool = True) -> str:
         profile = profile_frame(rows, style.most_columns)
         basis = f"All {counted(len(rows), 'row')} were read for these figures."
         if not is_whole:
-            columns = [replace(column, sampled=column.count) for column in profile.columns]
+            # A category's values are all listed, or the model would guess their spelling.
+            columns = [
+                replace(column, sampled=column.count) if (column.distinct or 0) > CATEGORIES else column
+                for column in profile.columns
+            ]
             profile = TableProfile(profile.rows, profile.names, columns)
             basis = (
                 f"Ranges, nulls and values are from a sample of {counted(len(rows), 'row')}. "

@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import logging
 import socket
+import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
@@ -68,10 +70,10 @@ def begin_step() -> None:
 
 def cancel_step() -> None:
     """An interrupted `compute` lets go of its work by itself. `persist` and `submit` do not."""
-    from distributed import Future
+    import distributed
 
     begun = [key for key, state in list(_client.futures.items()) if state.status in ("pending", "lost")]
-    _client.cancel([Future(key, _client) for key in begun if key not in _before_step])
+    _client.cancel([distributed.Future(key, _client) for key in begun if key not in _before_step])
     _client.run(_stopper(_client.id), on_error="ignore")
 
 
@@ -103,7 +105,19 @@ def _new_client(address: str) -> Any:
 
     prepare()
     logging.getLogger("distributed").setLevel(logging.ERROR)  # It would be read as a step's output.
-    return Client(address, timeout=CONNECT_SECONDS)
+    made: Future[Any] = Future()
+
+    def make() -> None:
+        try:
+            made.set_result(Client(address, timeout=CONNECT_SECONDS))
+        except Exception as error:
+            made.set_exception(error)
+
+    # Dask's own timeout does not cover its handshake, which never ends if another kind of server listens.
+    threading.Thread(target=make, daemon=True).start()
+    if not wait([made], 2 * CONNECT_SECONDS).done:
+        raise TimeoutError("what listens there does not answer as one. Is it the dashboard's port?")
+    return made.result()
 
 
 def _marked(name: str) -> Callable[..., Any]:

@@ -1,4 +1,5 @@
 import json
+import socket
 from decimal import Decimal
 
 import pandas as pd
@@ -93,7 +94,8 @@ class TestSummary:
 
         text = summary.summarise(dd.from_map(part, range(200), meta=LEDGER[:0]))
         assert len(list(tmp_path.iterdir())) == summary.PARTITIONS
-        assert "sample of 800 rows" in text and "'Atlas'" in text and ".compute()" in text
+        assert "sample of 800 rows" in text and all(f"'{name}'" in text for name in LEDGER["vendor"].unique())
+        assert ".compute()" in text
 
     def test_a_slow_graph_is_given_up(self, monkeypatch):
         monkeypatch.setattr(summary, "PASS_SECONDS", 0)
@@ -125,6 +127,14 @@ def test_an_unreachable_scheduler_is_reported_before_any_model_call():
     with closed_port() as port, pytest.raises(InputError, match=f"tcp://127.0.0.1:{port} cannot be reached"):
         Agent(model, cluster=f"127.0.0.1:{port}", sandbox=SANDBOX).run("Go.")
     assert not model.calls
+
+
+def test_a_port_that_never_answers_as_a_scheduler_is_given_up():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(InputError, match="cannot be reached"),
+    ):
+        Agent(scripted(), cluster=f"127.0.0.1:{silent.getsockname()[1]}", sandbox="off").run("Go.")
 
 
 def test_the_command_line_uses_the_cluster(cluster, tmp_path):

@@ -150,6 +150,17 @@ def test_a_run_that_loses_its_server_fails_and_can_be_resumed(jupyter, monkeypat
     assert jupyter.kernels() == others
 
 
+@pytest.mark.parametrize("persist", [True, False])
+def test_a_cancelled_run_leaves_no_kernel_and_keeps_files_only_if_it_is_stored(jupyter, persist):
+    others = jupyter.kernels()
+    agent = Agent(scripted("import time; time.sleep(200)"), kernel=jupyter.address, persist=persist)
+    for event in agent.stream("Go."):
+        if event.type == "step_started":
+            break
+    assert jupyter.kernels() == others
+    assert (jupyter.sessions / event.session_id).exists() == persist
+
+
 def test_a_kept_kernel_is_joined_and_a_culled_one_restored(jupyter):
     agent, others = Agent(scripted(), kernel=jupyter.address), jupyter.kernels()
     with agent.session({"text": "t" * 300_000}, keep_alive=True) as session:

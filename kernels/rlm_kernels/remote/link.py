@@ -141,7 +141,15 @@ class RemoteLink:
 
     async def kill(self) -> str:
         await self._stop_watching()
-        if self._death and not self._death.done():
+        if self._death is None or self._death.done():
+            return self._last_words
+        if self._lodging.stored and (task := asyncio.current_task()) and task.cancelling():
+            # Someone is waiting for the run to stop, and no step follows that could use the output.
+            self._last_words = ""
+            self._death.set_result("it was stopped")
+            with contextlib.suppress(RLMError):
+                await self._end()
+        else:
             await self._bury("it was stopped")
         return self._last_words
 

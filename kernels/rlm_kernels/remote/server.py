@@ -101,7 +101,7 @@ class Server:
         try:
             response = await self._http.request(method, url + path, headers=headers, **options)
         except httpx.HTTPError as error:
-            why = self._scrubbed(str(error)) or "it did not answer in time"
+            why = self._scrubbed(str(error)).rstrip(".") or "it did not answer in time"
             raise InputError(f"The Jupyter Server at {url} cannot be reached: {why}.") from None
         if response.status_code in (401, 403):
             what = "refused the token" if self._token else "needs a token"
