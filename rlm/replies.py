@@ -90,9 +90,9 @@ def _fenced_blocks(text: str) -> Iterator[_Block]:
         options = [
             _Block(_tidy(text[opening.end() : closing.start()]), closing.end()) for closing in closings[:20]
         ]
-        # A fence inside a string leaves code that does not parse, so the block goes on past it.
+        # Code parses past a fence only where that lies in a string or a comment, so the longest is right.
         block = next(
-            (one for one in options if tree_of(one.code or "")),
+            (one for one in reversed(options) if tree_of(one.code or "")),
             options[0] if options else _Block(None, len(text)),
         )
         yield block

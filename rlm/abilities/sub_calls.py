@@ -55,13 +55,19 @@ class SubCalls(Ability):
         unpaid = [at for at in range(len(prompts)) if at not in replies]
         if len(prompts) > 1 or optional:
             self._require_budget([prompts[at] for at in unpaid])
+        if len(unpaid) > 1 and self._is_capped():  # The budget must learn their cost before many fly at once.
+            first = unpaid.pop(0)
+            replies[first] = await self._ask_one(prompts[first])
         await self._ask_all(prompts, iter(unpaid), replies)
         return [replies[at] for at in range(len(prompts))]
+
+    def _is_capped(self) -> bool:
+        return any(self.run.budget.left(limit) is not None for limit in ("tokens", "dollars"))
 
     def _require_budget(self, prompts: list[str]) -> None:
         budget, model = self.run.budget, self.run.engine.sub_model
         needs: dict[str, float] = {"sub_calls": len(prompts)}
-        if budget.left("tokens") is not None or budget.left("dollars") is not None:
+        if self._is_capped():
             needs["tokens"] = sum(map(len, prompts)) // 4  # On the low side: only a hopeless map is refused.
             priced = [c for c in self.run.of(ModelCalled) if c.model == model.info.name and c.dollars]
             rates = [(c.dollars or 0) / max(c.input_tokens + c.output_tokens, 1) for c in priced]
