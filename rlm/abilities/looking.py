@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rlm.engine import positions
 from rlm.engine.ability import Ability, Function
 from rlm.engine.calls import origin
-from rlm.events import InputsAdded, StepFinished
+from rlm.events import Event, InputsAdded, Status, StepFinished
 from rlm.prompts import prompt
 from rlm.steps import steps_of
+from rlm.syntax import tree_of
 
 
 class Looking(Ability):
@@ -20,14 +22,20 @@ class Looking(Ability):
 
     def briefing(self) -> str:
         """An input's summary stays in the prompt, so the news that it no longer holds must stay too."""
-        producers = self.run.engine.prompt.lineage.producers
-        return "\n".join(
-            note
-            for name in positions.stored_inputs(self.run.journal)
-            if isinstance(step := producers.get(name), StepFinished)
-            for note in step.report.notes
-            if f"`inputs.{name}`" in note
-        )
+        return "\n".join(note for _, _, note in self._changed_inputs())
+
+    async def finish(self, status: Status) -> None:
+        """A model that makes up its data and answers in the same step never reads the note about it."""
+        for name, step, _ in self._changed_inputs() if status in ("completed", "uncertain") else ():
+            cells = self.run.engine.prompt.lineage.ancestors([step.seq])
+            if not any(_may_bring_data(self.run.journal.events[seq - 1]) for seq in cells):
+                self.run.warn(f"Step {step.step} replaced the input `{name}` with a value from no input.")
+
+    def _changed_inputs(self) -> Iterator[tuple[str, StepFinished, str]]:
+        """Each with the step that last changed it, and the kernel's note on that."""
+        for name in positions.stored_inputs(self.run.journal):
+            if isinstance(step := self.run.engine.prompt.lineage.producers.get(name), StepFinished):
+                yield from ((name, step, note) for note in step.report.notes if f"`inputs.{name}`" in note)
 
     def functions(self) -> Mapping[str, Function]:
         describe = "describe" if self.run.engine.shows_samples else "describe_without_samples"
@@ -48,3 +56,10 @@ class Looking(Ability):
         steps = steps_of(self.run.journal)
         fields = ("reply", "code", "output", "error", "status")
         return [{"step": at + 1, **{name: getattr(steps[at], name) for name in fields}} for at in wanted]
+
+
+def _may_bring_data(cell: Event) -> bool:
+    """True of the binding of an input, a person's cell, and a step that names `inputs`."""
+    if not isinstance(cell, StepFinished) or (tree := tree_of(cell.code)) is None:
+        return True
+    return any(isinstance(node, ast.Name) and node.id == "inputs" for node in ast.walk(tree))

@@ -58,7 +58,7 @@ def _literals(
             parts = node.args[:1] if isinstance(node.func, ast.Name) or name == "Decimal" else []
         case ast.Call(func=ast.Name(id=name)) if name == "dict" or name[0].isupper():
             parts = [*node.args, *(keyword.value for keyword in node.keywords)]
-        case ast.Call(func=ast.Attribute(attr="DataFrame" | "Series")):
+        case ast.Call(func=ast.Attribute(attr="DataFrame" | "Series" | "array" | "float64" | "int64")):
             parts = node.args[:1]
         case ast.Name(id=name) if depth:
             tree = tree if _writes(tree, name) else _parse(code_that_set(name))
@@ -73,7 +73,10 @@ def _sole_value(tree: ast.Module, name: str, before: ast.expr) -> list[ast.expr]
         if any(node is before for node in ast.walk(statement)):
             continue
         match statement:
-            case ast.Assign(targets=[ast.Name(id=target)], value=value) if target == name:
+            case (
+                ast.Assign(targets=[ast.Name(id=target)], value=value)
+                | ast.AnnAssign(target=ast.Name(id=target), value=ast.expr() as value)
+            ) if target == name:
                 return [value]
         if _writes(statement, name):
             break
