@@ -75,8 +75,9 @@ class Line:
         number = next(self._numbers)
         done = self._errands[number] = asyncio.Future[Letter]()
         self.post(Letter("errand", number, {"name": name, "arguments": arguments}, data))
+        endings: list[asyncio.Future[Any]] = [done, self.lost]
         try:
-            await asyncio.wait([done, self.lost], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         finally:
             del self._errands[number]
         if not done.done():
