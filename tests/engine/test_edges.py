@@ -13,7 +13,7 @@ from rlm.contracts import Mismatch, contract_for
 from rlm.replies import parse
 from rlm.store import retention
 from rlm.store.folder import SessionFolder
-from rlm.testing import step
+from rlm.testing import ScriptedModel, step
 from tests.support import prompt_text, scripted
 
 
@@ -36,6 +36,10 @@ def test_a_draft_in_reasoning_that_the_chat_template_opened_does_not_run():
     reply = f"Perhaps\n{step('final(999)')}\nNo, compute it.\n</think>\n\n{step('final(total)')}"
     assert parse(reply).code == "final(total)"
     assert parse(step("print('</think>')")).code == "print('</think>')"
+
+
+def test_a_fence_in_a_comment_does_not_end_the_step():
+    assert parse("```python\nx = 1  # ```\nx = 2\n```").code.endswith("x = 2")
 
 
 def test_one_session_over_the_cap_does_not_evict_the_others(home, monkeypatch):
@@ -97,6 +101,30 @@ def test_a_finished_runs_deadline_does_not_bind_a_persons_sub_call(opened, repli
     with mock.patch("rlm_kernels.clock.time") as clock:
         clock.monotonic.return_value = later
         assert opened.execute("llm_query('Well?')").output == "'yes'"
+
+
+@pytest.mark.parametrize(
+    ("code", "warning"),
+    [
+        ("ledger = pd.DataFrame({'amount': [7]}); final(len(ledger))", "replaced the input `ledger`"),
+        ("ledger = inputs.ledger.head(1); final(len(ledger))", None),
+        ("ledger['vat'] = ledger.amount / 5; final(len(ledger))", None),
+        ("total: float = 9161.1; final(total)", "typed 9161.1"),
+        ("final(np.float64(9161.1))", "typed 9161.1"),
+    ],
+)
+def test_made_up_data_is_named_in_the_result(opened, replies, code, warning):
+    replies.code(code)
+    result = opened.run("Go.", {"ledger": pd.DataFrame({"amount": [1, 2, 3]})})
+    found = [one for one in result.warnings if "sandbox" not in one and "context_fields" not in one]
+    assert [warning in one for one in found] == ([True] if warning else [])
+
+
+def test_a_map_on_a_dearer_model_passes_the_dollar_limit_by_one_call_at_most():
+    dear = ScriptedModel(lambda messages: "yes", dollars_per_call=0.1, latency=0.01)
+    model = scripted("llm_map(map(str, range(100)))", dollars_per_call=0.001)
+    result = Agent(model, sub_model=dear, limits=Limits(dollars=0.25)).run("Go.")
+    assert (result.status, len(dear.calls)) == ("halted", 3)
 
 
 def test_a_key_that_is_a_tools_default_stays_out_of_the_prompt():
