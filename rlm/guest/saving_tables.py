@@ -58,7 +58,7 @@ def as_frame(value: Any) -> pd.DataFrame:
 
 
 def is_missing(cell: object) -> bool:
-    return pd.api.types.is_scalar(cell) and bool(pd.isna(cell))  # type: ignore[call-overload]
+    return pd.api.types.is_scalar(cell) and bool(pd.isna(cell))
 
 
 def as_csv(value: Any) -> Written:

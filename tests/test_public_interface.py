@@ -1,0 +1,75 @@
+"""Pins what users may rely on. A line of `public_interface.txt` may be added, but never changed or removed.
+
+After adding to the interface: python -m tests.test_public_interface > tests/public_interface.txt
+"""
+
+import dataclasses
+import inspect
+from importlib import import_module
+from pathlib import Path
+
+from rlm.cli import build_parser
+from rlm.events.base import KINDS
+from rlm.names import RESERVED
+from rlm.settings import Options
+from rlm.steps import Step
+from rlm.usage import Usage
+
+MODULES = ("rlm", "rlm.evidence", "rlm.telemetry", "rlm.testing", "contextfields")
+RETURNED = ("Result", "Session", "Verification")
+"""Users get these, and never make them."""
+
+
+def parameters(label, function):
+    yield label
+    named = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for position, parameter in enumerate(named):
+        place = f" at {position}" if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else ""
+        yield f"{label}({parameter.name}){place}"
+
+
+def members(label, kind):
+    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    for name in {*fields, *vars(kind)}:
+        if not name.startswith("_"):
+            member = getattr(kind, name, None)
+            yield from (
+                parameters(f"{label}.{name}", member) if inspect.isfunction(member) else [f"{label}.{name}"]
+            )
+
+
+def python_names():
+    for module in map(import_module, MODULES):
+        for name in module.__all__:
+            value, label = getattr(module, name), f"{module.__name__}.{name}"
+            is_class = inspect.isclass(value)
+            made_by_us = is_class and (name in RETURNED or issubclass(value, Exception))
+            yield from [label] if made_by_us else parameters(label, value)
+            yield from members(label, value) if is_class else []
+    yield from (f"option {name}" for name in Options.__annotations__)
+    yield from (*members("Step", Step), *members("Usage", Usage))
+
+
+def interface():
+    yield from python_names()
+    yield from (f"reserved {name}" for name in RESERVED)
+    for name, kind in KINDS.items():
+        yield from (
+            f"event {name}.{field}" for field in kind.model_fields.keys() - {"time", "session_id", "run"}
+        )
+    for name, command in build_parser()._subparsers._group_actions[0].choices.items():
+        for action in command._actions:
+            yield from (f"rlm {name} {flag}" for flag in action.option_strings or [action.dest.upper()])
+
+
+def test_the_public_interface_is_as_pinned():
+    pinned, now = (
+        set(Path(__file__).with_name("public_interface.txt").read_text().splitlines()),
+        set(interface()),
+    )
+    assert not pinned - now, "programs rely on these"
+    assert not now - pinned, "these would be promised for good: make them private, or pin them"
+
+
+if __name__ == "__main__":
+    print("\n".join(sorted(set(interface()))))
