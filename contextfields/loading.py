@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from contextfields import provenance
@@ -25,6 +26,7 @@ from contextfields.readers.sizes import LAZY_BYTES
 __all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
 
 _MAYBE_DATA = ("", ".txt", ".dat", ".data", ".out", ".export")
+_MOST_TITLES = 10
 _MARKUP = re.compile(r"(?i)\s*<(!doctype|html|\?xml|table|head|body)")
 
 
@@ -118,7 +120,8 @@ def _kind_of_text(content: Content, options: Table) -> str:
     if content.suffix in (*folder.DELIMITED_SUFFIXES, *folder.BINARY_TABLE_SUFFIXES):
         if _MARKUP.match(head):
             raise InputError(
-                f"{content.path}, line 1: a web page or XML, not a table. The download may have failed."
+                f"{content.path}, line 1: a web page or XML, not a table. The download may have failed; "
+                "if a spreadsheet opens it, save it from there as xlsx or CSV."
             )
         if content.suffix in folder.BINARY_TABLE_SUFFIXES and (
             is_binary(content.head) or not _is_tabular(head)
@@ -140,13 +143,16 @@ def _is_json(head: str) -> bool:
 
 def _is_tabular(head: str) -> bool:
     """Short names above rows of the same length, some of whose cells are numbers or dates."""
-    lines = [line for line in head.splitlines()[:200] if line.strip()]
+    lines = [line for line in head.splitlines()[:200] if line.strip("-=*_+| \t")]
+    titles = sum(1 for _ in takewhile(lambda line: not {"\t", "|"} & set(line), lines))
+    if titles <= _MOST_TITLES and titles * 2 < len(lines):  # As above a report saved as text.
+        lines = lines[titles:]
     if len(lines) < 2 or not any(all(mark in line for line in lines[:-1]) for mark in ",;\t|"):
         return False
     from contextfields.inference.cells import look_of
     from contextfields.readers.delimited import regularity, sniff
 
-    dialect = sniff(head)
+    dialect = sniff("\n".join(lines))
     if regularity(lines, dialect) < 0.99:
         return False
     names, *rows = dialect.reader(lines, strict=False)

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from contextfields import load, summarize
+from contextfields import Table, load, summarize
 from contextfields.fingerprint import fingerprint
 
 BLOCK_ROWS = 1_000_000
@@ -102,9 +102,12 @@ def main() -> None:
         larger = timed(f"summary, {rows * 10:,} rows", lambda: summary_of(frame), repeats)
         compare("Summary of ten times the rows", larger / from_frame, 12)
         frame = pd.DataFrame()
+        # Past 1 GiB a file goes through a Parquet copy, so the smaller file is timed by that route too.
+        staged = timed("load and summary, lazy", lambda: summary_of(Table(path, lazy=True)), repeats)
         write_csv(path, rows * 10)
         larger = timed(f"load and summary, {rows * 10:,} rows", lambda: summary_of(path), 1)
         compare("Load and summary of ten times the rows", larger / from_file, 12)
+        print(f"The same, against the smaller file loaded lazily: {larger / staged:.2f}x")
 
 
 if __name__ == "__main__":

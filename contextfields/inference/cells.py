@@ -35,6 +35,7 @@ _QUALIFIER_NAME = re.compile(
     r"(^| )(currency|ccy|währung|devise|moneda)( code)?$"
     r"|^(d c|c d|dr cr|cr dr|debit credit|credit debit|af bij|soll haben|s h)( indicator| flag)?$"
 )
+_AMOUNT_NAME = re.compile(r"(^| )(amount|amt|betrag|umsatz|montant|importe|bedrag|belopp|beløp)( \w{3})?$")
 _PROBES = 200
 
 
@@ -51,6 +52,10 @@ def look_of(cell: str) -> Look:
 def names_a_date(name: str) -> bool:
     words = _words(name)
     return bool(_DATE_NAME.search(words)) and "to date" not in words
+
+
+def names_an_amount(name: str) -> bool:
+    return bool(_AMOUNT_NAME.search(_words(name)))
 
 
 def names_an_identifier(name: str) -> bool:

@@ -14,6 +14,7 @@ from contextfields.inference.grid import Grid
 from contextfields.notes import Notes, at_lines, listed, quoted
 from contextfields.options import Table
 
+RULE = r"^([-=*_+][-=*_+| ]{3,})?$"
 _SAMPLE = 120
 _COVERAGE = 0.7
 _MOST_DETAILS = 8
@@ -67,6 +68,8 @@ class _Sample:
         self.rows: list[_Row] = []
         for index in filled_rows[:_SAMPLE]:
             cells = [cell.strip() for cell in grid.row(index)]
+            if self.rows and len(cells) > 1 and all(re.match(RULE, cell) for cell in cells):
+                continue
             fields = len(cells) if grid.fields is None else int(grid.fields[index])
             gap = bool(self.rows) and index > self.rows[-1].index + 1
             self.rows.append(_Row(index, int(grid.lines[index]), cells, [*map(look_of, cells)], fields, gap))
@@ -217,9 +220,13 @@ def _with_neighbours(sample: _Sample, at: int, notes: Notes) -> Header:
         below
         and sample.is_heading(below)
         and len(below.filled & set(sample.typed)) > 1
-        and below.filled - row.filled
+        and (below.filled - row.filled or _continues_names(sample, below))
     ):
         last, cells = below, _combined(row.cells, below.cells)
+        if not below.filled - row.filled:
+            notes.warn(
+                f"Line {below.line} was read as part of the names. If it is data, set header={row.line}."
+            )
     elif above and len(above.filled) > 1 and sample.is_names(above) and _needs_groups(sample, row, above):
         first, cells = above, _combined(above.cells, row.cells)
     if cells is not row.cells:
@@ -228,6 +235,14 @@ def _with_neighbours(sample: _Sample, at: int, notes: Notes) -> Header:
     return _named(
         cells[: max(first.fields, last.fields)], row.cells, last.index + 1, 1 + (first is not last), notes
     )
+
+
+def _continues_names(sample: _Sample, row: _Row) -> bool:
+    """Like "Name, Date, Amount" under "Supplier, Invoice, Net": words that the columns never hold again."""
+    later = [other for other in sample.rows if other.index > row.index]
+    only_words = all(row.looks[p] == "text" for p in sample.typed)
+    again = any(other.looks[p] == "text" for other in later for p in sample.typed)
+    return only_words and not (again or row.repeats or row.after_gap)
 
 
 def _needs_groups(sample: _Sample, row: _Row, above: _Row) -> bool:

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,8 @@ import pyarrow.compute as pc
 
 from contextfields.errors import InputError
 from contextfields.inference.cells import Cells, look_of
-from contextfields.inference.grid import TEXT, Grid, Integers, as_numpy, offsets, raw_bytes
+from contextfields.inference.furniture import later_headers, without_repeats, without_rules
+from contextfields.inference.grid import TEXT, Grid, Integers, Mask, as_numpy, offsets, raw_bytes
 from contextfields.inference.header import Header, find_header
 from contextfields.inference.totals import Totals, is_total_label
 from contextfields.notes import Notes, at_lines, listed, quoted
@@ -81,6 +83,8 @@ class _Layout:
         self._counts: Counter[str] = Counter(loaded=0)
         self._remarks: dict[int, str] = {}
         self._lone: list[int] = []
+        self._spilled: list[int] = []
+        self._later_headers: list[int] = []
         self._padded = 0
 
     def sift(self, grid: Grid, *, is_last: bool) -> Grid:
@@ -92,12 +96,15 @@ class _Layout:
         grid = replace(grid.widened(len(header.names)), names=header.names, unnamed=header.unnamed)
         grid = tidied(grid, self._options, self._notes)
         grid = self._count("blank", grid, grid.keep(np.any(grid.filled, axis=0)))
-        grid = self._count("repeated header", grid, _without_repeats(grid, header))
+        grid = self._count("ruled line", grid, without_rules(grid))
+        grid = self._count("repeated header", grid, without_repeats(grid, header))
         grid = self._count("remark", grid, self._without_remarks(grid, is_last))
         grid = self._refuse_long_rows(grid)
+        self._later_headers += later_headers(grid)
         if len(grid) and not self._options.keep_totals:
             grid = self._count("total", grid, self._totals.sift(grid, is_last=is_last))
         self._refuse_short_rows(grid, is_last)
+        self._spilled += _spilled(grid)
         self._counts["loaded"] += len(grid)
         return grid
 
@@ -109,6 +116,16 @@ class _Layout:
             notes.warn(f"Set aside {at_lines(sorted(self._remarks))} as remarks, not data: {text}.")
         if self._lone:
             notes.warn(f"Kept as data, but with a single cell, like a heading: {at_lines(self._lone)}.")
+        if self._later_headers:
+            notes.warn(
+                f"Another table seems to start at {at_lines(self._later_headers)}. Its rows were loaded with "
+                "the first one's, so leave them out of any sum."
+            )
+        if self._spilled:
+            notes.warn(
+                f"Values run past the last named column at {at_lines(self._spilled)}. If a value holds the "
+                "separator without quotes, the rest of its row is in the wrong columns."
+            )
         if self._padded:
             notes.add(f"{counted(self._padded, 'short row')} padded with nulls.")
         if not self._counts["loaded"]:
@@ -167,6 +184,8 @@ class _Layout:
             last = grid.filled[width - 1]
             if not last.all():
                 long |= (grid.fields > width) & last
+            elif (grid.fields > width).any():
+                long |= (grid.fields > width) & _has_split_number(grid)
         if long.any():
             cause = "A value may hold the separator without quotes; or set header= or separator=."
             raise _ragged(grid, np.flatnonzero(long).tolist(), cause)
@@ -188,6 +207,24 @@ class _Layout:
         self._padded += len(short)
 
 
+def _has_split_number(grid: Grid) -> Mask:
+    """Rows in which neighbouring cells could be one number, cut at its thousands mark."""
+    found = np.zeros(len(grid), bool)
+    for left, right in pairwise(grid.columns):
+        head = pc.match_substring_regex(left, r"^\D{0,4}\d{1,3}$")
+        found |= as_numpy(pc.and_(head, pc.match_substring_regex(right, r"^\d{3}(\.\d+)?\)?$")))
+    return found
+
+
+def _spilled(grid: Grid) -> list[int]:
+    """The lines of the few rows that fill a nameless column at the end of a delimited file's header."""
+    named = [position for position, name in enumerate(grid.names) if name not in grid.unnamed]
+    if grid.fields is None or not named or named[-1] + 1 == len(grid.names):
+        return []
+    rows = np.flatnonzero(grid.filled[named[-1] + 1])
+    return grid.lines[rows].tolist() if len(rows) * 2 < len(grid) else []
+
+
 def _ragged(grid: Grid, rows: list[int], cause: str) -> InputError:
     fields = len(grid.columns) if grid.fields is None else int(grid.fields[rows[0]])
     others = f" Also ragged: {at_lines(grid.lines[rows[1:]])}." if rows[1:] else ""
@@ -195,21 +232,6 @@ def _ragged(grid: Grid, rows: list[int], cause: str) -> InputError:
         f"{grid.title}, line {grid.lines[rows[0]]}: the row has {counted(fields, 'field')}, but "
         f"the table has {counted(len(grid.names), 'column')}. {cause}{others}"
     )
-
-
-def _without_repeats(grid: Grid, header: Header) -> Grid:
-    named = [(position, cell) for position, cell in enumerate(header.written) if cell]
-    rows = None
-    for position, cell in named:
-        text = grid.columns[position] if rows is None else grid.columns[position].take(rows)
-        # Files joined end to end bring their byte-order marks along.
-        same = as_numpy(pc.or_(pc.equal(text, cell), pc.equal(text, "\ufeff" + cell)))
-        rows = np.flatnonzero(same) if rows is None else rows[same]
-        if not len(rows):
-            return grid
-    if rows is None or (len(named) == 1 and Cells(grid, named[0][0]).mostly == "text"):
-        return grid  # In a single column of words, the name may well be a value too.
-    return grid.without(rows.tolist())
 
 
 def _footer(grid: Grid, counts: Integers, usual: int) -> list[int]:

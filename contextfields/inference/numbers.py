@@ -25,26 +25,44 @@ _CODES = (
 # The last few are what a wrong encoding makes of a currency sign.
 _SYMBOL = r"(?:US|AU|CA|NZ|HK|MX|[ACRS])?\$|[£€¥￥₹₩₽₺₪₫₦₱฿₴¢円元]|Â£|â‚¬|œ|[?\ufffd]"
 _CURRENCY_WORD = rf"{_CODES}|[Kk]r\.?|Rs\.?|S?Fr\.|zł|Kč|Ft|lei|руб\.?|[Ee]uros?"
+_SAME_CURRENCY = {
+    spelling: code
+    for code, spellings in {
+        "GBP": ("£", "Â£", "œ"),
+        "EUR": ("€", "â‚¬", "Euro", "Euros", "euro", "euros"),
+        "CHF": ("Fr.", "SFr."),
+        "INR": ("₹", "Rs", "Rs."),
+        "USD": ("US$",),
+        "kr": ("kr.", "Kr", "Kr."),
+    }.items()
+    for spelling in spellings
+}
 _MEASURE = (
     r"[kmµ]?g|[kcm]?m|m[²³]|m?[lL]|t|lbs?|oz|ft|mi|m?s|sec|min|h|hrs?|hours?|days?|years?|pcs|units?|"
     r"[kMG]?Wh?|[kKMGT]B|km/h|mph"
 )
-_MINUS = "-−–‐‑"
+_MINUS = "-−–—‐‑"
+_INVISIBLE = "\u200b\u200e\u200f\u202a-\u202e\ufeff"  # Direction marks, as in figures copied from a page.
 _GROUPING = " \u00a0\u202f\u2009'’"
 _NUMBER = re.compile(
-    rf"""(?P<before>(?:[{_MINUS}+(\s]|{_SYMBOL}|{_CURRENCY_WORD}|[CD][Rr]\s)*)
+    rf"""(?P<before>(?:[{_MINUS}+(\s{_INVISIBLE}]|'(?=-)|{_SYMBOL}|{_CURRENCY_WORD}|[CD][Rr]\s)*)
     (?P<core>[09](?:[09.,{_GROUPING}]*[09])?\.??|[.,][09]+)(?P<exponent>[eE][-+]?[09]{{1,3}})?
-    (?P<after>(?:[{_MINUS}+)\s%‰]|{_SYMBOL}|{_CURRENCY_WORD}|[CD][Rr]\.?|[cd]r|°[CF]?|kg|km|\s(?:{_MEASURE}))*)
+    (?P<no_cents>[.,/][{_MINUS}]{{1,2}})?
+    (?P<after>(?:[{_MINUS}+)\s%‰{_INVISIBLE}]|{_SYMBOL}|{_CURRENCY_WORD}|°[CF]?|kg|km|\s(?:{_MEASURE})
+        |[CD][Rr]\.?|[cd]r|\([CD][Rr]\)|(?<=,[09]{{2}})\s?[SH]$)*)
     """,
     re.VERBOSE,
 )
-_SIDE = re.compile(r"(?<![a-z])([cd]r)\b\.?", re.IGNORECASE)
-_PUNCTUATION = re.compile(rf"[{_MINUS}+()\s]+")
+_SIDE = re.compile(r"(?<![A-Za-z])((?i:[cd]r)\b|[SH]$)\.?")
+_BRACKETED_SIDE = re.compile(r"\(([CD][Rr])\)")
+_SIDES = {"CR": "CR", "DR": "DR", "H": "CR", "S": "DR"}  # Haben and Soll.
+_PUNCTUATION = re.compile(rf"[{_MINUS}+()'\s{_INVISIBLE}]+")
 _CURRENCY = re.compile(f"{_SYMBOL}|{_CURRENCY_WORD}")
 _INFINITY = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_FIRST_ZERO = re.compile(r"(?<![0-9.,])0|([0-9])")
+_LATER_ZERO = re.compile(r"(?<=[09.,])0")
 _WIDE = dict(zip("０１２３４５６７８９．，－＋", "0123456789.,-+", strict=True))
 _NARROW = str.maketrans(_WIDE)
+_NINES = str.maketrans("12345678", "9" * 8)
 _LONGEST = 80
 
 
@@ -96,13 +114,18 @@ class Form:
     def is_money(self) -> bool:
         return bool(self.side or _CURRENCY.fullmatch(self.unit))
 
+    @property
+    def currency(self) -> str:
+        """The unit, under one name however it is spelled."""
+        return _SAME_CURRENCY.get(self.unit, self.unit)
+
     def mark(self, preferred: str) -> str:
         return preferred if preferred in self.places else next(iter(self.places))
 
 
 def shape_of(value: str) -> str:
     """Digits become 9, but a zero that starts a number stays."""
-    return _FIRST_ZERO.sub(lambda match: "9" if match[1] else "0", value[: _LONGEST + 1].translate(_NARROW))
+    return _LATER_ZERO.sub("9", value[: _LONGEST + 1].translate(_NARROW).translate(_NINES))
 
 
 @lru_cache(maxsize=8192)
@@ -113,12 +136,15 @@ def form_of(shape: str, native: bool = False) -> Form | None:
     match = _NUMBER.fullmatch(shape) if len(shape) <= _LONGEST else None
     if match is None:
         return None
-    before, core, after = match["before"], match["core"], match["after"]
+    before, core, after = match["before"], match["core"], _BRACKETED_SIDE.sub(r" \1 ", match["after"])
+    no_cents = match["no_cents"] or ""
     readings = ((mark, _CONVENTIONS[mark].fullmatch(core)) for mark in ("." if native else ".,"))
     places = {mark: len(found["fraction"] or "") for mark, found in readings if found}
     marks = "".join(mark for mark in ".," if mark in core)
     if match["exponent"] and marks:
         places = {marks: len(core.partition(marks)[2])} if core.count(marks[0]) == len(marks) == 1 else {}
+    if no_cents[:1] in _CONVENTIONS:  # In 50.- and 1.200,- the dash stands for the cents, and is no minus.
+        places = {mark: 0 for mark in places if mark == no_cents[0] and mark not in core}
     sign = _sign(before, after)
     side = _SIDE.search(f"{before} {after}")
     units = _PUNCTUATION.sub(" ", _SIDE.sub("", f"{before} {after}")).split()
@@ -128,13 +154,13 @@ def form_of(shape: str, native: bool = False) -> Form | None:
     return Form(
         places,
         lead=len(before),
-        tail=len(after),
+        tail=len(no_cents) + len(after),
         digits=sum(map(str.isdigit, core)),
         marks=marks,
         grouping="".join(sorted(set(core) & set(_GROUPING))),
         sign=sign,
         unit=max(units, key=len, default=""),
-        side=side[1].upper() if side else "",
+        side=_SIDES[side[1].upper()] if side else "",
         plain_minus=before == "-",
         padded=core[:2] in ("00", "09"),
         scientific=bool(match["exponent"]),
@@ -167,8 +193,7 @@ class Shaped:
     @classmethod
     def of(cls, text: pa.Array, native: Mask | None = None) -> Shaped:
         text = _narrowed(text)
-        encoded = _shapes(text).dictionary_encode()
-        shapes, codes = encoded.dictionary.to_pylist(), as_numpy(encoded.indices)
+        shapes, codes = _digit_shapes(text) or _any_shapes(text)
         forms = [form_of(shape) for shape in shapes]
         if native is not None:
             codes = codes + native * len(shapes)
@@ -201,6 +226,27 @@ def _narrowed(text: pa.Array) -> pa.Array:
         for wide, narrow in _WIDE.items():
             text = pc.replace_substring(text, wide, narrow)
     return text
+
+
+def _digit_shapes(text: pa.Array) -> tuple[list[str], Integers] | None:
+    """Where there are only digits, a value's length and first digit give its shape, with no hashing."""
+    data, bounds = raw_bytes(text), offsets(text)
+    if not len(data) or data.min() < ord("0") or data.max() > ord("9"):
+        return None
+    lengths = np.diff(bounds)
+    if lengths.max() > _LONGEST:
+        return None
+    starts_with_zero = data.take(bounds[:-1] - bounds[0], mode="clip") == ord("0")
+    keys = lengths.astype(np.uint8) * np.uint8(2) + (starts_with_zero & (lengths > 0))
+    found = np.flatnonzero(np.bincount(keys))
+    codes = np.zeros(found[-1] + 1, np.int32)
+    codes[found] = np.arange(len(found))
+    return [("0" * (key % 2)).ljust(key // 2, "9") for key in found.tolist()], codes.take(keys)
+
+
+def _any_shapes(text: pa.Array) -> tuple[list[str], Integers]:
+    encoded = _shapes(text).dictionary_encode()
+    return encoded.dictionary.to_pylist(), as_numpy(encoded.indices)
 
 
 def _shapes(text: pa.Array) -> pa.Array:

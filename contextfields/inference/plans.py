@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from contextfields.errors import InputError
-from contextfields.inference.cells import names_a_date, names_an_identifier
+from contextfields.inference.cells import names_a_date, names_an_amount, names_an_identifier
 from contextfields.inference.dates import Day, likelier_order
 from contextfields.inference.numbers import Form
 from contextfields.inference.survey import Evidence, Survey
@@ -80,6 +80,8 @@ def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan
                 f"kept as text: most values are {kind}s, but not {evidence.unparsed.count:,} "
                 f"({evidence.unparsed}). dtypes={{{survey.name!r}: {kind!r}}} reads the rest as {kind}s."
             )
+    if names_an_amount(survey.name) and survey.number.share < 0.5 and survey.has_digits:
+        notes.warn("kept as text, since its values are not plain numbers. It cannot be summed as it stands.")
     if len(survey.qualifiers) > 1:
         kinds = listed([quoted(value) for value in sorted(survey.qualifiers)])
         notes.warn(
@@ -210,7 +212,7 @@ def _identifier_sign(survey: Survey, forms: list[Form]) -> str | None:
         return "whose punctuation may matter"
     if any(form.marks or form.negative or form.unit for form in forms):
         return None
-    if any(form.padded for form in forms):
+    if any(form.padded for form in forms) and not names_an_amount(survey.name):
         return "with leading zeros"
     if any(form.digits > _INT64_DIGITS for form in forms):
         return "too long for an integer"
@@ -235,6 +237,8 @@ def _plan_number(survey: Survey, options: Table, habits: _Habits, notes: Notes) 
         return Plan()
     forms = survey.forms
     _note_spellings(forms, decimal, notes)
+    if names_an_amount(survey.name) and any(form.padded and not form.marks for form in forms):
+        notes.warn("has leading zeros and no decimal mark. If the last digits are cents, divide by 100.")
     places = max((form.places[form.mark(decimal)] for form in forms), default=0)
     whole = max((form.digits - form.places[form.mark(decimal)] for form in forms), default=0)
     fixed = not any(form.scientific for form in forms)
@@ -289,7 +293,13 @@ def _decimal_mark(survey: Survey, options: Table, habits: _Habits, notes: Notes)
         notes.warn(f"{conflict}. Each was read by its own mark, and any that could be either by the point.")
         return "."
     if proven or not doubtful:
-        return next(iter(proven), ".")
+        mark = next(iter(proven), ".")
+        if cites := [cite for surprises, cite in filter(None, survey.unproven.values()) if mark in surprises]:
+            notes.warn(
+                f"{cites[0]} was read with a decimal {_MARK_NAMES[mark]} only because other files use one; "
+                "the other reading is 1000 times off. If that file differs, load it alone with decimal=."
+            )
+        return mark
     if len(habits.marks) == 1:
         mark = next(iter(habits.marks))
         notes.add(
@@ -320,7 +330,10 @@ def _negative_side(forms: list[Form], notes: Notes) -> str:
     # Where only one side is marked and the other is bare, the marked one is the exception.
     negative = "DR" if sides == {"DR", ""} else "CR"
     if sides - {""}:
-        notes.warn(f"has CR or DR marks. Amounts marked {negative} were read as negative; check that sign.")
+        notes.warn(
+            f"has CR or DR marks (or H and S). Amounts marked {negative} were read as negative; "
+            "check that sign."
+        )
     return negative
 
 
@@ -329,12 +342,15 @@ def _has_several_units(survey: Survey, notes: Notes) -> bool:
     named = [quoted(unit) for unit in units if unit]
     if {"?", "\ufffd"} & set(units):
         notes.warn("an unreadable character beside some numbers was ignored. It may have been a minus sign.")
-    if len(named) > 1 or units == ["", "%"]:
+    if len({form.currency for form in survey.forms} - {""}) > 1 or units == ["", "%"]:
         notes.warn(
             f"mixes currencies or units ({listed(named)}{', none' if '' in units else ''}), so a plain sum "
             f"is meaningless. Each row's is in column {survey.name + '_unit'!r}."
         )
         return True
+    marked = [cite for form, cite in survey.written.values() if form.unit and form.is_money]
+    if marked and any(not form.unit and shape[0] != "0" for shape, (form, _) in survey.written.items()):
+        notes.warn(f"only some amounts name a currency, such as {marked[0]}. The others may be in another.")
     if named:
-        notes.add(f"{named[0]} removed from the numbers, which are otherwise as written.")
+        notes.add(f"{listed(named)} removed from the numbers, which are otherwise as written.")
     return False

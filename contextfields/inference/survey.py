@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from contextfields.inference.cells import Cells, names_a_date, names_a_qualifier
+from contextfields.inference.cells import Cells, names_a_date, names_a_qualifier, names_an_amount
 from contextfields.inference.dates import Day, is_date
 from contextfields.inference.grid import Mask, as_numpy
 from contextfields.inference.numbers import Form
 
 _EXAMPLES = 3
+_SIDES = ({"DR", "CR"}, {"DEBIT", "CREDIT"}, {"SOLL", "HABEN"}, {"DBIT", "CRDT"})
+_SIDE_LETTERS = ({"D", "C"}, {"S", "H"})
 
 
 @dataclass
@@ -53,9 +55,12 @@ class Survey:
     # Each with an example. Forms that the file stores as numbers say nothing on how its text is written.
     written: dict[str, tuple[Form, str]] = field(default_factory=dict)
     stored: dict[str, tuple[Form, str]] = field(default_factory=dict)
+    # By file, until it proves its own decimal mark: the marks that would be a surprise there, and a value.
+    unproven: dict[str, tuple[set[str], str] | None] = field(default_factory=dict)
     days: dict[Day, str] = field(default_factory=dict)
     zoned: set[bool] = field(default_factory=set)
     cut_clock: bool = False
+    has_digits: bool = False
     qualifiers: set[str] = field(default_factory=set)
 
     @property
@@ -66,8 +71,10 @@ class Survey:
         if self.wanted == "text" or not cells.filled.any():
             return
         self._rule_out(cells)
-        if names_a_qualifier(self.name):
+        if names_a_qualifier(self.name) or _holds_sides(cells):
             self.qualifiers.update(value.upper() for value in cells.text.unique()[:50].to_pylist() if value)
+        if names_an_amount(self.name) and not self.has_digits:
+            self.has_digits = any(character.isdigit() for value in cells.probe for character in value)
         if self.number.possible:
             self._add_numbers(cells)
         if self.date.possible:
@@ -105,6 +112,19 @@ class Survey:
             if (form := shaped.forms[code]) and shaped.shapes[code] not in seen:
                 seen[shaped.shapes[code]] = form, self._cite(cells, int(np.argmax(shaped.codes == code)))
 
+        if self.many_files and not cells.grid.native:
+            self._add_proof(cells)
+
+    def _add_proof(self, cells: Cells) -> None:
+        grid, shaped = cells.grid, cells.shaped
+        marked = {code: form for code, form in enumerate(shaped.forms) if form and form.marks}
+        if not all(form.ambiguous for form in marked.values()):
+            self.unproven[grid.file] = None
+        elif marked and grid.file not in self.unproven:
+            code, form = next(iter(marked.items()))
+            surprises = {form.marks, "." if grid.likely_mark == "," else ","}
+            self.unproven[grid.file] = surprises, self._cite(cells, int(np.argmax(shaped.codes == code)))
+
     def _add_dates(self, cells: Cells) -> None:
         if cells.iso is not None:
             self.date.parsed += len(cells.iso) - cells.iso.null_count
@@ -134,3 +154,11 @@ class Survey:
 
     def _cite(self, cells: Cells, row: int) -> str:
         return cells.cite(row, with_file=self.many_files)
+
+
+def _holds_sides(cells: Cells) -> bool:
+    """Whether a column says debit or credit, whatever its name. Single letters could be grades or sizes."""
+    if (first := cells.text[int(cells.filled.argmax())].as_py().upper()) in set().union(*_SIDE_LETTERS):
+        is_nameless = cells.grid.names[cells.position] in cells.grid.unnamed
+        return is_nameless and set(cells.probe) in _SIDE_LETTERS
+    return first in set().union(*_SIDES) and {value.upper() for value in cells.probe} in _SIDES

@@ -23,14 +23,21 @@ from contextfields.options import Table
 _WORD = (
     r"(?:sub[- ]?|sous[- ]|grand |net |overall )?(?:total[et]?s?|totaux|totaal|sum|summ?a|somme)"
     r"|(?:gesamt|zwischen|end)?summe|gesamt(?:betrag|ergebnis)?|insgesamt|razem|celkem|yhteensä|итого|всего"
-    r"|合計|合计|小計|小计|总计|総計|합계"
+    r"|toplam|amount (?:due|payable)|balance due|合計|合计|小計|小计|总计|総計|합계"
 )
 _EXACT = re.compile(rf"(?i)\W*(?:{_WORD})(?: (?:amount|général|general|due|paid))?\W*")
 _LOOSE = rf"(?i)^[\s*#=_(>-]*(?:{_WORD})(?:[\s:(*].*)?$|\s(?:(?:sub-?)?totals?|summe|gesamt):?$"
 _BALANCE = (
-    r"(?i)^(?:(?:opening|closing|ending|beginning) balance|(?:balance )?(?:brought|carried) forward"
-    r"|balance [bc]/[fd]|(?:anfangs|end|alter |neuer )saldo|solde (?:initial|final)|saldo (?:inicial|final))"
+    r"(?i)^(?:(?:opening|closing|ending|beginning|starting|previous) balance"
+    r"|balance (?:[bc]/?[fd]\b|forward)"
+    r"|(?:(?:balance|total) )?(?:brought|carried) (?:forward|down)|übertrag$|(?:alter |neuer )?kontostand"
+    r"|(?:anfangs|end|schluss|alter |neuer |begin|eind|ingående |utgående )saldo|(?:ancien|nouveau) solde"
+    r"|solde (?:initial|final|précédent|au )|saldo (?:ini[cz]ial|final|anterior|do dia))"
 )
+# Worked out from other totals, so the running sums cannot confirm them.
+_DERIVED = r"(?i)^(?:net|gross|operating) (?:operating |other )?(?:profit|loss|income|earnings|assets)\b"
+_STARS = r"^\*+$"  # How SAP marks each level of subtotal.
+_RUNNING = re.compile(r"(?i)\b(balance|bal|saldo|solde|running|cumulative)\b")
 _EVERY_ROW_BELOW = 50_000
 _LEVELS = 500
 
@@ -44,6 +51,7 @@ class _Suspect:
         exact: Its label is a word such as "Total", and nothing more.
         sparse: It leaves blank a column that most rows fill.
         thin: It has next to nothing but its label and figures.
+        balance: Its label names a balance, which is set aside only where it repeats the rows' sum.
     """
 
     row: int
@@ -53,12 +61,20 @@ class _Suspect:
     sparse: bool
     thin: bool
     dated: bool
+    balance: bool
+
+    @property
+    def could_be_data(self) -> bool:
+        """Nothing but its figure tells it from a payment to Total Gas & Power."""
+        return bool(self.label) and not (self.exact or self.sparse or self.balance)
 
     @property
     def could_be_total(self) -> bool:
         return self.thin or (not self.dated and (self.exact or (self.sparse and bool(self.label))))
 
     def is_total(self, *, agrees: bool, rows_above: int, at_end: bool) -> bool:
+        if self.balance:
+            return self.could_be_total and agrees and rows_above > 1
         # Equalling a single row is no evidence: that is also what a duplicate payment does.
         if self.could_be_total and agrees and (rows_above > 1 or (self.sparse and self.label)):
             return True
@@ -66,7 +82,9 @@ class _Suspect:
             return self.thin and (self.sparse or at_end)
         return self.thin and self.sparse and at_end and bool(self.label)
 
-    def is_doubtful(self, *, agrees: bool, at_end: bool) -> bool:
+    def is_doubtful(self, *, agrees: bool, rows_above: int, at_end: bool) -> bool:
+        if self.balance or (self.dated and rows_above == 1 and not self.exact):
+            return False
         if not self.label:
             return (self.thin and at_end) or (agrees and not self.dated)
         return agrees or (self.thin and self.sparse) or (self.exact and not self.dated)
@@ -81,6 +99,7 @@ class Totals:
     reconciled: list[int] = field(default_factory=list)
     unreconciled: dict[int, str] = field(default_factory=dict)
     unlabelled: list[int] = field(default_factory=list)
+    named_like_data: dict[int, str] = field(default_factory=dict)
     kept: list[int] = field(default_factory=list)
     balances: list[int] = field(default_factory=list)
     _sums: dict[int, float] = field(default_factory=lambda: defaultdict(float))
@@ -107,12 +126,22 @@ class Totals:
         used = {position for suspect in suspects for position in suspect.figures}
         amounts = {c.position: self._amounts(c) for c in numeric if not is_last or c.position in used}
         aside = self._judge(grid, suspects, amounts, is_last)
+        if aside and len(grid) < _EVERY_ROW_BELOW:
+            derived = _matches(columns, np.ones(len(grid), bool), _DERIVED)
+            self.kept += grid.lines[sorted(derived.keys() - aside)].tolist()
+        self.balances = sorted(set(self.balances) - set(grid.lines[aside].tolist()))
         self._rows += len(grid) - len(aside)
         return grid.without(aside)
 
     def report(self, notes: Notes) -> None:
         if self.reconciled:
             notes.add(f"Set aside the total at {at_lines(self.reconciled)}; it equals the sum of the rows.")
+        if len(self.reconciled) == 1 and self.named_like_data:  # Two matches are no coincidence.
+            [(line, label)] = self.named_like_data.items()
+            notes.warn(
+                f"Set aside {quoted(label)} at line {line} as a total, only because it equals the sum of "
+                "the rows. If it is a name, set keep_totals=True."
+            )
         if self.unlabelled:
             notes.warn(
                 f"Set aside {at_lines(self.unlabelled)} as subtotals: they have no label, but equal the "
@@ -125,7 +154,7 @@ class Totals:
             )
         if self.kept:
             notes.warn(
-                f"Kept as data, but may be a total or subtotal: {at_lines(self.kept)}. "
+                f"Kept as data, but may be a total or subtotal: {at_lines(sorted(set(self.kept)))}. "
                 "If so, a plain sum counts those amounts twice."
             )
         if self.balances:
@@ -149,9 +178,13 @@ class Totals:
         ):  # At this size, a label among numbers shows as unparsed.
             columns = [cells for cells in columns if self._looks[cells.position] == "text"] or columns
         labels = _matches(columns, searched, _LOOSE)
-        self.balances += grid.lines[sorted(_matches(columns, searched, _BALANCE))].tolist()
+        balances = _matches(columns, searched, _BALANCE)
+        self.balances += grid.lines[sorted(balances)].tolist()
+        if dates := [cells.filled for cells in usual if self._looks[cells.position] == "date"]:
+            labels = _matches(columns, ~np.any(dates, axis=0), _STARS) | labels
+        labels |= balances
         bare = np.flatnonzero(~np.any([cells.filled for cells in words], axis=0)).tolist() if words else []
-        if len(bare) > 2 and len(bare) * 3 > len(grid):
+        if len(bare) > 20 and len(bare) * 3 > len(grid):
             bare = []
         if is_last and sparse[-1]:
             bare.append(len(grid) - 1)
@@ -189,10 +222,11 @@ class Totals:
             agrees = any(value and value != above for p, value in stated.items() if p not in off)
             at_end = is_last and suspect.row > last_data
             if suspect.is_total(agrees=agrees, rows_above=above, at_end=at_end):
+                off = [p for p in off if not (agrees and _RUNNING.search(grid.names[p]))]
                 self._record(grid, suspect, {position: stated[position] for position in off}, at_end)
                 aside.append(suspect.row)
                 summed += 1
-            elif suspect.is_doubtful(agrees=agrees, at_end=at_end):
+            elif suspect.is_doubtful(agrees=agrees, rows_above=above, at_end=at_end):
                 self.kept.append(int(grid.lines[suspect.row]))
         self._advance(amounts, summed, len(grid))
         return aside
@@ -213,13 +247,16 @@ class Totals:
             is_part = (
                 not re.fullmatch(r"(?i)\W*(grand )?totals?\W*", suspect.label) and self._starts[position]
             )
-            found = self._sums[position] - (self._starts[position][-1] if is_part else 0)
+            found = self._sums[position]
+            found = (found - self._starts[position][-1] if is_part else 0) or found
             self.unreconciled[line] = (
                 f"line {line} gives {quoted(f'{stated:,.2f}')} for {grid.names[position]!r}, "
                 f"and the rows sum to {quoted(f'{found:,.2f}')}"
             )
         else:
             (self.reconciled if suspect.label or at_end else self.unlabelled).append(line)
+            if suspect.could_be_data:
+                self.named_like_data[line] = suspect.label
         for position, running in self._sums.items():
             self._starts[position].append(running)
 
@@ -261,4 +298,5 @@ def _suspect(
         sparse=sparse,
         thin=not dated and looks.count("text") <= max(words - 1, 0) // 2 and amounts in (figures, []),
         dated=dated,
+        balance=bool(re.match(_BALANCE, label)),
     )

@@ -20,6 +20,7 @@ _BOMS = (
 )
 _CONTROL = bytes(set(range(32)) - set(b"\t\n\v\f\r\x1a\x1b"))
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
+_JAPANESE_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2,}")
 _OTHER_SCRIPTS = [
     "cp1251",
     "koi8_r",
@@ -101,13 +102,26 @@ def _legacy_decoder(data: bytes, notes: Notes) -> codecs.IncrementalDecoder:
         return codecs.getincrementaldecoder("utf-8")(_STRAY)
     # Western text has its accents one or two at a time, and detectors often take it for something else.
     name = "cp1252"
-    if sum(len(run) for run in runs if len(run) > 2) * 2 > sum(map(len, runs)):
+    if _is_shift_jis(sample):
+        name = "cp932"
+    elif sum(len(run) for run in runs if len(run) > 2) * 2 > sum(map(len, runs)):
         from charset_normalizer import from_bytes
 
         best = from_bytes(sample, cp_isolation=_OTHER_SCRIPTS).best()
         name = best.encoding if best else name
     notes.add(f"Not UTF-8, so read as {name}. If letters look wrong, set encoding=.")
     return codecs.getincrementaldecoder(name)(_STRAY)
+
+
+def _is_shift_jis(sample: bytes) -> bool:
+    """Its second bytes are often ASCII, so short names hide from the test on runs of high bytes."""
+    try:
+        text = sample.decode("cp932")
+    except UnicodeDecodeError:
+        return False
+    wide = [character for character in text if not character.isascii()]
+    common = sum(character.encode("cp932")[0] < 0xA0 for character in wide)
+    return common * 2 > len(wide) and sum(map(len, _JAPANESE_WORD.findall(text))) * 5 > len(wide) * 2
 
 
 def _undecodable(content: Content, error: UnicodeError, blocks_done: int, *, at_end: bool) -> InputError:

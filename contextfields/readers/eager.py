@@ -14,16 +14,23 @@ import pyarrow as pa
 from contextfields.inference.columns import Columns, convert, could_lose_a_cent
 from contextfields.inference.grid import Grid
 from contextfields.inference.plans import MONEY_PLACES
+from contextfields.inference.rollups import note_rollups
 from contextfields.loaded import Loaded, Span
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.parallel import mapped
 from contextfields.readers.parts import Part
+from contextfields.shape import counted
 
 
 def frame_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> Loaded:
     blocks = [list(part.read(notes)) for part in parts]
     table = typed(list(chain.from_iterable(blocks)), Columns(options, many_files=len(parts) > 1), notes)
+    start = 0
+    for grids in () if options.keep_totals else blocks:
+        rows = sum(map(len, grids))
+        note_rollups(table.slice(start, rows), grids, notes, with_file=len(parts) > 1)
+        start += rows
     frame, spans = to_frame(table, exact=True), tuple(map(_span, blocks))
     note_overlap(frame, spans, notes)
     return Loaded(frame, origins={None: spans})
@@ -87,8 +94,8 @@ def note_overlap(frame: pd.DataFrame, spans: Sequence[Span], notes: Notes) -> No
         pairs = np.unique(np.stack([first_part[codes[again]], part[again]], axis=1), axis=0)
         names = [f"{_label(spans[one])} and {_label(spans[other])}" for one, other in pairs]
         notes.warn(
-            f"The files overlap: {len(again):,} rows also appear in an earlier file ({listed(names, 3)}). "
-            "All were kept, so a sum counts them twice."
+            f"The files overlap: {counted(len(again), 'row')} also found in an earlier file "
+            f"({listed(names, 3)}). All were kept, so a sum counts them twice."
         )
 
 

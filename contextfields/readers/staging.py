@@ -101,6 +101,12 @@ def _grids(parts: Sequence[Part], notes: Notes) -> Iterator[Grid]:
     notes.absorb(reading)
 
 
+def _categories(table: pa.Table) -> list[str]:
+    """Text columns whose values repeat. DuckDB scans and groups them far faster from a dictionary."""
+    head = table.slice(0, 20_000)
+    return [f.name for f in head.schema if f.type == TEXT and len(head[f.name].unique()) * 2 < len(head)]
+
+
 class _Writer(ExitStack):
     """Writes each block with its rows' origin, while the next is being typed."""
 
@@ -116,10 +122,9 @@ class _Writer(ExitStack):
             table = table.append_column(name, pa.DictionaryArray.from_arrays(zeros, pa.array([value], TEXT)))
         table = table.append_column(LINE, pa.array(grid.lines))
         if self._file is None:
+            coded = [FILE, SHEET, *_categories(table)]
             self._file = self.enter_context(
-                pq.ParquetWriter(
-                    self._path, table.schema, use_dictionary=[FILE, SHEET], write_statistics=False
-                )
+                pq.ParquetWriter(self._path, table.schema, use_dictionary=coded, write_statistics=False)
             )
             self._pool = self.enter_context(ThreadPoolExecutor(1))
             self.callback(self._wait)
