@@ -119,7 +119,7 @@ class Table:
         elif self.expect_total is not None:
             object.__setattr__(self, "expect_total", _amount(self.expect_total))
 
-    def dtype_of(self, column: str) -> str | None:
+    def _dtype_of(self, column: str) -> str | None:
         """The type that was asked for, if any."""
         wanted = self.dtypes.get(column) if isinstance(self.dtypes, Mapping) else self.dtypes
         return None if wanted is None else str(wanted)

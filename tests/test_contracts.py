@@ -114,6 +114,7 @@ def test_json_keeps_every_digit_and_every_key():
         ("final('The total is 1,234.50.')", ["1,234.50"]),
         ("a = 7\nb = round(a, 2)\nfinal(b)", ["7"]),
         ("final(12 + 30)", ["12", "30"]),
+        ("n = 250\nfinal(f'In 2025: {n:,} of {len(df)}')", ["250"]),
         ("final(earlier)", ["99"]),
         ("final(round(df.x.sum() * 100, 2))", []),
         ("final(df.x.sum().round(2))", []),

@@ -49,7 +49,7 @@ class Columns:
         self._likely_mark = grid.likely_mark
         block = self.block(grid)
         for name, cells in block.items():
-            self._surveys.setdefault(name, Survey(name, self.options.dtype_of(name), self.many_files))
+            self._surveys.setdefault(name, Survey(name, self.options._dtype_of(name), self.many_files))
             if name not in grid.unnamed or cells.filled.any():
                 self._kept.add(name)
         return block

@@ -48,7 +48,7 @@ def tidied(grid: Grid, options: Table, notes: Notes) -> Grid:
     """Cells without padding, and with one spelling for each accent, unless asked for as text."""
     columns = list(grid.columns)
     for position, name in enumerate(grid.names):
-        if options.dtype_of(name) == "text":
+        if options._dtype_of(name) == "text":
             continue
         text = _trimmed(columns[position])
         data = raw_bytes(text)

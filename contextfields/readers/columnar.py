@@ -60,7 +60,7 @@ def retyped(frame: pd.DataFrame, options: Table, notes: Notes) -> pd.DataFrame:
     """Apply `dtypes` and `exact_decimals` to a frame that came with types."""
     for name in frame.columns:
         is_float = pd.api.types.is_float_dtype(frame[name])
-        if not (options.dtype_of(name) or (options.exact_decimals and is_float)):
+        if not (options._dtype_of(name) or (options.exact_decimals and is_float)):
             continue
         with _explained(Path(options.path), f"column {name!r} cannot be converted"):
             text = pc.fill_null(pa.array(frame[name].astype("str"), TEXT), "")

@@ -43,7 +43,7 @@ def typed(grids: Sequence[Grid], columns: Columns, notes: Notes) -> pa.Table:
     risky = {
         name: replace(plan, kind="decimal")
         for name, plan in plans.items()
-        if plan.kind == "number" and not columns.options.dtype_of(name)
+        if plan.kind == "number" and not columns.options._dtype_of(name)
         if plan.places and plan.places <= MONEY_PLACES and could_lose_a_cent(table[name])
     }
     for name in risky:

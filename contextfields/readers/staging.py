@@ -52,7 +52,7 @@ def relation_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> 
         if plan.kind == "number"
         and plan.places
         and plan.places <= MONEY_PLACES
-        and not options.dtype_of(name)
+        and not options._dtype_of(name)
     }
     table = lazy_table(f"SELECT * FROM {parquet_scan([copy])}", amounts, [copy], len(parts), notes)
     return replace(table, parquet={None: (copy,)})

@@ -30,6 +30,12 @@ class Looking(Ability):
             cells = self.run.engine.prompt.lineage.ancestors([step.seq])
             if not any(_may_bring_data(self.run.journal.events[seq - 1]) for seq in cells):
                 self.run.warn(f"Step {step.step} replaced the input `{name}` with a value from no input.")
+            elif step.run < self.run.number and any(
+                name in one.report.reads for one in self.run.of(StepFinished)
+            ):
+                self.run.warn(
+                    f"This answer used `{name}` as step {step.step}, of an earlier question, changed it."
+                )
 
     def _changed_inputs(self) -> Iterator[tuple[str, StepFinished, str]]:
         """Each with the step that last changed it, and the kernel's note on that."""

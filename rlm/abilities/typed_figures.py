@@ -52,6 +52,8 @@ def _literals(
             yield repr(-number)
         case ast.BinOp(left=left, right=right) if not any(isinstance(n, ast.Name) for n in ast.walk(node)):
             parts = [left, right]
+        case ast.JoinedStr(values=pieces):
+            parts = [piece.value for piece in pieces if isinstance(piece, ast.FormattedValue)]
         case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items) | ast.Dict(values=items):
             parts = items
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if name in _WRAPPERS:

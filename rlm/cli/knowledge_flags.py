@@ -43,7 +43,7 @@ def options(args: argparse.Namespace, settings: Settings) -> dict[str, Any]:
 def _servers(args: argparse.Namespace, settings: Settings) -> list[Any]:
     from rlm.knowledge.servers import MCP
 
-    servers = [*settings.mcp, *(one for text in args.mcp or () for one in MCP.parse(_as_given(text)))]
+    servers = [*settings.mcp, *(one for text in args.mcp or () for one in MCP._parse(_as_given(text)))]
     if not servers:
         raise InputError("--mcp-approval needs a server: pass --mcp.")
     if args.mcp_approval is None:

@@ -129,12 +129,14 @@ class Bench:
                 await self._reconcile()
                 raise CellFailed(f"The kernel was restarted, because {death}. The cell is undone.") from None
             await self.committed()
+            if not names:
+                raise CellFailed(f"The cell is undone, because {self._death} before it was saved.")
             details: dict[str, Any] = {
                 "reads": report.reads,
                 "changes": report.changes,
                 "failed": report.status != "ok",
             }
-            self._person_ran(PersonReport(id=cell, code=code, snapshot=next(iter(names), None), **details))
+            self._person_ran(PersonReport(id=cell, code=code, snapshot=names[0], **details))
         return report
 
     async def assign(self, values: Mapping[str, object]) -> None:

@@ -103,6 +103,7 @@ def answer_of(parent: Run, result: Result) -> Result:
         raise Stop("waiting", result.reason)
     if not result.answered:
         parent.budget.require("tokens", "dollars", "seconds")
+        parent.warn(f"A child agent ({result.session_id}) gave no answer: {result.reason}")
         raise HostCallError(f"The child agent is {result.status}: {result.reason}")
     for doubt in (*result.warnings, *filter(None, [result.reason])):
         parent.warn(f"A child agent ({result.session_id}): {doubt}")

@@ -141,7 +141,7 @@ def _require_parts(settings: Settings) -> None:
         require_extra("dask", "cluster=", "dask", "distributed")
     if isinstance(settings.kernel, JupyterServer):
         require_extra("remote", "A kernel on a Jupyter Server", "websockets")
-        settings.kernel.secret()
+        settings.kernel._secret()
     elif settings.kernel:
         from rlm_kernels.remote.kernelspec import environment_of
 

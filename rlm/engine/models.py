@@ -32,6 +32,8 @@ class Models:
         return await self._open(settings.model), await self._open(settings.sub_model or settings.model)
 
     async def _open(self, spec: object) -> OpenModel:
+        # One that failed to open, for want of a key perhaps, gets another try.
+        self._known = [one for one in self._known if not (one[2].done() and one[2].exception())]
         if not any(known == spec for known, _, _ in self._known):
             chat = connect(spec)  # type: ignore[arg-type]
             self._known.append((spec, chat, asyncio.create_task(chat.open())))

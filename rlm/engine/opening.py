@@ -108,6 +108,10 @@ def settings_of(journal: Events, given: Settings, *, for_run: bool) -> Settings:
         options = {name: value for name, value in options.items() if name not in RunOptions.__annotations__}
     defaults = Settings()
     own = {name: value for name in _OPTIONS if (value := getattr(given, name)) != getattr(defaults, name)}
+    if for_run and "limits" in own:  # The run may have been given less to spend than its agent has.
+        caps = {name: getattr(options["limits"], name) for name in ("tokens", "dollars")}
+        lower = {name: min(most, getattr(given.limits, name) or most) for name, most in caps.items() if most}
+        own["limits"] = dataclasses.replace(given.limits, **lower)
     settings = defaults.updated(**{**options, **own})
     if for_run and run and run.output_schema != settings.contract.schema:
         settings = settings.updated(output=SchemaContract(run.output_schema) if run.output_schema else None)

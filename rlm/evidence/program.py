@@ -84,6 +84,7 @@ class Program:
         return {
             "format": FORMAT,
             "session": trail.events.session_id,
+            "dask": trail.had_cluster,
             "functions": {name: spec for cell in trail.cells for name, spec in cell.functions.items()},
             "inputs": [stored.model_dump(include=_INPUT_FIELDS) for stored in trail.inputs],
             "values": [value for binding in bindings for value in binding.values.values()],

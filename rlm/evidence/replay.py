@@ -63,6 +63,10 @@ class Replay:
         shell = types.SimpleNamespace(user_ns=variables, user_ns_hidden={})
         self._namespace = guest.namespace = Namespace(shell, self._blobs)
         self._namespace.define(record["functions"])
+        if record["dask"]:
+            from rlm.guest import cluster
+
+            cluster.prepare()
         self._recording.begin(None)
         self._adapt_to_front_end()
 
@@ -74,7 +78,11 @@ class Replay:
         inputs = self._record["inputs"]
         at = number - 1 if number else [one["name"] for one in inputs].index(name)
         stored = StoredInput(parcel={"stream": None, "blobs": []}, **inputs[at])
-        reloaded = self._stored_copy(stored) if source is _FROM_SESSION else sources.reload(stored, source)
+        reloaded = (
+            self._stored_copy(stored)
+            if source is _FROM_SESSION
+            else sources.reload(stored, source, for_dask=self._record["dask"])
+        )
         self._changes[at] = reloaded.change
         if remark := reloaded.change or reloaded.note:
             print(remark, file=sys.stderr)

@@ -126,6 +126,11 @@ class Trail:
         again = {cell.step.number for cell in self.cells if cell.rerun}
         return [one for one in self._past if isinstance(one, e.HostCalled) and (one.step or 0) in again]
 
+    @property
+    def had_cluster(self) -> bool:
+        """Its tables are then Dask DataFrames again when it is re-run, though computed in one process."""
+        return bool(self.events.of(e.SessionStarted)[0].settings.get("cluster"))
+
     def _read(self) -> Iterator[Cell | Binding]:
         steps = {step.number: step for step in steps_of(self.events)}
         ended = {event.step: event for event in self._past if isinstance(event, e.StepFinished)}

@@ -96,19 +96,14 @@ def _reload(trail: Trail, given: Mapping[str, object]) -> list[sources.Reloaded]
     reloaded = []
     for stored in trail.inputs:
         if stored.name in given and stored is latest[stored.name]:
-            reloaded.append(sources.reload(stored, given[stored.name], for_dask=_had_cluster(trail)))
+            reloaded.append(sources.reload(stored, given[stored.name], for_dask=trail.had_cluster))
         elif source := sources.source_of(stored):
             if not Path(stored.path or "").exists():
                 raise InputError(f"{stored.path} is gone. If it has moved, give {stored.name}=PATH.")
-            reloaded.append(sources.reload(stored, source, for_dask=_had_cluster(trail)))
+            reloaded.append(sources.reload(stored, source, for_dask=trail.had_cluster))
         else:  # An earlier question had another value under this name.
             reloaded.append(sources.stored_copy(trail.events.session_id, stored))
     return reloaded
-
-
-def _had_cluster(trail: Trail) -> bool:
-    """Its tables are then Dask DataFrames again, though computed in the one kernel."""
-    return bool(trail.events.of(e.SessionStarted)[0].settings.get("cluster"))
 
 
 class _Rerun:
@@ -155,7 +150,7 @@ class _Rerun:
 
     async def _play(self, kernel: Kernel, blobs: Blobs) -> None:
         reloaded, defined = iter(self._inputs), None
-        if _had_cluster(self._trail):
+        if self._trail.had_cluster:
             await kernel.invoke("rlm.guest.cluster:prepare")
         for entry in self._trail.entries:
             if isinstance(entry, Binding):

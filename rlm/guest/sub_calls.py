@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -20,6 +20,7 @@ _FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
 def llm_query(prompt: str, output: Any = None) -> Any:
     (answer,) = _ask("llm_query", [prompt], output)
     if isinstance(answer, Failed):
+        host.call("_sub_calls_failed", "An llm_query failed")  # The step may catch this and go on.
         raise HostCallError(f"llm_query failed: {answer.args[0]}")
     return answer
 
@@ -27,6 +28,8 @@ def llm_query(prompt: str, output: Any = None) -> Any:
 def llm_map(prompts: Iterable[str], output: Any = None) -> list[Any]:
     if isinstance(prompts, str):
         raise TypeError("llm_map takes a list of prompts. For one prompt, use llm_query.")
+    if hasattr(prompts, "columns") or isinstance(prompts, Mapping):
+        raise TypeError("llm_map takes a list of prompts. Make one prompt from each row or item first.")
     answers = _ask("llm_map", list(prompts), output)
     if failed := [at for at, answer in enumerate(answers) if isinstance(answer, Failed)]:
         where = ", ".join(map(str, failed[:10])) + (", …" if len(failed) > 10 else "")

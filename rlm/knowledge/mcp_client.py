@@ -97,13 +97,13 @@ class Connection:
                 self._client = None
             refused = isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError)
             kind = ServerError if client is None or refused else CallLost
-            raise kind(f"The MCP server {self.server.label!r} {failure}: {self._why(cause)}") from None
+            raise kind(f"The MCP server {self.server._label!r} {failure}: {self._why(cause)}") from None
 
     def _why(self, cause: BaseException) -> str:
         if isinstance(cause, TimeoutError):
             why = f"no answer came within {self.server.timeout:g} s"
         else:
-            why = str(cause).replace(self._url(), self.server.label) or type(cause).__name__
+            why = str(cause).replace(self._url(), self.server._label) or type(cause).__name__
         if self._client:
             return f"{why.rstrip('.')}."
         self._stderr.seek(0)
@@ -111,7 +111,7 @@ class Connection:
         return f"{why.rstrip('.')}." + (f" It printed:\n{printed}" if printed else "")
 
     def _url(self) -> str:
-        return self.server.expanded(self.server.target)
+        return self.server._expanded(self.server.target)
 
     async def _connected(self) -> Client:
         async with self._lock:
@@ -144,13 +144,13 @@ class Connection:
         from mcp.client.streamable_http import streamable_http_client
 
         server = self.server
-        if server.is_url:
-            headers = {name: server.expanded(value) for name, value in server.headers.items()}
+        if server._is_url:
+            headers = {name: server._expanded(value) for name, value in server.headers.items()}
             async with httpx2.AsyncClient(headers=headers, timeout=None) as http:
                 yield streamable_http_client(self._url(), http_client=http, keep_open_on_network_error=True)
         else:
-            command, *args = map(server.expanded, shlex.split(server.target))
-            env = {name: server.expanded(value) for name, value in server.env.items()}
+            command, *args = map(server._expanded, shlex.split(server.target))
+            env = {name: server._expanded(value) for name, value in server.env.items()}
             launch = StdioServerParameters(command=command, args=args, env=env, cwd=server.cwd)
             yield stdio_client(launch, stderr)
 

@@ -84,7 +84,7 @@ def tools_of(server: MCP, listing: Sequence[types.Tool], call: Call) -> list[Too
         # A misspelt name would leave a tool without its approval.
         if isinstance(chosen, tuple) and (unknown := [name for name in chosen if name not in names]):
             raise InputError(
-                f"The MCP server {server.label!r} has no tool {unknown[0]!r}. "
+                f"The MCP server {server._label!r} has no tool {unknown[0]!r}. "
                 f"It has: {', '.join(names)[:500]}"
             )
     offered = [listed for listed in listing if server.only is None or listed.name in server.only]
@@ -113,7 +113,7 @@ def _tool(server: MCP, listed: types.Tool, call: Call) -> Tool:
         if asks == "effects"
         else bool(asks),
         effect=effect,
-        server=server.label,
+        server=server._label,
         schema=listed.input_schema,
         returns=type_text(
             {**output["properties"]["result"], "$defs": output.get("$defs", {})} if wrapped else output

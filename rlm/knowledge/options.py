@@ -37,7 +37,7 @@ def playbook(given: Any) -> str:
 
 
 def mcp(given: Any) -> tuple[MCP, ...]:
-    return tuple(server for one in _several(given) for server in MCP.parse(one))
+    return tuple(server for one in _several(given) for server in MCP._parse(one))
 
 
 def _several(given: Any) -> list[Any]:

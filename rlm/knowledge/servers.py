@@ -61,41 +61,41 @@ class MCP:
             raise InputError(f"MCP(timeout=) must be a positive number, not {self.timeout!r}.")
         object.__setattr__(self, "cwd", str(Path(self.cwd).absolute()))
         try:
-            _ = urlsplit(self.target) if self.is_url else shlex.split(self.target)
+            _ = urlsplit(self.target) if self._is_url else shlex.split(self.target)
         except ValueError as error:
             raise InputError(f"The MCP server {self.target!r} cannot be parsed: {error}.") from None
 
     @classmethod
-    def parse(cls, given: Any) -> list[MCP]:
+    def _parse(cls, given: Any) -> list[MCP]:
         """From an `MCP`, a target, a stored one, or the `Path` of an `mcpServers` file."""
         if isinstance(given, Path):
             return _from_file(given)
         return [given if isinstance(given, MCP) else cls(**given) if isinstance(given, dict) else cls(given)]
 
     @property
-    def is_url(self) -> bool:
+    def _is_url(self) -> bool:
         return self.target.lower().startswith(("http://", "https://"))
 
     @property
-    def label(self) -> str:
+    def _label(self) -> str:
         """For messages. It leaves out the parts of a URL that hold secrets."""
-        if not self.is_url:
+        if not self._is_url:
             return self.target
         url = urlsplit(self.target)
         return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
-    def expanded(self, text: str) -> str:
+    def _expanded(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
             if match[1] not in os.environ:
-                raise InputError(f"The MCP server {self.label!r} needs the environment variable {match[1]}.")
+                raise InputError(f"The MCP server {self._label!r} needs the environment variable {match[1]}.")
             return os.environ[match[1]]
 
         return _VARIABLE.sub(value, text)
 
-    def storable(self) -> dict[str, Any] | MCP:
+    def _storable(self) -> dict[str, Any] | MCP:
         """As plain data, or as itself where it may hold a secret: a journal stores no object."""
         private = [*self.env.values(), *self.headers.values()]
-        if self.is_url:
+        if self._is_url:
             url = urlsplit(self.target)
             private += filter(None, (url.query, url.netloc.rpartition("@")[0]))
         return dataclasses.asdict(self) if all(map(_VARIABLE.search, private)) else self

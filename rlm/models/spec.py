@@ -69,11 +69,11 @@ class Model:
         object.__setattr__(self, "options", dict(self.options))
 
     def __repr__(self) -> str:
-        stored, plain = self.storable(), Model(self.name).storable()
+        stored, plain = self._storable(), Model(self.name)._storable()
         changed = [f"{key}={value!r}" for key, value in stored.items() if value != plain[key]]
         return f"Model({', '.join([repr(self.name), *changed])})"
 
-    def storable(self) -> dict[str, Any]:
+    def _storable(self) -> dict[str, Any]:
         """JSON-able arguments that rebuild this model, less its secrets and options that are not JSON."""
         stored = {spec.name: getattr(self, spec.name) for spec in fields(self) if spec.name != "api_key"}
         stored["api_base"] = self.api_base and public_url(self.api_base)

@@ -14,7 +14,7 @@ from rlm.settings import Settings
 from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox
 
-_NEEDS_CODE = "needs_code"
+_NEEDS_CODE, _NEEDS_APPROVAL = "needs_code", "needs_approval"
 _NOT_STORED = ("output", "shared_budget", "on_event", "on_request")
 """The output's schema is stored with each run, and listeners belong to whoever drives."""
 
@@ -34,7 +34,10 @@ class _IsCode(Exception):
 
 
 def to_stored(settings: Settings) -> dict[str, Any]:
-    stored: dict[str, Any] = {_NEEDS_CODE: []}
+    stored: dict[str, Any] = {
+        _NEEDS_CODE: [],
+        _NEEDS_APPROVAL: [tool.name for tool in settings.tools if tool.approval],
+    }
     for name in (spec.name for spec in dataclasses.fields(settings) if spec.name not in _NOT_STORED):
         try:
             stored[name] = _plain(_as_given(settings, name), record=name in _REBUILDERS)
@@ -46,7 +49,7 @@ def to_stored(settings: Settings) -> dict[str, Any]:
 def _as_given(settings: Settings, name: str) -> Any:
     if name == "tools":
         return [tool for tool in settings.tools if not tool.server]
-    return [server.storable() for server in settings.mcp] if name == "mcp" else getattr(settings, name)
+    return [server._storable() for server in settings.mcp] if name == "mcp" else getattr(settings, name)
 
 
 def _plain(value: Any, *, record: bool) -> Any:
@@ -54,7 +57,7 @@ def _plain(value: Any, *, record: bool) -> Any:
         case None | bool() | int() | float() | str():
             return value
         case Model() | JupyterServer():
-            return value.storable()
+            return value._storable()
         case list() | tuple():
             return [_plain(item, record=record) for item in value]
         case Mapping():
@@ -71,11 +74,19 @@ def stored_options(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: _REBUILDERS[name](value) if name in _REBUILDERS and isinstance(value, dict) else value
         for name, value in stored.items()
-        if name != _NEEDS_CODE
+        if name not in (_NEEDS_CODE, _NEEDS_APPROVAL)
     }
 
 
 def lacking(stored: Mapping[str, Any], settings: Settings) -> list[str]:
     """Options that the session had as code, and that `settings` does not supply."""
-    optional = ("model", "sub_model", "context_policy")
-    return [name for name in stored[_NEEDS_CODE] if name not in optional and not getattr(settings, name)]
+    supplied = {
+        "model": True,
+        "sub_model": True,
+        "context_policy": callable(settings.context_policy.checkpoint),
+    }
+    missing = [name for name in stored[_NEEDS_CODE] if not supplied.get(name, getattr(settings, name))]
+    unguarded = (tool.name for tool in settings.tools if not tool.approval)
+    return missing + [
+        f"approval=True on {name}" for name in unguarded if name in stored.get(_NEEDS_APPROVAL, ())
+    ]

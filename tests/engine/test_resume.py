@@ -12,7 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from rlm import Agent, InputError, Limits, Model, RLMError, StoreError, Table
+from rlm import Agent, InputError, Limits, Model, RLMError, StoreError, Table, tool
 from rlm.events import Committed, RunStarted, Warned
 from rlm.store import retention
 from rlm.store.folder import SessionFolder
@@ -118,6 +118,15 @@ def test_a_session_is_not_resumed_without_the_code_that_guarded_it():
     folder = halted_run("pass", redact=str.upper)
     with pytest.raises(InputError, match="started with redact"):
         go_on(folder)
+
+
+def test_a_resuming_agent_cannot_drop_an_approval_or_lift_the_runs_own_cap():
+    def pay(): ...
+
+    with pytest.raises(InputError, match="approval=True on pay"):
+        go_on(halted_run("pass", tools=[tool(pay, approval=True)]), tools=[pay])
+    agent = Agent(scripted("pass", dollars_per_call=2), limits=Limits(dollars=100))
+    assert "dollars=1." in agent.resume(agent.run("Go.", limits=Limits(dollars=1)).session_id).reason
 
 
 def test_a_changed_input_file_is_detected(tmp_path):

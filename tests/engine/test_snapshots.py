@@ -45,6 +45,7 @@ def fib(n):
 def poke():
     mapped["amount"].array[7] = -7.0
 
+_2024 = 4
 rate, _private = 2, Decimal("1.10")
 row, child = Row(n=1), Child(Kind.A)
 bump, count = counter()
@@ -97,7 +98,7 @@ def revived():
         "alias is items and holder['items'] is items",
         "isinstance(row, Row) and child.kind is Kind.A and isinstance(child, Base)",
         "(bump(), count())[1] == 2",
-        "fib(30) == 832040 and str(_private) == '1.10'",
+        "fib(30) == 832040 and str(_private) == '1.10' and _2024 == 4",
         "xml.etree.ElementTree.fromstring('<a/>').tag == 'a'",
         "'doomed' not in globals() and inputs.doomed == 1",
         "finish is final and open('log.txt').read() == 'kept'",

@@ -271,3 +271,12 @@ def test_no_faulty_reply_of_a_small_model_gives_an_unflagged_invention(session, 
 def test_a_step_depends_on_a_table_that_only_an_earlier_query_text_names(run, session):
     run("few = ledger.head(3)", "query = 'SELECT count(*) FROM few'", "final(sql(query).iloc[0, 0])")
     assert SessionFolder.find(session.id).read().last(StepFinished).report.reads == ("few", "query")
+
+
+def test_an_answer_from_an_input_that_an_earlier_question_narrowed_says_so(run):
+    assert run("ledger = ledger.head(1)\nfinal(len(ledger))").warnings == []
+    assert "of an earlier question" in run(COUNT).warnings[0]
+
+
+def test_a_frame_is_no_list_of_prompts(run):
+    assert "one prompt from each row" in run("llm_map(ledger)").steps[0].error

@@ -180,4 +180,4 @@ def test_a_server_is_stored_unless_it_may_hold_a_secret():
     ):
         stored = to_stored(Settings().updated(mcp=server))
         assert "mcp" in stored["needs_code"]
-        assert "hush" not in json.dumps(stored) + repr(server) + server.label
+        assert "hush" not in json.dumps(stored) + repr(server) + server._label

@@ -11,7 +11,7 @@ URL = "http://127.0.0.1:8000/v1"
 def test_a_stored_model_is_rebuilt_whole():
     options = {"thinking": {"type": "enabled", "budget_tokens": 1024}, "stop": ["END"]}
     model = Model("openai/m", api_base=URL, context_window=8000, timeout=2.5, temperature=0, options=options)
-    assert Model(**json.loads(json.dumps(model.storable()))) == model
+    assert Model(**json.loads(json.dumps(model._storable()))) == model
 
 
 def test_no_secret_is_stored_or_shown():
@@ -29,8 +29,8 @@ def test_no_secret_is_stored_or_shown():
             "top_p": 0.5,
         },
     )
-    assert "SECRET" not in f"{model} {model!r} {model.storable()}"
-    assert Model(**model.storable()) == Model(
+    assert "SECRET" not in f"{model} {model!r} {model._storable()}"
+    assert Model(**model._storable()) == Model(
         "openai/m", api_base=f"{URL}?api-version=2", options={"top_p": 0.5}
     )
 

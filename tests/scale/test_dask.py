@@ -1,5 +1,7 @@
 import json
 import socket
+import subprocess
+import sys
 from decimal import Decimal
 
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 from contextfields import load
 from rlm import Agent, ContextField, InputError, Limits, Remote, RLMError, Sandbox, Table
 from rlm.errors import CellFailed
-from rlm.evidence import verify
+from rlm.evidence import export, verify
 from rlm.testing import ScriptedModel, step
 from rlm_kernels.sandbox import obstacle
 from tests import audit
@@ -158,6 +160,8 @@ def test_a_clusters_answer_can_be_verified_without_it(cluster, tmp_path):
     result = agent.run("Total?", {"pay": Table(tmp_path / "pay.csv", lazy=True, exact_decimals=True)})
     assert result.output == Decimal("3.30")
     assert (verdict := verify(result.session_id)), str(verdict)
+    export(result.session_id, tmp_path / "steps.py")
+    assert "3.30" in subprocess.check_output([sys.executable, tmp_path / "steps.py"], text=True)
 
 
 class TestOneSession:

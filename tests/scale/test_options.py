@@ -21,7 +21,7 @@ from tests.support import require, require_module, scripted
 )
 def test_a_token_in_the_url_is_used_but_never_shown_or_stored(given, url):
     settings = Agent(scripted(), kernel=given)._settings
-    assert (settings.kernel.url, settings.kernel.secret()) == (url, "hush")
+    assert (settings.kernel.url, settings.kernel._secret()) == (url, "hush")
     assert "hush" not in f"{settings} {to_stored(settings)}"
     assert stored_options(to_stored(settings))["kernel"] == JupyterServer(url)
 

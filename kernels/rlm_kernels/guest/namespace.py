@@ -18,7 +18,7 @@ from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest import host, stopping
 from rlm_kernels.parcels import Parcel
 
-_IPYTHON_NAMES = re.compile(r"_(i{1,3}|i?\d+|_{0,2}|[iod]h|exit_code)|__\w+__")
+_IPYTHON_NAMES = re.compile(r"_(i{1,3}|i\d+|_{0,2}|[iod]h|exit_code)|__\w+__")
 _ALWAYS_RESTORED = ("final", "inputs")
 _CUSTOMARY = {"pd": "pandas", "np": "numpy"}
 

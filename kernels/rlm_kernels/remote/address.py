@@ -51,15 +51,15 @@ class JupyterServer:
         object.__setattr__(self, "url", f"{parts.scheme}://{parts.netloc}{base}/")
         object.__setattr__(self, "token", self.token or parse_qs(parts.query).get("token", [None])[0])
 
-    def secret(self) -> str:
+    def _secret(self) -> str:
         token = (self.token or os.environ.get(TOKEN_VARIABLE, "")).strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("The Jupyter Server's token has characters that no token has. Copy it again.")
         return token
 
     @property
-    def is_loopback(self) -> bool:
+    def _is_loopback(self) -> bool:
         return urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
 
-    def storable(self) -> dict[str, str | None]:
+    def _storable(self) -> dict[str, str | None]:
         return {"url": self.url, "kernelspec": self.kernelspec, "folder": self.folder}

@@ -32,7 +32,7 @@ _UNHEARD = logging.Logger("rlm.websocket", logging.CRITICAL + 1)
 
 class Server:
     def __init__(self, address: JupyterServer) -> None:
-        self.address, self._token = address, address.secret()
+        self.address, self._token = address, address._secret()
         self._headers = {"Authorization": f"token {self._token}"} if self._token else {}
         self._http: httpx.AsyncClient | None = None
 
@@ -70,7 +70,7 @@ class Server:
             connection = await _Unredirected(
                 f"{url}?session_id={session}",
                 additional_headers=self._headers,
-                proxy=None if self.address.is_loopback else True,
+                proxy=None if self.address._is_loopback else True,
                 compression=None,
                 max_size=16 * PACKET_BYTES,
                 open_timeout=60,
@@ -95,7 +95,9 @@ class Server:
 
     async def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
         url = self.address.url
-        self._http = self._http or httpx.AsyncClient(timeout=_TIMEOUT, trust_env=not self.address.is_loopback)
+        self._http = self._http or httpx.AsyncClient(
+            timeout=_TIMEOUT, trust_env=not self.address._is_loopback
+        )
         xsrf = uuid.uuid4().hex  # A server without a token wants these two to agree instead.
         headers = self._headers or {"Cookie": f"_xsrf={xsrf}", "X-XSRFToken": xsrf}
         try:
