@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from perf.loading import ledger_blocks
 from perf.measuring import judge, scratch_store
-from rlm import Agent, Limits, Session
-from rlm.testing import Message, ScriptedModel, step
+from rlm import Agent, ContextPolicy, Limits, Session
+from rlm.testing import Completion, Message, ScriptedModel, step
 
 STEPS, ROUNDS = 40, 5
 
@@ -28,13 +28,14 @@ class Timed:
         self._code = code
         self._times: list[float] = []
         self.gaps: list[float] = []
-        agent = Agent(ScriptedModel(self._reply), limits=Limits(steps=STEPS), context_policy="full")
+        policy = ContextPolicy(budget_chars=6000, checkpoint=False)  # A long prompt would hide the snapshot.
+        agent = Agent(ScriptedModel(self._reply), limits=Limits(steps=STEPS), context_policy=policy)
         self._session: Session = closing.enter_context(agent.session(inputs))
         self._session.execute(setup)
 
-    def _reply(self, messages: list[Message]) -> str:
+    def _reply(self, messages: list[Message]) -> Completion:
         self._times.append(time.perf_counter())
-        return step(self._code.format(n=len(self._times)))
+        return Completion(step(self._code.format(n=len(self._times))), 0, 0)
 
     def round(self) -> None:
         self._times.clear()

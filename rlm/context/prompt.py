@@ -118,8 +118,9 @@ class Prompt:
 
     def _fit_standing(self, room: Size) -> tuple[list[Entry], Size]:
         """The user's words stay whole. Input summaries give way when they pile up or the bound tightens."""
-        words = [entry for entry in self._standing() if entry.kind != "inputs"]
-        inputs = [entry for entry in self._standing() if entry.kind == "inputs"]
+        standing = self._standing()
+        words = [entry for entry in standing if entry.kind != "inputs"]
+        inputs = [entry for entry in standing if entry.kind == "inputs"]
         room -= total(entry.size for entry in words)
         if not room.holds(_LEAST_ROOM):
             raise InputError(

@@ -40,7 +40,11 @@ class Size:
 
 
 def total(sizes: Iterable[Size]) -> Size:
-    return sum(sizes, Size())
+    chars = tokens = 0.0
+    for size in sizes:
+        chars += size.chars
+        tokens += size.tokens
+    return Size(chars, tokens)
 
 
 def bound(info: ModelInfo, chars: int | None) -> Size:

@@ -199,7 +199,7 @@ def test_output_cannot_close_its_delimiter(run, replies):
 def test_output_of_threads_and_child_processes_belongs_to_the_step_that_runs(run):
     steps = run(
         "from concurrent.futures import ThreadPoolExecutor as P\npool = P(1)\npool.submit(int).result()",
-        "import os\npool.submit(print, 'from a thread').result()\nos.system('echo from a child')",
+        "import os\npool.submit(print, 'from a thread').result()\n_ = os.system('echo from a child')",
     ).steps
     assert steps[1].output == "from a thread\nfrom a child"
 
