@@ -29,6 +29,12 @@ def serve() -> None:
     server.run()
 
 
+def ask(pending) -> bool | str:
+    if pending.takes_answer:
+        return input(f"{pending.text} ")
+    return input(f"Allow {pending.text}? [y/N] ").strip().lower() == "y"
+
+
 def main() -> None:
     from rlm import MCP, Agent, Model
 
@@ -38,14 +44,8 @@ def main() -> None:
     args = parser.parse_args()
 
     server = MCP(shlex.join([sys.executable, __file__, "--serve"]), approval="effects")
-    agent = Agent(Model(args.model, api_base=args.api_base), mcp=server)
+    agent = Agent(Model(args.model, api_base=args.api_base), mcp=server, on_request=ask)
     result = agent.run("Put the largest open invoice on hold, and say which it is.")
-    while result.pending and result.pending.kind == "tool":
-        agreed = (
-            input(f"Allow {result.pending.tool} with {result.pending.arguments}? [y/N] ").strip().lower()
-            == "y"
-        )
-        result = agent.resume(result.session_id, approve=agreed)
     print(result.output, [(action.tool, action.state) for action in result.actions])
 
 

@@ -1,4 +1,4 @@
-"""Finds figures that reach `final` as literals, which no computation stands behind."""
+"""Finds figures that reach `final` or `draft` as literals, which no computation stands behind."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 
+from rlm.events import Answered, Drafted, StepFinished, StepStarted
+from rlm.store.journal import Events
 from rlm.syntax import tree_of
 
 _FIGURE = re.compile(r"(?<![\w.-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w-])")
@@ -16,15 +18,22 @@ _DEPTH = 8
 
 def typed_figures(code: str, code_that_set: Callable[[str], str]) -> list[str]:
     """`code_that_set` gives the earlier step that last changed a variable."""
-    tree = _parse(code)
-    answers = [
-        (node.args or [keyword.value for keyword in node.keywords if keyword.arg == "value"])[:1]
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "final"
-    ]
-    found = [list(_literals(node, tree, code_that_set, _DEPTH)) for answer in answers for node in answer]
-    # Of several calls, such as a `final(0)` for an empty table, one without literals may have run.
-    return list(dict.fromkeys(figure for figures in found for figure in figures)) if all(found) else []
+    return _figures_of(_calls(code, "final", code_that_set))
+
+
+def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, list[str]]:
+    """By version: what was typed into this draft, and into those that it took with `draft.get`."""
+    calls = _calls_behind(journal, candidate)
+    earlier = [one for one in journal.of(Drafted, candidate.run) if one.seq < candidate.seq]
+    typed: dict[int, list[str]] = {}
+    for version in dict.fromkeys(_versions_taken(calls)):
+        sources = [
+            one for one in earlier if (one.version == version if version else one.value == candidate.value)
+        ]
+        typed |= typed_drafts(journal, sources[-1]) if sources else {}
+    if isinstance(candidate, Drafted) and (figures := _figures_of(calls)):
+        typed[candidate.version] = figures
+    return typed
 
 
 def was_shown(figure: str, outputs: Iterable[str]) -> bool:
@@ -37,10 +46,49 @@ def was_shown(figure: str, outputs: Iterable[str]) -> bool:
     return False
 
 
-def _literals(
-    node: ast.expr, tree: ast.Module, code_that_set: Callable[[str], str], depth: int
-) -> Iterator[str]:
-    parts: list[ast.expr] = []
+def _calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[ast.expr]]:
+    code = next((one.code for one in reversed(journal.of(StepStarted)) if one.step == candidate.step), "")
+    earlier = [step for step in reversed(journal.of(StepFinished)) if step.seq < candidate.seq]
+
+    def code_that_set(name: str) -> str:
+        return next((step.code for step in earlier if name in step.report.changes.bound), "")
+
+    if isinstance(candidate, Answered):
+        return _calls(code, "final", code_that_set)
+    calls = _calls(code, "draft", code_that_set)
+    versions = [one.version for one in journal.of(Drafted, candidate.run) if one.step == candidate.step]
+    return [calls[versions.index(candidate.version)]] if len(calls) == len(versions) else calls
+
+
+def _calls(code: str, function: str, code_that_set: Callable[[str], str]) -> list[list[ast.expr]]:
+    """For each call to `function`, in the order written: the expressions that make up its value."""
+    tree = _parse(code)
+    values = [
+        value
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function
+        for value in (node.args or [one.value for one in node.keywords if one.arg == "value"])[:1]
+    ]
+    values.sort(key=lambda value: (value.lineno, value.col_offset))
+    return [list(_ingredients(value, tree, code_that_set, _DEPTH)) for value in values]
+
+
+def _figures_of(calls: list[list[ast.expr]]) -> list[str]:
+    found = [[figure for node in call for figure in _literals(node)] for call in calls]
+    # Of several calls, such as a `final(0)` for an empty table, one without literals may have run.
+    return list(dict.fromkeys(figure for figures in found for figure in figures)) if all(found) else []
+
+
+def _versions_taken(calls: list[list[ast.expr]]) -> Iterator[int | None]:
+    """None for one that is not written out."""
+    for node in (inner for call in calls for outer in call for inner in ast.walk(outer)):
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="draft"), attr="get"), args=args):
+                first = args[0] if args else None
+                yield first.value if isinstance(first, ast.Constant) and type(first.value) is int else None
+
+
+def _literals(node: ast.expr) -> Iterator[str]:
     match node:
         case ast.Constant(value=bool()):
             pass
@@ -50,6 +98,14 @@ def _literals(
             yield from _FIGURE.findall(text)
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             yield repr(-number)
+
+
+def _ingredients(
+    node: ast.expr, tree: ast.Module, code_that_set: Callable[[str], str], depth: int
+) -> Iterator[ast.expr]:
+    """What is left of `node` once containers, conversions and variables are looked through."""
+    parts: list[ast.expr] = []
+    match node:
         case ast.BinOp(left=left, right=right) if not any(isinstance(n, ast.Name) for n in ast.walk(node)):
             parts = [left, right]
         case ast.JoinedStr(values=pieces):
@@ -65,8 +121,10 @@ def _literals(
         case ast.Name(id=name) if depth:
             tree = tree if _writes(tree, name) else _parse(code_that_set(name))
             parts = _sole_value(tree, name, before=node)
+    if not parts:
+        yield node
     for part in parts:
-        yield from _literals(part, tree, code_that_set, depth - isinstance(node, ast.Name))
+        yield from _ingredients(part, tree, code_that_set, depth - isinstance(node, ast.Name))
 
 
 def _sole_value(tree: ast.Module, name: str, before: ast.expr) -> list[ast.expr]:

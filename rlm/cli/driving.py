@@ -79,12 +79,6 @@ def drive(
     return EXIT_CODES[result.status]
 
 
-def next_commands(pending: Pending) -> str:
-    if pending.takes_answer:
-        return f"rlm answer {pending.id} {'CHOICE' if pending.choices else 'TEXT'}"
-    return f"rlm approve {pending.id}, or rlm reject {pending.id} [REASON]"
-
-
 def _as_host(args: argparse.Namespace, caller: Callable[[Event], None]) -> None:
     args.detach, args.caller = False, caller
     args.handler(args)
@@ -105,6 +99,7 @@ def _print_handover(args: argparse.Namespace, result: Result, *, stored: bool) -
         for artifact in result.artifacts:
             print(f"file: {artifact.path}", file=sys.stderr)
     if result.pending:
+        from rlm.delivery.pending import next_commands
         from rlm.delivery.terminal import shown
 
         advice = "The session was not stored, so it cannot go on."

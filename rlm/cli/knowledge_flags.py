@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
+    from rlm.knowledge.servers import MCP
     from rlm.settings import Settings
 
 
 def add(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument_group("knowledge").add_argument
-    flag("--context-map", "--map", metavar="FILE", help="keep notes on this data for later runs, in YAML")
+    flag("--context-map", metavar="FILE", help="keep notes on this data for later runs, in YAML")
     flag("--playbook", metavar="FILE", help="keep rules drawn from failures for later runs, in YAML")
     flag("--memory", metavar="FILE", help="facts to recall and remember, in SQLite")
     flag("--skills", action="append", metavar="FOLDER", help="of SKILL.md skills, or `builtin`; repeatable")
@@ -40,10 +41,10 @@ def options(args: argparse.Namespace, settings: Settings) -> dict[str, Any]:
     return given
 
 
-def _servers(args: argparse.Namespace, settings: Settings) -> list[Any]:
-    from rlm.knowledge.servers import MCP
+def _servers(args: argparse.Namespace, settings: Settings) -> list[MCP]:
+    from rlm.knowledge.servers import servers_from
 
-    servers = [*settings.mcp, *(one for text in args.mcp or () for one in MCP._parse(_as_given(text)))]
+    servers = [*settings.mcp, *(one for text in args.mcp or () for one in servers_from(text))]
     if not servers:
         raise InputError("--mcp-approval needs a server: pass --mcp.")
     if args.mcp_approval is None:
@@ -51,12 +52,7 @@ def _servers(args: argparse.Namespace, settings: Settings) -> list[Any]:
     return [_asking(server, args.mcp_approval) for server in servers]
 
 
-def _asking(server: Any, which: str) -> Any:
+def _asking(server: MCP, which: str) -> MCP:
     """The flag only adds to the approvals that a server already has."""
     asks_for_more = which == "all" or server.approval not in (False, "effects")
     return dataclasses.replace(server, approval=True if asks_for_more else "effects")
-
-
-def _as_given(text: str) -> str | Path:
-    is_file = text.endswith(".json") and "://" not in text and (" " not in text or Path(text).is_file())
-    return Path(text) if is_file else text

@@ -54,8 +54,8 @@ def _row(one: Listed) -> str:
 
 def _details(one: Listed) -> list[str]:
     """What a session that is not over has to show so far, and what it needs."""
-    from rlm.cli.driving import next_commands
     from rlm.context.wording import one_line
+    from rlm.delivery.pending import next_commands
 
     if one.owner is None:
         return []

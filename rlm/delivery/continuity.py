@@ -22,8 +22,8 @@ _BREAKS = (e.RunResumed, e.KernelRestored, e.ChildFinished)
 class Continuity(Ability):
     def section(self) -> str:
         settings = self.run.settings
-        staged = settings.plan_first or settings.deliverables or settings.horizon == "long"
-        return prompt("notes") if staged else ""
+        is_long = settings.horizon == "long" and settings.protocol == "guide"
+        return prompt("notes") if is_long or settings.plan_first or settings.deliverables else ""
 
     def functions(self) -> Mapping[str, Function]:
         return {"note": Function(self.note, prompt("notes"))}

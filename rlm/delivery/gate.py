@@ -117,7 +117,8 @@ class Gate(Ability):
         try:
             await call_tool(self.run, approved_call(self.run.settings, request))
         except (RLMError, Stop) as error:
-            if isinstance(error, StoreError) or self._action_for(request) is None:
+            is_waiting = isinstance(error, Stop) and error.status == "waiting"  # The tool is an agent.
+            if is_waiting or isinstance(error, StoreError) or self._action_for(request) is None:
                 raise  # Otherwise the action's own record has the failure, and the model is told.
 
     def _action_for(self, request: e.Requested) -> actions.Action | None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from rlm import events as e
+from rlm.delivery.actions import outcomes
 from rlm.engine.calls import origin
 from rlm.tools import Tool
 
@@ -25,7 +27,18 @@ def top(run: Run) -> Run:
 
 def calling_step(run: Run) -> int | None:
     """The step of the top run from which this host call came, directly or through children."""
-    return top(run).bench.running_step if run.engine.parent else origin().step
+    if run.engine.parent is None:
+        return origin().step
+    return top(run).bench.running_step or _stopped_step(top(run))
+
+
+def _stopped_step(run: Run) -> int | None:
+    """The step for which the host is calling an agent, on an approval that came after that step stopped."""
+    settled = outcomes(run.journal)
+    for action in run.of(e.ActionSubmitted):
+        if action.number not in settled and (tool := tool_at(action.tool, run.settings.tools)) and tool.agent:
+            return action.step
+    return None
 
 
 def child_id(run: Run) -> str | None:

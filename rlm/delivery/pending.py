@@ -59,6 +59,13 @@ def as_pending(request: e.Requested) -> Pending:
     )
 
 
+def next_commands(pending: Pending) -> str:
+    """They name the request, and not its session, so that they cannot decide a later one by mistake."""
+    if pending.takes_answer:
+        return f"rlm answer {pending.id} {'CHOICE' if pending.choices else 'TEXT'}"
+    return f"rlm approve {pending.id}, or rlm reject {pending.id} [REASON]"
+
+
 def decision_on(journal: Events, request: e.Requested) -> e.RequestDecided | None:
     return next((one for one in journal.of(e.RequestDecided, request.run) if one.request == request.id), None)
 

@@ -10,6 +10,7 @@ from rlm import events as e
 from rlm.context.lineage import Lineage
 from rlm.delivery import desk, wording
 from rlm.engine import positions
+from rlm.syntax import tree_of
 
 if TYPE_CHECKING:
     from rlm.engine.run import Run
@@ -57,10 +58,8 @@ def _where(run: Run, request: e.Requested) -> str:
 def _target(run: Run, request: e.Requested) -> str | None:
     """The name in `name = tool(...)`, where that statement is known to be the one that asked."""
     started = next((one for one in run.of(e.StepStarted) if one.step == request.step), None)
-    try:
-        statements = ast.parse(started.code).body if started and not request.child else []
-    except SyntaxError:  # It used IPython's own syntax.
-        return None
+    tree = tree_of(started.code) if started and not request.child else None
+    statements = tree.body if tree else []
     if (finished := _finished(run, request)) and finished.report.status == "stopped":
         line = finished.report.line or 0
         statements = [one for one in statements if one.lineno <= line <= (one.end_lineno or 0)]

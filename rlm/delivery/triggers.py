@@ -6,6 +6,7 @@ import contextlib
 import datetime as dt
 import fcntl
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -30,6 +31,9 @@ _ADVICE = {
     "waiting": "Decide its request, which `rlm ls` shows, or run `rlm cancel {0}`.",
     "interrupted": "Run `rlm resume {0}` or `rlm cancel {0}`.",
 }
+_DELETED = "warning: Run %s of the trigger %s has been deleted, so its result cannot be passed on."
+
+_log = logging.getLogger("rlm")
 
 
 class Trigger:
@@ -42,7 +46,10 @@ class Trigger:
     def last_result(self) -> dict[str, Any] | None:
         """Of the latest run with an answer. Raises `InputError` while the last run is unfinished."""
         folders = [SessionFolder(home() / "sessions" / session) for session in self._sessions]
-        for folder in reversed([folder for folder in folders if folder.path.exists()]):
+        for folder in reversed(folders):
+            if not folder.path.exists():
+                _log.warning(_DELETED, folder.id, self._name)
+                continue
             driven = folder.is_driven()
             journal = folder.read()
             self._require_ended(journal, state_of(journal, driven=driven))

@@ -9,6 +9,7 @@ from functools import cached_property
 from rlm import events as e
 from rlm.context.wording import one_line
 from rlm.delivery.actions import Action, actions_of
+from rlm.delivery.pending import next_commands
 from rlm.evidence.blocks import Block, block_of
 from rlm.evidence.trail import Cell, Trail
 from rlm.plain import as_json
@@ -97,26 +98,17 @@ class Dossier:
         """One line for neighbouring cells that are folded away."""
         if len(cells) > _NAMED_CELLS:
             failed = sum(cell.step.status not in ("ok", "stopped") for cell in cells)
-            names = (
-                f"{cells[0].title} to {cells[-1].title.lower()}"
-                + f" ({failed} did not run through)" * bool(failed)
-            )
+            remark = f" ({failed} did not run through)" if failed else ""
+            names = f"{cells[0].title} to {cells[-1].title.lower()}{remark}"
         else:
             names = ", ".join(cell.title + (cell.remark and f" ({cell.remark})") for cell in cells)
-        return (
-            f"{names}: the answer uses no variable from {'it' if len(cells) == 1 else 'these'}"
-            if self.trail.answer
-            else names
-        )
+        if not self.trail.answer:
+            return names
+        return f"{names}: the answer uses no variable from {'it' if len(cells) == 1 else 'these'}"
 
     @property
     def next_command(self) -> str:
-        """For a run that waits. The request's own id cannot decide a later one by mistake."""
-        if (pending := self.result.pending) is None:
-            return ""
-        if pending.takes_answer:
-            return f"rlm answer {pending.id} TEXT"
-        return f"rlm approve {pending.id}, or rlm reject {pending.id}"
+        return next_commands(self.result.pending) if self.result.pending else ""
 
     @property
     def instructions(self) -> list[str]:

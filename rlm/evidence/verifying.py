@@ -52,12 +52,12 @@ class Verification:
 
     def __str__(self) -> str:
         cells = f"{self.steps} step{'s' * (self.steps != 1)}"
-        verdict = (
-            f"Verified: in a clean kernel, {cells} gave the same answer from the same inputs."
-            if self
-            else "NOT verified"
-            + (": the answer is the same, but not the inputs." if self.same_answer else ".")
-        )
+        if self:
+            verdict = f"Verified: in a clean kernel, {cells} gave the same answer from the same inputs."
+        elif self.same_answer:
+            verdict = "NOT verified: the answer is the same, but not the inputs."
+        else:
+            verdict = "NOT verified."
         return "\n".join([verdict, *self.findings])
 
 
@@ -121,10 +121,8 @@ class _Rerun:
         started = self._trail.events.of(e.SessionStarted)[0]
         containment = containment_for(started, same_access=same_access)
         loaded, memory_mb = [one.loaded for one in self._inputs], self._limits(self._trail.run).memory_mb
-        async with clean_kernel(started, containment.sandbox, loaded, memory_mb, self._serve) as (
-            kernel,
-            blobs,
-        ):
+        starting = clean_kernel(started, containment.sandbox, loaded, memory_mb, self._serve)
+        async with starting as (kernel, blobs):
             with contextlib.suppress(KernelDied):
                 await self._play(kernel, blobs)
         same, said = compare(answer.value, self._answers[0]) if self._answers else (False, "")

@@ -13,6 +13,7 @@ from rlm.context.lineage import Lineage
 from rlm.context.wording import one_line
 from rlm.events import Answered, StepFinished
 from rlm.store.journal import Events
+from rlm.syntax import tree_of
 
 CODE_CHARS = 4000
 _CUSTOMARY = {"pd": "import pandas as pd", "np": "import numpy as np"}
@@ -31,10 +32,12 @@ class Helper:
 
 def parse_helper(code: str) -> Helper | None:
     """None unless `code` is imports followed by one function."""
-    try:
-        *imports, function = ast.parse(code).body
-        needs = _globals_read(symtable.symtable(code, "helper", "exec"))
-    except (SyntaxError, ValueError):
+    if (tree := tree_of(code)) is None or not tree.body:
+        return None
+    *imports, function = tree.body
+    try:  # Unparsed, it holds no invalid escape for the compiler to warn of.
+        needs = _globals_read(symtable.symtable(ast.unparse(tree), "helper", "exec"))
+    except (SyntaxError, ValueError, RecursionError):
         return None
     bound = [_imported(statement) for statement in imports]
     if not isinstance(function, ast.FunctionDef) or not all(bound):
@@ -109,11 +112,8 @@ def is_contained_as(writer: Mapping[str, Any] | None, reader: Mapping[str, Any] 
 
 def _statements(step: StepFinished) -> Iterator[ast.stmt]:
     """Those that ran: nothing after the line where the step failed or stopped."""
-    try:
-        body = ast.parse(step.code).body
-    except (SyntaxError, ValueError):
-        return
-    yield from (one for one in body if step.report.line is None or one.lineno <= step.report.line)
+    if tree := tree_of(step.code):
+        yield from (one for one in tree.body if step.report.line is None or one.lineno <= step.report.line)
 
 
 def _imported(statement: ast.stmt) -> dict[str, str]:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from rlm.abilities.typed_figures import was_shown
+from rlm.abilities.typed_figures import typed_drafts, was_shown
 from rlm.context.lineage import Lineage
 from rlm.context.wording import one_line
 from rlm.engine import positions
@@ -176,7 +176,7 @@ class ContextMap(Learning):
         answer = self.run.last(Answered)
         cells = (event.cell for event in self.run.journal.of(PersonRan))
         altered = any(cell.changes.bound and not cell.code.startswith(HELPER_HEADING) for cell in cells)
-        doubted = answer and answer.warnings
+        doubted = answer and (answer.warnings or typed_drafts(self.run.journal, answer))
         return bool(self._inputs) and not (altered or doubted or self.run.journal.of(ToolCalled))
 
 

@@ -100,18 +100,13 @@ def _tool(server: MCP, listed: types.Tool, call: Call) -> Tool:
 
     marked = bool(listed.annotations and listed.annotations.read_only_hint)
     effect = not (marked if server.read_only is None else listed.name in server.read_only)
-    asks = server.approval
     name = _identifier(server.prefix + listed.name)
     output = listed.output_schema or {}
     return ServerTool(
         function,
         f"{name}_tool" if name in _TAKEN else name,
         inspect.cleandoc(listed.description or ""),
-        approval=listed.name in asks
-        if isinstance(asks, tuple)
-        else effect
-        if asks == "effects"
-        else bool(asks),
+        approval=_needs_approval(server, listed.name, effect=effect),
         effect=effect,
         server=server._label,
         schema=listed.input_schema,
@@ -119,6 +114,12 @@ def _tool(server: MCP, listed: types.Tool, call: Call) -> Tool:
             {**output["properties"]["result"], "$defs": output.get("$defs", {})} if wrapped else output
         ),
     )
+
+
+def _needs_approval(server: MCP, name: str, *, effect: bool) -> bool:
+    if isinstance(server.approval, tuple):
+        return name in server.approval
+    return effect if server.approval == "effects" else bool(server.approval)
 
 
 def _identifier(name: str) -> str:

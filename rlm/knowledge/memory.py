@@ -58,6 +58,8 @@ class Memory:
     """Any number of threads and processes may share the file. It is made if it is not there."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Memory takes the path of a file, not {path!r:.100}.")
         self.path = Path(path).expanduser().absolute()
         self._lock = threading.Lock()
         try:
@@ -92,14 +94,20 @@ class Memory:
 
     def add_many(self, texts: Iterable[str], origin: str = "") -> None:
         """All of them or none."""
-        if isinstance(texts, str):
+        if isinstance(texts, str) or not isinstance(texts, Iterable):
             raise InputError("add_many takes a list of facts. For one fact, use add.")
+        if not isinstance(origin, str):  # OR IGNORE would pass over a row whose origin is NULL.
+            raise InputError(f"The origin of a fact is text, not {origin!r:.100}.")
         with self._using("written") as db, db:
             rows = ((_checked(text), origin) for text in texts)
             db.executemany("INSERT OR IGNORE INTO facts (text, origin) VALUES (?, ?)", rows)
 
     def search(self, query: str, limit: int = 5) -> list[Fact]:
         """Facts that share a word with the query, the best first by BM25."""
+        if not isinstance(query, str):
+            raise InputError(f"A query is text, not {query!r:.100}.")
+        if not isinstance(limit, int) or limit < 1:
+            raise InputError(f"limit must be a positive whole number, not {limit!r:.100}.")
         with self._using("read") as db:
             rows = db.execute(_SEARCH, (match_expression(query), limit)).fetchall()
             for word in filter(_UNSPACED.search, () if query.isascii() else words(query)):

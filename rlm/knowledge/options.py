@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlm.errors import InputError
-from rlm.knowledge.servers import MCP
+from rlm.knowledge.servers import MCP, servers_from
 
 BUILTIN = "builtin"
 """In `skills=`, the skills that ship with the package."""
@@ -37,7 +37,7 @@ def playbook(given: Any) -> str:
 
 
 def mcp(given: Any) -> tuple[MCP, ...]:
-    return tuple(server for one in _several(given) for server in MCP._parse(one))
+    return tuple(server for one in _several(given) for server in servers_from(one))
 
 
 def _several(given: Any) -> list[Any]:

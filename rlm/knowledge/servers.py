@@ -59,18 +59,15 @@ class MCP:
                 raise InputError(f"MCP({name}=) must map names to text.")
         if not isinstance(self.timeout, int | float) or not self.timeout > 0:
             raise InputError(f"MCP(timeout=) must be a positive number, not {self.timeout!r}.")
-        object.__setattr__(self, "cwd", str(Path(self.cwd).absolute()))
+        if not isinstance(self.prefix, str):
+            raise InputError(f"MCP(prefix=) must be text, not {self.prefix!r}.")
+        if not isinstance(self.cwd, str | os.PathLike):
+            raise InputError(f"MCP(cwd=) must be the path of a folder, not {self.cwd!r}.")
+        object.__setattr__(self, "cwd", str(Path(self.cwd).expanduser().absolute()))
         try:
             _ = urlsplit(self.target) if self._is_url else shlex.split(self.target)
         except ValueError as error:
             raise InputError(f"The MCP server {self.target!r} cannot be parsed: {error}.") from None
-
-    @classmethod
-    def _parse(cls, given: Any) -> list[MCP]:
-        """From an `MCP`, a target, a stored one, or the `Path` of an `mcpServers` file."""
-        if isinstance(given, Path):
-            return _from_file(given)
-        return [given if isinstance(given, MCP) else cls(**given) if isinstance(given, dict) else cls(given)]
 
     @property
     def _is_url(self) -> bool:
@@ -99,6 +96,26 @@ class MCP:
             url = urlsplit(self.target)
             private += filter(None, (url.query, url.netloc.rpartition("@")[0]))
         return dataclasses.asdict(self) if all(map(_VARIABLE.search, private)) else self
+
+
+def servers_from(given: Any) -> list[MCP]:
+    """From an `MCP`, a target, a stored one, or the path of an `mcpServers` file."""
+    match given:
+        case MCP():
+            return [given]
+        case {"target": _} if given.keys() <= {spec.name for spec in dataclasses.fields(MCP)}:
+            return [MCP(**given)]
+        case Mapping():  # It is not quoted, since it may hold a secret.
+            raise InputError("mcp takes a command line, a URL, an MCP(...) or a .json file, not a dict.")
+        case os.PathLike():
+            return _from_file(Path(given).expanduser())
+        case str() if _names_a_file(given):
+            return _from_file(Path(given).expanduser())
+    return [MCP(given)]
+
+
+def _names_a_file(text: str) -> bool:
+    return text.endswith(".json") and "://" not in text and (" " not in text or Path(text).is_file())
 
 
 def _from_file(path: Path) -> list[MCP]:

@@ -13,6 +13,7 @@ from rlm.context.wording import Redact, delimited, one_line
 from rlm.plain import as_text
 from rlm.steps import Step, steps_of
 from rlm.store.journal import Events
+from rlm.syntax import tree_of
 from rlm_kernels import codec
 
 _WORD = re.compile(r"[^\W_]+")
@@ -104,9 +105,7 @@ class Trace:
         return shown
 
     def _masked(self, code: str) -> str:
-        try:
-            tree = ast.parse(code)
-        except (SyntaxError, ValueError):
+        if (tree := tree_of(code)) is None:
             return "(code that is not plain Python)"
         for node in ast.walk(tree):
             if isinstance(node, ast.Constant) and type(node.value) in (str, bytes, int, float):

@@ -28,10 +28,8 @@ class Acceptance(Ability):
                 self.run.tell(f"From an earlier attempt: {_receipt(judged)}")
 
     async def before_step(self) -> None:
-        judged, answers = (
-            self.run.of(e.AcceptJudged)[-SAME_REFUSALS:],
-            self.run.of(e.Answered)[-SAME_REFUSALS:],
-        )
+        judged = self.run.of(e.AcceptJudged)[-SAME_REFUSALS:]
+        answers = self.run.of(e.Answered)[-SAME_REFUSALS:]
         resumed = self.run.last(e.RunResumed)
         if len(judged) < SAME_REFUSALS or (resumed and resumed.seq > judged[0].seq):
             return

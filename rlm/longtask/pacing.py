@@ -64,7 +64,6 @@ class Pacing(Ability):
             return prompt("longtask_stuck")
         best = best_candidate(self.run.journal, self.run.number)
         standing = f"Your candidate is {name_of(best)}." if best else "You have no candidate."
-        tools = " Tools are off." * (
-            signal == "finalisation" and is_long(self.run) and bool(self.run.settings.tools)
-        )
-        return f"{standing} {prompt(f'longtask_{signal}')}{tools}"
+        advice = f"{standing} {prompt(f'longtask_{signal}')}"
+        loses_tools = signal == "finalisation" and is_long(self.run) and self.run.settings.tools
+        return f"{advice} Tools are off." if loses_tools else advice

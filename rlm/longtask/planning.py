@@ -14,6 +14,7 @@ from rlm.engine.run import Run
 from rlm.longtask import decisions, reserves
 from rlm.longtask.decisions import is_guided, is_long
 from rlm.prompts import prompt
+from rlm.syntax import tree_of
 from rlm_kernels.errors import HostCallError
 
 ASKED_AGAIN = 2
@@ -66,12 +67,10 @@ class Planning(Ability):
         return None
 
     async def after_step(self, step: e.StepFinished) -> None:
-        if self._is_awaited():
-            refused = self.run.last(e.PlanRefused)
-            if not (refused and refused.step == step.step) and self._ask_again(
-                step.step, "it was not reached"
-            ):
-                self.run.tell(_FIRST)
+        refused = self.run.last(e.PlanRefused)
+        is_missing = self._is_awaited() and not (refused and refused.step == step.step)
+        if is_missing and self._ask_again(step.step, "it was not reached"):
+            self.run.tell(_FIRST)
 
     async def around_tool(self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]) -> Any:
         if step := origin().step:
@@ -131,8 +130,6 @@ def _why_tools_are_off(run: Run) -> str | None:
 
 
 def _may_decide(code: str) -> bool:
-    try:
-        nodes = ast.walk(ast.parse(code))
-    except SyntaxError:
+    if (tree := tree_of(code)) is None:
         return "decide" in code  # The kernel has the better message for it.
-    return any(isinstance(node, ast.Name) and node.id == "decide" for node in nodes)
+    return any(isinstance(node, ast.Name) and node.id == "decide" for node in ast.walk(tree))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rlm import events as e
+from rlm.abilities.typed_figures import typed_drafts
 from rlm.context.wording import one_line
 from rlm.contracts import Mismatch
 from rlm.engine.ability import Ability, Function, Verdict
@@ -49,7 +50,7 @@ class Proving(Ability):
         if self.run.of(e.Drafted) and (best := best_candidate(self.run.journal, self.run.number)):
             lines.append(f"Your candidate is {name_of(best)}. draft.get(n) gives draft n.")
         if receipts := self._with("failed", "stale", "passed"):
-            lines.append(f"Your checks: {listed(receipts)}.")
+            lines.append(f"Your checks: {_listed(receipts)}.")
         return "\n".join(lines)
 
     async def draft(self, value: Any, note: str) -> int:
@@ -104,7 +105,7 @@ class Proving(Ability):
     async def before_step(self) -> None:
         if is_guided(self.run) and self._notices < STALE_NOTICES and (stale := self._receipts.newly_stale()):
             self._notices += 1
-            self.run.tell(f"The check {listed(stale)}. Check again before you rely on it.")
+            self.run.tell(f"The check {_listed(stale)}. Check again before you rely on it.")
 
     async def judge(self, answer: e.Answered) -> Verdict:
         if not (wanting := self._with("failed", "stale")):
@@ -113,26 +114,34 @@ class Proving(Ability):
             self.run.warn(_as_sentences(wanting))
             return Verdict()
         sent_before = any(refused.reason.startswith(_SENT_BACK) for refused in self.run.of(e.AnswerRefused))
-        if (
-            is_long(self.run)
-            and not answer.uncertain
-            and not sent_before
-            and reserves.can_send_back(self.run)
-        ):
+        is_due = is_long(self.run) and not (answer.uncertain or sent_before)
+        if is_due and reserves.can_send_back(self.run):
             self._receipts.newly_stale()  # The refusal names them, so no notice need follow.
             return Verdict(
-                refusal=f"{_SENT_BACK} {listed(wanting)}. Put right what is wrong and check the same claims "
-                'again, or disclose the gap with final(value, uncertain="why").'
+                refusal=f"{_SENT_BACK} {_listed(wanting)}. Put right what is wrong and check the same "
+                'claims again, or disclose the gap with final(value, uncertain="why").'
             )
         return Verdict(gap=_as_sentences(wanting))
 
     async def finish(self, status: e.Status) -> None:
         """A doubt that the model withdrew or papered over does not change the status, but is not hidden."""
+        if status != "waiting":
+            self._warn_of_typed_drafts(answered=status in ("completed", "uncertain"))
         if status not in ("completed", "uncertain"):
             return
         receipts = self._with("constant", "retired")
         if doubtful := [one for one in receipts if one.standing == "constant" or not one.check.passed]:
             self.run.warn(_as_sentences(doubtful))
+
+    def _warn_of_typed_drafts(self, *, answered: bool) -> None:
+        run = self.run
+        if not run.of(e.Drafted):
+            return
+        given = run.last(e.Answered) if answered else best_candidate(run.journal, run.number)
+        assert given
+        for version, figures in typed_drafts(run.journal, given).items():
+            shown = one_line(", ".join(figures), 120)
+            run.warn(f"The model typed {shown} into draft {version} instead of computing it.")
 
     def _with(self, *standings: str) -> list[Receipt]:
         """Ordered as `standings` are."""
@@ -165,15 +174,15 @@ class Proving(Ability):
         if is_guided(self.run):
             receipts = self._with("failed", "stale", "passed")
             self.run.tell(
-                f"Your checks: {listed(receipts)}." if checks else "No passed check is there to run again."
+                f"Your checks: {_listed(receipts)}." if checks else "No passed check is there to run again."
             )
 
 
-def listed(receipts: Sequence[Receipt]) -> str:
+def _listed(receipts: Sequence[Receipt]) -> str:
     more = len(receipts) - _LISTED
     lines = [one_line(str(receipt), 700) for receipt in receipts[:_LISTED]]
     return "; ".join(lines) + (f"; and {more:,} more" if more > 0 else "")
 
 
 def _as_sentences(receipts: Sequence[Receipt]) -> str:
-    return f"The check {listed(receipts)}."
+    return f"The check {_listed(receipts)}."

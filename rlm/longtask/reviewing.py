@@ -37,14 +37,10 @@ class Reviewing(Ability):
         from rlm.longtask.reviewer import review
 
         earlier = self.run.of(e.Reviewed)
-        if (
-            obstacle := f"its {REVIEWS} reviews are used up"
-            if len(earlier) >= REVIEWS
-            else reserves.nearly_spent(self.run)
-        ):
-            return e.Reviewed(
-                step=answer.step, verdict=None, findings=f"{obstacle[0].upper()}{obstacle[1:]}."
-            )
+        if len(earlier) >= REVIEWS:
+            return e.Reviewed(step=answer.step, verdict=None, findings=f"Its {REVIEWS} reviews are used up.")
+        if left := reserves.nearly_spent(self.run):
+            return e.Reviewed(step=answer.step, verdict=None, findings=f"Only {left}.")
         reviewed = await review(self.run, answer)
         may_repair = sum(one.repair for one in earlier) < REPAIRS and reserves.can_send_back(self.run)
         return reviewed.model_copy(update={"repair": reviewed.verdict == "repairable" and may_repair})

@@ -6,8 +6,10 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from contextfields.loading import load
 from rlm.engine import opening
 from rlm.errors import InputError
 from rlm.result import Result
@@ -16,7 +18,7 @@ from rlm.threads import Portal
 from rlm.tuning.progress import Meter
 from rlm.tuning.rehearsal import Pretence
 from rlm.tuning.scoring import Metric, checked_metric, score
-from rlm.tuning.tasks import Task, Trial, as_tasks
+from rlm.tuning.tasks import Task, Trial, as_tasks, require_runnable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +43,9 @@ def evaluate(
     given = as_tasks(tasks, "tasks")
     scorer = checked_metric(metric, given)
     require_count("concurrency", concurrency)
+    require_runnable(given, settings)
+    if not (settings.cluster or settings.kernel):  # There, a file may not be for this machine to read.
+        _require_readable(given)
 
     async def row(task: Task) -> dict[str, Any]:
         scored = await attempt(settings, task, scorer)
@@ -86,6 +91,12 @@ async def each(work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: i
 def require_count(name: str, value: object) -> None:
     if type(value) is not int or value < 1:
         raise InputError(f"{name} must be a positive whole number, not {value!r}.")
+
+
+def _require_readable(tasks: Sequence[Task]) -> None:
+    values = (value for task in tasks for value in task.inputs.values())
+    for value in {value if isinstance(value, Path) else id(value): value for value in values}.values():
+        load(value)
 
 
 def _row(task: Task, scored: Scored) -> dict[str, Any]:

@@ -63,9 +63,8 @@ class Ledger:
 
     @property
     def prices(self) -> list[float | None]:
-        return [one.dollars for one in self.attempts.values()] + [
-            one.dollars for one in self.reflections.values()
-        ]
+        entries: list[Attempt | Reflection] = [*self.attempts.values(), *self.reflections.values()]
+        return [entry.dollars for entry in entries]
 
     def add(self, entry: Attempt | Reflection) -> None:
         self._index(entry)

@@ -23,7 +23,7 @@ from rlm.tuning.evaluation import require_count
 from rlm.tuning.ledger import Ledger
 from rlm.tuning.progress import Meter
 from rlm.tuning.scoring import Metric, checked_metric
-from rlm.tuning.tasks import Task, as_tasks
+from rlm.tuning.tasks import Task, as_tasks, require_runnable
 from rlm.tuning.trials import Plan, Trials
 from rlm.tuning.tuned import Tuned
 
@@ -51,12 +51,13 @@ def optimize(
     settings = settings.updated(model=settings.model or default_name())
     tasks = as_tasks(train, "train")
     held = [] if validation is None else as_tasks(validation, "validation")
+    require_runnable([*tasks, *held], settings)
     identities = _identities([*tasks, *held])
     training, held_out = _split(identities, len(tasks), seed)
     scorer = checked_metric(metric, tasks := [*tasks, *held])
     plan = Plan(settings, tasks, training, held_out, scorer, budget, dollars, concurrency)
     _check_budget(plan, batch := min(_BATCH, len(training)))
-    ledger = Ledger(None if checkpoint is None else Path(checkpoint), _setup(plan, identities))
+    ledger = Ledger(None if checkpoint is None else Path(checkpoint).expanduser(), _setup(plan, identities))
     with contextlib.closing(ledger), Meter("optimize", budget, shown=progress) as meter, Portal() as portal:
         meter.advance(len(ledger.attempts))
         trials = Trials(plan, ledger, meter)
@@ -91,10 +92,8 @@ def _split(identities: Sequence[str], trained: int, seed: int) -> tuple[list[int
                 "optimize needs at least two different tasks: one to learn from and one to hold out."
             )
         held = set(random.Random(seed).sample(distinct, max(len(distinct) // 3, 1)))
-    positions = range(len(identities))
-    return [at for at in positions if identities[at] not in held], [
-        at for at in positions if identities[at] in held
-    ]
+    training = [at for at, identity in enumerate(identities) if identity not in held]
+    return training, [at for at, identity in enumerate(identities) if identity in held]
 
 
 def _check_budget(plan: Plan, batch: int) -> None:
@@ -132,9 +131,7 @@ def _winner(plan: Plan, ledger: Ledger, reason: str) -> Tuned:
     }
     if own not in means:
         raise InputError(f"{reason} The agent's own instructions were not yet scored, so raise the budget.")
-    best = max(
-        means, key=lambda text: round(means[text], 12)
-    )  # The first of equals, which is the agent's own.
+    best = max(means, key=lambda text: round(means[text], 12))  # Of equals the first, the agent's own.
     prices = ledger.prices
     return Tuned(
         instructions=best,

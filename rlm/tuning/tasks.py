@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
 from rlm import events as e
+from rlm.contracts import contract_for
+from rlm.engine.inputs import check_names
 from rlm.errors import InputError
 from rlm.result import Result
+from rlm.settings import Settings
 from rlm_kernels import codec
 
 
@@ -32,8 +35,16 @@ class Task:
     def __post_init__(self) -> None:
         if not isinstance(self.task, str) or not self.task.strip():
             raise InputError(f"A task is a question, as text, not {self.task!r:.100}.")
-        if not isinstance(self.inputs, Mapping):
-            raise InputError(f"The inputs of the task {self.task!r:.100} must map names to values.")
+        for name in ("inputs", "tool_results"):
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, {})
+            elif not isinstance(getattr(self, name), Mapping):
+                raise InputError(f"The {name} of the task {self.task!r:.100} must map names to values.")
+        if not (isinstance(self.answer, str | None) or callable(self.answer)):
+            raise InputError(
+                f"The answer of the task {self.task!r:.100} is what the user says to ask_user, as text or a "
+                "function. The right result goes in `expected`."
+            )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,11 +69,33 @@ class Trial(Result):
 
 
 def as_tasks(given: object, what: str) -> list[Task]:
-    listed = not isinstance(given, str | Mapping) and isinstance(given, Iterable)
-    tasks = [_as_task(one, f"{what}[{at}]") for at, one in enumerate(given)] if listed else []  # type: ignore[arg-type, var-annotated]
-    if not tasks:
+    if hasattr(given, "columns"):  # Its column names would pass for questions.
+        raise InputError(f'{what} must be a list. For a table of tasks, pass frame.to_dict("records").')
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else []
+    if not items:
         raise InputError(f"{what} must be a list with at least one Task(question, inputs, expected).")
-    return tasks
+    return [_as_task(one, f"{what}[{at}]") for at, one in enumerate(items)]
+
+
+def require_runnable(tasks: Sequence[Task], settings: Settings) -> None:
+    """What would stop a late task, once the earlier ones had been paid for."""
+    actions = _actions(settings)
+    for task in tasks:
+        check_names(task.inputs, settings)
+        if task.output is not None:
+            contract_for(task.output)
+        if actions is not None and (unknown := task.tool_results.keys() - actions):
+            raise InputError(
+                f"The task {task.task!r:.100} has tool_results for {min(map(repr, unknown))}, which is not "
+                f"one of the agent's external actions: {', '.join(sorted(actions)) or 'it has none'}."
+            )
+
+
+def _actions(settings: Settings) -> set[str] | None:
+    """The tools that a rehearsal stands in for. None where a server has yet to name its own."""
+    names = {tool.name for tool in settings.tools if tool.effect or tool.approval}
+    inner = [_actions(tool.agent._settings) for tool in settings.tools if tool.agent]
+    return None if settings.mcp or None in inner else names.union(*filter(None, inner))
 
 
 def _as_task(given: object, where: str) -> Task:

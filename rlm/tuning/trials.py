@@ -76,10 +76,8 @@ class Trials:
         model, _ = await self._models.open(self.plan.settings)
         room = bound(model.info, self.plan.settings.context_policy.budget_chars).safe_chars
         most = len(self.plan.settings.instructions) + min(_GROWTH_CHARS, room // 8)
-        share = (room - len(prompt("reflection", chars=most, instructions=instructions, runs=""))) // len(
-            reports
-        )
-        runs = "\n\n".join(clip(report, max(share - 2, 200)) for report in reports)
+        room -= len(prompt("reflection", chars=most, instructions=instructions, runs=""))
+        runs = "\n\n".join(clip(report, max(room // len(reports) - 2, 200)) for report in reports)
         text = self._redact(prompt("reflection", chars=most, instructions=instructions, runs=runs))
         self._asked[text] += 1  # The same question again deserves a fresh answer.
         key = hashlib.sha256(ascii((text, self._asked[text])).encode()).hexdigest()

@@ -38,11 +38,12 @@ class Tuned:
         """As Markdown, which `Agent(instructions=Path(...))` loads."""
         figures = {name: getattr(self, name) for name in ("baseline", "score", "held_out", "runs")}
         front = files.as_yaml({"format": f"{_NAME}/{FORMAT}", **figures})
+        path = Path(path).expanduser()
         try:
-            files.replace_text(Path(path), f"---\n{front}---\n{self.instructions}\n")
+            files.replace_text(path, f"---\n{front}---\n{self.instructions}\n")
         except OSError as error:
             raise InputError(f"The instructions cannot be saved to {path}: {error}") from error
-        return Path(path)
+        return path
 
 
 def read_instructions(path: os.PathLike[str]) -> str:

@@ -153,6 +153,29 @@ def test_a_childs_call_waits_and_is_recorded_in_the_parents_run():
     assert "came from a child agent" in parent.calls[-1][-1].content
 
 
+def test_an_agent_that_is_approved_late_can_wait_for_its_own_approvals():
+    sent, asked = [], []
+
+    def wire(amount: int):
+        sent.append(amount)
+        return "wired"
+
+    clerk = tool(Agent(scripted("wire(5)"), tools=[tool(wire, approval=True)]), approval=True)
+    parent = scripted("ask_agent('Pay.')", "final(wire_result)")
+    with Agent(parent, tools=[clerk], on_request=asked.append).session() as session:
+        session.run("Pay.")
+        waiting = session.resume(approve=True)
+        assert (waiting.status, waiting.pending.arguments, sent) == ("waiting", {"amount": 5}, [])
+        done = session.resume(approve=True)
+    assert (done.output, sent, [one.tool for one in asked]) == ("wired", [5], ["ask_agent", "wire"])
+
+
+def test_a_stopped_steps_odd_code_raises_no_warning_on_the_host(office, recwarn):
+    office.run("odd = send('\\d')", "final(odd)")
+    assert office.session.resume(approve=True).output == "receipt for \\d"
+    assert not [one for one in recwarn if one.filename == "<unknown>"]
+
+
 def test_no_cell_runs_unseen_not_even_a_childs(office):
     office.person = lambda pending: "rlm_query" in pending.text or None
     waiting = office.run("rlm_query('Help.')", "post('by the child')", "seen = 1", approve_steps=True)

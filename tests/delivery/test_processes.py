@@ -14,6 +14,8 @@ import pytest
 
 from rlm import Agent, InputError, Model
 from rlm.cli import main
+from rlm.delivery import triggers
+from rlm.events import RunStarted
 from rlm.store.folder import SessionFolder
 from rlm.testing import step
 from tests.endpoint import Endpoint
@@ -189,3 +191,11 @@ def test_a_trigger_waits_for_its_last_run_and_passes_the_last_result_on(home, co
         assert "was cancelled" in command("answer", waiting, "yes")[2]
         assert rlm_cli(*run).stdout == "2\n"
         assert command(*run[:-1], "../up")[0] == 2
+
+
+def test_a_trigger_says_when_its_last_result_was_deleted(home, caplog):
+    with triggers.held("daily") as trigger:
+        trigger(RunStarted(session_id="0123456789ab", task="Count.", settings={}, output=""))
+    with triggers.held("daily") as trigger:
+        assert trigger.last_result() is None
+    assert "0123456789ab of the trigger daily has been deleted" in caplog.text

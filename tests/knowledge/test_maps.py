@@ -153,6 +153,13 @@ def test_a_failure_to_learn_costs_neither_the_answer_nor_the_file(agent_with, re
     assert not replies.model.calls
 
 
+def test_no_result_is_cached_from_a_typed_draft(agent_with, replies, tmp_path):
+    replies.code("draft(60.5)", "final(draft.get(1))")
+    options = {"context_map": tmp_path / "map.yaml", "sub_model": proposing({"add": NOTES[:2]})}
+    agent_with(protocol="guide", **options).run("Total?", {"ledger": [1]})
+    assert [item.kind for item in map_file(options["context_map"]).read().items] == ["field"]
+
+
 def test_a_playbook_turns_a_failure_into_a_rule_for_the_next_run(replies, tmp_path):
     path, sub_model = tmp_path / "playbook.yaml", proposing({"add": ["Guard every division."]})
     with Agent(replies.model, sub_model=sub_model, playbook=path).session() as session:

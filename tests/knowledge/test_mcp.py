@@ -181,3 +181,14 @@ def test_a_server_is_stored_unless_it_may_hold_a_secret():
         stored = to_stored(Settings().updated(mcp=server))
         assert "mcp" in stored["needs_code"]
         assert "hush" not in json.dumps(stored) + repr(server) + server._label
+
+
+def test_a_file_of_servers_is_named_as_on_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    entry = {"command": "serve", "args": ["a b"], "cwd": "~/work"}
+    (tmp_path / "servers.json").write_text(json.dumps({"mcpServers": {"erp": entry}}))
+    for given in ("~/servers.json", tmp_path / "servers.json"):
+        (server,) = Settings().updated(mcp=given).mcp
+        assert (server.target, server.cwd) == ("serve 'a b'", str(tmp_path / "work"))
+    with pytest.raises(InputError, match="not a dict"):
+        Settings().updated(mcp=entry)

@@ -52,6 +52,20 @@ def test_a_fact_is_kept_once_and_can_be_forgotten(memory):
     assert memory.count() == 0
 
 
+@pytest.mark.parametrize(
+    ("method", "arguments", "cause"),
+    [
+        ("add_many", (["Rent is due"], None), "origin of a fact is text"),
+        ("add_many", (None,), "list of facts"),
+        ("search", (None,), "query is text"),
+        ("search", ("rent", -1), "positive whole number"),
+    ],
+)
+def test_a_bad_argument_is_named(memory, method, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        getattr(memory, method)(*arguments)
+
+
 def test_writers_that_make_the_file_at_once_lose_nothing(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda n: Memory(tmp_path / "memory.db").add(f"fact {n}"), range(16)))

@@ -183,3 +183,21 @@ def test_tables_are_compared_cell_by_cell():
     assert list(differences(old, old[["amount", "id"]])) == [
         "value: the same values, with another order or other types"
     ]
+
+
+@pytest.mark.parametrize(
+    ("steps", "typed"),
+    [
+        (["draft(61.5)", "final(draft.get(1))"], "61.5 into draft 1"),
+        (["guess = {'n': 61}", "v = draft(guess)", "final(draft.get(v))"], "61 into draft 1"),
+        (["draft({'n': 61})", "n = draft.get(1)['n']", "draft(n)"], "61 into draft 1"),
+        (["draft(sum(amounts))\ndraft(61)"], "61 into draft 2"),
+        (["draft(61)\ndraft(sum(amounts))"], None),
+        (["draft(60)", "final(sum(amounts))"], None),
+        (["draft(60)", "draft(sum(amounts))", "final(draft.get(2))"], None),
+    ],
+)
+def test_a_typed_draft_is_a_warning_only_if_the_result_comes_from_it(run, steps, typed):
+    warnings = run(*steps, limits=Limits(steps=len(steps))).warnings
+    expected = [f"The model typed {typed} instead of computing it."] if typed else []
+    assert [text for text in warnings if "typed" in text] == expected

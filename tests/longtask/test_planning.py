@@ -109,7 +109,8 @@ def test_observe_records_signals_and_changes_no_prompt():
     prompts, results = {}, {}
     for protocol in ("observe", "off", "guide"):
         model = scripted(*["print(1)"] * 4, "final(len('a'))")
-        agent = Agent(model, protocol=protocol, limits=Limits(steps=5), review=protocol != "guide")
+        ignored = {} if protocol == "guide" else {"review": True, "horizon": "long"}
+        agent = Agent(model, protocol=protocol, limits=Limits(steps=5), **ignored)
         results[protocol], prompts[protocol] = agent.run("Go."), model.calls
     assert prompts["observe"] == prompts["off"]
     signals = [(one.signal, one.told) for one in events(results["observe"], e.Signalled)]
@@ -117,7 +118,7 @@ def test_observe_records_signals_and_changes_no_prompt():
     assert not events(results["off"], e.LongTaskEvent)
     assert "review=True has no effect with protocol='off'." in results["off"].warnings
     lines = {protocol: prompt_text(calls[0]).splitlines() for protocol, calls in prompts.items()}
-    assert len(lines["guide"]) - len(lines["off"]) == 1
+    assert len(lines["guide"]) - len(lines["off"]) == 1 and set(lines["off"]) < set(lines["guide"])
 
 
 def test_off_imports_nothing_of_the_protocol_and_accept_still_gates():

@@ -1,5 +1,6 @@
 import asyncio
 from decimal import Decimal
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -109,8 +110,15 @@ def test_a_metric_that_gives_no_score_is_refused(metric):
         ([{"question": "Total?"}], r"tasks\[0\]"),
         ([{"task": "Total?", "expect": 1}], "Did you mean 'expected'"),
         ([Task("Total?")], "no `expected`"),
+        (pd.DataFrame({"task": ["Total?"], "expected": [1]}), "to_dict"),
+        ([Task("First", None, 1), Task("Total?", {"x": Path("absent.csv")}, 1)], "absent.csv"),
+        ([Task("First", None, 1), Task("Total?", {"final": 1}, 1)], "final"),
+        ([Task("Total?", None, 1, tool_results={"mial": "sent"})], "'mial', which is not one of"),
+        ([{"task": "Total?", "answer": 60}], "goes in `expected`"),
     ],
 )
 def test_bad_tasks_are_refused_before_any_call(tasks, cause):
+    model = ScriptedModel([])
     with pytest.raises(InputError, match=cause):
-        Agent(ScriptedModel([])).evaluate(tasks)
+        Agent(model).evaluate(tasks, concurrency=1)
+    assert not model.calls
