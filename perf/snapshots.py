@@ -48,10 +48,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
     frame = pa.concat_tables(ledger_blocks(parser.parse_args().rows)).to_pandas(date_as_object=False)
-    read, touch = (
-        "print(ledger['amount'].iloc[{n}])",
-        "ledger.duplicated().sum();",
-    )  # Every page is then resident.
+    read = "print(ledger['amount'].iloc[{n}])"
+    touch = "ledger.duplicated().sum();"  # Every page is then resident.
     with scratch_store(), contextlib.ExitStack() as closing:
         cases = {
             "no data": Timed(closing, {}, "pass", "print({n})"),

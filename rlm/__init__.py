@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from rlm.agent import Agent
     from rlm.cluster.options import Remote
     from rlm.context.policy import ContextPolicy
-    from rlm.errors import InputError, RLMError, RunIncomplete, StoreError
+    from rlm.delivery.pending import Pending
+    from rlm.errors import CellFailed, InputError, RLMError, RunIncomplete, StoreError
     from rlm.knowledge.memory import Memory
     from rlm.knowledge.servers import MCP
     from rlm.limits import Limits
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "MCP",
     "Agent",
+    "CellFailed",
     "ContextField",
     "ContextPolicy",
     "InputError",
@@ -33,6 +35,7 @@ __all__ = [
     "Limits",
     "Memory",
     "Model",
+    "Pending",
     "RLMError",
     "Remote",
     "Result",
@@ -50,7 +53,8 @@ _HOMES = {
     "rlm.agent": ("Agent",),
     "rlm.cluster.options": ("Remote",),
     "rlm.context.policy": ("ContextPolicy",),
-    "rlm.errors": ("InputError", "RLMError", "RunIncomplete", "StoreError"),
+    "rlm.delivery.pending": ("Pending",),
+    "rlm.errors": ("CellFailed", "InputError", "RLMError", "RunIncomplete", "StoreError"),
     "rlm.knowledge.memory": ("Memory",),
     "rlm.knowledge.servers": ("MCP",),
     "rlm.limits": ("Limits",),

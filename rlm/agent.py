@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Generic, Literal, Unpack, overload
+
+from typing_extensions import TypeForm, TypeVar
 
 from contextfields.options import ContextField
 from rlm.context.policy import ContextPolicy, Preset
@@ -12,7 +14,7 @@ from rlm.events import Event
 from rlm.limits import Limits
 from rlm.models.protocol import ChatModel
 from rlm.models.spec import Model
-from rlm.result import Result
+from rlm.result import Result, T_co
 from rlm.session import Session
 from rlm.settings import Options, Settings, StrPath
 from rlm.threads import Portal
@@ -30,9 +32,11 @@ if TYPE_CHECKING:
     from rlm.tuning.tuned import Tuned
 
 Inputs = Mapping[str, object]
+U = TypeVar("U", default=Any)
+_ANY_VALUE: Any = None
 
 
-class Agent:
+class Agent(Generic[T_co]):
     """A model, its tools and its limits. It holds no state, so any number of threads may share one."""
 
     def __init__(
@@ -40,7 +44,7 @@ class Agent:
         model: str | Model | ChatModel | None = None,
         *,
         sub_model: str | Model | ChatModel | None = None,
-        output: Any = None,
+        output: TypeForm[T_co] = _ANY_VALUE,
         instructions: StrPath = "",
         tools: Sequence[Callable[..., Any] | Agent] = (),
         context_fields: Mapping[str, ContextField] | Sequence[str] | None = None,
@@ -54,7 +58,7 @@ class Agent:
         on_event: Callable[[Event], object] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self._settings = Settings().updated(
+        self._settings = Settings().chosen(
             model=model,
             sub_model=sub_model,
             output=output,
@@ -72,6 +76,28 @@ class Agent:
             **options,
         )
 
+    @overload
+    def run(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        *,
+        output: None = None,
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> Result[T_co]: ...
+
+    @overload
+    def run(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        *,
+        output: TypeForm[U],
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> Result[U]: ...
+
     def run(
         self,
         task: str,
@@ -82,8 +108,31 @@ class Agent:
         **options: Unpack[Options],
     ) -> Result:
         """Answer `task` in a session of its own. In `inputs`, a `str` is text and a `Path` is loaded."""
+        settings = self._with(output=output, limits=limits, **options)
         with Portal() as portal:
-            return portal.call(self.arun(task, inputs, output=output, limits=limits, **options))
+            return portal.call(opening.run_once(settings, task, inputs))
+
+    @overload
+    async def arun(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        *,
+        output: None = None,
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> Result[T_co]: ...
+
+    @overload
+    async def arun(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        *,
+        output: TypeForm[U],
+        limits: Limits | None = None,
+        **options: Unpack[Options],
+    ) -> Result[U]: ...
 
     async def arun(
         self,
@@ -156,7 +205,7 @@ class Agent:
 
     def session(
         self, inputs: Inputs | None = None, *, resume: str | None = None, **options: Unpack[Options]
-    ) -> Session:
+    ) -> Session[T_co]:
         """Start a kernel for many questions, or reopen the stored session `resume`."""
         return Session(opening.open_ready(self._with(**options), inputs, resume))
 
@@ -181,7 +230,7 @@ class Agent:
         approve: bool | None = None,
         answer: str | None = None,
         limits: Limits | None = None,
-    ) -> Result:
+    ) -> Result[T_co]:
         """Go on with a run that waits, crashed, halted or failed. A finished run gives its result again.
 
         `approve` or `answer` decides the request in `Result.pending`, whose own id may be given instead.
@@ -234,4 +283,4 @@ class Agent:
         )
 
     def _with(self, **options: Any) -> Settings:
-        return self._settings.updated(**{name: value for name, value in options.items() if value is not None})
+        return self._settings.chosen(**{name: value for name, value in options.items() if value is not None})

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic
+
+from typing_extensions import TypeVar
 
 from rlm.contracts import Contract, Mismatch
 from rlm.delivery.actions import Action, actions_of
@@ -34,9 +36,11 @@ if TYPE_CHECKING:
 
 EXIT_CODES: dict[Status, int] = {"completed": 0, "failed": 1, "uncertain": 3, "waiting": 4, "halted": 5}
 
+T_co = TypeVar("T_co", covariant=True, default=Any)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Result:
+class Result(Generic[T_co]):
     status: Status
     reason: str
     candidate: Any = field(repr=False)
@@ -58,11 +62,12 @@ class Result:
     _run: int = field(repr=False)
 
     @property
-    def output(self) -> Any:
+    def output(self) -> T_co:
         """The accepted answer. Raises `RunIncomplete` if there is none."""
         if not self.answered:
             raise RunIncomplete(self)
-        return self.candidate
+        answer: T_co = self.candidate
+        return answer
 
     @property
     def answered(self) -> bool:

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Coroutine, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Generic, Unpack, overload
+
+from typing_extensions import TypeForm, TypeVar
 
 from rlm.engine.engine import Engine
 from rlm.errors import InputError
 from rlm.limits import Limits
-from rlm.result import Result
+from rlm.result import Result, T_co
 from rlm.settings import RunOptions
 from rlm.steps import Step
 from rlm.threads import Portal
 
-T = TypeVar("T")
+U = TypeVar("U", default=Any)
 
 
-class Session:
+class Session(Generic[T_co]):
     """Made by `Agent.session`. Use it in a `with` block, or call `close`."""
 
     def __init__(self, opening: Coroutine[Any, Any, Engine]) -> None:
@@ -29,7 +31,7 @@ class Session:
             self._portal.close()
             raise
 
-    def __enter__(self) -> Session:
+    def __enter__(self) -> Session[T_co]:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -43,6 +45,28 @@ class Session:
     def connection_file(self) -> Path | None:
         """For any Jupyter client. None for a kernel on another machine."""
         return self._engine.bench.link.connection_file
+
+    @overload
+    def run(
+        self,
+        task: str,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        output: None = None,
+        limits: Limits | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Result[T_co]: ...
+
+    @overload
+    def run(
+        self,
+        task: str,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        output: TypeForm[U],
+        limits: Limits | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Result[U]: ...
 
     def run(
         self,
@@ -61,7 +85,7 @@ class Session:
 
     def resume(
         self, *, approve: bool | None = None, answer: str | None = None, limits: Limits | None = None
-    ) -> Result:
+    ) -> Result[T_co]:
         """Go on with the latest question, as `Agent.resume` does once the session is closed."""
         from rlm.delivery import resuming
 
@@ -90,7 +114,7 @@ class Session:
             with self._portal:
                 self._portal.call(self._engine.close())
 
-    def _call(self, work: Coroutine[Any, Any, T]) -> T:
+    def _call(self, work: Coroutine[Any, Any, U]) -> U:
         if self._closed:
             work.close()
             raise InputError(

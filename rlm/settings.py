@@ -109,13 +109,17 @@ class Settings:
     origin: Mapping[str, str] | None = None
     """Where later commands find this agent: `agent` is `module:attribute`, importable from `folder`."""
 
-    def updated(self, **options: Any) -> Settings:
-        known = [spec.name for spec in dataclasses.fields(self)]
+    def chosen(self, **options: Any) -> Settings:
+        """`updated`, with options that come from the user."""
+        known = [spec.name for spec in dataclasses.fields(self) if spec.name not in _INTERNAL]
         for name in options.keys() - known:
             near = difflib.get_close_matches(name, known, n=1)
             raise InputError(
                 f"There is no option {name!r}." + (f" Did you mean {near[0]!r}?" if near else "")
             )
+        return self.updated(**options)
+
+    def updated(self, **options: Any) -> Settings:
         settings = dataclasses.replace(
             self, **{name: _accept(name, value) for name, value in options.items()}
         )
@@ -214,6 +218,7 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "context_fields": _fields,
     "context_policy": _policy,
 }
+_INTERNAL = ("shared_budget", "rehearse", "origin")
 _KNOWLEDGE = ("skills", "memory", "context_map", "playbook", "mcp")
 _CALLBACKS = ("on_event", "redact", "on_request", "accept")
 _CHOICES: dict[str, tuple[object, ...]] = {

@@ -8,16 +8,27 @@ import inspect
 from importlib import import_module
 from pathlib import Path
 
+from rlm.batches import Batch
 from rlm.cli import build_parser
+from rlm.delivery.actions import Action
+from rlm.delivery.artifacts import Artifact
+from rlm.delivery.detaching import DetachedRun
 from rlm.events.base import KINDS
+from rlm.knowledge.memory import Fact
+from rlm.longtask.evidence import Evidence
 from rlm.names import RESERVED
 from rlm.settings import Options
 from rlm.steps import Step
+from rlm.telemetry.stream import EventStream
+from rlm.tuning.tasks import Trial
+from rlm.tuning.tuned import Tuned
 from rlm.usage import Usage
 
 MODULES = ("rlm", "rlm.evidence", "rlm.telemetry", "rlm.testing", "contextfields")
-RETURNED = ("Result", "Session", "Verification")
+RETURNED = ("Pending", "Result", "Session", "Verification")
 """Users get these, and never make them."""
+UNNAMED = (Action, Artifact, Batch, DetachedRun, EventStream, Evidence, Fact, Step, Trial, Tuned, Usage)
+"""Users get these too, but cannot import them."""
 
 
 def parameters(label, function):
@@ -47,7 +58,8 @@ def python_names():
             yield from [label] if made_by_us else parameters(label, value)
             yield from members(label, value) if is_class else []
     yield from (f"option {name}" for name in Options.__annotations__)
-    yield from (*members("Step", Step), *members("Usage", Usage))
+    for kind in UNNAMED:
+        yield from members(kind.__name__, kind)
 
 
 def interface():

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import fcntl
 import mmap
 import os
 import signal
+import struct
 import sys
 
 IS_LINUX = sys.platform == "linux"
 
 _SET_PDEATHSIG, _SET_CHILD_SUBREAPER = 1, 36
+_PAGEMAP_SCAN, _IS_FILE, _IS_PRESENT, _IS_SWAPPED = 0xC0606610, 4, 8, 16
 _PRESENT, _SWAPPED, _FILE_BACKED = 0x80, 0x40, 0x20  # The top byte of a pagemap entry.
 _UNWRITTEN = bytes(
     flags for flags in range(256) if not flags & _SWAPPED and (flags & _FILE_BACKED or not flags & _PRESENT)
@@ -38,9 +42,27 @@ def is_unwritten(address: int, size: int) -> bool:
     pages = -(-size // mmap.PAGESIZE)
     try:
         with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:  # noqa: PTH123
-            entries = os.pread(pagemap.fileno(), pages * 8, address // mmap.PAGESIZE * 8)
+            with contextlib.suppress(OSError):
+                return _scan_finds_no_copy(pagemap.fileno(), address, pages)
+            return _entries_show_no_copy(pagemap.fileno(), address, pages)
     except OSError:
         return False
+
+
+def _scan_finds_no_copy(pagemap: int, address: int, pages: int) -> bool:
+    """From Linux 6.7, which searches for a page that is in use and is not the file's."""
+    found, end = ctypes.create_string_buffer(24), address + pages * mmap.PAGESIZE
+    where = (96, 0, address, end, 0, ctypes.addressof(found), 1, 1)  # A `struct pm_scan_arg`.
+    request = bytearray(
+        struct.pack("12Q", *where, _IS_FILE, _IS_FILE, _IS_PRESENT | _IS_SWAPPED, _IS_PRESENT)
+    )
+    copies = fcntl.ioctl(pagemap, _PAGEMAP_SCAN, request)
+    walked_to: int = struct.unpack("12Q", request)[4]
+    return copies == 0 and walked_to == end
+
+
+def _entries_show_no_copy(pagemap: int, address: int, pages: int) -> bool:
+    entries = os.pread(pagemap, pages * 8, address // mmap.PAGESIZE * 8)
     return len(entries) == pages * 8 and not entries[7::8].translate(None, _UNWRITTEN)
 
 

@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import asyncio
-import functools
 from collections.abc import Mapping
 from typing import Any
 
 from rlm.context.sizes import clip
 from rlm.contracts import SchemaContract
-from rlm.engine import children
+from rlm.engine import calls, children, positions
 from rlm.engine.ability import Ability, Function
 from rlm.engine.inputs import check_names
-from rlm.events import InputsAdded, StoredInput
+from rlm.engine.run import Run
+from rlm.events import HostCalled, InputsAdded, StoredInput
 from rlm.prompts import prompt
+from rlm_kernels import codec
 
 _AT_ONCE = 4
 """Each child is a process with pandas in it."""
 
 
 class Recursion(Ability):
-    @functools.cached_property
-    def _slots(self) -> asyncio.Semaphore:
-        return asyncio.Semaphore(_AT_ONCE)
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._reused: set[int] = set()
 
     def section(self) -> str:
         return prompt("children")
@@ -41,6 +43,8 @@ class Recursion(Ability):
     async def query(
         self, task: str, inputs: dict[str, dict[str, Any]], summary: str, schema: dict[str, Any] | None
     ) -> dict[str, object]:
+        if paid := self._recover():
+            return dict(codec.decode(paid.result))
         run = self.run
         settings = children.inherited(run, output=SchemaContract(schema) if schema else None)
         stored = tuple(
@@ -56,3 +60,12 @@ class Recursion(Ability):
             run.budget.take_sub_call()
             result = children.answer_of(run, await children.run_child(run, settings, task, relayed=relayed))
         return {"value": result.output, "uncertain": result.reason}
+
+    def _recover(self) -> HostCalled | None:
+        """The answer to this same call, in a step that was then rolled back or halted."""
+        lost, key = positions.lost_steps(self.run.journal), calls.origin().key
+        for call in self.run.of(HostCalled):
+            if call.step in lost and call.key == key and call.error is None and call.seq not in self._reused:
+                self._reused.add(call.seq)
+                return call
+        return None

@@ -121,8 +121,7 @@ class SubCalls(Ability):
 
     def _recover(self, prompts: list[str]) -> Iterator[tuple[int, str]]:
         """Replies that a step got and never used, because it was rolled back or halted."""
-        journal = self.run.journal
-        lost = frozenset(positions.undone_steps(journal) | positions.halted_steps(journal))
+        lost = frozenset(positions.lost_steps(self.run.journal))
         if self._paid is None or lost != self._paid_for:
             self._paid, self._paid_for = defaultdict(list), lost
             for call in self.run.of(ModelCalled):

@@ -73,9 +73,8 @@ def _follow(session_id: str) -> None:
 
     folder = SessionFolder.find(session_id)
     with contextlib.closing(folder.journal()) as journal, Progress() as progress:
-        news = [
-            event for event in journal.events if event.run == journal.run or event.run == journal.run - 1 == 0
-        ]
+        since = 0 if journal.run == 1 else journal.run  # The session's opening goes with its first run.
+        news = [event for event in journal.events if event.run >= since]
         while True:
             driven = folder.is_driven()  # First, so that the last events are read too.
             for event in (*news, *journal.refresh()):

@@ -30,7 +30,8 @@ class Origin:
     step: int | None = None
     """None for a person's cell, and for a call that the host makes between steps."""
     key: str = ""
-    session: str = ""
+    waiting: tuple[str, ...] = ()
+    """The sessions whose kernels wait for it: its own, and those of the agents above it."""
 
 
 _origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
@@ -61,7 +62,7 @@ async def serve(run: Run, call: HostCall) -> Any:
         inspect.signature(function.handler).bind(*args, **kwargs)
     except TypeError as error:
         raise HostCallError(f"{call.name}(): {error}") from None
-    _origin.set(Origin(step, key_of(call), run.journal.session_id))
+    _origin.set(Origin(step, key_of(call), run.engine.ancestry))
     known = len(run.journal.events)
     record = functools.partial(_record, run, HostCalled, call.name, time.perf_counter())
     try:

@@ -56,6 +56,7 @@ class Engine:
         self.folder, self.journal, self.settings, self.sandbox = folder, journal, settings, sandbox
         self.parent, self._held = parent, contextlib.ExitStack()
         self.depth: int = parent.engine.depth + 1 if parent else 0
+        self.ancestry: tuple[str, ...] = (*(parent.engine.ancestry if parent else ()), folder.id)
         listener = settings.on_event or (None if settings.rehearse else notebook_view())
         self.listeners: Listeners = parent.engine.listeners if parent else Listeners(listener)
         self._models: Models = parent.engine._models if parent else Models()
@@ -213,7 +214,7 @@ class Engine:
             self.halt_request.set_result(reason)
 
     def _refuse_own_tools(self) -> None:
-        if calls.origin().session == self.folder.id:
+        if self.folder.id in calls.origin().waiting:
             raise InputError("The session's kernel waits for this call. Pass the value as an argument.")
 
     async def execute(self, code: str) -> Step:

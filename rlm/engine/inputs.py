@@ -49,13 +49,9 @@ def unused_fields(settings: Settings, inputs: Collection[str]) -> list[str]:
 
 
 def path_of(value: object) -> Path | None:
-    return (
-        Path(value.path).absolute()
-        if isinstance(value, Table)
-        else value.absolute()
-        if isinstance(value, Path)
-        else None
-    )
+    if isinstance(value, Table):
+        return Path(value.path).absolute()
+    return value.absolute() if isinstance(value, Path) else None
 
 
 class Intake:

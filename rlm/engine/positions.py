@@ -71,10 +71,10 @@ def seconds_spent(journal: Events) -> float:
     return (began.elapsed if isinstance(began, e.RunResumed) else 0.0) + ended - began.time
 
 
-def halted_steps(journal: Events) -> set[int]:
-    """The last step before each time that the latest run was resumed."""
+def lost_steps(journal: Events) -> set[int]:
+    """Those that were undone, and the last before each time that the latest run was resumed."""
     steps = journal.of(e.StepStarted, journal.run)
     resumptions = journal.of(e.RunResumed, journal.run)
-    return {
+    return undone_steps(journal) | {
         max((step.step for step in steps if step.seq < resumed.seq), default=0) for resumed in resumptions
     }

@@ -28,8 +28,12 @@ async def conduct(run: Run) -> None:
             )
     finally:
         driving.cancel()
-        await asyncio.wait([driving])
-        await _finish(run, _ending(driving, halt.result() if halt.done() else "It was cancelled."))
+        try:
+            await asyncio.wait([driving])
+        finally:  # Cancelled only now, as a child is whose deadline came with its parent's.
+            if not driving.done():
+                await asyncio.wait([driving])
+            await _finish(run, _ending(driving, halt.result() if halt.done() else "It was cancelled."))
 
 
 def _ending(driving: asyncio.Task[RunFinished], halt_reason: str) -> RunFinished:

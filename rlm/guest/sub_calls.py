@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -72,7 +73,7 @@ def _parse(reply: str | Failed, adapter: TypeAdapter[Any]) -> Any:
     blocks = _FENCED.findall(reply)
     text = blocks[0] if len(blocks) == 1 else reply.strip()
     try:
-        data = json.loads(text)
+        data = json.loads(text, parse_float=_number)
     except ValueError:
         data = text  # A label often comes without its quotes.
     try:
@@ -83,3 +84,8 @@ def _parse(reply: str | Failed, adapter: TypeAdapter[Any]) -> Any:
     if is_no_number or (isinstance(data, bool) and not isinstance(answer, bool)):
         return Failed(f"the reply {text!r} does not fit the type")
     return answer
+
+
+def _number(text: str) -> float | Decimal:
+    """A float, unless that would lose a digit which `output=Decimal` asks for."""
+    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Decimal(text)

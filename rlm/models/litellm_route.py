@@ -11,11 +11,11 @@ from typing import Any
 from rlm.errors import InputError
 from rlm.models import wire
 from rlm.models.failures import Failure
+from rlm.models.loop_thread import LoopThread
 from rlm.models.protocol import Completion, Message
 from rlm.models.secrets import holds_secret
 from rlm.models.served import Listing
 from rlm.models.spec import Model, check_key
-from rlm.models.threads import LoopThread
 
 # Without these, litellm fetches files, loads any .env that it finds, and logs to stdout.
 _IMPORT_SETTINGS = {

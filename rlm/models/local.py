@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from rlm.errors import InputError
 from rlm.models.protocol import Completion, Message, ModelError, ModelInfo
 from rlm.models.spec import Model, output_tokens
-from rlm.models.threads import in_thread
 from rlm.models.tokens import estimate_tokens
 from rlm.models.wire import without_images
+from rlm.threads import in_thread
 
 if TYPE_CHECKING:
-    from rlm.models.engine import Engine
+    from rlm.models.generator import Generator
 
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 # A small model can repeat itself to the limit, at a few tokens a second.
@@ -24,7 +24,7 @@ _DEFAULT_OUTPUT_TOKENS = 512
 _SMALL_PARAMETERS = 4e9
 
 _lock = threading.Lock()
-_engines: dict[str, Engine] = {}
+_generators: dict[str, Generator] = {}
 
 
 def installed() -> bool:
@@ -35,19 +35,19 @@ class LocalModel:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._source = model.name.partition("/")[2] or DEFAULT
-        self._engine: Engine | None = None
+        self._generator: Generator | None = None
 
     async def open(self) -> ModelInfo:
         return self._describe(await self._loaded())
 
     def count_tokens(self, text: str) -> int:
-        return self._engine.count_tokens(text) if self._engine else estimate_tokens(text)
+        return self._generator.count_tokens(text) if self._generator else estimate_tokens(text)
 
     async def complete(self, messages: Sequence[Message]) -> Completion:
-        engine = await self._loaded()
-        info, stop = self._describe(engine), threading.Event()
+        generator = await self._loaded()
+        info, stop = self._describe(generator), threading.Event()
         try:
-            work = engine.submit([without_images(message) for message in messages], info, stop)
+            work = generator.submit([without_images(message) for message in messages], info, stop)
             return await asyncio.wrap_future(work)
         except ModelError:
             raise
@@ -59,13 +59,13 @@ class LocalModel:
     async def close(self) -> None:
         """The weights stay loaded for the next session."""
 
-    async def _loaded(self) -> Engine:
-        if self._engine is None:
-            self._engine = await in_thread(lambda: _load(self._source))
-        return self._engine
+    async def _loaded(self) -> Generator:
+        if self._generator is None:
+            self._generator = await in_thread(lambda: _load(self._source))
+        return self._generator
 
-    def _describe(self, engine: Engine) -> ModelInfo:
-        window = self._model.context_window or engine.context_window
+    def _describe(self, generator: Generator) -> ModelInfo:
+        window = self._model.context_window or generator.context_window
         ceiling = _DEFAULT_OUTPUT_TOKENS if self._source == DEFAULT else None
         notice = (
             f"{self._source} is a very small model, for trying the tool: its answers are often wrong. "
@@ -76,21 +76,21 @@ class LocalModel:
             context_window=window,
             max_output_tokens=output_tokens(self._model, window, ceiling),
             priced=True,
-            notices=(notice,) if engine.parameters < _SMALL_PARAMETERS else (),
+            notices=(notice,) if generator.parameters < _SMALL_PARAMETERS else (),
         )
 
 
-def _load(source: str) -> Engine:
+def _load(source: str) -> Generator:
     if not installed():
         raise InputError("A local model needs torch and transformers: pip install 'rlm-jupyter[local]'")
     with _lock:
-        if source not in _engines:
+        if source not in _generators:
             try:
-                from rlm.models.engine import Engine
+                from rlm.models.generator import Generator
 
-                _engines[source] = Engine(source)
+                _generators[source] = Generator(source)
             except InputError:
                 raise
             except Exception as error:  # The hub, the disk and each weight format have errors of their own.
                 raise InputError(f"Cannot load the local model {source!r}: {error}") from error
-        return _engines[source]
+        return _generators[source]

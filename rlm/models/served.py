@@ -10,9 +10,9 @@ from rlm.models.protocol import Completion, ContextOverflow, Message, ModelError
 from rlm.models.retry import GaveUp, Retrier
 from rlm.models.secrets import public_url, scrub
 from rlm.models.spec import Model, output_tokens
-from rlm.models.threads import in_thread
 from rlm.models.tokens import estimate_tokens
 from rlm.models.wire import without_images
+from rlm.threads import in_thread
 
 _LONGEST_ERROR = 1000
 _ADVICE = {

@@ -38,9 +38,8 @@ def list_sessions() -> Iterator[Listed]:
 
 
 def listed(folder: SessionFolder) -> Listed:
-    driven = (
-        folder.is_driven()
-    )  # Before reading, so that a run which ends meanwhile is not taken for crashed.
+    # Asked before reading, so that a run which ends meanwhile is not taken for crashed.
+    driven = folder.is_driven()
     alive = folder.live_kernel() is not None
     try:
         journal = folder.read()

@@ -67,6 +67,11 @@ def test_replies_are_validated_against_a_type_from_the_kernel(desk):
     assert desk[0](code).output == ["a", "b", 2]
 
 
+def test_a_reply_keeps_all_its_digits_as_a_decimal(desk):
+    code = "from decimal import Decimal\nfinal(str(llm_query('12345678901234567.89', output=Decimal)))"
+    assert desk[0](code).output == "12345678901234567.89"
+
+
 def test_a_failed_item_loses_no_other_and_cannot_pass_for_an_answer(desk):
     uses = ["final(got)", "got.count('x')", "bool(got[1])", "f'{got[2]}'", "(pd.Series(got) == 'a').sum()"]
     result = desk[0](
@@ -168,12 +173,30 @@ def test_children_get_values_by_reference_nest_to_a_depth_and_count_as_the_paren
     assert child.status == "completed" and len({event.session_id for event in events}) == 3
 
 
+def test_a_child_that_has_answered_is_not_paid_for_again_after_a_crash():
+    ask = "n = rlm_query('child', {'part': [1, 2]})\n"
+    model = by_task(top=[ask + "import os; os._exit(1)", ask + "final(n)"], child=["final(sum(part))"])
+    result = Agent(model).run("top")
+    assert (result.output, result.usage.by_role["child"].calls) == (3, 1)
+
+
+def test_a_childs_tool_cannot_wait_for_the_kernel_that_waits_for_it():
+    def peek() -> int:
+        return session.get("x")
+
+    model = by_task(top=["x = 1\nfinal(rlm_query('child'))"], child=["peek()", "final(len('ab'))"])
+    with Agent(model, tools=[peek]).session() as session:
+        assert session.run("top").output == 2
+    assert "kernel waits for this call" in model.calls[2][-1].content
+
+
 def test_a_child_stops_when_its_parent_does():
     model = by_task(top=["rlm_query('endless')"], endless=["while True: pass"])
     result = Agent(model, limits=Limits(seconds=6)).run("top")
     (child,) = SessionFolder.find(result.session_id).read().of(e.ChildFinished)
     assert (result.status, child.status) == ("halted", "halted")
     assert SessionFolder.find(child.child).live_kernel() is None
+    assert SessionFolder.find(child.child).read().last(e.RunFinished).status == "halted"
 
 
 def test_an_agent_is_another_agents_tool():

@@ -22,9 +22,9 @@ STORY = Message("user", "Write a long story about a ledger.")
 
 
 @pytest.fixture
-def engine():
+def generator():
     describe(TINY)
-    return local._engines[SOURCE]
+    return local._generators[SOURCE]
 
 
 def test_it_is_free_knows_its_window_and_warns_of_its_size():
@@ -33,7 +33,7 @@ def test_it_is_free_knows_its_window_and_warns_of_its_size():
     assert "often wrong" in info.notices[0]
 
 
-def test_a_call_that_reuses_a_prefix_gives_what_transformers_gives_from_scratch(engine, capfd):
+def test_a_call_that_reuses_a_prefix_gives_what_transformers_gives_from_scratch(generator, capfd):
     first = [
         Message("system", "You keep the accounts of a small bakery in Leeds."),
         Message("user", "Hello."),
@@ -44,27 +44,27 @@ def test_a_call_that_reuses_a_prefix_gives_what_transformers_gives_from_scratch(
     completion = ask(TINY, second)
 
     chat = [{"role": message.role, "content": message.content} for message in second]
-    inputs = engine._tokenizer.apply_chat_template(
+    inputs = generator._tokenizer.apply_chat_template(
         chat, add_generation_prompt=True, return_tensors="pt", return_dict=True
     )
     length = inputs["input_ids"].shape[1]
-    expected = engine._network.generate(**inputs, max_new_tokens=6, do_sample=False)[0, length:]
-    assert completion.text == engine._tokenizer.decode(expected)
+    expected = generator._network.generate(**inputs, max_new_tokens=6, do_sample=False)[0, length:]
+    assert completion.text == generator._tokenizer.decode(expected)
     assert (completion.input_tokens, completion.output_tokens) == (length, 6)
     assert opening.input_tokens <= completion.cached_tokens < length
     assert completion.cut and completion.dollars == 0
     assert capfd.readouterr().out == ""
 
 
-def test_generation_ends_with_the_first_python_block(engine, monkeypatch):
+def test_generation_ends_with_the_first_python_block(generator, monkeypatch):
     block = "```python\nfinal(1)\n```"
-    tokens = iter(engine._encode(f"{block}\nOutput: 999\n```python\nfinal(999)\n```"))
-    monkeypatch.setattr(engine, "_next_token", lambda *_: next(tokens))
+    tokens = iter(generator._encode(f"{block}\nOutput: 999\n```python\nfinal(999)\n```"))
+    monkeypatch.setattr(generator, "_next_token", lambda *_: next(tokens))
     completion = ask(TINY.name, [STORY])
     assert (completion.text, completion.cut) == (block, False)
 
 
-def test_a_cancelled_call_stops_reading_and_the_next_one_is_sound(engine):
+def test_a_cancelled_call_stops_reading_and_the_next_one_is_sound(generator):
     expected = ask(TINY, [STORY]).text
     passes, started, cancelled = [], threading.Event(), threading.Event()
 
@@ -82,7 +82,7 @@ def test_a_cancelled_call_stops_reading_and_the_next_one_is_sound(engine):
             cancelled.set()
             return await chat.complete([STORY])
 
-    with engine._network.register_forward_pre_hook(hold):
+    with generator._network.register_forward_pre_hook(hold):
         assert asyncio.run(cancel()).text == expected
     assert len(passes) == 1 + 6
 

@@ -22,7 +22,6 @@ async def main(folder, scheduler=None):
 
 if __name__ == "__main__":
     sys.addaudithook(stay_on_loopback)
-    sys.modules.update(
-        dict.fromkeys(["rlm", "rlm_kernels", "contextfields"])
-    )  # A cluster need not have them.
+    # A cluster need not have them.
+    sys.modules.update(dict.fromkeys(["rlm", "rlm_kernels", "contextfields"]))
     asyncio.run(main(*sys.argv[1:]))

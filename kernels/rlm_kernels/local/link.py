@@ -138,10 +138,10 @@ class LocalLink:
         await asyncio.to_thread(copy)
 
     async def kill(self) -> str:
-        if self._keeper:
-            await self._keeper.ask("kill")
-            if not self._keeper.death.done():
-                self._keeper.death.set_result("it was stopped")
+        if keeper := self._keeper:
+            await keeper.ask("kill")
+            if not keeper.death.done():
+                keeper.death.set_result("it was stopped")
         return self._last_words()
 
     async def close(self, *, keep_seconds: float | None = None) -> None:

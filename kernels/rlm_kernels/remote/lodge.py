@@ -69,10 +69,7 @@ class Lodge:
     def read(self, path: str, at: int, size: int) -> bytes:
         root, parts = self.folders.state, path.split("/")
         if blobs.NAME.fullmatch(parts[-1]) and (self.folders.inputs / parts[-1]).exists():
-            root, parts = (
-                self.folders.inputs,
-                parts[-1:],
-            )  # An input that was loaded here, unknown to the host.
+            root, parts = self.folders.inputs, parts[-1:]  # Loaded here, and so unknown to the host.
         with open_within(root, *parts) as file:
             file.seek(at)
             return file.read(size)

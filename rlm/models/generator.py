@@ -50,7 +50,7 @@ class _Cache:
             self.tokens, self.state = [], None
 
 
-class Engine:
+class Generator:
     """One model's weights. Calls run one at a time, in order of arrival."""
 
     def __init__(self, source: str) -> None:

@@ -1,4 +1,4 @@
-"""Work kept off the caller's event loop, on threads that never hold up Ctrl-C."""
+"""An event loop for a library that must stay on one."""
 
 from __future__ import annotations
 
@@ -6,25 +6,9 @@ import asyncio
 import atexit
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-
-
-async def in_thread(work: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, whose thread a closing loop would wait for, even through a download."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="rlm-model-open", daemon=True).start()
-    return await asyncio.wrap_future(future)
 
 
 class LoopThread:
