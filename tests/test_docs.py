@@ -1,11 +1,16 @@
-"""The manual's links lead somewhere, and its core snippets run. Other pages are run by their own tests."""
+"""The manual's links lead somewhere, and its snippets run.
+
+Those that need a server, a notebook or the long-task protocol run in the tests of their own folders.
+"""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from rlm.engine import models
-from tests.support import ROOT, scripted
+from rlm import Agent
+from tests import manual
+from tests.support import ROOT, require_module, scripted
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 STEPS = {
@@ -22,6 +27,12 @@ STEPS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _beside_a_ledger(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("ledger.csv").write_text(manual.LEDGER)
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -34,14 +45,40 @@ def test_every_link_leads_somewhere(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
 
 
-@pytest.mark.parametrize("name", [*STEPS, "docs/context.md", "docs/security.md"])
-def test_the_python_snippets_run(name, tmp_path, monkeypatch, capsys):
-    steps, printed = STEPS.get(name, ([], ""))
-    model = scripted(*steps)
-    monkeypatch.setattr(models, "connect", lambda _: model)
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "ledger.csv").write_text("id,vendor,amount\nA1,Acme,6000.50\nA2,Bolt,20.00\n")
-    snippets = re.findall(r"^```python\n(.*?)^```", (ROOT / name).read_text(), re.MULTILINE | re.DOTALL)
-    for snippet in snippets:
-        exec(snippet, {"__name__": "__main__"})
-    assert snippets and printed in capsys.readouterr().out and len(model.calls) == len(steps)
+@pytest.mark.parametrize("page", [*STEPS, "docs/context.md", "docs/security.md"])
+def test_the_snippets_on_agents_run(page, monkeypatch, capsys):
+    steps, printed = STEPS.get(page, ([], ""))
+    manual.use_model(monkeypatch, model := scripted(*steps))
+    assert manual.run(manual.snippets(page))["Agent"] is Agent
+    assert printed in capsys.readouterr().out and len(model.calls) == len(steps)
+
+
+def test_the_snippets_on_models_run():
+    assert manual.run(manual.snippets("docs/models.md"))["result"].output == 42
+
+
+def test_the_snippet_on_data_runs(capsys):
+    Path("ledger.csv").write_text('Supplier,Amount\nAcme,"51,884,640.00"\nBolt,(3.21)\n')
+    assert manual.run(manual.snippets("docs/data.md"))["ledger"]["Amount"].tolist() == [51_884_640, -3.21]
+    assert "2 rows x 2 columns" in capsys.readouterr().out
+
+
+def test_the_snippet_on_evidence_runs():
+    result = Agent(scripted("final(len(policy))")).run("How long is it?", {"policy": "Pay once."})
+    assert manual.run(manual.snippets("docs/evidence.md"), result=result, policy="Pay once.")["outcome"]
+    assert "How long is it?" in Path("report.html").read_text()
+
+
+def test_the_snippets_on_knowledge_run(monkeypatch, capsys):
+    manual.use_model(monkeypatch, manual.always("final(ledger['amount'].sum())"))
+    monkeypatch.setenv("ERP_TOKEN", "scripted")
+    manual.run(manual.snippets("docs/knowledge.md"))["memory"].close()
+    assert "contract of 2024" in capsys.readouterr().out and Path("ledger.map.yaml").exists()
+
+
+def test_the_snippets_on_tuning_run(monkeypatch, capsys):
+    require_module("gepa")
+    model = manual.always("final(ledger['cents'].iloc[2] / 100)", "<instructions>Be exact.</instructions>")
+    manual.use_model(monkeypatch, model)
+    assert manual.run(manual.snippets("docs/tuning.md"))["tuned"].baseline == 0.5
+    assert "completed" in capsys.readouterr().out and Path("tuned.md").exists()

@@ -1,6 +1,8 @@
 """Sub-calls, child agents and the distiller."""
 
 import asyncio
+import contextlib
+import itertools
 
 import pandas as pd
 import pytest
@@ -192,9 +194,11 @@ def test_a_childs_tool_cannot_wait_for_the_kernel_that_waits_for_it():
 
 def test_a_child_stops_when_its_parent_does():
     model = by_task(top=["rlm_query('endless')"], endless=["while True: pass"])
-    result = Agent(model, limits=Limits(seconds=6)).run("top")
-    (child,) = SessionFolder.find(result.session_id).read().of(e.ChildFinished)
-    assert (result.status, child.status) == ("halted", "halted")
+    with contextlib.closing(iter(Agent(model).stream("top"))) as events:  # Closing it cancels the run.
+        asking, _ = itertools.islice((one for one in events if isinstance(one, e.StepStarted)), 2)
+    parent = SessionFolder.find(asking.session_id).read()
+    (child,) = parent.of(e.ChildFinished)
+    assert (parent.last(e.RunFinished).status, child.status) == ("halted", "halted")
     assert SessionFolder.find(child.child).live_kernel() is None
     assert SessionFolder.find(child.child).read().last(e.RunFinished).status == "halted"
 

@@ -21,6 +21,14 @@ from rlm.testing import ModelError, step
 from tests.endpoint import Endpoint
 from tests.support import RLM, prompt_text, rlm_cli, scripted, wait_until
 
+KILLED_TWICE = """
+import os, pathlib, sys
+if "rlm_kernels.guest" in sys.orig_argv:
+    folder = pathlib.Path(__file__).parent
+    (folder / f"start-{os.getpid()}").touch()
+    if len(list(folder.glob("start-*"))) < 3:
+        os.kill(os.getpid(), 9)
+"""
 HANG = """
 import subprocess, time
 total += 1000
@@ -256,6 +264,13 @@ def test_a_kernel_that_exits_as_it_starts_shows_its_stderr(tmp_path, monkeypatch
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with pytest.raises(RLMError, match=r"(?s)did not start.*code 1.*this ipykernel is broken"):
         Agent(scripted(), sandbox="off").session()
+
+
+def test_a_kernel_that_is_killed_as_it_starts_is_started_again(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(KILLED_TWICE)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert Agent(scripted("final(len('ab'))"), sandbox="off").run("Go.").output == 2
+    assert len(list(tmp_path.glob("start-*"))) == 3
 
 
 def test_the_typed_copy_of_a_lazy_csv_belongs_to_its_session(home, tmp_path, monkeypatch):

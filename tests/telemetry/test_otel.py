@@ -8,6 +8,7 @@ from rlm import Agent, InputError, Memory, Model, tool
 from rlm import events as e
 from rlm.telemetry import OpenTelemetry
 from rlm.testing import step
+from tests import manual
 from tests.endpoint import Endpoint, Reply
 from tests.support import require_module, rlm_cli, scripted
 
@@ -191,3 +192,15 @@ def test_the_command_line_exports_and_a_refusing_collector_fails_nothing():
 def test_an_endpoint_must_be_a_url():
     with pytest.raises(InputError, match="is a URL"):
         OpenTelemetry("collector:4318")
+
+
+def test_the_manuals_snippets_run(monkeypatch, capsys):
+    manual.use_model(monkeypatch, manual.always("final(sum(amounts))"))
+    with collecting() as collector:
+        swaps = {"http://localhost:4318": collector.url}
+        agent = manual.run(manual.snippets("docs/telemetry.md"), swaps)["agent"]
+        agent.run("Add up.", {"amounts": [1]})
+        for provider in agent._settings.on_event._providers:
+            provider.shutdown()
+    assert capsys.readouterr().out.endswith("\n3.75\n")
+    assert "invoke_agent rlm" in [span.name for span in collector.spans]

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from jupyter_client.asynchronous.client import AsyncKernelClient
 
 _START_SECONDS = 180
+_START_RETRIES = 2
+"""Whatever ended the last kernel, such as a shortage of memory, may also end the next as it starts."""
 _READ_BYTES = 200_000
 
 
@@ -54,6 +56,18 @@ class LocalLink:
         return self.launch.sandbox is not None
 
     async def start(self, serve: CallServer) -> bool:
+        try:
+            for _ in range(_START_RETRIES):
+                with contextlib.suppress(KernelDied):
+                    return await self._start(serve)
+            return await self._start(serve)
+        except (KernelDied, TimeoutError) as error:
+            assert self._runtime
+            cause = str(error) or f"it did not answer within {_START_SECONDS} s"
+            log = _read_text(self._runtime.log).strip()[-2000:]
+            raise KernelError(f"The kernel did not start: {cause}.\n{log}".strip()) from None
+
+    async def _start(self, serve: CallServer) -> bool:
         await self._disconnect()
         self.launch.folders.create()
         joined = await self._join()
@@ -69,7 +83,8 @@ class LocalLink:
             self._keeper.order("launch", **self.launch.order(self._runtime))
         self._client = await asyncio.to_thread(_new_client, self._runtime.connection_file)
         if not joined:
-            await self._await_first_reply()
+            await self.send(frames.dumps({"id": 0, "function": "ping", "arguments": {}}))
+            await asyncio.wait_for(self.receive(), _START_SECONDS)
         return joined
 
     async def _join(self) -> bool:
@@ -86,16 +101,6 @@ class LocalLink:
             await self._keeper.hang_up(wait=False)
         self._runtime = Runtime.create()
         self._keeper = await KeeperLine.spawn(self._runtime.folder, self._remove, inherited_environment())
-
-    async def _await_first_reply(self) -> None:
-        assert self._runtime
-        try:
-            await self.send(frames.dumps({"id": 0, "function": "ping", "arguments": {}}))
-            await asyncio.wait_for(self.receive(), _START_SECONDS)
-        except (KernelDied, TimeoutError) as error:
-            cause = str(error) or f"it did not answer within {_START_SECONDS} s"
-            log = _read_text(self._runtime.log).strip()[-2000:]
-            raise KernelError(f"The kernel did not start: {cause}.\n{log}".strip()) from None
 
     async def send(self, body: str) -> None:
         assert self._client
