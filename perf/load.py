@@ -22,11 +22,13 @@ def holdings() -> dict[str, float]:
     time.sleep(0.5)  # The endpoint's own threads end just after their connections do.
     gc.collect()
     process = psutil.Process()
-    counts = {"processes": len(process.children(recursive=True)), "descriptors": process.num_fds()}
+    memory = process.memory_info()
     return {
-        **counts,
+        "processes": len(process.children(recursive=True)),
+        "descriptors": process.num_fds(),
         "threads": process.num_threads(),
-        "MB": round(process.memory_full_info().uss / 2**20, 1),
+        # Anonymous memory. USS would move by megabytes as other programs map the same libraries.
+        "MB": round((memory.rss - memory.shared) / 2**20, 1),
     }
 
 

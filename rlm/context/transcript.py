@@ -50,6 +50,7 @@ class Transcript:
         self._policy, self._images = policy, images and policy.show_plots
         self._read = 0
         self._started: e.StepStarted | None = None
+        self._new_inputs: list[str] = []
         self.entries: list[Entry] = []
         self.lineage = Lineage()
 
@@ -70,8 +71,10 @@ class Transcript:
         match event:
             case e.InputsAdded():
                 self._add("inputs", event.summary, event)
+                self._new_inputs = [stored.name for stored in event.inputs]
             case e.RunStarted():
-                self._add("task", wording.task(event), event)
+                self._add("task", wording.task(event, self._new_inputs), event)
+                self._new_inputs = []
             case e.Told(by_user=True):
                 self._add("instruction", f"The user adds: {event.text}", event)
             case e.Told():

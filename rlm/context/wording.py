@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from rlm.context.sizes import clip
 from rlm.events import HELPER_HEADING, KernelRestored, PersonRan, RunStarted, StepFinished, StepStarted
@@ -15,16 +15,21 @@ from rlm_kernels.reports import Changes
 Redact = Callable[[str], str]
 
 _DELIMITER = re.compile(r"<(?=\s*/?\s*output\b)", re.IGNORECASE)
-_VARIABLE_CHARS = 700
+_VARIABLE_CHARS, _NAMED_INPUT_CHARS = 700, 80
 _NEVER_ANSWERS = ("check", "draft", "draft.compare", "discover", "recall", "remember", "used")
 
 
-def task(event: RunStarted) -> str:
-    """It ends on the form of a reply, which small models lose if they read it only earlier."""
+def task(event: RunStarted, new_inputs: Sequence[str] = ()) -> str:
+    """It ends on where the data is and on the form of a reply, which small models lose if told only earlier.
+
+    It does not say "read no file": the mere word makes them call `read_csv`.
+    """
     answer = f"a value of type {event.output}" if event.output else "the answer"
-    return (
-        f"Task: {event.task}\nWrite a ```python code block that computes {answer} and passes it to final()."
-    )
+    form = f"Write a ```python code block that computes {answer} and passes it to final()."
+    names = ", ".join(f"`{name}`" for name in new_inputs)
+    if 0 < len(names) <= _NAMED_INPUT_CHARS:
+        form = f"The data is already in the variable{'s' * (len(new_inputs) > 1)} {names}. {form}"
+    return f"Task: {event.task}\n{form}"
 
 
 def replaced(inputs: Iterable[str]) -> str:
@@ -94,6 +99,8 @@ def variables(shapes: Mapping[str, str], chars: int) -> str:
 def _reminder(event: StepFinished) -> str:
     """Small models compute the answer and stop. They copy a reminder, so it names only what exists."""
     report = event.report
+    if report.status == "error":  # Or they reply with a copy of the error.
+        return "Write a corrected ```python code block."
     if report.status != "ok" or len(shown(event)) > 300:
         return ""
     tree = tree_of(event.code)

@@ -166,7 +166,7 @@ class Engine:
             )
             run = Run(self, settings, self.journal.run + 1, task)
             await run.prepare()
-            self.prompt.require_room(run.system(), wording.task(started), new_run=True)
+            self.prompt.require_room(run.system(), wording.task(started, list(inputs or ())), new_run=True)
             return await self._conduct(run, started, unused)
 
     async def resume(self, settings: Settings | None = None, decision: e.Event | None = None) -> Result:

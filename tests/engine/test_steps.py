@@ -152,6 +152,16 @@ def test_a_bare_expression_is_shown_and_the_reminder_names_what_exists(run, repl
     assert "final(total)" in replies.told(2)
 
 
+def test_a_task_names_the_inputs_that_are_new_and_a_failure_asks_for_code():
+    model = scripted("1 / 0", "final(a)", "final(b)")
+    with Agent(model).session({"a": 1, "b": 2}) as session:
+        session.run("First.")
+        session.run("Second.")
+    first, failure, second = (call[-1].content for call in model.calls)
+    assert "already in the variables `a`, `b`." in first and "already in" not in second
+    assert failure.endswith("</output>\nWrite a corrected ```python code block.")
+
+
 def test_large_amounts_are_shown_in_full(run, replies):
     run("pd.Series([51884636.79, 0.1 + 0.2])", COUNT)
     assert "51884636.79" in replies.told()
