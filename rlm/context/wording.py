@@ -15,7 +15,7 @@ from rlm_kernels.reports import Changes
 Redact = Callable[[str], str]
 
 _DELIMITER = re.compile(r"<(?=\s*/?\s*output\b)", re.IGNORECASE)
-_VARIABLE_CHARS, _NAMED_INPUT_CHARS = 700, 80
+_VARIABLE_CHARS, _NAMED_INPUT_CHARS, _FIELD_CHARS = 700, 80, 300
 _NEVER_ANSWERS = ("check", "draft", "draft.compare", "discover", "recall", "remember", "used")
 
 
@@ -25,11 +25,17 @@ def task(event: RunStarted, new_inputs: Sequence[str] = ()) -> str:
     It does not say "read no file": the mere word makes them call `read_csv`.
     """
     answer = f"a value of type {event.output}" if event.output else "the answer"
-    form = f"Write a ```python code block that computes {answer} and passes it to final()."
+    form = f"Write a ```python code block that computes {answer} and passes it {_how(event)}."
     names = ", ".join(f"`{name}`" for name in new_inputs)
     if 0 < len(names) <= _NAMED_INPUT_CHARS:
         form = f"The data is already in the variable{'s' * (len(new_inputs) > 1)} {names}. {form}"
     return f"Task: {event.task}\n{form}"
+
+
+def _how(event: RunStarted) -> str:
+    """Asked for a record, small models pass its fields as separate arguments unless they see the call."""
+    fields = ", ".join(f'"{name}": ...' for name in (event.output_schema or {}).get("properties", ()))
+    return f"as final({{{fields}}})" if 0 < len(fields) <= _FIELD_CHARS else "to final()"
 
 
 def replaced(inputs: Iterable[str]) -> str:

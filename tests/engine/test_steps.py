@@ -162,6 +162,13 @@ def test_a_task_names_the_inputs_that_are_new_and_a_failure_asks_for_code():
     assert failure.endswith("</output>\nWrite a corrected ```python code block.")
 
 
+def test_a_task_that_wants_a_record_shows_the_call(run, replies):
+    run(COUNT, output=audit.Audit)
+    assert replies.told(0).endswith(
+        'passes it as final({"total": ..., "count": ..., "over_threshold": ...}).'
+    )
+
+
 def test_large_amounts_are_shown_in_full(run, replies):
     run("pd.Series([51884636.79, 0.1 + 0.2])", COUNT)
     assert "51884636.79" in replies.told()
