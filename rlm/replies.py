@@ -17,7 +17,7 @@ _OPENING = re.compile(
     re.MULTILINE,
 )
 _PYTHON = re.compile(r"\{?(i?python3?|py3?|repl)\b", re.IGNORECASE)
-_TAGGED = re.compile(r"<python>(.*?)</python>", re.DOTALL)
+_TAGGED = re.compile(r"<python[ a-z]*>(.*?)</python[ a-z]*>", re.DOTALL)
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)|\A.*?\n</think>(?=\n)", re.DOTALL)
 """Some chat templates put the opening tag in the prompt, so that the reply has only the closing one."""
 

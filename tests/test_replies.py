@@ -11,6 +11,7 @@ from rlm.replies import as_replayed, parse
         ("```Python \r\nx = 1\r\ny = 2\r\n```\r\n", "x = 1\ny = 2"),
         ("```py\nfinal(x)```", "final(x)"),
         ("<python>\nx = 1\n</python>", "x = 1"),
+        ("<python code block>\nx = 1\n</python code block>", "x = 1"),
         ("n = t['a'].count()\nfinal(n)", "n = t['a'].count()\nfinal(n)"),
         ("~~~python\nx = 1\n~~~", "x = 1"),
         ("1. First:\n   ```python\n   if a:\n       b()\n   ```", "if a:\n    b()"),
