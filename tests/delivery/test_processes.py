@@ -157,6 +157,7 @@ def test_a_started_run_is_steered_and_cancelled_and_its_key_stays_in_memory(home
     assert not any(key.encode() in path.read_bytes() for path in home.rglob("*") if path.is_file())
     assert command("cancel", run.id)[0] == 2
     assert Agent(scripted("final(kept)")).resume(run.id).output == 42
+    assert command("cancel", run.id)[0] == 0  # The resumed run was kept alive too.
 
 
 def test_a_run_that_cannot_start_says_why_to_its_caller(home, tmp_path):
