@@ -108,9 +108,9 @@ class Agent(Generic[T_co]):
         **options: Unpack[Options],
     ) -> Result:
         """Answer `task` in a session of its own. In `inputs`, a `str` is text and a `Path` is loaded."""
-        settings = self._with(output=output, limits=limits, **options)
         with Portal() as portal:
-            return portal.call(opening.run_once(settings, task, inputs))
+            result: Result = portal.call(self.arun(task, inputs, output=output, limits=limits, **options))
+        return result
 
     @overload
     async def arun(

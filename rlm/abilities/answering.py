@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rlm.abilities.typed_figures import typed_figures, was_shown
+from rlm.abilities.typed_figures import setters, typed_figures, was_shown
 from rlm.contracts import Mismatch
 from rlm.engine.ability import Ability, Function
 from rlm.engine.calls import origin
@@ -45,11 +45,7 @@ class Answering(Ability):
     def _typed_figure_warnings(self) -> list[str]:
         started, earlier = self.run.last(StepStarted), self.run.journal.of(StepFinished)
         assert started
-
-        def code_that_set(name: str) -> str:
-            return next((step.code for step in reversed(earlier) if name in step.report.changes.bound), "")
-
-        figures = typed_figures(started.code, code_that_set)
+        figures = typed_figures(started.code, setters(earlier))
         outputs = [shown(step) for step in earlier] if figures else []
         seen = {figure: was_shown(figure, outputs) for figure in figures}
         verdicts = {True: "An earlier step showed", False: "No earlier step showed"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from rlm.events import Answered, Drafted, StepFinished, StepStarted
@@ -36,6 +36,11 @@ def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, li
     return typed
 
 
+def setters(steps: Sequence[StepFinished]) -> Callable[[str], str]:
+    """From a variable's name to the code of the last of `steps` that changed it."""
+    return lambda name: next((step.code for step in reversed(steps) if name in step.report.changes.bound), "")
+
+
 def was_shown(figure: str, outputs: Iterable[str]) -> bool:
     typed = Decimal(figure.replace(",", ""))
     places = max(-int(typed.as_tuple().exponent), 2)
@@ -48,11 +53,7 @@ def was_shown(figure: str, outputs: Iterable[str]) -> bool:
 
 def _calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[ast.expr]]:
     code = next((one.code for one in reversed(journal.of(StepStarted)) if one.step == candidate.step), "")
-    earlier = [step for step in reversed(journal.of(StepFinished)) if step.seq < candidate.seq]
-
-    def code_that_set(name: str) -> str:
-        return next((step.code for step in earlier if name in step.report.changes.bound), "")
-
+    code_that_set = setters([step for step in journal.of(StepFinished) if step.seq < candidate.seq])
     if isinstance(candidate, Answered):
         return _calls(code, "final", code_that_set)
     calls = _calls(code, "draft", code_that_set)

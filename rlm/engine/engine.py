@@ -55,8 +55,8 @@ class Engine:
         """Made by `opening`."""
         self.folder, self.journal, self.settings, self.sandbox = folder, journal, settings, sandbox
         self.parent, self._held = parent, contextlib.ExitStack()
-        self.depth: int = parent.engine.depth + 1 if parent else 0
         self.ancestry: tuple[str, ...] = (*(parent.engine.ancestry if parent else ()), folder.id)
+        self.depth = len(self.ancestry) - 1
         listener = settings.on_event or (None if settings.rehearse else notebook_view())
         self.listeners: Listeners = parent.engine.listeners if parent else Listeners(listener)
         self._models: Models = parent.engine._models if parent else Models()
