@@ -8,11 +8,13 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from numbers import Integral
 from typing import Any
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
+from contextfields.kinds import is_a
 from rlm.errors import InputError
 from rlm.plain import as_json
 from rlm_kernels.codec import record_fields
@@ -78,6 +80,8 @@ class TypeContract(Contract):
         try:
             checked = self._adapter.validate_python(given, by_alias=True, by_name=True)
         except ValidationError as error:
+            if _write_keys_as_text(given, error):
+                return self._convert(given)
             raise Mismatch(_explain(error)) from None
         if problems := list(_losses(given, checked, "")):
             raise Mismatch("; ".join(problems[:_SHOWN_ERRORS]))
@@ -147,6 +151,41 @@ def _unframed(table: Any) -> Any:
         return table
     table = table.astype(object).where(table.notna(), None)
     return table.to_dict("records") if table.ndim == 2 else table.to_dict()
+
+
+def _write_keys_as_text(given: Any, error: ValidationError) -> bool:
+    """In place, where the type wants `str` keys. Returns whether any key changed."""
+    refused = (item["loc"] for item in error.errors() if item["type"] == "string_type")
+    places = {place[:-2] for place in refused if place[-1:] == ("[key]",)}
+    changed = False
+    for mapping in (_at_place(given, place) for place in sorted(places, key=len, reverse=True)):
+        if type(mapping) is dict:
+            written = {_key_text(key): item for key, item in mapping.items()}
+            if len(written) < len(mapping):
+                raise Mismatch("some keys become equal when written as text")
+            changed |= written.keys() != mapping.keys()
+            mapping.clear()
+            mapping.update(written)
+    return changed
+
+
+def _at_place(value: Any, place: tuple[int | str, ...]) -> Any:
+    """pydantic's place may also name the member of a union, and gives an unusual key by its `repr`."""
+    for part in place:
+        if type(value) is dict:
+            value = next((item for key, item in value.items() if part in (key, repr(key))), value)
+        elif type(value) in (list, tuple) and isinstance(part, int):
+            value = value[part]
+    return value
+
+
+def _key_text(key: object) -> object:
+    if key != key:  # NaT passes for a date.
+        return key
+    if isinstance(key, dt.datetime) and key.tzinfo is None and key == dt.datetime.combine(key, dt.time()):
+        return str(key.date())
+    is_whole = isinstance(key, Integral) and not isinstance(key, bool)
+    return str(key) if is_whole or isinstance(key, dt.date) or is_a(key, "pandas", "Period") else key
 
 
 def _pairs(given: Any, checked: Any, path: str) -> Iterator[tuple[Any, Any, str]]:

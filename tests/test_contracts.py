@@ -131,3 +131,24 @@ def test_literals_that_reach_final_are_found(code, figures):
 def test_a_figure_counts_as_shown_only_to_its_own_precision():
     assert was_shown("9161.1", ["total 9,161.100000001"])
     assert not was_shown("250", ["2500", "250.4", "INV-250"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "expected"),
+    [
+        (dict[str, int], {pd.Period("2024-01", "M"): 3}, {"2024-01": 3}),
+        (dict[str, int], {pd.Timestamp("2024-01-05"): 3, 7: 4}, {"2024-01-05": 3, "7": 4}),
+        (dict[str, int], {pd.Timestamp("2024-01-05 09:30"): 3}, {"2024-01-05 09:30:00": 3}),
+        (dict[str, int] | None, pd.Series([3], [2024]), {"2024": 3}),
+        (list[dict[str, dict[int, int]]], [{2024: {1: 2}}], [{"2024": {1: 2}}]),
+        (dict[str, dict[str, int]], {pd.Period("2024", "Y"): {1: 2}}, {"2024": {"1": 2}}),
+    ],
+)
+def test_periods_dates_and_integers_become_text_where_text_keys_are_wanted(kind, given, expected):
+    assert contract_for(kind).check(given).value == expected
+
+
+@pytest.mark.parametrize("given", [{1: 2, "1": 3}, {1.5: 2}, {True: 2}, {None: 2}, {pd.NaT: 2}])
+def test_keys_that_would_merge_or_have_no_usual_text_are_refused(given):
+    with pytest.raises(Mismatch):
+        contract_for(dict[str, int]).check(given)

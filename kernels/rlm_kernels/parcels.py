@@ -25,6 +25,7 @@ import cloudpickle
 from typing_extensions import TypedDict
 
 from rlm_kernels.blobs import Blobs, Namer, digest
+from rlm_kernels.copy_on_write import track_sharing
 
 _OWN_FILE_BYTES = 256 * 1024
 """Smaller buffers stay in the pickle: a file and a mapping each would cost more than they save."""
@@ -148,7 +149,11 @@ def send(value: object, blobs: Blobs) -> Parcel:
 def unpack(parcel: Parcel, blobs: Blobs, *, verify: bool = False) -> Any:
     views = [blobs.map(name, verify=verify) for name in parcel["blobs"]]
     stream = views.pop(0) if parcel["stream"] is None else base64.b64decode(parcel["stream"])
-    return pickle.loads(stream, buffers=views)
+    reader = pickle.Unpickler(io.BytesIO(stream) if isinstance(stream, bytes) else stream, buffers=views)
+    value = reader.load()
+    if stream.find(b"pandas.core", 0) >= 0:
+        track_sharing(reader.memo.copy().values())
+    return value
 
 
 def stream_of(parcel: Parcel, blobs: Blobs) -> bytes | mmap.mmap:

@@ -36,6 +36,8 @@ class StepReport(_Report):
     """Characters left out of the middle of `output`."""
     value: str | None = None
     """The last expression, as shown."""
+    value_is_display: bool = False
+    """It is made to be looked at, as a styled table is, and is no answer."""
     error: str | None = None
     line: int | None = None
     """Where the step failed or was stopped."""

@@ -21,6 +21,7 @@ def assemble(run: Run) -> list[Ability]:
         "abilities.answering:Answering": True,
         "abilities.stalls:Stalls": True,
         "abilities.looking:Looking": True,
+        "abilities.input_watch:InputWatch": True,
         "cluster.ability:Cluster": settings.cluster,
         "cluster.ability:FarFiles": settings.kernel,
         "longtask.planning:Planning": settings.protocol != "off",

@@ -117,7 +117,7 @@ def _reminder(event: StepFinished) -> str:
             return ""
         case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[ast.Name() as value])):
             answer = ast.unparse(value)
-        case ast.Expr(value=value) if report.value is not None:
+        case ast.Expr(value=value) if report.value is not None and not report.value_is_display:
             answer = ast.unparse(value)
         case ast.Assign(targets=[ast.Name(id=name)]) if name in report.changes.bound and not report.notes:
             answer = name

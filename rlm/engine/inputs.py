@@ -124,12 +124,13 @@ def load_input(name: str, value: object) -> Loaded:
         raise InputError(f"The input {name!r} cannot be read: {error}") from error
 
 
-def changed_files(stored: e.StoredInput) -> Iterator[str]:
+def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator[str]:
     """Files of an input that are no longer as they were when it was loaded."""
     for file in stored.files:
         try:
             now = Path(file.path).stat()
-            if (now.st_size, now.st_ctime_ns, now.st_mtime_ns) == (file.size, file.mtime_ns, file.mtime_ns):
+            settled = now.st_ctime_ns == file.mtime_ns or now.st_ctime <= unchanged_until
+            if settled and (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns):
                 continue  # Untouched. A time that was set back shows in ctime.
             if file.sha256 is None:
                 same = (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns)

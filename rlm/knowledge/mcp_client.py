@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import importlib
+import json
 import shlex
 import tempfile
 from collections.abc import AsyncIterator
@@ -146,7 +147,8 @@ class Connection:
         server = self.server
         if server._is_url:
             headers = {name: server._expanded(value) for name, value in server.headers.items()}
-            async with httpx2.AsyncClient(headers=headers, timeout=None) as http:
+            hooks = {"response": [_require_answer]}
+            async with httpx2.AsyncClient(headers=headers, timeout=None, event_hooks=hooks) as http:
                 yield streamable_http_client(self._url(), http_client=http, keep_open_on_network_error=True)
         else:
             command, *args = map(server._expanded, shlex.split(server.target))
@@ -160,6 +162,27 @@ class Connection:
                 holder.cancel()
             self._release.set()
             await asyncio.wait([holder])
+
+
+async def _require_answer(response: Any) -> None:
+    """The SDK takes any reply that it cannot use for a refusal, though a gateway's may follow the action."""
+    import httpx2
+
+    status, request = response.status_code, response.request
+    streams = response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
+    if streams or 300 <= status < 500 and status not in (408, 499):
+        return
+    if request.method == "POST" and _json_rpc(request.content).get("method") == "tools/call":
+        answer = _json_rpc(await response.aread())
+        if "error" not in answer and not (response.is_success and "result" in answer):
+            raise httpx2.RemoteProtocolError(f"HTTP {status} came in place of an answer", request=request)
+
+
+def _json_rpc(body: bytes) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):
+        if isinstance(message := json.loads(body), dict) and "jsonrpc" in message:
+            return message
+    return {}
 
 
 def _first_cause(error: BaseException) -> BaseException:

@@ -17,7 +17,7 @@ from rlm.knowledge.mcp_tools import tools_of
 from rlm.settings import Settings
 from rlm.store.settings import stored_options, to_stored
 from rlm.testing import step
-from tests.endpoint import Endpoint
+from tests.endpoint import Endpoint, Fault
 from tests.support import require_module, rlm_cli, wait_until
 
 require_module("mcp")
@@ -192,3 +192,39 @@ def test_a_file_of_servers_is_named_as_on_the_command_line(tmp_path, monkeypatch
         assert (server.target, server.cwd) == ("serve 'a b'", str(tmp_path / "work"))
     with pytest.raises(InputError, match="not a dict"):
         Settings().updated(mcp=entry)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "state"),
+    [
+        (504, b"<html>Gateway Timeout</html>", "unknown"),
+        (502, {"error": "upstream reset"}, "unknown"),
+        (200, b"<html>Please wait</html>", "unknown"),
+        (500, {"jsonrpc": "2.0", "id": None, "error": {"code": -32603, "message": "No."}}, "failed"),
+        (403, b"Forbidden", "failed"),
+    ],
+)
+def test_an_action_is_unknown_unless_it_was_refused(agent_with, replies, status, body, state):
+    results = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "gateway", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "pay", "inputSchema": {"type": "object"}}]},
+    }
+
+    def gateway(request):
+        method = request.body["method"]
+        if method in results:
+            return Fault(200, {"jsonrpc": "2.0", "id": request.body["id"], "result": results[method]})
+        return (
+            Fault(status, body)
+            if method == "tools/call"
+            else Fault(404 if "id" in request.body else 202, b"")
+        )
+
+    with Endpoint(gateway) as endpoint:
+        replies.code("pay()", "final(len('a'))")
+        result = agent_with(mcp=endpoint.url).run("Pay.")
+    assert [action.state for action in result.actions] == [state]

@@ -4,15 +4,25 @@ from __future__ import annotations
 
 import base64
 import functools
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
+from contextfields.kinds import is_a
+from rlm_kernels.guest import fonts
+from rlm_kernels.guest.html_text import html_text
 from rlm_kernels.guest.output import plain, shorten
 
 _MOST_PLOTS = 12
+_STYLED_ROWS = 60
+_BARE_REPR = re.compile(r"<[\w.]+( object)?( at 0x\w+)?>")
+_PLOTLY = "application/vnd.plotly.v1+json"
+_NOT_KEPT = "[display not kept: only text and matplotlib plots are]"
 _ROWS, _COLUMNS, _CELL_CHARS = 20, 20, 200
+_EXCEL_READERS = {"xlsx": "openpyxl", "xlsm": "openpyxl", "xls": "xlrd", "xlsb": "pyxlsb", "ods": "odf"}
 
 
 def configure_pandas() -> None:
@@ -28,6 +38,9 @@ def _configure_pandas_once() -> None:
     pd.set_option("display.float_format", "{:.15g}".format)
     pd.set_option("display.width", 200)
     pd.set_option("display.max_columns", 40)
+    for kind, usual in _EXCEL_READERS.items():
+        if not find_spec(usual):
+            pd.set_option(f"io.excel.{kind}.reader", "calamine")
 
 
 def as_text(value: Any) -> str:
@@ -36,6 +49,25 @@ def as_text(value: Any) -> str:
     if numpy and isinstance(value, numpy.number | numpy.bool_ | numpy.str_):
         value = value.item()
     return shorten(repr(value))
+
+
+def rich_text(value: Any) -> str | None:
+    """For a value whose `repr` says nothing of what a notebook would show."""
+    if is_a(value, "pandas.io.formats.style", "Styler"):
+        return html_text(value.to_html(max_rows=_STYLED_ROWS))
+    if is_a(value, "IPython.core.display", "HTML"):
+        return html_text(value.data or "") or _NOT_KEPT
+    if is_a(value, "IPython.core.display", "Markdown", "Latex"):
+        return str(value.data)
+    return _NOT_KEPT if is_a(value, "plotly.basedatatypes", "BaseFigure") else None
+
+
+def _published_text(data: dict[str, Any]) -> str:
+    text = data.get("text/plain", "")
+    if text and not _BARE_REPR.fullmatch(text) and _PLOTLY not in data:
+        return str(text)
+    rich = data.get("text/markdown") or data.get("text/latex") or html_text(data.get("text/html", ""))
+    return str(rich or (text if data.keys() <= {"text/plain"} else _NOT_KEPT))
 
 
 def as_table(value: Any) -> dict[str, object] | None:
@@ -65,12 +97,13 @@ def collected(shell: Any, write: Callable[[str], None]) -> Iterator[list[dict[st
             write("[plot]\n" if kept else f"[plot not kept: a step keeps {_MOST_PLOTS}]\n")
             if kept:
                 displays.append({"png": base64.b64encode(png).decode() if isinstance(png, bytes) else png})
-        elif text := data.get("text/plain"):
+        elif text := _published_text(data):
             write(f"{text}\n")
 
     shell.display_pub.register_hook(keep)
-    try:
-        yield displays
-    finally:
-        shell.events.trigger("post_execute")  # matplotlib shows its open figures here.
-        shell.display_pub.unregister_hook(keep)
+    with fonts.glyph_warnings_folded(write):
+        try:
+            yield displays
+        finally:
+            shell.events.trigger("post_execute")  # matplotlib shows its open figures here.
+            shell.display_pub.unregister_hook(keep)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
-import sys
+import ast
+import linecache
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from rlm_kernels.errors import CodecError, HostCallError
+from rlm_kernels.guest.hints import hints_for
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import shorten
 
@@ -32,7 +33,7 @@ def describe(error: BaseException, label: str, namespace: Namespace, reads: Iter
     else:
         kind = "Error" if isinstance(error, HostCallError | CodecError) else type(error).__name__
         lines.append(shorten(f"{kind}: {_message(error)}".removesuffix(": "), 2000))
-    return "\n".join([*lines, *_hints(error, namespace, list(reads))])
+    return "\n".join([*lines, *hints_for(error, _failed_statement(error, label), namespace, list(reads))])
 
 
 def _message(error: BaseException) -> str:
@@ -42,38 +43,13 @@ def _message(error: BaseException) -> str:
         return "(its message cannot be shown)"
 
 
-def _hints(error: BaseException, namespace: Namespace, reads: list[str]) -> Iterator[str]:
-    inputs = ", ".join(f"`{name}`" for name in list(namespace.inputs)[:20])
-    match error:
-        case SystemExit():
-            yield "exit() ends only this step. The variables are still here."
-        case NameError(name=str(name)):
-            if near := _nearest(name, namespace.variables()):
-                yield f"Did you mean `{near}`?"
-            elif inputs:
-                yield f"Compute it first. The data is in {inputs}."
-        case FileNotFoundError() if inputs:
-            yield f"Read no file: the data is already loaded in {inputs}."
-        case KeyError(args=(str(key),)) | AttributeError(name=str(key)):
-            yield from _column_hints(key, namespace, reads, unsure=isinstance(error, AttributeError))
-
-
-def _column_hints(key: str, namespace: Namespace, reads: list[str], *, unsure: bool) -> Iterator[str]:
-    pandas = sys.modules.get("pandas")
-    wanted = key.removeprefix("Column not found: ")
-    frames = [name for name in reads if pandas and isinstance(namespace.values.get(name), pandas.DataFrame)]
-    for name in frames[:3]:
-        columns = [str(column) for column in namespace.values[name].columns]
-        if wanted in columns:
-            continue
-        if near := _nearest(wanted, columns):
-            yield f"`{name}` has no column {wanted!r}. Did you mean {near!r}?"
-        elif not unsure:
-            more = f" and {len(columns) - 20} more" if len(columns) > 20 else ""
-            yield f"The columns of `{name}` are {columns[:20]}{more}."
-
-
-def _nearest(word: str, choices: Iterable[str]) -> str | None:
-    folded = {choice.strip().casefold(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.strip().casefold(), folded, n=1)
-    return folded[matches[0]] if matches else None
+def _failed_statement(error: BaseException, label: str) -> ast.stmt | None:
+    """The innermost one of this step that the error passed through."""
+    line = next((frame.lineno for frame in reversed(own_frames(error)) if frame.filename == label), None)
+    try:
+        tree = ast.parse("".join(linecache.getlines(label)))
+    except (SyntaxError, ValueError):  # It holds a magic, or never ran.
+        return None
+    statements = [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+    around = [node for node in statements if line and node.lineno <= line <= (node.end_lineno or 0)]
+    return around[-1] if around else None

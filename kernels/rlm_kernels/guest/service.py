@@ -14,7 +14,7 @@ from typing import Any
 from rlm_kernels import codec, frames, parcels
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
-from rlm_kernels.guest import host, pickling, turn, upstream
+from rlm_kernels.guest import fonts, host, pickling, turn, upstream
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import Output
 from rlm_kernels.guest.people import People
@@ -34,6 +34,7 @@ def install(kernel: Any, folders: Folders, transport: host.Transport) -> None:
     global _guest
     host.use(transport)
     turn.follow_threads()
+    fonts.add_fallback_on_import()
     _guest = Guest(kernel, folders)
 
 

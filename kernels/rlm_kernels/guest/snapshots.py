@@ -20,6 +20,7 @@ from rlm_kernels import blobs as blob_files
 from rlm_kernels import parcels
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelError
+from rlm_kernels.guest import context_settings
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.scanning import Scan
 
@@ -45,6 +46,8 @@ class Snapshots:
     def write(self, scan: Scan, submodules: Iterable[str]) -> str:
         groups = [{"names": names, **packed.parcel} for names, packed in scan.groups]
         manifest = {"format": FORMAT, "versions": _versions(), "imports": sorted(submodules)}
+        if settings := context_settings.stored():
+            manifest["settings"] = settings
         data = json.dumps({**manifest, "groups": groups, "unsaved": scan.unsaved}).encode()
         name = blob_files.digest(data)
         if name == self.latest:
@@ -82,8 +85,10 @@ class Snapshots:
             lost[original] += "; it is the original input again"
         namespace.values.update(values)
         submodules.update(manifest["imports"])
-        changed = "; ".join(_version_changes(manifest))
-        return name, lost, [f"The environment has changed: {changed}."] if changed else []
+        notes = context_settings.restore(manifest.get("settings", {}))
+        if changed := "; ".join(_version_changes(manifest)):
+            notes.append(f"The environment has changed: {changed}.")
+        return name, lost, notes
 
     def _read(self, names: Sequence[str]) -> tuple[str | None, dict[str, Any] | None]:
         """The first of `names` that is whole."""

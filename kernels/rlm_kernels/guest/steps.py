@@ -6,6 +6,7 @@ import ast
 import asyncio
 import builtins
 import contextlib
+import contextvars
 import inspect
 import linecache
 import signal
@@ -16,9 +17,9 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from rlm_kernels.errors import StopStep
-from rlm_kernels.guest import displays, failures, reading, stopping
+from rlm_kernels.guest import context_settings, displays, failures, reading, stopping
 from rlm_kernels.guest.namespace import Namespace
-from rlm_kernels.guest.output import Output
+from rlm_kernels.guest.output import Output, shorten
 
 
 class Steps:
@@ -45,10 +46,12 @@ class Steps:
         stopping.begin_step()
         with displays.collected(self._shell, self._output.write) as shown:
             try:
-                with self._as_a_step():
+                with context_settings.watched(), self._as_a_step():
                     value = self._execute(self._prepare(code, label, report), label)
                     if value is not None:
-                        report["value"] = displays.as_text(value)
+                        rich = displays.rich_text(value)
+                        report["value"] = displays.as_text(value) if rich is None else shorten(rich)
+                        report["value_is_display"] = rich is not None
                         shown.extend(filter(None, [displays.as_table(value)]))
             except BaseException as error:
                 report |= self._outcome(stopping.cause() or error, error, label, report["reads"])
@@ -83,7 +86,8 @@ class Steps:
     def _await(self, coroutine: Any) -> Any:
         self._loop = self._loop or asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
-        task = self._loop.create_task(coroutine)
+        context = contextvars.copy_context()
+        task = self._loop.create_task(coroutine, context=context)
         try:
             return self._loop.run_until_complete(task)
         finally:
@@ -92,6 +96,7 @@ class Steps:
                 self._loop.run_until_complete(asyncio.wait([task]))
             if not task.cancelled():
                 task.exception()
+            context_settings.adopt(context)
 
     @contextlib.contextmanager
     def _as_a_step(self) -> Iterator[None]:

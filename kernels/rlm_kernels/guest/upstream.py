@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import functools
 import signal
 import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
+
+from rlm_kernels.guest import context_settings
 
 T = TypeVar("T")
 
@@ -104,5 +107,9 @@ async def outside_loop(function: Callable[[], T]) -> T:
             asyncio._set_running_loop(loop)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Only a step's own code may be interrupted.
-    loop.call_soon(call)
-    return await done
+    context = contextvars.copy_context()
+    loop.call_soon(call, context=context)
+    try:
+        return await done
+    finally:
+        context_settings.adopt(context)  # ipykernel handles every message in one context, so cells share it.

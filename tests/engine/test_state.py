@@ -1,0 +1,103 @@
+"""State that must be the same in every step, and with or without a restore."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from rlm import Agent, Limits
+from rlm.evidence import verify
+from rlm.testing import step
+from tests.support import prompt_text, scripted
+
+HALF_UP = "import decimal\ndecimal.getcontext().rounding = decimal.ROUND_HALF_UP"
+CENTS = "str(decimal.Decimal('2.665').quantize(decimal.Decimal('0.01')))"
+
+
+@pytest.mark.parametrize("wait", ["", "import asyncio\nawait asyncio.sleep(0)\n"], ids=["plain", "awaiting"])
+def test_steps_share_one_context(wait):
+    model = scripted(
+        f"{wait}{HALF_UP}\nnp.seterr(divide='raise')", f"final([{CENTS}, np.geterr()['divide']])"
+    )
+    result = Agent(model).run("Round.")
+    assert result.output == ["2.67", "raise"] and verify(result.session_id)
+
+
+def test_rounding_and_float_errors_survive_a_restore_without_a_warning():
+    halted = Agent(scripted(f"{HALF_UP}\nnp.seterr(divide='raise')"), limits=Limits(steps=1)).run("Round.")
+    model = scripted(f"final([{CENTS}, np.geterr()['divide']])")
+    result = Agent(model).resume(halted.session_id, limits=Limits(steps=2))
+    assert (result.output, result.warnings) == (["2.67", "raise"], [])
+
+
+def test_the_model_is_told_of_a_setting_that_a_restore_lost():
+    model = scripted("np.set_printoptions(precision=2)", "import os; os._exit(1)", "final(len('a'))")
+    Agent(model).run("Go.")
+    assert "back at their defaults: format_options" in prompt_text(model.calls[-1])
+
+
+def test_related_frames_stay_independent_when_handed_over_and_when_restored():
+    table = pd.DataFrame({"date": pd.to_datetime(["2024-01-01", "2024-01-02"])})
+    model = scripted(
+        "t = pair['t']\npair['c'].loc[0, 'date'] = pd.Timestamp('1999-01-01')\nc = t.dropna()",
+        "import os; os._exit(1)",
+        "c.loc[1, 'date'] = pd.Timestamp('1998-01-01')\nfinal([x.date.dt.year.tolist() for x in (t, c)])",
+    )
+    result = Agent(model).run("Go.", {"pair": {"t": table, "c": table.dropna()}})
+    assert result.output == [[2024, 2024], [2024, 1998]]
+
+
+def database(path, amount):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("CREATE TABLE IF NOT EXISTS t (amount)")
+        connection.execute("INSERT INTO t VALUES (?)", [amount])
+
+
+def parquet(path, amount):
+    pd.DataFrame({"amount": [amount]}).to_parquet(path)
+
+
+def documents(path, amount):
+    path.mkdir(exist_ok=True)
+    for name in "ab":
+        (path / f"{name}.md").write_text(f"We paid {amount}.")
+
+
+def between_steps(source, change):
+    def second(_):
+        change()
+        return step("repr(data)")
+
+    model = scripted("repr(data)", second, "final(len(repr(data)))")
+    return Agent(model).run("Go.", {"data": source}), model
+
+
+@pytest.mark.parametrize(("name", "write"), [("a.db", database), ("a.parquet", parquet), ("docs", documents)])
+def test_an_input_that_is_read_at_query_time_warns_when_it_changes(tmp_path, name, write):
+    from rlm import Table
+
+    write(path := tmp_path / name, 30)
+    result, model = between_steps(
+        Table(path, lazy=True) if write is parquet else path, lambda: write(path, 60)
+    )
+    (warning,) = result.warnings
+    assert "has changed or gone since it was loaded as `data`" in warning
+    assert warning in prompt_text(model.calls[-1])
+
+
+def test_a_commit_that_reaches_only_the_log_warns_too(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "a.db")) as connection:
+        connection.execute("PRAGMA journal_mode=WAL")
+    database(path, 30)
+    with closing(sqlite3.connect(path, check_same_thread=False, isolation_level=None)) as writer:
+        result, _ = between_steps(path, lambda: writer.execute("INSERT INTO t VALUES (30)"))
+    assert "a.db has changed" in result.warnings[0]
+
+
+def test_a_file_that_is_only_touched_or_already_in_memory_gives_no_warning(tmp_path):
+    database(path := tmp_path / "a.db", 30)
+    assert between_steps(path, lambda: os.utime(path))[0].warnings == []
+    parquet(path := tmp_path / "a.parquet", 30)
+    assert between_steps(path, lambda: parquet(path, 60))[0].warnings == []
