@@ -42,6 +42,18 @@ def summarize(
     It is never longer than `budget`, apart from the text that a policy or `auto_upgrade=False` asks for.
     An integer `auto_upgrade` is the size in characters above which a value is summarised.
     """
+    return input_section(inputs, fields, auto_upgrade, budget, rows=True)
+
+
+def input_section(
+    inputs: Mapping[str, Loaded],
+    fields: Mapping[str, ContextField],
+    auto_upgrade: bool | int,
+    budget: int,
+    *,
+    rows: bool,
+) -> str:
+    """Without `rows`, the text must never change: stored runs hold its hash, in their `rlm_query` calls."""
     if unknown := [repr(name) for name in fields if name not in inputs]:
         raise InputError(
             f"context_fields names {listed(unknown)}, but the inputs are {listed([*map(repr, inputs)], 20)}."
@@ -50,6 +62,8 @@ def summarize(
     blocks, roll = _within_reach(blocks, budget)
     room = budget - len(roll) - len(_GAP) * max(len(blocks) + bool(roll) - 1, 0)
     for block in blocks:
+        if rows and block.policy.samples and not block.asked:
+            block.outliner.style = replace(block.outliner.style, rows=True)
         block.outline()
     _add_joins(blocks)
     # Small values stay whole only while each fits its share.
@@ -181,10 +195,10 @@ def _whole(value: Any, most: int) -> str | None:
 
 
 def _as_csv(table: Any, rows: slice) -> str:
-    from contextfields.summary.tables import as_frame
+    from contextfields.summary.tables import as_frame, has_labels
 
     frame = as_frame(table).iloc[rows]
-    return frame.to_csv(index=frame.index.names != [None] or frame.index.dtype.kind not in "iu").rstrip("\n")
+    return frame.to_csv(index=has_labels(frame)).rstrip("\n")
 
 
 def _excerpt(value: Any, chars: int, end: str) -> str:

@@ -13,3 +13,5 @@ class Style:
     preview: int = PREVIEW_CHARS
     full: bool = False
     most_columns: int = 400
+    rows: bool = False
+    """Show a few whole rows of each table."""

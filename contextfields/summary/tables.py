@@ -68,12 +68,15 @@ def table_lines(name: str, kind: str, profile: TableProfile, style: Style) -> li
     return lines
 
 
+def has_labels(table: Any) -> bool:
+    """Whether a pandas index says more than each row's position."""
+    return bool(table.index.names != [None] or table.index.dtype.kind not in "iu")
+
+
 def index_lines(table: Any) -> list[Line]:
-    if not (is_frame(table) or is_a(table, "pandas", "Series")):
+    if not (is_frame(table) or is_a(table, "pandas", "Series")) or not has_labels(table):
         return []
     index = table.index
-    if index.names == [None] and index.dtype.kind in "iu":
-        return []
     names = ", ".join(literal(name, _NAME_CHARS) for name in index.names if name is not None)
     return [Line(f"Index (not a column): {names or 'unnamed'}, {index.dtype}", Rank.NAME)]
 
@@ -82,7 +85,7 @@ def first_rows(table: Any, style: Style) -> list[Line]:
     if not (style.full and style.samples) or is_relation(table):
         return []
     head = as_frame(table[:3] if not hasattr(table, "iloc") else table.iloc[:3]).iloc[:, :30]
-    rows = (", ".join(_value(cell) for cell in row) for row in head.itertuples(index=False, name=None))
+    rows = (", ".join(value_text(cell) for cell in row) for row in head.itertuples(index=False, name=None))
     return (
         [Line("\n".join(["First rows:", *rows]), Rank.PREVIEW, noun="preview", elastic=True)]
         if len(head)
@@ -96,7 +99,7 @@ def _facts(column: ColumnProfile, style: Style) -> list[str]:
     is_category = column.distinct is not None and column.distinct <= CATEGORIES and not column.is_unique
     facts = [" and ".join(column.types)] if column.types else []
     if style.samples and column.low is not None:
-        facts.append(f"{_value(column.low, column.places)} to {_value(column.high, column.places)}")
+        facts.append(f"{value_text(column.low, column.places)} to {value_text(column.high, column.places)}")
     if column.places:
         facts.append(counted(column.places, "decimal"))
     if column.negatives:
@@ -109,10 +112,10 @@ def _facts(column: ColumnProfile, style: Style) -> list[str]:
     facts += _distinct(column, style)
     if column.variants:
         count, one, other = column.variants
-        pair = f" ({_value(one)}, {_value(other)})" if style.samples else ""
+        pair = f" ({value_text(one)}, {value_text(other)})" if style.samples else ""
         facts.append(f"{counted(count, 'value')} also spelled with other case or spaces{pair}")
     if column.looks_like:
-        strays = f" like {', '.join(map(_value, column.strays))}" if style.samples else ""
+        strays = f" like {', '.join(map(value_text, column.strays))}" if style.samples else ""
         facts.append(
             f"{column.looks_like}s stored as text" + (f", with others{strays}" if column.strays else "")
         )
@@ -131,7 +134,8 @@ def _distinct(column: ColumnProfile, style: Style) -> list[str]:
     if not (style.samples and column.common):
         return facts
     shown = [
-        _value(value) + (f" x{count:,}" if style.full and count > 1 else "") for value, count in column.common
+        value_text(value) + (f" x{count:,}" if style.full and count > 1 else "")
+        for value, count in column.common
     ]
     is_all = column.distinct == len(shown) and not column.sampled
     if (
@@ -143,7 +147,7 @@ def _distinct(column: ColumnProfile, style: Style) -> list[str]:
     return [*facts, f"e.g. {', '.join(shown[: 10 if style.full else _EXAMPLES])}"]
 
 
-def _value(value: Any, places: int | None = None) -> str:
+def value_text(value: Any, places: int | None = None, chars: int = _VALUE_CHARS) -> str:
     if value is pd.NaT or value is pd.NA:
         return "null"
     if isinstance(value, float | np.floating):
@@ -152,4 +156,4 @@ def _value(value: Any, places: int | None = None) -> str:
         return str(value.date() if value.time() == time() and value.tzinfo is None else value)
     if is_a(value, "decimal", "Decimal") or is_a(value, "datetime", "date", "time"):
         return str(value)
-    return literal(value, _VALUE_CHARS)
+    return literal(value, chars)

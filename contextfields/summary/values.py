@@ -85,6 +85,7 @@ class Outliner:
 
     def _table(self, name: str, table: Any) -> list[Line]:
         from contextfields.summary import tables
+        from contextfields.summary.rows import row_lines
 
         kind, profile = tables.profile_table(table, self.style)
         self.tables.append((name, profile))
@@ -94,7 +95,8 @@ class Outliner:
                 f'Not in memory, and not pandas. Query it: sql("SELECT ... FROM {name}") gives a DataFrame.'
             )
             rest.insert(0, Line(advice, Rank.WARNING))
-        return [head, *tables.index_lines(table), *rest, *tables.first_rows(table, self.style)]
+        preview = row_lines(table, profile.rows) if self.style.rows else tables.first_rows(table, self.style)
+        return [head, *tables.index_lines(table), *rest, *preview]
 
     def _collection(self, name: str, value: Any, members: list[Any]) -> list[Line]:
         lines = [Line(f"{name}: {type(value).__name__} of {counted(len(value), 'item')}", elastic=True)]
@@ -105,7 +107,9 @@ class Outliner:
         return _with_rest(lines, len(value) - len(members))
 
     def _database(self, name: str, database: Any) -> list[Line]:
+        from contextfields.engine import identifier
         from contextfields.summary.relations import profile_sqlite
+        from contextfields.summary.rows import TINY_ROWS, row_lines
         from contextfields.summary.tables import table_lines
 
         dialect = "SQLite" if database.dialect == "sqlite" else "DuckDB"
@@ -120,6 +124,9 @@ class Outliner:
                 profile = profile_sqlite(database, table, member.style.most_columns)
                 self.tables.append((label, profile))
                 lines += table_lines(label, "table", profile, member.style)
+                if self.style.rows:
+                    head = database.query(f"SELECT * FROM {identifier(table)} LIMIT {TINY_ROWS}")
+                    lines += row_lines(head, profile.rows)
             else:
                 lines += member.lines(label, database[table])
         return _with_rest(lines, len(database) - _MOST_MEMBERS)
@@ -141,7 +148,7 @@ class Outliner:
         else:
             flat = value.reshape(-1)
             table = pd.DataFrame(flat if value.dtype.names else {"values": flat}, copy=False)
-        facts = Outliner(replace(self.style, full=False))._table(name, table)[1:]
+        facts = Outliner(replace(self.style, full=False, rows=False))._table(name, table)[1:]
         return [
             Line(f"{name}: {shape(value)}", elastic=True),
             *(line for line in facts if line.noun == "column"),

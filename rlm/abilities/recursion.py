@@ -37,8 +37,9 @@ class Recursion(Ability):
 
     async def terms(self) -> dict[str, object]:
         """The parent's kernel summarises the child's inputs, since the host cannot open them."""
-        await self.run.engine.open_models()
-        return {"budget": self.run.engine.prompt.input_chars, "samples": self.run.engine.shows_samples}
+        engine = self.run.engine
+        await engine.open_models()
+        return {"budget": engine.prompt.input_chars, "samples": engine.shows_samples, "rows": True}
 
     async def query(
         self, task: str, inputs: dict[str, dict[str, Any]], summary: str, schema: dict[str, Any] | None

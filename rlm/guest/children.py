@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from contextfields import ContextField, load, portable, summarize
+from contextfields import ContextField, load, portable
 from contextfields.loaded import Loaded
 from contextfields.shape import shape
+from contextfields.summaries import input_section
 from rlm.contracts import Mismatch, contract_for
 from rlm_kernels import parcels
 from rlm_kernels.blobs import Blobs
@@ -22,7 +23,8 @@ def rlm_query(task: str, inputs: Mapping[str, Any] | None = None, output: Any = 
     terms = host.call("_child_terms")
     loaded: dict[str, Loaded] = {name: load(value) for name, value in (inputs or {}).items()}
     fields = {} if terms["samples"] else dict.fromkeys(loaded, ContextField(samples=False))
-    summary = summarize(loaded, fields, budget=terms["budget"]) if loaded else ""
+    # The summary is part of the call's key. A replay gets the recorded terms, and so the recorded summary.
+    summary = input_section(loaded, fields, True, terms["budget"], rows=terms.get("rows", False))
     (guest.folders.state / "outbox").mkdir(exist_ok=True)
     outbox = Blobs(guest.folders.state / "outbox", guest.folders.inputs)  # An unchanged input is not copied.
     sent = {
