@@ -3,13 +3,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test test-servers lint
 
 demo: .venv/.core $(if $(filter-out local local/%,$(RLM_MODEL)),,.venv/.local)
 	$(BIN)/python examples/demo.py
 
 test: .venv/.dev
 	$(BIN)/python -m pytest -n 3 --dist loadfile
+
+# Needs llama-server and ollama on the PATH.
+test-servers: .venv/.dev .venv/.local
+	$(BIN)/python -m pytest tests/servers
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

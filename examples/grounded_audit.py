@@ -1,6 +1,6 @@
 """Audit a generated ledger that the model never sees, and compare its answer with the truth.
 
-    python examples/grounded_audit.py --rows 1000000 --model anthropic/claude-sonnet-4-5
+    python examples/grounded_audit.py --rows 1000000 --model anthropic/claude-sonnet-5-5
 
 Exits with 1 unless the total, the count and the ids all match exactly.
 """

@@ -1,6 +1,6 @@
 """Reconcile a generated ledger against a bank statement, through milestones, checks and a review.
 
-    python examples/reconcile.py --model anthropic/claude-sonnet-4-5
+    python examples/reconcile.py --model anthropic/claude-sonnet-5-5
     python examples/reconcile.py
 
 Without --model the replies are scripted. That shows the protocol, and says nothing of any model's skill:

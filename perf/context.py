@@ -35,7 +35,7 @@ class Meter:
     def add(self, messages: list[Message]) -> None:
         text = "".join(message.content for message in messages)
         extends = text.startswith(self._last)
-        cached = len(self._last if extends else os.path.commonprefix([self._last, text]))  # noqa: RUF071
+        cached = len(self._last if extends else os.path.commonprefix([self._last, text]))
         self.weighted += len(text) - 0.9 * cached
         self.sizes.append(len(text))
         self.times.append(time.perf_counter())

@@ -118,7 +118,7 @@ class _Runner:
         for call in (call for journal in earlier if journal for call in journal.of(e.Spending)):
             if self._budget:
                 self._budget.count(call)
-                self._budget.sub_calls += call.role == "sub"
+                self._budget.sub_calls += call.is_sub_call
         waiting = enumerate(zip(items, earlier, strict=True))
 
         async def work() -> None:
@@ -139,7 +139,9 @@ class _Runner:
             if isinstance(event, e.RunStarted) and not sessions and not earlier:
                 sessions.append(event.session_id)
                 self._roster.add(item.key, event.session_id)
-            if self._budget and isinstance(event, e.ModelCalled):  # A child's calls arrive here too.
+            if self._budget and isinstance(
+                event, e.ModelCalled | e.ModelFailed
+            ):  # A child's arrive here too.
                 self._budget.count(event)
             return self._settings.on_event(event) if self._settings.on_event else None
 

@@ -23,7 +23,7 @@ from rlm.errors import InputError
 from rlm.events import Event
 from rlm.limits import Limits
 from rlm.models.protocol import ChatModel
-from rlm.models.spec import Model
+from rlm.models.spec import Model, placed
 from rlm.tools import Tool, tool
 from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox
@@ -120,9 +120,14 @@ class Settings:
         return self.updated(**options)
 
     def updated(self, **options: Any) -> Settings:
-        settings = dataclasses.replace(
-            self, **{name: _accept(name, value) for name, value in options.items()}
-        )
+        accepted = {name: _accept(name, value) for name, value in options.items()}
+        if "model" in accepted:
+            accepted["model"] = placed(accepted["model"], self.model)
+        if "sub_model" in accepted:
+            accepted["sub_model"] = placed(
+                accepted["sub_model"], self.sub_model, accepted.get("model", self.model)
+            )
+        settings = dataclasses.replace(self, **accepted)
         if settings.keep_alive and not settings.persist:
             raise InputError("keep_alive needs a stored session, so it cannot go with persist=False.")
         _ = settings.contract

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-import re
 import textwrap
 import threading
 from collections.abc import Awaitable, Callable, Sequence
@@ -14,6 +13,7 @@ from rlm.errors import InputError
 from rlm.models.protocol import Completion, ContextOverflow, Message, ModelError, ModelInfo
 from rlm.models.spec import default_output_tokens
 from rlm.models.tokens import estimate_tokens
+from rlm.replies import fenced
 
 __all__ = ["Completion", "ContextOverflow", "Message", "ModelError", "ScriptedModel", "step"]
 
@@ -23,9 +23,7 @@ _Responder: TypeAlias = Callable[[list[Message]], _Reply | Awaitable[_Reply]]
 
 def step(code: str) -> str:
     """A reply that runs `code`, dedented."""
-    code = textwrap.dedent(code).strip("\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}python\n{code}\n{fence}"
+    return fenced(textwrap.dedent(code).strip("\n"))
 
 
 class ScriptedModel:

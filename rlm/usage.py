@@ -18,7 +18,7 @@ class Usage:
     dollars: float | None = 0.0
     """None if any call's price is unknown."""
     estimated: bool = False
-    """A provider reported no usage for some call, so its tokens are our estimate."""
+    """Some call failed or came with no usage, so its tokens are our estimate."""
     by_role: Mapping[str, Usage] = field(default_factory=dict, repr=False)
     by_model: Mapping[str, Usage] = field(default_factory=dict, repr=False)
 
@@ -28,10 +28,12 @@ class Usage:
 
     def __str__(self) -> str:
         cost = "cost unknown" if self.dollars is None else f"${self.dollars:,.4f}"
-        return f"{self.calls:,} model call{'s' * (self.calls != 1)}, {self.tokens:,} tokens, {cost}"
+        text = f"{self.calls:,} model call{'s' * (self.calls != 1)}, {self.tokens:,} tokens, {cost}"
+        return text + " (estimated)" * self.estimated
 
 
 def usage_of(calls: Sequence[Spending]) -> Usage:
+    calls = [call for call in calls if call.outcome == "answered" or call.input_tokens]
     by_role, by_model = _split(calls, lambda call: call.role), _split(calls, lambda call: call.model)
     return replace(_total(calls), by_role=by_role, by_model=by_model)
 

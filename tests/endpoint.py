@@ -3,11 +3,12 @@
     with Endpoint(["first reply", Fault(429, headers={"Retry-After": "0"}), "second reply"]) as endpoint:
         Model("openai/scripted", api_base=endpoint.url)                       # the direct route
         Model("openai/scripted", api_base=endpoint.url, use_litellm=True)
-        Model("anthropic/claude-sonnet-4-5", api_base=endpoint.url, api_key="test-key")
+        Model("anthropic/claude-sonnet-5-5", api_base=endpoint.url, api_key="test-key")
 
 The script is a sequence, taken in order, or one function of the `Request`, called for each. An item is
 text, a `Reply`, a `Fault`, or a function of the `Request` that gives one of those. Past the end of the
 script, or when a function raises, the answer is a 400 that says so. `latency` delays every answer.
+A request for a stream gets one, unless the endpoint is made with `streams=False`.
 
 `endpoint.requests` lists what arrived. `input_tokens` and `output_tokens` tally the usage reported, at
 four characters a token. Only the standard library is used, so any environment can import this file.
@@ -18,6 +19,7 @@ import socket
 import socketserver
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -28,6 +30,16 @@ class Reply:
     cut: bool = False
     cached_tokens: int = 0
     delay: float = 0
+    thinking: str = ""
+    message: dict = field(default_factory=dict)
+    """Further fields of OpenAI's message, or of Anthropic's closing delta."""
+    usage: dict | None = field(default_factory=dict)
+    """Further fields of the usage. None reports none."""
+    between: Callable[[int], object] = lambda _: None
+    """Called before each event of a stream, with its position. `DROP` or `END` stops the stream there."""
+
+
+DROP, END = "drop the connection", "end the body in good order"
 
 
 @dataclass(frozen=True)
@@ -66,11 +78,11 @@ class Request:
 
 
 class Endpoint:
-    def __init__(self, script, *, latency=0):
+    def __init__(self, script, *, latency=0, streams=True):
         self.requests = []
         self.input_tokens = self.output_tokens = 0
         self._script = script if callable(script) else list(script)
-        self._latency = latency
+        self._latency, self._streams = latency, streams
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._connections = set()
@@ -99,7 +111,10 @@ class Endpoint:
                 item = self._take(request)
                 if self._closing.wait(self._latency + item.delay):
                     break
-                if isinstance(item, Reply):
+                if isinstance(item, Reply) and request.body.get("stream") and self._streams:
+                    if not self._stream(connection, request, item):
+                        break
+                elif isinstance(item, Reply):
                     connection.sendall(_http(200, {}, self._answer(request, item)))
                 elif item.status is None:
                     break
@@ -121,12 +136,29 @@ class Endpoint:
         return item if isinstance(item, Reply | Fault) else Reply(item)
 
     def _answer(self, request, reply):
-        sent, written = len(request.prompt) // 4 + 1, len(reply.text or "") // 4 + 1
+        sent, written = len(request.prompt) // 4 + 1, len(reply.thinking + (reply.text or "")) // 4 + 1
         with self._lock:
             self.input_tokens += sent
             self.output_tokens += written
         shape = _anthropic if request.wire == "anthropic" else _openai
-        return {"id": "scripted", "model": request.body.get("model"), **shape(reply, sent, written)}
+        body = {"id": "scripted", "model": request.body.get("model"), **shape(reply, sent, written)}
+        return {**body, "usage": None if reply.usage is None else body["usage"] | reply.usage}
+
+    def _stream(self, connection, request, reply):
+        """Returns whether the connection is still good."""
+        head = (
+            b"HTTP/1.1 200 Scripted\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+        )
+        connection.sendall(head)
+        events = _anthropic_events if request.wire == "anthropic" else _openai_events
+        for position, event in enumerate(events(request, reply, self._answer(request, reply))):
+            if (order := reply.between(position)) == DROP:
+                return False
+            if order == END:
+                break
+            connection.sendall(b"%x\r\n%s\r\n" % (len(event.encode()), event.encode()))
+        connection.sendall(b"0\r\n\r\n")
+        return True
 
 
 class _Server(socketserver.ThreadingTCPServer):
@@ -171,7 +203,7 @@ def _fault_body(request, fault):
 
 
 def _openai(reply, sent, written):
-    message = {"role": "assistant", "content": reply.text}
+    message = {"role": "assistant", "content": reply.text, **reply.message}
     return {
         "object": "chat.completion",
         "created": int(time.time()),
@@ -191,9 +223,56 @@ def _anthropic(reply, sent, written):
         "role": "assistant",
         "content": [] if reply.text is None else [{"type": "text", "text": reply.text}],
         "stop_reason": "max_tokens" if reply.cut else "end_turn",
+        **reply.message,
         "usage": {
             "input_tokens": sent - reply.cached_tokens,
             "cache_read_input_tokens": reply.cached_tokens,
             "output_tokens": written,
         },
     }
+
+
+def _pieces(text):
+    return [text[start : start + 16] for start in range(0, len(text or ""), 16)]
+
+
+def _openai_events(request, reply, whole):
+    deltas = [
+        {"role": "assistant", "content": ""},
+        *({"reasoning_content": piece} for piece in _pieces(reply.thinking)),
+        *({"content": piece} for piece in _pieces(reply.text)),
+        *filter(None, [reply.message]),
+    ]
+    chunks = [{"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
+    chunks.append(
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": whole["choices"][0]["finish_reason"]}]}
+    )
+    if whole["usage"] and request.body.get("stream_options", {}).get("include_usage"):
+        chunks.append({"choices": [], "usage": whole["usage"]})
+    common = {name: whole[name] for name in ("id", "model", "created")} | {"object": "chat.completion.chunk"}
+    return [
+        *(f"data: {json.dumps(common | chunk, ensure_ascii=False)}\n\n" for chunk in chunks),
+        "data: [DONE]\n\n",
+    ]
+
+
+def _anthropic_events(request, reply, whole):
+    usage = whole["usage"] or {}
+    opening = {**whole, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    events = [{"type": "message_start", "message": opening}]
+    blocks = [(kind, text) for kind, text in (("thinking", reply.thinking), ("text", reply.text)) if text]
+    for index, (kind, text) in enumerate(blocks):
+        events.append(
+            {"type": "content_block_start", "index": index, "content_block": {"type": kind, kind: ""}}
+        )
+        for piece in _pieces(text):
+            delta = {"type": f"{kind}_delta", kind: piece}
+            events.append({"type": "content_block_delta", "index": index, "delta": delta})
+        events.append({"type": "content_block_stop", "index": index})
+    closing = {"stop_reason": whole["stop_reason"], **reply.message}
+    events.append(
+        {"type": "message_delta", "delta": closing, "usage": {"output_tokens": usage["output_tokens"]}}
+    )
+    return [
+        f"event: {one['type']}\ndata: {json.dumps(one)}\n\n" for one in (*events, {"type": "message_stop"})
+    ]

@@ -1,6 +1,6 @@
 import pytest
 
-from rlm.replies import as_replayed, parse
+from rlm.replies import as_replayed, parse, step_is_whole
 
 
 @pytest.mark.parametrize(
@@ -45,3 +45,44 @@ def test_further_blocks_are_counted_and_not_replayed():
     reply = "Plan.\n```python\na\n```\nOutput: 9\n```python\nb\n```"
     assert parse(reply).more_blocks == 1
     assert as_replayed(reply) == "Plan.\n```python\na\n```"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Sum it.\n```python\nfinal(df.amount.sum())\n```",
+        "```\n| a table |\n```\n```py\nx = 1\n```",
+        "```python\ns = '```'\n```",
+        '```python\ns = """\n```\ninner\n```\n"""\n```',
+        '```python\nx = 1\ns = f"""{x}\n```\n"""\n```',
+        "````python\n```\n````",
+        "```python\nprint((1\n```",
+        "```python\nprint('unclosed)\n```",
+        '```python\nif x:\n        a\n    s = """\n```\n"""\n```',
+        '```python\n# a stray """ in a comment\n```',
+        "<thinking>\n```python\ndraft\n```\n</thinking>\n```python\nx = 1\n```",
+        *(f"```{label}\nx = 1\n```" for label in ("ipython", "repl", "py3")),
+        "~~~python\nx = 1\n~~~",
+        "Like so: ```python\nx = 1\n```",
+        "```python\nx = 1```\n",
+        "  ```Python\r\n  x = 1\r\n  ```",
+        "<think>\n```python\ndraft\n```\n</think>\n```python\nx = 1\n```",
+    ],
+)
+def test_a_block_closes_at_its_last_character_and_no_sooner(reply):
+    assert [end for end in range(len(reply) + 1) if step_is_whole(reply[:end])] == [len(reply)]
+    assert parse(reply).problem is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "code"),
+    [
+        ("Sum it:\n```\nfinal(df.amount.sum())\n```\nDone.", "final(df.amount.sum())"),
+        ("```\nfinal(5)\n```", ""),
+        ("```\nx = df.a.sum()\n```\n```\ny = df.b.sum()\n```", ""),
+        ("```\nx = df.a.sum()\n```\n```python\ny = 1\n```", "y = 1"),
+        ("```text\nfinal(df.amount.sum())\n```", ""),
+    ],
+)
+def test_a_lone_unlabelled_block_runs_if_it_computes(reply, code):
+    assert parse(reply).code == code

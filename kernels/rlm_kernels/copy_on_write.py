@@ -16,12 +16,12 @@ _INNER_ARRAYS = ("_ndarray", "_data", "_mask", "_left", "_right", "_sparse_value
 def track_sharing(objects: Iterable[object]) -> None:
     """Tell pandas which of the frames, series and indexes among `objects` share memory."""
     import pandas as pd
-    from pandas._libs.internals import BlockValuesRefs
+    from pandas._libs.internals import BlockValuesRefs  # type: ignore[import-not-found]
 
     holders: dict[int, Any] = {}
     for held in objects:
         if isinstance(held, pd.DataFrame | pd.Series):
-            holders.update((id(block), block) for block in held._mgr.blocks)  # type: ignore[union-attr]
+            holders.update((id(block), block) for block in held._mgr.blocks)
         elif isinstance(held, pd.Index) and not isinstance(held, pd.RangeIndex | pd.MultiIndex):
             holders[id(held)] = held
     for group in _groups(holders.values()):

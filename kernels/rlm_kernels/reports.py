@@ -39,6 +39,8 @@ class StepReport(_Report):
     value_is_display: bool = False
     """It is made to be looked at, as a styled table is, and is no answer."""
     error: str | None = None
+    error_type: str | None = None
+    """The name of the exception's class."""
     line: int | None = None
     """Where the step failed or was stopped."""
     notes: tuple[str, ...] = ()

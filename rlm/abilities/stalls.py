@@ -6,6 +6,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from rlm.context.wording import tombstone
+from rlm.engine import positions
 from rlm.engine.ability import Ability, Stop
 from rlm.events import ReplyRefused, StepFinished
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 EMPTY_REPLIES = 3
 REPEATS = 4
 """One more than it takes for the long-task protocol to ask for a new plan."""
+_MORE_OUTPUT = (
+    "Raise --max-output-tokens (max_output_tokens=), or lower the effort with --reasoning (reasoning=)."
+)
 
 
 class Stalls(Ability):
@@ -29,10 +33,9 @@ class Stalls(Ability):
     async def before_step(self) -> None:
         self._without_code += 1
         if self._without_code >= EMPTY_REPLIES and (refused := self.run.last(ReplyRefused)):
-            last = refused.reason.partition(". ")[0]
-            raise Stop(
-                "halted", f"The model sent {EMPTY_REPLIES} replies in a row that could not run. {last}."
-            )
+            last, reply = refused.reason.partition(". ")[0], positions.last_reply(self.run.journal)
+            text = f"The model sent {EMPTY_REPLIES} replies in a row that could not run. {last}."
+            raise Stop("halted", f"{text} {_MORE_OUTPUT}" if reply and reply.cut else text)
         if self._crashed is not None:
             (step, code), self._crashed = self._crashed, None
             was_refused = (refused := self.run.last(ReplyRefused)) and refused.step == step

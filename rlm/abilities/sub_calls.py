@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from rlm.engine import positions
 from rlm.engine.ability import Ability, Function, Stop
 from rlm.errors import InputError
 from rlm.events import ModelCalled, Progress
-from rlm.models.protocol import ModelError
+from rlm.models.protocol import ModelError, ModelUnusable
 from rlm.prompts import prompt
 from rlm.replies import without_thinking
 from rlm_kernels.errors import HostCallError
@@ -21,6 +23,16 @@ Reply = str | dict[str, str]
 """The text, or `{"error": why}`."""
 
 _PROGRESS_SECONDS = 1.0
+_CACHED_CHARS = 3000
+"""Providers cache no start much shorter than this."""
+
+
+@dataclass
+class _Batch:
+    """The prompts of one request from the kernel."""
+
+    shared: str
+    error: ModelUnusable | None = None
 
 
 class SubCalls(Ability):
@@ -55,11 +67,21 @@ class SubCalls(Ability):
         unpaid = [at for at in range(len(prompts)) if at not in replies]
         if len(prompts) > 1 or optional:
             self._require_budget([prompts[at] for at in unpaid])
-        if len(unpaid) > 1 and self._is_capped():  # The budget must learn their cost before many fly at once.
+        batch = _Batch(self._shared_start([prompts[at] for at in unpaid]))
+        # The budget must learn their cost, and the provider cache their start, before many fly at once.
+        if len(unpaid) > 1 and (self._is_capped() or batch.shared):
             first = unpaid.pop(0)
-            replies[first] = await self._ask_one(prompts[first])
-        await self._ask_all(prompts, iter(unpaid), replies)
+            replies[first] = await self._ask_one(prompts[first], batch)
+        await self._ask_all(prompts, iter(unpaid), replies, batch)
+        if batch.error:
+            self.run.warn(f"Sub-calls were stopped. {batch.error}")
         return [replies[at] for at in range(len(prompts))]
+
+    def _shared_start(self, prompts: list[str]) -> str:
+        if len(prompts) < 2 or not self.run.engine.sub_model.info.marks_cache:
+            return ""
+        start = os.path.commonprefix(prompts)
+        return start if len(start) >= _CACHED_CHARS else ""
 
     def _is_capped(self) -> bool:
         return any(self.run.budget.left(limit) is not None for limit in ("tokens", "dollars"))
@@ -80,7 +102,9 @@ class SubCalls(Ability):
                     f"Nothing was sent: {refusal}. Ask about fewer items, or several in one prompt."
                 )
 
-    async def _ask_all(self, prompts: list[str], unpaid: Iterator[int], replies: dict[int, Reply]) -> None:
+    async def _ask_all(
+        self, prompts: list[str], unpaid: Iterator[int], replies: dict[int, Reply], batch: _Batch
+    ) -> None:
         stops: list[Stop] = []
         reported = [time.monotonic()]
 
@@ -94,7 +118,7 @@ class SubCalls(Ability):
         async def work() -> None:
             try:
                 for at in unpaid:
-                    replies[at] = await self._ask_one(prompts[at])
+                    replies[at] = await self._ask_one(prompts[at], batch)
                     if time.monotonic() - reported[-1] > _PROGRESS_SECONDS and len(replies) < len(prompts):
                         report()
             except Stop as stop:  # The calls in flight are paid for, so they are left to land.
@@ -108,12 +132,16 @@ class SubCalls(Ability):
         if len(reported) > 1:
             report()
 
-    async def _ask_one(self, text: str) -> Reply:
+    async def _ask_one(self, text: str, batch: _Batch) -> Reply:
         async with self.run.budget.slots:
+            if batch.error:
+                return {"error": f"it was not sent, because of an earlier failure. {batch.error}"[:500]}
             self.run.budget.take_sub_call()
             try:
-                completion = await self.run.call_sub_model("sub", text, key=_key(text))
+                completion = await self.run.call_sub_model("sub", text, key=_key(text), shared=batch.shared)
             except (ModelError, InputError) as error:
+                if isinstance(error, ModelUnusable):
+                    batch.error = error
                 return {"error": str(error)[:500]}
         if completion.cut:
             return {"error": "the reply was cut off at the length limit"}

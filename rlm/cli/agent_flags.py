@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import os
 import pkgutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rlm.cli import knowledge_flags, longtask_flags, scale_flags
+from rlm.cli import knowledge_flags, longtask_flags, model_flags, scale_flags
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,11 +29,8 @@ _GROUPS = (longtask_flags, knowledge_flags, scale_flags)
 
 def add(parser: argparse.ArgumentParser) -> None:
     """Enough to go on with a stored session."""
-    flag = parser.add_argument_group("model and tools").add_argument
-    flag("--model", metavar="M", help="a litellm name, local or local/HF_ID; default: RLM_MODEL, else local")
-    flag("--api-base", metavar="URL", help="where the model is served, as with --model openai/NAME")
-    flag("--context-window", type=int, metavar="TOKENS", help="where the model's window is not known")
-    flag("--sub-model", metavar="M", help="for sub-calls and summaries")
+    model_flags.add(parser)
+    flag = parser.add_argument_group("tools").add_argument
     flag("--agent", metavar="MODULE:NAME", help="an Agent, with its tools, output type and options")
     flag = parser.add_argument_group("limits", "At most this many:").add_argument
     for name, (kind, about) in _LIMITS.items():
@@ -82,18 +78,7 @@ def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _model_and_limits(args: argparse.Namespace, base: Settings) -> dict[str, Any]:
-    from rlm.models.spec import Model
-
-    options = _given(args, ("model", "sub_model"))
-    if details := _given(args, ("api_base", "context_window")):
-        model = args.model or base.model or os.environ.get("RLM_MODEL")
-        if not isinstance(model, str | Model):
-            raise InputError(
-                "--api-base and --context-window need a model: pass --model, such as openai/NAME."
-            )
-        options["model"] = (
-            dataclasses.replace(model, **details) if isinstance(model, Model) else Model(model, **details)
-        )
+    options: dict[str, Any] = model_flags.options(args, base.model, base.sub_model)
     if limits := _given(args, tuple(_LIMITS)):
         options["limits"] = dataclasses.replace(base.limits, **limits)
     return options

@@ -7,9 +7,14 @@ import shutil
 import time
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from rlm.cli import model_flags
 from rlm.errors import RLMError
+
+if TYPE_CHECKING:
+    from rlm.models.protocol import ModelInfo
+    from rlm.models.spec import Model
 
 
 class _Doubt(Exception):
@@ -19,8 +24,7 @@ class _Doubt(Exception):
 def register(commands: argparse._SubParsersAction[Any]) -> None:
     about = "check the installation, kernel, sandbox, model and store"
     parser = commands.add_parser("doctor", help=about, description=about.capitalize() + ".")
-    parser.add_argument("--model", metavar="M", help="default: RLM_MODEL, else local")
-    parser.add_argument("--api-base", metavar="URL", help="where the model is served")
+    model_flags.add(parser)
     parser.add_argument("--call", action="store_true", help="also send the model one short prompt")
     parser.set_defaults(handler=_examine)
 
@@ -30,7 +34,8 @@ def _examine(args: argparse.Namespace) -> int:
         "install": _install,
         "kernel": _kernel,
         "sandbox": _sandbox,
-        "model": lambda: _model(args),
+        "model": lambda: _model(args, "model"),
+        **({"sub": lambda: _model(args, "sub_model")} if args.sub_model else {}),
         "store": _store,
     }
     failed = False
@@ -73,20 +78,23 @@ def _sandbox() -> str:
     return "bubblewrap works"
 
 
-def _model(args: argparse.Namespace) -> str:
+def _model(args: argparse.Namespace, role: str) -> str:
     import asyncio
+    import dataclasses
 
+    from rlm.models import local
     from rlm.models.connect import connect, default_name
     from rlm.models.protocol import Message
     from rlm.models.spec import Model, is_local
 
-    spec = Model(args.model or default_name(), api_base=args.api_base, retries=0, timeout=60)
+    spec = model_flags.options(args, None, None).get(role) or Model(default_name())
+    spec = dataclasses.replace(spec, retries=args.retries or 0, timeout=args.timeout or 60)
     if is_local(spec) and not args.call:
-        from rlm.models.local import installed
-
-        if not installed():
+        if not local.installed():
             raise RLMError(f"{spec.name} needs the extra `local`.")
-        raise _Doubt(f"{spec.name} runs on this machine, and was not loaded. The default one is often wrong")
+        raise _Doubt(
+            f"{spec.name} runs on this machine, and was not loaded (see --call). A small one often errs"
+        )
 
     async def try_it() -> str:
         model = connect(spec)
@@ -96,11 +104,29 @@ def _model(args: argparse.Namespace) -> str:
                 await model.complete([Message("user", "Reply with the word: ready")])
         finally:
             await model.close()
-        window = f"a window of {info.context_window:,} tokens" if info.context_window else "an unknown window"
-        called = "it answered" if args.call else "not called (see --call)"
-        return f"{info.name}, with {window} and {'a known' if info.priced else 'an unknown'} price; {called}"
+        heading = f"{info.name}; {'it answered' if args.call else 'not called (see --call)'}"
+        text = f"\n{' ' * 15}".join([heading, *_terms(spec, info), *info.notices])
+        if info.notices:
+            raise _Doubt(text)
+        return text
 
     return asyncio.run(try_it())
+
+
+def _terms(spec: Model, info: ModelInfo) -> list[str]:
+    from rlm.models.spec import is_local
+
+    window = f"{info.context_window:,} tokens" if info.context_window else "unknown (see --context-window)"
+    price = "unknown (see --input-price and --output-price)"
+    if info.prices:
+        price = "${:g} in and ${:g} out, for a million tokens".format(*info.prices)
+    own = "this process" if is_local(spec) else "the provider's own service"
+    return [
+        f"address     {info.address or own}",
+        f"window      {window}",
+        f"output cap  {info.max_output_tokens:,} tokens",
+        f"price       {price}",
+    ]
 
 
 def _store() -> str:

@@ -89,6 +89,11 @@ class Progress:
                 self._say(event.text, "yellow")
             case e.BudgetChecked():
                 self._status.update("Waiting for the model")
+            case e.ModelActive():
+                self._status.update(f"The model is {event.activity}")
+            case e.ModelFailed(outcome="retried", role="actor"):
+                self._say(f"Trying again: {one_line(event.error, 200)}", "dim")
+                self._status.update("Waiting for the model")
             case e.StepStarted():
                 self._say(
                     f"\nStep {event.step} ({usage_of(events.of(e.Spending, event.run))} so far)", "bold"

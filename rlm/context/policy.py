@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
+from rlm.defaults import Default
 from rlm.errors import InputError
 
 Preset = Literal["full", "checkpointed", "adaptive", "lean"]
@@ -17,6 +18,9 @@ _PRESETS: dict[str, tuple[int | None, float, int]] = {
     "adaptive": (40_000, 0.6, 2),
     "lean": (40_000, 0.35, 1),
 }
+
+_OUTPUT_CHARS = Default(3000)
+_LARGE_WINDOW, _MOST_OUTPUT_CHARS = 32_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class ContextPolicy:
     """Compact when steps fill this share of the room that the task and the inputs leave."""
     keep_steps: int | None = None
     """At most this many recent steps stay word for word through a compaction."""
-    output_chars: int = 3000
-    """Of one step's output, head and tail together."""
+    output_chars: int = _OUTPUT_CHARS
+    """Of one step's output, head and tail together. By default, more where the model's window is large."""
     checkpoint: bool | Callable[[str, str], str] = True
     """True: `sub_model` writes it. False: the runtime does, at no cost. Or a function from the last
     checkpoint and the folded steps to the new one, all as text."""
@@ -49,9 +53,11 @@ class ContextPolicy:
         ):
             if getattr(self, name) is None:
                 object.__setattr__(self, name, default)
+        if self.output_chars is None:  # As the default is stored.
+            object.__setattr__(self, "output_chars", _OUTPUT_CHARS)
         for name, least in (("budget_chars", 1), ("keep_steps", 1), ("output_chars", 200)):
             value = getattr(self, name)
-            if value is not None and (type(value) is not int or value < least):
+            if value is not None and (type(value) not in (int, Default) or value < least):
                 raise InputError(
                     f"ContextPolicy({name}=) must be a whole number from {least}, not {value!r}."
                 )
@@ -61,3 +67,11 @@ class ContextPolicy:
             )
         if not isinstance(self.checkpoint, bool) and not callable(self.checkpoint):
             raise InputError("ContextPolicy(checkpoint=) must be True, False or a function.")
+
+
+def output_chars(policy: ContextPolicy, window: int | None, prompt_chars: int) -> int:
+    """What a step's output may take, in a prompt of at most `prompt_chars`."""
+    if not isinstance(policy.output_chars, Default) or (window or 0) < _LARGE_WINDOW:
+        return policy.output_chars
+    assert policy.compact_at
+    return max(policy.output_chars, min(int(prompt_chars * policy.compact_at * 0.3), _MOST_OUTPUT_CHARS))

@@ -25,13 +25,13 @@ class Budget:
         self.slots: asyncio.Semaphore = parent.slots if parent else asyncio.Semaphore(limits.concurrency)
         for spending in journal.of(Spending, run):
             self.count(spending)
-        self.sub_calls = sum(spending.role == "sub" for spending in journal.of(Spending, run))
+        self.sub_calls = sum(spending.is_sub_call for spending in journal.of(Spending, run))
         self.sub_calls += sum(child.role == "child" for child in journal.of(ChildStarted, run))
 
     def count(self, event: Event) -> None:
         if isinstance(event, Spending):
             tokens, dollars = event.input_tokens + event.output_tokens, event.dollars or 0.0
-            self.steps += event.role == "actor"
+            self.steps += event.role == "actor" and event.outcome == "answered"
             self.tokens += tokens
             self.dollars += dollars
             self._dearest = max(self._dearest[0], tokens), max(self._dearest[1], dollars)

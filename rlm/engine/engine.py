@@ -13,6 +13,7 @@ from typing import Any
 from contextfields.kinds import is_frame
 from rlm import events as e
 from rlm.context import wording
+from rlm.context.policy import output_chars
 from rlm.context.prompt import Prompt
 from rlm.context.sizes import bound
 from rlm.context.transcript import Transcript
@@ -96,10 +97,13 @@ class Engine:
             return
         self.model, self.sub_model, self._has_models = model, sub_model, True
         policy = self.settings.context_policy
+        most = bound(model.info, policy.budget_chars)
+        chars = output_chars(policy, model.info.context_window, most.safe_chars)
+        policy = dataclasses.replace(policy, output_chars=chars)
         transcript = Transcript(
             self.journal, model.ruler, policy, self.redact, images=model.info.takes_images
         )
-        self.prompt = Prompt(self.journal, transcript, policy, bound(model.info, policy.budget_chars))
+        self.prompt = Prompt(self.journal, transcript, policy, most)
         told = {warned.text for warned in self.journal.of(e.Warned)}
         for notice in dict.fromkeys((*model.info.notices, *sub_model.info.notices)):
             if notice not in told and not self.parent:

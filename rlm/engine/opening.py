@@ -112,7 +112,10 @@ def settings_of(journal: Events, given: Settings, *, for_run: bool) -> Settings:
         caps = {name: getattr(options["limits"], name) for name in ("tokens", "dollars")}
         lower = {name: min(most, getattr(given.limits, name) or most) for name, most in caps.items() if most}
         own["limits"] = dataclasses.replace(given.limits, **lower)
-    settings = defaults.updated(**{**options, **own})
+    models = {name: options.pop(name, None) for name in ("model", "sub_model")}
+    settings = defaults.updated(**models).updated(
+        **{**options, **own}
+    )  # A new name keeps the stored address.
     if for_run and run and run.output_schema != settings.contract.schema:
         settings = settings.updated(output=SchemaContract(run.output_schema) if run.output_schema else None)
     return settings

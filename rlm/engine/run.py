@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import time
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
@@ -13,6 +13,7 @@ from rlm.context.sizes import bound
 from rlm.engine import calls, positions
 from rlm.engine.ability import Ability, Function, Stop
 from rlm.engine.budget import Budget
+from rlm.engine.model_calls import ModelCall
 from rlm.engine.models import OpenModel
 from rlm.errors import InputError
 from rlm.models.protocol import Completion, ContextOverflow, Message
@@ -107,23 +108,32 @@ class Run:
         most = bound(sub.info, self.settings.context_policy.budget_chars)
         most = builder.bound if sub.chat is self.engine.model.chat else most
         writer = Writer(functools.partial(self._call, sub, "summary"), sub.ruler, most)
+        refused: list[Message] = []
         for retries_left in reversed(range(_OVERFLOW_RETRIES)):
             try:
                 messages = await builder.build(self.system(), self.briefing, writer)
-                await self._call(self.engine.model, "actor", messages, step=positions.next_step(self.journal))
-                return
+                if messages != refused:
+                    await self._call(self.engine.model, "actor", messages, positions.next_step(self.journal))
+                    return
             except InputError as error:
                 raise Stop("failed", str(error)) from error
-            except ContextOverflow:
-                if not retries_left:
-                    raise
-                builder.tighten(self.system())
+            except ContextOverflow as error:
+                refused, overflow = messages, error
+            if not retries_left:
+                raise overflow
+            builder.tighten(self.system())
 
-    async def call_sub_model(self, role: str, text: str, *, key: str = "") -> Completion:
-        """One prompt to `sub_model`: redacted, bounded, counted and journalled."""
+    async def call_sub_model(self, role: str, text: str, *, key: str = "", shared: str = "") -> Completion:
+        """One prompt to `sub_model`: redacted, bounded, counted and journalled.
+
+        `shared` is its start, which other prompts have too and the provider should cache.
+        """
         text = self.engine.redact(text)
         self.require_sub_prompt(text)
-        return await self._call(self.engine.sub_model, role, [Message("user", text)], key=key)
+        cut = len(os.path.commonprefix([self.engine.redact(shared), text.rstrip()[:-1]])) if shared else 0
+        start = [Message("user", text[:cut], cache=True)] if text[:cut].strip() else []
+        messages = [*start, Message("user", text[cut:] if start else text)]
+        return await self._call(self.engine.sub_model, role, messages, key=key)
 
     def require_sub_prompt(self, text: str) -> None:
         """Raises `InputError` for text that is too long. It is never cut."""
@@ -137,19 +147,7 @@ class Run:
     async def _call(
         self, model: OpenModel, role: str, messages: Sequence[Message], step: int | None = None, key: str = ""
     ) -> Completion:
-        async with self.budget.call():
-            started = time.perf_counter()
-            reply = await model.chat.complete(messages)
-            details: dict[str, Any] = {
-                "step": step or calls.origin().step,
-                "key": key,
-                "seconds": time.perf_counter() - started,
-            }
-            chars = sum(len(message.content) for message in messages)
-            self.journal.append(
-                e.ModelCalled(role=role, model=model.info.name, prompt_chars=chars, **vars(reply), **details)
-            )
-        return reply
+        return await ModelCall(self, model, role, step or calls.origin().step).make(messages, key)
 
     async def delegate(self, settings: Settings, task: str, inputs: Mapping[str, Any] | None = None) -> Any:
         """Give a task to another agent, as a child of this run."""

@@ -16,7 +16,6 @@ _log = logging.getLogger("rlm")
 
 async def conduct(run: Run) -> None:
     """Drive the run until it ends. A cancelled caller still leaves it recorded as `halted`."""
-    _warn_of_unknown_prices(run)
     halt = run.engine.halt_request = asyncio.get_running_loop().create_future()
     driving = asyncio.create_task(drive(run))
     try:
@@ -65,12 +64,3 @@ async def _finish(run: Run, finished: RunFinished) -> None:
         run.warn(failure)
     run.budget.clock.pause()  # People's cells go on using this budget.
     run.journal.append(finished.model_copy(update={"seconds": run.budget.clock.elapsed}), durable=True)
-
-
-def _warn_of_unknown_prices(run: Run) -> None:
-    for model in (run.engine.model, run.engine.sub_model):
-        if run.budget.left("dollars") is not None and not model.info.priced:
-            run.warn(
-                f"The price of {model.info.name} is unknown, so the dollar limit cannot apply to it. "
-                "Give Model(input_price=, output_price=)."
-            )

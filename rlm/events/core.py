@@ -75,6 +75,12 @@ class Spending(Event):
     cached_tokens: int = 0
     dollars: float | None = None
     estimated: bool = False
+    outcome: Literal["answered", "retried", "failed"] = "answered"
+
+    @property
+    def is_sub_call(self) -> bool:
+        """Whether it used up one of `Limits.sub_calls`, which a call does once however often it is tried."""
+        return self.role == "sub" and self.outcome != "retried"
 
 
 class ModelCalled(Spending):
@@ -87,8 +93,24 @@ class ModelCalled(Spending):
     """Of a sub-call's prompt, so that a step lost in a crash does not pay for it twice."""
 
 
+class ModelFailed(Spending):
+    """An attempt gave no reply. Its tokens are those that the provider may bill, and 0 if it refused."""
+
+    step: int | None = None
+    error: str = ""
+    error_type: str = ""
+    """The HTTP status, or a word such as `timeout`."""
+    seconds: float = 0.0
+
+
+class ModelActive(Event):
+    """The reply to the request for a step has begun to arrive, or has passed from thinking to writing."""
+
+    activity: Literal["thinking", "writing"]
+
+
 class ChildSpent(Spending):
-    """A model call in a child's session, where it is a `ModelCalled`."""
+    """A model call in a child's session, where it is a `ModelCalled` or a `ModelFailed`."""
 
     child: str
 

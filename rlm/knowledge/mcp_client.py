@@ -170,7 +170,7 @@ async def _require_answer(response: Any) -> None:
 
     status, request = response.status_code, response.request
     streams = response.is_success and response.headers.get("content-type", "").startswith("text/event-stream")
-    if streams or 300 <= status < 500 and status not in (408, 499):
+    if streams or (300 <= status < 500 and status not in (408, 499)):
         return
     if request.method == "POST" and _json_rpc(request.content).get("method") == "tools/call":
         answer = _json_rpc(await response.aread())

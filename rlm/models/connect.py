@@ -10,10 +10,10 @@ from rlm.models.direct import DirectRoute
 from rlm.models.litellm_route import LitellmRoute
 from rlm.models.protocol import ChatModel
 from rlm.models.served import ServedModel
-from rlm.models.spec import Model, is_local
+from rlm.models.spec import EXAMPLE, Model, is_local
 
-_NO_MODEL = """No model is named. Either:
-  - name one with --model, model= or RLM_MODEL, such as RLM_MODEL=anthropic/claude-sonnet-4-5, \
+_NO_MODEL = f"""No model is named. Either:
+  - name one with --model, model= or RLM_MODEL, such as RLM_MODEL={EXAMPLE}, \
 and set its provider's key; or
   - try a small model on this machine, with no key: pip install 'rlm-jupyter[local]'"""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import json
 import os
@@ -11,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from rlm.errors import InputError
 from rlm.models import wire
-from rlm.models.failures import Failure
+from rlm.models.catalogue import Listing
+from rlm.models.failures import Failure, silence
+from rlm.models.incoming import Incoming
 from rlm.models.protocol import Completion, Message
 from rlm.models.secrets import scrub
-from rlm.models.served import Listing
-from rlm.models.spec import Model, check_key
+from rlm.models.spec import Model, check_key, effort
+from rlm.models.terms import Terms
 
 if TYPE_CHECKING:
     import ssl
@@ -26,7 +29,6 @@ if TYPE_CHECKING:
 class DirectRoute:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._limit_name = "max_tokens"
         # One connection to each transport: httpx's pool takes time quadratic in its connections.
         self._transports: list[httpx.AsyncHTTPTransport] = []
         self._idle: list[httpx.AsyncHTTPTransport] = []
@@ -53,50 +55,55 @@ class DirectRoute:
         # Whatever its name, the model behind a custom address has a window and a price of its own.
         return Listing()
 
-    async def send(self, messages: Sequence[Message], max_tokens: int) -> Completion:
-        limit_name = self._limit_name
-        request = {
-            "model": self._model.name.removeprefix("openai/"),
-            "messages": wire.encode(messages),
-            limit_name: max_tokens,
-        }
-        if self._model.temperature is not None:
-            request["temperature"] = self._model.temperature
-        response = await self._post(request)
-        if response.is_success:
-            return wire.decode(_json(response), messages)
-        failure = Failure(response.text, response.status_code, response.headers)
-        # Many servers know only the old name, and OpenAI's reasoning models only the new one.
-        renamed = failure.status == 400 and "max_completion_tokens" in failure.text and not failure.overflow
-        if renamed and limit_name == "max_tokens":
-            self._limit_name = "max_completion_tokens"
-            return await self.send(messages, max_tokens)
-        raise failure
+    async def send(self, messages: Sequence[Message], terms: Terms, reply: Incoming) -> None:
+        import httpx
+
+        model = self._model
+        body = {"model": model.name.removeprefix("openai/"), "messages": wire.encode(messages)}
+        settings = effort(model) | ({} if model.temperature is None else {"temperature": model.temperature})
+        content = json.dumps(body | terms.arguments() | settings)
+        request = httpx.Request("POST", self._url, headers=self._headers, content=content)
+        transport = self._idle.pop() if self._idle else self._new_transport()
+        try:
+            await self._exchange(transport, request, reply)
+        except httpx.ConnectError as error:
+            raise Failure(f"cannot connect ({error})", kind="unreachable") from None
+        except (httpx.RequestError, OSError) as error:
+            if reply.finish:  # Only the usage can be missing.
+                return
+            if isinstance(error, TimeoutError):
+                raise silence(model.timeout) from None
+            raise Failure(f"the connection failed ({error!r})", kind="connection") from None
+        finally:
+            if transport in self._transports:
+                self._idle.append(transport)
+
+    def price(self, completion: Completion, reply: Incoming) -> None:
+        """This route has no catalogue."""
 
     async def close(self) -> None:
         transports, self._transports, self._idle = self._transports, [], []
         for transport in transports:
             await transport.aclose()
 
-    async def _post(self, body: dict[str, Any]) -> httpx.Response:
-        import httpx
-
-        request = httpx.Request("POST", self._url, headers=self._headers, content=json.dumps(body))
-        transport = self._idle.pop() if self._idle else self._new_transport()
-        try:
+    async def _exchange(
+        self, transport: httpx.AsyncHTTPTransport, request: httpx.Request, reply: Incoming
+    ) -> None:
+        now, patience = asyncio.get_running_loop().time, self._model.timeout
+        # A timeout of the user's own is on the whole attempt, and ends it first.
+        async with asyncio.timeout(patience + 1) as deadline:
             response = await transport.handle_async_request(request)
             try:
-                await response.aread()
+                if not response.is_success:
+                    await response.aread()
+                    raise Failure(response.text, response.status_code, response.headers)
+                body = _Body(reply)
+                async for data in response.aiter_bytes():
+                    body.feed(data)
+                    deadline.reschedule(now() + (1 if body.is_done else patience))
+                body.end()
             finally:
                 await response.aclose()
-        except httpx.ConnectError as error:
-            raise Failure(f"cannot connect ({error})", unreachable=True) from None
-        except (httpx.RequestError, OSError) as error:
-            raise Failure(f"the connection failed ({error!r})") from None
-        finally:
-            if transport in self._transports:
-                self._idle.append(transport)
-        return response
 
     def _new_transport(self) -> httpx.AsyncHTTPTransport:
         import httpx
@@ -136,8 +143,36 @@ def _proxy(url: httpx.URL) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _json(response: httpx.Response) -> Any:
+class _Body:
+    """Server-sent events, or the one JSON document of a server that does not stream."""
+
+    def __init__(self, reply: Incoming) -> None:
+        self._reply = reply
+        self._unended = b""
+        self._other: list[bytes] = []
+        self._streamed = self.is_done = False
+
+    def feed(self, data: bytes) -> None:
+        # As bytes, because text has more kinds of line break than a stream of events does.
+        *lines, self._unended = (self._unended + data).split(b"\n")
+        for line in lines:
+            if not line.startswith(b"data:"):
+                self._other.append(line)
+            elif (event := line[5:].strip()) == b"[DONE]":
+                self.is_done = True
+                self._reply.finish = self._reply.finish or ("stop" if self._reply.started else None)
+            elif event:
+                self._streamed = True
+                self._reply.add(_json(event))
+
+    def end(self) -> None:
+        self.feed(b"\n")
+        if not self._streamed:
+            self._reply.add(_json(b"\n".join(self._other)), whole=True)
+
+
+def _json(data: bytes) -> Any:
     try:
-        return response.json()
+        return json.loads(data)
     except ValueError:
-        raise Failure(f"the reply is not JSON: {response.text}") from None
+        raise Failure(f"the reply is not JSON: {data.decode(errors='replace')}") from None

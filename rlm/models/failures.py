@@ -10,6 +10,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from typing import Literal
+
+Kind = Literal["unreachable", "connection", "timeout", "bad_reply", "no_stream", "refusal"]
 
 # There is no standard for this error, so each server's wording is listed.
 _OVERFLOW = re.compile(
@@ -36,14 +39,14 @@ class Failure(Exception):
         status: int | None = None,
         headers: Mapping[str, str] | None = None,
         *,
-        unreachable: bool = False,
+        kind: Kind = "bad_reply",
         final: bool = False,
     ) -> None:
         super().__init__(text)
         self.text = text
         self.status = status
         self.retry_after = retry_after(headers or {})
-        self.unreachable = unreachable
+        self.kind = kind
         self.final = final
 
     @property
@@ -58,6 +61,15 @@ class Failure(Exception):
             return False
         return self.status in (None, 408, 409, 425, 429, 498, 499) or (self.status or 0) >= 500
 
+    @property
+    def hopeless(self) -> bool:
+        """Whatever the prompt."""
+        return (
+            self.status in (401, 402, 403, 404)
+            or self.kind == "unreachable"
+            or bool(_OUT_OF_CREDIT.search(self.text))
+        )
+
     def describe(self) -> str:
         """The status, and the message from the JSON error where there is one."""
         message = self.text
@@ -65,6 +77,10 @@ class Failure(Exception):
             error = json.loads(self.text)["error"]
             message = error if isinstance(error, str) else str(error["message"])
         return message if self.status is None else f"HTTP {self.status}: {message or 'no details'}"
+
+
+def silence(seconds: float) -> Failure:
+    return Failure(f"the server was silent for the timeout of {seconds:g} s", kind="timeout")
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

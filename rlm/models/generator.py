@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from inspect import signature
@@ -14,15 +14,18 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from rlm.errors import InputError
-from rlm.models.fences import first_block_closed
+from rlm.models import eight_bit
 from rlm.models.protocol import Completion, ContextOverflow, Message, ModelInfo
+from rlm.models.watching import Activity
 from rlm.models.wire import encodable
+from rlm.replies import step_is_whole, without_thinking
 
 # Prompt tokens in each forward pass. A cancel waits for one pass, and smaller ones waste the CPU.
-_CPU_CHUNK = 128
+_CPU_CHUNK = 256
 _GPU_CHUNK = 2048
 # One for the conversation and one for the sub-calls between its steps.
 _CACHES = 2
+_LARGE_PARAMETERS = 2e9
 
 
 @dataclass(eq=False)
@@ -50,6 +53,17 @@ class _Cache:
             self.tokens, self.state = [], None
 
 
+@dataclass(frozen=True)
+class Call:
+    messages: Sequence[Message]
+    info: ModelInfo
+    thinks: bool | None
+    """None leaves it to the chat template."""
+    active: Callable[[Activity], object]
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Setting it abandons the call after the current forward pass."""
+
+
 class Generator:
     """One model's weights. Calls run one at a time, in order of arrival."""
 
@@ -58,9 +72,12 @@ class Generator:
         if not self._tokenizer.chat_template:
             raise InputError(f"{source!r} has no chat template. Choose a chat or instruct model.")
         gpu = torch.cuda.is_available()
-        # Most CPUs have no fast half-precision arithmetic.
-        dtype = "auto" if gpu else torch.float32
-        network = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False)
+        network = AutoModelForCausalLM.from_pretrained(source, dtype="auto", trust_remote_code=False)
+        self.parameters: int = network.num_parameters()
+        if not gpu and self.parameters > _LARGE_PARAMETERS:
+            eight_bit.shrink(network)
+        elif not gpu:
+            network.float()  # Most CPUs have no fast half-precision arithmetic.
         self._network = network.to("cuda" if gpu else "cpu").eval()
         self._chunk = _GPU_CHUNK if gpu else _CPU_CHUNK
         ends = network.generation_config.eos_token_id
@@ -73,23 +90,23 @@ class Generator:
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="rlm-local")
         config = network.config.get_text_config()
         self.context_window: int | None = getattr(config, "max_position_embeddings", None)
-        self.parameters: int = network.num_parameters()
 
     def count_tokens(self, text: str) -> int:
         return len(self._encode(text))
 
-    def submit(
-        self, messages: Sequence[Message], info: ModelInfo, stop: threading.Event
-    ) -> Future[Completion]:
-        """Queue a call. Setting `stop` abandons it after the current forward pass."""
-        return self._worker.submit(self._complete, messages, info, stop)
+    def submit(self, call: Call) -> Future[Completion]:
+        return self._worker.submit(self._complete, call)
 
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(encodable(text), add_special_tokens=False, verbose=False))
 
-    def _complete(self, messages: Sequence[Message], info: ModelInfo, stop: threading.Event) -> Completion:
-        chat = [{"role": message.role, "content": message.content} for message in messages]
-        rendered = self._tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+    def _complete(self, call: Call) -> Completion:
+        info, chat = call.info, [{"role": one.role, "content": one.content} for one in call.messages]
+        # Templates know the switch by either name, and ignore the other.
+        switch = {} if call.thinks is None else dict.fromkeys(("thinking", "enable_thinking"), call.thinks)
+        rendered = self._tokenizer.apply_chat_template(
+            chat, add_generation_prompt=True, tokenize=False, **switch
+        )
         prompt = self._encode(rendered)
         if info.context_window and len(prompt) + info.max_output_tokens > info.context_window:
             raise ContextOverflow(
@@ -103,12 +120,13 @@ class Generator:
         written: list[int] = []
         unread, text, ended = prompt[reused:], lead, False
         while not ended and len(written) < info.max_output_tokens:
-            written.append(self._next_token(cache, unread, stop))
+            written.append(self._next_token(cache, unread, call.stop))
             unread = written[-1:]
             text = lead + self._tokenizer.decode(
                 written, skip_special_tokens=True, clean_up_tokenization_spaces=False
             )
-            ended = written[-1] in self._ends or first_block_closed(text)
+            ended = written[-1] in self._ends or step_is_whole(text)
+            call.active("writing" if without_thinking(text) else "thinking")
         return Completion(text, len(prompt), len(written), reused, dollars=0.0, cut=not ended)
 
     def _cache_for(self, prompt: list[int]) -> _Cache:

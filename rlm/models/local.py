@@ -12,15 +12,18 @@ from rlm.errors import InputError
 from rlm.models.protocol import Completion, Message, ModelError, ModelInfo
 from rlm.models.spec import Model, output_tokens
 from rlm.models.tokens import estimate_tokens
+from rlm.models.watching import from_any_thread, watcher
 from rlm.models.wire import without_images
 from rlm.threads import in_thread
 
 if TYPE_CHECKING:
     from rlm.models.generator import Generator
 
-DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT = "ibm-granite/granite-3.3-2b-instruct"
 # A small model can repeat itself to the limit, at a few tokens a second.
 _DEFAULT_OUTPUT_TOKENS = 512
+_DEFAULT_WINDOW = 8192
+"""The weights allow more, but a CPU takes minutes to read even this much."""
 _SMALL_PARAMETERS = 4e9
 
 _lock = threading.Lock()
@@ -45,16 +48,23 @@ class LocalModel:
 
     async def complete(self, messages: Sequence[Message]) -> Completion:
         generator = await self._loaded()
-        info, stop = self._describe(generator), threading.Event()
+        from rlm.models.generator import Call
+
+        info, effort = self._describe(generator), self._model.reasoning
+        call = Call(
+            [without_images(message) for message in messages],
+            info,
+            thinks=None if effort is None else effort != "off",
+            active=from_any_thread(watcher.get().active),
+        )
         try:
-            work = generator.submit([without_images(message) for message in messages], info, stop)
-            return await asyncio.wrap_future(work)
+            return await asyncio.wrap_future(generator.submit(call))
         except ModelError:
             raise
         except Exception as error:  # Such as no memory, or a chat template that refuses a system message.
             raise ModelError(f"{info.name} failed: {type(error).__name__}: {error}") from error
         finally:
-            stop.set()
+            call.stop.set()
 
     async def close(self) -> None:
         """The weights stay loaded for the next session."""
@@ -65,8 +75,10 @@ class LocalModel:
         return self._generator
 
     def _describe(self, generator: Generator) -> ModelInfo:
-        window = self._model.context_window or generator.context_window
-        ceiling = _DEFAULT_OUTPUT_TOKENS if self._source == DEFAULT else None
+        usual = _DEFAULT_WINDOW if self._source == DEFAULT else generator.context_window
+        window = self._model.context_window or usual
+        brief = self._source == DEFAULT and self._model.reasoning in (None, "off")
+        ceiling = _DEFAULT_OUTPUT_TOKENS if brief else None
         notice = (
             f"{self._source} is a very small model, for trying the tool: its answers are often wrong. "
             "For real work, name a stronger one with --model, model= or RLM_MODEL."
@@ -76,6 +88,7 @@ class LocalModel:
             context_window=window,
             max_output_tokens=output_tokens(self._model, window, ceiling),
             priced=True,
+            prices=(0, 0),
             notices=(notice,) if generator.parameters < _SMALL_PARAMETERS else (),
         )
 

@@ -32,6 +32,8 @@ class Completion:
     """The reply reached the output limit."""
     estimated: bool = False
     """The provider reported no usage, so the token counts are ours."""
+    cache_write_tokens: int = 0
+    """Prompt tokens that the provider wrote to its cache, which may cost extra."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,20 @@ class ModelInfo:
     takes_images: bool = False
     notices: tuple[str, ...] = ()
     """What the user should be told about this model."""
+    address: str | None = None
+    """Where prompts go, without any secret. None for the provider's own service, or this process."""
+    prices: tuple[float, float] | None = None
+    """Dollars for a million tokens in, and out."""
+    marks_cache: bool = False
+    """Its provider caches a prompt only up to a message that is marked `cache`."""
 
 
 class ModelError(RLMError):
     """A call failed for good: any retries are already spent."""
+
+
+class ModelUnusable(ModelError):
+    """No other prompt would fare better: the name, the key, the address or the account is at fault."""
 
 
 class ContextOverflow(ModelError):

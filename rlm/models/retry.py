@@ -63,7 +63,7 @@ class Retrier:
         with _lock:
             self._pause = _pauses.setdefault((model.name, model.api_base, model.api_key), _Pause())
 
-    async def call(self, attempt: Callable[[], Awaitable[T]]) -> T:
+    async def call(self, attempt: Callable[[], Awaitable[T]], retrying: Callable[[Failure], None]) -> T:
         """Await `attempt` until it succeeds, or raise `GaveUp`."""
         attempts = spent = 0
         seen = self._successes
@@ -71,28 +71,23 @@ class Retrier:
             await self._pause.wait()
             attempts += 1
             try:
-                return await self._timed(attempt)
+                result = await attempt()
             except Failure as failure:
                 if failure.status == 429 and self._successes > seen:
                     # Other calls are getting through, so this is a queue, and losing a turn is no fault.
                     spent, seen = 0, self._successes
                 if not self._worth_retrying(failure, spent):
                     raise GaveUp(failure, attempts) from None
+                retrying(failure)
                 await self._back_off(failure, spent)
                 spent += 1
-
-    async def _timed(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        try:
-            async with asyncio.timeout(self._model.timeout):
-                result = await attempt()
-        except TimeoutError:
-            raise Failure(f"no reply within the timeout of {self._model.timeout:g} s") from None
-        self._successes += 1
-        return result
+            else:
+                self._successes += 1
+                return result
 
     def _worth_retrying(self, failure: Failure, spent: int) -> bool:
         allowed = self._model.retries
-        if failure.unreachable and not self._successes:
+        if failure.kind == "unreachable" and not self._successes:
             allowed = min(allowed, UNREACHED_RETRIES)
         return failure.transient and spent < allowed and (failure.retry_after or 0) <= LONGEST_RETRY_AFTER
 

@@ -2,44 +2,50 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from rlm.models.protocol import Completion, ContextOverflow, Message, ModelError, ModelInfo
+from rlm.defaults import Default
+from rlm.models import ollama
+from rlm.models.catalogue import Listing
+from rlm.models.explaining import explain, plainly
+from rlm.models.failures import Failure
+from rlm.models.incoming import Incoming
+from rlm.models.protocol import Completion, Message, ModelInfo
 from rlm.models.retry import GaveUp, Retrier
-from rlm.models.secrets import public_url, scrub
+from rlm.models.secrets import public_url
 from rlm.models.spec import Model, output_tokens
+from rlm.models.terms import Terms
 from rlm.models.tokens import estimate_tokens
+from rlm.models.watching import FailedAttempt, watcher
 from rlm.models.wire import without_images
+from rlm.replies import without_thinking
 from rlm.threads import in_thread
 
-_LONGEST_ERROR = 1000
-_ADVICE = {
-    401: "Check the key: api_key=, or the provider's environment variable.",
-    403: "Check that the key may use this model.",
-    404: "Check the model's name, and the api_base if there is one (it often ends in /v1).",
-}
-
-
-@dataclass(frozen=True)
-class Listing:
-    """What a route knows about a model before the user's own settings apply."""
-
-    context_window: int | None = None
-    output_limit: int | None = None
-    priced: bool = False
-    takes_images: bool = False
+_UNLISTED_OUTPUT_LIMIT = 32_768
+_CLAUDE_CACHE_WRITE = 1.25
 
 
 class Route(Protocol):
     def prepare(self) -> Listing:
         """Do the slow imports and check the key, on a worker thread."""
 
-    async def send(self, messages: Sequence[Message], max_tokens: int) -> Completion:
-        """Make one attempt. Raises `Failure`."""
+    async def send(self, messages: Sequence[Message], terms: Terms, reply: Incoming) -> None:
+        """Make one request, and add what arrives to `reply`. Raises `Failure`, on silence too."""
+
+    def price(self, completion: Completion, reply: Incoming) -> float | None:
+        """By the catalogue."""
 
     async def close(self) -> None: ...
+
+
+@dataclass
+class _Attempt:
+    reply: Incoming
+    started: float = field(default_factory=time.perf_counter)
 
 
 class ServedModel:
@@ -51,7 +57,11 @@ class ServedModel:
 
     async def open(self) -> ModelInfo:
         if self._info is None:
-            self._info = self._describe(await in_thread(self._route.prepare))
+            self._listing = await in_thread(self._route.prepare)
+            self._info = info = self._describe(self._listing)
+            room = (info.context_window or 2 * _UNLISTED_OUTPUT_LIMIT) // 2
+            ceiling = min(room, self._listing.output_limit or _UNLISTED_OUTPUT_LIMIT)
+            self._terms = Terms(info.max_output_tokens, None if self._model.max_output_tokens else ceiling)
         return self._info
 
     def count_tokens(self, text: str) -> int:
@@ -60,51 +70,106 @@ class ServedModel:
     async def complete(self, messages: Sequence[Message]) -> Completion:
         info = await self.open()
         sent = messages if info.takes_images else [without_images(message) for message in messages]
+        attempts: list[_Attempt] = []
         try:
-            return self._priced(
-                await self._retrier.call(lambda: self._route.send(sent, info.max_output_tokens))
+            completion = await self._retrier.call(
+                lambda: self._negotiate(sent, attempts),
+                retrying=lambda failure: self._report(attempts[-1], failure, retried=True),
             )
         except GaveUp as gave_up:
-            error = self._explain(gave_up)
+            self._report(attempts[-1], gave_up.failure, retried=False)
+            error = explain(self._model, self._listing, gave_up)
+        else:
+            if completion.cut and not without_thinking(completion.text):
+                self._terms = self._terms.after_thinking_it_all()
+            if ollama.serves(self._model) and (warning := ollama.cut_warning(self._model, sent, completion)):
+                watcher.get().warn(warning)
+            return completion
         # Raised out here so that it is not chained to the provider's error, which may hold the key.
         raise error
 
     async def close(self) -> None:
         await self._route.close()
 
+    async def _negotiate(self, messages: Sequence[Message], attempts: list[_Attempt]) -> Completion:
+        """Send the prompt, again on other terms if the server refuses these. Those that work are kept."""
+        terms = first = self._terms
+        while True:
+            attempts.append(attempt := _Attempt(Incoming(messages, watcher.get().active)))
+            try:
+                completion = await self._send(messages, terms, attempt)
+            except Failure as failure:
+                prompt_tokens = sum(estimate_tokens(message.content) for message in messages)
+                if (other := terms.after_refusal(failure, prompt_tokens)) is None:
+                    raise
+                self._report(attempt, failure, retried=True)
+                terms = other
+            else:
+                if terms is not first:
+                    self._terms = terms
+                return completion
+
+    async def _send(self, messages: Sequence[Message], terms: Terms, attempt: _Attempt) -> Completion:
+        seconds = self._model.timeout
+        try:
+            async with asyncio.timeout(None if isinstance(seconds, Default) else seconds):
+                await self._route.send(messages, terms, attempt.reply)
+        except TimeoutError:
+            raise Failure(f"no whole reply within the timeout of {seconds:g} s", kind="timeout") from None
+        except asyncio.CancelledError:
+            spent = self._priced(attempt.reply.so_far(), attempt.reply)
+            seconds = time.perf_counter() - attempt.started
+            watcher.get().failed(FailedAttempt("the call was stopped", "cancelled", seconds, spent))
+            raise
+        return self._priced(attempt.reply.completion(), attempt.reply)
+
+    def _report(self, attempt: _Attempt, failure: Failure, *, retried: bool) -> None:
+        reply = attempt.reply
+        billable = reply.started or failure.kind in ("timeout", "no_stream")
+        watcher.get().failed(
+            FailedAttempt(
+                plainly(self._model, failure),
+                str(failure.status or failure.kind),
+                time.perf_counter() - attempt.started,
+                self._priced(reply.so_far(), reply) if billable else None,
+                retried,
+            )
+        )
+
     def _describe(self, listing: Listing) -> ModelInfo:
         model = self._model
         window = model.context_window or listing.context_window
+        if ollama.serves(model):  # The route has settled it with the user's wishes.
+            window = listing.context_window
+        address = model.api_base or listing.address
         return ModelInfo(
             name=model.name,
             context_window=window,
-            max_output_tokens=output_tokens(model, window, listing.output_limit),
-            priced=listing.priced or model.input_price is not None,
+            max_output_tokens=output_tokens(model, window, listing.output_limit, reasons=listing.reasons),
+            priced=bool(listing.prices) or model.input_price is not None,
+            prices=listing.prices
+            if model.input_price is None
+            else (model.input_price, model.output_price or 0),
             takes_images=listing.takes_images if model.takes_images is None else model.takes_images,
+            notices=(listing.retirement,) if listing.retirement else (),
+            address=address and public_url(address),
+            marks_cache=listing.marks_cache,
         )
 
-    def _priced(self, completion: Completion) -> Completion:
+    def _priced(self, completion: Completion, reply: Incoming) -> Completion:
+        """By the user's prices, or else the server's own figure, or else the catalogue."""
         model = self._model
         if model.input_price is None or model.output_price is None:
-            return completion
-        cached_price = model.input_price if model.cached_price is None else model.cached_price
+            reported = completion.dollars is not None
+            return (
+                completion if reported else replace(completion, dollars=self._route.price(completion, reply))
+            )
+        usual_write = model.input_price * (_CLAUDE_CACHE_WRITE if "claude" in model.name.lower() else 1)
+        read, written = completion.cached_tokens, completion.cache_write_tokens
         millionths = (
-            (completion.input_tokens - completion.cached_tokens) * model.input_price
-            + completion.cached_tokens * cached_price
+            (completion.input_tokens - read - written) * model.input_price
+            + read * (model.input_price if model.cached_price is None else model.cached_price)
+            + written * (usual_write if model.cache_write_price is None else model.cache_write_price)
             + completion.output_tokens * model.output_price
         )
         return replace(completion, dollars=millionths / 1e6)
-
-    def _explain(self, gave_up: GaveUp) -> ModelError:
-        model, failure = self._model, gave_up.failure
-        detail = " ".join(scrub(failure.describe(), vars(model)).split()).removesuffix(".")
-        if len(detail) > _LONGEST_ERROR:
-            detail = f"{detail[:_LONGEST_ERROR]} [{len(detail) - _LONGEST_ERROR:,} more characters]"
-        who = f"{model.name} at {public_url(model.api_base)}" if model.api_base else model.name
-        if failure.overflow:
-            return ContextOverflow(f"The prompt is too long for {who}: {detail}.")
-        tries = f" after {gave_up.attempts} attempts" if gave_up.attempts > 1 else ""
-        advice = _ADVICE.get(failure.status or 0, "")
-        if failure.retry_after:
-            advice = f"The server asks for a wait of {failure.retry_after:,.0f} s."
-        return ModelError(f"The call to {who} failed{tries}: {detail}. {advice}".rstrip())

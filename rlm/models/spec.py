@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import Any
+from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
+from rlm.defaults import Default
 from rlm.errors import InputError
 from rlm.models.secrets import holds_secret, public_url
+
+T = TypeVar("T")
+
+EXAMPLE = "anthropic/claude-sonnet-5-5"
+"""The name that messages give as an example. A test fails once it is past its date."""
+EFFORTS = ("off", "low", "medium", "high")
+SILENCE_SECONDS = Default(300)
 
 # litellm arguments that would break the contract of a call, and what to use in their place.
 _RESERVED_OPTIONS = {
@@ -28,11 +37,12 @@ _RESERVED_OPTIONS = {
     "stream": None,
     "n": None,
 }
+_ROUTING_OPTION = re.compile("^(api|aws|azure|vertex)_|^(custom_llm_provider|organization|project)$|headers")
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """A chat model: a litellm name such as `anthropic/claude-sonnet-4-5`, `local`, or `local/HF_ID`."""
+    """A chat model: a litellm name (`PROVIDER/MODEL`), `local`, or `local/HF_ID`."""
 
     name: str
     _: KW_ONLY
@@ -43,8 +53,8 @@ class Model:
     """In tokens. By default, what the provider's catalogue or the local model says."""
     max_output_tokens: int | None = None
     """By default, at most a quarter of the window."""
-    timeout: float = 300
-    """Seconds for each attempt at a call to a server."""
+    timeout: float = SILENCE_SECONDS
+    """Seconds for each attempt at a call. By default, only a server's silence counts against them."""
     retries: int = 7
     """Further attempts after a rate limit, a server fault, a timeout or a lost connection."""
     temperature: float | None = None
@@ -60,6 +70,10 @@ class Model:
     """Further arguments for `litellm.acompletion`."""
     use_litellm: bool = False
     """Go through litellm even where the direct route would serve."""
+    reasoning: Literal["off", "low", "medium", "high"] | None = None
+    """How hard the model thinks before it replies. By default, as the provider sees fit."""
+    cache_write_price: float | None = None
+    """By default `input_price`, and 1.25 times that for Claude."""
 
     def __post_init__(self) -> None:
         _check_address(self)
@@ -70,19 +84,62 @@ class Model:
 
     def __repr__(self) -> str:
         stored, plain = self._storable(), Model(self.name)._storable()
-        changed = [f"{key}={value!r}" for key, value in stored.items() if value != plain[key]]
+        changed = [f"{key}={value!r}" for key, value in stored.items() if repr(value) != repr(plain[key])]
         return f"Model({', '.join([repr(self.name), *changed])})"
 
     def _storable(self) -> dict[str, Any]:
         """JSON-able arguments that rebuild this model, less its secrets and options that are not JSON."""
         stored = {spec.name: getattr(self, spec.name) for spec in fields(self) if spec.name != "api_key"}
         stored["api_base"] = self.api_base and public_url(self.api_base)
+        if self.timeout == SILENCE_SECONDS:  # Stored as a whole number, it means the default.
+            stored["timeout"] = (
+                int(self.timeout) if isinstance(self.timeout, Default) else float(self.timeout)
+            )
         stored["options"] = {
             key: value
             for key, value in self.options.items()
             if _is_json(value) and not holds_secret({key: value})
         }
         return stored
+
+
+def from_stored(stored: Mapping[str, Any]) -> Model:
+    is_default = type(stored["timeout"]) is int and stored["timeout"] == SILENCE_SECONDS
+    return Model(**{**stored, "timeout": SILENCE_SECONDS} if is_default else stored)
+
+
+def provider_of(name: str) -> str | None:
+    prefix, slash, _ = name.partition("/")
+    return prefix.removesuffix("_chat") if slash or prefix == "local" else None
+
+
+def placed(model: T, *others: object) -> T | Model:
+    """A bare name is reached as the first of `others` that has the same provider. All else stays as it is.
+
+    Left to itself, the name would mean the provider's own service, which the user may never have named.
+    """
+    if not isinstance(model, str):
+        return model
+    candidates = (_beside(other, model) for other in others)
+    return next((one for one in candidates if one != Model(model)), model)
+
+
+def _beside(other: object, name: str) -> Model:
+    if not isinstance(other, Model) or is_local(other):
+        return Model(name)
+    if name == other.name:
+        return other
+    if len({provider_of(name), provider_of(other.name)} - {None}) > 1 or name.partition("/")[0] == "local":
+        return Model(name)
+    return Model(
+        name,
+        api_base=other.api_base,
+        api_key=other.api_key,
+        timeout=other.timeout,
+        retries=other.retries,
+        use_litellm=other.use_litellm or bool(other.options),
+        options={key: value for key, value in other.options.items() if _ROUTING_OPTION.search(key)},
+    )
 
 
 def is_local(model: Model) -> bool:
@@ -94,17 +151,27 @@ def default_output_tokens(context_window: int | None) -> int:
     return 4096 if context_window is None else max(1, min(8192, context_window // 4))
 
 
-def output_tokens(model: Model, window: int | None, ceiling: int | None) -> int:
+def output_tokens(model: Model, window: int | None, ceiling: int | None, *, reasons: bool = False) -> int:
     """What to reserve for each reply, once the window is known. The user's own figure beats `ceiling`."""
     if model.max_output_tokens is None:
         default = default_output_tokens(window)
+        if model.reasoning != "off" and (reasons or model.reasoning):  # Thinking counts as output.
+            default = max(default, min(32_768, (window or 65_536) // 4))
         return min(default, ceiling or default)
     if window is not None and model.max_output_tokens >= window:
         raise InputError(
             f"max_output_tokens ({model.max_output_tokens}) leaves no room for a prompt "
-            f"in the context_window of {model.name} ({window})."
+            f"in the context_window of {model.name} ({window}). Lower --max-output-tokens, or raise "
+            "--context-window."
         )
     return model.max_output_tokens
+
+
+def effort(model: Model) -> dict[str, str]:
+    """As an argument of a request."""
+    if model.reasoning is None:
+        return {}
+    return {"reasoning_effort": "none" if model.reasoning == "off" else model.reasoning}
 
 
 def check_key(key: object, source: str) -> None:
@@ -116,7 +183,7 @@ def check_key(key: object, source: str) -> None:
 def _check_address(model: Model) -> None:
     name, key = model.name, model.api_key
     if not isinstance(name, str) or not name or name != name.strip() or name in ("local/", "openai/"):
-        raise InputError(f"A model's name is like 'anthropic/claude-sonnet-4-5' or 'local', not {name!r}.")
+        raise InputError(f"A model's name is like {EXAMPLE!r} or 'local', not {name!r}.")
     if key is not None:
         check_key(key, "api_key")
     if model.api_base is not None and not _is_http_url(model.api_base):
@@ -138,14 +205,14 @@ def _check_numbers(model: Model) -> None:
         value = getattr(model, name)
         if (value is not None or name == "retries") and (type(value) is not int or value < least):
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    for name in ("temperature", "input_price", "output_price", "cached_price"):
+    for name in ("temperature", "input_price", "output_price", "cached_price", "cache_write_price"):
         value = getattr(model, name)
         if value is not None and not _is_amount(value):
             raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
     if not _is_amount(model.timeout) or model.timeout == 0:
         raise InputError(f"timeout must be a positive number of seconds, not {model.timeout!r}.")
     prices = (model.input_price, model.output_price)
-    if None in prices and (*prices, model.cached_price) != (None, None, None):
+    if None in prices and {*prices, model.cached_price, model.cache_write_price} != {None}:
         raise InputError("Give both input_price and output_price, in dollars per million tokens.")
 
 
@@ -161,6 +228,10 @@ def _check_options(model: Model) -> None:
     for key in sorted(model.options.keys() & _RESERVED_OPTIONS.keys()):
         advice = f" Use {_RESERVED_OPTIONS[key]} instead." if _RESERVED_OPTIONS[key] else ""
         raise InputError(f"options cannot set {key!r}.{advice}")
+    if model.reasoning not in (None, *EFFORTS):
+        raise InputError(f"reasoning must be one of {', '.join(EFFORTS)}, not {model.reasoning!r}.")
+    if model.reasoning and (rival := model.options.keys() & {"reasoning_effort", "thinking"}):
+        raise InputError(f"reasoning and the option {min(rival)} set the same thing. Give one of them.")
     if is_local(model):
         for name in ("api_base", "api_key", "temperature", "options", "use_litellm", "takes_images"):
             if getattr(model, name):

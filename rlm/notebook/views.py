@@ -64,8 +64,12 @@ class LiveView:
         match event:
             case e.Spending():
                 self._spent.append(event)
+                if isinstance(event, e.ModelFailed) and (event.role, event.outcome) == ("actor", "retried"):
+                    self._doing = f"trying the model again ({event.error_type})"
             case e.BudgetChecked():
                 self._doing = "waiting for the model"
+            case e.ModelActive():
+                self._doing = f"the model is {event.activity}"
             case e.StepStarted():
                 self._doing, self._step, self._finished = f"step {event.step}", event, None
             case e.StepFinished():

@@ -16,7 +16,7 @@ from rlm.errors import StoreError
 from rlm.events import Event, RunStarted
 from rlm.events.base import KINDS
 
-FORMAT = 1
+FORMAT = 2
 """Of the session folder as a whole. A release that adds an event type raises it."""
 
 E = TypeVar("E", bound=Event)

@@ -8,8 +8,9 @@ from typing import Any
 
 from contextfields.options import ContextField
 from rlm.context.policy import ContextPolicy
+from rlm.defaults import Default
 from rlm.limits import Limits
-from rlm.models.spec import Model
+from rlm.models.spec import Model, from_stored
 from rlm.settings import Settings
 from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox
@@ -19,8 +20,8 @@ _NOT_STORED = ("output", "shared_budget", "on_event", "on_request")
 """The output's schema is stored with each run, and listeners belong to whoever drives."""
 
 _REBUILDERS: dict[str, Callable[[Any], Any]] = {
-    "model": lambda data: Model(**data),
-    "sub_model": lambda data: Model(**data),
+    "model": from_stored,
+    "sub_model": from_stored,
     "context_fields": lambda data: {name: ContextField(**policy) for name, policy in data.items()},
     "context_policy": lambda data: ContextPolicy(**data),
     "kernel": lambda data: JupyterServer(**data),
@@ -54,6 +55,8 @@ def _as_given(settings: Settings, name: str) -> Any:
 
 def _plain(value: Any, *, record: bool) -> Any:
     match value:
+        case Default():
+            return None
         case None | bool() | int() | float() | str():
             return value
         case Model() | JupyterServer():

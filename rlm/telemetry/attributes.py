@@ -25,7 +25,7 @@ _PROVIDERS = {
 """Where the conventions' name differs from litellm's."""
 
 
-def of_model(call: e.ModelCalled) -> Attributes:
+def of_model(call: e.Spending) -> Attributes:
     provider, slash, model = call.model.partition("/")
     return {
         "gen_ai.operation.name": "chat",

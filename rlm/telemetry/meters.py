@@ -27,11 +27,14 @@ class Meters:
 
     def record(self, event: e.Event) -> None:
         match event:
-            case e.ModelCalled():  # Not ChildSpent, which repeats it in each session above.
+            case e.ModelCalled() | e.ModelFailed():  # Not ChildSpent, which repeats it in each session above.
                 about = attributes.of_model(event)
+                failure = {"error.type": event.error_type} if isinstance(event, e.ModelFailed) else {}
+                self._seconds.record(event.seconds, about | failure)
+                if failure and not event.input_tokens:
+                    return
                 self._tokens.record(event.input_tokens, {**about, "gen_ai.token.type": "input"})
                 self._tokens.record(event.output_tokens, {**about, "gen_ai.token.type": "output"})
-                self._seconds.record(event.seconds, about)
                 self._cached.add(event.cached_tokens, about)
                 if event.dollars is not None:
                     self._dollars.add(event.dollars, about)

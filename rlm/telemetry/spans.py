@@ -19,7 +19,7 @@ from rlm import events as e
 from rlm.telemetry import attributes
 from rlm.telemetry.attributes import Attributes
 
-_BOOKKEEPING = (e.Committed, e.Progress, e.HostCalled)
+_BOOKKEEPING = (e.Committed, e.Progress, e.HostCalled, e.ModelActive)
 """Too many, or told better by another event, to be worth a place on a span."""
 
 
@@ -54,7 +54,7 @@ class Spans:
         if isinstance(event, e.Spending):
             run.spent.append(event)
         match event:
-            case e.ModelCalled():
+            case e.ModelCalled() | e.ModelFailed():
                 self._chat(run, event)
             case e.ToolCalled():
                 self._execute_tool(run, event)
@@ -100,7 +100,11 @@ class Spans:
         if self._content and event.answer and run.answer:
             answer = attributes.messages("assistant", attributes.decoded(run.answer.value))
             run.span.set_attribute("gen_ai.output.messages", answer)
-        self._end(run.span, event, event.status if event.status in ("failed", "halted") else None)
+        cause = run.spent[-1] if run.spent and event.status == "failed" else None
+        error = (
+            cause.error_type if isinstance(cause, e.ModelFailed) and cause.role == "actor" else event.status
+        )
+        self._end(run.span, event, error if event.status in ("failed", "halted") else None, event.reason)
 
     def _begin_step(self, run: _OpenRun, event: e.StepStarted) -> None:
         self._end_step(run, event)
@@ -118,16 +122,21 @@ class Spans:
                 shown = filter(None, (event.report.output, event.report.value, event.report.error))
                 step.set_attribute("rlm.output", attributes.text("\n".join(shown)))
         step.set_attribute("rlm.status", status)
-        self._end(step, event, None if status in ("ok", "stopped") else status)
+        report = event.report if isinstance(event, e.StepFinished) else None
+        error, message = (report.error_type or status, report.error or "") if report else (status, "")
+        self._end(step, event, None if status in ("ok", "stopped") else error, message)
 
-    def _chat(self, run: _OpenRun, call: e.ModelCalled) -> None:
+    def _chat(self, run: _OpenRun, call: e.ModelCalled | e.ModelFailed) -> None:
         about = attributes.of_model(call) | attributes.of_usage([call])
         about["gen_ai.conversation.id"] = call.session_id
-        about["gen_ai.response.finish_reasons"] = ["length" if call.cut else "stop"]
-        if self._content:
-            about["gen_ai.output.messages"] = attributes.messages("assistant", call.text)
+        failure = (call.error_type, call.error) if isinstance(call, e.ModelFailed) else ()
+        if isinstance(call, e.ModelCalled):
+            about["gen_ai.response.finish_reasons"] = ["length" if call.cut else "stop"]
+            if self._content:
+                about["gen_ai.output.messages"] = attributes.messages("assistant", call.text)
         name = f"chat {about['gen_ai.request.model']}"
-        self._end(self._start(name, run.innermost, about, call.time - call.seconds, SpanKind.CLIENT), call)
+        span = self._start(name, run.innermost, about, call.time - call.seconds, SpanKind.CLIENT)
+        self._end(span, call, *failure)
         if call.role == "actor":
             run.span.set_attributes(
                 {key: about[key] for key in ("gen_ai.provider.name", "gen_ai.request.model")}
@@ -158,10 +167,10 @@ class Spans:
         context = trace.set_span_in_context(parent) if parent else None
         return self._tracer.start_span(name, context, kind, about, start_time=_nanoseconds(time))
 
-    def _end(self, span: Span, event: e.Event, error: str | None = None) -> None:
+    def _end(self, span: Span, event: e.Event, error: str | None = None, message: str = "") -> None:
         if error:
             span.set_attribute("error.type", error)
-            span.set_status(StatusCode.ERROR)
+            span.set_status(StatusCode.ERROR, attributes.text(message) if self._content and message else None)
         span.end(_nanoseconds(event.time))
 
 

@@ -77,7 +77,7 @@ def test_a_halted_run_resumes_elsewhere_with_its_agents_tools(tmp_path):
         ),
         (["run", "Go.", "final=README.md"], "'final'"),
         (
-            ["run", "Go.", "--model", "anthropic/claude-sonnet-4-5", "--api-base", "http://127.0.0.1:9"],
+            ["run", "Go.", "--model", "anthropic/claude-sonnet-5-5", "--api-base", "http://127.0.0.1:9"],
             "ANTHROPIC_API_KEY",
         ),
         (["run", "Go.", "--api-base", "http://127.0.0.1:9"], "need a model"),

@@ -176,7 +176,7 @@ def test_bad_arguments_are_named(make, message):
         make()
 
 
-@pytest.mark.parametrize("name", ["openai/scripted", "anthropic/claude-sonnet-4-5"])
+@pytest.mark.parametrize("name", ["openai/scripted", "anthropic/claude-sonnet-5-5"])
 def test_a_run_survives_429_500_and_an_overflow(name):
     busy = Fault(429, headers={"Retry-After": "0"})
     overflow = Fault(400, "prompt is too long: 9000 tokens > 8000 maximum")
@@ -223,7 +223,7 @@ import rlm, rlm.cli
 with contextlib.suppress(SystemExit):
     rlm.cli.main(["--help"])
 light = set(sys.modules)
-rlm.Agent("anthropic/claude-sonnet-4-5")
+rlm.Agent("anthropic/claude-sonnet-5-5")
 heavy = {"pandas", "litellm", "numpy"}
 print(sorted(light & {*heavy, "pydantic"}), sorted(set(sys.modules) & heavy))
 """

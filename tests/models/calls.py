@@ -6,6 +6,12 @@ from contextlib import asynccontextmanager
 from rlm.models.connect import connect
 from rlm.models.protocol import Message
 
+KEY = "sk-test-0123456789abcdef"
+ROUTES = {
+    "direct": {"name": "openai/unlisted"},
+    "litellm-openai": {"name": "openai/unlisted", "use_litellm": True},
+    "litellm-anthropic": {"name": "anthropic/claude-unlisted-9"},
+}
 QUESTION = (Message("system", "Answer briefly."), Message("user", "What is the total paid in January?"))
 
 

@@ -1,6 +1,8 @@
 import pytest
 
 from rlm.models import retry
+from rlm.models.spec import Model
+from tests.models.calls import KEY, ROUTES
 
 
 @pytest.fixture(autouse=True)
@@ -11,3 +13,15 @@ def _plain_environment(monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.setenv(name, "127.0.0.1")
     monkeypatch.setattr(retry, "FIRST_DELAY", 0.002)
+
+
+@pytest.fixture(params=ROUTES)
+def route(request):
+    return ROUTES[request.param]
+
+
+@pytest.fixture
+def model(route):
+    return lambda endpoint, **settings: Model(
+        **{**route, "api_base": endpoint.url, "api_key": KEY, **settings}
+    )

@@ -3,38 +3,30 @@ import pytest
 from rlm.errors import InputError
 from rlm.models.protocol import ModelError
 from rlm.models.spec import Model
-from tests.endpoint import Endpoint, Fault, Reply
+from tests.endpoint import Endpoint, Reply
 from tests.models.calls import ask, describe
 
-CLAUDE = "anthropic/claude-sonnet-4-5"
+CLAUDE = "anthropic/claude-sonnet-5-5"
 
 
 def test_the_catalogue_gives_the_window_and_prices_cached_tokens_lower():
     with Endpoint([Reply("twelve pounds", cached_tokens=10)]) as endpoint:
         model = Model(CLAUDE, api_base=endpoint.url, api_key="test-key")
         info, completion = describe(model), ask(model)
-    assert (info.context_window, info.priced, info.takes_images) == (200_000, True, True)
-    assert completion.dollars == pytest.approx((3 * 3 + 10 * 0.3 + 4 * 15) / 1e6)
+    assert (info.context_window, info.priced, info.takes_images) == (1_000_000, True, True)
+    assert completion.dollars == pytest.approx((3 * 2 + 10 * 0.2 + 4 * 10) / 1e6)
 
 
 def test_writing_to_the_cache_is_counted_and_priced():
     usage = {"input_tokens": 10, "cache_creation_input_tokens": 1000, "output_tokens": 2}
-    body = {
-        "model": "m",
-        "content": [{"type": "text", "text": "ok"}],
-        "stop_reason": "end_turn",
-        "usage": usage,
-    }
-    with Endpoint([Fault(200, body)]) as endpoint:
+    with Endpoint([Reply("okay", usage=usage)]) as endpoint:
         completion = ask(Model(CLAUDE, api_base=endpoint.url, api_key="test-key"))
     assert (completion.input_tokens, completion.cached_tokens, completion.output_tokens) == (1010, 0, 2)
-    assert completion.dollars == pytest.approx((10 * 3 + 1000 * 3.75 + 2 * 15) / 1e6)
+    assert completion.dollars == pytest.approx((10 * 2 + 1000 * 2.5 + 2 * 10) / 1e6)
 
 
 def test_missing_usage_is_estimated_and_still_priced():
-    with Endpoint(
-        [Fault(200, {"choices": [{"message": {"role": "assistant", "content": "ok"}}]})]
-    ) as endpoint:
+    with Endpoint([Reply("ok", usage=None)]) as endpoint:
         completion = ask(Model("openai/gpt-4o", api_base=endpoint.url, use_litellm=True))
     assert completion.estimated and completion.input_tokens > 0 and completion.dollars > 0
 

@@ -19,26 +19,7 @@ import pytest
 from rlm.models.protocol import ContextOverflow, Message, ModelError
 from rlm.models.spec import Model
 from tests.endpoint import Endpoint, Fault, Reply
-from tests.models.calls import QUESTION, ask, describe, opened
-
-KEY = "sk-test-0123456789abcdef"
-ROUTES = {
-    "direct": {"name": "openai/unlisted"},
-    "litellm-openai": {"name": "openai/unlisted", "use_litellm": True},
-    "litellm-anthropic": {"name": "anthropic/claude-unlisted-9"},
-}
-
-
-@pytest.fixture(params=ROUTES)
-def route(request):
-    return ROUTES[request.param]
-
-
-@pytest.fixture
-def model(route):
-    return lambda endpoint, **settings: Model(
-        **{**route, "api_base": endpoint.url, "api_key": KEY, **settings}
-    )
+from tests.models.calls import KEY, QUESTION, ROUTES, ask, describe, opened
 
 
 def test_a_reply_carries_the_endpoints_own_usage(model):
@@ -233,7 +214,7 @@ def test_an_empty_account_is_not_retried(model):
 )
 def test_overflow_is_recognised_and_not_retried(model, fault):
     with Endpoint([fault, "ok"]) as endpoint, pytest.raises(ContextOverflow):
-        ask(model(endpoint))
+        ask(model(endpoint, max_output_tokens=2000))
     assert len(endpoint.requests) == 1
 
 
@@ -282,21 +263,16 @@ def test_a_malformed_body_is_retried_and_never_taken_for_a_reply(model, body):
     assert "after 2 attempts" in str(caught.value) and "Traceback" not in str(caught.value)
 
 
-def test_a_filtered_reply_is_not_taken_for_a_whole_one(model):
-    both_formats = {
-        "choices": [
-            {"message": {"role": "assistant", "content": "The to"}, "finish_reason": "content_filter"}
-        ],
-        "content": [{"type": "text", "text": "The to"}],
-        "stop_reason": "refusal",
-        "model": "m",
-        "usage": {"input_tokens": 9, "output_tokens": 2},
-    }
-    with (
-        Endpoint([Fault(200, both_formats), "ok"]) as endpoint,
-        pytest.raises(ModelError, match="content filter"),
-    ):
+def test_a_refusal_is_quoted_and_not_asked_for_again(model, route):
+    details = {"type": "refusal", "category": "cyber", "explanation": "I cannot help."}
+    is_claude = "claude" in route["name"]
+    message = (
+        {"stop_reason": "refusal", "stop_details": details} if is_claude else {"refusal": "I cannot help."}
+    )
+    with Endpoint([Reply("The to", message=message), "ok"]) as endpoint, pytest.raises(ModelError) as caught:
         ask(model(endpoint))
+    assert "I cannot help" in str(caught.value) and ("(cyber)" in str(caught.value)) == is_claude
+    assert len(endpoint.requests) == 1
 
 
 def test_a_stalled_attempt_times_out_and_is_retried(model):

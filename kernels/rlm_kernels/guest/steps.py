@@ -125,6 +125,7 @@ class Steps:
         return {
             "status": "error",
             "line": line,
+            "error_type": type(error).__name__,
             "error": failures.describe(error, label, self._namespace, reads),
         }
 

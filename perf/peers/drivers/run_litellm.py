@@ -6,5 +6,5 @@ from job import KEY, TASK, Job
 job = Job()
 job.begin()
 messages = [{"role": "user", "content": TASK}]
-reply = litellm.completion("anthropic/claude-sonnet-4-5", messages, api_base=job.url, api_key=KEY)
+reply = litellm.completion("anthropic/claude-sonnet-5-5", messages, api_base=job.url, api_key=KEY)
 job.finish(reply.choices[0].message.content)

@@ -6,6 +6,6 @@ from rlm import Agent, Limits, Model
 
 job = Job()
 inputs = job.begin()
-name = "openai/scripted" if job.route == "direct" else "anthropic/claude-sonnet-4-5"
+name = "openai/scripted" if job.route == "direct" else "anthropic/claude-sonnet-5-5"
 agent = Agent(Model(name, api_base=job.url, api_key=KEY), sandbox="required", limits=Limits(steps=job.steps))
 job.finish(agent.run(TASK, inputs).output)

@@ -1,8 +1,18 @@
 import pytest
 
 from rlm.models.failures import Failure
-from rlm.models.wire import decode
+from rlm.models.incoming import Incoming
 from tests.models.calls import QUESTION
+
+
+def decode(body, messages):
+    incoming = Incoming(messages, lambda activity: None)
+    incoming.add(body, whole=True)
+    return incoming.completion()
+
+
+def call(name, arguments):
+    return {"type": "function", "function": {"name": name, "arguments": arguments}}
 
 
 def reply(message, usage=None, **choice):
@@ -14,7 +24,8 @@ def reply(message, usage=None, **choice):
     [
         ({}, ""),
         ({"content": None, "reasoning_content": "```python\nfinal(1)\n```"}, ""),
-        ({"content": None, "refusal": "I cannot."}, "I cannot."),
+        ({"content": None, "tool_calls": [call("run", '{"code": "x = 1"}')]}, "```python\nx = 1\n```"),
+        ({"content": None, "tool_calls": [call("python", "x = 1")]}, "```python\nx = 1\n```"),
         ({"content": [{"type": "thinking", "thinking": []}, {"type": "text", "text": "ok"}]}, "ok"),
         ({"content": "half \ud83d"}, "half \\ud83d"),
     ],

@@ -1,0 +1,55 @@
+"""Weights in eight bits, for a CPU.
+
+Writing a token means reading every weight, so its speed is that of memory. A quarter of float32's bytes
+makes a model of two or three billion parameters both fit a laptop and answer in a tolerable time.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+_FEW_TOKENS = 32
+"""Above this, it pays to widen the weights for an ordinary matrix product."""
+_KERNEL_STRIDE = 16
+_ROWS = 512
+"""Are widened at a time, so that the wide copy stays in the processor's cache."""
+
+
+def shrink(network: Any) -> None:
+    """Put the linear layers in eight bits, and the other weights in bfloat16."""
+    for parameter in network.parameters():  # Not `network.to`, which would round the positions' frequencies.
+        parameter.data = parameter.data.bfloat16()
+    for parent in list(network.modules()):
+        for name, layer in list(parent.named_children()):
+            if type(layer) is torch.nn.Linear and layer.in_features % _KERNEL_STRIDE == 0:
+                setattr(parent, name, _Linear(layer))
+
+
+class _Linear(torch.nn.Module):  # type: ignore[misc]
+    """Each output has a scale of its own. The inputs are not rounded."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        weight = layer.weight.detach()
+        self.scales = torch.empty(len(weight), dtype=weight.dtype)
+        self.codes = torch.empty_like(weight, dtype=torch.int8)
+        for start in range(0, len(weight), _ROWS):
+            rows, codes, scales = (
+                whole[start : start + _ROWS] for whole in (weight, self.codes, self.scales)
+            )
+            scales.copy_((rows.abs().amax(dim=1).float() / 127).clamp(min=1e-12))
+            codes.copy_(rows.float().div_(scales[:, None]).round_().clamp_(-127, 127))
+        self.bias = layer.bias
+        self._widens = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+    def forward(self, inputs: Any) -> Any:
+        tokens = inputs.reshape(-1, inputs.shape[-1]).contiguous()
+        if self._widens and len(tokens) > _FEW_TOKENS:
+            parts = [tokens @ rows.to(tokens.dtype).T for rows in self.codes.split(_ROWS)]
+            outputs = torch.cat(parts, dim=1).mul_(self.scales)
+        else:
+            outputs = torch._weight_int8pack_mm(tokens, self.codes, self.scales)
+        outputs = outputs.reshape(*inputs.shape[:-1], -1)
+        return outputs if self.bias is None else outputs + self.bias
