@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -49,6 +50,7 @@ def _load() -> tuple[Any, LoopThread]:
         import litellm
 
         if _loop is None or not _loop.alive:
+            warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", module="pydantic")  # Of its own types.
             litellm.suppress_debug_info = True
             litellm.disable_hf_tokenizer_download = True
             _loop = LoopThread("rlm-litellm", finish=litellm.close_litellm_async_clients)
@@ -232,7 +234,16 @@ class LitellmRoute:
 
 async def _read(stream: Any, reply: Incoming) -> None:
     """litellm makes up any ending, usage or cost that a server leaves out. Only the server's own count."""
-    merged = None
+    merged, convert = None, stream.chunk_creator
+
+    def with_refusal(chunk: Any) -> Any:  # litellm drops a chunk that holds nothing else.
+        if (converted := convert(chunk=chunk)) is None:
+            for choice in getattr(chunk, "choices", None) or ():
+                if refusal := getattr(getattr(choice, "delta", None), "refusal", None):
+                    reply.add({"choices": [{"delta": {"refusal": refusal}}]})
+        return converted
+
+    stream.chunk_creator = with_refusal
     try:
         async for chunk in stream:
             data = chunk.model_dump(warnings=False)

@@ -80,7 +80,7 @@ def test_a_halted_run_resumes_elsewhere_with_its_agents_tools(tmp_path):
             ["run", "Go.", "--model", "anthropic/claude-sonnet-5-5", "--api-base", "http://127.0.0.1:9"],
             "ANTHROPIC_API_KEY",
         ),
-        (["run", "Go.", "--api-base", "http://127.0.0.1:9"], "need a model"),
+        (["run", "Go.", "--api-base", "http://127.0.0.1:9"], "needs a model"),
         (["run", "Go.", "--steps", "0"], "positive"),
         (["run", "Go.", "--agent", "no_such:agent"], "cannot be loaded"),
         (["resume"], "session id or --all"),
@@ -113,7 +113,7 @@ def test_gc_deletes_only_what_it_is_asked_to_and_never_a_session_in_use(home, ca
 def test_doctor_checks_each_part_and_notices_the_other_rlm_package(tmp_path, monkeypatch, capsys):
     with Endpoint(["ready"]) as endpoint:
         assert main(["doctor", "--model", "openai/m", "--api-base", endpoint.url, "--call"]) == 0
-        parts = [line.split()[1] for line in capsys.readouterr().out.splitlines()]
+        parts = [line.split()[1] for line in capsys.readouterr().out.splitlines() if line[0] != " "]
         assert parts == ["install", "kernel", "sandbox", "model", "store"]
         (tmp_path / "rlms-0.1.dist-info").mkdir()
         (tmp_path / "rlms-0.1.dist-info" / "METADATA").write_text("Name: rlms\nVersion: 0.1\n")

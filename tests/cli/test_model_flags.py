@@ -57,8 +57,8 @@ def test_a_new_name_keeps_the_address_of_the_model_that_it_replaces(flags, addre
 
 def test_every_setting_has_a_flag():
     flags = (
-        "--model a/b --max-output-tokens 9 --reasoning low --timeout 5 --retries 0 --temperature 0 --input-price 1 "
-        "--output-price 2 --cached-price 3 --cache-write-price 4 --takes-images --use-litellm "
+        "--model a/b --max-output-tokens 9 --reasoning low --timeout 5 --retries 0 --temperature 0 "
+        "--input-price 1 --output-price 2 --cached-price 3 --cache-write-price 4 --takes-images --use-litellm "
         f"--api-base {HERE} --context-window 99 --litellm-option top_p=0.5 --litellm-option base_model=a/c"
     )
     stored, plain = models(flags)[0]._storable(), Model("a/b")._storable()
@@ -70,7 +70,7 @@ def test_sub_calls_and_a_resumed_run_reach_the_named_server(monkeypatch):
     script = [
         step("word = llm_query('Hello')"),
         "hi",
-        step("again = llm_query('Hello')"),
+        step("again = llm_query('Hello again')"),
         "ho",
         step("final(word + again)"),
     ]
@@ -90,7 +90,7 @@ def test_sub_calls_and_a_resumed_run_reach_the_named_server(monkeypatch):
         session = json.loads(rlm_cli("run", "Go.", *flags, "--json").stdout)["session_id"]
         Agent("openai/bigger").resume(session, limits=Limits(steps=2))
         done = rlm_cli("resume", session, "--model", "openai/biggest", "--steps", 3)
-    assert (done.stdout, provider.requests) == ("hiho\n", [])
+    assert (done.stdout, provider.requests) == ("hiho\n", []), done.stderr
     assert [request.body["model"] for request in endpoint.requests] == [
         "big",
         "small",

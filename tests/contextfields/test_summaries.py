@@ -246,3 +246,15 @@ def test_shape_is_one_short_line_without_values():
     assert shape(ledger(3)) == "DataFrame, 3 rows x 4 columns: 'id', 'vendor', 'project', 'amount'"
     assert len(shape(pd.DataFrame(columns=[f"name\n{n}" for n in range(500)]))) <= 120
     assert [shape(v) for v in (7341, "ab", {"k": 1})] == ["int", "str, 2 characters", "dict, 1 key"]
+
+
+def test_a_tiny_table_is_shown_whole_and_a_larger_one_by_its_first_rows():
+    rates = pd.DataFrame({"code": ["007", None], "rate": [0.175, np.nan]})
+    assert "All 2 rows:\n'007', 0.175\nnull, null" in summary(rates=rates)
+    text = summary(ledger=(large := ledger(1000)))
+    assert f"First 3 rows:\n'T0000000', '{large.vendor[0]}', '{large.project[0]}', {large.amount[0]}\n" in text
+
+
+def test_no_row_is_shown_without_samples():
+    text = summary({"people": ContextField(samples=False)}, people=pd.DataFrame({"name": ["Zanzibar"]}))
+    assert "'name'" in text and "Zanzibar" not in text

@@ -180,8 +180,12 @@ def test_bad_arguments_are_named(make, message):
 def test_a_run_survives_429_500_and_an_overflow(name):
     busy = Fault(429, headers={"Retry-After": "0"})
     overflow = Fault(400, "prompt is too long: 9000 tokens > 8000 maximum")
-    script = [busy, *[step("print('word ' * 500)")] * 4, Fault(500), overflow, step("final(len('ab'))")]
-    with Endpoint(script) as endpoint:
+    script = iter([busy, *[step("print('word ' * 500)")] * 4, Fault(500)])
+
+    def reply(request):
+        return next(script, overflow if len("".join(request.texts)) > 10_000 else step("final(len('ab'))"))
+
+    with Endpoint(reply) as endpoint:
         model = Model(name, api_base=endpoint.url, api_key="test-key", use_litellm=True)
         result = Agent(model, context_policy=ContextPolicy(checkpoint=False)).run("Go.")
     refused, retried = ("".join(request.texts) for request in endpoint.requests[-2:])

@@ -14,7 +14,7 @@ def test_the_catalogue_gives_the_window_and_prices_cached_tokens_lower():
         model = Model(CLAUDE, api_base=endpoint.url, api_key="test-key")
         info, completion = describe(model), ask(model)
     assert (info.context_window, info.priced, info.takes_images) == (1_000_000, True, True)
-    assert completion.dollars == pytest.approx((3 * 2 + 10 * 0.2 + 4 * 10) / 1e6)
+    assert completion.dollars == pytest.approx((3 * 2 + 10 * 0.1 + 4 * 10) / 1e6)
 
 
 def test_writing_to_the_cache_is_counted_and_priced():

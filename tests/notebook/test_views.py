@@ -1,9 +1,13 @@
 """The agent inside a user's own notebook."""
 
+import time
+
 import nbformat
 import pytest
 
 from rlm import Agent, ContextPolicy
+from rlm.testing import step
+from tests.endpoint import Endpoint, Reply
 from tests.support import ROOT, require_module, scripted
 
 require_module("nbclient")
@@ -94,3 +98,12 @@ def test_the_example_notebook_runs_and_its_plot_reaches_the_report(jupyter, tmp_
     report = (tmp_path / "report.html").read_text()
     for expected in ("data:image/png;base64,iVBOR", "Observed by code", "duplicates.csv"):
         assert expected in report
+
+
+def test_the_view_says_that_the_model_is_thinking_and_then_writing(jupyter):
+    reply = Reply(step("final(len('ab'))"), thinking="Let me count.", between=lambda _: time.sleep(0.3))
+    with Endpoint([reply]) as endpoint:
+        code = f"from rlm import *; Agent(Model('openai/m', api_base='{endpoint.url}')).run('Go.').output"
+        updates = execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), jupyter)
+    doings = [one["text/plain"].partition(" · ")[0] for one in updates]
+    assert doings.index("running: the model is thinking") < doings.index("running: the model is writing")

@@ -9,7 +9,7 @@ from rlm import events as e
 from rlm.telemetry import OpenTelemetry
 from rlm.testing import step
 from tests import manual
-from tests.endpoint import Endpoint, Reply
+from tests.endpoint import Endpoint, Fault, Reply
 from tests.support import require_module, rlm_cli, scripted
 
 require_module("opentelemetry")
@@ -113,7 +113,7 @@ def test_a_collector_gets_the_tree_and_the_token_totals_but_no_content():
     points = collector.metric("gen_ai.client.token.usage").histogram.data_points
     assert sum(point.sum for point in points) == endpoint.input_tokens + endpoint.output_tokens
     assert "rlm.usage.dollars" not in root  # The price is unknown, which is not 0.
-    assert [about(span)["error.type"] for span in spans if span.status.code == 2] == ["error"]
+    assert [about(span)["error.type"] for span in spans if span.status.code == 2] == ["NameError"]
     assert not any(MARKER.encode() in body for bodies in collector.bodies.values() for body in bodies)
     usage = result.usage
     assert {role: part.calls for role, part in usage.by_role.items()} == {"actor": 2, "sub": 2, "child": 1}
@@ -133,6 +133,20 @@ def test_content_is_recorded_on_request_under_the_callers_span():
     assert "Where?" in root.attributes["gen_ai.input.messages"]
     assert f"{MARKER} is far" in root.attributes["gen_ai.output.messages"]
     assert tool["gen_ai.tool.call.arguments"] == f'{{"place": "{MARKER}"}}'
+
+
+@pytest.mark.parametrize("content", [True, False])
+def test_each_failed_attempt_has_a_span_with_its_cause(content):
+    otel, _, exporter = in_memory(content=content)
+    with Endpoint([Fault(503, MARKER, {"Retry-After": "0"}), Fault(404, MARKER)]) as endpoint:
+        Agent(Model("openai/m", api_base=endpoint.url), on_event=otel).run("Go.")
+    spans = exporter.get_finished_spans()
+    assert [(span.name, span.attributes["error.type"], span.status.is_ok) for span in spans] == [
+        ("chat m", "503", False),
+        ("chat m", "404", False),
+        ("invoke_agent rlm", "404", False),
+    ]
+    assert {MARKER in span.to_json() for span in spans} == {content}
 
 
 def test_any_other_event_is_on_a_span_without_its_text_or_values():
