@@ -209,6 +209,8 @@ def _losses(given: Any, checked: Any, path: str) -> Iterator[str]:
             yield f"{_at(where)}expected a list, got a DataFrame. Pick a column and call .tolist()"
         elif type(before).__name__ == "bool" and type(after) in (int, float, Decimal):
             yield f"{_at(where)}expected a number, got {before}"
+        elif is_a(before, "numpy", "ndarray") and before.ndim and type(after) in (int, float, bool):
+            yield f"{_at(where)}expected one value, got {_kind(before)}"  # Older numpy lets this through.
         elif type(after) is bool and type(before) in (int, float):
             yield f"{_at(where)}expected True or False, got {before}"
         elif isinstance(after, dt.date | dt.time | dt.timedelta) and type(before) in (int, float, Decimal):
