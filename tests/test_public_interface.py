@@ -3,6 +3,7 @@
 After adding to the interface: python -m tests.test_public_interface > tests/public_interface.txt
 """
 
+import argparse
 import dataclasses
 import inspect
 from importlib import import_module
@@ -17,7 +18,7 @@ from rlm.events.base import KINDS
 from rlm.knowledge.memory import Fact
 from rlm.longtask.evidence import Evidence
 from rlm.names import RESERVED
-from rlm.settings import Options
+from rlm.settings import Options, Settings
 from rlm.steps import Step
 from rlm.telemetry.stream import EventStream
 from rlm.tuning.tasks import Trial
@@ -37,6 +38,8 @@ def parameters(label, function):
     for position, parameter in enumerate(named):
         place = f" at {position}" if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else ""
         yield f"{label}({parameter.name}){place}"
+        if isinstance(parameter.default, int | float | str | tuple | None):
+            yield f"{label}({parameter.name}) = {parameter.default!r}"
 
 
 def members(label, kind):
@@ -57,9 +60,25 @@ def python_names():
             made_by_us = is_class and (name in RETURNED or issubclass(value, Exception))
             yield from [label] if made_by_us else parameters(label, value)
             yield from members(label, value) if is_class else []
-    yield from (f"option {name}" for name in Options.__annotations__)
+    for name in Options.__annotations__:
+        yield f"option {name}"
+        if isinstance(default := getattr(Settings(), name), int | float | str | tuple | None):
+            yield f"option {name} = {default!r}"
     for kind in UNNAMED:
         yield from members(kind.__name__, kind)
+
+
+def usages(action):
+    if action.nargs == 0:
+        yield "is a switch"
+    elif action.choices:
+        yield from (f"takes {choice}" for choice in action.choices)
+    else:
+        yield f"takes {action.type.__name__ if action.type in (int, float) else 'text'}"
+    if isinstance(action, argparse._AppendAction) or action.nargs == "*":
+        yield "repeats"
+    if action.option_strings and action.default not in (None, False, True, argparse.SUPPRESS):
+        yield f"= {action.default!r}"
 
 
 def interface():
@@ -71,7 +90,9 @@ def interface():
         )
     for name, command in build_parser()._subparsers._group_actions[0].choices.items():
         for action in command._actions:
-            yield from (f"rlm {name} {flag}" for flag in action.option_strings or [action.dest.upper()])
+            for flag in action.option_strings or [action.dest.upper()]:
+                yield f"rlm {name} {flag}"
+                yield from (f"rlm {name} {flag} {usage}" for usage in usages(action))
 
 
 def test_the_public_interface_is_as_pinned():

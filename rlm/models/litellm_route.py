@@ -50,7 +50,9 @@ def _load() -> tuple[Any, LoopThread]:
         import litellm
 
         if _loop is None or not _loop.alive:
-            warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", module="pydantic")  # Of its own types.
+            warnings.filterwarnings(
+                "ignore", ".*`ReadOnly` qualifier", module="pydantic"
+            )  # Of its own types.
             litellm.suppress_debug_info = True
             litellm.disable_hf_tokenizer_download = True
             _loop = LoopThread("rlm-litellm", finish=litellm.close_litellm_async_clients)

@@ -252,7 +252,9 @@ def test_a_tiny_table_is_shown_whole_and_a_larger_one_by_its_first_rows():
     rates = pd.DataFrame({"code": ["007", None], "rate": [0.175, np.nan]})
     assert "All 2 rows:\n'007', 0.175\nnull, null" in summary(rates=rates)
     text = summary(ledger=(large := ledger(1000)))
-    assert f"First 3 rows:\n'T0000000', '{large.vendor[0]}', '{large.project[0]}', {large.amount[0]}\n" in text
+    assert (
+        f"First 3 rows:\n'T0000000', '{large.vendor[0]}', '{large.project[0]}', {large.amount[0]}\n" in text
+    )
 
 
 def test_no_row_is_shown_without_samples():
