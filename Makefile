@@ -8,7 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 demo: .venv/.core $(if $(filter-out local local/%,$(RLM_MODEL)),,.venv/.local)
 	$(BIN)/python examples/demo.py
 
+# A sandboxed kernel cannot store bytecode, and would compile its modules at every start.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q rlm kernels contextfields
 	$(BIN)/python -m pytest -n 3 --dist loadfile
 
 # Needs llama-server and ollama on the PATH.

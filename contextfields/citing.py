@@ -54,11 +54,11 @@ def by_label(rows: pd.DataFrame, table: pd.DataFrame, spans: Sequence[Span]) -> 
 
 def by_value(rows: pd.DataFrame, trace: str) -> pd.DataFrame | None:
     """A lazy table has no index, so its rows are looked up. Each must match one line per copy."""
-    from contextfields import engine
-    from contextfields.engine import FILE, LINE, SHEET, identifier
+    from contextfields import connection
+    from contextfields.connection import FILE, LINE, SHEET, identifier
     from contextfields.querying import sql
 
-    table = engine.relation(trace)
+    table = connection.relation(trace)
     types = {
         name: kind for name, kind in zip(table.columns, table.types, strict=True) if name in rows.columns
     }

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from contextfields import engine
-from contextfields.engine import identifier
+from contextfields import connection
+from contextfields.connection import identifier
 from contextfields.errors import InputError
 from contextfields.querying import fetch, sql
 
@@ -28,20 +28,20 @@ class Database(Mapping[str, Any]):
         if dialect == "sqlite":
             self._tables = {name: identifier(name) for name in self.query(_SQLITE_TABLES)["name"]}
             return
-        alias = engine.attach(path)
+        alias = connection.attach(path)
         listing = f"SELECT schema, name FROM (SHOW ALL TABLES) WHERE database = '{alias}' ORDER BY ALL"
         self._tables = {
             name
             if schema == "main"
             else f"{schema}.{name}": f"{alias}.{identifier(schema)}.{identifier(name)}"
-            for schema, name in fetch(engine.relation(listing)).itertuples(index=False)
+            for schema, name in fetch(connection.relation(listing)).itertuples(index=False)
         }
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._tables:
             raise KeyError(f"There is no table {name!r}. There are: {list(self._tables)[:30]}")
         everything = f"SELECT * FROM {self._tables[name]}"
-        return self.query(everything) if self.dialect == "sqlite" else engine.relation(everything)
+        return self.query(everything) if self.dialect == "sqlite" else connection.relation(everything)
 
     def __contains__(self, name: object) -> bool:
         return name in self._tables

@@ -1,15 +1,12 @@
-"""Turn an input into a value: choose the reader by content, then by name."""
+"""Turn an input into a value: a file through its format's reader, and a folder as tables or as documents."""
 
 from __future__ import annotations
 
 import hashlib
-import json
-import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from contextfields import provenance
@@ -19,15 +16,12 @@ from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers import folder
 from contextfields.readers.content import Content, explained
-from contextfields.readers.decoding import is_binary, marked_encoding, read_text
-from contextfields.readers.records import LINES_SUFFIXES, Records, read_json
+from contextfields.readers.detection import format_of
+from contextfields.readers.formats import JSON, TEXT, reader
 from contextfields.readers.sizes import LAZY_BYTES
+from contextfields.readers.texts import corpus, read_as_table
 
 __all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
-
-_MAYBE_DATA = ("", ".txt", ".dat", ".data", ".out", ".export")
-_MOST_TITLES = 10
-_MARKUP = re.compile(r"(?i)\s*<(!doctype|html|\?xml|table|head|body)")
 
 
 def load(value: object) -> Loaded:
@@ -58,9 +52,8 @@ def holds_tables(path: Path) -> bool:
     if not path.is_file():
         return False
     content = Content.of(path)
-    kind = _kind_of_text(content, Table(path)) if content.format == "text" else "table"
-    is_rows = content.suffix in LINES_SUFFIXES or content.starts_with_records
-    return kind == "table" or (kind == "json" and is_rows)
+    found = format_of(content, Table(path))
+    return content.starts_with_records if found is JSON else found is not TEXT
 
 
 def _load_folder(root: Path, options: Table, notes: Notes, *, insist: bool) -> Loaded:
@@ -70,107 +63,25 @@ def _load_folder(root: Path, options: Table, notes: Notes, *, insist: bool) -> L
 
         return _with_files(tables, lambda: read_table_folder(root, tables, options, notes))
     documents = folder.document_files(root, files, notes)
-    return _with_files(documents, lambda: _corpus(root.resolve(), [f.relative_to(root) for f in documents]))
-
-
-def _corpus(root: Path, files: Sequence[Path], reads: Path | None = None) -> Loaded:
-    from contextfields.corpus import Corpus
-
-    return Loaded(Corpus(str(root), [str(file) for file in files]), reads=(str(reads or root),))
+    return _with_files(documents, lambda: corpus(root.resolve(), [f.relative_to(root) for f in documents]))
 
 
 def _read_file(content: Content, options: Table, notes: Notes, *, insist: bool) -> Loaded:
     if content.compression:
         notes.add(f"Decompressed ({content.compression}).")
-    if content.format in ("sqlite", "duckdb"):
-        from contextfields.readers.databases import read_database
-
-        return read_database(content, options, notes)
-    if content.format not in ("text", "workbook", "parquet", "arrow"):
-        raise InputError(
-            f"{content.path}: {content.format} files cannot be read. Extract the text or tables first."
-        )
-    kind = _kind_of_text(content, options) if content.format == "text" else "table"
-    is_large = content.likely_size > LAZY_BYTES
-    if kind == "json" and not (content.suffix in LINES_SUFFIXES and (options.lazy or is_large)):
-        return _read_json(content, options, notes, insist=insist)
-    if kind != "text" or (insist and _says_how_to_tabulate(options)):
-        from contextfields.readers.tables import read_table_file
-
-        return read_table_file(content, options, notes)
-    if is_large:
-        notes.add("Too large to hold as one string, so it is a corpus of one file.")
-        real = content.path.resolve()
-        return _corpus(real.parent, [Path(real.name)], reads=real)
-    return Loaded(read_text(content, options.encoding, notes))
+    found = format_of(content, options)
+    if found.read:
+        as_table = insist and _says_how_to_tabulate(options)
+        loaded: Loaded = reader(found.read)(content, options, notes, as_table=as_table)
+        return loaded
+    if found.parts:
+        return read_as_table(content, options, notes)
+    raise InputError(f"{content.path}: {found.name} files cannot be read. Extract the text or tables first.")
 
 
 def _says_how_to_tabulate(options: Table) -> bool:
     """An encoding alone may be meant for a text file; a bare `Table(path)` or any other option is not."""
     return options.encoding is None or options != Table(options.path, encoding=options.encoding)
-
-
-def _kind_of_text(content: Content, options: Table) -> str:
-    """ "table", "json" or "text"."""
-    head = content.head.decode(options.encoding or marked_encoding(content.head) or "utf-8", "replace")
-    if not head.strip():
-        raise InputError(f"{content.path}, line 1: the file is empty.")
-    if content.suffix in (".json", *LINES_SUFFIXES, ".geojson"):
-        return "json"
-    if content.suffix in (*folder.DELIMITED_SUFFIXES, *folder.BINARY_TABLE_SUFFIXES):
-        if _MARKUP.match(head):
-            raise InputError(
-                f"{content.path}, line 1: a web page or XML, not a table. The download may have failed; "
-                "if a spreadsheet opens it, save it from there as xlsx or CSV."
-            )
-        if content.suffix in folder.BINARY_TABLE_SUFFIXES and (
-            is_binary(content.head) or not _is_tabular(head)
-        ):
-            raise InputError(f"{content.path}: truncated, damaged or not really a {content.suffix} file.")
-        return "table"
-    if content.suffix in _MAYBE_DATA and not is_binary(content.head):
-        return "json" if _is_json(head) else "table" if _is_tabular(head) else "text"
-    return "text"
-
-
-def _is_json(head: str) -> bool:
-    try:
-        value, end = json.JSONDecoder().raw_decode(head.strip())
-    except (ValueError, RecursionError):
-        return False
-    return isinstance(value, dict | list) and head.strip()[end:].lstrip()[:1] in ("", "{")
-
-
-def _is_tabular(head: str) -> bool:
-    """Short names above rows of the same length, some of whose cells are numbers or dates."""
-    lines = [line for line in head.splitlines()[:200] if line.strip("-=*_+| \t")]
-    titles = sum(1 for _ in takewhile(lambda line: not {"\t", "|"} & set(line), lines))
-    if titles <= _MOST_TITLES and titles * 2 < len(lines):  # As above a report saved as text.
-        lines = lines[titles:]
-    if len(lines) < 2 or not any(all(mark in line for line in lines[:-1]) for mark in ",;\t|"):
-        return False
-    from contextfields.inference.cells import look_of
-    from contextfields.readers.delimited import regularity, sniff
-
-    dialect = sniff("\n".join(lines))
-    if regularity(lines, dialect) < 0.99:
-        return False
-    names, *rows = dialect.reader(lines, strict=False)
-    has_names = all(len(name) < 60 and look_of(name.strip()) in ("text", "blank") for name in names)
-    return has_names and any(look_of(cell.strip()) in ("number", "date") for row in rows[:3] for cell in row)
-
-
-def _read_json(content: Content, options: Table, notes: Notes, *, insist: bool) -> Loaded:
-    value = read_json(content, options.encoding, notes)
-    if not (insist and _says_how_to_tabulate(options)) and not (
-        isinstance(value, Records) and value.are_flat
-    ):
-        return Loaded(value.values if isinstance(value, Records) else value)
-    from contextfields.readers.parts import records_part
-    from contextfields.readers.tables import checked, from_parts
-
-    part = records_part(content, value, options, notes)
-    return checked(from_parts([part], options, notes, lazy=bool(options.lazy)), options, notes)
 
 
 def _with_files(paths: Sequence[Path], read: Callable[[], Loaded]) -> Loaded:

@@ -81,27 +81,27 @@ def revive(recipe: Any) -> object:
         from contextfields.database import Database
 
         return Database(recipe["path"], recipe["dialect"])
-    from contextfields import engine
+    from contextfields import connection
 
-    with engine.explained("The files behind a lazy table cannot be read"):
+    with connection.explained("The files behind a lazy table cannot be read"):
         for path in recipe["databases"]:
-            engine.attach(path)
-        return engine.relation(recipe["sql"])
+            connection.attach(path)
+        return connection.relation(recipe["sql"])
 
 
 def _relation_recipe(relation: Any) -> object | None:
     import duckdb
 
-    from contextfields import engine
+    from contextfields import connection
 
     try:
-        with engine.lock:
+        with connection.lock:
             query = relation.sql_query()
-            databases = [path for alias, path in engine.attached.items() if alias in query]
+            databases = [path for alias, path in connection.attached.items() if alias in query]
         # A relation over a frame or a temporary table has SQL too, but it means nothing in a new process.
-        with engine.connect() as fresh:
+        with connection.connect() as fresh:
             for path in databases:
-                engine.attach(path, fresh)
+                connection.attach(path, fresh)
             statements = fresh.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 return None

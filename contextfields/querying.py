@@ -28,17 +28,17 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
     import duckdb
     import pandas as pd
 
-    from contextfields import engine
+    from contextfields import connection
 
     if namespace is None:
         caller = sys._getframe(1)
         namespace = {**caller.f_globals, **caller.f_locals}
-    with engine.lock, ExitStack() as cleanup:
+    with connection.lock, ExitStack() as cleanup:
         tables = list(_mentioned(query, namespace))
         for group, name, table in tables:
-            _expose(engine.connection(), group, name, table, cleanup)
+            _expose(connection.shared(), group, name, table, cleanup)
         try:
-            result = engine.connection().sql(query)
+            result = connection.shared().sql(query)
         except duckdb.CatalogException as error:
             if "Table with name" not in str(error):
                 raise
@@ -51,8 +51,8 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
             return fetch(result, None if in_memory else MAX_RESULT_BYTES)
         except duckdb.OutOfMemoryException:
             raise InputError(
-                f"The query needs more than {engine.MEMORY_LIMIT} at once. Group or join on fewer columns, "
-                "or run it in parts, such as WHERE hash(key) % 8 = 0, then 1, and so on."
+                f"The query needs more than {connection.MEMORY_LIMIT} at once. Group or join on fewer "
+                "columns, or run it in parts, such as WHERE hash(key) % 8 = 0, then 1, and so on."
             ) from None
 
 
@@ -60,11 +60,11 @@ def fetch(relation: duckdb.DuckDBPyRelation, most_bytes: int | None = None) -> p
     """A relation's rows. Unlike `.df()`, this rounds no decimal and no large sum to a float."""
     import pyarrow as pa
 
-    from contextfields import engine
+    from contextfields import connection
     from contextfields.readers.eager import to_frame
 
     batches, size = [], 0
-    with engine.lock:
+    with connection.lock:
         stream = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader
         reader = stream(100_000)
         for batch in reader:
@@ -128,7 +128,7 @@ def _mentioned(query: str, namespace: Mapping[str, Any]) -> Iterator[tuple[str |
 def _expose(
     database: duckdb.DuckDBPyConnection, group: str | None, name: str, table: Any, cleanup: ExitStack
 ) -> None:
-    from contextfields.engine import identifier
+    from contextfields.connection import identifier
 
     alias = name if group is None else f"{group}.{name}"
     if is_frame(table):

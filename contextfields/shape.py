@@ -24,6 +24,21 @@ def shape(x: object) -> str:
     return line if len(line) <= WIDTH else line[: WIDTH - 3] + "..."
 
 
+def is_tabular(x: object) -> bool:
+    """Whether it has columns or a dtype."""
+    is_column = is_a(x, "pandas", "Series") or is_a(x, "polars", "Series") or is_a(x, "numpy", "ndarray")
+    is_lazy = is_relation(x) or is_a(x, "contextfields.database", "Database")
+    return is_frame(x) or is_arrow(x) or is_polars(x) or is_column or is_lazy
+
+
+def length(x: Any) -> int | None:
+    """Its rows, items or characters, where that takes no scan."""
+    if type(x) in _UNITS or is_a(x, "contextfields.corpus", "Corpus"):
+        return len(x)
+    sizes = getattr(x, "shape", ()) if is_tabular(x) and not is_relation(x) else ()
+    return next(iter(sizes), None)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from perf.measuring import judge, scratch_store
 from rlm import Agent, Limits
-from rlm.context.policy import Preset
+from rlm.options.context_policy import Preset
 from rlm.testing import Message, ScriptedModel, step
 
 PRESETS: tuple[Preset, ...] = ("full", "checkpointed", "adaptive", "lean")

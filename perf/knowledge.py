@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from rlm import Agent, Memory, Session, tool
-from rlm.knowledge.search import match_expression
+from rlm.store.search import match_expression
 from rlm.testing import ScriptedModel, step
 
 TARGET_RATIO, TARGET_CHARS = 10, 2000

@@ -22,9 +22,9 @@ import psutil
 
 from perf.measuring import scratch_store
 from rlm import events as e
-from rlm.engine import positions
 from rlm.store.folder import SessionFolder
 from rlm.testing import step
+from rlm.views import positions
 from tests.endpoint import Endpoint, Request
 
 BATCHES, ROWS, KILLS_PER_RUN = 12, 60_000, 5

@@ -3,24 +3,27 @@
 Names are imported on first use, so that `rlm --help` and the kernel's guest start quickly.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from rlm import _moved
 
 if TYPE_CHECKING:
     from contextfields import ContextField, Table
     from rlm.agent import Agent
-    from rlm.cluster.options import Remote
-    from rlm.context.policy import ContextPolicy
-    from rlm.delivery.pending import Pending
     from rlm.errors import CellFailed, InputError, RLMError, RunIncomplete, StoreError
-    from rlm.knowledge.memory import Memory
-    from rlm.knowledge.servers import MCP
-    from rlm.limits import Limits
     from rlm.models.spec import Model
-    from rlm.result import Result
+    from rlm.options.context_policy import ContextPolicy
+    from rlm.options.limits import Limits
+    from rlm.options.mcp_servers import MCP
+    from rlm.options.remote import Remote
+    from rlm.options.tools import tool
     from rlm.session import Session
-    from rlm.tools import tool
+    from rlm.store.memory import Memory
     from rlm.tuning.tasks import Task
+    from rlm.views.pending import Pending
+    from rlm.views.result import Result
     from rlm_kernels.remote.address import JupyterServer
     from rlm_kernels.sandbox import Sandbox
 
@@ -51,21 +54,23 @@ __all__ = [
 _HOMES = {
     "contextfields": ("ContextField", "Table"),
     "rlm.agent": ("Agent",),
-    "rlm.cluster.options": ("Remote",),
-    "rlm.context.policy": ("ContextPolicy",),
-    "rlm.delivery.pending": ("Pending",),
+    "rlm.options.remote": ("Remote",),
+    "rlm.options.context_policy": ("ContextPolicy",),
+    "rlm.views.pending": ("Pending",),
     "rlm.errors": ("CellFailed", "InputError", "RLMError", "RunIncomplete", "StoreError"),
-    "rlm.knowledge.memory": ("Memory",),
-    "rlm.knowledge.servers": ("MCP",),
-    "rlm.limits": ("Limits",),
+    "rlm.store.memory": ("Memory",),
+    "rlm.options.mcp_servers": ("MCP",),
+    "rlm.options.limits": ("Limits",),
     "rlm.models.spec": ("Model",),
-    "rlm.result": ("Result",),
+    "rlm.views.result": ("Result",),
     "rlm.session": ("Session",),
-    "rlm.tools": ("tool",),
+    "rlm.options.tools": ("tool",),
     "rlm.tuning.tasks": ("Task",),
     "rlm_kernels.remote.address": ("JupyterServer",),
     "rlm_kernels.sandbox": ("Sandbox",),
 }
+
+sys.meta_path.append(_moved.Finder())
 
 
 def load_ipython_extension(shell: object) -> None:

@@ -2,79 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, Unpack, overload
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Unpack, overload
 
 from typing_extensions import TypeForm, TypeVar
 
-from contextfields.options import ContextField
-from rlm.context.policy import ContextPolicy, Preset
-from rlm.engine import opening
-from rlm.events import Event
-from rlm.limits import Limits
 from rlm.models.protocol import ChatModel
 from rlm.models.spec import Model
-from rlm.result import Result, T_co
+from rlm.options.declared import OPTIONS, Options, StrPath
+from rlm.options.inputs import Inputs
+from rlm.options.limits import Limits
+from rlm.options.settings import Settings
 from rlm.session import Session
-from rlm.settings import Options, Settings, StrPath
-from rlm.threads import Portal
-from rlm_kernels.sandbox import Sandbox
+from rlm.sessions import opening
+from rlm.support.threads import run_blocking
+from rlm.views.result import Result, T_co
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rlm.batches import Batch
-    from rlm.batches import Task as BatchTask
-    from rlm.delivery.detaching import DetachedRun
-    from rlm.telemetry.stream import EventStream
+    from rlm.sessions.batches import Batch
+    from rlm.sessions.batches import Task as BatchTask
+    from rlm.sessions.detaching import DetachedRun
+    from rlm.sessions.stream import EventStream
     from rlm.tuning.scoring import Metric
     from rlm.tuning.tasks import Task
     from rlm.tuning.tuned import Tuned
 
-Inputs = Mapping[str, object]
 U = TypeVar("U", default=Any)
 _ANY_VALUE: Any = None
 
 
 class Agent(Generic[T_co]):
-    """A model, its tools and its limits. It holds no state, so any number of threads may share one."""
+    """Answers questions about data, by having a model write Python that runs in a kernel beside it.
+
+        agent = Agent(output=dict[str, Decimal])
+        result = agent.run("What was each vendor paid?", {"ledger": Path("ledger.csv")})
+        print(result.output, result.warnings)
+
+    It holds no state, so any number of threads may share one. Its methods take the same options, for one
+    call; there, None leaves the agent's own. Bad options raise `InputError` at once.
+    """
 
     def __init__(
         self,
         model: str | Model | ChatModel | None = None,
         *,
-        sub_model: str | Model | ChatModel | None = None,
         output: TypeForm[T_co] = _ANY_VALUE,
-        instructions: StrPath = "",
-        tools: Sequence[Callable[..., Any] | Agent] = (),
-        context_fields: Mapping[str, ContextField] | Sequence[str] | None = None,
-        auto_upgrade: bool | int = True,
-        context_policy: Preset | ContextPolicy = "checkpointed",
-        protocol: Literal["guide", "observe", "off"] = "guide",
         limits: Limits | None = None,
-        sandbox: Literal["auto", "required", "off"] | Sandbox = "auto",
-        skills: StrPath | Sequence[StrPath] | None = None,
-        memory: object = None,
-        on_event: Callable[[Event], object] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self._settings = Settings().chosen(
-            model=model,
-            sub_model=sub_model,
-            output=output,
-            instructions=instructions,
-            tools=tools,
-            context_fields=context_fields,
-            auto_upgrade=auto_upgrade,
-            context_policy=context_policy,
-            protocol=protocol,
-            limits=Limits() if limits is None else limits,
-            sandbox=sandbox,
-            skills=skills,
-            memory=memory,
-            on_event=on_event,
-            **options,
-        )
+        self._settings = Settings().chosen(model=model, output=output, limits=limits, **options)
 
     @overload
     def run(
@@ -108,9 +87,9 @@ class Agent(Generic[T_co]):
         **options: Unpack[Options],
     ) -> Result:
         """Answer `task` in a session of its own. In `inputs`, a `str` is text and a `Path` is loaded."""
-        with Portal() as portal:
-            result: Result = portal.call(self.arun(task, inputs, output=output, limits=limits, **options))
-        return result
+        return run_blocking(
+            opening.run_once(self._with(output=output, limits=limits, **options), task, inputs)
+        )
 
     @overload
     async def arun(
@@ -156,7 +135,7 @@ class Agent(Generic[T_co]):
         **options: Unpack[Options],
     ) -> EventStream:
         """`run`, as its events, for `for` or `async for`. Afterwards the stream has the `result`."""
-        from rlm.telemetry.stream import EventStream
+        from rlm.sessions.stream import EventStream
 
         return EventStream(self._with(output=output, limits=limits, **options), task, inputs)
 
@@ -178,11 +157,12 @@ class Agent(Generic[T_co]):
         `limits` hold for each run and `budget` for all together. With the `name` of an earlier batch, only
         its unfinished tasks run.
         """
-        from rlm.batches import Plan, run_batch
+        from rlm.sessions.batches import BatchOptions, run_batch
 
         settings = self._with(output=output, limits=limits, **options)
-        with Portal() as portal:
-            return portal.call(run_batch(settings, tasks, inputs, Plan(concurrency, budget, name, progress)))
+        return run_blocking(
+            run_batch(settings, tasks, inputs, BatchOptions(concurrency, budget, name, progress))
+        )
 
     async def amap(
         self,
@@ -198,10 +178,10 @@ class Agent(Generic[T_co]):
         **options: Unpack[Options],
     ) -> Batch:
         """`map`, on the caller's event loop."""
-        from rlm.batches import Plan, run_batch
+        from rlm.sessions.batches import BatchOptions, run_batch
 
         settings = self._with(output=output, limits=limits, **options)
-        return await run_batch(settings, tasks, inputs, Plan(concurrency, budget, name, progress))
+        return await run_batch(settings, tasks, inputs, BatchOptions(concurrency, budget, name, progress))
 
     def session(
         self, inputs: Inputs | None = None, *, resume: str | None = None, **options: Unpack[Options]
@@ -219,7 +199,7 @@ class Agent(Generic[T_co]):
         **options: Unpack[Options],
     ) -> DetachedRun:
         """`run`, in a process of its own. Returns as soon as the inputs are read."""
-        from rlm.delivery import detaching
+        from rlm.sessions import detaching
 
         return detaching.start(self, self._with(output=output, limits=limits, **options), task, inputs)
 
@@ -235,10 +215,9 @@ class Agent(Generic[T_co]):
 
         `approve` or `answer` decides the request in `Result.pending`, whose own id may be given instead.
         """
-        from rlm.delivery import resuming
+        from rlm.sessions import resuming
 
-        with Portal() as portal:
-            return portal.call(resuming.resume(self._settings, session_id, approve, answer, limits=limits))
+        return run_blocking(resuming.resume(self._settings, session_id, approve, answer, limits=limits))
 
     def evaluate(
         self,
@@ -284,3 +263,20 @@ class Agent(Generic[T_co]):
 
     def _with(self, **options: Any) -> Settings:
         return self._settings.chosen(**{name: value for name, value in options.items() if value is not None})
+
+
+def _document_options() -> None:
+    """So that `help(Agent)` and `inspect.signature` show each option by name."""
+    signature = inspect.signature(Agent.__init__)
+    *named, rest = signature.parameters.values()
+    named += (
+        inspect.Parameter(name, rest.KEYWORD_ONLY, default=option.default)
+        for name, option in OPTIONS.items()
+        if name not in signature.parameters
+    )
+    Agent.__init__.__signature__ = signature.replace(parameters=[*named, rest])  # type: ignore[attr-defined]
+    lines = (f"        {name}: {option.about}\n" for name, option in OPTIONS.items())
+    Agent.__doc__ = f"{(Agent.__doc__ or '').rstrip()}\n\n    Options:\n{''.join(lines)}"
+
+
+_document_options()

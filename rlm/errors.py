@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from contextfields.errors import InputError, RLMError
-
-if TYPE_CHECKING:
-    from rlm.result import Result
 
 __all__ = ["CellFailed", "InputError", "RLMError", "RunIncomplete", "StoreError"]
 
 
 class RunIncomplete(RLMError):
-    """`Result.output` was read, but the run has no accepted answer."""
+    """`Result.output` was read, but the run has no accepted answer. `result` is that `Result`."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Any) -> None:
         super().__init__(f"The run is {result.status}: {result.reason} (session {result.session_id})")
         self.result = result
 

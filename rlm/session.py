@@ -8,13 +8,13 @@ from typing import Any, Generic, Unpack, overload
 
 from typing_extensions import TypeForm, TypeVar
 
-from rlm.engine.engine import Engine
+from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError
-from rlm.limits import Limits
-from rlm.result import Result, T_co
-from rlm.settings import RunOptions
-from rlm.steps import Step
-from rlm.threads import Portal
+from rlm.options.declared import RunOptions
+from rlm.options.limits import Limits
+from rlm.support.threads import LoopThread
+from rlm.views.result import Result, T_co
+from rlm.views.steps import Step
 
 U = TypeVar("U", default=Any)
 
@@ -22,11 +22,11 @@ U = TypeVar("U", default=Any)
 class Session(Generic[T_co]):
     """Made by `Agent.session`. Use it in a `with` block, or call `close`."""
 
-    def __init__(self, opening: Coroutine[Any, Any, Engine]) -> None:
-        self._portal = Portal()
+    def __init__(self, opening: Coroutine[Any, Any, OpenSession]) -> None:
+        self._portal = LoopThread()
         self._closed = False
         try:
-            self._engine = self._portal.call(opening)
+            self._session = self._portal.call(opening)
         except BaseException:
             self._portal.close()
             raise
@@ -39,12 +39,12 @@ class Session(Generic[T_co]):
 
     @property
     def id(self) -> str:
-        return self._engine.folder.id
+        return self._session.folder.id
 
     @property
     def connection_file(self) -> Path | None:
         """For any Jupyter client. None for a kernel on another machine."""
-        return self._engine.bench.link.connection_file
+        return self._session.kernel.link.connection_file
 
     @overload
     def run(
@@ -81,38 +81,38 @@ class Session(Generic[T_co]):
         given = {name: value for name, value in (("output", output), ("limits", limits)) if value is not None}
         for name in options.keys() - RunOptions.__annotations__.keys():
             raise InputError(f"{name}= is not an option of one question. Pass it to agent.session().")
-        return self._call(self._engine.ask(task, inputs or {}, {**given, **options}))
+        return self._call(self._session.ask(task, inputs or {}, {**given, **options}))
 
     def resume(
         self, *, approve: bool | None = None, answer: str | None = None, limits: Limits | None = None
     ) -> Result[T_co]:
         """Go on with the latest question, as `Agent.resume` does once the session is closed."""
-        from rlm.delivery import resuming
+        from rlm.sessions import resuming
 
-        return self._call(resuming.resume_open(self._engine, approve, answer, limits=limits))
+        return self._call(resuming.resume_open(self._session, approve, answer, limits=limits))
 
     def steer(self, text: str, inputs: Mapping[str, object] | None = None) -> None:
         """Add a correction or new material, from any thread. It arrives at the next step."""
-        from rlm.delivery import control
+        from rlm.sessions import control
 
         if self._portal.is_current and not inputs:
-            control.steer_open(self._engine, text, {})
+            control.steer_open(self._session, text, {})
         else:
-            self._call(control.steer_with_inputs(self._engine, text, inputs))
+            self._call(control.steer_with_inputs(self._session, text, inputs))
 
     def execute(self, code: str) -> Step:
         """Run your own code in the kernel. The model is told only which variables it changed."""
-        return self._call(self._engine.execute(code))
+        return self._call(self._session.execute(code))
 
     def get(self, name: str) -> Any:
         """A copy of a kernel variable."""
-        return self._call(self._engine.get(name))
+        return self._call(self._session.get(name))
 
     def close(self) -> None:
         if not self._closed:
             self._closed = True
             with self._portal:
-                self._portal.call(self._engine.close())
+                self._portal.call(self._session.close())
 
     def _call(self, work: Coroutine[Any, Any, U]) -> U:
         if self._closed:

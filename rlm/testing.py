@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 from rlm.errors import InputError
 from rlm.models.protocol import Completion, ContextOverflow, Message, ModelError, ModelInfo
+from rlm.models.replies import fenced
 from rlm.models.spec import default_output_tokens
 from rlm.models.tokens import estimate_tokens
-from rlm.replies import fenced
 
 __all__ = ["Completion", "ContextOverflow", "Message", "ModelError", "ScriptedModel", "step"]
 

@@ -1,5 +1,8 @@
 import pytest
 
+from rlm import Agent, Limits
+from tests.support import Replies, require_module
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_home(tmp_path_factory):
@@ -16,3 +19,29 @@ def home(tmp_path, monkeypatch):
     """An empty store of this test's own."""
     monkeypatch.setenv("RLM_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def jupyter(tmp_path_factory):
+    """It cannot see the tests' own temporary files, the store among them."""
+    from tests.remote_servers import Jupyter
+
+    for name in ("jupyter_server", "websockets"):
+        require_module(name)
+    with Jupyter(tmp_path_factory.getbasetemp()) as server:
+        yield server
+
+
+@pytest.fixture
+def replies():
+    return Replies()
+
+
+@pytest.fixture
+def agent_with(replies):
+    """An agent on `replies`, with nothing else in its prompt."""
+
+    def make(**options):
+        return Agent(replies.model, **{"protocol": "off", "limits": Limits(sub_calls=0), **options})
+
+    return make

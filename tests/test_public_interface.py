@@ -9,21 +9,22 @@ import inspect
 from importlib import import_module
 from pathlib import Path
 
-from rlm.batches import Batch
 from rlm.cli import build_parser
-from rlm.delivery.actions import Action
-from rlm.delivery.artifacts import Artifact
-from rlm.delivery.detaching import DetachedRun
 from rlm.events.base import KINDS
-from rlm.knowledge.memory import Fact
-from rlm.longtask.evidence import Evidence
-from rlm.names import RESERVED
-from rlm.settings import Options, Settings
-from rlm.steps import Step
-from rlm.telemetry.stream import EventStream
+from rlm.options.declared import Options
+from rlm.options.settings import Settings
+from rlm.sessions.batches import Batch
+from rlm.sessions.detaching import DetachedRun
+from rlm.sessions.stream import EventStream
+from rlm.store.memory import Fact
+from rlm.support.names import RESERVED
 from rlm.tuning.tasks import Trial
 from rlm.tuning.tuned import Tuned
-from rlm.usage import Usage
+from rlm.views.actions import Action
+from rlm.views.artifacts import Artifact
+from rlm.views.evidence import Evidence
+from rlm.views.steps import Step
+from rlm.views.usage import Usage
 
 MODULES = ("rlm", "rlm.evidence", "rlm.telemetry", "rlm.testing", "contextfields")
 RETURNED = ("Pending", "Result", "Session", "Verification")

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from contextfields.errors import InputError
 from contextfields.inference.cells import Cells
 from contextfields.inference.grid import Grid, as_numpy, raw_bytes, repeated
-from contextfields.inference.plans import Plan, plan_columns
+from contextfields.inference.plans import ColumnPlan, plan_columns
 from contextfields.inference.survey import Survey
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
@@ -63,7 +63,7 @@ class Columns:
             for position, name in enumerate(grid.names)
         }
 
-    def plan(self, notes: Notes) -> dict[str, Plan]:
+    def plan(self, notes: Notes) -> dict[str, ColumnPlan]:
         if empty := len(self._surveys) - len(self._kept):
             notes.add(f"Empty columns without a name were left out: {empty}.")
         surveys = [survey for name, survey in self._surveys.items() if name in self._kept]
@@ -80,7 +80,7 @@ def require_columns(options: Table, option: str, present: Iterable[str]) -> None
             raise InputError(f"{options.path}: {option}= names a column {name!r} that does not exist. {hint}")
 
 
-def convert(block: Block, plans: Mapping[str, Plan]) -> pa.Table:
+def convert(block: Block, plans: Mapping[str, ColumnPlan]) -> pa.Table:
     grid = next(iter(block.values())).grid
     columns: dict[str, pa.Array] = {}
     extras: dict[str, pa.Array] = {}
@@ -99,7 +99,7 @@ def convert(block: Block, plans: Mapping[str, Plan]) -> pa.Table:
     return pa.table(columns)
 
 
-def _values(cells: Cells, plan: Plan, name: str) -> pa.Array:
+def _values(cells: Cells, plan: ColumnPlan, name: str) -> pa.Array:
     if plan.kind == "verbatim":
         return cells.text
     if plan.kind == "text":

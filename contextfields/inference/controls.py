@@ -17,9 +17,9 @@ def check_controls(table: Any, options: Table, notes: Notes) -> None:
     if is_frame(table):
         _check(table, options, notes)
         return
-    from contextfields import engine
+    from contextfields import connection
 
-    with engine.explained(str(options.path)):
+    with connection.explained(str(options.path)):
         _check(table, options, notes)
 
 
@@ -82,7 +82,7 @@ def _total(table: Any, column: str, options: Table) -> Decimal:
     if is_frame(table):
         total = table[column].sum()
     else:
-        from contextfields.engine import identifier
+        from contextfields.connection import identifier
 
         adder = "fsum" if str(table.dtypes[table.columns.index(column)]) in ("DOUBLE", "FLOAT") else "sum"
         total = table.aggregate(f"{adder}({identifier(column)})").fetchall()[0][0] or 0

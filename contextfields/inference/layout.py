@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 
 from contextfields.errors import InputError
 from contextfields.inference.cells import Cells, look_of
-from contextfields.inference.furniture import later_headers, without_repeats, without_rules
 from contextfields.inference.grid import TEXT, Grid, Integers, Mask, as_numpy, offsets, raw_bytes
 from contextfields.inference.header import Header, find_header
+from contextfields.inference.non_data_rows import later_headers, without_repeats, without_rules
 from contextfields.inference.totals import Totals, is_total_label
 from contextfields.notes import Notes, at_lines, listed, quoted
 from contextfields.options import Table

@@ -10,7 +10,7 @@ from contextfields.errors import InputError
 from contextfields.inference.cells import names_a_date, names_an_amount, names_an_identifier
 from contextfields.inference.dates import Day, likelier_order
 from contextfields.inference.numbers import Form
-from contextfields.inference.survey import Evidence, Survey
+from contextfields.inference.survey import Survey, TypeFit
 from contextfields.notes import Notes, listed, quoted
 from contextfields.options import Table
 from contextfields.shape import counted
@@ -24,7 +24,7 @@ _ORDER_NAMES = {True: "day first", False: "month first"}
 
 
 @dataclass(frozen=True)
-class Plan:
+class ColumnPlan:
     """How to read a column.
 
     Attributes:
@@ -55,7 +55,7 @@ class _Habits:
 
 def plan_columns(
     surveys: Sequence[Survey], options: Table, notes: Notes, likely_mark: str
-) -> dict[str, Plan]:
+) -> dict[str, ColumnPlan]:
     amounts = (s for s in surveys if s.number.share >= 0.8 and not names_an_identifier(s.name))
     habits = _Habits(
         {mark for survey in amounts for mark in _proven_marks(survey)},
@@ -65,11 +65,11 @@ def plan_columns(
     return {s.name: _plan(s, options, habits, notes.about(repr(s.name))) for s in surveys}
 
 
-def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan:
+def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> ColumnPlan:
     if survey.wanted == "text":
-        return Plan("verbatim")
+        return ColumnPlan("verbatim")
     if survey.wanted == "boolean" or survey.boolean.share == 1:
-        return _with_leftovers(Plan("boolean"), survey, survey.boolean, notes)
+        return _with_leftovers(ColumnPlan("boolean"), survey, survey.boolean, notes)
     if survey.wanted == "date" or _is_date(survey):
         return _with_leftovers(_plan_date(survey, options, habits, notes), survey, survey.date, notes)
     if survey.wanted or _is_number(survey, notes):
@@ -87,14 +87,14 @@ def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan
         notes.warn(
             f"rows differ in currency or side ({kinds}), so their amounts may not add up as they stand."
         )
-    return Plan()
+    return ColumnPlan()
 
 
-def _nearly_all(evidence: Evidence) -> bool:
+def _nearly_all(evidence: TypeFit) -> bool:
     return evidence.share >= 0.9 or (evidence.share > 0.5 and evidence.unparsed.count == 1)
 
 
-def _with_leftovers(plan: Plan, survey: Survey, evidence: Evidence, notes: Notes) -> Plan:
+def _with_leftovers(plan: ColumnPlan, survey: Survey, evidence: TypeFit, notes: Notes) -> ColumnPlan:
     if plan.kind == "text":
         return plan
     if evidence.missing.count:
@@ -123,13 +123,13 @@ def _proven_orders(days: Iterable[Day]) -> dict[bool, Day]:
     return {day.monthfirst is None: day for day in days if None in (day.dayfirst, day.monthfirst)}
 
 
-def _plan_date(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan:
+def _plan_date(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> ColumnPlan:
     if len(survey.zoned) > 1:
         notes.warn("kept as text: some times have a time zone and some have none.")
-        return Plan()
+        return ColumnPlan()
     dayfirst = _order(survey, options, habits, notes)
     if dayfirst is None:
-        return Plan()
+        return ColumnPlan()
     styles = {day.style for day in survey.days}
     for holds, text in (
         (len(styles) > 1, "dates are spelled in several ways."),
@@ -141,7 +141,7 @@ def _plan_date(survey: Survey, options: Table, habits: _Habits, notes: Notes) ->
     ):
         if holds:
             notes.add(text)
-    return Plan("date", dayfirst=dayfirst, zoned=True in survey.zoned)
+    return ColumnPlan("date", dayfirst=dayfirst, zoned=True in survey.zoned)
 
 
 def _order(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> bool | None:
@@ -231,10 +231,10 @@ def _proven_marks(survey: Survey) -> dict[str, str]:
     }
 
 
-def _plan_number(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Plan:
+def _plan_number(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> ColumnPlan:
     decimal = _decimal_mark(survey, options, habits, notes)
     if decimal is None:
-        return Plan()
+        return ColumnPlan()
     forms = survey.forms
     _note_spellings(forms, decimal, notes)
     if names_an_amount(survey.name) and any(form.padded and not form.marks for form in forms):
@@ -243,7 +243,7 @@ def _plan_number(survey: Survey, options: Table, habits: _Habits, notes: Notes) 
     whole = max((form.digits - form.places[form.mark(decimal)] for form in forms), default=0)
     fixed = not any(form.scientific for form in forms)
     kind = _number_kind(survey, options, whole, places if fixed else None, notes)
-    return Plan(
+    return ColumnPlan(
         kind,
         decimal,
         places if fixed else None,

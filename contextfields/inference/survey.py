@@ -1,4 +1,4 @@
-"""Evidence on a column's type, gathered from every value, one block at a time."""
+"""TypeFit on a column's type, gathered from every value, one block at a time."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Tally:
 
 
 @dataclass
-class Evidence:
+class TypeFit:
     """How a column fares as one type. Once `possible` is off, no more work is spent on it."""
 
     possible: bool = True
@@ -49,9 +49,9 @@ class Survey:
     name: str
     wanted: str | None
     many_files: bool = False
-    number: Evidence = field(default_factory=Evidence)
-    date: Evidence = field(default_factory=Evidence)
-    boolean: Evidence = field(default_factory=Evidence)
+    number: TypeFit = field(default_factory=TypeFit)
+    date: TypeFit = field(default_factory=TypeFit)
+    boolean: TypeFit = field(default_factory=TypeFit)
     # Each with an example. Forms that the file stores as numbers say nothing on how its text is written.
     written: dict[str, tuple[Form, str]] = field(default_factory=dict)
     stored: dict[str, tuple[Form, str]] = field(default_factory=dict)
@@ -142,7 +142,7 @@ class Survey:
                 self.zoned.add(clock.zoned)
                 self.cut_clock |= clock.cut
 
-    def _count(self, evidence: Evidence, cells: Cells, parsed: Mask) -> None:
+    def _count(self, evidence: TypeFit, cells: Cells, parsed: Mask) -> None:
         evidence.parsed += int(np.count_nonzero(parsed))
         missing, unparsed = cells.leftovers(parsed)
         if missing.any():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,17 +22,15 @@ from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content
 from contextfields.readers.eager import note_overlap, to_frame, typed
-from contextfields.readers.sizes import is_lazy
+from contextfields.readers.formats import PARQUET
+from contextfields.readers.sizes import is_lazy, summed_elsewhere
 
 Constants = Mapping[Path, Mapping[str, str]]
-
-summed_elsewhere = ContextVar("summed_elsewhere", default=False)
-"""Set where DuckDB will not add up a lazy table, which spares a scan of all its floats."""
 
 
 def read_columnar(contents: Sequence[Content], constants: Constants, options: Table, notes: Notes) -> Loaded:
     """One table from one or more files. `constants` are the columns that each file's folders imply."""
-    if all(content.format == "parquet" and not content.compression for content in contents):
+    if all(content.format is PARQUET and not content.compression for content in contents):
         if is_lazy(sum(map(_size_in_memory, contents)), options):
             return _relation(contents, any(constants.values()), options, notes)
     elif options.lazy:
@@ -50,7 +47,7 @@ def read_columnar(contents: Sequence[Content], constants: Constants, options: Ta
 
 
 def column_names(content: Content) -> list[str]:
-    if content.format == "parquet" and not content.compression:
+    if content.format is PARQUET and not content.compression:
         with _explained(content.path):
             return list(pq.read_schema(content.path).names)
     return list(_table(content).column_names)
@@ -85,7 +82,7 @@ def _table(content: Content) -> pa.Table:
     with _explained(content.path):
         source = pa.BufferReader(content.read()) if content.compression else pa.OSFile(str(content.path))
         with source:
-            if content.format == "parquet":
+            if content.format is PARQUET:
                 return pq.ParquetFile(source).read()
             opener = pa.ipc.open_file if content.head.startswith(b"ARROW1") else pa.ipc.open_stream
             return opener(source).read_all()
@@ -116,19 +113,24 @@ def _size_in_memory(content: Content) -> int:
 
 
 def _relation(contents: Sequence[Content], partitioned: bool, options: Table, notes: Notes) -> Loaded:
-    from contextfields import engine
+    from contextfields import connection
     from contextfields.readers.lazy import lazy_table, parquet_scan
 
     if options.dtypes:
         raise InputError(f"{options.path}: dtypes= does not apply to lazy Parquet. Use CAST in a query.")
     files = [content.path.resolve() for content in contents]
-    settings = (f"filename = '{engine.FILE}'", "file_row_number = true", f"hive_partitioning = {partitioned}")
+    settings = (
+        f"filename = '{connection.FILE}'",
+        "file_row_number = true",
+        f"hive_partitioning = {partitioned}",
+    )
     rows = (
-        f"SELECT * EXCLUDE (file_row_number), '' AS {engine.SHEET}, file_row_number + 1 AS {engine.LINE} "
+        f"SELECT * EXCLUDE (file_row_number), '' AS {connection.SHEET}, "
+        f"file_row_number + 1 AS {connection.LINE} "
         f"FROM {parquet_scan(files, 'union_by_name = true', *settings)}"
     )
     root = Path(options.path).resolve()
-    with engine.explained(str(options.path)):
+    with connection.explained(str(options.path)):
         reads = [root, *(file for file in files if not file.is_relative_to(root))]
         amounts = {} if summed_elsewhere.get() and options.expect_total is None else _amounts(rows)
         table = lazy_table(rows, amounts, reads, len(files), notes)
@@ -137,19 +139,19 @@ def _relation(contents: Sequence[Content], partitioned: bool, options: Table, no
 
 def _amounts(rows: str) -> dict[str, int]:
     """The float columns in which every value is exactly a number with a few decimal places."""
-    from contextfields import engine
+    from contextfields import connection
     from contextfields.summary.profile import decimal_places
 
-    relation = engine.relation(rows)
+    relation = connection.relation(rows)
     floats = [name for name, kind in zip(relation.columns, relation.types, strict=True) if kind == "DOUBLE"]
     if not floats:
         return {}
-    head = relation.select(*map(engine.identifier, floats)).limit(100_000).df()
+    head = relation.select(*map(connection.identifier, floats)).limit(100_000).df()
     guesses = {name: decimal_places(head[name].dropna().to_numpy()) for name in floats}
     places = {name: max(guess, 2) for name, guess in guesses.items() if guess and guess <= MONEY_PLACES}
     checks = [
         f"bool_and(abs({column}) < 1e{15 - p} AND round({column} * 1e{p}) / 1e{p} = {column})"
-        for column, p in zip(map(engine.identifier, places), places.values(), strict=True)
+        for column, p in zip(map(connection.identifier, places), places.values(), strict=True)
     ]
     verdicts = relation.aggregate(", ".join(checks)).fetchall()[0] if checks else ()
     return {name: places[name] for name, holds in zip(places, verdicts, strict=True) if holds}

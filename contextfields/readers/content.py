@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from contextfields.errors import InputError
+from contextfields.readers.formats import FORMATS, TEXT, Format, by_signature
 
 # Real exports shrink 5 to 50 times. Small files may shrink more, and do no harm.
 MAX_EXPANSION = 200
@@ -23,28 +24,16 @@ HEAD_BYTES = 256 << 10
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"PK\x03\x04": "zip"}
 _COMPRESSED_SUFFIXES = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".zip")
-_SIGNATURES = (
-    (0, b"PAR1\x15", "parquet"),
-    (0, b"ARROW1\0\0", "arrow"),
-    (0, b"\xff\xff\xff\xff", "arrow"),
-    (0, b"SQLite format 3\0", "sqlite"),
-    (0, b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "workbook"),
-    (0, b"%PDF-", "PDF"),
-    (0, b"\x89PNG", "PNG"),
-    (0, b"\xff\xd8\xff", "JPEG"),
-    (257, b"ustar", "tar"),
-)
-_WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin"}
 
 
 @dataclass(frozen=True)
 class Content:
-    """A file, seen through its compression. `format` is "text" unless a signature says otherwise."""
+    """A file, seen through its compression. `format` is text unless a signature says otherwise."""
 
     path: Path
     size: int
     compression: str | None
-    format: str = "text"
+    format: Format = TEXT
     head: bytes = b""
 
     @classmethod
@@ -53,11 +42,11 @@ class Content:
             with path.open("rb") as file:
                 compression = _compression(file.read(10))
             size = path.stat().st_size
-            if compression == "zip" and _is_workbook(path, size):
-                return cls(path, size, None, "workbook")
+            if compression == "zip" and (zipped := _zipped_format(path, size)):
+                return cls(path, size, None, zipped)
             with cls(path, size, compression)._open() as stream:
                 head = stream.read(HEAD_BYTES)
-        return cls(path, size, compression, _format(head), head)
+        return cls(path, size, compression, by_signature(head), head)
 
     @property
     def suffix(self) -> str:
@@ -128,19 +117,10 @@ def _compression(start: bytes) -> str | None:
     return next((name for magic, name in _COMPRESSIONS.items() if start.startswith(magic)), None)
 
 
-def _format(head: bytes) -> str:
-    if head[8:12] == b"DUCK" and b"\0" in head[12:20]:
-        return "duckdb"
-    return next((name for at, magic, name in _SIGNATURES if head.startswith(magic, at)), "text")
-
-
-def _is_workbook(path: Path, size: int) -> bool:
+def _zipped_format(path: Path, size: int) -> Format | None:
     with zipfile.ZipFile(path) as archive:
         refuse_expansion(path, size, sum(member.file_size for member in archive.infolist()))
-        names = set(archive.namelist())
-        return bool(names & _WORKBOOK_MEMBERS) or (
-            "mimetype" in names and b"opendocument.spreadsheet" in archive.read("mimetype")
-        )
+        return next((one for one in FORMATS if one.is_zip and one.is_zip(archive)), None)
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:

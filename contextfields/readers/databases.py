@@ -12,11 +12,11 @@ from contextfields.readers.tables import checked
 from contextfields.readers.workbook import choose
 
 
-def read_database(content: Content, options: Table, notes: Notes) -> Loaded:
+def read_database(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
     if content.compression:
         raise InputError(f"{content.path}: a compressed database cannot be queried. Decompress it first.")
     path = content.path.resolve()
-    database = Database(str(path), content.format)
+    database = Database(str(path), content.format.name)
     # Recent changes may still be in the write-ahead log.
     logs = (path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", ".wal"))
     reads = (str(path), *(str(log) for log in logs if log.exists()))

@@ -9,22 +9,8 @@ from contextfields.errors import InputError
 from contextfields.notes import Notes, listed
 from contextfields.readers.content import Content, explained, inner_suffix
 from contextfields.readers.decoding import is_binary
-from contextfields.readers.records import LINES_SUFFIXES
+from contextfields.readers.formats import TEXT, by_suffix
 
-DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
-BINARY_TABLE_SUFFIXES = (
-    ".xlsx",
-    ".xlsm",
-    ".xlsb",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".pq",
-    ".arrow",
-    ".feather",
-    ".ipc",
-)
-_TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *BINARY_TABLE_SUFFIXES, *LINES_SUFFIXES)
 _CLUTTER = {
     "__pycache__",
     "node_modules",
@@ -98,7 +84,7 @@ def document_files(root: Path, files: list[Path], notes: Notes) -> list[Path]:
 
 
 def _is_table(file: Path) -> bool:
-    return inner_suffix(file) in _TABLE_SUFFIXES
+    return by_suffix(inner_suffix(file)).is_table
 
 
 def _is_wanted(path: Path) -> bool:
@@ -111,7 +97,7 @@ def _is_text(file: Path) -> bool:
         content = Content.of(file)
     except InputError:  # An archive, or a file that we may not read. The caller reports it as left out.
         return False
-    return content.format == "text" and not is_binary(content.head)
+    return content.format is TEXT and not is_binary(content.head)
 
 
 def _is_json_array(file: Path) -> bool:

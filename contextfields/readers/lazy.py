@@ -6,10 +6,11 @@ import glob
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from contextfields import engine
-from contextfields.engine import FILE, LINE, SHEET, identifier, literal
+from contextfields import connection
+from contextfields.connection import FILE, LINE, SHEET, identifier, literal
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes
+from contextfields.readers.sizes import summed_elsewhere
 
 
 def parquet_scan(files: Sequence[Path], *settings: str) -> str:
@@ -28,9 +29,9 @@ def lazy_table(
         f"CAST({identifier(n)} AS DECIMAL(18, {places})) AS {identifier(n)}" for n, places in amounts.items()
     ]
     trace = f"SELECT * REPLACE ({', '.join(casts)}) FROM ({rows})" if casts else rows
-    for name in amounts:
+    for name in () if summed_elsewhere.get() else amounts:
         notes.about(repr(name)).add("read as DECIMAL, so that sums are exact.")
     if parts > 1:
         notes.add("At this size, the files were not checked for rows in common.")
-    relation = engine.relation(f"SELECT * EXCLUDE ({FILE}, {SHEET}, {LINE}) FROM ({trace})")
+    relation = connection.relation(f"SELECT * EXCLUDE ({FILE}, {SHEET}, {LINE}) FROM ({trace})")
     return Loaded(relation, reads=tuple(map(str, reads)), trace=trace)

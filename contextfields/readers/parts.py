@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from contextfields.inference.grid import TEXT, Grid, repeated
 from contextfields.inference.layout import data_rows, tidied
 from contextfields.notes import Notes
 from contextfields.options import Table
+from contextfields.readers import formats
 from contextfields.readers.content import Content
 from contextfields.readers.delimited import read_grids
-from contextfields.readers.records import LINES_SUFFIXES, Records, read_json, read_json_lines
+from contextfields.readers.records import Records, read_json, read_json_lines
 
 
 @dataclass(frozen=True)
@@ -44,38 +46,53 @@ class Part:
 
 
 def read_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
-    if content.format == "workbook":
-        from contextfields.readers.workbook import read_sheets
+    """Of a file that is known to be a table. Text with no format of its own is taken to be delimited."""
+    named = formats.by_suffix(content.suffix)
+    found = named if content.format is formats.TEXT and not named.signature else content.format
+    parts: list[Part] = formats.reader(found.parts or "parts:delimited_parts")(
+        content, options, notes, stream=stream
+    )
+    return parts
 
-        sheets = read_sheets(content, options, notes)
-        return [Part.held(rows) for grid, about in sheets for rows in data_rows([grid], options, about)]
-    if stream and content.suffix != ".json":
 
-        def read(notes_now: Notes) -> Iterator[Grid]:
-            return _blocks(content, options, notes_now.about(notes.subject))
+def delimited_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
+    def blocks(about: Notes) -> Iterator[Grid]:
+        return data_rows(read_grids(content, options, about), options, about, held=not stream)
 
-        if (first := next(read(Notes()), None)) is None:
-            raise InputError(f"{content.path}, line 1: the file is empty.")
-        return [Part(first, read)]
-    if content.suffix in (".json", *LINES_SUFFIXES):
-        return [records_part(content, read_json(content, options.encoding, notes), options, notes)]
-    blocks = list(data_rows(read_grids(content, options, notes), options, notes, held=True))
+    return [_streamed(content, blocks, notes) if stream else Part.held(*_some(content, list(blocks(notes))))]
+
+
+def json_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
+    return [records_part(content, read_json(content, options.encoding, notes), options, notes)]
+
+
+def line_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
+    def blocks(about: Notes) -> Iterator[Grid]:
+        batches = read_json_lines(content, options.encoding, about)
+        return (_records_grid(content, records, options, about) for records in batches)
+
+    return (
+        [_streamed(content, blocks, notes)] if stream else json_parts(content, options, notes, stream=False)
+    )
+
+
+def _streamed(content: Content, blocks: Callable[[Notes], Iterator[Grid]], notes: Notes) -> Part:
+    def read(notes_now: Notes) -> Iterator[Grid]:
+        return blocks(notes_now.about(notes.subject))
+
+    return Part(_some(content, list(islice(read(Notes()), 1)))[0], read)
+
+
+def _some(content: Content, blocks: list[Grid]) -> list[Grid]:
     if not blocks:
         raise InputError(f"{content.path}, line 1: the file is empty.")
-    return [Part.held(*blocks)]
+    return blocks
 
 
 def records_part(content: Content, records: object, options: Table, notes: Notes) -> Part:
     grid = _records_grid(content, records, options, notes)
     notes.add(f"Read {len(grid):,} records, all loaded.")
     return Part.held(grid)
-
-
-def _blocks(content: Content, options: Table, notes: Notes) -> Iterator[Grid]:
-    if content.suffix in LINES_SUFFIXES:
-        blocks = read_json_lines(content, options.encoding, notes)
-        return (_records_grid(content, records, options, notes) for records in blocks)
-    return data_rows(read_grids(content, options, notes), options, notes)
 
 
 def _records_grid(content: Content, records: object, options: Table, notes: Notes) -> Grid:

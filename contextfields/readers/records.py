@@ -13,9 +13,9 @@ from contextfields.errors import InputError
 from contextfields.notes import Notes, listed, quoted
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import read_text, utf8_blocks
+from contextfields.readers.formats import JSON_LINES
 
 MAX_DEPTH = 100
-LINES_SUFFIXES = (".jsonl", ".ndjson")
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 
@@ -97,7 +97,7 @@ def read_json(content: Content, encoding: str | None, notes: Notes) -> Any:
         value, position = decoder.value_at(text, position)
         values.append(value)
     decoder.report()
-    if text[start] != "[" and len(values) == 1 and content.suffix not in LINES_SUFFIXES:
+    if text[start] != "[" and len(values) == 1 and content.suffix not in JSON_LINES.suffixes:
         return values[0]
     lines, line, previous = [], 1, 0
     for position in starts:

@@ -18,12 +18,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from contextfields.connection import FILE, LINE, SHEET, literal
 from contextfields.copies import copies_folder
-from contextfields.engine import FILE, LINE, SHEET, literal
 from contextfields.errors import InputError
 from contextfields.inference.columns import Columns, convert
 from contextfields.inference.grid import TEXT, Grid
-from contextfields.inference.plans import MONEY_PLACES, Plan
+from contextfields.inference.plans import MONEY_PLACES, ColumnPlan
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes
 from contextfields.options import Table
@@ -65,9 +65,9 @@ def _key(parts: Sequence[Part], options: Table) -> str:
     return xxhash.xxh3_128_hexdigest(ascii((identity, options)).encode())
 
 
-def _stage(parts: Sequence[Part], options: Table, notes: Notes, path: Path) -> dict[str, Plan]:
+def _stage(parts: Sequence[Part], options: Table, notes: Notes, path: Path) -> dict[str, ColumnPlan]:
     columns = Columns(options, many_files=len(parts) > 1)
-    used: dict[str, Plan] | None = None
+    used: dict[str, ColumnPlan] | None = None
     holds = True
     with _Writer(path) as writer:
         for grid in _grids(parts, notes):
@@ -84,7 +84,7 @@ def _stage(parts: Sequence[Part], options: Table, notes: Notes, path: Path) -> d
     return final
 
 
-def _essentials(plans: Mapping[str, Plan]) -> dict[str, Plan]:
+def _essentials(plans: Mapping[str, ColumnPlan]) -> dict[str, ColumnPlan]:
     """More decimal places do not change how a float is written."""
     return {name: replace(p, places=None) if p.kind == "number" else p for name, p in plans.items()}
 

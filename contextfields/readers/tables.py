@@ -21,15 +21,16 @@ from contextfields.readers.eager import frame_from_parts
 from contextfields.readers.parts import Part, read_parts
 from contextfields.readers.sizes import is_lazy
 
-COLUMNAR = ("parquet", "arrow")
 _LIKENESS = 0.6
 
 Item = TypeVar("Item")
 
 
+def read_columnar_file(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
+    return checked(read_columnar([content], {}, options, notes), options, notes)
+
+
 def read_table_file(content: Content, options: Table, notes: Notes) -> Loaded:
-    if content.format in COLUMNAR:
-        return checked(read_columnar([content], {}, options, notes), options, notes)
     lazy = is_lazy(content.likely_size, options)
     parts = read_parts(content, options, notes, stream=lazy)
     if not parts:
@@ -44,7 +45,7 @@ def read_table_file(content: Content, options: Table, notes: Notes) -> Loaded:
 def read_table_folder(root: Path, files: Sequence[Path], options: Table, notes: Notes) -> Loaded:
     contents = [Content.of(file) for file in files]
     constants = {file: _partition(file.relative_to(root)) for file in files}
-    texts = [content for content in contents if content.format not in COLUMNAR]
+    texts = [content for content in contents if not content.format.is_typed]
     lazy = is_lazy(sum(content.likely_size for content in texts), options)
     each_file = Notes()  # Kept for last, since there may be thousands.
     parts = [
@@ -55,7 +56,7 @@ def read_table_folder(root: Path, files: Sequence[Path], options: Table, notes: 
         )
     ]
     named = [(p, Path(p.first.file), _named_columns(p)) for p in parts]
-    typed = [(c, c.path, column_names(c)) for c in contents if c.format in COLUMNAR]
+    typed = [(c, c.path, column_names(c)) for c in contents if c.format.is_typed]
     text_groups, typed_groups = _alike(named, notes), _alike(typed, notes)
     tables: dict[str, Loaded] = {}
     several = len(text_groups) + len(typed_groups) > 1

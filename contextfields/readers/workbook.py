@@ -16,9 +16,11 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from contextfields.errors import InputError
 from contextfields.inference.grid import Grid, from_rows
+from contextfields.inference.layout import data_rows
 from contextfields.notes import Notes, at_lines, listed
 from contextfields.options import Table
 from contextfields.readers.content import Content, explained
+from contextfields.readers.parts import Part
 
 # calamine holds a sheet as a full rectangle, so one far-off cell can ask for hundreds of gigabytes.
 MAX_CELLS = 100_000_000
@@ -45,7 +47,12 @@ class _Unseen:
     uncomputed: list[str] = field(default_factory=list)
 
 
-def read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tuple[Grid, Notes]]:
+def sheet_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
+    sheets = _read_sheets(content, options, notes)
+    return [Part.held(rows) for grid, about in sheets for rows in data_rows([grid], options, about)]
+
+
+def _read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tuple[Grid, Notes]]:
     """Each sheet that holds anything, with the notes that are about it."""
     data = content.read()
     try:

@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from contextfields import engine
+from contextfields import connection
+from contextfields.connection import identifier
 from contextfields.database import Database
-from contextfields.engine import identifier
 from contextfields.querying import fetch
 from contextfields.summary.profile import (
     SAMPLE_ROWS,
@@ -24,7 +24,7 @@ _MOST_COUNTED = 20
 
 
 def profile_relation(relation: Any, most_columns: int) -> TableProfile:
-    with engine.lock:
+    with connection.lock:
         head = fetch(relation.limit(SAMPLE_ROWS + 1), 1 << 30)
         profile = profile_frame(head, most_columns).with_dtypes([str(kind) for kind in relation.types])
         if len(head) <= SAMPLE_ROWS:

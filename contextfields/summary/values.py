@@ -107,7 +107,7 @@ class Outliner:
         return _with_rest(lines, len(value) - len(members))
 
     def _database(self, name: str, database: Any) -> list[Line]:
-        from contextfields.engine import identifier
+        from contextfields.connection import identifier
         from contextfields.summary.relations import profile_sqlite
         from contextfields.summary.rows import TINY_ROWS, row_lines
         from contextfields.summary.tables import table_lines

@@ -1,5 +1,5 @@
-"""Where code runs: a Jupyter kernel under a keeper, and the guest that lives inside it.
+"""Where code runs: a Jupyter kernel under a supervisor, and the guest that lives inside it.
 
 `rlm_kernels.kernel.Kernel` is the host's handle on one. This module imports nothing, because the
-keeper and the guest both start through it.
+supervisor and the guest both start through it.
 """

@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from rlm_kernels import frames
+from rlm_kernels import wire
 from rlm_kernels.clock import Clock
 from rlm_kernels.errors import HostCallError, KernelDied, KernelError, StopStep
 from rlm_kernels.link import Link
-from rlm_kernels.parcels import Parcel
+from rlm_kernels.pickles import Parcel
 from rlm_kernels.reports import Changes, PersonReport, Restored, StepReport
 
 GRACE_SECONDS = 2.0
@@ -179,7 +179,7 @@ class Kernel:
 
     async def _send(self, function: str, arguments: Mapping[str, object]) -> None:
         self._serial += 1
-        await self.link.send(frames.dumps({"id": self._serial, "function": function, "arguments": arguments}))
+        await self.link.send(wire.dumps({"id": self._serial, "function": function, "arguments": arguments}))
 
     async def _reply(self) -> Any:
         while True:

@@ -16,6 +16,8 @@ class Changes(_Report):
 
     bound: dict[str, str] = {}
     """New or changed variables, each with its shape. A module's shape is empty."""
+    functions: tuple[str, ...] = ()
+    """Those of `bound` that are plain functions."""
     deleted: tuple[str, ...] = ()
     unsaved: dict[str, str] = {}
     """Those of `bound` that no snapshot can hold, each with the reason."""
@@ -27,6 +29,8 @@ class Display(_Report):
     png: str | None = None
     rows: tuple[tuple[str, ...], ...] = ()
     total_rows: int = 0
+    stand_in: str = "[plot]"
+    """The line that a plot left in the step's output."""
 
 
 class StepReport(_Report):
@@ -41,9 +45,13 @@ class StepReport(_Report):
     error: str | None = None
     error_type: str | None = None
     """The name of the exception's class."""
+    cause: str = ""
+    """The exception on one line, without the traceback and the hints that `error` has."""
     line: int | None = None
     """Where the step failed or was stopped."""
     notes: tuple[str, ...] = ()
+    changed_inputs: dict[str, str] = {}
+    """The inputs that it changed, rebound or deleted, each with the one of `notes` that says so."""
     reads: tuple[str, ...] = ()
     """Variables that the code names, directly or through the functions that it calls."""
     changes: Changes = Changes()

@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rlm.cli import knowledge_flags, longtask_flags, model_flags, scale_flags
+from rlm.cli import model_flags, option_flags
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
-    from rlm.settings import Settings
+    from rlm.options.settings import Settings
 
 _LIMITS: dict[str, tuple[type, str]] = {
     "steps": (int, "steps in the run (30)"),
@@ -24,7 +24,6 @@ _LIMITS: dict[str, tuple[type, str]] = {
     "sub_calls": (int, "sub-calls (10000); 0 switches them off"),
     "memory_mb": (float, "megabytes of kernel memory"),
 }
-_GROUPS = (longtask_flags, knowledge_flags, scale_flags)
 
 
 def add(parser: argparse.ArgumentParser) -> None:
@@ -37,31 +36,15 @@ def add(parser: argparse.ArgumentParser) -> None:
         flag(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=about)
 
 
-def add_for_new_session(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument_group("session").add_argument
-    flag("--instructions", metavar="TEXT", help="added to the system prompt")
-    flag("--context-policy", choices=["full", "checkpointed", "adaptive", "lean"], help="when to compact")
-    flag("--distill", action="store_const", const=True, help="narrow the inputs first, without tools")
-    flag("--sandbox", choices=["auto", "required", "off"], help="default: auto")
-    flag("--keep-alive", action="store_const", const=True, help="leave the kernel up for `rlm attach`")
-    flag("--no-persist", dest="persist", action="store_const", const=False, help="store nothing")
-    for group in _GROUPS:
-        group.add(parser)
-
-
 def settings_for_new_session(args: argparse.Namespace) -> Settings:
     settings = _load_agent(args.agent)
-    plain = ("instructions", "context_policy", "distill", "sandbox", "keep_alive", "persist")
-    settings = settings.updated(**_given(args, plain), **_model_and_limits(args, settings))
-    for group in _GROUPS:
-        settings = settings.updated(**group.options(args, settings))
-    return settings
+    return option_flags.applied(args, settings.updated(**_model_and_limits(args, settings)))
 
 
 def settings_for_stored_session(args: argparse.Namespace, session_id: str) -> tuple[Settings, dict[str, Any]]:
     """The session's agent, and the options that the flags replace. Both are for `opening.resume`."""
-    from rlm.engine.opening import settings_of
     from rlm.events import SessionStarted
+    from rlm.sessions.opening import settings_of
     from rlm.store.folder import SessionFolder
 
     journal = SessionFolder.find(session_id).read()
@@ -73,20 +56,16 @@ def settings_for_stored_session(args: argparse.Namespace, session_id: str) -> tu
     return settings, _model_and_limits(args, settings_of(journal, settings, for_run=True))
 
 
-def _given(args: argparse.Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name)) is not None}
-
-
 def _model_and_limits(args: argparse.Namespace, base: Settings) -> dict[str, Any]:
     options: dict[str, Any] = model_flags.options(args, base.model, base.sub_model)
-    if limits := _given(args, tuple(_LIMITS)):
+    if limits := {name: value for name in _LIMITS if (value := getattr(args, name)) is not None}:
         options["limits"] = dataclasses.replace(base.limits, **limits)
     return options
 
 
 def _load_agent(reference: str | None, folder: str | None = None) -> Settings:
     from rlm.agent import Agent
-    from rlm.settings import Settings
+    from rlm.options.settings import Settings
 
     if reference is None:
         return Settings()

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import importlib.util
 import signal
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-from rlm.errors import InputError
+from rlm.support.extras import require_extra
 
 
 def register(commands: argparse._SubParsersAction[Any]) -> None:
@@ -41,12 +40,11 @@ def _attach(args: argparse.Namespace) -> int:
     import asyncio
 
     from rlm.notebook import kernelspec, sessions
-    from rlm.plain import printable
+    from rlm.support.plain import printable
 
     program = "jupyterlab" if args.lab else "jupyter_console"
     folder = sessions.choose(args.id)
-    if importlib.util.find_spec(program) is None:
-        raise InputError(f"This needs {program}: pip install 'rlm-jupyter[notebook]'")
+    require_extra("notebook", "rlm attach", program)
     asyncio.run(sessions.reach(folder))
     print(printable(sessions.greeting(folder)), flush=True)
     if args.lab:

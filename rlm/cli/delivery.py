@@ -40,7 +40,7 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _decide(args: argparse.Namespace) -> int:
-    from rlm.delivery import resuming
+    from rlm.sessions import resuming
 
     # From here on the decision is tied to this request, whatever the session goes on to ask meanwhile.
     args.id = resuming.checked(args.id, args.approve, args.text).request
@@ -53,9 +53,9 @@ def _decide(args: argparse.Namespace) -> int:
 
 
 def _steer(args: argparse.Namespace) -> int:
-    from rlm.delivery import control
+    from rlm.sessions import control
     from rlm.store.folder import SessionFolder
-    from rlm.store.listing import listed
+    from rlm.views.listing import listed
 
     control.steer(args.id, args.text, inspect.read_inputs(args.inputs, args))
     session = listed(SessionFolder.find(args.id))
@@ -65,7 +65,7 @@ def _steer(args: argparse.Namespace) -> int:
 
 
 def _cancel(args: argparse.Namespace) -> int:
-    from rlm.delivery import control
+    from rlm.sessions import control
 
     stopped = control.cancel(args.id)
     advice = f" To go on: rlm resume {args.id}" if "run" in stopped else ""

@@ -131,7 +131,7 @@ def _terms(spec: Model, info: ModelInfo) -> list[str]:
 
 def _store() -> str:
     from rlm.store.folder import SessionFolder, home
-    from rlm.store.listing import list_sessions
+    from rlm.views.listing import list_sessions
 
     shutil.rmtree(SessionFolder.create().path)
     sessions = list(list_sessions())

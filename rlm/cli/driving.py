@@ -13,13 +13,13 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rlm.cli import scale_flags
+from rlm.cli import telemetry_flags
 
 if TYPE_CHECKING:
-    from rlm.delivery.pending import Pending
     from rlm.events import Event
-    from rlm.result import Result
-    from rlm.settings import Settings
+    from rlm.options.settings import Settings
+    from rlm.views.pending import Pending
+    from rlm.views.result import Result
 
 EXIT_CODES = "Exit codes: 0 completed, 1 failed, 2 bad input, 3 uncertain, 4 waiting, 5 halted."
 
@@ -31,13 +31,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--out", metavar="DIR", help="copy each saved file here")
     flag("--detach", action="store_true", help="go on in the background, and print the session's id")
     flag("--no-input", action="store_true", help="put no request at the terminal; exit as waiting instead")
-    scale_flags.add_telemetry(parser)
+    telemetry_flags.add(parser)
     parser.set_defaults(caller=None)
 
 
 def detach(args: argparse.Namespace) -> int:
     """Run the same command in a process of its own, which builds its agent and listeners itself."""
-    from rlm.delivery import host
+    from rlm.sessions import host
 
     session_id, pid = host.launch(functools.partial(_as_host, args))
     started = {"status": "running", "session_id": session_id, "pid": pid}
@@ -53,20 +53,20 @@ def drive(
     from rlm.cli.progress import Progress
     from rlm.engine.links import UNCONTAINED
     from rlm.engine.listeners import Listeners
-    from rlm.result import EXIT_CODES
-    from rlm.threads import Portal
+    from rlm.support.threads import LoopThread
+    from rlm.views.result import EXIT_CODES
 
     warnings.filterwarnings("ignore", UNCONTAINED)  # The result's own warning says so.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     progress = Progress(quiet=args.quiet)
     watched = settings.updated(
-        on_event=Listeners(args.caller, progress, *scale_flags.listeners(args), settings.on_event),
+        on_event=Listeners(args.caller, progress, *telemetry_flags.listeners(args), settings.on_event),
         on_request=settings.on_request or (_later if args.no_input else None),
         out=args.out or settings.out,
     )
-    with contextlib.redirect_stdout(sys.stderr), progress, Portal() as portal:  # A tool may print.
+    with contextlib.redirect_stdout(sys.stderr), progress, LoopThread() as loop:  # A tool may print.
         try:
-            result = portal.call(work(watched))
+            result = loop.call(work(watched))
         except KeyboardInterrupt:
             if (halted := progress.result()) is None:
                 raise
@@ -89,7 +89,7 @@ def _later(pending: Pending) -> None:
 
 
 def _collect(result: Result, out: Path) -> None:
-    from rlm.delivery.files import collect
+    from rlm.abilities.deliverables.files import collect
 
     result.warnings.extend(filter(None, (collect(result._events, one, out) for one in result.artifacts)))
 
@@ -99,8 +99,8 @@ def _print_handover(args: argparse.Namespace, result: Result, *, stored: bool) -
         for artifact in result.artifacts:
             print(f"file: {artifact.path}", file=sys.stderr)
     if result.pending:
-        from rlm.delivery.pending import next_commands
-        from rlm.delivery.terminal import shown
+        from rlm.abilities.approvals.terminal import shown
+        from rlm.views.pending import next_commands
 
         advice = "The session was not stored, so it cannot go on."
         advice = f"To go on: {next_commands(result.pending)}" if stored else advice
@@ -108,7 +108,7 @@ def _print_handover(args: argparse.Namespace, result: Result, *, stored: bool) -
 
 
 def _print_answer(args: argparse.Namespace, result: Result) -> None:
-    from rlm.plain import as_text, printable
+    from rlm.support.plain import as_text, printable
 
     if args.json:
         print(json.dumps(result.to_dict()))

@@ -47,7 +47,7 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _show(args: argparse.Namespace) -> int:
-    from rlm.evidence.dossier import Dossier
+    from rlm.evidence.reading import report_of
     from rlm.evidence.terminal import View
 
     if args.follow:
@@ -55,13 +55,13 @@ def _show(args: argparse.Namespace) -> int:
             raise InputError("--follow follows the latest run, so it cannot go with --run.")
         with contextlib.suppress(KeyboardInterrupt):  # It stops the watching, not the run.
             _follow(args.id)
-    dossier = Dossier.of(args.id, args.run)
+    report = report_of(args.id, args.run)
     if args.json:
-        print(json.dumps({**dossier.result.to_dict(), "status": dossier.state, "reason": dossier.reason}))
+        print(json.dumps({**report.result.to_dict(), "status": report.state, "reason": report.reason}))
     elif args.follow:
-        View(dossier, everything=args.all).conclude()
+        View(report, everything=args.all).conclude()
     else:
-        View(dossier, everything=args.all).show()
+        View(report, everything=args.all).show()
     return 0
 
 
@@ -69,7 +69,7 @@ def _follow(session_id: str) -> None:
     """The latest run from its start, as `rlm run` shows it, for as long as a process works on it."""
     from rlm.cli.progress import Progress
     from rlm.store.folder import SessionFolder
-    from rlm.store.listing import state_of
+    from rlm.views.listing import state_of
 
     folder = SessionFolder.find(session_id)
     with contextlib.closing(folder.journal()) as journal, Progress() as progress:
@@ -94,7 +94,7 @@ def _export(args: argparse.Namespace) -> int:
 
 def _verify(args: argparse.Namespace) -> int:
     from rlm.evidence import verify
-    from rlm.plain import as_json, printable
+    from rlm.support.plain import as_json, printable
 
     inputs: dict[str, Path] = {}
     for name, _, path in (spec.partition("=") for spec in args.inputs):

@@ -50,7 +50,7 @@ def _collect(args: argparse.Namespace) -> int:
 
 def _ended(days: float) -> list[SessionFolder]:
     from rlm.store.folder import SessionFolder
-    from rlm.store.listing import listed
+    from rlm.views.listing import listed
 
     chosen = []
     for folder in SessionFolder.all():

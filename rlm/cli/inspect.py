@@ -16,7 +16,7 @@ from typing import Any
 
 from contextfields import ContextField, InputError, Table
 from contextfields.options import DTYPES
-from rlm.names import RESERVED
+from rlm.support.names import RESERVED
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # A model's first line is often an import that would overwrite an input of the same name.

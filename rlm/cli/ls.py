@@ -10,7 +10,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlm.store.listing import Listed
+    from rlm.views.listing import Listed
 
 _SHOWN = 20
 
@@ -24,9 +24,9 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
 
 
 def _list(args: argparse.Namespace) -> int:
-    from rlm.plain import as_json, printable
     from rlm.store.folder import SessionFolder, home
-    from rlm.store.listing import list_sessions
+    from rlm.support.plain import as_json, printable
+    from rlm.views.listing import list_sessions
 
     sessions = list(itertools.islice(list_sessions(), None if args.all or args.json else _SHOWN))
     if args.json:
@@ -44,7 +44,7 @@ def _list(args: argparse.Namespace) -> int:
 
 
 def _row(one: Listed) -> str:
-    from rlm.context.wording import one_line
+    from rlm.support.text import one_line
 
     updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.updated))
     owner, kernel = one.owner or "-", "alive" if one.kernel_alive else "-"
@@ -54,8 +54,8 @@ def _row(one: Listed) -> str:
 
 def _details(one: Listed) -> list[str]:
     """What a session that is not over has to show so far, and what it needs."""
-    from rlm.context.wording import one_line
-    from rlm.delivery.pending import next_commands
+    from rlm.support.text import one_line
+    from rlm.views.pending import next_commands
 
     if one.owner is None:
         return []

@@ -8,15 +8,14 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from rlm import events as e
-from rlm.context.sizes import clip
-from rlm.context.wording import one_line
-from rlm.evidence.trail import Trail
-from rlm.plain import as_text, printable
-from rlm.result import Result, read_result
-from rlm.steps import shown
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
-from rlm.usage import usage_of
+from rlm.support.plain import as_text, printable
+from rlm.support.text import clip, one_line
+from rlm.views.cells import RunCells
+from rlm.views.result import Result, read_result
+from rlm.views.steps import shown
+from rlm.views.usage import usage_of
 
 _COLOURS = {
     "completed": "green",
@@ -112,7 +111,7 @@ class Progress:
             case e.Compacted() if event.folded_steps:
                 self._say(f"{event.folded_steps} earlier steps were folded into a checkpoint.", "dim")
             case e.Signalled():
-                self._say(f"Checkpoint: {event.detail}.", "yellow" if event.told else "dim")
+                self._say(f"Reminder: {event.detail}.", "yellow" if event.told else "dim")
             case e.Reviewed(repair=False):
                 self._say(f"Review: {event.verdict or 'unavailable'}. {one_line(event.findings, 300)}", "dim")
             case e.Requested():
@@ -152,7 +151,7 @@ class Progress:
 
 
 def _code_behind(result: Result) -> list[str]:
-    cells = (cell for cell in Trail(result._events, result._run).cells if cell.needed)
+    cells = (cell for cell in RunCells(result._events, result._run).cells if cell.needed)
     behind = [
         f"# {cell.title.lower()}{cell.remark and f' ({cell.remark})'}\n{cell.step.code}" for cell in cells
     ]

@@ -29,8 +29,9 @@ def _handle(args: argparse.Namespace) -> int:
 
 
 def _resume(args: argparse.Namespace, session_id: str) -> int:
-    from rlm.engine import opening, positions
+    from rlm.sessions import opening
     from rlm.store.folder import SessionFolder
+    from rlm.views import positions
 
     if args.detach and not positions.is_finished(SessionFolder.find(session_id).read()):
         return driving.detach(argparse.Namespace(**{**vars(args), "id": session_id, "all": False}))
@@ -39,7 +40,7 @@ def _resume(args: argparse.Namespace, session_id: str) -> int:
 
 
 def _resume_all(args: argparse.Namespace) -> int:
-    from rlm.store.listing import list_sessions
+    from rlm.views.listing import list_sessions
 
     codes = []
     for session in reversed([one for one in list_sessions() if one.state == "interrupted"]):

@@ -6,13 +6,11 @@ import argparse
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from rlm.cli import agent_flags, driving, inspect, scale_flags
+from rlm.cli import agent_flags, driving, inspect, option_flags
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
-    from rlm.settings import Settings
-
-_STAGES = ("plan_first", "approve_steps", "deliverables")
+    from rlm.options.settings import Settings
 
 
 def register(commands: argparse._SubParsersAction[Any]) -> None:
@@ -24,11 +22,9 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
     parser.add_argument("inputs", nargs="*", default=[], metavar="[NAME=]PATH", help="a file or a folder")
     driving.add_flags(parser)
     agent_flags.add(parser)
-    agent_flags.add_for_new_session(parser)
-    flag = parser.add_argument_group("staged delivery").add_argument
-    flag("--plan-first", action="store_true", help="run nothing until you confirm a plan")
-    flag("--approve-steps", action="store_true", help="run no cell until you approve it")
-    flag("--deliverable", dest="deliverables", action="append", metavar="FILE", help="to save; repeatable")
+    option_flags.add(parser)
+    flag = parser.add_argument
+    flag("--remote", action="append", metavar="[NAME=]PATH", help="an input on --kernel's host; repeatable")
     flag("--trigger", metavar="NAME", help="one of a series: refused while the last is unfinished")
     inspect.add_table_flags(parser)
     parser.set_defaults(handler=_run)
@@ -37,24 +33,23 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
 def _run(args: argparse.Namespace) -> int:
     if args.detach:
         return driving.detach(args)
-    inputs = scale_flags.with_remote_inputs(args, inspect.read_inputs(args.inputs, args))
+    inputs = _with_remote_inputs(args, inspect.read_inputs(args.inputs, args))
     settings = agent_flags.settings_for_new_session(args)
-    settings = settings.updated(**{name: value for name in _STAGES if (value := getattr(args, name))})
     if not settings.persist and (args.caller or args.trigger is not None):
         raise InputError("--detach and --trigger need a stored session, so they cannot go with --no-persist.")
     return _drive(args, settings, inputs) if args.trigger is None else _triggered(args, settings, inputs)
 
 
 def _drive(args: argparse.Namespace, settings: Settings, inputs: Mapping[str, object]) -> int:
-    from rlm.engine import opening
+    from rlm.sessions import opening
 
     return driving.drive(args, settings, lambda watched: opening.run_once(watched, args.task, inputs))
 
 
 def _triggered(args: argparse.Namespace, settings: Settings, inputs: Mapping[str, object]) -> int:
-    from rlm.delivery import triggers
     from rlm.engine.listeners import Listeners
     from rlm.prompts import prompt
+    from rlm.sessions import triggers
 
     if triggers.INPUT in inputs:
         raise InputError(f"With --trigger, {triggers.INPUT} is the last run's result. Rename that input.")
@@ -63,3 +58,14 @@ def _triggered(args: argparse.Namespace, settings: Settings, inputs: Mapping[str
         instructions = f"{settings.instructions}\n{prompt('trigger')}".strip()
         settings = settings.updated(instructions=instructions, on_event=Listeners(trigger, settings.on_event))
         return _drive(args, settings, inputs)
+
+
+def _with_remote_inputs(args: argparse.Namespace, local: Mapping[str, object]) -> dict[str, object]:
+    if not args.remote:
+        return dict(local)
+    from rlm.options.remote import Remote
+
+    remote = {name: Remote(given) for name, given in inspect.read_inputs(args.remote, args).items()}
+    for name in remote.keys() & local.keys():
+        raise InputError(f"Two inputs are named {name!r}. Give each its own name.")
+    return {**local, **remote}

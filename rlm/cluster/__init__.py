@@ -1,1 +1,1 @@
-"""Work beyond the host's own machine: a Dask cluster, and inputs that only the kernel can reach."""
+"""Tables as Dask DataFrames: loading them, and summarising them."""

@@ -16,10 +16,10 @@ import dask.dataframe as dd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from contextfields import engine
+from contextfields import connection
 from contextfields.loaded import Loaded
 from contextfields.loading import load
-from contextfields.readers.columnar import summed_elsewhere
+from contextfields.readers.sizes import summed_elsewhere
 from contextfields.shape import counted
 
 PARTITION_BYTES = 128 * 2**20
@@ -51,7 +51,7 @@ def _distribute(loaded: Loaded) -> Loaded:
         for key, frame in frames.items()
         if frame.known_divisions
     ]
-    notes = (*sizes, *(note for note in loaded.notes if "read as DECIMAL" not in note))
+    notes = (*sizes, *loaded.notes)
     return replace(loaded, value=frames[None] if None in frames else value | frames, notes=notes)
 
 
@@ -72,7 +72,7 @@ def _schema(relation: Any, stored: Sequence[Any]) -> Any:
     floats = {
         field.name.casefold() for schema in stored for field in schema if pa.types.is_floating(field.type)
     }
-    with engine.lock:
+    with connection.lock:
         fields = pa.table(relation.limit(0)).schema
     return pa.schema(
         field.with_type(pa.float64())

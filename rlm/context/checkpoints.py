@@ -8,19 +8,19 @@ from dataclasses import dataclass
 
 from rlm import events as e
 from rlm.context import wording
-from rlm.context.lineage import Verdict
-from rlm.context.sizes import Ruler, Size, clip
+from rlm.context.sizes import Ruler, Size
 from rlm.context.transcript import Entry
-from rlm.context.wording import one_line
 from rlm.events import Checkpoint
 from rlm.models.protocol import Completion, Message
+from rlm.models.replies import json_objects
 from rlm.prompts import prompt
-from rlm.replies import without_thinking
-from rlm.steps import shown
-from rlm.threads import call_users
+from rlm.support.text import clip, one_line
+from rlm.support.threads import call_users
+from rlm.views.checkpoints import LISTS, as_text
+from rlm.views.lineage import Verdict
+from rlm.views.steps import shown
 
 WRITING_SECONDS = 120
-_LISTS = ("constraints", "progress", "decisions", "facts", "failed", "artifacts")
 _OUTPUT_CHARS: dict[Verdict, int] = {"looked": 700, "live": 500, "superseded": 200, "dead end": 0}
 
 
@@ -70,8 +70,7 @@ class Folding:
             raise ValueError("sub_model's window is too small")
         steps = writer.ruler.fit(self.redact(self._digest()), room)
         reply = await writer.call([Message("system", system), Message("user", f"{notes}\n\n{steps}")])
-        text = without_thinking(reply.text)
-        written = Checkpoint.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+        written = Checkpoint.model_validate(next(json_objects(reply.text), {}))
         if reply.cut or not as_text(written):
             raise ValueError("the reply was cut or empty")
         return written
@@ -90,7 +89,7 @@ class Folding:
         return "\n\n".join(parts)
 
     def by_rule(self) -> Checkpoint:
-        lists = {name: list(getattr(self.previous, name)) for name in _LISTS}
+        lists = {name: list(getattr(self.previous, name)) for name in LISTS}
         for entry in self.entries:
             for name, line in self._lines(entry).items():
                 lists[name].append(line)
@@ -118,11 +117,3 @@ class Folding:
         if (output := shown(step)) and verdict != "dead end":
             lines["facts"] = f"step {step.step} showed: {one_line(self.redact(output), 140)}"
         return lines
-
-
-def as_text(checkpoint: Checkpoint) -> str:
-    lines = [f"goal: {checkpoint.goal}"] if checkpoint.goal else []
-    for name in _LISTS:
-        if items := getattr(checkpoint, name):
-            lines += [f"{name}:", *(f"- {item}" for item in items)]
-    return "\n".join(lines)

@@ -11,17 +11,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rlm import events as e
-from rlm.context import checkpoints, wording
+from rlm.context import wording
 from rlm.context.checkpoints import Folding, Writer
-from rlm.context.lineage import Lineage
-from rlm.context.policy import ContextPolicy
 from rlm.context.sizes import Size, total
 from rlm.context.transcript import Entry, Transcript
 from rlm.errors import InputError
 from rlm.models.protocol import Message
+from rlm.options.context_policy import ContextPolicy
 from rlm.store.journal import Journal
+from rlm.views import checkpoints
+from rlm.views.lineage import lineage_of
 
-INPUT_CHARS = 8000
+INPUT_CHARS, INPUT_SHARE = 8000, 0.4
+"""The most for all input summaries together, and their share of a smaller prompt."""
 _LEAST_ROOM = Size(600, 250)
 """For one short reply and its observation."""
 _CHECKPOINT_CHARS, _VARIABLE_CHARS, _BRIEFING_CHARS = 3000, 2000, 12_000
@@ -42,14 +44,8 @@ class Prompt:
         return self._bound.capped(tokens=tightened.max_tokens if tightened else math.inf)
 
     @property
-    def lineage(self) -> Lineage:
-        self._transcript.update()
-        return self._transcript.lineage
-
-    @property
     def input_chars(self) -> int:
-        """For all input summaries together."""
-        return min(INPUT_CHARS, (self.bound * 0.4).safe_chars)
+        return min(INPUT_CHARS, (self.bound * INPUT_SHARE).safe_chars)
 
     def require_room(self, system: str, text: str, *, new_run: bool = False) -> None:
         """Refuse a task or an instruction that would have to be cut."""
@@ -100,10 +96,6 @@ class Prompt:
         self._record(system_size + total(entry.size for entry in entries))
         return _as_messages(system, [entry for entry in entries if entry.text])
 
-    def start_afresh(self, recap: str) -> None:
-        """Drop every step so far from the prompt."""
-        self._journal.append(e.Compacted(keep_from=len(self._journal.events) + 1, recap=recap))
-
     def _measure(self, system: str) -> tuple[str, Size]:
         if system != self._system[0]:
             text = self._transcript.redact(system)
@@ -152,7 +144,7 @@ class Prompt:
             return
         before = total(entry.size for entry in self._transcript.entries)
         steps = [entry.event for entry in entries if isinstance(entry.event, e.StepFinished)]
-        verdicts = self._transcript.lineage.verdicts(steps)
+        verdicts = lineage_of(self._journal).verdicts(steps)
         last, started = self._journal.last(e.CheckpointWritten), self._journal.last(e.RunStarted)
         folding = Folding(
             previous=last.checkpoint if last else e.Checkpoint(),
@@ -194,7 +186,7 @@ class Prompt:
 
     def _recap(self, checkpoint: e.Checkpoint, briefing: str, allowed: Size, room: Size) -> str:
         ruler = self._transcript.ruler
-        newest_first = dict(reversed(self._transcript.lineage.variables.items()))
+        newest_first = dict(reversed(lineage_of(self._journal).variables.items()))
         live = wording.variables(newest_first, min(_VARIABLE_CHARS, (allowed * 0.15).safe_chars))
         notes = ruler.fit(checkpoints.as_text(checkpoint), allowed * 0.25, "see history")
         parts = [

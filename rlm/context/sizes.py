@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from rlm.models.protocol import ModelInfo
+from rlm.support.text import clip
 
 _WINDOW_SHARE = 0.9
 _FRAMING_TOKENS = 8
@@ -51,22 +52,6 @@ def bound(info: ModelInfo, chars: int | None) -> Size:
     window = info.context_window
     tokens = math.inf if window is None else _WINDOW_SHARE * (window - info.max_output_tokens)
     return Size(chars or math.inf, tokens)
-
-
-def clip(text: str, chars: int, where: str = "") -> str:
-    """At most `chars` long: the head and the tail, around the amount left out and `where` to read it."""
-    if len(text) <= chars:
-        return text
-    for advice in (f"; {where}" if where else "", ""):
-        keep = chars - len(_gap(len(text), advice))
-        if keep >= 0:
-            head, tail = keep - keep // 2, keep // 2
-            return text[:head] + _gap(len(text) - keep, advice) + text[len(text) - tail :]
-    return "…"[:chars]
-
-
-def _gap(omitted: int, advice: str) -> str:
-    return f"\n[… {omitted:,} characters left out{advice} …]\n"
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Literal
 
 from rlm import events as e
 from rlm.context import wording
-from rlm.context.lineage import Lineage
-from rlm.context.policy import ContextPolicy
-from rlm.context.sizes import Ruler, Size, clip
-from rlm.replies import as_replayed
+from rlm.context.sizes import Ruler, Size
+from rlm.models.replies import as_replayed
+from rlm.options.context_policy import ContextPolicy
 from rlm.store.journal import Events
+from rlm.support.text import clip
 
 Kind = Literal["inputs", "task", "instruction", "recap", "reply", "observation", "notice"]
 
@@ -52,11 +52,9 @@ class Transcript:
         self._started: e.StepStarted | None = None
         self._new_inputs: list[str] = []
         self.entries: list[Entry] = []
-        self.lineage = Lineage()
 
     def update(self) -> None:
         for event in self._journal.since(self._read):
-            self.lineage.add(event)
             self._apply(event)
             self._read = event.seq
 

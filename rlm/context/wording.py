@@ -6,10 +6,10 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from rlm.context.sizes import clip
-from rlm.events import HELPER_HEADING, KernelRestored, PersonRan, RunStarted, StepFinished, StepStarted
-from rlm.steps import shown
-from rlm.syntax import tree_of
+from rlm.events import KernelRestored, PersonRan, RunStarted, StepFinished, StepStarted
+from rlm.support.syntax import tree_of
+from rlm.support.text import clip, one_line
+from rlm.views.steps import shown
 from rlm_kernels.reports import Changes
 
 Redact = Callable[[str], str]
@@ -127,7 +127,7 @@ def _reminder(event: StepFinished) -> str:
 
 
 def person(event: PersonRan) -> str:
-    difference = "" if event.cell.code.startswith(HELPER_HEADING) else changed(event.cell.changes)
+    difference = "" if event.helper else changed(event.cell.changes)
     return difference and f"A person ran a cell in the kernel. {difference}"
 
 
@@ -153,14 +153,8 @@ def restored(event: KernelRestored, chars: int, redact: Redact) -> str:
 
 def tombstone(event: StepFinished) -> str:
     report = event.report
-    errors = [line for line in (report.error or "").splitlines() if re.match(r"\w+(:|$)", line)]
-    cause = errors[0] if errors else "it timed out" if report.status == "timeout" else "an error"
+    cause = report.cause or ("it timed out" if report.status == "timeout" else "an error")
     return f"step {event.step} failed: {one_line(cause, 140)}"
-
-
-def one_line(text: str, chars: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= chars else text[: chars - 1] + "…"
 
 
 def _numbers(steps: Iterable[int]) -> str:

@@ -1,1 +1,1 @@
-"""The async core behind `Agent` and `Session`: one engine per session, one loop per run."""
+"""The async core: an open session, its kernel, and the loop of one run."""

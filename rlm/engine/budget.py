@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import math
 from collections.abc import AsyncIterator, Iterator
 
-from rlm.engine.ability import Stop
+from rlm.abilities.ability import Stop
 from rlm.events import ChildStarted, Event, Spending
-from rlm.limits import Limits
+from rlm.options.limits import Limits
 from rlm.store.journal import Events
 from rlm_kernels.clock import Clock
 
@@ -55,9 +56,12 @@ class Budget:
             if (left := self.left(limit)) is not None and left <= 1e-12:
                 raise self.reached(limit)
 
+    def most(self, limit: str) -> float:
+        limits: Iterator[float | None] = (getattr(budget.limits, limit) for budget in self.chain())
+        return min((most for most in limits if most is not None), default=math.inf)
+
     def reached(self, limit: str) -> Stop:
-        most = min(value for budget in self.chain() if (value := getattr(budget.limits, limit)) is not None)
-        return Stop("halted", f"It reached the limit {limit}={most:,.12g}.")
+        return Stop("halted", f"It reached the limit {limit}={self.most(limit):,.12g}.")
 
     def require_step(self) -> None:
         if self.limits.steps is not None and self.steps >= self.limits.steps:
@@ -72,7 +76,6 @@ class Budget:
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
-        """No clock runs while a person is being asked."""
         with contextlib.ExitStack() as pauses:
             for budget in self.chain():
                 pauses.enter_context(budget.clock.paused())

@@ -4,57 +4,27 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-import difflib
-import hashlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from contextfields import copies, portable
 from contextfields.fingerprint import fingerprint
 from contextfields.loading import Loaded, load
 from contextfields.options import Table
-from contextfields.shape import shape
+from contextfields.shape import is_tabular, length, shape
 from contextfields.summaries import summarize
 from rlm import events as e
 from rlm.context.prompt import INPUT_CHARS
 from rlm.errors import InputError, RLMError, StoreError
-from rlm.names import require_usable
-from rlm.plain import as_json
-from rlm.settings import Settings
-from rlm.threads import in_thread
-from rlm_kernels import parcels
+from rlm.options.inputs import path_of
+from rlm.options.settings import Settings
+from rlm.support.plain import as_json
+from rlm.support.threads import in_thread
+from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 
 
-def check_names(inputs: object, settings: Settings) -> Mapping[str, object]:
-    if not isinstance(inputs, Mapping | None):
-        raise InputError(
-            f'inputs maps names to values, as in {{"ledger": frame}}; it is a {type(inputs).__name__}.'
-        )
-    for name in inputs or {}:
-        if require_usable(name, "input") in (tool.name for tool in settings.tools):
-            raise InputError(f"The input {name!r} has the name of a tool. Choose another.")
-    return inputs or {}
-
-
-def unused_fields(settings: Settings, inputs: Collection[str]) -> list[str]:
-    """Warnings, since not all of an agent's runs have every input. A likely misspelling is an error."""
-    warnings, without_field = [], set(inputs) - settings.context_fields.keys()
-    for name, policy in settings.context_fields.items():
-        if name not in inputs:
-            warnings.append(f"context_fields names {name!r}, which is not one of the inputs.")
-            if not policy.samples or difflib.get_close_matches(name, without_field, cutoff=0.8):
-                raise InputError(warnings[-1])
-    return warnings
-
-
-def path_of(value: object) -> Path | None:
-    if isinstance(value, Table):
-        return Path(value.path).absolute()
-    return value.absolute() if isinstance(value, Path) else None
-
-
-class Intake:
+class InputLoader:
     """One batch of inputs. Summaries and the hand-over are made side by side, in threads."""
 
     def __init__(self, inputs: Mapping[str, object], settings: Settings, folder: Path) -> None:
@@ -92,7 +62,7 @@ class Intake:
     def _store(self, name: str) -> e.StoredInput:
         given, loaded = self._given[name], self._loaded[name]
         try:
-            parcel = parcels.send(portable.pack(loaded), self._blobs)
+            parcel = pickles.send(portable.pack(loaded), self._blobs)
         except OSError as error:
             raise StoreError(
                 f"The input {name!r} cannot be stored in {self._blobs.folder}: {error}"
@@ -104,6 +74,8 @@ class Intake:
             name=name,
             parcel=parcel,
             shape=shape(loaded.value),
+            tabular=is_tabular(loaded.value),
+            length=length(loaded.value),
             path=str(path) if path else None,
             table=as_json(dataclasses.replace(given, path=path or "")) if isinstance(given, Table) else None,
             files=tuple(e.InputFile(**dataclasses.asdict(file)) for file in loaded.files),
@@ -122,22 +94,3 @@ def load_input(name: str, value: object) -> Loaded:
         raise
     except OSError as error:
         raise InputError(f"The input {name!r} cannot be read: {error}") from error
-
-
-def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator[str]:
-    """Files of an input that are no longer as they were when it was loaded."""
-    for file in stored.files:
-        try:
-            now = Path(file.path).stat()
-            settled = now.st_ctime_ns == file.mtime_ns or now.st_ctime <= unchanged_until
-            if settled and (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns):
-                continue  # Untouched. A time that was set back shows in ctime.
-            if file.sha256 is None:
-                same = (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns)
-            else:
-                with Path(file.path).open("rb") as data:
-                    same = hashlib.file_digest(data, "sha256").hexdigest() == file.sha256
-        except OSError:
-            same = False
-        if not same:
-            yield file.path

@@ -9,13 +9,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlm.cluster.options import Remote, require_extra
-from rlm.cluster.sources import dask_frames
-from rlm.engine.inputs import Intake
 from rlm.errors import InputError
-from rlm.settings import Settings
+from rlm.options.settings import Settings
 from rlm.store.folder import SessionFolder, home
-from rlm_kernels.errors import KernelError
+from rlm.support.extras import require_extra
 from rlm_kernels.link import Link
 from rlm_kernels.local.launch import Launch
 from rlm_kernels.local.link import LocalLink
@@ -23,7 +20,7 @@ from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox, obstacle
 
 if TYPE_CHECKING:
-    from rlm.engine.engine import Engine
+    from rlm.engine.run import Run
 
 UNCONTAINED = "The model's code runs without a sandbox, with your own access to files and the network"
 
@@ -39,11 +36,14 @@ def choose_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
 
 
 def child_sandbox(
-    settings: Settings, own: Sandbox | None, parent: Engine
+    settings: Settings, own: Sandbox | None, parent: Run, *, read_only: bool
 ) -> tuple[Sandbox | None, str | None]:
     """A child on this machine stays in its parent's sandbox. It repeats no warning of its parent's."""
-    sandbox = None if isinstance(settings.kernel, JupyterServer) else parent.sandbox or own
+    sandbox = None if isinstance(settings.kernel, JupyterServer) else parent.kernel.sandbox or own
     _require_compatible(settings, sandbox)
+    if sandbox and read_only:
+        readable = (*sandbox.read, *sandbox.write)
+        sandbox = dataclasses.replace(sandbox, read=readable, write=(), network=bool(settings.cluster))
     exposure = _exposure(settings)
     return sandbox, None if exposure == _exposure(parent.settings) else exposure
 
@@ -75,12 +75,12 @@ def open_link(
 ) -> Link:
     above = folder.path.parent.parent.name if folder.path.parent.name == "children" else None
     if isinstance(settings.kernel, JupyterServer):
-        from rlm_kernels.remote.link import Lodging, RemoteLink
+        from rlm_kernels.remote.link import RemoteLink, RemoteOptions
 
         stored, keep_seconds = settings.persist and not above, settings.keep_seconds
-        lodging = Lodging(session=folder.id, parent=above, stored=stored, keep_seconds=keep_seconds)
+        options = RemoteOptions(session=folder.id, parent=above, stored=stored, keep_seconds=keep_seconds)
         record = folder.path / "remote-kernel"
-        return RemoteLink(settings.kernel, lodging, folder.kernel.inputs, record, settings.limits.memory_mb)
+        return RemoteLink(settings.kernel, options, folder.kernel.inputs, record, settings.limits.memory_mb)
     launch = Launch(folder.kernel, sandbox, tuple(sorted(set(read))), (home(),), settings.limits.memory_mb)
     if settings.kernel:
         from rlm_kernels.remote.kernelspec import environment_of
@@ -104,25 +104,6 @@ def widen(link: Link, read: Iterable[Path], memory_mb: float | None) -> bool:
     read = {*before.read, *read} if link.contained else before.read
     link.launch = dataclasses.replace(before, read=tuple(sorted(read)), memory_mb=memory_mb)
     return link.launch != before
-
-
-async def require_reachable(engine: Engine) -> None:
-    """A server or scheduler that will not serve must show before any model call is paid for."""
-    if engine.settings.cluster or isinstance(engine.settings.kernel, JupyterServer):
-        try:
-            await engine.bench.ready()
-        except KernelError as error:
-            raise InputError(str(error)) from None
-
-
-def intake_for(engine: Engine, inputs: Mapping[str, object]) -> Intake:
-    settings = engine.settings
-    elsewhere = any(isinstance(value, Remote) or dask_frames(value) for value in inputs.values())
-    if not (elsewhere or settings.cluster or isinstance(settings.kernel, JupyterServer)):
-        return Intake(inputs, settings, engine.folder.kernel.inputs)
-    from rlm.cluster.intake import AssistedIntake
-
-    return AssistedIntake(inputs, engine)
 
 
 def _local_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:

@@ -17,7 +17,7 @@ def notebook_view() -> Callable[[Event], object] | None:
     """Live progress, for a caller in a notebook."""
     if "ipykernel" not in sys.modules:
         return None
-    from rlm.notebook.views import live_view
+    from rlm.views.report.live import live_view
 
     return live_view()
 

@@ -5,25 +5,26 @@ Where it stands is always read from the journal, so starting and resuming are th
 
 from __future__ import annotations
 
-from rlm import replies
-from rlm.engine.ability import Stop
+from rlm.abilities.ability import Stop
 from rlm.engine.run import Run
 from rlm.events import Answered, AnswerRefused, ReplyRefused, RunFinished
+from rlm.models import replies
+from rlm.views import positions
 
 
 async def drive(run: Run) -> RunFinished:
-    await run.bench.recovered()
+    await run.kernel.recovered()
     for ability in run.abilities:
         await ability.start()
     while True:
-        if (answer := run.unjudged_answer()) and (finished := await _judge(run, answer)):
+        if (answer := positions.unjudged_answer(run.journal)) and (finished := await _judge(run, answer)):
             return finished
-        if run.unused_reply() is None:
+        if positions.unused_reply(run.journal) is None:
             for ability in run.abilities:
                 await ability.before_step()
             await run.ask_for_step()
-        await run.bench.ready()  # The last step is now committed, or rolled back with the reply to it.
-        if (reply := run.unused_reply()) and reply.step:
+        await run.kernel.ready()  # The last step is now committed, or rolled back with the reply to it.
+        if (reply := positions.unused_reply(run.journal)) and reply.step:
             await _take_step(run, reply.step, replies.parse(reply.text, cut=reply.cut))
 
 
@@ -33,7 +34,7 @@ async def _take_step(run: Run, step: int, parsed: replies.Parsed) -> None:
         refusal = refusal or await ability.before_cell(step, parsed.code)
     if refusal:
         run.journal.append(ReplyRefused(step=step, reason=refusal))
-    elif finished := await run.bench.step(step, parsed, run.settings.limits.step_seconds):
+    elif finished := await run.kernel.step(step, parsed, run.settings.limits.step_seconds):
         for ability in run.abilities:
             await ability.after_step(finished)
     if isinstance(run.stopping, Stop):
@@ -41,12 +42,12 @@ async def _take_step(run: Run, step: int, parsed: replies.Parsed) -> None:
 
 
 async def _judge(run: Run, answer: Answered) -> RunFinished | None:
-    await run.bench.ready()
+    await run.kernel.ready()
     gaps = [answer.uncertain]
     for ability in run.abilities:
         verdict = await ability.judge(answer)
         if verdict.refusal:
-            run.journal.append(AnswerRefused(step=answer.step, reason=verdict.refusal))
+            run.journal.append(AnswerRefused(step=answer.step, reason=verdict.refusal, cause=verdict.cause))
             return None
         gaps.append(verdict.gap)
     reason = " ".join(gap for gap in gaps if gap)

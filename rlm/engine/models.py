@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rlm.context.sizes import Ruler
 from rlm.models.connect import connect
 from rlm.models.protocol import ChatModel, ModelInfo
-from rlm.settings import Settings
+from rlm.options.settings import Settings
 
 
 @dataclass(frozen=True)

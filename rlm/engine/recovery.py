@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from rlm import events as e
-from rlm.context.lineage import Lineage
-from rlm.context.wording import one_line
-from rlm.delivery.actions import Action, actions_of
-from rlm.engine import positions
-from rlm.plain import as_text
 from rlm.store.journal import Journal
+from rlm.support.plain import as_text
+from rlm.support.text import one_line
+from rlm.views import positions
+from rlm.views.actions import Action, actions_of
+from rlm.views.lineage import lineage_of
 from rlm_kernels.errors import KernelDied
 from rlm_kernels.kernel import Kernel
 
@@ -44,7 +44,7 @@ async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) ->
     if not (death or undone or restored.lost or notes):
         return
     reply = positions.unused_reply(journal)
-    producers = Lineage(journal.events).producers
+    producers = lineage_of(journal).producers
     event = e.KernelRestored(
         cause=str(death or ("its host process ended" if undone else "the session was reopened")),
         variables=restored.variables,

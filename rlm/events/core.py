@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from rlm.events.base import Event, Record
-from rlm_kernels.parcels import Parcel
+from rlm_kernels.pickles import Parcel
 from rlm_kernels.reports import Changes, PersonReport, StepReport
 
 Status = Literal["completed", "uncertain", "waiting", "halted", "failed"]
@@ -30,6 +30,10 @@ class StoredInput(Record):
     name: str
     parcel: Parcel
     shape: str = ""
+    tabular: bool = False
+    """It has columns or a dtype, so its schema says what its values mean."""
+    length: int | None = None
+    """Its rows, items or characters, where they are known without a scan."""
     path: str | None = None
     """None for a value that was passed in memory."""
     table: dict[str, Any] | None = None
@@ -149,14 +153,12 @@ class Committed(Event):
     """Plain variables that were bound."""
 
 
-HELPER_HEADING = "# A helper from the context map\n"
-"""Begins a cell that the runtime ran itself. It is journalled and replayed as a person's is."""
-
-
 class PersonRan(Event):
     """A cell from a notebook, a console or `Session.execute`."""
 
     cell: PersonReport
+    helper: bool = False
+    """The runtime ran it, to define a helper from a context map. It is replayed as a person's cell is."""
 
 
 class KernelRestored(Event):
@@ -218,6 +220,8 @@ class Answered(Event):
 class AnswerRefused(Event):
     step: int
     reason: str
+    cause: str = ""
+    """`checks` where failed or stale checks held it up."""
 
 
 class ChildStarted(Event):

@@ -35,7 +35,7 @@ class LongTaskEvent(Event):
 
 
 class Signalled(LongTaskEvent):
-    """After `step`, the runtime saw a reason for a checkpoint."""
+    """After `step`, the runtime saw a reason for a reminder."""
 
     signal: Signal
     detail: str

@@ -7,8 +7,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from rlm.context.wording import one_line
-from rlm.plain import as_json
+from rlm.support.plain import as_json
+from rlm.support.text import one_line
 from rlm_kernels import codec
 
 _NOISE = 1e-13

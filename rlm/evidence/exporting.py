@@ -9,13 +9,15 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from rlm.context.sizes import clip
 from rlm.errors import InputError
-from rlm.evidence import pages
-from rlm.evidence.blocks import lines_of
-from rlm.evidence.dossier import Dossier
 from rlm.evidence.program import Part, Program
-from rlm.plain import printable
+from rlm.evidence.reading import report_of
+from rlm.support.files import replace_text
+from rlm.support.plain import printable
+from rlm.support.text import clip
+from rlm.views.report import pages
+from rlm.views.report.blocks import lines_of
+from rlm.views.report.run_report import RunReport
 
 _CAUTION = (
     "A language model wrote these steps, and here they run outside any sandbox: read them first. "
@@ -32,44 +34,41 @@ def export(session_id: str, path: str | os.PathLike[str], *, run: int | None = N
         raise InputError(
             f"{path.name}: the name must end in {', '.join(_WRITERS)}, which chooses the format."
         )
-    text = writer(Dossier.of(session_id, run))
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    text = writer(report_of(session_id, run))
     try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-        draft.replace(path)
+        replace_text(path, text, 0o666)
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error
     return path
 
 
-def _summary(dossier: Dossier) -> Iterator[tuple[str, str]]:
+def _summary(report: RunReport) -> Iterator[tuple[str, str]]:
     """What precedes the code, as headings and text."""
-    result = dossier.result
-    yield "Question", "\n".join([dossier.question, *dossier.instructions])
-    if dossier.answer_heading:
+    result = report.result
+    yield "Question", "\n".join([report.question, *report.instructions])
+    if report.answer_heading:
         yield (
-            dossier.answer_heading,
-            clip("\n".join(lines_of(dossier.answer(_ANSWER_ROWS))), _ANSWER_CHARS, "run this to see it all"),
+            report.answer_heading,
+            clip("\n".join(lines_of(report.answer(_ANSWER_ROWS))), _ANSWER_CHARS, "run this to see it all"),
         )
-    status = ": ".join(filter(None, (dossier.state, dossier.reason)))
-    yield "Status", f"{status}\nSession {result.session_id}: {dossier.totals}"
+    status = ": ".join(filter(None, (report.state, report.reason)))
+    yield "Status", f"{status}\nSession {result.session_id}: {report.totals}"
     if result.warnings:
         yield "Warnings", "\n".join(f"- {warning}" for warning in result.warnings)
     if result.evidence:
         yield "Checks and claims", "\n".join(f"- {item}" for item in result.evidence)
     if result.artifacts:
         yield "Files", "\n".join(f"- {file.name}, SHA-256 {file.sha256}" for file in result.artifacts)
-    for stored in dossier.trail.inputs:
+    for stored in report.work.inputs:
         files = [f"{file.path}, SHA-256 {file.sha256 or 'not taken'}" for file in stored.files[:5]]
         more = [f"and {len(stored.files) - 5:,} more files"] if len(stored.files) > 5 else []
         notes = (f"- {note}" for note in stored.notes)
         yield f"Input {stored.name}", "\n".join([stored.shape, *files, *more, *notes])
 
 
-def _script(dossier: Dossier) -> str:
-    program = Program(dossier.trail)
-    header = "\n\n".join(f"{heading}:\n{textwrap.indent(text, '  ')}" for heading, text in _summary(dossier))
+def _script(report: RunReport) -> str:
+    program = Program(report.work)
+    header = "\n\n".join(f"{heading}:\n{textwrap.indent(text, '  ')}" for heading, text in _summary(report))
     # Only the first two lines can declare an encoding, and these are ours.
     sections = [_comment(f"{textwrap.fill(_CAUTION, 100)}\n\n{header}"), program.setup()]
     for part in program.parts():
@@ -78,30 +77,30 @@ def _script(dossier: Dossier) -> str:
             code = f"{program.name}.run({_literal(part.code)}, {arguments})"
         else:
             code = part.code or _comment(_left_out(part))
-        sections.append(f"# %% {_title(dossier, part)}\n{code}")
-    if dossier.trail.answer:
+        sections.append(f"# %% {_title(report, part)}\n{code}")
+    if report.work.answer:
         sections.append(f"# %% The answer, checked against the recorded one\nprint({program.name}.confirm())")
     return "\n\n".join(sections) + "\n"
 
 
-def _notebook(dossier: Dossier) -> str:
+def _notebook(report: RunReport) -> str:
     import nbformat
     from nbformat import v4
 
-    program = Program(dossier.trail)
-    header = "\n\n".join(f"### {heading}\n\n{_as_text(text)}" for heading, text in _summary(dossier))
+    program = Program(report.work)
+    header = "\n\n".join(f"### {heading}\n\n{_as_text(text)}" for heading, text in _summary(report))
     cells = [v4.new_markdown_cell(f"{header}\n\n*{_CAUTION}*")]
     cells.append(
         v4.new_code_cell(f"# Set-up\n{program.setup()}", metadata={"jupyter": {"source_hidden": True}})
     )
     for part in program.parts():
-        cells.append(v4.new_markdown_cell(f"#### {_title(dossier, part)}"))
+        cells.append(v4.new_markdown_cell(f"#### {_title(report, part)}"))
         rules = " ".join(f"{name}={value}" for name, value in (part.rules or {}).items())
         code = f"%%replay {rules}\n{part.code}" if rules else part.code or _comment(_left_out(part))
-        folded = part.cell is not None and not dossier.is_prominent(part.cell)
+        folded = part.cell is not None and not report.is_prominent(part.cell)
         metadata = {"jupyter": {"source_hidden": True, "outputs_hidden": True}} if folded else {}
         cells.append(v4.new_code_cell(code, metadata=metadata, outputs=list(_outputs(part))))
-    if dossier.trail.answer:
+    if report.work.answer:
         cells.append(v4.new_markdown_cell("#### The answer, checked against the recorded one"))
         cells.append(v4.new_code_cell(f"{program.name}.confirm()"))
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -126,8 +125,8 @@ def _outputs(part: Part) -> Iterator[Any]:
         yield v4.new_output("display_data", data={"image/png": png})
 
 
-def _title(dossier: Dossier, part: Part) -> str:
-    aside = part.cell and dossier.trail.answer and not part.cell.needed
+def _title(report: RunReport, part: Part) -> str:
+    aside = part.cell and report.work.answer and not part.cell.needed
     return part.title + (". The answer uses no variable from it" if aside else "")
 
 
@@ -153,4 +152,4 @@ def _as_text(text: str) -> str:
     return f'<pre class="tex2jax_ignore mathjax_ignore">{safe.replace(chr(10), "<br>")}</pre>'
 
 
-_WRITERS: dict[str, Callable[[Dossier], str]] = {".html": pages.report, ".ipynb": _notebook, ".py": _script}
+_WRITERS: dict[str, Callable[[RunReport], str]] = {".html": pages.report, ".ipynb": _notebook, ".py": _script}

@@ -12,7 +12,7 @@ from typing import Any
 from rlm.events import StoredInput
 from rlm.evidence.recording import outcomes
 from rlm.evidence.replay import FORMAT
-from rlm.evidence.trail import Binding, Cell, Trail
+from rlm.views.cells import Binding, Cell, RunCells
 
 _INPUT_FIELDS = {"name", "table", "files", "schema_hash", "content_hash"}
 
@@ -27,10 +27,10 @@ class Part:
 
 
 class Program:
-    def __init__(self, trail: Trail) -> None:
-        self._trail = trail
-        taken = {name for cell in trail.cells for name in cell.changed} | {one.name for one in trail.inputs}
-        taken |= {name for cell in trail.cells for name in cell.functions}
+    def __init__(self, work: RunCells) -> None:
+        self._work = work
+        taken = {name for cell in work.cells for name in cell.changed} | {one.name for one in work.inputs}
+        taken |= {name for cell in work.cells for name in cell.functions}
         self.name = next(name for count in itertools.count() if (name := "replay" + "_" * count) not in taken)
         """Of the variable that holds the `Replay`."""
 
@@ -47,7 +47,7 @@ class Program:
 
     def parts(self) -> Iterator[Part]:
         inputs, values = itertools.count(1), itertools.count(1)
-        for entry in self._trail.entries:
+        for entry in self._work.entries:
             if isinstance(entry, Cell):
                 yield self._cell(entry)
             elif entry.inputs:
@@ -69,7 +69,7 @@ class Program:
         return Part(title, cell.rerun, cell, {"step": cell.step.number, "ends": ends})
 
     def _load(self, stored: StoredInput, number: int) -> str:
-        repeated = sum(one.name == stored.name for one in self._trail.inputs) > 1
+        repeated = sum(one.name == stored.name for one in self._work.inputs) > 1
         which = f", number={number}" if repeated else ""
         if stored.path:
             return f"{self.name}.load({stored.name!r}, Path({stored.path!r}){which})"
@@ -79,17 +79,17 @@ class Program:
         )
 
     def _record(self) -> dict[str, Any]:
-        trail = self._trail
-        bindings = (entry for entry in trail.entries if isinstance(entry, Binding))
+        work = self._work
+        bindings = (entry for entry in work.entries if isinstance(entry, Binding))
         return {
             "format": FORMAT,
-            "session": trail.events.session_id,
-            "dask": trail.had_cluster,
-            "functions": {name: spec for cell in trail.cells for name, spec in cell.functions.items()},
-            "inputs": [stored.model_dump(include=_INPUT_FIELDS) for stored in trail.inputs],
+            "session": work.events.session_id,
+            "dask": work.had_cluster,
+            "functions": {name: spec for cell in work.cells for name, spec in cell.functions.items()},
+            "inputs": [stored.model_dump(include=_INPUT_FIELDS) for stored in work.inputs],
             "values": [value for binding in bindings for value in binding.values.values()],
-            "calls": outcomes(trail.calls),
-            "answer": trail.answer.value if trail.answer else None,
+            "calls": outcomes(work.calls),
+            "answer": work.answer.value if work.answer else None,
         }
 
 

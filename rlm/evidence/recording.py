@@ -6,25 +6,28 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from rlm.engine.calls import key_of
+from rlm.engine.host_calls import key_of
 from rlm.events import HostCalled, ToolCalled
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall
 
 Outcome = dict[str, Any]
-"""`step` (0 for a person), `name`, `key`, `result` or `error`, and `receipt`. Exports store this form."""
+"""`step` (0 for a person), `name`, `key`, and `result` or `error`. Exports store this form.
+
+`receipt` marks an acknowledgement.
+"""
 
 
 def outcomes(calls: Iterable[HostCalled]) -> list[Outcome]:
     return [
         {"step": call.step or 0, "name": call.name, "key": call.key}
         | ({"result": call.result} if call.error is None else {"error": call.error})
-        | ({"receipt": True} if _is_receipt(call) else {})
+        | ({"receipt": True} if _is_acknowledgement(call) else {})
         for call in calls
     ]
 
 
-def _is_receipt(call: HostCalled) -> bool:
+def _is_acknowledgement(call: HostCalled) -> bool:
     """The runtime took note of something, such as a file or a check, and gave back no data."""
     numbered = type(call.result) is int and not call.name.startswith("_")  # Those fetch for guest code.
     plain = call.result is None or numbered
@@ -35,12 +38,12 @@ class Recording:
     def __init__(self, recorded: Iterable[Outcome]) -> None:
         self._unused: defaultdict[tuple[str, str], list[Outcome]] = defaultdict(list)
         self._used: dict[tuple[str, str], Outcome] = {}
-        self._receipts: dict[tuple[str, int | None], Outcome] = {}
+        self._acknowledgements: dict[tuple[str, int | None], Outcome] = {}
         for outcome in recorded:
             self._unused[outcome["name"], outcome["key"]].append(outcome)
             if outcome.get("receipt"):
-                self._receipts[outcome["name"], outcome["step"]] = outcome
-                self._receipts[outcome["name"], None] = outcome
+                self._acknowledgements[outcome["name"], outcome["step"]] = outcome
+                self._acknowledgements[outcome["name"], None] = outcome
         self._step: int | None = None
         self._stops = False
         self.answers: list[Any] = []
@@ -48,7 +51,7 @@ class Recording:
         self.strays: list[str] = []
         """The functions that were refused since `begin`, because the journal has no such call."""
         self.variants: list[str] = []
-        """Those that got the receipt of a call with other arguments."""
+        """Those that got the acknowledgement of a call with other arguments."""
 
     def begin(self, step: int | None, *, stops: bool = False) -> None:
         """With None, any step's record serves, and more than once, since a person may repeat a cell."""
@@ -76,9 +79,9 @@ class Recording:
             return outcome
         if self._step is None and identity in self._used:
             return self._used[identity]
-        if receipt := self._receipts.get((call.name, self._step)):
+        if acknowledgement := self._acknowledgements.get((call.name, self._step)):
             self.variants.append(call.name)
-        return receipt
+        return acknowledgement
 
     def _take(self, identity: tuple[str, str]) -> Outcome | None:
         waiting = self._unused.get(identity, [])

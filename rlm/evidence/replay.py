@@ -24,7 +24,8 @@ from rlm.evidence import sources
 from rlm.evidence.comparing import compare
 from rlm.evidence.recording import Recording
 from rlm.store.folder import SessionFolder
-from rlm_kernels import codec, parcels
+from rlm.support.files import require_format
+from rlm_kernels import codec, pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.guest import service, stopping
@@ -47,8 +48,10 @@ class Replay:
     """Exports call this, so its methods and their arguments are part of their format."""
 
     def __init__(self, variables: dict[str, Any], record: Mapping[str, Any]) -> None:
-        if record["format"] > FORMAT:
-            raise InputError("This file was exported by a later release. Upgrade rlm-jupyter to run it.")
+        try:
+            require_format(record["format"], FORMAT)
+        except ValueError as error:
+            raise InputError(f"This export cannot be run: {error}.") from None
         self._record, self._variables = record, variables
         self._recording = Recording(record["calls"])
         self._answer: Any = _NO_ANSWER
@@ -86,7 +89,7 @@ class Replay:
         self._changes[at] = reloaded.change
         if remark := reloaded.change or reloaded.note:
             print(remark, file=sys.stderr)
-        self._namespace.add_input(name, parcels.send(portable.pack(reloaded.loaded), self._blobs))
+        self._namespace.add_input(name, pickles.send(portable.pack(reloaded.loaded), self._blobs))
 
     def value(self, number: int) -> Any:
         """One that the host bound, such as the result of a call that waited for approval."""

@@ -14,7 +14,7 @@ from contextfields.options import Table
 from rlm.errors import InputError
 from rlm.events import StoredInput
 from rlm.store.folder import SessionFolder
-from rlm_kernels import parcels
+from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 
 
@@ -56,7 +56,7 @@ def stored_copy(session_id: str, stored: StoredInput) -> Reloaded:
     try:
         blobs = Blobs(SessionFolder.find(session_id).kernel.inputs)
         return _judged(
-            stored, portable.unpack(stored.name, parcels.unpack(stored.parcel, blobs, verify=True))
+            stored, portable.unpack(stored.name, pickles.unpack(stored.parcel, blobs, verify=True))
         )
     except Exception as error:
         raise InputError(

@@ -12,11 +12,11 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from rlm.context.sizes import clip
-from rlm.evidence import blocks
-from rlm.evidence.dossier import Dossier
-from rlm.evidence.trail import Cell
-from rlm.plain import printable
+from rlm.support.plain import printable
+from rlm.support.text import clip
+from rlm.views.cells import Cell
+from rlm.views.report import blocks
+from rlm.views.report.run_report import RunReport
 
 _ROWS, _OUTPUT_CHARS, _FILES = 50, 1500, 3
 _TONES = {"completed": "green", "passed": "green", "receipted": "green", "failed": "red"}
@@ -24,46 +24,46 @@ _TONES |= {"running": "cyan", "waiting": "cyan"}
 
 
 class View:
-    def __init__(self, dossier: Dossier, *, everything: bool = False) -> None:
+    def __init__(self, report: RunReport, *, everything: bool = False) -> None:
         """With `everything`, nothing is folded or cut."""
-        self._dossier, self._result, self._everything = dossier, dossier.result, everything
+        self._report, self._result, self._everything = report, report.result, everything
         self._console = Console(highlight=False)
 
     def show(self) -> None:
         """The answer comes last, where the eye lands when the scrolling stops."""
-        dossier = self._dossier
-        self._say(dossier.question or "No question yet", "bold")
-        for text in dossier.instructions:
+        report = self._report
+        self._say(report.question or "No question yet", "bold")
+        for text in report.instructions:
             self._say(f"Added during the run: {text}")
-        started = dossier.started
+        started = report.started
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(started.time)) if started else ""
-        runs = f"run {dossier.trail.run} of {dossier.events.run}" if dossier.events.run > 1 else ""
-        facts = (f"session {self._result.session_id}", runs, when, dossier.models)
+        runs = f"run {report.work.run} of {report.events.run}" if report.events.run > 1 else ""
+        facts = (f"session {self._result.session_id}", runs, when, report.models)
         self._say(" · ".join(filter(None, facts)), "dim")
         self._inputs()
         self._steps()
         self.conclude()
 
     def conclude(self) -> None:
-        dossier, result = self._dossier, self._result
+        report, result = self._report, self._result
         self._evidence()
         self._deliveries()
-        if dossier.answer_heading:
-            self._heading(dossier.answer_heading)
-            self._block(dossier.answer(10**9 if self._everything else _ROWS), 2)
+        if report.answer_heading:
+            self._heading(report.answer_heading)
+            self._block(report.answer(10**9 if self._everything else _ROWS), 2)
         self._say("")
         for warning in result.warnings:
             self._say(f"warning: {warning}", "yellow")
-        self._say(": ".join(filter(None, (dossier.state, dossier.reason))), f"bold {_tone(dossier.state)}")
+        self._say(": ".join(filter(None, (report.state, report.reason))), f"bold {_tone(report.state)}")
         if result.pending:
             self._say(result.pending.text, indent=2)
             if result.pending.choices:
                 self._say(f"Choices: {', '.join(result.pending.choices)}", indent=2)
-            self._say(f"To go on: {dossier.next_command}", "cyan")
-        self._say(dossier.totals, "dim")
+            self._say(f"To go on: {report.next_command}", "cyan")
+        self._say(report.totals, "dim")
 
     def _inputs(self) -> None:
-        if inputs := self._dossier.trail.inputs:
+        if inputs := self._report.work.inputs:
             self._heading("Inputs")
         for stored in inputs:
             self._say(f"{stored.name}: {stored.shape}{'' if stored.path else ', passed in memory'}", indent=2)
@@ -77,12 +77,12 @@ class View:
                 self._say(note, "yellow" if note in stored.warnings else "dim", 4)
 
     def _steps(self) -> None:
-        for prominent, group in itertools.groupby(self._dossier.cells, self._dossier.is_prominent):
+        for prominent, group in itertools.groupby(self._report.cells, self._report.is_prominent):
             if prominent or self._everything:
                 for cell in group:
                     self._cell(cell)
             else:
-                self._say(f"\n▸ {self._dossier.folded(list(group))} (see --all)", "dim")
+                self._say(f"\n▸ {self._report.folded(list(group))} (see --all)", "dim")
 
     def _cell(self, cell: Cell) -> None:
         step = cell.step
@@ -94,7 +94,7 @@ class View:
             self._print(code, 2)
         else:
             self._say(step.code or step.reply, indent=2)
-        for line in self._dossier.received(cell):
+        for line in self._report.received(cell):
             self._say(f"← {line}", "dim", 2)
         for text, style in ((step.output, "dim"), (step.error or cell.refusal, "red")):
             shown = text if self._everything else clip(text, _OUTPUT_CHARS, "see --all")
@@ -120,10 +120,10 @@ class View:
             rows = "" if file.rows is None else f"{file.rows:,} rows, "
             self._say(f"{file.name}: {rows}{file.size:,} bytes", indent=2)
             self._say(str(file.path), "dim", 4)
-        if actions := self._dossier.actions:
+        if actions := self._report.actions:
             self._heading("External actions")
         for action in actions:
-            call = self._dossier.call_of(action)
+            call = self._report.call_of(action)
             call = call if self._everything else clip(call, 300)
             self._say(f"{action.state}: {call}", _tone(action.state), 2)
 

@@ -12,16 +12,18 @@ from typing import Any
 
 from contextfields import portable
 from rlm import events as e
-from rlm.context.wording import one_line
 from rlm.errors import InputError
 from rlm.evidence import sources
 from rlm.evidence.clean_kernel import clean_kernel, containment_for
 from rlm.evidence.comparing import compare
 from rlm.evidence.recording import Recording, outcomes
-from rlm.evidence.trail import Binding, Cell, Trail
-from rlm.limits import Limits
-from rlm.threads import Portal
-from rlm_kernels import codec, parcels
+from rlm.options.limits import Limits
+from rlm.store.folder import SessionFolder
+from rlm.support.text import one_line
+from rlm.support.threads import run_blocking
+from rlm.views import positions
+from rlm.views.cells import Binding, Cell, RunCells
+from rlm_kernels import codec, pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelDied
 from rlm_kernels.kernel import HostCall, Kernel
@@ -74,16 +76,15 @@ def verify(
     read what they could then, but write only to a scratch folder and reach no network, unless
     `same_access` gives them all that they had.
     """
-    trail = Trail.of(session_id, run)
-    if trail.answer is None:
-        raise InputError(f"Session {trail.events.session_id} has no accepted answer to verify.")
-    with Portal() as portal:
-        return portal.call(_Rerun(trail, _reload(trail, inputs or {})).verify(same_access=same_access))
+    work = RunCells(SessionFolder.find(session_id).read(), run)
+    if work.answer is None:
+        raise InputError(f"Session {work.events.session_id} has no accepted answer to verify.")
+    return run_blocking(_Rerun(work, _reload(work, inputs or {})).verify(same_access=same_access))
 
 
-def _reload(trail: Trail, given: Mapping[str, object]) -> list[sources.Reloaded]:
-    """In the order of `trail.inputs`."""
-    latest = {stored.name: stored for stored in trail.inputs}
+def _reload(work: RunCells, given: Mapping[str, object]) -> list[sources.Reloaded]:
+    """In the order of `work.inputs`."""
+    latest = {stored.name: stored for stored in work.inputs}
     for name in given.keys() - latest.keys():
         raise InputError(f"The run had no input {name!r}. It had: {', '.join(latest) or 'none'}.")
     for stored in latest.values():
@@ -94,33 +95,33 @@ def _reload(trail: Trail, given: Mapping[str, object]) -> list[sources.Reloaded]
             f"`rlm verify`, or inputs={{{missing[0]!r}: value}} to rlm.evidence.verify."
         )
     reloaded = []
-    for stored in trail.inputs:
+    for stored in work.inputs:
         if stored.name in given and stored is latest[stored.name]:
-            reloaded.append(sources.reload(stored, given[stored.name], for_dask=trail.had_cluster))
+            reloaded.append(sources.reload(stored, given[stored.name], for_dask=work.had_cluster))
         elif source := sources.source_of(stored):
             if not Path(stored.path or "").exists():
                 raise InputError(f"{stored.path} is gone. If it has moved, give {stored.name}=PATH.")
-            reloaded.append(sources.reload(stored, source, for_dask=trail.had_cluster))
+            reloaded.append(sources.reload(stored, source, for_dask=work.had_cluster))
         else:  # An earlier question had another value under this name.
-            reloaded.append(sources.stored_copy(trail.events.session_id, stored))
+            reloaded.append(sources.stored_copy(work.events.session_id, stored))
     return reloaded
 
 
 class _Rerun:
-    def __init__(self, trail: Trail, inputs: list[sources.Reloaded]) -> None:
-        self._trail, self._inputs = trail, inputs
-        self._recording = Recording(outcomes(trail.calls))
+    def __init__(self, work: RunCells, inputs: list[sources.Reloaded]) -> None:
+        self._work, self._inputs = work, inputs
+        self._recording = Recording(outcomes(work.calls))
         self._findings = [text for one in inputs for text in (one.change, one.note) if text]
         self._first: int | None = None
         self._answers: list[Any] = []
         self._ran, self._strayed = 0, False
 
     async def verify(self, *, same_access: bool) -> Verification:
-        answer = self._trail.answer
+        answer = self._work.answer
         assert answer
-        started = self._trail.events.of(e.SessionStarted)[0]
+        started = self._work.events.of(e.SessionStarted)[0]
         containment = containment_for(started, same_access=same_access)
-        loaded, memory_mb = [one.loaded for one in self._inputs], self._limits(self._trail.run).memory_mb
+        loaded, memory_mb = [one.loaded for one in self._inputs], self._limits(self._work.run).memory_mb
         starting = clean_kernel(started, containment.sandbox, loaded, memory_mb, self._serve)
         async with starting as (kernel, blobs):
             with contextlib.suppress(KernelDied):
@@ -132,10 +133,10 @@ class _Rerun:
             said = f"The answer differs: {said}."
         hint = "" if self._answers else containment.withheld
         changed = (
-            stored.name for stored, now in zip(self._trail.inputs, self._inputs, strict=True) if now.change
+            stored.name for stored, now in zip(self._work.inputs, self._inputs, strict=True) if now.change
         )
         return Verification(
-            session_id=self._trail.events.session_id,
+            session_id=self._work.events.session_id,
             same_answer=same and not self._strayed,
             answer=codec.decode(self._answers[0]) if self._answers else None,
             changed_inputs=tuple(dict.fromkeys(changed)),
@@ -148,12 +149,12 @@ class _Rerun:
 
     async def _play(self, kernel: Kernel, blobs: Blobs) -> None:
         reloaded, defined = iter(self._inputs), None
-        if self._trail.had_cluster:
+        if self._work.had_cluster:
             await kernel.invoke("rlm.guest.cluster:prepare")
-        for entry in self._trail.entries:
+        for entry in self._work.entries:
             if isinstance(entry, Binding):
                 packed = (portable.pack(next(reloaded).loaded) for _ in entry.inputs)
-                sent = {one.name: parcels.send(next(packed), blobs) for one in entry.inputs}
+                sent = {one.name: pickles.send(next(packed), blobs) for one in entry.inputs}
                 await (kernel.add_inputs(sent) if sent else kernel.assign(entry.values))
                 if entry.lost:
                     await kernel.invoke("rlm.guest.replay:forget", names=entry.lost)
@@ -172,7 +173,7 @@ class _Rerun:
             self._differs(cell, f"the kernel was lost, because {death}")
             raise
         self._ran += 1
-        if self._trail.answer and number == self._trail.answer.step:
+        if self._work.answer and number == self._work.answer.step:
             self._answers = self._recording.answers
         if strays := self._recording.strays:
             self._strayed |= cell.needed  # It may have caught the refusal, and reached its answer by luck.
@@ -193,8 +194,7 @@ class _Rerun:
         return self._recording.serve(call)
 
     def _limits(self, run: int) -> Limits:
-        events = self._trail.events
-        began = events.last(e.RunResumed, run) or events.last(e.RunStarted, run)
+        began = positions.latest_start(self._work.events, run)
         return Limits(**began.settings["limits"]) if began else Limits()
 
 

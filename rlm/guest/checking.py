@@ -14,7 +14,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from rlm.guest.checking_conditions import Condition, read_condition
-from rlm_kernels import parcels
+from rlm_kernels import pickles
 from rlm_kernels.guest import host, service
 from rlm_kernels.guest.namespace import names_in
 from rlm_kernels.guest.pickling import SnapshotPickler
@@ -50,7 +50,7 @@ class Check:
         return "<kernel function check>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parcels.rebuild, ("given", "check")
+        return pickles.rebuild, ("given", "check")
 
 
 check = Check()
@@ -141,6 +141,6 @@ def _state(name: str) -> object:
         return None
     pickler: Callable[..., SnapshotPickler] = functools.partial(SnapshotPickler, values, {})
     try:
-        return parcels.pack(values[name], guest.blobs.namer(), pickler).parcel
+        return pickles.pack(values[name], guest.blobs.namer(), pickler).parcel
     except Exception:
         return id(values[name])

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from rlm_kernels import codec, parcels
+from rlm_kernels import codec, pickles
 from rlm_kernels.guest import host
 
 _DIFFERENCES = 20
@@ -39,7 +39,7 @@ class Draft:
         return "<kernel function draft>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parcels.rebuild, ("given", "draft")
+        return pickles.rebuild, ("given", "draft")
 
 
 draft = Draft()

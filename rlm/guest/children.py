@@ -9,8 +9,8 @@ from contextfields import ContextField, load, portable
 from contextfields.loaded import Loaded
 from contextfields.shape import shape
 from contextfields.summaries import input_section
-from rlm.contracts import Mismatch, contract_for
-from rlm_kernels import parcels
+from rlm.schema.contracts import Mismatch, contract_for
+from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import host, service
@@ -29,7 +29,7 @@ def rlm_query(task: str, inputs: Mapping[str, Any] | None = None, output: Any = 
     outbox = Blobs(guest.folders.state / "outbox", guest.folders.inputs)  # An unchanged input is not copied.
     sent = {
         name: {
-            "parcel": parcels.pack(portable.pack(one), guest.blobs.namer()).write(outbox),
+            "parcel": pickles.pack(portable.pack(one), guest.blobs.namer()).write(outbox),
             "shape": shape(one.value),
         }
         for name, one in loaded.items()

@@ -12,6 +12,7 @@ from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
+import contextfields
 from rlm_kernels.errors import KernelError
 from rlm_kernels.guest import service, stopping
 
@@ -47,11 +48,9 @@ def prepare() -> None:
     """Make Dask's frames behave as pandas' do."""
     import dask
 
-    from rlm.guest import cluster_inputs
-
     dask.config.set({"dataframe.convert-string": False})  # It changes what a null string compares to.
     allow_decimals()
-    cluster_inputs.register()
+    register_summaries()
 
 
 def allow_decimals() -> None:
@@ -176,3 +175,15 @@ class _KernelOnly(functools.partial[None]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial, (int,)
+
+
+def register_summaries() -> None:
+    for kind in ("DataFrame", "Series"):
+        contextfields.register_summary(f"dask.dataframe.{kind}", _summarise_dask)
+
+
+def _summarise_dask(frame: Any, *, samples: bool) -> str:
+    from rlm.cluster.summary import summarise
+
+    allow_decimals()
+    return summarise(frame, samples=samples)

@@ -9,18 +9,13 @@ from typing import Any
 import contextfields
 from contextfields import ContextField, InputError, Table, portable
 from contextfields.fingerprint import fingerprint
-from contextfields.shape import shape
+from contextfields.shape import is_tabular, length, shape
 from rlm.cluster.sources import dask_frames, load_input
 from rlm.guest import cluster
-from rlm_kernels import parcels
+from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelError
 from rlm_kernels.guest import service
-
-
-def register() -> None:
-    for kind in ("DataFrame", "Series"):
-        contextfields.register_summary(f"dask.dataframe.{kind}", _summarise_dask)
 
 
 def load(source: str | dict[str, Any], distributed: bool) -> dict[str, object]:
@@ -35,8 +30,10 @@ def load(source: str | dict[str, Any], distributed: bool) -> dict[str, object]:
         raise KernelError(f"On the Jupyter Server: {error}") from None
     hashes = fingerprint(loaded)
     return {
-        "parcel": parcels.send(portable.pack(loaded), Blobs(service.current().folders.inputs)),
+        "parcel": pickles.send(portable.pack(loaded), Blobs(service.current().folders.inputs)),
         "shape": shape(loaded.value),
+        "tabular": is_tabular(loaded.value),
+        "length": length(loaded.value),
         "notes": loaded.notes,
         "warnings": loaded.warnings,
         "schema_hash": hashes.schema,
@@ -45,19 +42,19 @@ def load(source: str | dict[str, Any], distributed: bool) -> dict[str, object]:
 
 
 def summarize(
-    inputs: Mapping[str, parcels.Parcel], fields: Mapping[str, Any], auto_upgrade: bool | int, budget: int
+    inputs: Mapping[str, pickles.Parcel], fields: Mapping[str, Any], auto_upgrade: bool | int, budget: int
 ) -> str:
-    register()
+    cluster.register_summaries()
     blobs = service.current().blobs
-    loaded = {name: portable.unpack(name, parcels.unpack(parcel, blobs)) for name, parcel in inputs.items()}
+    loaded = {name: portable.unpack(name, pickles.unpack(parcel, blobs)) for name, parcel in inputs.items()}
     cluster.require_readable(path for one in loaded.values() if dask_frames(one.value) for path in one.reads)
     policies = {name: ContextField(**policy) for name, policy in fields.items()}
     return contextfields.summarize(loaded, policies, auto_upgrade=auto_upgrade, budget=budget)
 
 
-def changed_files(inputs: Mapping[str, parcels.Parcel]) -> list[str]:
+def changed_files(inputs: Mapping[str, pickles.Parcel]) -> list[str]:
     """Files that a lazy input reads at query time, and that are no longer as they were loaded."""
-    packs = (parcels.unpack(parcel, service.current().blobs) for parcel in inputs.values())
+    packs = (pickles.unpack(parcel, service.current().blobs) for parcel in inputs.values())
     return [file["path"] for pack in packs if pack["reads"] for file in pack["files"] if _differs(file)]
 
 
@@ -67,10 +64,3 @@ def _differs(file: Mapping[str, Any]) -> bool:
     except OSError:
         return True
     return (stat.st_size, stat.st_mtime_ns) != (file["size"], file["mtime_ns"])
-
-
-def _summarise_dask(frame: Any, *, samples: bool) -> str:
-    from rlm.cluster.summary import summarise
-
-    cluster.allow_decimals()
-    return summarise(frame, samples=samples)

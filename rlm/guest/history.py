@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from rlm_kernels import parcels
+from rlm_kernels import pickles
 from rlm_kernels.guest import host
 
 _PAGE = 50
@@ -28,7 +28,7 @@ class History:
         return f"<history of {len(self)} steps: history[0] is step 1, a dict with code, output and error>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parcels.rebuild, ("given", "history")
+        return pickles.rebuild, ("given", "history")
 
 
 def _fetch(positions: range) -> Iterator[dict[str, Any]]:

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from rlm.models.replies import unfenced
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import host
 from rlm_kernels.guest.failed import Failed
-
-_FENCED = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
 
 
 def llm_query(prompt: str, output: Any = None) -> Any:
@@ -70,8 +68,7 @@ def _send(name: str, prompts: list[str], *, optional: bool = False) -> list[Any]
 def _parse(reply: str | Failed, adapter: TypeAdapter[Any]) -> Any:
     if isinstance(reply, Failed):
         return reply
-    blocks = _FENCED.findall(reply)
-    text = blocks[0] if len(blocks) == 1 else reply.strip()
+    text = unfenced(reply)
     try:
         data = json.loads(text, parse_float=_number)
     except ValueError:

@@ -11,11 +11,12 @@ from rlm.models.litellm_route import LitellmRoute
 from rlm.models.protocol import ChatModel
 from rlm.models.served import ServedModel
 from rlm.models.spec import EXAMPLE, Model, is_local
+from rlm.support.extras import install_hint
 
 _NO_MODEL = f"""No model is named. Either:
   - name one with --model, model= or RLM_MODEL, such as RLM_MODEL={EXAMPLE}, \
 and set its provider's key; or
-  - try a small model on this machine, with no key: pip install 'rlm-jupyter[local]'"""
+  - try a small model on this machine, with no key. To get it, """
 
 
 def connect(model: str | Model | ChatModel | None) -> ChatModel:
@@ -37,7 +38,7 @@ def default_name() -> str:
         return name
     if local.installed():
         return "local"
-    raise InputError(_NO_MODEL)
+    raise InputError(_NO_MODEL + install_hint("local"))
 
 
 def _route(model: Model) -> ChatModel:

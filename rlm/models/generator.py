@@ -16,9 +16,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from rlm.errors import InputError
 from rlm.models import eight_bit
 from rlm.models.protocol import Completion, ContextOverflow, Message, ModelInfo
+from rlm.models.replies import step_is_whole, without_thinking
 from rlm.models.watching import Activity
 from rlm.models.wire import encodable
-from rlm.replies import step_is_whole, without_thinking
 
 # Prompt tokens in each forward pass. A cancel waits for one pass, and smaller ones waste the CPU.
 _CPU_CHUNK = 256

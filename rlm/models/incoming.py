@@ -11,10 +11,10 @@ from typing import Any
 
 from rlm.models.failures import Failure
 from rlm.models.protocol import Completion, Message
+from rlm.models.replies import fenced
 from rlm.models.tokens import estimate_tokens
 from rlm.models.watching import Activity
 from rlm.models.wire import encodable
-from rlm.replies import fenced
 
 _CUT = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
 _BROKEN = ("error", "abort", "insufficient_system_resource")

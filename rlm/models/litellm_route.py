@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rlm.defaults import Default
 from rlm.errors import InputError
 from rlm.models import ollama, wire
 from rlm.models.catalogue import Listing, entry_for, retirement
 from rlm.models.failures import Failure, silence
 from rlm.models.incoming import Incoming
-from rlm.models.loop_thread import LoopThread
 from rlm.models.protocol import Completion, Message
 from rlm.models.secrets import holds_secret
 from rlm.models.spec import EXAMPLE, Model, check_key, effort
 from rlm.models.terms import Terms
 from rlm.models.watching import from_any_thread
+from rlm.support.defaults import Default
+from rlm.support.threads import LoopThread
 
 # Without these, litellm fetches files, loads any .env that it finds, and logs to stdout.
 _IMPORT_SETTINGS = {
@@ -55,7 +56,8 @@ def _load() -> tuple[Any, LoopThread]:
             )  # Of its own types.
             litellm.suppress_debug_info = True
             litellm.disable_hf_tokenizer_download = True
-            _loop = LoopThread("rlm-litellm", finish=litellm.close_litellm_async_clients)
+            _loop = LoopThread(finish=litellm.close_litellm_async_clients)
+            atexit.register(_loop.close, seconds=2)
         return litellm, _loop
 
 

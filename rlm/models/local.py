@@ -14,7 +14,8 @@ from rlm.models.spec import Model, output_tokens
 from rlm.models.tokens import estimate_tokens
 from rlm.models.watching import from_any_thread, watcher
 from rlm.models.wire import without_images
-from rlm.threads import in_thread
+from rlm.support.extras import require_extra
+from rlm.support.threads import in_thread
 
 if TYPE_CHECKING:
     from rlm.models.generator import Generator
@@ -94,8 +95,7 @@ class LocalModel:
 
 
 def _load(source: str) -> Generator:
-    if not installed():
-        raise InputError("A local model needs torch and transformers: pip install 'rlm-jupyter[local]'")
+    require_extra("local", "A local model", "torch", "transformers")
     with _lock:
         if source not in _generators:
             try:

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from rlm.defaults import Default
 from rlm.models import ollama
 from rlm.models.catalogue import Listing
 from rlm.models.explaining import explain, plainly
 from rlm.models.failures import Failure
 from rlm.models.incoming import Incoming
 from rlm.models.protocol import Completion, Message, ModelInfo
+from rlm.models.replies import without_thinking
 from rlm.models.retry import GaveUp, Retrier
 from rlm.models.secrets import public_url
 from rlm.models.spec import Model, output_tokens
@@ -22,8 +22,8 @@ from rlm.models.terms import Terms
 from rlm.models.tokens import estimate_tokens
 from rlm.models.watching import FailedAttempt, watcher
 from rlm.models.wire import without_images
-from rlm.replies import without_thinking
-from rlm.threads import in_thread
+from rlm.support.defaults import Default
+from rlm.support.threads import in_thread
 
 _UNLISTED_OUTPUT_LIMIT = 32_768
 _CLAUDE_CACHE_WRITE = 1.25

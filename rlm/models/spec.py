@@ -10,9 +10,9 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
-from rlm.defaults import Default
 from rlm.errors import InputError
 from rlm.models.secrets import holds_secret, public_url
+from rlm.support.defaults import Default
 
 T = TypeVar("T")
 

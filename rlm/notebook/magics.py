@@ -10,8 +10,8 @@ from IPython.core.magic_arguments import MagicArgumentParser
 
 from rlm.agent import Agent
 from rlm.errors import InputError
-from rlm.result import Result
-from rlm.settings import Options
+from rlm.options.declared import Options
+from rlm.views.result import Result
 
 
 def register(shell: Any) -> None:

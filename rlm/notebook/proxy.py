@@ -22,8 +22,8 @@ from rlm.notebook import sessions
 from rlm.notebook.front import KERNEL_INFO, Front
 from rlm.notebook.target import KernelGone, Target, Withdrawn
 from rlm.notebook.wire import Received
-from rlm.plain import printable
 from rlm.store.folder import SessionFolder
+from rlm.support.plain import printable
 
 Reply = dict[str, Any]
 

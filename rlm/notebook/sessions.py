@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rlm import events as e
-from rlm.context.lineage import Lineage
-from rlm.context.wording import one_line
 from rlm.errors import InputError
 from rlm.store.folder import SessionFolder, home
 from rlm.store.journal import Events
-from rlm.store.listing import list_sessions, state_of
+from rlm.support.text import one_line
+from rlm.views.lineage import Lineage
+from rlm.views.listing import list_sessions, state_of
 from rlm_kernels.reports import PersonReport
 from rlm_kernels.untrusted import open_within
 
@@ -69,14 +69,14 @@ def _require_local(folder: SessionFolder) -> None:
 
 
 def _revive(folder: SessionFolder) -> None:
-    from rlm.engine import opening
-    from rlm.settings import Settings
+    from rlm.options.settings import Settings
+    from rlm.sessions import opening
 
     async def restore_and_leave() -> None:
         # No program stays to serve tools, so their servers are not started.
         opened = await opening.reopen(Settings(), folder.id, keep_alive=True, mcp=None)
-        async with opening.using(opened) as engine:
-            await engine.bench.ready()
+        async with opened.using():
+            await opened.kernel.ready()
 
     try:
         asyncio.run(restore_and_leave())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import re
 import secrets
@@ -18,6 +17,7 @@ import platformdirs
 
 from rlm.errors import InputError, StoreError
 from rlm.store.journal import Journal
+from rlm.support import files
 from rlm_kernels.link import Folders
 
 _ID = re.compile(r"[0-9a-f]{1,12}")
@@ -59,16 +59,15 @@ class SessionFolder:
         """By its id, or by the start of it. Children's sessions are found too."""
         if not isinstance(session_id, str) or not _ID.fullmatch(session_id):
             raise InputError(f"{session_id!r} is not a session id. `rlm ls` lists them.")
-        for pattern in (
-            f"{session_id}*",
-            f"*/children/{session_id}*",
-            f"*/children/*/children/{session_id}*",
-        ):
-            found = [cls(path.parent) for path in (home() / "sessions").glob(f"{pattern}/journal.sqlite")]
+        level = list((home() / "sessions").glob("*"))
+        while level:
+            named = (path for path in level if path.name.startswith(session_id))
+            found = [cls(path) for path in named if (path / "journal.sqlite").exists()]
             if len(found) > 1:
                 raise InputError(f"{session_id!r} could be {' or '.join(folder.id for folder in found[:5])}.")
             if found:
                 return found[0]
+            level = [child for path in level for child in path.glob("children/*")]
         raise InputError(f"There is no session {session_id!r} in {home()}. `rlm ls` lists them.")
 
     @classmethod
@@ -102,7 +101,7 @@ class SessionFolder:
         file = os.fdopen(os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0)
         for _ in range(10):  # `is_driven` in another process holds the lock for an instant.
             with contextlib.suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                files.lock(file)
                 with contextlib.suppress(OSError):
                     file.truncate()
                     file.write(str(os.getpid()).encode())
@@ -117,15 +116,13 @@ class SessionFolder:
     def is_driven(self) -> bool:
         try:
             with (self.path / "lock").open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                files.lock(file, shared=True)
         except OSError as error:
             return isinstance(error, BlockingIOError)
         return False
 
     def advertise(self, connection_file: Path | None) -> None:
-        draft = self.path / "connection.new"
-        draft.write_text(str(connection_file or ""))
-        draft.replace(self.path / "connection")
+        files.replace_text(self.path / "connection", str(connection_file or ""), durable=False)
 
     def live_kernel(self) -> Path | None:
         """The connection file of the session's kernel, if it is up."""

@@ -12,9 +12,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from rlm.errors import StoreError
+from rlm.errors import InputError, StoreError
 from rlm.events import Event, RunStarted
 from rlm.events.base import KINDS
+from rlm.store.upgrades import upgrade
+from rlm.support.files import require_format
 
 FORMAT = 2
 """Of the session folder as a whole. A release that adds an event type raises it."""
@@ -48,6 +50,12 @@ class Events:
         found = self.of(kind, run)
         return found[-1] if found else None
 
+    def run_numbered(self, run: int | None) -> int:
+        """`run` if the session has it, and for None the latest."""
+        if run is not None and not 1 <= run <= self.run:
+            raise InputError(f"Session {self.session_id} has no run {run}. It has {self.run}.")
+        return run or self.run
+
     def since(self, seq: int) -> Sequence[Event]:
         return self.events[seq:]
 
@@ -72,12 +80,7 @@ class Journal(Events):
 
     def _prepare(self, write: bool) -> None:
         with self._errors("opened"):
-            (found,) = self._db.execute("PRAGMA user_version").fetchone()
-            if found > FORMAT:
-                raise StoreError(
-                    f"Session {self.session_id} has format {found}, and this release reads up to {FORMAT}. "
-                    "Upgrade rlm-jupyter to open it."
-                )
+            require_format(self._db.execute("PRAGMA user_version").fetchone()[0], FORMAT)
             if write:
                 self._db.executescript(
                     "PRAGMA synchronous=OFF; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; BEGIN;"
@@ -97,6 +100,7 @@ class Journal(Events):
                 fields = json.loads(data)
                 if (kind := KINDS.get(fields.pop("type"))) is None:
                     raise ValueError(f"event {seq} is of a type from a later release; upgrade rlm-jupyter")
+                upgrade(kind.type, fields)
                 self.add(kind.model_validate(fields))
         return self.since(known)
 

@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from contextfields.loading import load
-from rlm.engine import opening
 from rlm.errors import InputError
-from rlm.result import Result
-from rlm.settings import Settings
-from rlm.threads import Portal
+from rlm.options.settings import DryRun, Settings
+from rlm.sessions import opening
+from rlm.support.threads import LoopThread
 from rlm.tuning.progress import Meter
-from rlm.tuning.rehearsal import Pretence
 from rlm.tuning.scoring import Metric, checked_metric, score
 from rlm.tuning.tasks import Task, Trial, as_tasks, require_runnable
+from rlm.views.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,14 +51,14 @@ def evaluate(
         meter.advance()
         return _row(task, scored)
 
-    with Meter("evaluate", len(given), shown=progress) as meter, Portal() as portal:
-        frame = pd.DataFrame(portal.call(each(row, given, concurrency)), dtype=object)
+    with Meter("evaluate", len(given), shown=progress) as meter, LoopThread() as loop:
+        frame = pd.DataFrame(loop.call(each(row, given, concurrency)), dtype=object)
     own_types = [name for name in frame.columns if name not in ("output", "expected")]
     return frame.assign(**frame[own_types].infer_objects()).astype({"dollars": float})
 
 
 async def attempt(settings: Settings, task: Task, metric: Metric) -> Scored:
-    settings = Pretence(task.tool_results, task.answer).applied(settings)
+    settings = DryRun(task.tool_results, task.answer).applied(settings)
     settings = settings if task.output is None else settings.updated(output=task.output)
     started = time.perf_counter()
     result = await opening.run_once(settings, task.task, task.inputs)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import importlib.util
 import os
 import random
 from collections.abc import Sequence
@@ -17,14 +16,15 @@ from contextfields.loaded import Loaded
 from contextfields.loading import load
 from rlm.errors import InputError
 from rlm.models.connect import default_name
-from rlm.settings import Settings
-from rlm.threads import Portal
+from rlm.options.settings import Settings
+from rlm.support.extras import require_extra
+from rlm.support.threads import LoopThread
 from rlm.tuning.evaluation import require_count
-from rlm.tuning.ledger import Ledger
+from rlm.tuning.log import TuningLog
 from rlm.tuning.progress import Meter
 from rlm.tuning.scoring import Metric, checked_metric
 from rlm.tuning.tasks import Task, as_tasks, require_runnable
-from rlm.tuning.trials import Plan, Trials
+from rlm.tuning.trials import SearchSetup, Trials
 from rlm.tuning.tuned import Tuned
 
 _BATCH = 3
@@ -44,8 +44,7 @@ def optimize(
     seed: int,
     progress: bool,
 ) -> Tuned:
-    if importlib.util.find_spec("gepa") is None:
-        raise InputError("optimize needs an extra: pip install 'rlm-jupyter[optimize]'")
+    require_extra("optimize", "optimize", "gepa")
     from rlm.tuning.search import search
 
     settings = settings.updated(model=settings.model or default_name())
@@ -55,17 +54,19 @@ def optimize(
     identities = _identities([*tasks, *held])
     training, held_out = _split(identities, len(tasks), seed)
     scorer = checked_metric(metric, tasks := [*tasks, *held])
-    plan = Plan(settings, tasks, training, held_out, scorer, budget, dollars, concurrency)
-    _check_budget(plan, batch := min(_BATCH, len(training)))
-    ledger = Ledger(None if checkpoint is None else Path(checkpoint).expanduser(), _setup(plan, identities))
-    with contextlib.closing(ledger), Meter("optimize", budget, shown=progress) as meter, Portal() as portal:
-        meter.advance(len(ledger.attempts))
-        trials = Trials(plan, ledger, meter)
+    setup = SearchSetup(settings, tasks, training, held_out, scorer, budget, dollars, concurrency)
+    _check_budget(setup, batch := min(_BATCH, len(training)))
+    log = TuningLog(
+        None if checkpoint is None else Path(checkpoint).expanduser(), _identity_of(setup, identities)
+    )
+    with contextlib.closing(log), Meter("optimize", budget, shown=progress) as meter, LoopThread() as loop:
+        meter.advance(len(log.attempts))
+        trials = Trials(setup, log, meter)
         try:
-            portal.call(trials.require_prices())
-            tuned = _winner(plan, ledger, search(trials, portal, batch, seed))
+            loop.call(trials.require_prices())
+            tuned = _winner(setup, log, search(trials, loop, batch, seed))
         finally:
-            portal.call(trials.close())
+            loop.call(trials.close())
         outcome = f"rose from {tuned.baseline:.3g} to" if tuned.improved else "was not beaten, at"
         meter.say(f"the held-out score {outcome} {tuned.score:.3g}. {tuned.reason}")
     return tuned
@@ -96,48 +97,48 @@ def _split(identities: Sequence[str], trained: int, seed: int) -> tuple[list[int
     return training, [at for at, identity in enumerate(identities) if identity in held]
 
 
-def _check_budget(plan: Plan, batch: int) -> None:
-    require_count("budget", plan.runs)
-    require_count("concurrency", plan.concurrency)
-    if plan.dollars is not None and not (isinstance(plan.dollars, int | float) and plan.dollars > 0):
-        raise InputError(f"dollars must be a positive number, not {plan.dollars!r}.")
-    if plan.runs < (least := 2 * (len(plan.held_out) + batch)):
+def _check_budget(setup: SearchSetup, batch: int) -> None:
+    require_count("budget", setup.runs)
+    require_count("concurrency", setup.concurrency)
+    if setup.dollars is not None and not (isinstance(setup.dollars, int | float) and setup.dollars > 0):
+        raise InputError(f"dollars must be a positive number, not {setup.dollars!r}.")
+    if setup.runs < (least := 2 * (len(setup.held_out) + batch)):
         raise InputError(
-            f"budget={plan.runs} is too few runs to test one proposal on these tasks. It takes {least}."
+            f"budget={setup.runs} is too few runs to test one proposal on these tasks. It takes {least}."
         )
 
 
-def _setup(plan: Plan, identities: Sequence[str]) -> str:
+def _identity_of(setup: SearchSetup, identities: Sequence[str]) -> str:
     """Scores from another setup cannot be compared with new ones."""
-    settings = plan.settings
+    settings = setup.settings
     parts = (
         identities,
-        list(plan.held_out),
-        [fingerprint(Loaded(task.expected)).content for task in plan.tasks],
+        list(setup.held_out),
+        [fingerprint(Loaded(task.expected)).content for task in setup.tasks],
         settings.instructions,
         settings.model if isinstance(settings.model, str) else getattr(settings.model, "name", ""),
         [tool.name for tool in settings.tools],
-        getattr(plan.metric, "__qualname__", ""),
+        getattr(setup.metric, "__qualname__", ""),
     )
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-def _winner(plan: Plan, ledger: Ledger, reason: str) -> Tuned:
-    own, attempts = plan.settings.instructions, ledger.attempts
+def _winner(setup: SearchSetup, log: TuningLog, reason: str) -> Tuned:
+    own, attempts = setup.settings.instructions, log.attempts
     means = {
-        text: fmean(attempts[text, at].score for at in plan.held_out)
+        text: fmean(attempts[text, at].score for at in setup.held_out)
         for text in dict.fromkeys([own, *(text for text, _ in attempts)])
-        if all((text, at) in attempts for at in plan.held_out)
+        if all((text, at) in attempts for at in setup.held_out)
     }
     if own not in means:
         raise InputError(f"{reason} The agent's own instructions were not yet scored, so raise the budget.")
     best = max(means, key=lambda text: round(means[text], 12))  # Of equals the first, the agent's own.
-    prices = ledger.prices
+    prices = log.prices
     return Tuned(
         instructions=best,
         baseline=means[own],
         score=means[best],
-        held_out=len(plan.held_out),
+        held_out=len(setup.held_out),
         runs=len(attempts),
         dollars=None if None in prices else float(sum(filter(None, prices))),
         reason=reason,

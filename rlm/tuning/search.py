@@ -10,7 +10,7 @@ from typing import Any
 from gepa.api import optimize
 from gepa.core.adapter import EvaluationBatch
 
-from rlm.threads import Portal
+from rlm.support.threads import LoopThread
 from rlm.tuning.trials import Spent, Trials
 
 _TEXT = "instructions"
@@ -20,14 +20,14 @@ _IDLE_PASSES = 3
 _log = logging.getLogger("rlm")
 
 
-def search(trials: Trials, portal: Portal, batch: int, seed: int) -> str:
-    """Runs gepa's loop, and says why it ended. What it found is in the ledger."""
-    plan, adapter = trials.plan, _Adapter(trials, portal, batch)
+def search(trials: Trials, loop: LoopThread, batch: int, seed: int) -> str:
+    """Runs gepa's loop, and says why it ended. What it found is in the log."""
+    setup, adapter = trials.setup, _Adapter(trials, loop, batch)
     try:
         optimize(
-            seed_candidate={_TEXT: plan.settings.instructions},
-            trainset=list(plan.train),
-            valset=list(plan.held_out),
+            seed_candidate={_TEXT: setup.settings.instructions},
+            trainset=list(setup.train),
+            valset=list(setup.held_out),
             adapter=adapter,  # type: ignore[arg-type]
             reflection_minibatch_size=batch,
             skip_perfect_score=False,  # gepa would take any score of 1 or more for perfect.
@@ -45,8 +45,8 @@ def search(trials: Trials, portal: Portal, batch: int, seed: int) -> str:
 class _Adapter:
     """To gepa, a task is its position and a trajectory is its report."""
 
-    def __init__(self, trials: Trials, portal: Portal, batch: int) -> None:
-        self._trials, self._portal, self._batch = trials, portal, batch
+    def __init__(self, trials: Trials, loop: LoopThread, batch: int) -> None:
+        self._trials, self._portal, self._batch = trials, loop, batch
         self.reason = ""
         self.error: Exception | None = None
         self._idle = self._visited = 0
@@ -54,13 +54,15 @@ class _Adapter:
     def evaluate(
         self, batch: list[int], candidate: dict[str, str], capture_traces: bool = False
     ) -> EvaluationBatch[str, None]:
-        trials, plan = self._trials, self._trials.plan
+        trials, setup = self._trials, self._trials.setup
         attempts = self._portal.call(trials.run(candidate[_TEXT], batch))
         scores = [attempt.score for attempt in attempts]
-        whose = "the agent's instructions" if candidate[_TEXT] == plan.settings.instructions else "a proposal"
+        whose = (
+            "the agent's instructions" if candidate[_TEXT] == setup.settings.instructions else "a proposal"
+        )
         if len(trials.visited) > self._visited:
-            tasks = f"{len(batch)} {'held-out' if batch[0] in plan.held_out else 'training'} tasks"
-            used = f"{len(trials.visited)} of {plan.runs} runs"
+            tasks = f"{len(batch)} {'held-out' if batch[0] in setup.held_out else 'training'} tasks"
+            used = f"{len(trials.visited)} of {setup.runs} runs"
             trials.meter.say(f"{whose} scored {sum(scores) / len(scores):.3g} on {tasks} ({used}).")
             self._visited, self._idle = len(trials.visited), 0
         reports = [attempt.report for attempt in attempts]
@@ -69,7 +71,7 @@ class _Adapter:
     def make_reflective_dataset(
         self, candidate: dict[str, str], evaluated: EvaluationBatch[str, None], components: list[str]
     ) -> dict[str, list[dict[str, str]]]:
-        scores = (self._trials.ledger.attempts[key].score for key in self._trials.visited)
+        scores = (self._trials.log.attempts[key].score for key in self._trials.visited)
         flawless = min(evaluated.scores) == 1 == max(scores)
         reports = () if flawless else dict.fromkeys(evaluated.trajectories or ())
         return {_TEXT: [{"report": report} for report in reports]}
@@ -89,11 +91,13 @@ class _Adapter:
         return {_TEXT: proposed} if proposed else {}
 
     def should_stop(self, gepa_state: Any) -> bool:
-        plan = self._trials.plan
+        setup = self._trials.setup
         self._idle += 1
-        if len(self._trials.visited) + self._batch + len(plan.held_out) > plan.runs:
-            self.reason = f"What is left of its budget of {plan.runs:,} runs could not test another proposal."
-        elif self._idle > _IDLE_PASSES * math.ceil(len(plan.train) / self._batch):
+        if len(self._trials.visited) + self._batch + len(setup.held_out) > setup.runs:
+            self.reason = (
+                f"What is left of its budget of {setup.runs:,} runs could not test another proposal."
+            )
+        elif self._idle > _IDLE_PASSES * math.ceil(len(setup.train) / self._batch):
             self.reason = "It had nothing new to try."
         return bool(self.reason or self.error)
 

@@ -8,11 +8,11 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any
 
 from rlm import events as e
-from rlm.contracts import contract_for
-from rlm.engine.inputs import check_names
 from rlm.errors import InputError
-from rlm.result import Result
-from rlm.settings import Settings
+from rlm.options.inputs import check_names
+from rlm.options.settings import Settings
+from rlm.schema.contracts import contract_for
+from rlm.views.result import Result
 from rlm_kernels import codec
 
 
@@ -94,7 +94,7 @@ def require_runnable(tasks: Sequence[Task], settings: Settings) -> None:
 def _actions(settings: Settings) -> set[str] | None:
     """The tools that a rehearsal stands in for. None where a server has yet to name its own."""
     names = {tool.name for tool in settings.tools if tool.effect or tool.approval}
-    inner = [_actions(tool.agent._settings) for tool in settings.tools if tool.agent]
+    inner = [_actions(tool.agent) for tool in settings.tools if tool.agent]
     return None if settings.mcp or None in inner else names.union(*filter(None, inner))
 
 

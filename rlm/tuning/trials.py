@@ -8,18 +8,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rlm.abilities.knowledge.trace import Trace
 from rlm.context.prompt import NoRoom
-from rlm.context.sizes import bound, clip
+from rlm.context.sizes import bound
 from rlm.engine.models import Models
 from rlm.errors import InputError, RLMError
-from rlm.knowledge.trace import Trace
 from rlm.models.protocol import Message
-from rlm.plain import as_text
+from rlm.models.replies import without_thinking
+from rlm.options.settings import Settings
 from rlm.prompts import prompt
-from rlm.replies import without_thinking
-from rlm.settings import Settings
+from rlm.support.plain import as_text
+from rlm.support.text import clip
 from rlm.tuning.evaluation import Scored, attempt, each
-from rlm.tuning.ledger import Attempt, Ledger, Reflection
+from rlm.tuning.log import Attempt, Reflection, TuningLog
 from rlm.tuning.progress import Meter
 from rlm.tuning.scoring import Metric
 from rlm.tuning.tasks import Task
@@ -33,7 +34,7 @@ class Spent(Exception):
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchSetup:
     settings: Settings
     tasks: Sequence[Task]
     train: Sequence[int]
@@ -46,11 +47,11 @@ class Plan:
 
 
 class Trials:
-    def __init__(self, plan: Plan, ledger: Ledger, meter: Meter) -> None:
-        self.plan, self.ledger, self.meter = plan, ledger, meter
+    def __init__(self, setup: SearchSetup, log: TuningLog, meter: Meter) -> None:
+        self.setup, self.log, self.meter = setup, log, meter
         self.visited: set[tuple[str, int]] = set()
-        """What the search has asked for. After a resumption it catches up with the ledger."""
-        self._begun = len(ledger.attempts)
+        """What the search has asked for. After a resumption it catches up with the log."""
+        self._begun = len(log.attempts)
         self._asked: Counter[str] = Counter()
         self._models = Models()
 
@@ -58,34 +59,34 @@ class Trials:
         await self._models.close()
 
     async def require_prices(self) -> None:
-        for model in await self._models.open(self.plan.settings):
-            if self.plan.dollars is not None and not model.info.priced:
+        for model in await self._models.open(self.setup.settings):
+            if self.setup.dollars is not None and not model.info.priced:
                 raise InputError(
                     f"The price of {model.info.name} is unknown, so dollars= cannot apply. "
                     "Give Model(input_price=, output_price=)."
                 )
 
     async def run(self, instructions: str, positions: Sequence[int]) -> list[Attempt]:
-        new = [at for at in dict.fromkeys(positions) if (instructions, at) not in self.ledger.attempts]
-        await each(lambda at: self._run(instructions, at), new, self.plan.concurrency)
+        new = [at for at in dict.fromkeys(positions) if (instructions, at) not in self.log.attempts]
+        await each(lambda at: self._run(instructions, at), new, self.setup.concurrency)
         self.visited |= {(instructions, at) for at in positions}
-        return [self.ledger.attempts[instructions, at] for at in positions]
+        return [self.log.attempts[instructions, at] for at in positions]
 
     async def reflect(self, instructions: str, reports: Sequence[str]) -> str | None:
         """New instructions, or None where the model's reply holds none that can be used."""
-        model, _ = await self._models.open(self.plan.settings)
-        room = bound(model.info, self.plan.settings.context_policy.budget_chars).safe_chars
-        most = len(self.plan.settings.instructions) + min(_GROWTH_CHARS, room // 8)
+        model, _ = await self._models.open(self.setup.settings)
+        room = bound(model.info, self.setup.settings.context_policy.budget_chars).safe_chars
+        most = len(self.setup.settings.instructions) + min(_GROWTH_CHARS, room // 8)
         room -= len(prompt("reflection", chars=most, instructions=instructions, runs=""))
         runs = "\n\n".join(clip(report, max(room // len(reports) - 2, 200)) for report in reports)
         text = self._redact(prompt("reflection", chars=most, instructions=instructions, runs=runs))
         self._asked[text] += 1  # The same question again deserves a fresh answer.
         key = hashlib.sha256(ascii((text, self._asked[text])).encode()).hexdigest()
-        if key not in self.ledger.reflections:
+        if key not in self.log.reflections:
             self._require_dollars()
             reply = await model.chat.complete([Message("user", text)])
-            self.ledger.add(Reflection(key=key, reply=reply.text, dollars=reply.dollars))
-        found = _PROPOSED.findall(without_thinking(self.ledger.reflections[key].reply))
+            self.log.add(Reflection(key=key, reply=reply.text, dollars=reply.dollars))
+        found = _PROPOSED.findall(without_thinking(self.log.reflections[key].reply))
         proposed: str = found[-1].strip() if found else ""
         if not 0 < len(proposed) <= most:
             self.meter.say(
@@ -96,31 +97,31 @@ class Trials:
 
     async def _run(self, instructions: str, at: int) -> None:
         self._require_dollars()
-        if self._begun >= self.plan.runs:
-            raise Spent(f"It used its budget of {self.plan.runs:,} runs.")
+        if self._begun >= self.setup.runs:
+            raise Spent(f"It used its budget of {self.setup.runs:,} runs.")
         self._begun += 1
         try:
             made = await self._attempt(instructions, at)
         except NoRoom:
-            if instructions == self.plan.settings.instructions:
+            if instructions == self.setup.settings.instructions:
                 raise
             report = "A run could not start, because the instructions are too long for the prompt."
             made = Attempt(instructions=instructions, task=at, score=0, report=report, dollars=0)
-        self.ledger.add(made)
+        self.log.add(made)
         self.meter.advance()
 
     async def _attempt(self, instructions: str, at: int) -> Attempt:
-        task = self.plan.tasks[at]
-        settings = self.plan.settings.updated(instructions=instructions, persist=False)
-        scored = await attempt(settings, task, self.plan.metric)
+        task = self.setup.tasks[at]
+        settings = self.setup.settings.updated(instructions=instructions, persist=False)
+        scored = await attempt(settings, task, self.setup.metric)
         if scored.trial.status == "failed":  # As a score, an outage would decide which instructions win.
             raise RLMError(f"A run of the task {task.task!r:.100} failed: {scored.trial.reason}")
-        report = "" if at in self.plan.held_out else self._report(task, scored)
+        report = "" if at in self.setup.held_out else self._report(task, scored)
         dollars = scored.trial.usage.dollars
         return Attempt(instructions=instructions, task=at, score=scored.score, report=report, dollars=dollars)
 
     def _report(self, task: Task, scored: Scored) -> str:
-        values = all(policy.samples for policy in self.plan.settings.context_fields.values())
+        values = all(policy.samples for policy in self.setup.settings.context_fields.values())
         trace = Trace(scored.trial._events, scored.trial._run, self._redact, values)
         verdict = {
             "Score": f"{scored.score:g}",
@@ -131,9 +132,9 @@ class Trials:
         return "\n".join(["A run:", trace.text(_REPORT_CHARS), *lines])
 
     def _redact(self, text: str) -> str:
-        hook = self.plan.settings.redact
+        hook = self.setup.settings.redact
         return hook(text) if hook else text
 
     def _require_dollars(self) -> None:
-        if self.plan.dollars is not None and sum(filter(None, self.ledger.prices)) >= self.plan.dollars:
-            raise Spent(f"It used its budget of ${self.plan.dollars:,g}.")
+        if self.setup.dollars is not None and sum(filter(None, self.log.prices)) >= self.setup.dollars:
+            raise Spent(f"It used its budget of ${self.setup.dollars:,g}.")

@@ -6,7 +6,7 @@ import pytest
 
 from rlm import Agent, Limits, Model
 from rlm.cli import agent_flags, build_parser
-from rlm.settings import Settings
+from rlm.options.settings import Settings
 from rlm.testing import step
 from tests.endpoint import Endpoint
 from tests.support import rlm_cli
@@ -58,7 +58,8 @@ def test_a_new_name_keeps_the_address_of_the_model_that_it_replaces(flags, addre
 def test_every_setting_has_a_flag():
     flags = (
         "--model a/b --max-output-tokens 9 --reasoning low --timeout 5 --retries 0 --temperature 0 "
-        "--input-price 1 --output-price 2 --cached-price 3 --cache-write-price 4 --takes-images --use-litellm "
+        "--input-price 1 --output-price 2 --cached-price 3 --cache-write-price 4 "
+        "--takes-images --use-litellm "
         f"--api-base {HERE} --context-window 99 --litellm-option top_p=0.5 --litellm-option base_model=a/c"
     )
     stored, plain = models(flags)[0]._storable(), Model("a/b")._storable()

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from rlm import ContextPolicy, InputError
 from rlm import events as e
-from rlm.context.lineage import Lineage
-from rlm.context.sizes import clip
 from rlm.models.protocol import ModelError
 from rlm.models.tokens import estimate_tokens
+from rlm.support.text import clip
+from rlm.views.lineage import Lineage
 from tests.context.simulation import SYSTEM, Simulation
 
 PAGE = "a line of ordinary output\n" * 77

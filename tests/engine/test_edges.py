@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from rlm import Agent, ContextField, InputError, Limits, RLMError, tool
-from rlm.contracts import Mismatch, contract_for
-from rlm.replies import parse
+from rlm.models.replies import parse
+from rlm.schema.contracts import Mismatch, contract_for
 from rlm.store import retention
 from rlm.store.folder import SessionFolder
 from rlm.testing import ScriptedModel, step
@@ -162,7 +162,7 @@ def test_a_field_that_hides_values_must_name_an_input():
 
 
 def test_a_session_tries_its_kernel_again_after_giving_up_on_it(monkeypatch):
-    monkeypatch.setattr("rlm.engine.bench._DEATHS_IN_A_ROW", 0)
+    monkeypatch.setattr("rlm.engine.session_kernel._DEATHS_IN_A_ROW", 0)
     with Agent(scripted()).session() as session:
         session.execute("x = 1")
         with pytest.raises(RLMError, match="keeps dying"):

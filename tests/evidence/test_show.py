@@ -11,9 +11,9 @@ import pytest
 from rlm import Agent, Limits
 from rlm.cli import main
 from rlm.evidence import export
-from rlm.evidence.blocks import block_of
 from rlm.store.folder import SessionFolder
 from rlm.testing import ScriptedModel, step
+from rlm.views.report.blocks import block_of
 from rlm_kernels.guest.reading import names_read
 from tests.support import RLM, scripted, wait_until
 

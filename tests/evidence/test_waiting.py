@@ -6,7 +6,7 @@ import pytest
 
 from rlm import Agent, tool
 from rlm.evidence import export, verify
-from rlm.evidence.dossier import Dossier
+from rlm.evidence.reading import report_of
 from rlm.evidence.terminal import View
 from tests.evidence.exports import Page, run_script
 from tests.support import scripted
@@ -30,7 +30,7 @@ def approved(tmp_path_factory):
     )
     agent = Agent(model, tools=[tool(pay, approval=True, effect=True)], review=False)
     waiting = agent.run("Pay what is due.", {"amounts": [1, 2, 3]})
-    before = Dossier.of(waiting.session_id)
+    before = report_of(waiting.session_id)
     report = export(waiting.session_id, tmp_path_factory.mktemp("waiting") / "a.html").read_text()
     assert agent.resume(waiting.session_id, approve=True).output == [6, "paid 6"]
     return SimpleNamespace(id=waiting.session_id, waiting=waiting, before=before, report=report, paid=paid)

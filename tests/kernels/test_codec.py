@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rlm_kernels import codec, parcels
+from rlm_kernels import codec, pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError
 
@@ -56,17 +56,17 @@ def test_a_frame_leaves_the_kernel_unchanged(name):
 @pytest.mark.parametrize("name", FRAMES)
 def test_a_frame_is_handed_over_unchanged(name, tmp_path):
     blobs = Blobs(tmp_path)
-    back = parcels.unpack(parcels.send(FRAMES[name], blobs), blobs)
+    back = pickles.unpack(pickles.send(FRAMES[name], blobs), blobs)
     pd.testing.assert_frame_equal(back, FRAMES[name], check_exact=True)
 
 
 def test_large_columns_are_mapped_and_a_slice_does_not_carry_its_parent(tmp_path):
     frame = pd.DataFrame({"n": np.arange(200_000), "s": [f"row {n}" for n in range(200_000)]})
     blobs = Blobs(tmp_path)
-    parcel = parcels.send(frame, blobs)
+    parcel = pickles.send(frame, blobs)
     assert len(parcel["blobs"]) == 3
-    pd.testing.assert_frame_equal(parcels.unpack(parcel, blobs), frame)
-    assert parcels.send(frame.head(5), blobs)["blobs"] == []
+    pd.testing.assert_frame_equal(pickles.unpack(parcel, blobs), frame)
+    assert pickles.send(frame.head(5), blobs)["blobs"] == []
 
 
 @pytest.mark.parametrize(

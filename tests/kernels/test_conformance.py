@@ -11,7 +11,6 @@ import pytest
 from rlm import Agent, Limits
 from rlm.errors import CellFailed
 from rlm_kernels.sandbox import obstacle
-from tests.scale.conftest import jupyter  # noqa: F401
 from tests.support import Replies, require
 
 FRAME = pd.DataFrame(

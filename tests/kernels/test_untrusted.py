@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from rlm_kernels import frames
+from rlm_kernels import wire
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
 from rlm_kernels.untrusted import open_within
@@ -39,8 +39,8 @@ def test_a_blob_name_is_never_a_path(tmp_path):
 def test_an_oversized_frame_is_refused_from_its_header():
     async def read():
         reader = asyncio.StreamReader()
-        reader.feed_data(struct.pack("!Q", frames.MAX_BYTES + 1))
-        await frames.read(reader)
+        reader.feed_data(struct.pack("!Q", wire.MAX_BYTES + 1))
+        await wire.read(reader)
 
     with pytest.raises(CodecError, match="at most 256 MB"):
         asyncio.run(read())

@@ -6,10 +6,10 @@ import re
 import pytest
 
 from rlm import Agent, ContextPolicy, InputError, Limits, Model
-from rlm.defaults import Default
 from rlm.models.catalogue import entry_for, retirement
 from rlm.models.litellm_route import _load
 from rlm.models.spec import EXAMPLE, from_stored
+from rlm.support.defaults import Default
 from rlm.testing import step
 from tests.endpoint import Endpoint, Fault, Reply
 from tests.models.calls import ask, describe

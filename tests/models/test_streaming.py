@@ -5,9 +5,9 @@ import threading
 import pytest
 
 from rlm import Agent, Limits, Model
-from rlm.defaults import Default
 from rlm.events import ModelActive, ModelFailed
 from rlm.models.protocol import ModelError
+from rlm.support.defaults import Default
 from rlm.testing import step
 from tests.endpoint import DROP, END, Endpoint, Fault, Reply
 from tests.models.calls import ask

@@ -6,8 +6,8 @@ import pandas as pd
 from rlm import Agent
 from rlm import events as e
 from rlm.store.folder import SessionFolder
+from rlm.support.threads import in_thread
 from rlm.testing import ScriptedModel, step
-from rlm.threads import in_thread
 from tests.notebook import lab
 from tests.support import RLM, prompt_text, require, require_module, wait_until
 

@@ -57,7 +57,7 @@ def end_kept_kernel(session_id):
     if connection_file := folder.live_kernel():
         for process in psutil.process_iter(["cmdline"]):
             line = process.info["cmdline"] or []
-            if "rlm_kernels.local.keeper" in line and str(connection_file.parent) in line:
+            if "rlm_kernels.local.supervisor" in line and str(connection_file.parent) in line:
                 process.terminate()
         wait_until(lambda: not connection_file.exists())
 

@@ -112,7 +112,7 @@ def test_a_collector_gets_the_tree_and_the_token_totals_but_no_content():
         assert sum(chat[key] for chat in chats) == root[key] == total
     points = collector.metric("gen_ai.client.token.usage").histogram.data_points
     assert sum(point.sum for point in points) == endpoint.input_tokens + endpoint.output_tokens
-    assert "rlm.usage.dollars" not in root  # The price is unknown, which is not 0.
+    assert "rlm.views.usage.dollars" not in root  # The price is unknown, which is not 0.
     assert [about(span)["error.type"] for span in spans if span.status.code == 2] == ["NameError"]
     assert not any(MARKER.encode() in body for bodies in collector.bodies.values() for body in bodies)
     usage = result.usage

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 from rlm import Agent, InputError, Limits, Memory, Sandbox, Task, tool
-from rlm.settings import Settings
+from rlm.options.settings import DryRun, Settings
 from rlm.testing import ScriptedModel, step
-from rlm.tuning.rehearsal import Pretence
 from rlm.tuning.scoring import matches_expected, score
 from tests.support import prompt_text
 
@@ -71,7 +70,7 @@ def test_tasks_are_scored_on_their_conduct_and_nothing_external_happens(tmp_path
 
 def test_a_rehearsal_closes_the_sandbox(tmp_path):
     settings = Settings().updated(sandbox=Sandbox(write=[tmp_path], network=True))
-    assert Pretence({}, None).applied(settings).sandbox == Sandbox(read=[tmp_path])
+    assert DryRun({}, None).applied(settings).sandbox == Sandbox(read=[tmp_path])
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ from rlm.store.journal import Events
 from rlm.testing import ModelError, ScriptedModel, step
 from rlm.tuning import trials
 from rlm.tuning.evaluation import Scored
-from rlm.tuning.ledger import Ledger
-from rlm.usage import Usage
+from rlm.tuning.log import TuningLog
+from rlm.views.usage import Usage
 from tests.support import prompt_text, require_module
 
 require_module("gepa")
@@ -176,7 +176,7 @@ def test_a_bad_request_is_refused_before_any_run(runs, options, cause):
 def test_format_1_still_loads(tmp_path):
     settings = Agent(instructions=FIXTURES / "instructions-1.md")._settings
     assert settings.instructions == "Amounts are in cents.\n\nAnswer in euros."
-    ledger = Ledger(Path(shutil.copy(FIXTURES / "checkpoint-1.jsonl", tmp_path)), "abc")
+    ledger = TuningLog(Path(shutil.copy(FIXTURES / "checkpoint-1.jsonl", tmp_path)), "abc")
     ledger.close()
     assert (ledger.attempts["", 0].score, ledger.prices) == (0.5, [0.25, None])
 

@@ -17,6 +17,7 @@ from rlm_kernels.guest.html_text import html_text
 from rlm_kernels.guest.output import plain, shorten
 
 _MOST_PLOTS = 12
+_PLOT_LINE = "[plot]"
 _STYLED_ROWS = 60
 _BARE_REPR = re.compile(r"<[\w.]+( object)?( at 0x\w+)?>")
 _PLOTLY = "application/vnd.plotly.v1+json"
@@ -94,9 +95,10 @@ def collected(shell: Any, write: Callable[[str], None]) -> Iterator[list[dict[st
         data = message["content"].get("data", {})
         if png := data.get("image/png"):
             kept = len(displays) < _MOST_PLOTS
-            write("[plot]\n" if kept else f"[plot not kept: a step keeps {_MOST_PLOTS}]\n")
+            write(f"{_PLOT_LINE}\n" if kept else f"[plot not kept: a step keeps {_MOST_PLOTS}]\n")
             if kept:
-                displays.append({"png": base64.b64encode(png).decode() if isinstance(png, bytes) else png})
+                encoded = base64.b64encode(png).decode() if isinstance(png, bytes) else png
+                displays.append({"png": encoded, "stand_in": _PLOT_LINE})
         elif text := _published_text(data):
             write(f"{text}\n")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from rlm_kernels.errors import HostCallError
-from rlm_kernels.parcels import rebuild
+from rlm_kernels.pickles import rebuild
 
 
 class Failed(Exception):

@@ -29,11 +29,14 @@ def describe(error: BaseException, label: str, namespace: Namespace, reads: Iter
         lines.append(f"{where}line {frame.lineno}: {(frame.line or '')[:200]}")
     if isinstance(error, SyntaxError):
         lines.append(f"line {error.lineno}: {(error.text or '').strip()[:200]}")
-        lines.append(f"{type(error).__name__}: {error.msg}")
-    else:
-        kind = "Error" if isinstance(error, HostCallError | CodecError) else type(error).__name__
-        lines.append(shorten(f"{kind}: {_message(error)}".removesuffix(": "), 2000))
+    lines.append(summary(error))
     return "\n".join([*lines, *hints_for(error, _failed_statement(error, label), namespace, list(reads))])
+
+
+def summary(error: BaseException) -> str:
+    kind = "Error" if isinstance(error, HostCallError | CodecError) else type(error).__name__
+    message = error.msg if isinstance(error, SyntaxError) else _message(error)
+    return shorten(f"{kind}: {message}".removesuffix(": "), 2000)
 
 
 def _message(error: BaseException) -> str:

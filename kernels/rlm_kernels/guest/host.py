@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rlm_kernels import codec, frames
+from rlm_kernels import codec, wire
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import stopping, turn
 
@@ -20,11 +20,11 @@ _transport: Transport
 
 def over_socket(path: Path) -> Transport:
     def exchange(request: dict[str, Any]) -> dict[str, Any]:
-        message = frames.pack(request)
+        message = wire.pack(request)
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(str(path))
             connection.sendall(message)
-            answer: dict[str, Any] = frames.receive(connection)
+            answer: dict[str, Any] = wire.receive(connection)
             return answer
 
     return exchange

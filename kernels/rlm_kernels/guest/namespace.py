@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from contextfields import portable
-from rlm_kernels import parcels
+from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest import host, stopping
-from rlm_kernels.parcels import Parcel
+from rlm_kernels.pickles import Parcel
 
 _IPYTHON_NAMES = re.compile(r"_(i{1,3}|i\d+|_{0,2}|[iod]h|exit_code)|__\w+__")
 _ALWAYS_RESTORED = ("final", "inputs")
@@ -50,10 +50,10 @@ class Inputs:
         return f"inputs({', '.join(self)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parcels.rebuild, ("given", "inputs")
+        return pickles.rebuild, ("given", "inputs")
 
     def _load(self, name: str, *, verify: bool = False) -> Any:
-        return portable.unpack(name, parcels.unpack(self._parcels[name], self._blobs, verify=verify))
+        return portable.unpack(name, pickles.unpack(self._parcels[name], self._blobs, verify=verify))
 
 
 class KernelFunction:
@@ -71,7 +71,7 @@ class KernelFunction:
         return f"<kernel function {self.__name__}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return parcels.rebuild, ("given", self.__name__)
+        return pickles.rebuild, ("given", self.__name__)
 
 
 class Namespace:
@@ -83,7 +83,7 @@ class Namespace:
         self._shadowed: set[str] = set()
         self.values.update({stopping.CHECK: stopping.check, stopping.AWAITABLE: stopping.awaitable})
         self.reinstate()
-        parcels.BUILDERS["given"] = lambda name: self._given.get(name) or KernelFunction(name)
+        pickles.BUILDERS["given"] = lambda name: self._given.get(name) or KernelFunction(name)
 
     def variables(self) -> dict[str, Any]:
         ours = {**self._hidden, **self._given}

@@ -21,7 +21,7 @@ class People:
         self._guest, self._shell = guest, kernel.shell
         self._missed = guest.folders.state / "missed-cells"
         self._activity = guest.folders.state / "activity"
-        """Not empty while a cell runs. The keeper reads it to tell an idle kernel from a busy one."""
+        """Not empty while a cell runs. The supervisor reads it to tell an idle kernel from a busy one."""
         self._activity.write_text("")
         self._execute = upstream.serve(kernel, "execute_request", self._handle)
         self._interrupts = Interrupts(kernel)

@@ -12,7 +12,7 @@ from typing import Any
 from contextfields import portable
 from contextfields.kinds import is_a
 from rlm_kernels.guest.failed import Failed
-from rlm_kernels.parcels import BUILDERS, Pickler, rebuild
+from rlm_kernels.pickles import BUILDERS, Pickler, rebuild
 
 _FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__annotations__", "__qualname__", "__doc__")
 

@@ -16,12 +16,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from contextfields.shape import shape
-from rlm_kernels import parcels
+from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import shorten
 from rlm_kernels.guest.pickling import SnapshotPickler, whole_arrays
-from rlm_kernels.parcels import Packed, Parcel
+from rlm_kernels.pickles import Packed, Parcel
 
 _IMMUTABLE = frozenset(
     {str, bytes, int, float, bool, complex, type(None), decimal.Decimal, dt.date, dt.datetime}
@@ -79,7 +79,7 @@ class Scanner:
     def _packer(self, variables: dict[str, Any]) -> Callable[..., Packed]:
         arrays = whole_arrays(variables.values())
         pickler = functools.partial(SnapshotPickler, self._namespace.values, arrays)
-        return functools.partial(parcels.pack, namer=self._blobs.namer(), pickler=pickler)
+        return functools.partial(pickles.pack, namer=self._blobs.namer(), pickler=pickler)
 
     def _compare(
         self, variables: dict[str, Any], packed: dict[str, Packed], unsaved: dict[str, str]
@@ -93,6 +93,7 @@ class Scanner:
                 bound[name] = "" if isinstance(value, types.ModuleType) else shape(value)
         return {
             "bound": bound,
+            "functions": [name for name in bound if type(variables[name]) is types.FunctionType],
             "deleted": [name for name in before if name not in variables],
             "unsaved": {name: why for name, why in unsaved.items() if name in bound},
         }

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from rlm_kernels import codec, frames, parcels
+from rlm_kernels import codec, pickles, wire
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
 from rlm_kernels.guest import fonts, host, pickling, turn, upstream
@@ -22,7 +22,7 @@ from rlm_kernels.guest.scanning import Scan, Scanner
 from rlm_kernels.guest.snapshots import Snapshots
 from rlm_kernels.guest.steps import Steps
 from rlm_kernels.link import REPLY, REQUEST, Folders
-from rlm_kernels.parcels import Parcel
+from rlm_kernels.pickles import Parcel
 
 _QUICK_SECONDS = 0.05
 
@@ -85,7 +85,7 @@ class Guest:
         self.served = request["id"]
 
         def reply(**answer: object) -> None:
-            body = frames.dumps({"id": request["id"], **answer})
+            body = wire.dumps({"id": request["id"], **answer})
             self._session.send(stream, REPLY, {"body": body}, message, ident)
 
         try:
@@ -128,19 +128,21 @@ class Guest:
         started = time.perf_counter()
         scan = self.scanner.scan()
         self._scan_seconds = time.perf_counter() - started
-        reply(value={**report, "changes": scan.changes, "notes": notes + self._input_notes(scan.changes)})
+        inputs = self._changed_inputs(scan.changes)
+        notes += inputs.values()
+        reply(value={**report, "changes": scan.changes, "notes": notes, "changed_inputs": inputs})
         return self.save(scan)
 
-    def _input_notes(self, changes: Mapping[str, Any]) -> list[str]:
+    def _changed_inputs(self, changes: Mapping[str, Any]) -> dict[str, str]:
         touched = (name for name in self.namespace.inputs if name in {*changes["bound"], *changes["deleted"]})
-        return [
-            f"The input `{name}` was {'deleted' if name in changes['deleted'] else 'changed or rebound'}. "
-            f"The original is `inputs.{name}`."
+        return {
+            name: f"The input `{name}` was {'changed or rebound' if name in changes['bound'] else 'deleted'}."
+            f" The original is `inputs.{name}`."
             for name in touched
             if not self.namespace.is_original(name)
-        ]
+        }
 
-    def _checkpoint(self) -> dict[str, object]:
+    def _scan_and_save(self) -> dict[str, object]:
         scan = self.scanner.scan()
         return {"changes": scan.changes, "snapshot": self.save(scan)}
 
@@ -150,7 +152,7 @@ class Guest:
 
     def _add_inputs(self, inputs: Mapping[str, Parcel]) -> dict[str, object]:
         self._load_inputs(inputs, verify=False)
-        return self._checkpoint()
+        return self._scan_and_save()
 
     def _load_inputs(self, inputs: Mapping[str, Parcel], *, verify: bool) -> None:
         for name, parcel in inputs.items():
@@ -160,11 +162,11 @@ class Guest:
     def _try_inputs(self, inputs: Mapping[str, Parcel]) -> None:
         for name, parcel in inputs.items():
             with _loading(name):
-                parcels.unpack(parcel, self.blobs)
+                pickles.unpack(parcel, self.blobs)
 
     def _assign(self, values: Mapping[str, Any]) -> dict[str, object]:
         self.namespace.values.update({name: codec.decode(value) for name, value in values.items()})
-        return self._checkpoint()
+        return self._scan_and_save()
 
     def _restore(self, inputs: Mapping[str, Parcel], snapshots: Sequence[str]) -> dict[str, object]:
         for name in self.namespace.variables():

@@ -17,7 +17,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rlm_kernels import blobs as blob_files
-from rlm_kernels import parcels
+from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelError
 from rlm_kernels.guest import context_settings
@@ -117,7 +117,7 @@ class Snapshots:
             names = group["names"]
             try:
                 _require_same_bytecode(group, manifest["versions"]["python"], self._blobs)
-                value = parcels.unpack(group, self._blobs, verify=True)
+                value = pickles.unpack(group, self._blobs, verify=True)
                 values.update(zip(names, value if len(names) > 1 else [value], strict=True))
             except Exception as error:
                 reason = str(error) if isinstance(error, KernelError) else f"{type(error).__name__}: {error}"
@@ -132,11 +132,11 @@ def _version_changes(manifest: dict[str, Any]) -> list[str]:
     ]
 
 
-def _require_same_bytecode(group: parcels.Parcel, python: str, blobs: Blobs) -> None:
+def _require_same_bytecode(group: pickles.Parcel, python: str, blobs: Blobs) -> None:
     """Another Python's bytecode may load without complaint, and then crash or compute nonsense."""
     if (
         python.split(".")[:2] != _python().split(".")[:2]
-        and parcels.stream_of(group, blobs).find(b"CodeType") >= 0
+        and pickles.stream_of(group, blobs).find(b"CodeType") >= 0
     ):
         raise KernelError(f"it holds code compiled by Python {python}")
 

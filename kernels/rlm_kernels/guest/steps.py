@@ -126,6 +126,7 @@ class Steps:
             "status": "error",
             "line": line,
             "error_type": type(error).__name__,
+            "cause": failures.summary(error).partition("\n")[0],
             "error": failures.describe(error, label, self._namespace, reads),
         }
 

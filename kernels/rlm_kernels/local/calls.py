@@ -7,7 +7,7 @@ import contextlib
 import socket
 from pathlib import Path
 
-from rlm_kernels import frames
+from rlm_kernels import wire
 from rlm_kernels.errors import CodecError
 from rlm_kernels.link import CallServer
 
@@ -40,9 +40,9 @@ class CallSocket:
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.suppress(OSError, EOFError, ValueError, RecursionError):
             try:
-                writer.write(frames.pack(await self._until_hangup(await frames.read(reader), reader)))
+                writer.write(wire.pack(await self._until_hangup(await wire.read(reader), reader)))
             except CodecError as error:
-                writer.write(frames.pack({"error": str(error)}))
+                writer.write(wire.pack({"error": str(error)}))
             await writer.drain()
 
     async def _until_hangup(self, request: object, reader: asyncio.StreamReader) -> object:

@@ -40,7 +40,7 @@ def inherited_environment() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Runtime:
-    """A short, private folder for one keeper. Socket paths end near 107 bytes."""
+    """A short, private folder for one supervisor. Socket paths end near 107 bytes."""
 
     folder: Path
 
@@ -83,7 +83,7 @@ class Launch:
     """Environment variables that a kernelspec sets."""
 
     def order(self, runtime: Runtime) -> dict[str, object]:
-        """The keeper's `launch` order."""
+        """The supervisor's `launch` order."""
         return {
             "command": self.command(runtime),
             "env": self._environment(),

@@ -1,4 +1,4 @@
-"""A link to a kernel on this machine: a keeper, private ipc and a socket for host calls."""
+"""A link to a kernel on this machine: a supervisor, private ipc and a socket for host calls."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlm_kernels import frames
+from rlm_kernels import wire
 from rlm_kernels.errors import KernelDied, KernelError
 from rlm_kernels.link import REPLY, REQUEST, CallServer
 from rlm_kernels.local.calls import CallSocket
-from rlm_kernels.local.keeper_line import KeeperLine
 from rlm_kernels.local.launch import Launch, Runtime, inherited_environment
+from rlm_kernels.local.supervisor_client import SupervisorClient
 from rlm_kernels.untrusted import open_within
 
 if TYPE_CHECKING:
@@ -37,13 +37,13 @@ class LocalLink:
     ) -> None:
         """`join` is the connection file of a kernel that may still be alive.
 
-        With `keep_seconds` the kernel outlives even a host that crashes. The keeper deletes the
+        With `keep_seconds` the kernel outlives even a host that crashes. The supervisor deletes the
         folders in `remove` as it goes.
         """
         self.launch = launch
         self._runtime = Runtime(join.parent) if join else None
         self._keep_seconds, self._remove = keep_seconds, remove
-        self._keeper: KeeperLine | None = None
+        self._supervisor: SupervisorClient | None = None
         self._calls: CallSocket | None = None
         self._client: AsyncKernelClient | None = None
 
@@ -71,45 +71,47 @@ class LocalLink:
         await self._disconnect()
         self.launch.folders.create()
         joined = await self._join()
-        if fresh := (self._keeper is None or self._keeper.gone):
-            await self._spawn_keeper()
-        assert self._keeper and self._runtime
-        self._keeper.order("keep", seconds=self._keep_seconds)
+        if fresh := (self._supervisor is None or self._supervisor.gone):
+            await self._spawn_supervisor()
+        assert self._supervisor and self._runtime
+        self._supervisor.order("keep", seconds=self._keep_seconds)
         self._calls = CallSocket(serve)
         await self._calls.open(self._runtime.shared / "host")
         if not joined:
             if not fresh:
-                await self._keeper.ask("kill")  # Or the new client might reach the last kernel.
-            self._keeper.order("launch", **self.launch.order(self._runtime))
+                await self._supervisor.ask("kill")  # Or the new client might reach the last kernel.
+            self._supervisor.order("launch", **self.launch.order(self._runtime))
         self._client = await asyncio.to_thread(_new_client, self._runtime.connection_file)
         if not joined:
-            await self.send(frames.dumps({"id": 0, "function": "ping", "arguments": {}}))
+            await self.send(wire.dumps({"id": 0, "function": "ping", "arguments": {}}))
             await asyncio.wait_for(self.receive(), _START_SECONDS)
         return joined
 
     async def _join(self) -> bool:
-        if self._keeper or not self._runtime:
+        if self._supervisor or not self._runtime:
             return False
-        self._keeper = await KeeperLine.join(self._runtime.folder)
-        if self._keeper is None:
+        self._supervisor = await SupervisorClient.join(self._runtime.folder)
+        if self._supervisor is None:
             return False
-        status = await self._keeper.ask("status")
+        status = await self._supervisor.ask("status")
         return bool(status["running"]) and status["command"] == self.launch.command(self._runtime)
 
-    async def _spawn_keeper(self) -> None:
-        if self._keeper:
-            await self._keeper.hang_up(wait=False)
+    async def _spawn_supervisor(self) -> None:
+        if self._supervisor:
+            await self._supervisor.hang_up(wait=False)
         self._runtime = Runtime.create()
-        self._keeper = await KeeperLine.spawn(self._runtime.folder, self._remove, inherited_environment())
+        self._supervisor = await SupervisorClient.spawn(
+            self._runtime.folder, self._remove, inherited_environment()
+        )
 
     async def send(self, body: str) -> None:
         assert self._client
         self._client.shell_channel.send(self._client.session.msg(REQUEST, {"body": body}))
 
     async def receive(self) -> str:
-        if self._client is None or self._keeper is None:
+        if self._client is None or self._supervisor is None:
             raise KernelDied("it was stopped")
-        death = self._keeper.death
+        death = self._supervisor.death
         arrival = asyncio.ensure_future(self._client.shell_channel.get_msg())
         try:
             await asyncio.wait([arrival, death], return_when=asyncio.FIRST_COMPLETED)
@@ -121,8 +123,8 @@ class LocalLink:
         return str(message["content"]["body"]) if message["msg_type"] == REPLY else await self.receive()
 
     def death(self) -> asyncio.Future[str]:
-        assert self._keeper
-        return self._keeper.death
+        assert self._supervisor
+        return self._supervisor.death
 
     async def interrupt(self) -> None:
         # By message, because a SIGINT sent from outside would end the sandbox itself.
@@ -143,18 +145,18 @@ class LocalLink:
         await asyncio.to_thread(copy)
 
     async def kill(self) -> str:
-        if keeper := self._keeper:
-            await keeper.ask("kill")
-            if not keeper.death.done():
-                keeper.death.set_result("it was stopped")
+        if supervisor := self._supervisor:
+            await supervisor.ask("kill")
+            if not supervisor.death.done():
+                supervisor.death.set_result("it was stopped")
         return self._last_words()
 
     async def close(self, *, keep_seconds: float | None = None) -> None:
         await self._disconnect()
-        if self._keeper:
-            keeper, self._keeper = self._keeper, None
-            keeper.order("keep", seconds=keep_seconds)
-            await keeper.hang_up(wait=keep_seconds is None)
+        if self._supervisor:
+            supervisor, self._supervisor = self._supervisor, None
+            supervisor.order("keep", seconds=keep_seconds)
+            await supervisor.hang_up(wait=keep_seconds is None)
 
     async def _disconnect(self) -> None:
         if self._calls:
@@ -173,7 +175,7 @@ def _new_client(connection_file: Path) -> AsyncKernelClient:
     from jupyter_client.asynchronous.client import AsyncKernelClient
 
     context = zmq.asyncio.Context()
-    context.setsockopt(zmq.MAXMSGSIZE, 2 * frames.MAX_BYTES)
+    context.setsockopt(zmq.MAXMSGSIZE, 2 * wire.MAX_BYTES)
     context.setsockopt(zmq.RECONNECT_IVL, 10)
     client = AsyncKernelClient(context=context)
     client.load_connection_file(str(connection_file))

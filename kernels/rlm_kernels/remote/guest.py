@@ -1,6 +1,6 @@
 """The kernel's end of the conversation with a remote host.
 
-The stream belongs to ipykernel's control thread. Other threads only hand it letters, so an interrupt in
+The stream belongs to ipykernel's control thread. Other threads only hand it envelopes, so an interrupt in
 a step cannot leave it half updated.
 """
 
@@ -21,19 +21,19 @@ from typing import Any
 
 import psutil
 
-from rlm_kernels import frames
+from rlm_kernels import wire
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import service, upstream
 from rlm_kernels.link import REQUEST
-from rlm_kernels.remote.lodge import Lodge
-from rlm_kernels.remote.stream import BELL, PACKET, Letter, Stream
+from rlm_kernels.remote.folder import RemoteFolder
+from rlm_kernels.remote.stream import BELL, PACKET, Envelope, Stream
 
 ABANDONED_SECONDS = 150
 """Without a word from the host. It is well past the time for which a host tries to reconnect."""
 _TICK_SECONDS = 0.25
 _SERVER_TOKENS = ("JUPYTER_TOKEN", "KG_AUTH_TOKEN", "JUPYTERHUB_API_TOKEN", "JPY_API_TOKEN")
 
-_end: FarEnd | None = None
+_end: RemoteGuest | None = None
 
 
 def install(place: str) -> str:
@@ -42,9 +42,9 @@ def install(place: str) -> str:
 
     for name in _SERVER_TOKENS:
         os.environ.pop(name, None)
-    lodge = Lodge(**json.loads(place))
-    remains = lodge.remains()
-    _end = FarEnd(Kernel.instance(), lodge)
+    session_folder = RemoteFolder(**json.loads(place))
+    remains = session_folder.remains()
+    _end = RemoteGuest(Kernel.instance(), session_folder)
     return json.dumps(remains)
 
 
@@ -54,9 +54,9 @@ def server_folder() -> Path:
     return _end.started_in
 
 
-class FarEnd:
-    def __init__(self, kernel: Any, lodge: Lodge) -> None:
-        self._kernel, self._lodge, self._pid = kernel, lodge, os.getpid()
+class RemoteGuest:
+    def __init__(self, kernel: Any, session_folder: RemoteFolder) -> None:
+        self._kernel, self._folder, self._pid = kernel, session_folder, os.getpid()
         self._host: str | None = None
         self._lost_host: str | None = None
         self._route: tuple[Any, Any] = None, None
@@ -69,10 +69,10 @@ class FarEnd:
         self._memory_mb: float | None = None
         self._keep_seconds: float | None = None
         self.started_in = Path.cwd()
-        os.chdir(lodge.folders.workspace)
+        os.chdir(session_folder.folders.workspace)
         for output in (sys.stdout, sys.stderr):
             vars(output).pop("write", None)  # IPython leaves one behind, which would hide ours on the class.
-        service.install(kernel, lodge.folders, self._call)
+        service.install(kernel, session_folder.folders, self._call)
         self._handle_request = kernel.shell_handlers[REQUEST]
         upstream.serve(kernel, BELL, self._bell)
         upstream.serve_control(kernel, PACKET, self._packet)
@@ -80,21 +80,21 @@ class FarEnd:
 
     def send_multipart(self, parts: list[bytes], **_: object) -> None:
         """The service replies to this object as it would to a socket."""
-        self._post(Letter("reply", data=json.loads(parts[-1])["body"].encode()))
+        self._post(Envelope("reply", data=json.loads(parts[-1])["body"].encode()))
 
     def _call(self, request: dict[str, Any]) -> dict[str, Any]:
         if os.getpid() != self._pid:
             raise HostCallError("On a remote kernel, a forked process cannot call the host. Use threads.")
         number, answers = next(self._numbers), queue.SimpleQueue[bytes | None]()
-        letter = Letter("call", number, data=frames.dumps(request).encode())
+        envelope = Envelope("call", number, data=wire.dumps(request).encode())
         self._callers[number] = answers
         try:
             if self._present:
-                self._post(letter)
+                self._post(envelope)
                 if (answer := answers.get()) is not None:
                     return dict(json.loads(answer))
         except BaseException:
-            self._post(Letter("hang up", number))
+            self._post(Envelope("hang up", number))
             raise
         finally:
             del self._callers[number]
@@ -110,11 +110,11 @@ class FarEnd:
             self._taken += 1
             await self._handle_request(self, None, {**message, "content": {"body": body.decode()}})
 
-    def _post(self, letter: Letter) -> None:
-        self._kernel.control_thread.io_loop.add_callback(self._enqueue, letter)
+    def _post(self, envelope: Envelope) -> None:
+        self._kernel.control_thread.io_loop.add_callback(self._enqueue, envelope)
 
-    def _enqueue(self, letter: Letter) -> None:
-        self._stream.post(letter)
+    def _enqueue(self, envelope: Envelope) -> None:
+        self._stream.post(envelope)
         if not self._flush_due:  # So that a burst of calls shares its packets.
             self._flush_due = True
             self._kernel.control_thread.io_loop.add_callback(self._flush)
@@ -135,40 +135,42 @@ class FarEnd:
             self._stream, self._requests, self._taken = Stream(), {}, 0
             self._host, self._present = head["host"], True
         self._route, self._silence = (ident, message["header"]), 0.0
-        for letter in self._stream.accept(head, b"".join(message["buffers"])):
-            self._open(letter)
+        for envelope in self._stream.accept(head, b"".join(message["buffers"])):
+            self._open(envelope)
         self._flush(beat=head["beat"])
 
-    def _open(self, letter: Letter) -> None:
-        match letter.kind:
+    def _open(self, envelope: Envelope) -> None:
+        match envelope.kind:
             case "request":
-                self._requests[letter.number] = letter.data
-            case "answer" if caller := self._callers.get(letter.number):
-                caller.put(letter.data)
+                self._requests[envelope.number] = envelope.data
+            case "answer" if caller := self._callers.get(envelope.number):
+                caller.put(envelope.data)
             case "terms":
-                self._memory_mb, self._keep_seconds = letter.details
+                self._memory_mb, self._keep_seconds = envelope.details
             case "interrupt":
                 _signal(signal.SIGINT)
             case "errand":
                 try:
-                    value = self._errand(letter.details["name"], letter.details["arguments"], letter.data)
+                    value = self._command(
+                        envelope.details["name"], envelope.details["arguments"], envelope.data
+                    )
                     parts = (None, value) if isinstance(value, bytes) else (value, b"")
-                    self._stream.post(Letter("done", letter.number, *parts))
+                    self._stream.post(Envelope("done", envelope.number, *parts))
                 except Exception as error:
-                    self._stream.post(Letter("failed", letter.number, str(error)))
+                    self._stream.post(Envelope("failed", envelope.number, str(error)))
 
-    def _errand(self, name: str, arguments: dict[str, Any], data: bytes) -> object:
+    def _command(self, name: str, arguments: dict[str, Any], data: bytes) -> object:
         match name:
             case "lacking":
-                return self._lodge.lacking(**arguments)
+                return self._folder.lacking(**arguments)
             case "write":
-                return self._lodge.write(data, **arguments)
+                return self._folder.write(data, **arguments)
             case "read":
-                return self._lodge.read(**arguments)
+                return self._folder.read(**arguments)
             case "leave":
                 self._keep_seconds = arguments["keep_seconds"]
                 self._part()
-                self._lodge.vacate(arguments["uploads"], arguments["stored"])
+                self._folder.clean_up(arguments["uploads"], arguments["stored"])
         return None
 
     def _part(self) -> None:
@@ -177,13 +179,13 @@ class FarEnd:
             caller.put(None)
 
     def _watch(self) -> None:
-        """Does a local keeper's job. It counts ticks, as a step that holds the GIL also stops the packets."""
-        activity = self._lodge.folders.state / "activity"
+        """The supervisor's job. It counts ticks, as a step that holds the GIL also stops the packets."""
+        activity = self._folder.folders.state / "activity"
         for tick in itertools.count():
             time.sleep(_TICK_SECONDS)
             self._silence += _TICK_SECONDS
             if tick % 1000 == 0:
-                self._lodge.touch()
+                self._folder.touch()
             if self._memory_mb and (used := _private_mb()) > self._memory_mb:
                 self._quit(f"it used {used:,.0f} MB of memory, past the limit of {self._memory_mb:g} MB")
             if self._present and self._silence > ABANDONED_SECONDS:
@@ -197,7 +199,7 @@ class FarEnd:
                     self._quit("it heard nothing from its host")
 
     def _quit(self, cause: str) -> None:
-        self._lodge.leave_cause(cause)
+        self._folder.leave_cause(cause)
         _signal(signal.SIGKILL)
 
 

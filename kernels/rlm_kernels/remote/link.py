@@ -16,19 +16,19 @@ from rlm_kernels.errors import KernelDied, KernelError
 from rlm_kernels.link import CallServer
 from rlm_kernels.remote import versions
 from rlm_kernels.remote.address import JupyterServer
-from rlm_kernels.remote.line import FarError, Line
+from rlm_kernels.remote.conversation import Conversation, RemoteError
 from rlm_kernels.remote.server import Server
-from rlm_kernels.remote.stream import Letter
+from rlm_kernels.remote.stream import Envelope
 
 CHUNK_BYTES = 4 * 2**20
 _START_SECONDS = 180
-_FAREWELL_SECONDS = 5
+_CLOSING_SECONDS = 5
 _GUEST = "rlm_kernels.remote.guest"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lodging:
-    """What a session asks of the far side."""
+class RemoteOptions:
+    """What a session asks of the server."""
 
     session: str
     """Names its folder there."""
@@ -46,16 +46,16 @@ class RemoteLink:
     def __init__(
         self,
         address: JupyterServer,
-        lodging: Lodging,
+        options: RemoteOptions,
         inputs: Path,
         record: Path,
         memory_mb: float | None = None,
     ) -> None:
         """`inputs` is the host's folder of blobs. `record` holds the kernel's id, for the next host."""
         self._memory_mb = memory_mb
-        self._server, self._lodging, self._inputs, self._record = Server(address), lodging, inputs, record
+        self._server, self._options, self._inputs, self._record = Server(address), options, inputs, record
         self._serve: CallServer
-        self._line: Line | None = None
+        self._conversation: Conversation | None = None
         self._death: asyncio.Future[str] | None = None
         self._watching: asyncio.Task[None] | None = None
         self._creating: asyncio.Task[str] | None = None
@@ -68,13 +68,13 @@ class RemoteLink:
         await self._stop_watching()
         joined = not self._started and await self._join()
         spare, self._spare, self._started = self._spare, False, True
-        if not joined and not (spare and self._line and not self._line.lost.done()):
+        if not joined and not (spare and self._conversation and not self._conversation.lost.done()):
             await self._replace()
-        line = self._live()
+        conversation = self._live()
         self._send_terms()
-        await line.errand("ping")
+        await conversation.command("ping")
         self._death = asyncio.get_running_loop().create_future()
-        self._watching = asyncio.create_task(self._watch(line))
+        self._watching = asyncio.create_task(self._watch(conversation))
         return joined
 
     def limit_memory(self, megabytes: float | None) -> None:
@@ -86,10 +86,10 @@ class RemoteLink:
 
     async def receive(self) -> str:
         death = self.death()
-        if self._line is None or self._spare or death.done():
+        if self._conversation is None or self._spare or death.done():
             await asyncio.wait([death])
             raise KernelDied(death.result(), self._last_words)
-        arrival = asyncio.create_task(self._line.replies.get())
+        arrival = asyncio.create_task(self._conversation.replies.get())
         try:
             await asyncio.wait([arrival, death], return_when=asyncio.FIRST_COMPLETED)
             if not arrival.done():
@@ -103,27 +103,27 @@ class RemoteLink:
         return self._death
 
     async def interrupt(self) -> None:
-        if self._line:
-            self._line.post(Letter("interrupt"))
+        if self._conversation:
+            self._conversation.post(Envelope("interrupt"))
 
     async def share(self, blobs: Iterable[str]) -> None:
         """All that the host has, since a snapshot copied from a parent session is among them unnamed."""
         names = {path.name for path in self._inputs.iterdir() if blob_files.NAME.fullmatch(path.name)}
         if unshared := sorted(names - self._shared):
-            for name in (await self._live().errand("lacking", names=unshared)).details:
+            for name in (await self._live().command("lacking", names=unshared)).details:
                 if name in names:
                     await self.upload(self._inputs / name, f"inputs/{name}")
             self._shared.update(unshared)
 
     async def upload(self, source: Path, path: str) -> str:
-        """Copy a file to `path` below the session's folder on the far side. Returns its full path there."""
-        line, at = self._live(), 0
+        """Copy a file to `path` below the session's folder on the server. Returns its full path there."""
+        conversation, at = self._live(), 0
         try:
             with source.open("rb") as file:
                 while True:
                     chunk = await asyncio.to_thread(file.read, CHUNK_BYTES)
                     last = len(chunk) < CHUNK_BYTES
-                    done = await line.errand("write", chunk, path=path, at=at, last=last)
+                    done = await conversation.command("write", chunk, path=path, at=at, last=last)
                     if last:
                         return str(done.details)
                     at += len(chunk)
@@ -131,10 +131,10 @@ class RemoteLink:
             raise KernelError(f"An input could not be uploaded: {error}") from error
 
     async def fetch(self, path: str, target: Path) -> None:
-        line = self._live()
+        conversation = self._live()
         with target.open("wb") as sink:
             while True:
-                chunk = (await line.errand("read", path=path, at=sink.tell(), size=CHUNK_BYTES)).data
+                chunk = (await conversation.command("read", path=path, at=sink.tell(), size=CHUNK_BYTES)).data
                 await asyncio.to_thread(sink.write, chunk)
                 if len(chunk) < CHUNK_BYTES:
                     return
@@ -143,7 +143,7 @@ class RemoteLink:
         await self._stop_watching()
         if self._death is None or self._death.done():
             return self._last_words
-        if self._lodging.stored and (task := asyncio.current_task()) and task.cancelling():
+        if self._options.stored and (task := asyncio.current_task()) and task.cancelling():
             # Someone is waiting for the run to stop, and no step follows that could use the output.
             self._last_words = ""
             self._death.set_result("it was stopped")
@@ -157,30 +157,30 @@ class RemoteLink:
         await self._stop_watching()
         try:
             with contextlib.suppress(RLMError, OSError):  # An abandoned guest ends by itself.
-                async with asyncio.timeout(_FAREWELL_SECONDS):
+                async with asyncio.timeout(_CLOSING_SECONDS):
                     uploads = [] if keep_seconds else sorted(self._shared)
                     details = {
                         "keep_seconds": keep_seconds,
                         "uploads": uploads,
-                        "stored": self._lodging.stored,
+                        "stored": self._options.stored,
                     }
-                    await self._live().errand("leave", **details)
+                    await self._live().command("leave", **details)
             with contextlib.suppress(RLMError):
                 await (self._hang_up() if keep_seconds else self._end())
         finally:
             await self._server.close()
 
     def _send_terms(self) -> None:
-        if self._line:
-            self._line.post(Letter("terms", details=[self._memory_mb, self._lodging.keep_seconds]))
+        if self._conversation:
+            self._conversation.post(Envelope("terms", details=[self._memory_mb, self._options.keep_seconds]))
 
-    def _live(self) -> Line:
-        if self._line is None:
+    def _live(self) -> Conversation:
+        if self._conversation is None:
             raise KernelDied("it was stopped")
-        return self._line
+        return self._conversation
 
-    async def _watch(self, line: Line) -> None:
-        await self._bury(await asyncio.shield(line.lost))
+    async def _watch(self, conversation: Conversation) -> None:
+        await self._bury(await asyncio.shield(conversation.lost))
 
     async def _stop_watching(self) -> None:
         if watching := self._watching:
@@ -189,7 +189,7 @@ class RemoteLink:
             await asyncio.wait([watching])
 
     async def _bury(self, cause: str) -> None:
-        """Only another kernel can read what this one left on the far disk. It is kept for the next start."""
+        """Only another kernel can read what this one left on the server. It is kept for the next start."""
         self._last_words, self._spare = "", True
         try:
             remains = await self._replace()
@@ -205,10 +205,10 @@ class RemoteLink:
         if not self._record.exists():
             return False
         with contextlib.suppress(KernelError, OSError):
-            async with asyncio.timeout(_FAREWELL_SECONDS):  # One that the server restarted has no guest.
-                line = await self._open_line(self._record.read_text())
-                line.begin()
-                await line.errand("ping")
+            async with asyncio.timeout(_CLOSING_SECONDS):  # One that the server restarted has no guest.
+                conversation = await self._connect(self._record.read_text())
+                conversation.begin()
+                await conversation.command("ping")
                 return True
         return False
 
@@ -219,7 +219,7 @@ class RemoteLink:
         self._creating = asyncio.create_task(self._create(kernelspec))
         try:
             async with asyncio.timeout(_START_SECONDS):
-                return await self._install(await self._open_line(await asyncio.shield(self._creating)))
+                return await self._install(await self._connect(await asyncio.shield(self._creating)))
         except BaseException as error:
             await self._hang_up()
             if isinstance(error, KernelError | OSError):
@@ -232,28 +232,30 @@ class RemoteLink:
         self._record.write_text(kernel)
         return kernel
 
-    async def _open_line(self, kernel: str) -> Line:
-        self._line = Line(self._server, kernel, await self._server.connect(kernel), self._serve)
-        return self._line
+    async def _connect(self, kernel: str) -> Conversation:
+        self._conversation = Conversation(
+            self._server, kernel, await self._server.connect(kernel), self._serve
+        )
+        return self._conversation
 
-    async def _install(self, line: Line) -> dict[str, Any]:
-        address, lodging = self._server.address, self._lodging
+    async def _install(self, conversation: Conversation) -> dict[str, Any]:
+        address, options = self._server.address, self._options
         try:
-            report = await line.evaluate(versions.__name__, "report")
-        except FarError as error:
+            report = await conversation.evaluate(versions.__name__, "report")
+        except RemoteError as error:
             raise InputError(
                 f"The kernel on {address.url} lacks rlm-jupyter ({error}). {versions.remedy()}"
             ) from None
         versions.require_alike(report["versions"], f"The kernel on {address.url}")
-        place = {"folder": address.folder, "session": lodging.session, "parent": lodging.parent}
-        remains: dict[str, Any] = await line.evaluate(_GUEST, "install", json.dumps(place))
-        line.begin()
+        place = {"folder": address.folder, "session": options.session, "parent": options.parent}
+        remains: dict[str, Any] = await conversation.evaluate(_GUEST, "install", json.dumps(place))
+        conversation.begin()
         return remains
 
     async def _hang_up(self) -> None:
-        if line := self._line:
-            self._line = None
-            await line.close()
+        if conversation := self._conversation:
+            self._conversation = None
+            await conversation.close()
 
     async def _end(self) -> None:
         await self._hang_up()

@@ -1,4 +1,4 @@
-"""Letters that arrive once and in order, over packets that a dropped socket may lose or repeat.
+"""Envelopes that arrive once and in order, over packets that a dropped socket may lose or repeat.
 
 Each side numbers the bytes that it sends, and keeps them until the other has acknowledged them. This
 module does no I/O, and both sides use it.
@@ -12,23 +12,23 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rlm_kernels import frames
+from rlm_kernels import wire
 from rlm_kernels.errors import KernelError
 
 PACKET, BELL = "rlm_packet", "rlm_bell"
 """Packets use the control channel: a busy kernel still reads it, and no rate limit applies to it.
 
-The bell is a shell message. It gives a request its turn among the cells of any notebook.
+The bell is a shell envelope. It gives a request its turn among the cells of any notebook.
 """
 
 PACKET_BYTES = 2**20
-"""Servers refuse a message over 10 MiB."""
+"""Servers refuse a envelope over 10 MiB."""
 _WINDOW_BYTES = 8 * PACKET_BYTES
 _SIZES = struct.Struct("!IQ")
 
 
 @dataclass(frozen=True)
-class Letter:
+class Envelope:
     kind: str
     number: int = 0
     details: Any = None
@@ -46,10 +46,10 @@ class Stream:
         self._received = self._reported = 0
         self._missed = False
 
-    def post(self, letter: Letter) -> None:
-        head = json.dumps([letter.kind, letter.number, letter.details]).encode()
-        self._unacknowledged += _SIZES.pack(len(head), len(letter.data)) + head
-        self._unacknowledged += letter.data
+    def post(self, envelope: Envelope) -> None:
+        head = json.dumps([envelope.kind, envelope.number, envelope.details]).encode()
+        self._unacknowledged += _SIZES.pack(len(head), len(envelope.data)) + head
+        self._unacknowledged += envelope.data
 
     def packets(self, *, beat: bool = False) -> Iterator[Packet]:
         """What is due. A `beat` is an empty packet, from which the other side can tell what it missed."""
@@ -60,8 +60,8 @@ class Stream:
         if self._received - self._reported >= _WINDOW_BYTES // 4:
             yield self._packet(b"")
 
-    def accept(self, head: Mapping[str, Any], data: bytes) -> list[Letter]:
-        """The letters that this packet completes."""
+    def accept(self, head: Mapping[str, Any], data: bytes) -> list[Envelope]:
+        """The envelopes that this packet completes."""
         if (newly := head["received"] - self._acknowledged) > 0:
             del self._unacknowledged[:newly]
             self._acknowledged += newly
@@ -72,7 +72,7 @@ class Stream:
         fresh = data[self._received - head["at"] :]
         self._partial += fresh
         self._received += len(fresh)
-        return list(self._whole_letters())
+        return list(self._whole_envelopes())
 
     def _packet(self, data: bytes) -> Packet:
         head = {"at": self._sent, "received": self._received, "again": self._missed}
@@ -80,15 +80,15 @@ class Stream:
         self._reported, self._missed = self._received, False
         return head, data
 
-    def _whole_letters(self) -> Iterator[Letter]:
+    def _whole_envelopes(self) -> Iterator[Envelope]:
         while len(self._partial) >= _SIZES.size:
             head_size, data_size = _SIZES.unpack_from(self._partial)
-            if head_size + data_size > frames.MAX_BYTES + PACKET_BYTES:
-                raise KernelError("it sent a message that is too large")
+            if head_size + data_size > wire.MAX_BYTES + PACKET_BYTES:
+                raise KernelError("it sent a envelope that is too large")
             middle = _SIZES.size + head_size
             if len(self._partial) < middle + data_size:
                 return
             kind, number, details = json.loads(self._partial[_SIZES.size : middle])
             data = bytes(self._partial[middle : middle + data_size])
             del self._partial[: middle + data_size]
-            yield Letter(kind, number, details, data)
+            yield Envelope(kind, number, details, data)

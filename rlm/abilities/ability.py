@@ -1,0 +1,119 @@
+"""The one interface through which everything optional joins a run."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from rlm.abilities.handle import RunHandle
+from rlm.events import Answered, Status, StepFinished
+from rlm.options.tools import Tool
+
+
+class Stop(Exception):
+    """Ends the run without an accepted answer."""
+
+    def __init__(self, status: Status, reason: str) -> None:
+        super().__init__(reason)
+        self.status: Status = status
+
+
+@dataclass(frozen=True)
+class Function:
+    """A kernel function. One whose name starts with `_` is for guest code only."""
+
+    handler: Callable[..., Awaitable[Any]] | None = None
+    """Runs on the host with decoded arguments. It raises `HostCallError` to fail in the kernel."""
+    doc: str = ""
+    guest: str | None = None
+    """`module:name` of a function that runs in the kernel instead, and may call the handler."""
+    guest_object: str | None = None
+    """`module:name` of an object to bind as it is."""
+    agent_only: bool = False
+    """A person's cell cannot call it."""
+    recorded: bool = True
+    """Outcomes are journalled as `HostCalled`, for `verify`. With False, only if the handler did not."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    tool: Tool
+    arguments: Mapping[str, Any]
+    """By name, validated."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the host call being served came from."""
+
+    step: int | None = None
+    """None for a person's cell, and for a call that the host makes between steps."""
+    key: str = ""
+    waiting: tuple[str, ...] = ()
+    """The sessions whose kernels wait for it: its own, and those of the agents above it."""
+
+
+current_origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
+
+
+def origin() -> Origin:
+    return current_origin.get() or Origin()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    refusal: str | None = None
+    """Sends the run back to work, with this text for the model."""
+    cause: str = ""
+    """A word that is journalled with the refusal, by which the ability can know its own."""
+    gap: str | None = None
+    """Lets the answer stand, as `uncertain`."""
+
+
+class Ability:
+    """Made anew for each run and each resumption, so what must last belongs in the journal.
+
+    Any async hook but `finish` may raise `Stop`.
+    """
+
+    def __init__(self, run: RunHandle) -> None:
+        self.run = run
+
+    def section(self) -> str:
+        """For the system prompt. Every change to it costs the provider's cache."""
+        return ""
+
+    def functions(self) -> Mapping[str, Function]:
+        return {}
+
+    def briefing(self) -> str:
+        """What the model must still know after a compaction. Say it with `run.tell` when it is new."""
+        return ""
+
+    async def prepare(self) -> None:
+        """Before anything of the run is recorded, so `InputError` here costs nothing."""
+
+    async def start(self) -> None:
+        """The run starts or resumes."""
+
+    async def before_step(self) -> None:
+        """The model is about to be asked for a step."""
+
+    async def before_cell(self, step: int, code: str) -> str | None:
+        """A reason, for the model, why this code must not run."""
+        return None
+
+    async def around_tool(self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]) -> Any:
+        return await proceed(call)
+
+    async def after_step(self, step: StepFinished) -> None:
+        """Its snapshot may still be on its way to disk."""
+
+    async def judge(self, answer: Answered) -> Verdict:
+        """`final` was called, and its step is committed. Later abilities are not asked after a refusal."""
+        return Verdict()
+
+    async def finish(self, status: Status) -> None:
+        """The run ends, however it does. The kernel may be down."""

@@ -1,0 +1,82 @@
+"""Where a run stands among the agents above it. The one at the top answers to the user for them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from rlm import events as e
+from rlm.abilities.ability import Stop, origin
+from rlm.abilities.handle import RunHandle
+from rlm.options.tools import Tool
+from rlm.views.actions import outcomes
+from rlm.views.result import Result
+from rlm_kernels.errors import HostCallError
+
+
+def chain(run: RunHandle) -> Iterator[RunHandle]:
+    yield run
+    if run.parent:
+        yield from chain(run.parent)
+
+
+def top(run: RunHandle) -> RunHandle:
+    *_, root = chain(run)
+    return root
+
+
+def depth(run: RunHandle) -> int:
+    return len(list(chain(run))) - 1
+
+
+def answer_of(parent: RunHandle, result: Result) -> Result:
+    """A child's result, if it has an answer. Its doubts become the parent's."""
+    if result.status == "waiting":  # Its request is the top run's, and no `except` may get past it.
+        raise Stop("waiting", result.reason)
+    if not result.answered:
+        parent.budget.require("tokens", "dollars", "seconds")
+        parent.warn(f"A child agent ({result.session_id}) gave no answer: {result.reason}")
+        raise HostCallError(f"The child agent is {result.status}: {result.reason}")
+    for doubt in (*result.warnings, *filter(None, [result.reason])):
+        parent.warn(f"A child agent ({result.session_id}): {doubt}")
+    return result
+
+
+def approves_steps(run: RunHandle) -> bool:
+    return any(one.settings.approve_steps for one in chain(run))
+
+
+def calling_step(run: RunHandle) -> int | None:
+    """The step of the top run from which this host call came, directly or through children."""
+    if run.parent is None:
+        return origin().step
+    return top(run).kernel.running_step or _stopped_step(top(run))
+
+
+def _stopped_step(run: RunHandle) -> int | None:
+    """The step for which the host is calling an agent, on an approval that came after that step stopped."""
+    settled = outcomes(run.journal)
+    for action in run.of(e.ActionSubmitted):
+        if action.number not in settled and (tool := tool_at(action.tool, run.settings.tools)) and tool.agent:
+            return action.step
+    return None
+
+
+def child_id(run: RunHandle) -> str | None:
+    return run.journal.session_id if run.parent else None
+
+
+def route_to(tool: Tool, tools: Sequence[Tool]) -> tuple[str, ...]:
+    """The names that lead from `tools` to `tool`, through agents that are tools. Empty if none do."""
+    if any(one is tool for one in tools):
+        return (tool.name,)
+    for one in tools:
+        if one.agent and (rest := route_to(tool, one.agent.tools)):
+            return (one.name, *rest)
+    return ()
+
+
+def tool_at(route: Sequence[str], tools: Sequence[Tool]) -> Tool | None:
+    found = next((one for one in tools if one.name == route[0]), None)
+    if found is None or len(route) == 1:
+        return found
+    return tool_at(route[1:], found.agent.tools) if found.agent else None

@@ -1,0 +1,1 @@
+"""Requests to a person, and external actions that are never repeated by accident."""

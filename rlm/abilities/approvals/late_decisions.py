@@ -1,0 +1,69 @@
+"""Hands the model a decision that came after the cell which asked for it had stopped."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+
+from rlm import events as e
+from rlm.abilities.approvals import requests, wording
+from rlm.abilities.handle import RunHandle
+from rlm.support.syntax import tree_of
+from rlm.views import positions
+from rlm.views.lineage import lineage_of
+
+
+async def bind(run: RunHandle, request: e.Requested, value: object, name: str) -> str:
+    """To the variable that the stopped line was assigning, or else to a free one like `name`."""
+    taken = {*lineage_of(run.journal).variables, *run.functions}
+    free = (one for n in itertools.count(1) if (one := name if n == 1 else f"{name}_{n}") not in taken)
+    variable = _target(run, request) or next(free)
+    await run.kernel.assign({variable: value})
+    return variable
+
+
+def report(run: RunHandle, request: e.Requested, outcome: str, variable: str | None = None) -> None:
+    made = [
+        one for one in run.of(e.ActionSubmitted) if one.step == request.step and one.request != request.id
+    ]
+    lines = [_where(run, request), outcome]
+    if made:
+        lines.append(f"That step had already made these: {'; '.join(wording.latest_actions(run, made))}.")
+    run.tell(" ".join([*lines, "Do not run the step again; go on from there."]))
+    requests.close(run, request.id, variable)
+
+
+def _finished(run: RunHandle, request: e.Requested) -> e.StepFinished | None:
+    if request.step in positions.undone_steps(run.journal):
+        return None
+    return next((one for one in run.of(e.StepFinished) if one.step == request.step), None)
+
+
+def _where(run: RunHandle, request: e.Requested) -> str:
+    child = (
+        " The request came from a child agent, which has ended without an answer." if request.child else ""
+    )
+    if (finished := _finished(run, request)) is None:
+        return f"Step {request.step} was waiting for the user when it was rolled back.{child}"
+    line = f" at line {finished.report.line}" if finished.report.line else ""
+    return (
+        f"Step {request.step} stopped{line} to wait for the user. Its variables are kept, and nothing after "
+        f"that point ran, not even the rest of a loop.{child}"
+    )
+
+
+def _target(run: RunHandle, request: e.Requested) -> str | None:
+    """The name in `name = tool(...)`, where that statement is known to be the one that asked."""
+    started = next((one for one in run.of(e.StepStarted) if one.step == request.step), None)
+    tree = tree_of(started.code) if started and not request.child else None
+    statements = tree.body if tree else []
+    if (finished := _finished(run, request)) and finished.report.status == "stopped":
+        line = finished.report.line or 0
+        statements = [one for one in statements if one.lineno <= line <= (one.end_lineno or 0)]
+    asker = request.tool[-1] if request.tool else "ask_user"
+    names = [node.id for one in statements for node in ast.walk(one) if isinstance(node, ast.Name)]
+    match statements:
+        case [ast.Assign(targets=[ast.Name(id=target)], value=ast.Call(func=ast.Name(id=called))), *_]:
+            is_sole = called == asker and names.count(asker) == 1
+            return target if is_sole and target not in run.functions else None
+    return None

@@ -1,0 +1,59 @@
+"""How calls, actions and decisions read, to the model and on one line to a person."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from contextfields.shape import shape
+from rlm import events as e
+from rlm.abilities.handle import RunHandle
+from rlm.support.plain import as_text
+from rlm.support.text import one_line
+from rlm.views import actions
+
+_LISTED = 12
+_STATES: dict[e.ActionState, str] = {
+    "submitted": "still in progress",
+    "receipted": "done",
+    "failed": "failed",
+    "unknown": "outcome unknown, so do not repeat it",
+    "not_done": "did not take place",
+}
+
+
+def brief(value: Any, chars: int = 80, redact: Callable[[str], str] = str) -> str:
+    if getattr(value, "ndim", 0):
+        return f"<{shape(value)}>"
+    text = one_line(redact(as_text(value)), chars)  # Redacted first: a hook would not know half a secret.
+    return repr(text) if isinstance(value, str) else text
+
+
+def call(tool: str, arguments: Mapping[str, Any], show: Callable[[Any], str] = brief) -> str:
+    return one_line(f"{tool}({', '.join(f'{name}={show(value)}' for name, value in arguments.items())})", 300)
+
+
+def for_model(run: RunHandle, value: Any, chars: int = 80) -> str:
+    return brief(value, chars, run.redact) if run.shows_samples else f"<{shape(value)}>"
+
+
+def call_for_model(run: RunHandle, tool: str, arguments: Mapping[str, Any]) -> str:
+    return call(tool, arguments, lambda value: for_model(run, value))
+
+
+def action(run: RunHandle, one: actions.Action) -> str:
+    text = f"action {one.number}, {call_for_model(run, one.tool, one.arguments)}: {_STATES[one.state]}"
+    if one.error:
+        return f"{text} ({one_line(run.redact(one.error), 300)})"
+    return text if one.receipt is None else f"{text}, with the receipt {for_model(run, one.receipt)}"
+
+
+def latest_actions(run: RunHandle, submitted: Sequence[e.ActionSubmitted]) -> list[str]:
+    known = actions.outcomes(run.journal)
+    latest = (actions.as_action(one, known.get(one.number), live=True) for one in submitted[-_LISTED:])
+    earlier = [f"{len(submitted) - _LISTED:,} earlier actions"] if len(submitted) > _LISTED else []
+    return [*earlier, *(action(run, one) for one in latest)]
+
+
+def rejection(decided: e.RequestDecided) -> str:
+    return f" The user says: {decided.answer}" if decided.answer else ""

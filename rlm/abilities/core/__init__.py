@@ -1,0 +1,1 @@
+"""The abilities that most runs have, and that depend on no other folder of them."""

@@ -1,0 +1,59 @@
+"""`final`: checks the value against the caller's type and stops the step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from rlm.abilities.ability import Ability, Function, origin
+from rlm.abilities.core.typed_figures import setters, typed_figures, was_shown
+from rlm.events import Answered, StepFinished, StepStarted
+from rlm.schema.contracts import Mismatch
+from rlm.schema.type_text import type_text
+from rlm.support.threads import in_thread
+from rlm.views.steps import shown
+from rlm_kernels import codec
+from rlm_kernels.errors import HostCallError
+
+
+class Answering(Ability):
+    def functions(self) -> Mapping[str, Function]:
+        doc = "final(value, uncertain=None) ends the run with this answer."
+        return {"final": Function(self.final, doc, agent_only=True, recorded=False)}
+
+    async def final(self, value: Any, uncertain: object = None) -> None:
+        contract, step = self.run.settings.contract, origin().step
+        assert step
+        if not isinstance(uncertain, str | bool | None):
+            raise HostCallError(
+                "final() takes one value. Put several in a dict or a list; `uncertain` is text."
+            )
+        try:
+            checked = await in_thread(contract.check, value)
+        except Mismatch as error:
+            raise HostCallError(f"final() needs {type_text(contract.schema)}. {error}") from None
+        if self.run.stopped_step != step:  # Another thread's answer may have come first.
+            gap = "The model gave no reason for its doubt." if uncertain is True else uncertain or None
+            warnings = [*checked.doubts, *self._typed_figure_warnings()]
+            if value is None and contract.schema is None:
+                warnings.append("The answer is None.")
+            answer = Answered(step=step, value=codec.encode(value), uncertain=gap, warnings=tuple(warnings))
+            self.run.journal.append(answer)
+        self.run.stop_step()
+
+    def _typed_figure_warnings(self) -> list[str]:
+        started, earlier = self.run.last(StepStarted), self.run.journal.of(StepFinished)
+        assert started
+        figures = typed_figures(started.code, setters(earlier))
+        outputs = [shown(step) for step in earlier] if figures else []
+        seen = {figure: was_shown(figure, outputs) for figure in figures}
+        verdicts = {True: "An earlier step showed", False: "No earlier step showed"}
+        return [
+            f"The model typed {_listed(group)} into its answer instead of computing it. {verdict} it."
+            for was_seen, verdict in verdicts.items()
+            if (group := [figure for figure in figures if seen[figure] is was_seen])
+        ]
+
+
+def _listed(figures: list[str]) -> str:
+    return ", ".join(figures[:8]) + (f" and {len(figures) - 8} more" if len(figures) > 8 else "")

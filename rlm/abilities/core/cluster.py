@@ -1,0 +1,49 @@
+"""What a run needs when its work or its data is elsewhere."""
+
+from __future__ import annotations
+
+from rlm.abilities.ability import Ability, Stop
+from rlm.abilities.handle import RunHandle
+from rlm.events import StepFinished
+from rlm.views import positions
+from rlm_kernels.errors import KernelError
+
+_GUEST = "rlm.guest.cluster"
+
+
+class Cluster(Ability):
+    """Keeps the kernel connected to the scheduler, and takes back the work of a step that timed out."""
+
+    def __init__(self, run: RunHandle) -> None:
+        super().__init__(run)
+        run.kernel.setups[f"{_GUEST}:connect"] = {"address": run.settings.cluster}
+
+    async def before_cell(self, step: int, code: str) -> None:
+        await self._ask("begin_step")
+
+    async def after_step(self, step: StepFinished) -> None:
+        if step.report.status == "timeout" and await self._ask("cancel_step"):
+            self.run.tell("The step's unfinished work on the cluster was cancelled.")
+
+    async def _ask(self, function: str) -> bool:
+        try:
+            await self.run.kernel.invoke(f"{_GUEST}:{function}")
+        except KernelError:  # A scheduler drops the work of a client that died.
+            return False
+        return True
+
+
+class RemoteFiles(Ability):
+    """The host cannot see whether a Jupyter Server's files have changed, so each run asks the kernel."""
+
+    async def start(self) -> None:
+        stored = positions.stored_inputs(self.run.journal)
+        if not (far := {name: one.parcel for name, one in stored.items() if one.by_kernel}):
+            return
+        await self.run.kernel.ready()
+        for path in await self.run.kernel.invoke(f"{_GUEST}_inputs:changed_files", inputs=far):
+            raise Stop(
+                "failed",
+                f"On the Jupyter Server, {path} has changed or gone since this session loaded it. It is read "
+                "at query time, so old and new figures would mix. Start a new session.",
+            )

@@ -1,0 +1,52 @@
+"""Warns when an input that is read at query time changes on disk, since its figures may then mix versions."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from rlm.abilities.ability import Ability
+from rlm.events import InputsAdded, Status, StepFinished, StoredInput, Warned
+from rlm.support.threads import in_thread
+from rlm.views.input_files import changed_files
+
+_LOG_SUFFIXES = ("-wal", ".wal")
+"""A commit to a database may reach only its write-ahead log."""
+
+
+class InputWatch(Ability):
+    async def after_step(self, step: StepFinished) -> None:
+        for warning in await self._new_warnings() if step.report.reads else ():
+            self.run.tell(warning)
+            self.run.warn(warning)
+
+    async def finish(self, status: Status) -> None:
+        for warning in await self._new_warnings():
+            self.run.warn(warning)
+
+    async def _new_warnings(self) -> list[str]:
+        latest = {
+            one.name: (one, added.time) for added in self.run.journal.of(InputsAdded) for one in added.inputs
+        }
+        lazy = [(one, loaded) for one, loaded in latest.values() if one.reads and not one.by_kernel]
+        if not lazy:
+            return []
+        changed = await in_thread(lambda: [(one.name, next(_changes(one, time), None)) for one, time in lazy])
+        warnings = (
+            f"{path} has changed or gone since it was loaded as `{name}`. It is read at query time, so "
+            "figures from before and after may be mixed. Run again on a copy that stays as it is."
+            for name, path in changed
+            if path
+        )
+        known = {warned.text for warned in self.run.of(Warned)}
+        return [warning for warning in warnings if warning not in known]
+
+
+def _changes(stored: StoredInput, loaded: float) -> Iterator[str]:
+    yield from changed_files(stored, unchanged_until=loaded)
+    for suffix in _LOG_SUFFIXES:
+        with contextlib.suppress(OSError):
+            log = Path(stored.reads[0] + suffix).stat()
+            if log.st_size and log.st_mtime > loaded:
+                yield stored.reads[0]

@@ -1,0 +1,72 @@
+"""Ways to look at the data and at earlier steps."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rlm.abilities.ability import Ability, Function, origin
+from rlm.events import Event, InputsAdded, Status, StepFinished
+from rlm.prompts import prompt
+from rlm.support.syntax import tree_of
+from rlm.views import positions
+from rlm.views.lineage import lineage_of
+from rlm.views.steps import steps_of
+
+
+class Inspection(Ability):
+    def section(self) -> str:
+        """`history` is mentioned where something is left out, which is when it is needed."""
+        return prompt("data") if self.run.journal.of(InputsAdded) else ""
+
+    def briefing(self) -> str:
+        """An input's summary stays in the prompt, so the news that it no longer holds must stay too."""
+        return "\n".join(note for _, _, note in self._changed_inputs())
+
+    async def finish(self, status: Status) -> None:
+        """A model that makes up its data and answers in the same step never reads the note about it."""
+        for name, step, _ in self._changed_inputs() if status in ("completed", "uncertain") else ():
+            cells = lineage_of(self.run.journal).ancestors([step.seq])
+            if not any(_may_bring_data(self.run.journal.events[seq - 1]) for seq in cells):
+                self.run.warn(f"Step {step.step} replaced the input `{name}` with a value from no input.")
+            elif step.run < self.run.number and any(
+                name in one.report.reads for one in self.run.of(StepFinished)
+            ):
+                self.run.warn(
+                    f"This answer used `{name}` as step {step.step}, of an earlier question, changed it."
+                )
+
+    def _changed_inputs(self) -> Iterator[tuple[str, StepFinished, str]]:
+        """Each with the step that last changed it, and the kernel's note on that."""
+        for name in positions.stored_inputs(self.run.journal):
+            step = lineage_of(self.run.journal).producers.get(name)
+            if isinstance(step, StepFinished) and name in step.report.changed_inputs:
+                yield name, step, step.report.changed_inputs[name]
+
+    def functions(self) -> Mapping[str, Function]:
+        describe = "describe" if self.run.shows_samples else "describe_without_samples"
+        return {
+            "describe": Function(doc="describe(value) profiles a value.", guest=f"rlm.guest.data:{describe}"),
+            "sql": Function(
+                doc="sql(query) queries the tables by name, with DuckDB.", guest="rlm.guest.data:sql"
+            ),
+            "source": Function(
+                doc="source(rows) gives their file, sheet and line.", guest="contextfields:source"
+            ),
+            "history": Function(self.history, guest_object="rlm.guest.history:history"),
+        }
+
+    async def history(self, wanted: list[int] | None = None) -> int | list[dict[str, Any]]:
+        if wanted is None:
+            return (origin().step or positions.next_step(self.run.journal)) - 1
+        steps = steps_of(self.run.journal)
+        fields = ("reply", "code", "output", "error", "status")
+        return [{"step": at + 1, **{name: getattr(steps[at], name) for name in fields}} for at in wanted]
+
+
+def _may_bring_data(cell: Event) -> bool:
+    """True of the binding of an input, a person's cell, and a step that names `inputs`."""
+    if not isinstance(cell, StepFinished) or (tree := tree_of(cell.code)) is None:
+        return True
+    return any(isinstance(node, ast.Name) and node.id == "inputs" for node in ast.walk(tree))

@@ -1,0 +1,73 @@
+"""The host's side of `rlm_query`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from rlm.abilities import ancestry
+from rlm.abilities.ability import Ability, Function, origin
+from rlm.abilities.handle import RunHandle
+from rlm.context.prompt import INPUT_CHARS, INPUT_SHARE
+from rlm.events import HostCalled, InputsAdded, StoredInput
+from rlm.options.inputs import check_names
+from rlm.prompts import prompt
+from rlm.schema.contracts import SchemaContract
+from rlm.support.text import clip
+from rlm.views import positions
+from rlm_kernels import codec
+
+_AT_ONCE = 4
+"""Each child is a process with pandas in it."""
+
+
+class Recursion(Ability):
+    def __init__(self, run: RunHandle) -> None:
+        super().__init__(run)
+        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._reused: set[int] = set()
+
+    def section(self) -> str:
+        return prompt("children")
+
+    def functions(self) -> Mapping[str, Function]:
+        return {
+            "rlm_query": Function(self.query, self.section(), guest="rlm.guest.children:rlm_query"),
+            "_child_terms": Function(self.terms),
+        }
+
+    async def terms(self) -> dict[str, object]:
+        """The parent's kernel summarises the child's inputs, since the host cannot open them."""
+        await self.run.sub_model()  # A person's cell may come before the first run has opened the models.
+        return {"budget": self._input_chars, "samples": self.run.shows_samples, "rows": True}
+
+    @property
+    def _input_chars(self) -> int:
+        return min(INPUT_CHARS, self.run.room(INPUT_SHARE))
+
+    async def query(
+        self, task: str, inputs: dict[str, dict[str, Any]], summary: str, schema: dict[str, Any] | None
+    ) -> dict[str, object]:
+        if paid := self._recover():
+            return dict(codec.decode(paid.result))
+        run = self.run
+        settings = run.settings.for_child(output=SchemaContract(schema) if schema else None)
+        stored = tuple(
+            StoredInput(name=name, parcel=inputs[name]["parcel"], shape=inputs[name]["shape"])
+            for name in check_names(inputs, settings)
+        )
+        relayed = InputsAdded(inputs=stored, summary=clip(summary, self._input_chars)) if stored else None
+        async with self._slots:
+            run.budget.take_sub_call()
+            result = ancestry.answer_of(run, await run.run_child(settings, task, relayed))
+        return {"value": result.output, "uncertain": result.reason}
+
+    def _recover(self) -> HostCalled | None:
+        """The answer to this same call, in a step that was then rolled back or halted."""
+        lost, key = positions.lost_steps(self.run.journal), origin().key
+        for call in self.run.of(HostCalled):
+            if call.step in lost and call.key == key and call.error is None and call.seq not in self._reused:
+                self._reused.add(call.seq)
+                return call
+        return None

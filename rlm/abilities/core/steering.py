@@ -1,0 +1,71 @@
+"""Takes corrections, new material and a cancel from the session's inbox."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+from collections.abc import Iterable
+
+from rlm import events as e
+from rlm.abilities.ability import Ability, Verdict
+from rlm.errors import InputError
+from rlm.store.inbox import CANCEL, Inbox, Message
+from rlm.support.text import one_line
+
+CANCELLED = "It was cancelled."
+
+
+def instruction(text: str, inputs: Iterable[str]) -> str:
+    names = ", ".join(f"`{name}`" for name in inputs)
+    return f"{text} (New in the kernel: {names}.)" if names else text
+
+
+class Steering(Ability):
+    _watching: asyncio.Task[None] | None = None
+
+    @functools.cached_property
+    def _inbox(self) -> Inbox:
+        return Inbox(self.run.journal.folder)
+
+    async def start(self) -> None:
+        self._watching = asyncio.create_task(self._watch())
+        await self._take_all()
+
+    async def before_step(self) -> None:
+        await self._take_all()
+
+    async def judge(self, answer: e.Answered) -> Verdict:
+        await self._take_all()
+        if any(told.by_user and told.seq > answer.seq for told in self.run.of(e.Told)):
+            return Verdict(
+                refusal="Your answer came before the user's addition. Allow for it; call final again."
+            )
+        return Verdict()
+
+    async def finish(self, status: e.Status) -> None:
+        if self._watching:
+            self._watching.cancel()
+        if status in ("completed", "uncertain") and self._inbox.names():
+            self.run.warn("A steering message came too late for this answer. The session's next run gets it.")
+
+    async def _watch(self) -> None:
+        await self._inbox.signalled(CANCEL)
+        self.run.journal.append(e.Cancelled())
+        self.run.halt(CANCELLED)
+
+    async def _take_all(self) -> None:
+        for name in self._inbox.names():
+            if all(one.message != name for one in self.run.journal.of(e.Steered)):
+                await self._take(name)
+            self._inbox.remove(name)
+
+    async def _take(self, name: str) -> None:
+        run, message = self.run, Message("", {})
+        try:
+            message = self._inbox.read(name)
+            await run.instruct(instruction(message.text, message.inputs), message.inputs)
+        except InputError as error:
+            run.warn(f"The steering message {one_line(message.text, 60)!r} was refused: {error}")
+        run.journal.append(
+            e.Steered(message=name, text=message.text, inputs=tuple(message.inputs)), durable=True
+        )

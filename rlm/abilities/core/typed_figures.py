@@ -1,0 +1,160 @@
+"""Finds figures that reach `final` or `draft` as literals, which no computation stands behind."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
+
+from rlm.events import Answered, Drafted, StepFinished, StepStarted
+from rlm.store.journal import Events
+from rlm.support.syntax import tree_of
+
+_FIGURE = re.compile(r"(?<![\w.-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w-])")
+_WRAPPERS = frozenset({"round", "float", "int", "str", "Decimal", "abs", "sorted", "list", "tuple", "set"})
+_DEPTH = 8
+
+
+def typed_figures(code: str, code_that_set: Callable[[str], str]) -> list[str]:
+    """`code_that_set` gives the earlier step that last changed a variable."""
+    return _figures_of(_calls(code, "final", code_that_set))
+
+
+def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, list[str]]:
+    """By version: what was typed into this draft, and into those that it took with `draft.get`."""
+    calls = _calls_behind(journal, candidate)
+    earlier = [one for one in journal.of(Drafted, candidate.run) if one.seq < candidate.seq]
+    typed: dict[int, list[str]] = {}
+    for version in dict.fromkeys(_versions_taken(calls)):
+        sources = [
+            one for one in earlier if (one.version == version if version else one.value == candidate.value)
+        ]
+        typed |= typed_drafts(journal, sources[-1]) if sources else {}
+    if isinstance(candidate, Drafted) and (figures := _figures_of(calls)):
+        typed[candidate.version] = figures
+    return typed
+
+
+def setters(steps: Sequence[StepFinished]) -> Callable[[str], str]:
+    """From a variable's name to the code of the last of `steps` that changed it."""
+    return lambda name: next((step.code for step in reversed(steps) if name in step.report.changes.bound), "")
+
+
+def was_shown(figure: str, outputs: Iterable[str]) -> bool:
+    typed = Decimal(figure.replace(",", ""))
+    places = max(-int(typed.as_tuple().exponent), 2)
+    for output in outputs:
+        for match in _FIGURE.finditer(output):
+            if abs(Decimal(match[0].replace(",", "")) - typed) <= Decimal(5).scaleb(-places - 1):
+                return True
+    return False
+
+
+def _calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[ast.expr]]:
+    code = next((one.code for one in reversed(journal.of(StepStarted)) if one.step == candidate.step), "")
+    code_that_set = setters([step for step in journal.of(StepFinished) if step.seq < candidate.seq])
+    if isinstance(candidate, Answered):
+        return _calls(code, "final", code_that_set)
+    calls = _calls(code, "draft", code_that_set)
+    versions = [one.version for one in journal.of(Drafted, candidate.run) if one.step == candidate.step]
+    return [calls[versions.index(candidate.version)]] if len(calls) == len(versions) else calls
+
+
+def _calls(code: str, function: str, code_that_set: Callable[[str], str]) -> list[list[ast.expr]]:
+    """For each call to `function`, in the order written: the expressions that make up its value."""
+    tree = _parse(code)
+    values = [
+        value
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function
+        for value in (node.args or [one.value for one in node.keywords if one.arg == "value"])[:1]
+    ]
+    values.sort(key=lambda value: (value.lineno, value.col_offset))
+    return [list(_ingredients(value, tree, code_that_set, _DEPTH)) for value in values]
+
+
+def _figures_of(calls: list[list[ast.expr]]) -> list[str]:
+    found = [[figure for node in call for figure in _literals(node)] for call in calls]
+    # Of several calls, such as a `final(0)` for an empty table, one without literals may have run.
+    return list(dict.fromkeys(figure for figures in found for figure in figures)) if all(found) else []
+
+
+def _versions_taken(calls: list[list[ast.expr]]) -> Iterator[int | None]:
+    """None for one that is not written out."""
+    for node in (inner for call in calls for outer in call for inner in ast.walk(outer)):
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="draft"), attr="get"), args=args):
+                first = args[0] if args else None
+                yield first.value if isinstance(first, ast.Constant) and type(first.value) is int else None
+
+
+def _literals(node: ast.expr) -> Iterator[str]:
+    match node:
+        case ast.Constant(value=bool()):
+            pass
+        case ast.Constant(value=int() | float() as number) if abs(number) != float("inf"):
+            yield repr(number)
+        case ast.Constant(value=str(text)):
+            yield from _FIGURE.findall(text)
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
+            yield repr(-number)
+
+
+def _ingredients(
+    node: ast.expr, tree: ast.Module, code_that_set: Callable[[str], str], depth: int
+) -> Iterator[ast.expr]:
+    """What is left of `node` once containers, conversions and variables are looked through."""
+    parts: list[ast.expr] = []
+    match node:
+        case ast.BinOp(left=left, right=right) if not any(isinstance(n, ast.Name) for n in ast.walk(node)):
+            parts = [left, right]
+        case ast.JoinedStr(values=pieces):
+            parts = [piece.value for piece in pieces if isinstance(piece, ast.FormattedValue)]
+        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items) | ast.Dict(values=items):
+            parts = items
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if name in _WRAPPERS:
+            parts = node.args[:1] if isinstance(node.func, ast.Name) or name == "Decimal" else []
+        case ast.Call(func=ast.Name(id=name)) if name == "dict" or name[0].isupper():
+            parts = [*node.args, *(keyword.value for keyword in node.keywords)]
+        case ast.Call(func=ast.Attribute(attr="DataFrame" | "Series" | "array" | "float64" | "int64")):
+            parts = node.args[:1]
+        case ast.Name(id=name) if depth:
+            tree = tree if _writes(tree, name) else _parse(code_that_set(name))
+            parts = _sole_value(tree, name, before=node)
+    if not parts:
+        yield node
+    for part in parts:
+        yield from _ingredients(part, tree, code_that_set, depth - isinstance(node, ast.Name))
+
+
+def _sole_value(tree: ast.Module, name: str, before: ast.expr) -> list[ast.expr]:
+    """What `name` was last set to outright, unless something else may have changed it since."""
+    for statement in reversed(tree.body):
+        if any(node is before for node in ast.walk(statement)):
+            continue
+        match statement:
+            case (
+                ast.Assign(targets=[ast.Name(id=target)], value=value)
+                | ast.AnnAssign(target=ast.Name(id=target), value=ast.expr() as value)
+            ) if target == name:
+                return [value]
+        if _writes(statement, name):
+            break
+    return []
+
+
+def _writes(tree: ast.AST, name: str) -> bool:
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Name(id=target, ctx=ast.Store())
+                | ast.Subscript(value=ast.Name(id=target), ctx=ast.Store())
+                | ast.Attribute(value=ast.Name(id=target))
+            ) if target == name:
+                return True
+    return False
+
+
+def _parse(code: str) -> ast.Module:
+    return tree_of(code) or ast.Module([], [])

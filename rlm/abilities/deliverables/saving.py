@@ -1,0 +1,93 @@
+"""The host's side of `save`, and the files that `final` must wait for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from rlm import events as e
+from rlm.abilities import ancestry
+from rlm.abilities.ability import Ability, Function, Verdict
+from rlm.abilities.deliverables import files
+from rlm.prompts import prompt
+from rlm.support.filenames import format_of
+from rlm.support.files import replacing
+from rlm.support.threads import in_thread
+from rlm.views import artifacts
+from rlm_kernels.errors import HostCallError
+
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+
+
+class Deliverables(Ability):
+    """A child that has deliverables of its own saves them with the top run, where the user looks."""
+
+    def section(self) -> str:
+        wanted = self.run.settings.deliverables
+        return prompt("deliverables", names=", ".join(wanted)) if wanted else ""
+
+    def functions(self) -> Mapping[str, Function]:
+        doc = "save(value, filename) gives the user a .csv, .xlsx, .parquet, .json, .md, .html or .png file."
+        return {"save": Function(self.save, doc, guest="rlm.guest.saving:save")}
+
+    async def save(self, name: str, sha256: str, rows: int | None, notes: list[str]) -> None:
+        """The kernel has left the bytes in its outbox, under their hash."""
+        top = ancestry.top(self.run)
+        format_of(name)
+        if not _SHA256.fullmatch(sha256):
+            raise HostCallError("save() takes a value and a file name.")
+        target = artifacts.place(top.journal.folder, sha256, name)
+        saved = e.ArtifactSaved(
+            name=name,
+            path=str(target),
+            sha256=sha256,
+            size=await self._fetch(sha256, target),
+            step=ancestry.calling_step(self.run),
+            child=ancestry.child_id(self.run),
+            rows=rows,
+        )
+        top.journal.append(saved, durable=True)
+        for note in notes[:5]:
+            top.warn(f"{name}: {note!s:.300}")
+        await self._collect(name)
+
+    async def start(self) -> None:
+        await self._collect()  # The folder may have been named only now, on resuming.
+
+    async def judge(self, answer: e.Answered) -> Verdict:
+        saved = {one.name: one for one in self._artifacts()}
+        faults = []
+        for name in self.run.settings.deliverables:
+            if name not in saved:
+                faults.append(f"{name} has not been saved")
+            elif fault := await in_thread(files.fault_in, saved[name].path, name, saved[name].sha256):
+                faults.append(fault)
+        advice = "Call save(value, filename) for each, and then final again."
+        return Verdict(refusal=f"Your answer must wait: {'; '.join(faults)}. {advice}" if faults else None)
+
+    def _artifacts(self) -> list[artifacts.Artifact]:
+        top = ancestry.top(self.run)
+        return artifacts.artifacts_of(top.journal, top.number)
+
+    async def _fetch(self, sha256: str, target: Path) -> int:
+        for folder in (target.parents[1], target.parent):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        with replacing(target) as draft:
+            await self.run.kernel.fetch(f"outbox/{sha256}", draft)
+            if fault := await in_thread(files.fault_in, draft, target.name, sha256):
+                raise HostCallError(f"Nothing was saved: {fault}.")
+        return target.stat().st_size
+
+    async def _collect(self, name: str | None = None) -> None:
+        top = ancestry.top(self.run)
+        for artifact in self._artifacts():
+            if name not in (None, artifact.name):
+                continue
+            if top.settings.out:
+                if warning := await in_thread(files.collect, top.journal, artifact, Path(top.settings.out)):
+                    top.warn(warning)
+            elif not top.settings.persist:
+                top.warn(
+                    f"{artifact.name} is deleted with the session, which is not stored. Pass out= or --out."
+                )

@@ -1,0 +1,53 @@
+"""Which abilities a run has. One that is switched off is not imported."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+
+from rlm.abilities import ancestry
+from rlm.abilities.ability import Ability
+from rlm.abilities.core.tools import needs_catalogue
+from rlm.abilities.handle import RunHandle
+
+
+def assemble(run: RunHandle) -> list[Ability]:
+    """In the order in which they speak, wrap tool calls and judge an answer."""
+    settings, limits = run.settings, run.settings.limits
+    is_top = run.parent is None
+    switches: dict[str, object] = {
+        "core.dry_run:DryRunActions": settings.rehearse,
+        "core.answering:Answering": True,
+        "core.stalls:Stalls": True,
+        "core.inspection:Inspection": True,
+        "core.input_watch:InputWatch": True,
+        "core.cluster:Cluster": settings.cluster,
+        "core.cluster:RemoteFiles": settings.kernel,
+        "longtask.planning:Planning": settings.protocol != "off",
+        "core.distilling:Distilling": settings.distill,
+        "core.sub_calls:SubCalls": limits.sub_calls != 0,
+        "core.recursion:Recursion": ancestry.depth(run) < limits.depth and limits.sub_calls != 0,
+        "core.steering:Steering": is_top,
+        "approvals.questions:Questions": is_top,
+        "approvals.tool_approval:ToolApproval": settings.tools,
+        "deliverables.saving:Deliverables": is_top or settings.deliverables,
+        "deliverables.work_notes:WorkNotes": is_top,
+        "core.tools:Tools": settings.tools,
+        "knowledge.tool_catalogue:ToolCatalogue": needs_catalogue(run),
+        "knowledge.skills:Skills": settings.skills,
+        "knowledge.recalling:Recalling": settings.memory is not None,
+        "knowledge.playbook:Playbook": settings.playbook,
+        "knowledge.context_map:ContextMap": settings.context_map,
+        "longtask.reminders:Reminders": settings.protocol != "off",
+        "longtask.deadline:Deadline": settings.protocol == "guide" and limits.seconds,
+        "longtask.acceptance:Acceptance": settings.accept,
+        "longtask.checks:Checks": settings.protocol != "off",
+        "longtask.reviewing:Reviewing": settings.protocol == "guide",
+        "longtask.unused:Unused": settings.protocol != "guide"
+        and (settings.review or settings.horizon == "long"),
+        # Last, so that nobody is asked about a cell that another ability would refuse.
+        "approvals.plan_first:PlanFirst": settings.plan_first,
+        "knowledge.context_map:MapHelpers": settings.context_map,
+        "approvals.step_approval:StepApproval": ancestry.approves_steps(run),
+        "core.dry_run:ScriptedUser": settings.rehearse,
+    }
+    return [resolve_name(f"rlm.abilities.{home}")(run) for home, on in switches.items() if on]

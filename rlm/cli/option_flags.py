@@ -1,0 +1,86 @@
+"""The flags that set a new session's options. Most are made from the options' declarations."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlm.errors import InputError
+from rlm.options.declared import OPTIONS, Option
+from rlm_kernels.sandbox import Sandbox, obstacle
+
+if TYPE_CHECKING:
+    from rlm.options.mcp_servers import MCP
+    from rlm.options.settings import Settings
+
+
+def add(parser: argparse.ArgumentParser) -> None:
+    group = functools.cache(parser.add_argument_group)
+    for name, option in OPTIONS.items():
+        if option.flag:
+            negation, denial = ("no-", "do not ") if option.default is True else ("", "")
+            flag = f"--{negation}{name.replace('_', '-')}"
+            group(option.flag).add_argument(flag, dest=name, help=denial + option.about, **_form(option))
+
+    flag_in = {title: group(title).add_argument for title in ("session", "delivery", "knowledge")}
+    flag_in["session"]("--instructions-file", type=Path, metavar="FILE", help="text, or tuned instructions")
+    flag_in["session"]("--allow-network", action="store_true", help="open the sandbox's network")
+    for title, flag, name, metavar in (
+        ("delivery", "--deliverable", "deliverables", "FILE"),
+        ("knowledge", "--skills", "skills", "FOLDER"),
+        ("knowledge", "--mcp", "mcp", "SERVER"),
+    ):
+        about = f"{OPTIONS[name].about}; repeatable"
+        flag_in[title](flag, dest=name, action="append", metavar=metavar, help=about)
+    flag_in["knowledge"]("--mcp-approval", choices=["all", "effects"], help="which calls a person confirms")
+
+
+def applied(args: argparse.Namespace, settings: Settings) -> Settings:
+    names = ["deliverables", *(name for name, option in OPTIONS.items() if option.flag)]
+    given = {name: value for name in names if (value := getattr(args, name)) is not None}
+    if args.instructions_file:
+        if args.instructions is not None:
+            raise InputError("Give --instructions or --instructions-file, not both.")
+        given["instructions"] = args.instructions_file
+    if args.skills:
+        given["skills"] = [*settings.skills, *args.skills]
+    if args.mcp or args.mcp_approval:
+        given["mcp"] = _servers(args, settings)
+    settings = settings.chosen(**given)
+    return _with_network(settings) if args.allow_network else settings
+
+
+def _form(option: Option) -> dict[str, Any]:
+    """A flag that is not passed gives None, so that the agent's own value stays."""
+    kinds = option.alternatives
+    if bool in kinds and option.default is None:
+        return {"action": argparse.BooleanOptionalAction}
+    if bool in kinds:
+        return {"action": "store_const", "const": not option.default}
+    if choices := [one for one in kinds if isinstance(one, str)]:
+        return {"choices": choices}
+    return {"metavar": option.metavar, "type": next((one for one in (float, int) if one in kinds), None)}
+
+
+def _servers(args: argparse.Namespace, settings: Settings) -> list[MCP]:
+    servers = list(settings.updated(mcp=[*settings.mcp, *(args.mcp or ())]).mcp)
+    if not servers:
+        raise InputError("--mcp-approval needs a server: pass --mcp.")
+    return [_asking(server, args.mcp_approval) for server in servers] if args.mcp_approval else servers
+
+
+def _asking(server: MCP, which: str) -> MCP:
+    """The flag only adds to the approvals that a server already has."""
+    asks_for_more = which == "all" or server.approval not in (False, "effects")
+    return dataclasses.replace(server, approval=True if asks_for_more else "effects")
+
+
+def _with_network(settings: Settings) -> Settings:
+    if isinstance(settings.sandbox, Sandbox):
+        return settings.updated(sandbox=dataclasses.replace(settings.sandbox, network=True))
+    if settings.sandbox == "required" or (settings.sandbox == "auto" and obstacle() is None):
+        return settings.updated(sandbox=Sandbox(network=True))
+    return settings

@@ -1,1 +1,0 @@
-"""Staged delivery: runs that wait for people, act on the outside world and leave files behind."""

@@ -1,0 +1,68 @@
+"""Watches over the loop: its deadline, a cancel, and how each kind of ending is recorded."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+
+from rlm.abilities.ability import Stop
+from rlm.engine.loop import drive
+from rlm.engine.run import Run
+from rlm.errors import RLMError
+from rlm.events import RunFinished
+
+_log = logging.getLogger("rlm")
+
+
+async def conduct(run: Run) -> None:
+    """Drive the run until it ends. A cancelled caller still leaves it recorded as `halted`."""
+    halt = run.halt_request = asyncio.get_running_loop().create_future()
+    driving = asyncio.create_task(drive(run))
+    try:
+        while not (driving.done() or halt.done()):
+            if (left := run.budget.left("seconds")) is not None and left <= 0:
+                run.halt(str(run.budget.reached("seconds")))
+            await asyncio.wait(
+                [driving, halt], timeout=left and max(left, 0.05), return_when="FIRST_COMPLETED"
+            )
+    finally:
+        driving.cancel()
+        try:
+            await asyncio.wait([driving])
+        finally:  # Cancelled only now, as a child is whose deadline came with its parent's.
+            if not driving.done():
+                await asyncio.wait([driving])
+            if driving.cancelled():
+                run.halt("It was cancelled.")
+            await _finish(run, _ending(driving, run.halt_reason or ""))
+
+
+def _ending(driving: asyncio.Task[RunFinished], halt_reason: str) -> RunFinished:
+    if driving.cancelled():
+        return RunFinished(status="halted", reason=halt_reason)
+    match driving.exception():
+        case None:
+            return driving.result()
+        case Stop() as stop:
+            return RunFinished(status=stop.status, reason=str(stop))
+        case RLMError() as error:
+            return RunFinished(status="failed", reason=str(error))
+        case error:
+            _log.error("The run failed unexpectedly.", exc_info=error)
+            return RunFinished(status="failed", reason=f"{type(error).__name__}: {error}")
+
+
+async def _finish(run: Run, finished: RunFinished) -> None:
+    try:
+        await run.kernel.committed()
+    except RLMError as error:
+        run.warn(str(error))
+    for ability in run.abilities:
+        try:
+            await ability.finish(finished.status)
+        except Exception as error:
+            run.warn(f"After the run, {type(ability).__name__} failed: {error}")
+    if failure := run.session.listeners.failure:
+        run.warn(failure)
+    run.budget.clock.pause()  # People's cells go on using this budget.
+    run.journal.append(finished.model_copy(update={"seconds": run.budget.clock.elapsed}), durable=True)

@@ -1,0 +1,275 @@
+"""An open session: its journal, its kernel and its models, and the runs that use them in turn."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import dataclasses
+import shutil
+from collections.abc import AsyncIterator, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rlm import events as e
+from rlm.abilities.ability import origin
+from rlm.context import wording
+from rlm.context.prompt import Prompt
+from rlm.context.sizes import bound
+from rlm.context.transcript import Transcript
+from rlm.engine import adding, endings, host_calls, links
+from rlm.engine.listeners import Listeners, notebook_view
+from rlm.engine.models import Models, OpenModel
+from rlm.engine.run import Run
+from rlm.engine.session_kernel import SessionKernel
+from rlm.errors import CellFailed, InputError
+from rlm.models.connect import default_name
+from rlm.options.context_policy import output_chars
+from rlm.options.inputs import Inputs, check_names, path_of, unused_fields
+from rlm.options.settings import Settings
+from rlm.options.stored import to_stored
+from rlm.schema.type_text import type_text
+from rlm.store import retention
+from rlm.store.folder import SessionFolder
+from rlm.store.journal import Journal
+from rlm.views import positions
+from rlm.views.result import Result, read_result
+from rlm.views.steps import Step
+from rlm_kernels import codec
+from rlm_kernels.sandbox import Sandbox
+
+
+class OpenSession:
+    model: OpenModel
+    sub_model: OpenModel
+    prompt: Prompt
+    """These three are there once `open_models` has returned."""
+
+    def __init__(
+        self,
+        folder: SessionFolder,
+        journal: Journal,
+        settings: Settings,
+        sandbox: Sandbox | None,
+        *,
+        read: Iterable[Path] = (),
+        parent: Run | None = None,
+    ) -> None:
+        """Made by `create`, or for a stored session by `rlm.sessions.opening`."""
+        self.folder, self.journal, self.settings = folder, journal, settings
+        self.parent, self._held = parent, contextlib.ExitStack()
+        self.ancestry: tuple[str, ...] = (*(parent.session.ancestry if parent else ()), folder.id)
+        listener = settings.on_event or (None if settings.rehearse else notebook_view())
+        self.listeners: Listeners = parent.session.listeners if parent else Listeners(listener)
+        self._models: Models = parent.session._models if parent else Models()
+        self.has_models = self._busy = False
+        self._servers = contextlib.AsyncExitStack()
+        link = links.open_link(folder, settings, sandbox, read)
+        self.kernel = SessionKernel(
+            folder, journal, link, sandbox, lambda call: host_calls.serve(self.run, call)
+        )
+        self.run = Run(self, settings, journal.run)
+        """The latest run. Before the first, a stand-in that lets people's cells call tools."""
+        self.run.offer_functions()
+        journal.listen(lambda event: self.run.budget.count(event))
+        journal.listen(self.listeners)
+
+    @classmethod
+    def create(
+        cls, settings: Settings, inputs: Inputs | None, *, parent: Run | None = None, copy: bool = False
+    ) -> OpenSession:
+        """A new session, with its kernel on its way. `inputs` are only looked at, not yet added.
+
+        A `copy` waits for its parent's variables, and can write nowhere that the parent could.
+        """
+        paths = filter(None, map(path_of, check_names(inputs, settings).values()))
+        read = [path for path in paths if path.is_file()]
+        if parent and parent.settings.rehearse:
+            settings = parent.settings.rehearse.applied(settings)
+        if settings.model is None:
+            settings = settings.updated(model=default_name())
+        sandbox, warning = links.choose_sandbox(settings)
+        if parent:
+            sandbox, warning = links.child_sandbox(settings, sandbox, parent, read_only=copy)
+            read += (
+                Path(path) for one in positions.stored_inputs(parent.journal).values() for path in one.reads
+            )
+            folder = SessionFolder.create(parent.journal.folder / "children")
+        else:
+            folder = SessionFolder.create() if settings.persist else SessionFolder.temporary()
+        with contextlib.ExitStack() as held:
+            held.enter_context(folder.lock())
+            journal = held.enter_context(contextlib.closing(folder.journal(write=True)))
+            session = cls(folder, journal, settings, sandbox, read=read, parent=parent)
+            contained = dataclasses.asdict(sandbox) if sandbox else None
+            above = parent.journal.session_id if parent else None
+            journal.append(e.SessionStarted(settings=to_stored(settings), sandbox=contained, parent=above))
+            if warning:
+                journal.append(e.Warned(text=warning, lasting=True))
+            session.hold(held.pop_all())
+        if not copy:
+            session.kernel.warm_up()
+        return session
+
+    def hold(self, resources: contextlib.ExitStack) -> None:
+        """Release these when the session closes."""
+        self._held.push(resources)
+
+    @contextlib.asynccontextmanager
+    async def using(self, *, keep_open: bool = False) -> AsyncIterator[OpenSession]:
+        """Close it afterwards. A new session that never got to a run leaves nothing behind."""
+        fresh = not self.journal.of(e.Committed) and self.journal.run == 0
+        try:
+            await self._open_servers()
+            yield self
+        except BaseException:
+            await self.close(discard=fresh and self.journal.run == 0)
+            raise
+        if not keep_open:
+            await self.close()
+
+    async def open_models(self) -> None:
+        model, sub_model = await self._models.open(self.settings)
+        if self.has_models:
+            return
+        self.model, self.sub_model, self.has_models = model, sub_model, True
+        policy = self.settings.context_policy
+        most = bound(model.info, policy.budget_chars)
+        chars = output_chars(policy, model.info.context_window, most.safe_chars)
+        policy = dataclasses.replace(policy, output_chars=chars)
+        transcript = Transcript(
+            self.journal, model.ruler, policy, self.run.redact, images=model.info.takes_images
+        )
+        self.prompt = Prompt(self.journal, transcript, policy, most)
+        told = {warned.text for warned in self.journal.of(e.Warned)}
+        for notice in dict.fromkeys((*model.info.notices, *sub_model.info.notices)):
+            if notice not in told and not self.parent:
+                self.journal.append(e.Warned(text=notice, lasting=True))
+
+    async def _open_servers(self) -> None:
+        """Connect to the MCP servers, whose tools then are tools like any other."""
+        if self.settings.mcp and not any(tool.server for tool in self.settings.tools):
+            from rlm.mcp.client import with_servers
+
+            self.settings = await with_servers(self.settings, self._servers)
+            self.run = Run(self, self.settings, self.journal.run)
+            self.run.offer_functions()
+
+    async def add_inputs(self, inputs: Inputs | None) -> None:
+        await adding.add_inputs(self, inputs)
+
+    async def adapt_kernel(self, settings: Settings, read: Iterable[Path] = ()) -> None:
+        if links.widen(self.kernel.link, read, settings.limits.memory_mb):
+            await self.kernel.restart("it needed access to a new input, or another memory limit")
+
+    async def ask(self, task: str, inputs: Inputs | None = None, options: Mapping[str, Any] = {}) -> Result:
+        if not isinstance(task, str) or not task.strip():
+            raise InputError("The task must be a question or an instruction, as text.")
+        settings = self.settings.chosen(**options) if options else self.settings
+        async with self._exclusively():
+            await self.add_inputs(inputs)
+            await self.open_models()
+            warnings = unused_fields(settings, positions.stored_inputs(self.journal))
+            if self.settings.accept and not settings.accept:
+                warnings.append("accept=None switched the agent's accept= off, so nothing gated this answer.")
+            schema = settings.contract.schema
+            started = e.RunStarted(
+                task=task, settings=to_stored(settings), output=type_text(schema), output_schema=schema
+            )
+            run = Run(self, settings, self.journal.run + 1, task)
+            await run.prepare()
+            self.prompt.require_room(run.system(), wording.task(started, list(inputs or ())), new_run=True)
+            return await self._conduct(run, started, warnings)
+
+    async def resume(self, settings: Settings | None = None, decision: e.Event | None = None) -> Result:
+        """Go on with the latest run. A `decision` is journalled only once the run can go on."""
+        started, settings = self.journal.last(e.RunStarted), self._still_capped(settings or self.settings)
+        assert started
+        async with self._exclusively():
+            await asyncio.gather(self.open_models(), self.kernel.ready())
+            run, elapsed = (
+                Run(self, settings, started.run, started.task),
+                positions.seconds_spent(self.journal),
+            )
+            await run.prepare()
+            run.budget.clock.reset(elapsed)
+            if decision:
+                self.journal.append(decision, durable=True)
+            return await self._conduct(run, e.RunResumed(settings=to_stored(settings), elapsed=elapsed))
+
+    def _still_capped(self, settings: Settings) -> Settings:
+        """`Limits(steps=60)` must not lift a dollar limit. Only one that was reached can become None."""
+        latest = positions.latest_start(self.journal)
+        assert latest
+        kept = {
+            name: most
+            for name in ("tokens", "dollars")
+            if (most := latest.settings["limits"][name])
+            and getattr(settings.limits, name) is None
+            and getattr(self.run.budget, name) + 1e-12 < most
+        }
+        return settings.updated(limits=dataclasses.replace(settings.limits, **kept))
+
+    async def _conduct(self, run: Run, beginning: e.Event, warnings: Iterable[str] = ()) -> Result:
+        await self.adapt_kernel(run.settings)
+        self.run = run
+        run.offer_functions()
+        self.journal.append(beginning)
+        for warning in warnings:
+            run.warn(warning)
+        await endings.conduct(run)
+        return read_result(self.journal, run.settings.contract)
+
+    def _refuse_own_tools(self) -> None:
+        if self.folder.id in origin().waiting:
+            raise InputError("The session's kernel waits for this call. Pass the value as an argument.")
+
+    async def execute(self, code: str) -> Step:
+        self._refuse_own_tools()
+        report = await self.kernel.execute(code, self.settings.limits.step_seconds)
+        output = "\n".join(part for part in (report.output.rstrip("\n"), report.value) if part)
+        if report.status != "ok":
+            raise CellFailed("\n".join(filter(None, (output, report.error or "It passed the time limit."))))
+        plots = tuple(display.png for display in report.displays if display.png)
+        return Step(0, "", code, output, status="ok", plots=plots, seconds=report.seconds)
+
+    async def get(self, name: str) -> Any:
+        self._refuse_own_tools()
+        await self.kernel.ready()
+        return codec.decode(await self.kernel.client.get(name))
+
+    async def close(self, *, discard: bool = False) -> None:
+        """With `discard`, nothing of the session stays."""
+        keep_seconds = None if discard else self.settings.keep_seconds
+        try:
+            async with contextlib.AsyncExitStack() as closing:
+                if not self.parent:
+                    closing.push_async_callback(self._models.close)
+                    closing.push_async_callback(self.listeners.drain)
+                closing.push_async_callback(self._servers.aclose)
+                closing.push_async_callback(self.kernel.close, keep_seconds)
+                while self._busy:  # A question that is still being prepared cannot be halted yet.
+                    self.run.halt("The session was closed.")
+                    await asyncio.sleep(0.01)
+        finally:
+            self._held.close()
+            self._tidy(discard)
+
+    def _tidy(self, discard: bool) -> None:
+        if self.parent:
+            retention.drop_variables(self.folder)
+        elif discard or not self.settings.persist:
+            shutil.rmtree(
+                self.folder.path if self.settings.persist else self.folder.path.parent, ignore_errors=True
+            )
+        elif self.journal.run == 0 or positions.is_finished(self.journal):
+            retention.retain(self.folder)
+
+    @contextlib.asynccontextmanager
+    async def _exclusively(self) -> AsyncIterator[None]:
+        if self._busy:
+            raise InputError(f"Session {self.folder.id} is already answering a question. Use one at a time.")
+        self._busy = True
+        try:
+            yield
+        finally:
+            self._busy = False

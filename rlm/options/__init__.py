@@ -1,0 +1,1 @@
+"""What users set: each option, and the values that options take."""

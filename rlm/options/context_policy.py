@@ -1,0 +1,77 @@
+"""When old steps leave the prompt, and what takes their place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from rlm.errors import InputError
+from rlm.support.defaults import Default
+
+Preset = Literal["full", "checkpointed", "adaptive", "lean"]
+
+_PRESETS: dict[str, tuple[int | None, float, int]] = {
+    # budget_chars, compact_at, keep_steps
+    "full": (None, 1.0, 8),
+    "checkpointed": (40_000, 1.0, 3),
+    "adaptive": (40_000, 0.6, 2),
+    "lean": (40_000, 0.35, 1),
+}
+
+_OUTPUT_CHARS = Default(3000)
+_LARGE_WINDOW, _MOST_OUTPUT_CHARS = 32_000, 20_000
+
+
+@dataclass(frozen=True)
+class ContextPolicy:
+    """A preset, with any of its figures replaced."""
+
+    preset: Preset = "checkpointed"
+    _: KW_ONLY
+    budget_chars: int | None = None
+    """No prompt is longer. The model's window bounds it too."""
+    compact_at: float | None = None
+    """Compact when steps fill this share of the room that the task and the inputs leave."""
+    keep_steps: int | None = None
+    """At most this many recent steps stay word for word through a compaction."""
+    output_chars: int = _OUTPUT_CHARS
+    """Of one step's output, head and tail together. By default, more where the model's window is large."""
+    checkpoint: bool | Callable[[str, str], str] = True
+    """True: `sub_model` writes it. False: the runtime does, at no cost. Or a function from the last
+    checkpoint and the folded steps to the new one, all as text."""
+    show_plots: bool = False
+    """Send a step's plots to a model that takes images."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.preset, str) or self.preset not in _PRESETS:
+            raise InputError(
+                f"context_policy must be {', '.join(_PRESETS)} or a ContextPolicy, not {self.preset!r}."
+            )
+        for name, default in zip(
+            ("budget_chars", "compact_at", "keep_steps"), _PRESETS[self.preset], strict=True
+        ):
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, default)
+        if self.output_chars is None:  # As the default is stored.
+            object.__setattr__(self, "output_chars", _OUTPUT_CHARS)
+        for name, least in (("budget_chars", 1), ("keep_steps", 1), ("output_chars", 200)):
+            value = getattr(self, name)
+            if value is not None and (type(value) not in (int, Default) or value < least):
+                raise InputError(
+                    f"ContextPolicy({name}=) must be a whole number from {least}, not {value!r}."
+                )
+        if not isinstance(self.compact_at, int | float) or not 0 < self.compact_at <= 1:
+            raise InputError(
+                f"ContextPolicy(compact_at=) must be above 0 and at most 1, not {self.compact_at!r}."
+            )
+        if not isinstance(self.checkpoint, bool) and not callable(self.checkpoint):
+            raise InputError("ContextPolicy(checkpoint=) must be True, False or a function.")
+
+
+def output_chars(policy: ContextPolicy, window: int | None, prompt_chars: int) -> int:
+    """What a step's output may take, in a prompt of at most `prompt_chars`."""
+    if not isinstance(policy.output_chars, Default) or (window or 0) < _LARGE_WINDOW:
+        return policy.output_chars
+    assert policy.compact_at
+    return max(policy.output_chars, min(int(prompt_chars * policy.compact_at * 0.3), _MOST_OUTPUT_CHARS))

@@ -1,0 +1,40 @@
+"""Checks the inputs that a caller names, before any is read."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from contextfields.options import Table
+from rlm.errors import InputError
+from rlm.options.settings import Settings
+from rlm.support.names import require_usable
+
+Inputs = Mapping[str, object]
+
+
+def check_names(inputs: object, settings: Settings) -> Inputs:
+    if not isinstance(inputs, Mapping | None):
+        raise InputError(
+            f'inputs maps names to values, as in {{"ledger": frame}}; it is a {type(inputs).__name__}.'
+        )
+    for name in inputs or {}:
+        if require_usable(name, "input") in (tool.name for tool in settings.tools):
+            raise InputError(f"The input {name!r} has the name of a tool. Choose another.")
+    return inputs or {}
+
+
+def unused_fields(settings: Settings, inputs: Collection[str]) -> list[str]:
+    """Warnings, since not all of an agent's runs have every input. A likely misspelling is an error."""
+    warnings, without_field = [], set(inputs) - settings.context_fields.keys()
+    for name, policy in settings.context_fields.items():
+        if name not in inputs:
+            warnings.append(f"context_fields names {name!r}, which is not one of the inputs.")
+            if not policy.samples or difflib.get_close_matches(name, without_field, cutoff=0.8):
+                raise InputError(warnings[-1])
+    return warnings
+
+
+def path_of(value: object) -> Path | None:
+    if isinstance(value, Table):
+        return Path(value.path).absolute()
+    return value.absolute() if isinstance(value, Path) else None

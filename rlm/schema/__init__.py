@@ -1,0 +1,1 @@
+"""Checks values against declared types, and words those types for a model."""

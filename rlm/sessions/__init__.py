@@ -1,0 +1,1 @@
+"""Opening, resuming and controlling sessions: what the public entry points and the commands do."""

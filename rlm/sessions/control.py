@@ -1,0 +1,146 @@
+"""Steers or cancels a run from outside, whether or not it has a live host."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from contextfields.loading import load
+from contextfields.options import Table
+from rlm import events as e
+from rlm.abilities.core.steering import CANCELLED, instruction
+from rlm.errors import InputError, RLMError
+from rlm.store.folder import SessionFolder
+from rlm.store.inbox import CANCEL, Inbox, Message
+from rlm.store.journal import Events
+from rlm.support.names import require_usable
+from rlm.support.threads import run_blocking
+from rlm.views import positions
+from rlm.views.listing import state_of
+from rlm_kernels.local.supervisor_client import SupervisorClient
+
+if TYPE_CHECKING:
+    from rlm.engine.open_session import OpenSession
+
+_PATIENCE_SECONDS = 60
+
+
+def steer(session_id: str, text: str, inputs: Mapping[str, Path | Table] | None = None) -> None:
+    """Whatever can be checked without the host is checked here, so that the sender hears of it."""
+    folder = _top_session(session_id)
+    journal = folder.read()
+    if positions.is_finished(journal):
+        raise InputError(f"The run of session {folder.id} has finished, so it cannot be steered.")
+    _require_text(text)
+    _require_room(journal, text)
+    for name, given in (inputs or {}).items():
+        require_usable(name, "input")
+        if not isinstance(given, Path | Table):
+            raise InputError(f"The input {name!r} must be a Path or a Table to reach another process.")
+        load(given)
+    Inbox(folder.path).post(Message(text, inputs or {}))
+
+
+def steer_open(session: OpenSession, text: str, added: Mapping[str, object]) -> None:
+    """In the host's own process and on its loop, after `added` have been added as inputs."""
+    _require_text(text)
+    session.prompt.require_room(session.run.system(), text := instruction(text, added))
+    Inbox(session.folder.path).post(Message(text, {}))
+
+
+async def steer_with_inputs(session: OpenSession, text: str, inputs: Mapping[str, object] | None) -> None:
+    _require_text(text)
+    await session.open_models()
+    session.prompt.require_room(session.run.system(), text)
+    await session.add_inputs(inputs)
+    steer_open(session, text, inputs or {})
+
+
+def cancel(session_id: str) -> list[str]:
+    """Stop the run and any kept kernel, and keep the state. Returns which of the two were stopped."""
+    folder = _top_session(session_id)
+    stopped = ["run"] if _halt_live_run(folder) else []
+    if not _is_released(folder, seconds=10 if stopped or _state(folder) == "waiting" else 0):
+        if stopped:
+            return stopped  # Its session is open in a program, and the kernel is that program's.
+        raise InputError(f"Session {folder.id} is open in another program, and has no run in progress.")
+    with folder.lock(), contextlib.closing(folder.journal(write=True)) as journal:
+        if (state := state_of(journal, driven=False)) in ("waiting", "interrupted"):
+            seconds = positions.seconds_spent(journal)
+            journal.append(e.Cancelled())
+            journal.append(e.RunFinished(status="halted", reason=CANCELLED, seconds=seconds), durable=True)
+            stopped = ["run"]
+        if kernel := folder.live_kernel():
+            run_blocking(_end_kernel(kernel.parent))
+            stopped.append("kernel")
+    if not stopped:
+        raise InputError(f"Session {folder.id} is {state}, so there is nothing to cancel.")
+    return stopped
+
+
+def _halt_live_run(folder: SessionFolder) -> bool:
+    inbox, deadline = Inbox(folder.path), time.monotonic() + _PATIENCE_SECONDS
+    with contextlib.closing(folder.journal()) as journal:
+        known = len(journal.events)
+        try:
+            while folder.is_driven() and _is_under_way(journal):
+                if time.monotonic() > deadline:
+                    raise RLMError(f"The host of session {folder.id} did not stop in {_PATIENCE_SECONDS} s.")
+                inbox.signal(CANCEL)
+                time.sleep(0.05)
+                journal.refresh()
+        finally:
+            inbox.take(CANCEL)
+        journal.refresh()
+        heard = any(isinstance(event, e.Cancelled) for event in journal.since(known))
+        return heard and not positions.is_finished(journal)
+
+
+def _is_under_way(journal: Events) -> bool:
+    began = positions.latest_start(journal)
+    finished = journal.last(e.RunFinished)
+    return began is not None and not (finished and finished.seq > began.seq)
+
+
+def _state(folder: SessionFolder) -> str:
+    return state_of(folder.read(), driven=True)
+
+
+def _is_released(folder: SessionFolder, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while (driven := folder.is_driven()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return not driven
+
+
+async def _end_kernel(runtime: Path) -> None:
+    if supervisor := await SupervisorClient.join(runtime):
+        supervisor.order("keep", seconds=None)
+        await supervisor.hang_up(wait=True)
+
+
+def _top_session(session_id: str) -> SessionFolder:
+    folder = SessionFolder.find(session_id)
+    if folder.path.parent.name == "children":
+        raise InputError(
+            f"Session {folder.id} is a child agent's. Use its parent, {folder.path.parents[1].name}."
+        )
+    return folder
+
+
+def _require_text(text: object) -> None:
+    if not isinstance(text, str) or not text.strip():
+        raise InputError("Steering takes a correction or an instruction, as text.")
+
+
+def _require_room(journal: Events, text: str) -> None:
+    """Only the host can measure exactly. It warns of a message that passes here and still cannot fit."""
+    bound = journal.last(e.BudgetChecked)
+    if bound and len(text) > (most := min(bound.max_chars or 10**9, 4 * (bound.max_tokens or 10**9)) // 2):
+        raise InputError(
+            f"The text has {len(text):,} characters, and this run's prompt has room for about {most:,}. "
+            "An instruction is never cut: put it in a file, and pass that as NAME=PATH."
+        )

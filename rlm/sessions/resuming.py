@@ -1,0 +1,122 @@
+"""Goes on with a waiting run, given the decision that it waits for."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from typing import Any
+
+from rlm import events as e
+from rlm.abilities.approvals.decisions import decision
+from rlm.abilities.approvals.tool_approval import approved_call
+from rlm.engine.open_session import OpenSession
+from rlm.errors import InputError
+from rlm.options.settings import Settings
+from rlm.sessions import opening
+from rlm.store.folder import SessionFolder
+from rlm.store.inbox import Inbox
+from rlm.store.journal import Events
+from rlm.views import positions
+from rlm.views.listing import state_of
+from rlm.views.pending import decision_on, is_cancelled, open_request, pending_of
+from rlm.views.result import Result, read_result
+
+_CLOSING_SECONDS = 20
+"""For a host that has asked to save its variables and let go of the session."""
+
+
+def session_of(reference: str) -> str:
+    """`reference` is the id of a session or of one of its requests."""
+    return reference.partition("-")[0] if isinstance(reference, str) else reference
+
+
+def checked(reference: str, approve: object, answer: object) -> e.RequestDecided:
+    """The decision as it would be journalled. Raises `InputError`, having changed nothing."""
+    folder = SessionFolder.find(session_of(reference))
+    number = reference.partition("-")[2]
+    return _decide(folder.read(), f"{folder.id}-{number}" if number else None, approve, answer)
+
+
+async def resume(
+    settings: Settings, reference: str, approve: object = None, answer: object = None, **options: Any
+) -> Result:
+    if approve is None and answer is None:
+        return await opening.resume(settings, session_of(reference), **options)
+    request = checked(reference, approve, answer).request
+    await _await_host(SessionFolder.find(session_id := session_of(request)), request, approve, answer)
+    options = {name: value for name, value in options.items() if value is not None}
+    async with (await opening.reopen(settings, session_id, for_run=True, **options)).using() as session:
+        return await _go_on(session, session.settings, request, approve, answer)
+
+
+async def resume_open(session: OpenSession, approve: object, answer: object, **options: Any) -> Result:
+    """In a session that is open here. The run's own options, such as its output type, still hold."""
+    if session.journal.run == 0:
+        raise InputError(f"Session {session.folder.id} has no run to resume.")
+    options = {name: value for name, value in options.items() if value is not None}
+    settings = opening.settings_of(session.journal, session.run.settings, for_run=True).updated(**options)
+    if approve is not None or answer is not None:
+        return await _go_on(session, settings, None, approve, answer)
+    if positions.is_finished(session.journal):
+        return read_result(session.journal, settings.contract)
+    opening.require_code(session.journal, settings)
+    return await session.resume(settings)
+
+
+async def _go_on(
+    session: OpenSession, settings: Settings, request: str | None, approve: object, answer: object
+) -> Result:
+    decided = _decide(
+        session.journal, request, approve, answer
+    )  # Again, now that no other process can write.
+    opening.require_code(session.journal, settings)
+    if (asked := open_request(session.journal)) and asked.kind == "tool" and decided.approved:
+        approved_call(settings, asked)
+    return await session.resume(settings, decided)
+
+
+async def _await_host(folder: SessionFolder, request: str, approve: object, answer: object) -> None:
+    inbox, deadline = Inbox(folder.path), time.monotonic() + _CLOSING_SECONDS
+    with contextlib.closing(folder.journal()) as journal:
+        try:
+            while folder.is_driven():
+                if time.monotonic() > deadline:
+                    raise InputError(
+                        f"Session {folder.id} is still open in its program. Decide there, with "
+                        "session.resume(), or try again once it has closed."
+                    )
+                inbox.signal(request)
+                await asyncio.sleep(0.05)
+                journal.refresh()
+                _decide(journal, request, approve, answer)
+        finally:
+            inbox.take(request)
+
+
+def _decide(journal: Events, request: str | None, approve: object, answer: object) -> e.RequestDecided:
+    pending = pending_of(journal)
+    if pending is None or request not in (None, pending.id):
+        raise InputError(f"{_why_not(journal, request)} Nothing was changed.")
+    return decision(pending, approve, answer, "resume")
+
+
+def _why_not(journal: Events, request: str | None) -> str:
+    session, requests = journal.session_id, journal.of(e.Requested)
+    asked = (
+        next((one for one in requests if one.id == request), None) if request else journal.last(e.Requested)
+    )
+    if request and asked is None:
+        return f"Session {session} has no request {request}."
+    if is_cancelled(journal) and open_request(journal):
+        return f"Session {session} was cancelled. `rlm resume {session}` puts its request again."
+    state = state_of(journal, driven=False)
+    now = f"Session {session} is " + ("not waiting." if state == "interrupted" else f"{state}, not waiting.")
+    if pending := pending_of(journal):
+        now = f"Session {session} now waits for request {pending.id}."
+    if asked is None:
+        return now
+    if (decided := decision_on(journal, asked)) is None:
+        return f"Request {asked.id} has lapsed. {now}"
+    verb = "rejected" if not decided.approved else "answered" if decided.answer else "approved"
+    return f"Request {asked.id} was already {verb}. {now}"

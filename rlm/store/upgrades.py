@@ -1,0 +1,32 @@
+"""Gives the events of format 1 the fields that it had only as prose.
+
+The wording here is that format's, and so never changes. Nothing else may read meaning out of prose.
+"""
+
+import re
+from typing import Any
+
+_TABULAR = re.compile(r"(pyarrow|polars) |DataFrame|DuckDB relation|Database|Series|ndarray")
+_LENGTH = re.compile(r"[\w ]+, (?:shape \()?(\d+(?:,\d{3})*)(?!\d|,\d| column| table)")
+_CHANGED_INPUT = re.compile(r"The input `.*The original is `inputs\.(\w+)`\.")
+_EXCEPTION = re.compile(r"^(\w+)(?::.*)?$", re.MULTILINE)
+
+
+def upgrade(kind: str, fields: dict[str, Any]) -> None:
+    """In place. A resumed session has events of both formats, so each is known by the field that it lacks."""
+    if kind == "person_ran":
+        fields.setdefault("helper", fields["cell"]["code"].startswith("# A helper from the context map\n"))
+    elif kind == "answer_refused":
+        fields.setdefault("cause", "checks" if fields["reason"].startswith("final() is on hold") else "")
+    elif kind == "inputs_added":
+        for stored in (one for one in fields["inputs"] if "tabular" not in one):
+            length = _LENGTH.match(stored["shape"])
+            stored["tabular"] = bool(_TABULAR.match(stored["shape"]))
+            stored["length"] = length and int(length[1].replace(",", ""))
+    elif kind == "step_finished" and "cause" not in (report := fields["report"]):
+        if exception := _EXCEPTION.search(report["error"] or ""):
+            report["cause"], report["error_type"] = exception[0], exception[1]
+        notes = filter(None, map(_CHANGED_INPUT.fullmatch, report["notes"]))
+        report["changed_inputs"] = {note[1]: note[0] for note in notes}
+        bound = report["changes"]["bound"]
+        report["changes"]["functions"] = [name for name, shape in bound.items() if shape == "function"]

@@ -1,0 +1,22 @@
+"""Shortening text, with a sign of what was left out."""
+
+
+def one_line(text: str, chars: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def clip(text: str, chars: int, where: str = "") -> str:
+    """At most `chars` long: the head and the tail, around the amount left out and `where` to read it."""
+    if len(text) <= chars:
+        return text
+    for advice in (f"; {where}" if where else "", ""):
+        keep = chars - len(_gap(len(text), advice))
+        if keep >= 0:
+            head, tail = keep - keep // 2, keep // 2
+            return text[:head] + _gap(len(text) - keep, advice) + text[len(text) - tail :]
+    return "…"[:chars]
+
+
+def _gap(omitted: int, advice: str) -> str:
+    return f"\n[… {omitted:,} characters left out{advice} …]\n"

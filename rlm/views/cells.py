@@ -1,0 +1,177 @@
+"""Everything that shaped the kernel's variables up to a run's answer, in order, read from the journal."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from rlm import events as e
+from rlm.store.journal import Events
+from rlm.views.lineage import Lineage
+from rlm.views.steps import Step, steps_of
+from rlm_kernels.reports import Changes, StepReport
+
+Functions = Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """A step, or a person's cell, whose number is 0."""
+
+    step: Step
+    run: int
+    needed: bool
+    """The answer depends on it, as far as the variables that cells read and changed can tell."""
+    report: StepReport | None = None
+    changes: Changes = field(default_factory=Changes)
+    functions: Functions = field(default_factory=dict)
+    helper: bool = False
+    answers: bool = False
+    refusal: str = ""
+    """Why the answer that it gave was sent back."""
+
+    @property
+    def title(self) -> str:
+        if self.helper:
+            return "A stored helper"
+        return f"Step {self.step.number}" if self.step.number else "A person's cell"
+
+    @property
+    def changed(self) -> tuple[str, ...]:
+        return (*self.changes.bound, *self.changes.deleted)
+
+    @property
+    def sets(self) -> str:
+        """The variables that it bound, modules aside."""
+        return ", ".join(name for name, shape in self.changes.bound.items() if shape)
+
+    @property
+    def printed(self) -> str:
+        """Its output, less the text that only stands in for a table or a plot."""
+        report = self.report
+        if report is None or not report.displays or self.step.status == "undone":
+            return self.step.output
+        plots = {one.stand_in for one in report.displays if one.png}
+        lines = [line for line in report.output.splitlines() if line not in plots]
+        stands_in = any(one.rows for one in report.displays) or (report.value or "").startswith(("<", "[<"))
+        return "\n".join([*lines, *([] if stands_in or not report.value else [report.value])])
+
+    @property
+    def remark(self) -> str:
+        line = f" at line {self.report.line}" if self.report and self.report.line else ""
+        remarks = {
+            "error": f"failed{line}",
+            "timeout": f"timed out{line}",
+            "stopped": "" if self.answers else f"stopped{line}",
+            "undone": "rolled back",
+            "not_run": "not run",
+        }
+        return "its answer was sent back" if self.refusal else remarks.get(self.step.status, "")
+
+    @property
+    def rerun(self) -> str:
+        """The code to run again, if any.
+
+        A step also acts through files and modules, which `needed` cannot see, so every step counts.
+        A person's cell may do anything, so it counts only if it left something behind.
+        """
+        step = self.step
+        if not step.number:
+            return step.code if self.needed or (self.changed and step.status == "ok") else ""
+        if step.status == "timeout":
+            return _before(step.code, self.report.line if self.report else None)
+        return "" if step.status in ("undone", "not_run") else step.code
+
+
+@dataclass(frozen=True, kw_only=True)
+class Binding:
+    """What the host did to the variables itself."""
+
+    inputs: tuple[e.StoredInput, ...] = ()
+    values: Mapping[str, Any] = field(default_factory=dict)
+    """Encoded."""
+    lost: tuple[str, ...] = ()
+
+
+class RunCells:
+    def __init__(self, events: Events, run: int | None = None) -> None:
+        """Of `run`, by default the latest, with the earlier runs whose variables it inherited."""
+        self.events, self.run = events, events.run_numbered(run)
+        finished = events.last(e.RunFinished, self.run)
+        accepted = finished.answer if finished else None
+        self.answer = next((one for one in events.of(e.Answered, self.run) if one.seq == accepted), None)
+        end = finished.seq if finished and self.answer else len(events.events)
+        self._past = [event for event in events.events[:end] if event.run <= self.run]
+        self.entries: list[Cell | Binding] = list(self._read())
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [entry for entry in self.entries if isinstance(entry, Cell)]
+
+    @property
+    def inputs(self) -> list[e.StoredInput]:
+        """A name comes twice if it was given again for a later question."""
+        return [stored for entry in self.entries if isinstance(entry, Binding) for stored in entry.inputs]
+
+    @property
+    def calls(self) -> list[e.HostCalled]:
+        again = {cell.step.number for cell in self.cells if cell.rerun}
+        return [one for one in self._past if isinstance(one, e.HostCalled) and (one.step or 0) in again]
+
+    @property
+    def had_cluster(self) -> bool:
+        """Its tables are then Dask DataFrames again when it is re-run, though computed in one process."""
+        return bool(self.events.of(e.SessionStarted)[0].settings.get("cluster"))
+
+    def _read(self) -> Iterator[Cell | Binding]:
+        steps = {step.number: step for step in steps_of(self.events)}
+        ended = {event.step: event for event in self._past if isinstance(event, e.StepFinished)}
+        refusals = {event.step: event.reason for event in self.events.of(e.AnswerRefused)}
+        answering = {event.step for event in self.events.of(e.Answered)}
+        last = ended.get(self.answer.step) if self.answer else None
+        needed = Lineage(self._past).ancestors([last.seq] if last else [])
+        offered = (event.functions for event in self.events.of(e.StepStarted))
+        functions: Functions = next(filter(None, offered), {})
+        for event in self._past:
+            if isinstance(event, e.StepStarted) and event.functions:
+                functions = event.functions
+            match event:
+                case e.InputsAdded():
+                    yield Binding(inputs=event.inputs)
+                case e.Committed() if event.values:
+                    yield Binding(values=event.values)
+                case e.KernelRestored() if event.lost:
+                    yield Binding(lost=tuple(event.lost))
+                case e.StepFinished(report=report):
+                    yield Cell(
+                        step=steps[event.step],
+                        run=event.run,
+                        needed=event.seq in needed,
+                        report=report,
+                        changes=report.changes,
+                        functions=functions,
+                        answers=event.step in answering,
+                        refusal=refusals.get(event.step, ""),
+                    )
+                case e.StepStarted() | e.ReplyRefused() if event.step not in ended:
+                    yield Cell(step=steps[event.step], run=event.run, needed=False)
+                case e.PersonRan(cell=cell):
+                    yield Cell(
+                        step=Step(0, "", cell.code, status="error" if cell.failed else "ok"),
+                        run=event.run,
+                        needed=event.seq in needed,
+                        changes=cell.changes,
+                        helper=event.helper,
+                        functions=functions,
+                    )
+
+
+def _before(code: str, line: int | None) -> str:
+    """The statements that had finished when `line` was interrupted."""
+    try:
+        done = [node for node in ast.parse(code).body if (node.end_lineno or 0) < (line or 0)]
+    except SyntaxError:
+        return ""
+    return "\n".join(code.split("\n")[: done[-1].end_lineno]) if done else ""

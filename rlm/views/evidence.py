@@ -1,0 +1,99 @@
+"""`Result.evidence`: what was observed in a run, and what was only said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from rlm import events as e
+from rlm.store.journal import Events
+from rlm.views.candidates import name_of
+from rlm.views.check_states import CheckState, CheckStates
+from rlm.views.checkpoints import as_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    kind: Literal["check", "accept", "plan", "draft", "review", "summary"]
+    observed: bool
+    """True for a check that is still fresh, and for what `accept=` said. All else is a claim."""
+    text: str
+    status: str = ""
+    """A check is passed, failed, stale, constant, replaced, retired or undone; `accept` is passed or
+    failed; a review is ready, repairable, uncertain or unavailable; a plan has its intent."""
+    step: int
+    detail: str = ""
+    condition: str = ""
+    """A check's code."""
+    reads: tuple[str, ...] = ()
+    candidate: str | None = None
+    """What it is about, such as "draft 2"."""
+
+    def __str__(self) -> str:
+        heading = " ".join(filter(None, (self.kind, self.status)))
+        detail = f" ({self.detail})" if self.detail else ""
+        return f"{'observed' if self.observed else 'claim'}, step {self.step}, {heading}: {self.text}{detail}"
+
+
+def evidence_of(events: Events, run: int) -> list[Evidence]:
+    """In the order in which it came about."""
+    found = [(state.check.seq, _of_check(state)) for state in CheckStates(events, run).all()]
+    latest = events.last(e.Answered, run)
+    for event in events.of(e.LongTaskEvent, run):
+        if item := _of_event(event, latest.step if latest else None):
+            found.append((event.seq, item))
+    found += _last_summary(events, run)
+    return [item for _, item in sorted(found, key=lambda pair: pair[0])]
+
+
+def _of_check(state: CheckState) -> Evidence:
+    check = state.check
+    return Evidence(
+        kind="check",
+        observed=state.standing in ("passed", "failed"),
+        text=check.claim,
+        status=state.standing,
+        step=check.step,
+        detail=state.why,
+        condition=check.condition,
+        reads=check.reads,
+        candidate=name_of(state.candidate) if state.candidate else None,
+    )
+
+
+def _of_event(event: e.LongTaskEvent, last_answer: int | None) -> Evidence | None:
+    step, answer = event.step, f"the answer of step {event.step}"
+    match event:
+        case e.PlanDecided(charter=charter):
+            text = charter.milestone or charter.objective or "; ".join(event.next) or event.reason
+            detail = event.reason if event.plan == "continue" else f"a new plan: {event.reason}"
+            return Evidence(
+                kind="plan", observed=False, text=text, status=event.intent, step=step, detail=detail
+            )
+        case e.Drafted():
+            name = name_of(event)
+            return Evidence(kind="draft", observed=False, text=event.note or name, step=step, candidate=name)
+        case e.Reviewed():
+            text, status = event.findings or "No findings.", event.verdict or "unavailable"
+            return Evidence(
+                kind="review", observed=False, text=text, status=status, step=step, candidate=answer
+            )
+        case e.AcceptJudged():
+            return Evidence(
+                kind="accept",
+                observed=True,
+                text="; ".join(event.missing) or "The caller's accept= took the answer.",
+                status="failed" if event.missing else "passed",
+                step=step,
+                detail="" if step == last_answer else "another answer followed",
+                candidate=answer,
+            )
+    return None
+
+
+def _last_summary(events: Events, run: int) -> Iterator[tuple[int, Evidence]]:
+    if written := events.last(e.CheckpointWritten, run):
+        steps = (one.step for one in reversed(events.of(e.StepStarted)) if one.seq < written.seq)
+        text = as_text(written.checkpoint)
+        yield written.seq, Evidence(kind="summary", observed=False, text=text, step=next(steps, 0))

@@ -1,0 +1,26 @@
+"""Whether the files of an input are still as the journal has them."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from rlm import events as e
+
+
+def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator[str]:
+    """Files of an input that are no longer as they were when it was loaded."""
+    for file in stored.files:
+        try:
+            now = Path(file.path).stat()
+            settled = now.st_ctime_ns == file.mtime_ns or now.st_ctime <= unchanged_until
+            if settled and (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns):
+                continue  # Untouched. A time that was set back shows in ctime.
+            if file.sha256 is None:
+                same = (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns)
+            else:
+                with Path(file.path).open("rb") as data:
+                    same = hashlib.file_digest(data, "sha256").hexdigest() == file.sha256
+        except OSError:
+            same = False
+        if not same:
+            yield file.path

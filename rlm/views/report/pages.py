@@ -1,0 +1,83 @@
+"""HTML: the report, and the views inside a notebook. Whatever a template prints is escaped."""
+
+from __future__ import annotations
+
+import datetime as dt
+import functools
+import itertools
+import re
+from importlib import resources
+
+import jinja2
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+
+from rlm.support.plain import printable
+from rlm.support.text import clip, one_line
+from rlm.views.cells import Cell
+from rlm.views.report.blocks import grid_of
+from rlm.views.report.chart import charts
+from rlm.views.report.run_report import RunReport
+
+_REPORT_ROWS, _NOTEBOOK_ROWS = 5000, 20
+_BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
+
+
+def report(report: RunReport) -> str:
+    """One file that loads nothing and runs nothing."""
+    drawn = charts(report.events, report.work.run)
+    return render("report.html", d=report, groups=_groups(report), charts=drawn, rows=_REPORT_ROWS)
+
+
+def result_view(report: RunReport) -> str:
+    return render("result.html", d=report, groups=_groups(report), rows=_NOTEBOOK_ROWS)
+
+
+def render(template: str, /, **values: object) -> str:
+    return printable(_environment().get_template(template).render(values))
+
+
+def is_base64(text: str) -> bool:
+    """A plot comes from the kernel, which may send anything."""
+    return bool(_BASE64.fullmatch(text))
+
+
+def _groups(report: RunReport) -> list[tuple[bool, list[Cell]]]:
+    return [(shown, list(cells)) for shown, cells in itertools.groupby(report.cells, report.is_prominent)]
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "python": _highlighted,
+        "grid": grid_of,
+        "clip": clip,
+        "one_line": one_line,
+        "moment": _moment,
+        "count": "{:,}".format,
+    }
+    environment.tests["base64"] = is_base64
+    environment.globals["stylesheet"] = _stylesheet
+    return environment
+
+
+def _stylesheet(name: str) -> Markup:
+    return Markup(resources.files(__package__).joinpath("templates", name).read_text("utf-8"))
+
+
+def _highlighted(code: str) -> Markup:
+    return Markup(highlight(code, PythonLexer(), HtmlFormatter(nowrap=True)).rstrip("\n"))
+
+
+def _moment(time: float) -> str:
+    moment = dt.datetime.fromtimestamp(time, dt.UTC)
+    return f"{moment.day} {moment:%B %Y, %H:%M} UTC"

@@ -1,0 +1,156 @@
+"""What the terminal view, the report and the notebook view all say of a run."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from rlm import events as e
+from rlm.support.plain import as_json
+from rlm.support.text import one_line
+from rlm.views.actions import Action, actions_of
+from rlm.views.cells import Cell, RunCells
+from rlm.views.listing import state_of
+from rlm.views.pending import next_commands
+from rlm.views.report.blocks import Block, block_of
+from rlm_kernels import codec
+
+if TYPE_CHECKING:
+    from rlm.views.result import Result
+
+_NAMED_CELLS, _NAMED_CALLS = 4, 5
+_UNFINISHED = {
+    "running": "It has not ended yet.",
+    "interrupted": "Its host process ended. `rlm resume` goes on with it.",
+    "open": "No question has been asked yet.",
+    "empty": "No question was asked.",
+}
+
+
+class RunReport:
+    def __init__(self, result: Result, *, driven: bool | None = None) -> None:
+        """For a result read from the store, `driven` is whether a process works on its session now."""
+        self.result, self.events, self._driven = result, result._events, bool(driven)
+        self.work = RunCells(self.events, result._run or None)
+        self.started = self.events.last(e.RunStarted, self.work.run)
+        is_latest = self.work.run == self.events.run and driven is not None
+        self.state = state_of(self.events, driven=self._driven) if is_latest else result.status
+
+    @property
+    def question(self) -> str:
+        return self.started.task if self.started else ""
+
+    @property
+    def reason(self) -> str:
+        return _UNFINISHED.get(self.state, self.result.reason)
+
+    @property
+    def answer_heading(self) -> str:
+        """Empty where there is neither an answer nor a draft."""
+        if self.result.answered:
+            return "Answer"
+        return "" if self.result.candidate is None else "Best draft, not accepted"
+
+    def answer(self, most_rows: int) -> Block:
+        return block_of(self.result.candidate, most_rows)
+
+    @property
+    def models(self) -> str:
+        return ", ".join(self.result.usage.by_model)
+
+    @property
+    def seconds(self) -> float | None:
+        finished = self.events.last(e.RunFinished, self.work.run)
+        return finished.seconds if finished else None
+
+    @property
+    def totals(self) -> str:
+        count = len(self.result.steps)
+        took = "" if self.seconds is None else f", {self.seconds:,.1f} s"
+        return f"{count:,} step{'s' * (count != 1)}, {self.result.usage}{took}"
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """This run's, and those of earlier runs that its answer builds on."""
+        return [cell for cell in self.work.cells if cell.run == self.work.run or cell.needed]
+
+    def is_prominent(self, cell: Cell) -> bool:
+        """Otherwise it is folded away. Without an answer, only failures are known to be dead ends."""
+        if self.work.answer is None:
+            return cell.step.status in ("ok", "stopped") or cell is self.cells[-1]
+        if self.work.answer.warnings and cell.step.output and not cell.remark:
+            return True  # A figure that was typed into the answer may have been read here.
+        return cell.needed or bool(cell.step.plots) or cell.step.number in self._steps_on_record
+
+    @cached_property
+    def _steps_on_record(self) -> set[int | None]:
+        """Those to which a file, a check or an action refers."""
+        files = {file.step for file in self.result.artifacts}
+        checks = {item.step for item in self.result.evidence if item.kind == "check"}
+        return files | checks | {action.step for action in self.actions}
+
+    def folded(self, cells: Sequence[Cell]) -> str:
+        """One line for neighbouring cells that are folded away."""
+        if len(cells) > _NAMED_CELLS:
+            failed = sum(cell.step.status not in ("ok", "stopped") for cell in cells)
+            remark = f" ({failed} did not run through)" if failed else ""
+            names = f"{cells[0].title} to {cells[-1].title.lower()}{remark}"
+        else:
+            names = ", ".join(cell.title + (cell.remark and f" ({cell.remark})") for cell in cells)
+        if not self.work.answer:
+            return names
+        return f"{names}: the answer uses no variable from {'it' if len(cells) == 1 else 'these'}"
+
+    @property
+    def next_command(self) -> str:
+        return next_commands(self.result.pending) if self.result.pending else ""
+
+    @property
+    def instructions(self) -> list[str]:
+        """What the user added in mid-run, which is as much a part of the task as the question."""
+        return [told.text for told in self.events.of(e.Told, self.work.run) if told.by_user]
+
+    @property
+    def actions(self) -> list[Action]:
+        return actions_of(self.events, self.work.run, live=self._driven)
+
+    @staticmethod
+    def call_of(action: Action) -> str:
+        return _call(action.tool, action.arguments)
+
+    def received(self, cell: Cell) -> list[str]:
+        """What a step got from outside the kernel, which a re-run takes on trust."""
+        calls = self._calls_by_step.get(cell.step.number, [])
+        tools = [call for call in calls if isinstance(call, e.ToolCalled)]
+        lines = [
+            f"{one_line(_call(call.name, codec.decode(call.arguments)), 150)} "
+            + one_line(
+                f"failed: {call.error}" if call.error else f"gave {_json(codec.decode(call.result))}", 200
+            )
+            for call in tools[:_NAMED_CALLS]
+        ]
+        counts = {
+            "more tool call": len(tools) - len(lines),
+            "sub-call": sum(isinstance(call, e.ModelCalled) for call in calls),
+            "child agent": sum(isinstance(call, e.ChildStarted) for call in calls),
+        }
+        return lines + [f"{count:,} {what}{'s' * (count > 1)}" for what, count in counts.items() if count]
+
+    @cached_property
+    def _calls_by_step(self) -> dict[int | None, list[e.Event]]:
+        found: dict[int | None, list[e.Event]] = {}
+        for event in self.events.events:
+            match event:
+                case e.ToolCalled() | e.ModelCalled(role="sub") | e.ChildStarted(role="child"):
+                    found.setdefault(event.step, []).append(event)
+        return found
+
+
+def _call(tool: str, arguments: Mapping[str, object]) -> str:
+    return f"{tool}({', '.join(f'{name}={_json(value)}' for name, value in arguments.items())})"
+
+
+def _json(value: object) -> str:
+    return json.dumps(as_json(value), ensure_ascii=False)

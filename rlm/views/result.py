@@ -1,0 +1,144 @@
+"""What a run gives back, read from the journal."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic
+
+from typing_extensions import TypeVar
+
+from rlm.errors import RunIncomplete
+from rlm.events import (
+    Answered,
+    InputsAdded,
+    LongTaskEvent,
+    RequestDecided,
+    RunFinished,
+    RunResumed,
+    Spending,
+    Status,
+    Warned,
+)
+from rlm.schema.contracts import Contract, Mismatch
+from rlm.store.journal import Events
+from rlm.support.plain import as_json
+from rlm.views.actions import Action, actions_of
+from rlm.views.artifacts import Artifact, artifacts_of
+from rlm.views.pending import Pending, pending_of
+from rlm.views.steps import Step, steps_of
+from rlm.views.usage import Usage, usage_of
+from rlm_kernels import codec
+
+if TYPE_CHECKING:
+    from rlm.views.evidence import Evidence
+
+EXIT_CODES: dict[Status, int] = {"completed": 0, "failed": 1, "uncertain": 3, "waiting": 4, "halted": 5}
+
+T_co = TypeVar("T_co", covariant=True, default=Any)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result(Generic[T_co]):
+    status: Status
+    reason: str
+    candidate: Any = field(repr=False)
+    """The answer, or the best draft of a run that has none."""
+    steps: list[Step] = field(repr=False)
+    usage: Usage
+    warnings: list[str]
+    load_notes: Mapping[str, tuple[str, ...]] = field(repr=False)
+    """By input: every inference that was made in reading it."""
+    artifacts: list[Artifact] = field(default_factory=list)
+    pending: Pending | None = None
+    """What a `waiting` run needs from a person."""
+    actions: list[Action] = field(default_factory=list, repr=False)
+    """Calls to tools that have an effect or need approval, each with its state."""
+    evidence: list[Evidence] = field(default_factory=list, repr=False)
+    """Checks, plans, drafts and reviews, each marked as observed or as a claim."""
+    session_id: str
+    _events: Events = field(repr=False)
+    _run: int = field(repr=False)
+
+    @property
+    def output(self) -> T_co:
+        """The accepted answer. Raises `RunIncomplete` if there is none."""
+        if not self.answered:
+            raise RunIncomplete(self)
+        answer: T_co = self.candidate
+        return answer
+
+    @property
+    def answered(self) -> bool:
+        return self.status in ("completed", "uncertain")
+
+    def _repr_html_(self) -> str:
+        from rlm.views.report import pages, run_report
+
+        return pages.result_view(run_report.RunReport(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `rlm run --json` prints it."""
+        fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        data: dict[str, Any] = as_json(fields)
+        return {"status": self.status, "output": data["candidate"] if self.answered else None, **data}
+
+
+def read_result(events: Events, contract: Contract | None = None, run: int | None = None) -> Result:
+    """Of `run`, by default the latest. `contract` turns the answer into the caller's type."""
+    run = events.run_numbered(run)
+    pending = pending_of(events) if run == events.run else None
+    finished = RunFinished(status="waiting", reason=pending.reason) if pending else _ending(events, run)
+    answers = events.of(Answered, run)
+    answer = next((one for one in answers if one.seq == finished.answer), answers[-1] if answers else None)
+    inputs = {stored.name: stored for added in events.of(InputsAdded) for stored in added.inputs}
+    warnings = [
+        *(f"{name}: {warning}" for name, stored in inputs.items() for warning in stored.warnings),
+        *(one.text for one in events.of(Warned) if one.run == run or (one.lasting and one.run < run)),
+        *(answer.warnings if answer else ()),
+    ]
+    candidate, evidence = answer.value if answer else None, []
+    has_candidate = answer is not None
+    if events.of(LongTaskEvent, run):
+        from rlm.views.candidates import best_candidate
+        from rlm.views.evidence import evidence_of
+
+        evidence = evidence_of(events, run)
+        if finished.answer is None and (best := best_candidate(events, run)):
+            candidate, has_candidate = best.value, True
+    return Result(
+        status=finished.status,
+        evidence=evidence,
+        reason=finished.reason,
+        candidate=_typed(candidate, contract, warnings) if has_candidate else None,
+        steps=steps_of(events, run),
+        usage=usage_of(events.of(Spending, run)),
+        warnings=list(dict.fromkeys(warnings)),
+        load_notes={name: stored.notes for name, stored in inputs.items() if stored.notes},
+        artifacts=artifacts_of(events, run),
+        pending=pending,
+        actions=actions_of(events, run),
+        session_id=events.session_id,
+        _events=events,
+        _run=run,
+    )
+
+
+def _ending(events: Events, run: int) -> RunFinished:
+    """Of a run that waits for nothing. An ending no longer holds once it was decided on or resumed."""
+    finished = events.last(RunFinished, run)
+    decisions = (one for one in events.of(RequestDecided, run) if one.by == "resume")
+    if finished is None or any(one.seq > finished.seq for one in (*events.of(RunResumed, run), *decisions)):
+        return RunFinished(status="halted", reason="Its host process ended.")
+    return finished
+
+
+def _typed(encoded: Any, contract: Contract | None, warnings: list[str]) -> Any:
+    value = codec.decode(encoded)
+    with contextlib.suppress(Mismatch):
+        return contract.check(value).value if contract else value
+    warnings.append(
+        "The stored value does not have this agent's output type, so it is given as it was stored."
+    )
+    return value
