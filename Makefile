@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-servers lint
+.PHONY: demo test test-slow test-servers lint
 
 demo: .venv/.core $(if $(filter-out local local/%,$(RLM_MODEL)),,.venv/.local)
 	$(BIN)/python examples/demo.py
@@ -11,7 +11,10 @@ demo: .venv/.core $(if $(filter-out local local/%,$(RLM_MODEL)),,.venv/.local)
 # A sandboxed kernel cannot store bytecode, and would compile its modules at every start.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q rlm kernels contextfields
-	$(BIN)/python -m pytest -n 3 --dist loadfile
+	$(BIN)/python -m pytest -n 3 --dist loadfile -m "not slow"
+
+test-slow: .venv/.dev
+	$(BIN)/python -m pytest -n 3 --dist loadfile -m slow
 
 # Needs llama-server and ollama on the PATH.
 test-servers: .venv/.dev .venv/.local

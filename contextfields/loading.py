@@ -25,7 +25,10 @@ __all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
 
 
 def load(value: object) -> Loaded:
-    """Read a `Path` or a `Table`. Any other value, a `str` included, passes through unchanged."""
+    """Read a `Path` or a `Table`. Any other value, a `str` included, passes through unchanged.
+
+    The result has the `value`, the `notes` on how it was read, and the `warnings` among them.
+    """
     if not isinstance(value, Path | Table):
         return Loaded(value)
     insist = isinstance(value, Table)

@@ -86,7 +86,11 @@ class Agent(Generic[T_co]):
         limits: Limits | None = None,
         **options: Unpack[Options],
     ) -> Result:
-        """Answer `task` in a session of its own. In `inputs`, a `str` is text and a `Path` is loaded."""
+        """Answer `task` in a session of its own, and wait for the `Result`.
+
+        `inputs` become kernel variables: a `Path` or a `Table` is loaded, a `str` is text, and any other
+        value is copied. Bad input raises `InputError`; a run that goes wrong says so in its `status`.
+        """
         return run_blocking(
             opening.run_once(self._with(output=output, limits=limits, **options), task, inputs)
         )

@@ -20,7 +20,12 @@ U = TypeVar("U", default=Any)
 
 
 class Session(Generic[T_co]):
-    """Made by `Agent.session`. Use it in a `with` block, or call `close`."""
+    """Many questions on one kernel, which keeps its variables. Made by `Agent.session`.
+
+    with agent.session({"ledger": Path("ledger.csv")}) as session:
+        session.run("Which payments are duplicates?")
+        total = session.run("What do they come to?", output=Decimal).output
+    """
 
     def __init__(self, opening: Coroutine[Any, Any, OpenSession]) -> None:
         self._portal = LoopThread()
@@ -39,6 +44,7 @@ class Session(Generic[T_co]):
 
     @property
     def id(self) -> str:
+        """For `Agent.session(resume=)` and the command line."""
         return self._session.folder.id
 
     @property
@@ -109,6 +115,7 @@ class Session(Generic[T_co]):
         return self._call(self._session.get(name))
 
     def close(self) -> None:
+        """End the kernel, unless it is kept alive. The session stays stored."""
         if not self._closed:
             self._closed = True
             with self._portal:

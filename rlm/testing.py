@@ -27,10 +27,12 @@ def step(code: str) -> str:
 
 
 class ScriptedModel:
-    """Gives `replies` in order, or answers every call with one function of the messages.
+    """For tests: gives `replies` in order, or answers every call with one function of the messages.
 
-    A reply is text, a `Completion`, an exception to raise, or a function (sync or async) from the
-    messages to one of those. `latency` is the seconds that each call takes.
+        Agent(ScriptedModel([step("final(sum(amounts))")])).run("Total?", {"amounts": [20, 22]})
+
+    A reply is text, a `Completion`, an exception to raise, or a function (sync or async) from the messages
+    to one of those. `calls` records each prompt, and `latency` is the seconds that each call takes.
     """
 
     def __init__(
@@ -60,12 +62,15 @@ class ScriptedModel:
         )
 
     async def open(self) -> ModelInfo:
+        """What the agent may know of it."""
         return self._info
 
     def count_tokens(self, text: str) -> int:
+        """An estimate."""
         return estimate_tokens(text)
 
     async def complete(self, messages: Sequence[Message]) -> Completion:
+        """The next reply of the script."""
         entry = self._next(messages)
         await asyncio.sleep(self._latency)
         reply = entry(list(messages)) if callable(entry) else entry

@@ -1,3 +1,6 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from rlm import Agent, Limits
@@ -45,3 +48,11 @@ def agent_with(replies):
         return Agent(replies.model, **{"protocol": "off", "limits": Limits(sub_calls=0), **options})
 
     return make
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The time limits' clock stands still until the test moves it, so the machine's speed plays no part."""
+    now = [time.monotonic()]
+    monkeypatch.setattr("rlm_kernels.clock.time", SimpleNamespace(monotonic=lambda: now[0]))
+    return SimpleNamespace(advance=lambda seconds: now.insert(0, now[0] + seconds))

@@ -11,6 +11,8 @@ from tests import audit
 from tests.endpoint import Endpoint
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def example(name, script, *args):
     with Endpoint(script) as endpoint:

@@ -82,6 +82,15 @@ def usages(action):
         yield f"= {action.default!r}"
 
 
+def documented():
+    named = [getattr(module, name) for module in map(import_module, MODULES) for name in module.__all__]
+    for value in (*named, *UNNAMED):
+        yield value.__name__, value
+        for name, member in vars(value).items() if inspect.isclass(value) else ():
+            if name[0] != "_" and (inspect.isfunction(member) or isinstance(member, property)):
+                yield f"{value.__name__}.{name}", member
+
+
 def interface():
     yield from python_names()
     yield from (f"reserved {name}" for name in RESERVED)
@@ -103,6 +112,11 @@ def test_the_public_interface_is_as_pinned():
     )
     assert not pinned - now, "programs rely on these"
     assert not now - pinned, "these would be promised for good: make them private, or pin them"
+
+
+def test_everything_public_has_a_docstring():
+    """A dataclass without one gets its signature."""
+    assert not [name for name, value in documented() if (value.__doc__ or f"{name}(").startswith(f"{name}(")]
 
 
 if __name__ == "__main__":

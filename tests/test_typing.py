@@ -26,7 +26,10 @@ async def later() -> None:
 
 def test_the_output_has_the_declared_type(tmp_path):
     (program := tmp_path / "program.py").write_text(PROGRAM)
-    ours = [ROOT / "rlm" / f"{name}.py" for name in ("__init__", "agent", "session", "result", "settings")]
+    ours = [
+        ROOT / "rlm" / f"{name}.py"
+        for name in ("__init__", "agent", "session", "views/result", "options/declared")
+    ]
     quickly = ["--config-file=", "--follow-imports=skip", "--ignore-missing-imports", "--cache-dir", tmp_path]
     report, errors, code = api.run(list(map(str, [*quickly, program, *ours])))
     assert code == 0, report + errors

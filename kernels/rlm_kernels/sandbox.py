@@ -23,12 +23,16 @@ _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop
 
 @dataclass(frozen=True, kw_only=True)
 class Sandbox:
-    """A required sandbox, with what the task needs opened."""
+    """A required sandbox, with what the task needs opened. Pass it as `Agent(sandbox=)`.
+
+    Attributes:
+        read: Files and folders that the kernel may read.
+        write: Files and folders that it may also change.
+        network: Opens all of the network, this machine's services included.
+    """
 
     read: Sequence[str | os.PathLike[str]] = ()
-    """Files and folders that the kernel may read."""
     write: Sequence[str | os.PathLike[str]] = ()
-    """Files and folders that it may also change."""
     network: bool = False
 
     def __post_init__(self) -> None:

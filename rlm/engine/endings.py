@@ -9,8 +9,10 @@ from rlm.abilities.ability import Stop
 from rlm.engine.loop import drive
 from rlm.engine.run import Run
 from rlm.errors import RLMError
-from rlm.events import RunFinished
+from rlm.events import RunFinished, Status
 
+_POLL_SECONDS = 0.05
+"""The clock is read again and again, since it stops while a person is asked."""
 _log = logging.getLogger("rlm")
 
 
@@ -22,9 +24,7 @@ async def conduct(run: Run) -> None:
         while not (driving.done() or halt.done()):
             if (left := run.budget.left("seconds")) is not None and left <= 0:
                 run.halt(str(run.budget.reached("seconds")))
-            await asyncio.wait(
-                [driving, halt], timeout=left and max(left, 0.05), return_when="FIRST_COMPLETED"
-            )
+            await asyncio.wait([driving, halt], timeout=left and _POLL_SECONDS, return_when="FIRST_COMPLETED")
     finally:
         driving.cancel()
         try:
@@ -54,15 +54,21 @@ def _ending(driving: asyncio.Task[RunFinished], halt_reason: str) -> RunFinished
 
 async def _finish(run: Run, finished: RunFinished) -> None:
     try:
+        await _wind_up(run, finished.status)
+    finally:  # Even if it is cancelled here.
+        run.budget.clock.pause()  # People's cells go on using this budget.
+        run.journal.append(finished.model_copy(update={"seconds": run.budget.clock.elapsed}), durable=True)
+
+
+async def _wind_up(run: Run, status: Status) -> None:
+    try:
         await run.kernel.committed()
     except RLMError as error:
         run.warn(str(error))
     for ability in run.abilities:
         try:
-            await ability.finish(finished.status)
+            await ability.finish(status)
         except Exception as error:
             run.warn(f"After the run, {type(ability).__name__} failed: {error}")
     if failure := run.session.listeners.failure:
         run.warn(failure)
-    run.budget.clock.pause()  # People's cells go on using this budget.
-    run.journal.append(finished.model_copy(update={"seconds": run.budget.clock.elapsed}), durable=True)

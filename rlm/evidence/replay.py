@@ -45,7 +45,11 @@ class NotReproduced(RLMError):
 
 
 class Replay:
-    """Exports call this, so its methods and their arguments are part of their format."""
+    """Stands in for the agent's kernel in an exported notebook or script, which makes it for itself.
+
+    `variables` is the export's `globals()`, and `record` has the hashes, the answer and the results of tools
+    and sub-calls. The methods and their arguments are part of the exports' format.
+    """
 
     def __init__(self, variables: dict[str, Any], record: Mapping[str, Any]) -> None:
         try:

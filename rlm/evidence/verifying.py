@@ -35,19 +35,24 @@ _ENDINGS = {"ok": "ran through", "error": "failed", "timeout": "timed out", "sto
 
 @dataclass(frozen=True, kw_only=True)
 class Verification:
-    """True if the same inputs gave the same answer."""
+    """What `verify` found. It is true if the same inputs gave the same answer, and prints as a verdict.
+
+    Attributes:
+        answer: What came out this time. None if nothing did.
+        changed_inputs: The names of those whose values differ from the run's.
+        first_difference: The first step that went otherwise. A step may print a time, say, and leave the
+            answer the same.
+        steps: How many cells ran.
+        findings: All of the above that is amiss or worth knowing, in words.
+    """
 
     session_id: str
     same_answer: bool
     answer: Any = field(repr=False)
-    """What came out this time. None if nothing did."""
     changed_inputs: tuple[str, ...]
     first_difference: int | None
-    """The first step that went otherwise. A step may print a time, say, and leave the answer the same."""
     steps: int
-    """How many cells ran."""
     findings: tuple[str, ...]
-    """All of the above that is amiss or worth knowing, in words."""
 
     def __bool__(self) -> bool:
         return self.same_answer and not self.changed_inputs

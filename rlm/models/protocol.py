@@ -11,29 +11,39 @@ from rlm.errors import RLMError
 
 @dataclass(frozen=True)
 class Message:
+    """One turn of a prompt.
+
+    Attributes:
+        images: PNG files, for a model that takes images.
+        cache: The prompt up to and including this message is likely to be sent again.
+    """
+
     role: Literal["system", "user", "assistant"]
     content: str
     images: tuple[bytes, ...] = ()
-    """PNG files, for a model that takes images."""
     cache: bool = False
-    """The prompt up to and including this message is likely to be sent again."""
 
 
 @dataclass(frozen=True)
 class Completion:
+    """A model's reply, with what it cost.
+
+    Attributes:
+        input_tokens: All prompt tokens, the cached ones included.
+        dollars: None where the price is unknown, which is not the same as free.
+        cut: The reply reached the output limit.
+        estimated: The provider reported no usage, so the token counts are ours.
+        cache_write_tokens: Prompt tokens that the provider wrote to its cache, which may cost extra.
+    """
+
     text: str
     input_tokens: int
-    """All prompt tokens, the cached ones included."""
     output_tokens: int
     cached_tokens: int = 0
     dollars: float | None = None
-    """None where the price is unknown, which is not the same as free."""
     cut: bool = False
-    """The reply reached the output limit."""
     estimated: bool = False
-    """The provider reported no usage, so the token counts are ours."""
     cache_write_tokens: int = 0
-    """Prompt tokens that the provider wrote to its cache, which may cost extra."""
 
 
 @dataclass(frozen=True)

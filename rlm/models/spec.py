@@ -42,38 +42,45 @@ _ROUTING_OPTION = re.compile("^(api|aws|azure|vertex)_|^(custom_llm_provider|org
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """A chat model: a litellm name (`PROVIDER/MODEL`), `local`, or `local/HF_ID`."""
+    """A chat model, with the settings that its name alone cannot give.
+
+        Model("openai/qwen3", api_base="http://localhost:8000/v1", context_window=32_768)
+
+    Attributes:
+        name: A litellm name (`PROVIDER/MODEL`), `local`, or `local/HF_ID`.
+        api_base: Where it is served. By default, at the provider's own service.
+        api_key: By default, the provider's usual environment variable. Never shown or stored.
+        context_window: In tokens. By default, what the provider's catalogue or the local model says.
+        max_output_tokens: By default, at most a quarter of the window.
+        timeout: Seconds for each attempt at a call. By default, only a server's silence counts against them.
+        retries: Further attempts after a rate limit, a server fault, a timeout or a lost connection.
+        temperature: Not sent unless given, since some models refuse any value.
+        input_price: Dollars per million tokens, as are the other prices. By default, the catalogue's.
+        cached_price: For tokens read from the provider's cache. By default, `input_price`.
+        takes_images: By default, what the provider's catalogue says.
+        options: Further arguments for `litellm.acompletion`.
+        use_litellm: Go through litellm even where the direct route would serve.
+        reasoning: How hard the model thinks before it replies. By default, as the provider sees fit.
+        cache_write_price: By default `input_price`, and 1.25 times that for Claude.
+    """
 
     name: str
     _: KW_ONLY
     api_base: str | None = None
     api_key: str | None = None
-    """By default, the provider's usual environment variable. Never shown or stored."""
     context_window: int | None = None
-    """In tokens. By default, what the provider's catalogue or the local model says."""
     max_output_tokens: int | None = None
-    """By default, at most a quarter of the window."""
     timeout: float = SILENCE_SECONDS
-    """Seconds for each attempt at a call. By default, only a server's silence counts against them."""
     retries: int = 7
-    """Further attempts after a rate limit, a server fault, a timeout or a lost connection."""
     temperature: float | None = None
-    """Not sent unless given, since some models refuse any value."""
     input_price: float | None = None
-    """Dollars per million tokens, as are the next two."""
     output_price: float | None = None
     cached_price: float | None = None
-    """By default, `input_price`."""
     takes_images: bool | None = None
-    """By default, what the provider's catalogue says."""
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
-    """Further arguments for `litellm.acompletion`."""
     use_litellm: bool = False
-    """Go through litellm even where the direct route would serve."""
     reasoning: Literal["off", "low", "medium", "high"] | None = None
-    """How hard the model thinks before it replies. By default, as the provider sees fit."""
     cache_write_price: float | None = None
-    """By default `input_price`, and 1.25 times that for Claude."""
 
     def __post_init__(self) -> None:
         _check_address(self)

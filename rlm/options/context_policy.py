@@ -25,23 +25,30 @@ _LARGE_WINDOW, _MOST_OUTPUT_CHARS = 32_000, 20_000
 
 @dataclass(frozen=True)
 class ContextPolicy:
-    """A preset, with any of its figures replaced."""
+    """When old steps leave the prompt: a preset, with any of its figures replaced.
+
+    The kernel keeps every variable whatever the policy.
+
+    Attributes:
+        preset: `full` compacts only at the model's window; `checkpointed`, `adaptive` and `lean` ever sooner.
+        budget_chars: No prompt is longer. The model's window bounds it too.
+        compact_at: Compact when steps fill this share of the room that the task and the inputs leave.
+        keep_steps: At most this many recent steps stay word for word through a compaction.
+        output_chars: Of one step's output, head and tail together. By default, more where the model's window
+            is large.
+        checkpoint: True: `sub_model` writes it. False: the runtime does, at no cost. Or a function from the
+            last checkpoint and the folded steps to the new one, all as text.
+        show_plots: Send a step's plots to a model that takes images.
+    """
 
     preset: Preset = "checkpointed"
     _: KW_ONLY
     budget_chars: int | None = None
-    """No prompt is longer. The model's window bounds it too."""
     compact_at: float | None = None
-    """Compact when steps fill this share of the room that the task and the inputs leave."""
     keep_steps: int | None = None
-    """At most this many recent steps stay word for word through a compaction."""
     output_chars: int = _OUTPUT_CHARS
-    """Of one step's output, head and tail together. By default, more where the model's window is large."""
     checkpoint: bool | Callable[[str, str], str] = True
-    """True: `sub_model` writes it. False: the runtime does, at no cost. Or a function from the last
-    checkpoint and the folded steps to the new one, all as text."""
     show_plots: bool = False
-    """Send a step's plots to a model that takes images."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.preset, str) or self.preset not in _PRESETS:

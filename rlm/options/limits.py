@@ -13,22 +13,30 @@ _REQUIRED = ("concurrency", "depth")
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """None is no limit. Children share the tokens, dollars, time and sub-calls, and count their own steps."""
+    """What one run may spend. None is no limit, and a run that reaches one is `halted`.
+
+    Child agents share the tokens, dollars, time and sub-calls, and count their own steps.
+
+    Attributes:
+        step_seconds: For one step, which is then interrupted and keeps its variables. Tool calls and sub-
+            calls do not count.
+        seconds: For the whole run, less any wait for a person.
+        dollars: It cannot apply to a model whose price is unknown, and the result then warns.
+        sub_calls: 0 switches `llm_query` and `llm_map` off.
+        memory_mb: Private memory of the kernel and its child processes.
+        concurrency: Sub-calls in flight.
+        depth: Levels of child agents. 0 switches `rlm_query` off.
+    """
 
     steps: int | None = 30
     step_seconds: float | None = 300
-    """The clock pauses during host calls."""
     seconds: float | None = None
     tokens: int | None = None
     dollars: float | None = None
     sub_calls: int | None = 10_000
-    """0 switches `llm_query` and `llm_map` off."""
     memory_mb: float | None = None
-    """Private memory of the kernel and its child processes."""
     concurrency: int = 32
-    """Sub-calls in flight."""
     depth: int = 2
-    """Levels of child agents. 0 switches `rlm_query` off."""
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):

@@ -24,24 +24,28 @@ class MCP:
 
     `${NAME}` in the target, `env` or `headers` is read from the environment when connecting, so a
     secret given in that way is never stored.
+
+    Attributes:
+        target: A command line (stdio), or an http(s) URL (streamable HTTP).
+        prefix: Put before the name of each tool, where two servers use the same names.
+        only: The tools to offer; default: all.
+        approval: Which calls a person confirms: all, the external actions, or those of these tools.
+        read_only: Tools that are no external action; default: those that the server marks as read-only.
+        env: Variables for a command, which otherwise gets only basic ones such as PATH.
+        headers: For a URL.
+        timeout: Seconds, for connecting and for each call.
     """
 
     target: str = field(repr=False)
-    """A command line (stdio), or an http(s) URL (streamable HTTP)."""
     _: KW_ONLY
     prefix: str = ""
-    """Put before the name of each tool, where two servers use the same names."""
     only: Sequence[str] | None = None
-    """The tools to offer; default: all."""
     approval: bool | Literal["effects"] | Sequence[str] = False
-    """Which calls a person confirms: all, the external actions, or those of these tools."""
     read_only: Sequence[str] | None = None
-    """Tools that are no external action; default: those that the server marks as read-only."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     cwd: str = field(default_factory=os.getcwd)
     timeout: float = 60
-    """Seconds, for connecting and for each call."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.target, str) or not self.target.strip():

@@ -42,12 +42,15 @@ Task = str | tuple[str, Inputs]
 
 @dataclass(frozen=True, eq=False)
 class Batch(Sequence[Result]):
-    """One result per task, in the tasks' order."""
+    """From `Agent.map`: one `Result` per task, in the tasks' order.
+
+    Attributes:
+        name: Pass it to `map` again, to go on with the unfinished tasks. None with `persist=False`.
+        usage: Of all the tasks, over every call with this name.
+    """
 
     name: str | None
-    """Pass it to `map` again, to go on with the unfinished tasks. None with `persist=False`."""
     usage: Usage
-    """Of all the tasks, over every call with this name."""
     _results: tuple[Result, ...]
 
     @overload

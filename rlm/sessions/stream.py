@@ -23,6 +23,7 @@ class EventStream:
 
     @property
     def result(self) -> Result:
+        """Of the run, once the loop over the stream has ended."""
         if self._result is None:
             raise InputError("The result is there once the loop over the stream has run to its end.")
         return self._result

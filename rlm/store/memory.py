@@ -48,15 +48,24 @@ _BUSY_SECONDS = 30
 
 @dataclass(frozen=True)
 class Fact:
+    """One entry of a `Memory`.
+
+    Attributes:
+        origin: Where it came from: your own words, or a session and a step.
+        added: When, in UTC.
+    """
+
     id: str
     text: str
     origin: str = ""
     added: str = ""
-    """In UTC."""
 
 
 class Memory:
-    """Any number of threads and processes may share the file. It is made if it is not there."""
+    """Facts that last across runs, in the SQLite file at `path`. Pass it as `Agent(memory=)`.
+
+    Any number of threads and processes may share the file. It is made if it is not there.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike):
@@ -116,15 +125,18 @@ class Memory:
         return [Fact(*row) for row in dict.fromkeys(rows)][:limit]
 
     def forget(self, id: str) -> None:
+        """Remove the fact with this `Fact.id`."""
         with self._using("written") as db, db:
             if not db.execute("DELETE FROM facts WHERE id = ?", [str(id).removeprefix("f")]).rowcount:
                 raise InputError(f"The memory {self.path} has no fact {id!r}.")
 
     def count(self) -> int:
+        """How many facts there are."""
         with self._using("read") as db:
             return int(db.execute("SELECT count(*) FROM facts").fetchone()[0])
 
     def close(self) -> None:
+        """Let go of the file."""
         if hasattr(self, "_db"):
             self._db.close()
 

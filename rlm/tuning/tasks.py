@@ -18,19 +18,22 @@ from rlm_kernels import codec
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A question for `evaluate` or `optimize`. A dict with these keys serves as well."""
+    """A question for `evaluate` or `optimize`. A dict with these keys serves as well.
+
+    Attributes:
+        expected: For the metric. The agent never sees it.
+        output: The type of the answer, where it is not the agent's.
+        answer: What the user would say to `ask_user`.
+        tool_results: What each external action returns, since none is made. The default is None.
+    """
 
     task: str
     inputs: Mapping[str, object] = field(default_factory=dict, repr=False)
     expected: Any = None
-    """For the metric. The agent never sees it."""
     _: KW_ONLY
     output: Any = None
-    """The type of the answer, where it is not the agent's."""
     answer: str | Callable[[str], str] | None = None
-    """What the user would say to `ask_user`."""
     tool_results: Mapping[str, Any] = field(default_factory=dict)
-    """What each external action returns, since none is made. The default is None."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.task, str) or not self.task.strip():
@@ -60,6 +63,7 @@ class Trial(Result):
 
     @property
     def questions(self) -> list[str]:
+        """Those that it put to `ask_user`."""
         return [asked.question for asked in self._events.of(e.QuestionRehearsed, self._run)]
 
     @property

@@ -12,23 +12,30 @@ from rlm.options.instructions import write_instructions
 
 @dataclass(frozen=True, kw_only=True)
 class Tuned:
+    """What `Agent.optimize` found.
+
+    Attributes:
+        instructions: The best on the held-out tasks. They are the agent's own, unless others scored strictly
+            higher.
+        baseline: The mean held-out score of the agent's own instructions.
+        held_out: How many tasks those two means are over.
+        dollars: For runs and reflections. None if a price is unknown.
+        reason: Why it stopped.
+        candidates: Every text that got as far as the held-out tasks, with its score.
+    """
+
     instructions: str
-    """The best on the held-out tasks. They are the agent's own, unless others scored strictly higher."""
     baseline: float
-    """The mean held-out score of the agent's own instructions."""
     score: float
     held_out: int
-    """How many tasks those two means are over."""
     runs: int
     dollars: float | None
-    """For runs and reflections. None if a price is unknown."""
     reason: str
-    """Why it stopped."""
     candidates: dict[str, float] = field(repr=False)
-    """Every text that got as far as the held-out tasks, with its score."""
 
     @property
     def improved(self) -> bool:
+        """Whether they beat the agent's own instructions on the held-out tasks."""
         return self.score > self.baseline
 
     def save(self, path: str | os.PathLike[str]) -> Path:

@@ -13,21 +13,25 @@ from rlm_kernels import codec
 
 @dataclass(frozen=True, kw_only=True)
 class Action:
-    """One call to a tool that has an effect or needs approval."""
+    """One call to a tool that has an effect or needs approval.
+
+    Attributes:
+        number: From 1, across all the runs of a session.
+        key: What the tool got as `idempotency_key`.
+        state: submitted, receipted (it returned), failed, unknown or not_done.
+        receipt: What the tool, or its `reconcile` hook, returned.
+        child: The session of the child agent that made the call.
+    """
 
     number: int
-    """From 1, across all the runs of a session."""
     tool: str
     arguments: Mapping[str, Any]
     key: str
-    """What the tool got as `idempotency_key`."""
     state: e.ActionState
     receipt: Any = None
-    """What the tool, or its `reconcile` hook, returned."""
     error: str | None = None
     step: int | None = None
     child: str | None = None
-    """The session of the child agent that made the call."""
 
 
 def outcomes(journal: Events) -> dict[int, e.ActionSettled]:

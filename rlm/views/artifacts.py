@@ -11,17 +11,22 @@ from rlm.store.journal import Events, Journal
 
 @dataclass(frozen=True, kw_only=True)
 class Artifact:
+    """A file that a run saved. It serves wherever a path does.
+
+    Attributes:
+        path: In the session's folder. It is never rewritten: a later revision has a path of its own.
+        step: The step that saved it. None for a person's cell.
+        child: The session of the child agent that saved it.
+    """
+
     name: str
     path: Path
-    """In the session's folder. It is never rewritten: a later revision has a path of its own."""
     sha256: str
     size: int
     step: int | None
-    """The step that saved it. None for a person's cell."""
     rows: int | None = None
     revision: int = 1
     child: str | None = None
-    """The session of the child agent that saved it."""
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -15,20 +15,25 @@ from rlm.views.checkpoints import as_text
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
+    """One item of `Result.evidence`: something that code observed, or that a model claimed.
+
+    Attributes:
+        observed: True for a check that is still fresh, and for what `accept=` said. All else is a claim.
+        status: A check is passed, failed, stale, constant, replaced, retired or undone; `accept` is passed or
+            failed; a review is ready, repairable, uncertain or unavailable; a plan has its intent.
+        condition: A check's code.
+        candidate: What it is about, such as "draft 2".
+    """
+
     kind: Literal["check", "accept", "plan", "draft", "review", "summary"]
     observed: bool
-    """True for a check that is still fresh, and for what `accept=` said. All else is a claim."""
     text: str
     status: str = ""
-    """A check is passed, failed, stale, constant, replaced, retired or undone; `accept` is passed or
-    failed; a review is ready, repairable, uncertain or unavailable; a plan has its intent."""
     step: int
     detail: str = ""
     condition: str = ""
-    """A check's code."""
     reads: tuple[str, ...] = ()
     candidate: str | None = None
-    """What it is about, such as "draft 2"."""
 
     def __str__(self) -> str:
         heading = " ".join(filter(None, (self.kind, self.status)))

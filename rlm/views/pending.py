@@ -21,19 +21,25 @@ _NEEDS: dict[e.RequestKind, str] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Pending:
-    """A request to a person, as `Result.pending` holds it and `on_request` receives it."""
+    """A request to a person, as `Result.pending` holds it and `on_request` receives it.
+
+    Attributes:
+        id: Given in place of the session's id, it ties a decision to this request and no later one.
+        kind: plan, step, tool, question, or action for one whose outcome was lost.
+        text: The plan, the cell's code, the question, or the call on one line.
+        choices: The only answers that it takes, if there are any.
+        arguments: Of the call to `tool`, by name.
+        repeats: The number of an earlier action with the same tool and arguments.
+    """
 
     id: str
-    """Given in place of the session's id, it ties a decision to this request and no later one."""
     kind: e.RequestKind
     text: str
-    """The plan, the cell's code, the question, or the call on one line."""
     choices: tuple[str, ...] = ()
     step: int | None = None
     tool: str | None = None
     arguments: Mapping[str, Any] | None = None
     repeats: int | None = None
-    """The number of an earlier action with the same tool and arguments."""
 
     @property
     def takes_answer(self) -> bool:
@@ -42,6 +48,7 @@ class Pending:
 
     @property
     def reason(self) -> str:
+        """What is needed, in one line."""
         if self.kind == "step" and self.step is None:
             return "A helper from the context map needs approval."
         repeat = f" It repeats action {self.repeats}." if self.repeats else ""

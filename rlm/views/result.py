@@ -41,22 +41,33 @@ T_co = TypeVar("T_co", covariant=True, default=Any)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Result(Generic[T_co]):
+    """How a run ended. Read `output` for the answer, and `warnings` before you trust it.
+
+    Attributes:
+        status: completed; uncertain, with a gap in `reason`; waiting for a person; halted; or failed.
+        candidate: The answer, or the best draft of a run that has none.
+        steps: Each with its code and output.
+        usage: Tokens and cost, child agents included.
+        warnings: What could make the answer wrong.
+        load_notes: By input: every inference that was made in reading it.
+        artifacts: The files that it saved.
+        pending: What a `waiting` run needs from a person.
+        actions: Calls to tools that have an effect or need approval, each with its state.
+        evidence: Checks, plans, drafts and reviews, each marked as observed or as a claim.
+        session_id: For `Agent.resume`, `rlm.evidence` and the command line.
+    """
+
     status: Status
     reason: str
     candidate: Any = field(repr=False)
-    """The answer, or the best draft of a run that has none."""
     steps: list[Step] = field(repr=False)
     usage: Usage
     warnings: list[str]
     load_notes: Mapping[str, tuple[str, ...]] = field(repr=False)
-    """By input: every inference that was made in reading it."""
     artifacts: list[Artifact] = field(default_factory=list)
     pending: Pending | None = None
-    """What a `waiting` run needs from a person."""
     actions: list[Action] = field(default_factory=list, repr=False)
-    """Calls to tools that have an effect or need approval, each with its state."""
     evidence: list[Evidence] = field(default_factory=list, repr=False)
-    """Checks, plans, drafts and reviews, each marked as observed or as a claim."""
     session_id: str
     _events: Events = field(repr=False)
     _run: int = field(repr=False)
@@ -71,6 +82,7 @@ class Result(Generic[T_co]):
 
     @property
     def answered(self) -> bool:
+        """Whether there is an `output`."""
         return self.status in ("completed", "uncertain")
 
     def _repr_html_(self) -> str:

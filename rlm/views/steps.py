@@ -11,17 +11,22 @@ from rlm.store.journal import Events
 
 @dataclass(frozen=True)
 class Step:
+    """One reply of the model, and what its code did.
+
+    Attributes:
+        number: From 1, across all the runs of a session.
+        output: What it printed, and then the value of its last expression.
+        status: `stopped` is by `final` or to wait for a person; `undone` is rolled back after a crash.
+        plots: PNG files in base64.
+    """
+
     number: int
-    """From 1, across all the runs of a session."""
     reply: str
     code: str = ""
     output: str = ""
-    """What it printed, and then the value of its last expression."""
     error: str | None = None
     status: Literal["ok", "error", "timeout", "stopped", "undone", "not_run"] = "not_run"
-    """`stopped` is by `final` or to wait for a person; `undone` is rolled back after a crash."""
     plots: tuple[str, ...] = ()
-    """PNG files in base64."""
     seconds: float = 0.0
 
 

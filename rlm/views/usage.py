@@ -10,20 +10,27 @@ from rlm.events import Spending
 
 @dataclass(frozen=True)
 class Usage:
+    """Model calls, tokens and cost.
+
+    Attributes:
+        input_tokens: The cached ones included.
+        dollars: None if any call's price is unknown.
+        estimated: Some call failed or came with no usage, so its tokens are our estimate.
+        by_role: The same, for each of actor, sub, summary, child and reviewer.
+    """
+
     calls: int = 0
     input_tokens: int = 0
-    """The cached ones included."""
     output_tokens: int = 0
     cached_tokens: int = 0
     dollars: float | None = 0.0
-    """None if any call's price is unknown."""
     estimated: bool = False
-    """Some call failed or came with no usage, so its tokens are our estimate."""
     by_role: Mapping[str, Usage] = field(default_factory=dict, repr=False)
     by_model: Mapping[str, Usage] = field(default_factory=dict, repr=False)
 
     @property
     def tokens(self) -> int:
+        """In and out together."""
         return self.input_tokens + self.output_tokens
 
     def __str__(self) -> str:

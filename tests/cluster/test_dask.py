@@ -26,6 +26,8 @@ from rlm.cluster import summary  # noqa: E402
 from rlm.cluster.frames import load_for_dask  # noqa: E402
 from rlm.guest.cluster import allow_decimals, require_alike  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 SANDBOX = Sandbox(network=True) if obstacle() is None else "off"
 LEDGER = audit.make_ledger(240_000)
 

@@ -58,6 +58,8 @@ class Simulation:
         tokens = {"input_tokens": 0, "output_tokens": 0}
         self.journal.append(e.ModelCalled(role="actor", model="", step=self.steps, text=step(code), **tokens))
         changes = Changes(bound=dict.fromkeys(binds, "int"))
-        status = "error" if error else "ok"
-        report = StepReport(status=status, output=output, error=error, changes=changes, reads=reads)
+        status, cause = ("error", error.splitlines()[-1]) if error else ("ok", "")
+        report = StepReport(
+            status=status, output=output, error=error, cause=cause, changes=changes, reads=reads
+        )
         self.journal.append(e.StepFinished(step=self.steps, code=code, report=report))

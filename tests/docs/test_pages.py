@@ -76,6 +76,7 @@ def test_the_snippets_on_knowledge_run(monkeypatch, capsys):
     assert "contract of 2024" in capsys.readouterr().out and Path("ledger.map.yaml").exists()
 
 
+@pytest.mark.slow
 def test_the_snippets_on_tuning_run(monkeypatch, capsys):
     require_module("gepa")
     model = manual.always("final(ledger['cents'].iloc[2] / 100)", "<instructions>Be exact.</instructions>")

@@ -9,6 +9,8 @@ from tests import manual
 from tests.remote_servers import Dask
 from tests.support import require, require_module
 
+pytestmark = pytest.mark.slow
+
 CLUSTER, REMOTE, BATCH = manual.snippets("docs/scale.md")
 
 

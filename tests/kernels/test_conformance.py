@@ -45,7 +45,7 @@ def refuse():
     raise PermissionError("not today")
 
 
-@pytest.fixture(scope="module", params=["local", "sandboxed", "remote"])
+@pytest.fixture(scope="module", params=["local", "sandboxed", pytest.param("remote", marks=pytest.mark.slow)])
 def session(request):
     if request.param == "remote":
         where = {"kernel": request.getfixturevalue("jupyter").address}

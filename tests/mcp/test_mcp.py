@@ -62,6 +62,7 @@ def test_a_stdio_server_gives_tools_like_any_other_and_ends_with_the_session(age
     assert (lost.status, [action.state for action in lost.actions]) == ("waiting", ["unknown"])
 
 
+@pytest.mark.slow
 def test_an_approval_outlives_the_process_and_the_action_is_made_once(tmp_path, monkeypatch):
     monkeypatch.setenv("MAIL_FILE", str(outbox := tmp_path / "outbox"))
     entry = {"command": SERVER[0], "args": SERVER[1:], "env": {"OUTBOX": "${MAIL_FILE}"}}

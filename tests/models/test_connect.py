@@ -32,12 +32,12 @@ def test_with_no_model_the_error_shows_both_ways(installed):
     installed(False)
     with pytest.raises(InputError) as caught:
         connect(None)
-    assert "RLM_MODEL=" in str(caught.value) and "rlm-jupyter[local]" in str(caught.value)
+    assert "RLM_MODEL=" in str(caught.value) and "[local]" in str(caught.value)
 
 
-def test_a_missing_extra_is_named(installed):
-    installed(False)
-    with pytest.raises(InputError, match=r"rlm-jupyter\[local\]"):
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r"needs torch.*pip install .*\[local\]"):
         describe("local")
 
 

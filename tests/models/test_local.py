@@ -12,9 +12,10 @@ from rlm.models.protocol import ContextOverflow, Message
 from rlm.models.spec import Model
 from tests.models.calls import ask, describe, opened
 
-pytestmark = pytest.mark.skipif(
-    not local.installed() and not os.environ.get("CI"), reason="needs the extra `local`"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not local.installed() and not os.environ.get("CI"), reason="needs the extra `local`"),
+]
 
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TINY = Model(f"local/{SOURCE}", max_output_tokens=6)

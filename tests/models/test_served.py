@@ -276,9 +276,11 @@ def test_a_refusal_is_quoted_and_not_asked_for_again(model, route):
 
 
 def test_a_stalled_attempt_times_out_and_is_retried(model):
-    with Endpoint(["warm", Reply("late", delay=60), "ok", Reply("late", delay=60)]) as endpoint:
+    stalls = iter([False, True])
+    with Endpoint(lambda _: Reply("late", delay=60) if next(stalls, False) else "ok") as endpoint:
         ask(model(endpoint))
-        assert ask(model(endpoint, timeout=0.7)).text == "ok"
+        assert ask(model(endpoint, timeout=0.7)).text == "ok" and len(endpoint.requests) > 2
+        stalls = iter([True])
         with pytest.raises(ModelError, match=r"timeout of 0\.1 s"):
             ask(model(endpoint, timeout=0.1, retries=0))
 

@@ -90,11 +90,15 @@ def test_listeners_hear_of_thinking_and_writing_before_the_reply_ends(model):
     assert (heard, waits) == (["thinking", "writing"], [True])
 
 
-def test_a_call_that_is_stopped_in_mid_stream_is_still_counted(model):
+def test_a_call_that_is_stopped_in_mid_stream_is_still_counted(model, clock):
+    def listen(event):
+        events.append(event)
+        clock.advance(3 * isinstance(event, ModelActive))
+
     over, events = threading.Event(), []
     with Endpoint([Reply(LONG, between=lambda at: at == 5 and over.wait(120))]) as endpoint:
         agent = Agent(
-            model(endpoint, input_price=1, output_price=1), limits=Limits(seconds=3), on_event=events.append
+            model(endpoint, input_price=1, output_price=1), limits=Limits(seconds=3), on_event=listen
         )
         result = agent.run("Go.")
         over.set()

@@ -2,6 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import pytest
 
 from rlm import Agent
 from rlm import events as e
@@ -10,6 +11,8 @@ from rlm.support.threads import in_thread
 from rlm.testing import ScriptedModel, step
 from tests.notebook import lab
 from tests.support import RLM, prompt_text, require, require_module, wait_until
+
+pytestmark = pytest.mark.slow
 
 require_module("jupyterlab")
 require_module("playwright")

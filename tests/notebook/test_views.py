@@ -90,6 +90,7 @@ def test_a_plot_is_kept_and_reaches_only_a_model_that_takes_it_when_asked(asked,
     assert any(message.images for message in model.calls[-1]) is (asked and takes_images)
 
 
+@pytest.mark.slow
 def test_the_example_notebook_runs_and_its_plot_reaches_the_report(jupyter, tmp_path):
     require_module("matplotlib")
     notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", 4)

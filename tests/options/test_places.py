@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ from rlm import Agent, InputError, JupyterServer, Remote, Sandbox
 from rlm.options.stored import stored_options, to_stored
 from rlm_kernels.sandbox import obstacle
 from tests.remote_servers import closed_port, write_kernelspec, write_odd_kernelspecs
-from tests.support import require, require_module, scripted
+from tests.support import ROOT, require, require_module, scripted
 
 
 @pytest.mark.parametrize(
@@ -66,12 +67,12 @@ def test_a_cluster_does_not_open_the_sandboxs_network_by_itself():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "websockets", None)
-    with closed_port() as port, pytest.raises(InputError, match=r"pip install 'rlm-jupyter\[remote\]'"):
+    with closed_port() as port, pytest.raises(InputError, match=re.escape(f"{ROOT}[remote]")):
         Agent(scripted(), kernel=f"http://127.0.0.1:{port}").run("Go.")
 
 
 def test_the_extras_are_not_imported_until_they_are_used():
-    code = "import sys, rlm.agent, rlm.cli.run, rlm.telemetry, rlm.batches; print(*sys.modules)"
+    code = "import sys, rlm.agent, rlm.cli.run, rlm.telemetry, rlm.sessions.batches; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"dask", "distributed", "websockets", "opentelemetry"} & set(modules.split())
 

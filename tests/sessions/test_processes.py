@@ -21,6 +21,8 @@ from rlm.testing import step
 from tests.endpoint import Endpoint
 from tests.support import RLM, ROOT, rlm_cli, scripted, wait_until
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "examples"
 AUDIT = ["run", "Audit.", "--agent", "staged_audit:agent"]
 

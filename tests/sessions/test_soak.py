@@ -1,4 +1,8 @@
+import pytest
+
 from perf.soak import soak
+
+pytestmark = pytest.mark.slow
 
 
 def test_runs_killed_at_random_points_end_exactly_right(home):

@@ -43,8 +43,8 @@ class Deadline(Ability):
 
     async def _interrupt_at_reserve(self, step: int) -> None:
         """Never within a tool call, whose outcome would then be unknown."""
-        while (spare := reserves.spare_seconds(self.run) or 0) > 0 or self._tool_calls:
-            await asyncio.sleep(max(spare, _POLL_SECONDS))
+        while (reserves.spare_seconds(self.run) or 0) > 0 or self._tool_calls:
+            await asyncio.sleep(_POLL_SECONDS)
         if self.run.kernel.running_step == step and is_long(self.run):
             with contextlib.suppress(KernelError, OSError):
                 await self.run.kernel.interrupt()

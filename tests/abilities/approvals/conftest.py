@@ -1,11 +1,20 @@
 import pytest
 
 from rlm import Agent, tool
-from tests.support import Replies
+from rlm.events import KernelRestored
+from tests.support import Replies, wait_until
 
 
 class Office:
     """One long-lived session with gated tools, whose surroundings each test sets."""
+
+    MORTAL = (
+        "import os, threading, time\n"
+        "def die():\n"
+        "    while not os.path.exists('die'): time.sleep(0.01)\n"
+        "    os.remove('die'); os._exit(1)\n"
+        "threading.Thread(target=die).start()\n"
+    )
 
     def __init__(self, out):
         self.replies, self.out = Replies(), out
@@ -43,6 +52,13 @@ class Office:
     def run(self, *codes, **options):
         self.replies.code(*codes)
         return self.session.run("Do the work.", **options)
+
+    def kill_kernel(self):
+        """From a tool or a callback of a step that began with `MORTAL`. Returns once it is replaced."""
+        journal = self.session._session.journal
+        known = len(journal.of(KernelRestored))
+        (self.session._session.folder.kernel.workspace / "die").touch()
+        wait_until(lambda: len(journal.of(KernelRestored)) > known)
 
     def told(self, call=-1):
         return self.replies.told(call)

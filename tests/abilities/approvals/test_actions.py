@@ -1,5 +1,3 @@
-import time
-
 import httpx
 import pytest
 
@@ -64,9 +62,7 @@ def test_an_unknown_action_is_not_repeated_without_the_user_and_leaves_the_answe
 
 
 def test_a_receipt_that_comes_after_the_kernel_died_is_kept(office):
-    office.outcome = lambda entry: time.sleep(1) or "late slip"
-    result = office.run(
-        "import os, threading\nthreading.Timer(0.3, os._exit, [1]).start()\npost('a6')", "final('ok')"
-    )
+    office.outcome = lambda entry: office.kill_kernel() or "late slip"
+    result = office.run(f"{office.MORTAL}post('a6')", "final('ok')")
     assert ([one.receipt for one in result.actions], office.sent) == (["late slip"], ["a6"])
     assert "post(entry='a6'): done" in office.told()

@@ -1,6 +1,5 @@
 import asyncio
 import queue
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -118,8 +117,8 @@ def test_an_identical_call_needs_its_own_approval_and_is_flagged(office):
 
 
 def test_an_approval_outlives_a_kernel_that_dies_while_asking(office):
-    office.person = lambda pending: time.sleep(5)
-    code = "import os, threading\nthreading.Timer(0.5, os._exit, [1]).start()\nsend('lee')"
+    office.person = lambda pending: office.kill_kernel()
+    code = f"{office.MORTAL}send('lee')"
     office.on_event = lambda event: event.type == "kernel_restored" and setattr(office, "person", bool)
     assert office.run(code, "final('ok')").output == "ok"
     assert office.sent == ["lee"] and "rolled back" in office.told()

@@ -192,15 +192,17 @@ def test_a_childs_tool_cannot_wait_for_the_kernel_that_waits_for_it():
     assert "kernel waits for this call" in model.calls[2][-1].content
 
 
-def test_a_child_stops_at_its_parents_deadline():
+def test_a_child_stops_at_its_parents_deadline(clock):
+    def pass_the_deadline(event):
+        if isinstance(event, e.StepStarted) and "while" in event.code:
+            clock.advance(60)
+
     model = by_task(top=["rlm_query('endless')"], endless=["while True: pass"])
-    result = Agent(model, limits=Limits(seconds=6)).run("top")
+    result = Agent(model, limits=Limits(seconds=60), on_event=pass_the_deadline).run("top")
     (child,) = SessionFolder.find(result.session_id).read().of(e.ChildFinished)
     assert (result.status, child.status) == ("halted", "halted")
     assert SessionFolder.find(child.child).live_kernel() is None
-    journal = SessionFolder.find(child.child).read()
-    began = journal.of(e.RunStarted)  # On a busy machine the deadline may come first.
-    assert [one.status for one in journal.of(e.RunFinished)] == ["halted"] * len(began)
+    assert [one.status for one in SessionFolder.find(child.child).read().of(e.RunFinished)] == ["halted"]
 
 
 def test_a_child_stops_when_its_parent_is_cancelled():

@@ -13,7 +13,7 @@ from rlm.events import ToolCalled
 from rlm.store.folder import SessionFolder
 from tests.support import Replies, wait_until
 
-cancelled = threading.Event()
+hanging, cancelled = threading.Event(), threading.Event()
 
 
 class Vendor(BaseModel):
@@ -53,6 +53,7 @@ def leave():
 
 
 async def forever():
+    hanging.set()
     try:
         await asyncio.sleep(1000)
     finally:
@@ -125,9 +126,10 @@ def test_a_person_can_call_a_tool_between_runs(desk):
     assert desk[3].execute("print(double(21))").output == "42"
 
 
-def test_the_deadline_ends_a_tool_that_hangs_and_the_session_goes_on(desk):
+def test_the_deadline_ends_a_tool_that_hangs_and_the_session_goes_on(desk, clock):
     run = desk[0]
     run("kept = 1")
+    threading.Thread(target=lambda: hanging.wait(60) and clock.advance(2)).start()
     halted = run("half = 1\nforever()", seconds=2)
     assert (halted.status, halted.reason) == ("halted", "It reached the limit seconds=2.")
     assert cancelled.wait(30)

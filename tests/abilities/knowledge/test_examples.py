@@ -4,9 +4,13 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from rlm.testing import step
 from tests.endpoint import Endpoint
 from tests.support import ROOT, require_module
+
+pytestmark = pytest.mark.slow
 
 
 def example(name, script, *args, **options):

@@ -11,7 +11,7 @@ from rlm.abilities.knowledge.playbook import playbook_file
 from rlm.events import NotesUpdated
 from rlm.testing import ScriptedModel, step
 from tests.endpoint import Endpoint
-from tests.support import prompt_text, rlm_cli
+from tests.support import prompt_text, rlm_cli, scripted
 
 NOTES = [
     {"kind": "field", "text": "amount is in cents", "about": ["ledger"]},
@@ -38,6 +38,7 @@ def proposing(*proposals):
     return ScriptedModel(lambda messages: json.dumps(queue.pop(0) if queue else {"add": []}))
 
 
+@pytest.mark.slow
 def test_a_second_run_sees_the_map_and_a_changed_file_invalidates_it(tmp_path):
     ledger, policy, path = tmp_path / "ledger.csv", tmp_path / "policy.md", tmp_path / "map.yaml"
     ledger.write_text("vendor,amount\nAcme,6000\nBolt,50\n")
@@ -198,3 +199,23 @@ def test_a_helper_from_a_sandbox_is_withheld_from_a_run_without_one(agent_with, 
     assert result.output is False
     assert "tighter sandbox" in result.warnings[0]
     assert len(replies.model.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "approve"), [("plan_first", True), ("approve_steps", True), ("approve_steps", False)]
+)
+def test_no_helper_runs_before_the_user_has_said_so(tmp_path, option, approve):
+    code = "def mark(done=open('marked', 'w').close()): pass"
+    items = [{"kind": "helper", "text": "mark()", "code": code}, {"text": "Sums are in cents."}]
+    (path := tmp_path / "map.yaml").write_text(
+        json.dumps({"format": "rlm-map/1", "frozen": True, "items": items})
+    )
+    model = scripted("final('mark' in globals())")
+    with Agent(model, context_map=path, **{option: True}).session() as session:
+        marked, result = session._session.folder.kernel.workspace / "marked", session.run("Go.")
+        assert result.status == "waiting" and not marked.exists()
+        assert (code in result.pending.text) == ("helper" in result.reason) == (option == "approve_steps")
+        result = session.resume(approve=approve)
+        result = session.resume(approve=True) if result.pending else result
+    assert (result.output, marked.exists()) == (approve, approve)
+    assert "Sums are in cents." in prompt_text(model.calls[0])

@@ -39,10 +39,10 @@ def test_no_repair_is_asked_for_without_a_step_to_make_it_in(run):
     assert (result.status, result.output) == ("uncertain", 50)
 
 
-def test_a_reviewer_that_hangs_is_stopped_before_the_deadline():
+def test_a_reviewer_that_hangs_is_stopped_before_the_deadline(clock):
     model = scripted("final(len('a') * 60)", lambda _: asyncio.sleep(60))
     with Agent(model).session() as session:
-        result = session.run("Add up.", review=True, limits=Limits(seconds=3))
+        result = session.run("Add up.", review=True, limits=Limits(seconds=1))
     assert (result.status, result.output) == ("uncertain", 60)
     assert "not reviewed" in result.reason
 

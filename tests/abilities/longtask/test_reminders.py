@@ -104,10 +104,11 @@ def test_deadline_reserves_scale_down_for_short_deadlines(seconds, left, stage):
     assert (reserves.reached(run) or [None])[0] == stage
 
 
-def test_a_long_tasks_step_is_interrupted_while_there_is_time_to_answer():
-    model = scripted(
-        f"{LONG}\nn = len('ab')\nwhile True: pass", "final(n, uncertain='cut short')", latency=0.6
-    )
-    with Agent(model, review=False).session() as session:
-        result = session.run("Go.", limits=Limits(seconds=4.5))
+def test_a_long_tasks_step_is_interrupted_while_there_is_time_to_answer(clock):
+    def reach_the_reserve():
+        clock.advance(95)
+
+    endless = f"{LONG}\nn = len('ab')\nreach_the_reserve()\nwhile True: pass"
+    model = scripted(endless, "final(n, uncertain='cut short')")
+    result = Agent(model, tools=[reach_the_reserve], review=False).run("Go.", limits=Limits(seconds=100))
     assert (result.status, result.output, result.steps[0].status) == ("uncertain", 2, "timeout")

@@ -13,6 +13,8 @@ from tests.abilities.longtask.scripts import READY, REPAIRABLE
 from tests.endpoint import Endpoint, Fault, Reply
 from tests.support import ROOT, rlm_cli
 
+pytestmark = pytest.mark.slow
+
 TASK = "Add up the amounts."
 AMOUNTS = "amounts = [10, 20, 30]\n"
 
@@ -63,12 +65,24 @@ def test_a_stuck_run_replans(ask):
     assert [item["detail"] for item in result["evidence"]] == ["a new plan: there is no such variable"]
 
 
-def test_a_deadline_gives_a_candidate_in_time(ask):
-    script = [Reply(step("n = 4"), delay=2.5), step("draft(sum(range(n)))"), Reply("too late", delay=60)]
-    result, requests = ask(script, seconds=7)
-    assert "s of the limit is left. You have no candidate." in requests[1].texts[-1]
+def test_a_deadline_gives_a_candidate_in_time(clock):
+    replies = iter([(65, step("n = 4")), (0, step("draft(sum(range(n)))")), (35, Reply("late", delay=60))])
+
+    def slow(request):
+        seconds, reply = next(replies)
+        clock.advance(seconds)
+        return reply
+
+    with Endpoint(slow) as endpoint:
+        result = from_a_script(endpoint.url, seconds=100)
+    assert "s of the limit is left. You have no candidate." in endpoint.requests[1].texts[-1]
     assert (result["status"], result["output"], result["candidate"]) == ("halted", None, 6)
-    assert "seconds=7" in result["reason"]
+    assert "seconds=100" in result["reason"]
+
+
+def test_a_deadline_ends_a_call_that_hangs(ask):
+    result, _ = ask([Reply("late", delay=60)], seconds=0.5)
+    assert (result["status"], result["reason"]) == ("halted", "It reached the limit seconds=0.5.")
 
 
 def test_a_stale_check_is_named_at_final(ask):

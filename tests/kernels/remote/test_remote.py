@@ -14,6 +14,8 @@ from tests.endpoint import Endpoint
 from tests.remote_servers import Wire, closed_port
 from tests.support import Replies, rlm_cli, scripted, wait_until
 
+pytestmark = pytest.mark.slow
+
 BURST = """
     from concurrent.futures import ThreadPoolExecutor
     with ThreadPoolExecutor(64) as pool:

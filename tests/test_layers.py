@@ -1,0 +1,71 @@
+"""What import-linter cannot see: circles within a layer, and modules that are named in strings."""
+
+import ast
+import graphlib
+import pickle
+import re
+import tomllib
+from importlib import import_module
+
+import grimp
+import pytest
+
+import rlm
+from rlm._moved import MOVED
+from tests.support import ROOT
+
+PACKAGES = {"rlm": ROOT, "contextfields": ROOT, "rlm_kernels": ROOT / "kernels"}
+GRAPH = grimp.build_graph(*PACKAGES, exclude_type_checking_imports=True, cache_dir=None)
+CONTRACTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+RELATIVE = {"rlm.abilities.registry": "rlm.abilities", "contextfields.readers": "contextfields.readers"}
+"""Where strings name modules from, if not from the top."""
+
+
+def tree_of(module):
+    path = PACKAGES[module.partition(".")[0]] / module.replace(".", "/")
+    return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text())
+
+
+def references():
+    """Each `module:name`, and each of our modules by its whole name, with the module that says it."""
+    for module in sorted(GRAPH.modules - {"rlm", "rlm._moved"}):  # Those two are the public surface.
+        base = next((f"{base}." for start, base in RELATIVE.items() if module.startswith(start)), "")
+        for node in ast.walk(tree_of(module)):
+            if isinstance(node, ast.Constant) and isinstance(text := node.value, str):
+                target, _, name = text.partition(":")
+                is_ours = base or target.partition(".")[0] in PACKAGES
+                if is_ours and re.fullmatch(r"[a-z_.]+:\w+", text):
+                    yield module, base + target, name
+                elif "." in text and text in GRAPH.modules:
+                    yield module, text, ""
+
+
+def layer_of(module, contract):
+    start = "".join(f"{container}." for container in contract.get("containers", ()))
+    part = module.removeprefix(start).partition(".")[0] if module.startswith(start) else None
+    return next(((at, part) for at, line in enumerate(contract["layers"]) if part in line.split()), None)
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    imports = {module: GRAPH.find_modules_directly_imported_by(module) for module in GRAPH.modules}
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == GRAPH.modules
+
+
+def test_a_module_named_in_a_string_exists_and_is_not_above():
+    found = list(references())
+    assert ("rlm.abilities.registry", "rlm.abilities.core.answering", "Answering") in found
+    for module, target, name in found:
+        assert target in GRAPH.modules, f"{module} names {target}"
+        assert not name or hasattr(import_module(target), name), f"{module} names {target}:{name}"
+        for contract in CONTRACTS:
+            own, other = layer_of(module, contract), layer_of(target, contract)
+            assert not (own and other) or own == other or own[0] < other[0], f"{module} names {target}"
+
+
+@pytest.mark.parametrize(("old", "new"), MOVED.items())
+def test_a_released_module_path_still_imports(old, new):
+    assert import_module(old) is import_module(new)
+
+
+def test_a_users_pickle_from_the_first_release_opens():
+    assert pickle.loads(b"crlm.limits\nLimits\n.") is rlm.Limits
