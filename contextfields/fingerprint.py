@@ -1,7 +1,5 @@
 """Hashes of an input that depend on its values alone, not on how they lie in memory."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Hash a column's buffers, in a way that chunks, slices and the bytes under a null do not affect."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Turn an input into a value: a file through its format's reader, and a folder as tables or as documents."""
 
-from __future__ import annotations
-
 import hashlib
 import threading
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Plain values as text, without running any code of theirs: a user's `repr` may hang, lie or be huge."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import deque
 from collections.abc import Iterator

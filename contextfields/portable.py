@@ -1,7 +1,5 @@
 """Inputs as data that holds none of our classes, so that every later release can open it."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any

@@ -10,51 +10,33 @@ from typing import TYPE_CHECKING
 from rlm import _moved
 
 if TYPE_CHECKING:
-    from contextfields import ContextField, Table
-    from rlm.agent import Agent
-    from rlm.errors import CellFailed, InputError, RLMError, RunIncomplete, StoreError
-    from rlm.models.spec import Model
-    from rlm.options.context_policy import ContextPolicy
-    from rlm.options.limits import Limits
-    from rlm.options.mcp_servers import MCP
-    from rlm.options.remote import Remote
-    from rlm.options.tools import tool
-    from rlm.session import Session
-    from rlm.store.memory import Memory
-    from rlm.tuning.tasks import Task
-    from rlm.views.pending import Pending
-    from rlm.views.result import Result
-    from rlm_kernels.remote.address import JupyterServer
-    from rlm_kernels.sandbox import Sandbox
+    from contextfields import ContextField as ContextField
+    from contextfields import Table as Table
+    from rlm.agent import Agent as Agent
+    from rlm.errors import CellFailed as CellFailed
+    from rlm.errors import InputError as InputError
+    from rlm.errors import RLMError as RLMError
+    from rlm.errors import RunIncomplete as RunIncomplete
+    from rlm.errors import StoreError as StoreError
+    from rlm.models.spec import Model as Model
+    from rlm.options.context_policy import ContextPolicy as ContextPolicy
+    from rlm.options.inputs import Remote as Remote
+    from rlm.options.limits import Limits as Limits
+    from rlm.options.mcp_servers import MCP as MCP
+    from rlm.options.tools import tool as tool
+    from rlm.session import Session as Session
+    from rlm.store.memory import Memory as Memory
+    from rlm.tuning.tasks import Task as Task
+    from rlm.views.pending import Pending as Pending
+    from rlm.views.result import Result as Result
+    from rlm_kernels.remote.address import JupyterServer as JupyterServer
+    from rlm_kernels.sandbox import Sandbox as Sandbox
 
-__all__ = [
-    "MCP",
-    "Agent",
-    "CellFailed",
-    "ContextField",
-    "ContextPolicy",
-    "InputError",
-    "JupyterServer",
-    "Limits",
-    "Memory",
-    "Model",
-    "Pending",
-    "RLMError",
-    "Remote",
-    "Result",
-    "RunIncomplete",
-    "Sandbox",
-    "Session",
-    "StoreError",
-    "Table",
-    "Task",
-    "tool",
-]
 
 _HOMES = {
     "contextfields": ("ContextField", "Table"),
     "rlm.agent": ("Agent",),
-    "rlm.options.remote": ("Remote",),
+    "rlm.options.inputs": ("Remote",),
     "rlm.options.context_policy": ("ContextPolicy",),
     "rlm.views.pending": ("Pending",),
     "rlm.errors": ("CellFailed", "InputError", "RLMError", "RunIncomplete", "StoreError"),
@@ -81,6 +63,7 @@ def load_ipython_extension(shell: object) -> None:
 
 
 if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
     def __getattr__(name):
         for home, names in _HOMES.items():

@@ -7,7 +7,7 @@ from types import ModuleType
 
 MOVED = {
     "rlm.batches": "rlm.sessions.batches",
-    "rlm.cluster.options": "rlm.options.remote",
+    "rlm.cluster.options": "rlm.options.inputs",
     "rlm.context.policy": "rlm.options.context_policy",
     "rlm.delivery.actions": "rlm.views.actions",
     "rlm.delivery.artifacts": "rlm.views.artifacts",

@@ -252,18 +252,8 @@ class Agent(Generic[T_co]):
         """Search for better instructions, in at most `budget` runs. This agent is not changed."""
         from rlm.tuning.optimization import optimize
 
-        return optimize(
-            self._settings,
-            train,
-            metric=metric,
-            validation=validation,
-            budget=budget,
-            dollars=dollars,
-            checkpoint=checkpoint,
-            concurrency=concurrency,
-            seed=seed,
-            progress=progress,
-        )
+        how = (budget, dollars, checkpoint, concurrency, seed, progress)
+        return optimize(self._settings, train, metric, validation, *how)
 
     def _with(self, **options: Any) -> Settings:
         return self._settings.chosen(**{name: value for name, value in options.items() if value is not None})

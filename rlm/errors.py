@@ -1,7 +1,5 @@
 """Errors that callers may catch."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from contextfields.errors import InputError, RLMError

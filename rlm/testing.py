@@ -1,7 +1,5 @@
 """A model that follows a script, for testing agents without a provider."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import textwrap

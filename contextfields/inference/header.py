@@ -1,7 +1,5 @@
 """Find the column names among titles, export details, group headings and units."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """From the evidence on each column to a plan for reading it. Every choice leaves a note."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

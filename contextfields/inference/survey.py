@@ -1,7 +1,5 @@
 """TypeFit on a column's type, gathered from every value, one block at a time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

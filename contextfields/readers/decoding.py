@@ -1,7 +1,5 @@
 """From bytes to text, in whatever encoding the file was saved."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Iterator

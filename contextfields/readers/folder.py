@@ -1,7 +1,5 @@
 """List a folder, and tell a dataset from a collection of documents."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

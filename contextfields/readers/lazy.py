@@ -1,7 +1,5 @@
 """Tables that stay on disk, as DuckDB relations."""
 
-from __future__ import annotations
-
 import glob
 from collections.abc import Mapping, Sequence
 from pathlib import Path

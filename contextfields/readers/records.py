@@ -1,7 +1,5 @@
 """JSON and JSON Lines, as values that know their lines."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

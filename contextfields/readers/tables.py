@@ -1,7 +1,5 @@
 """One or more files of tables as a value: like tables are joined, and unlike ones kept apart."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """xlsx, xls and ods sheets as grids, with what a reader of values alone would miss."""
 
-from __future__ import annotations
-
 import io
 import re
 import zipfile

@@ -1,7 +1,5 @@
 """Lists, dicts and records as the paths of their fields, with types taken from every record."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass

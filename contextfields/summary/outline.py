@@ -1,7 +1,5 @@
 """A summary as ranked lines, and how it is fitted to a number of characters."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Profiles of tables that stay on disk: one scan for the exact figures, and the first rows for the rest."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Text, and collections of documents, in words."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from itertools import islice

@@ -1,7 +1,5 @@
 """A stopwatch that several parties can pause."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager

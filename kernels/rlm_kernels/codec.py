@@ -5,8 +5,6 @@ than lose anything. Records (pydantic models, dataclasses) cross as dicts, to be
 against the type that the receiver declares. Journals store this form: a tag's meaning never changes.
 """
 
-from __future__ import annotations
-
 import base64
 import dataclasses
 import datetime as dt

@@ -4,8 +4,6 @@ pandas lets `t` and `t.dropna()` share an array, and copies it at the first writ
 holds it. A pickle keeps the sharing but not that knowledge, so a write to one would reach the other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

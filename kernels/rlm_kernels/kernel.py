@@ -1,7 +1,5 @@
 """The host's handle on a kernel: run a step under a time limit, and answer its host calls."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import secrets

@@ -1,7 +1,5 @@
 """Every Linux-only call. Elsewhere each one does the safe, slower thing."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import fcntl

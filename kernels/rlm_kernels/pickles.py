@@ -4,8 +4,6 @@ A parcel is plain JSON: `{"stream": base64 or null, "blobs": [names]}`. With a n
 first blob is the pickle itself. Inputs and snapshots are both stored this way.
 """
 
-from __future__ import annotations
-
 import base64
 import copyreg
 import io

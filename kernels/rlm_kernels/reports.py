@@ -1,7 +1,5 @@
 """What a kernel says back. The host validates each report, since the kernel is untrusted."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict

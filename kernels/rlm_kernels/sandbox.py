@@ -1,7 +1,5 @@
 """Containment by bubblewrap: what a kernel may see, as a command line."""
 
-from __future__ import annotations
-
 import functools
 import importlib.util
 import os

@@ -1,7 +1,5 @@
 """Reads files in folders that a kernel can write, where any name may be a link, a pipe or a device."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import stat

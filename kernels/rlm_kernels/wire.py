@@ -1,7 +1,5 @@
 """Length-prefixed JSON: the wire format of host calls."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import socket

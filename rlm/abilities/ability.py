@@ -1,7 +1,5 @@
 """The one interface through which everything optional joins a run."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -42,6 +40,10 @@ class ToolCall:
     tool: Tool
     arguments: Mapping[str, Any]
     """By name, validated."""
+
+
+Proceed = Callable[[ToolCall], Awaitable[Any]]
+"""Passes a call on to the next ability, and in the end to the tool."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Ability:
         """A reason, for the model, why this code must not run."""
         return None
 
-    async def around_tool(self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]) -> Any:
+    async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         return await proceed(call)
 
     async def after_step(self, step: StepFinished) -> None:

@@ -1,7 +1,5 @@
 """Where a run stands among the agents above it. The one at the top answers to the user for them all."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from rlm import events as e

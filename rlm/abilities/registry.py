@@ -1,7 +1,5 @@
 """Which abilities a run has. One that is switched off is not imported."""
 
-from __future__ import annotations
-
 from pkgutil import resolve_name
 
 from rlm.abilities import ancestry
@@ -42,7 +40,7 @@ def assemble(run: RunHandle) -> list[Ability]:
         "longtask.acceptance:Acceptance": settings.accept,
         "longtask.checks:Checks": settings.protocol != "off",
         "longtask.reviewing:Reviewing": settings.protocol == "guide",
-        "longtask.unused:Unused": settings.protocol != "guide"
+        "longtask.planning:Unused": settings.protocol != "guide"
         and (settings.review or settings.horizon == "long"),
         # Last, so that nobody is asked about a cell that another ability would refuse.
         "approvals.plan_first:PlanFirst": settings.plan_first,

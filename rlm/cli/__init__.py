@@ -1,14 +1,16 @@
 """The `rlm` command. Its modules import nothing heavy until their handler runs."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from rlm.errors import InputError, RLMError
+
+Handler = Callable[[argparse.Namespace], int]
+Command = Callable[..., argparse.ArgumentParser]
+"""Each module's `register` declares its commands with this: `(name, about, handler, epilog=None)`."""
 
 _COMMANDS = ("run", "inspect", "ls", "evidence", "attach", "resume", "delivery", "gc", "doctor")
 
@@ -40,8 +42,18 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="rlm", description="Exact answers from data too large for a prompt.")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(
+        name: str, about: str, handler: Handler, epilog: str | None = None
+    ) -> argparse.ArgumentParser:
+        own = commands.add_parser(
+            name, help=about, description=f"{about[0].upper()}{about[1:]}.", epilog=epilog
+        )
+        own.set_defaults(handler=handler)
+        return own
+
     for name in _COMMANDS:
-        import_module(f"{__name__}.{name}").register(commands)
+        import_module(f"{__name__}.{name}").register(command)
     return parser
 
 

@@ -7,26 +7,23 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
+from rlm.cli import Command
 from rlm.support.extras import require_extra
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    about = "work in a session's kernel, from a console or JupyterLab"
-    parser = commands.add_parser("attach", help=about, description=f"{about[0].upper()}{about[1:]}.")
+def register(command: Command) -> None:
+    parser = command("attach", "work in a session's kernel, from a console or JupyterLab", _attach)
     parser.add_argument("id", nargs="?", help="default: RLM_SESSION, else the newest live session")
     parser.add_argument("--lab", action="store_true", help="open JupyterLab on the notebook rlm-ID.ipynb")
-    parser.set_defaults(handler=_attach)
 
     about = "register the Jupyter kernel `rlm`, which attaches a notebook to a session"
-    parser = commands.add_parser("install-kernel", help=about, description=f"R{about[1:]}.")
+    parser = command("install-kernel", about, _install)
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--prefix", metavar="DIR", help="under DIR/share/jupyter, instead of for this user")
     where.add_argument(
         "--sys-prefix", dest="prefix", action="store_const", const=sys.prefix, help="in this environment"
     )
-    parser.set_defaults(handler=_install)
 
 
 def _install(args: argparse.Namespace) -> int:

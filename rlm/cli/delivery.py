@@ -4,24 +4,16 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable
-from typing import Any
 
-from rlm.cli import agent_flags, driving, inspect
+from rlm.cli import Command, agent_flags, driving, inspect
 
 _SESSION = "a session id, or the start of one"
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    def command(name: str, about: str, handler: Callable[[argparse.Namespace], int], of: str) -> Any:
-        parser = commands.add_parser(name, help=about, description=about.capitalize() + ".")
-        parser.add_argument("id", help=of)
-        parser.set_defaults(handler=handler)
-        return parser
-
-    def deciding(name: str, about: str, *, approve: bool | None) -> Any:
-        parser = command(name, about, _decide, "a request's id, or a session's for whichever request is open")
-        parser.epilog = driving.EXIT_CODES
+def register(command: Command) -> None:
+    def deciding(name: str, about: str, *, approve: bool | None) -> argparse.ArgumentParser:
+        parser = command(name, about, _decide, driving.EXIT_CODES)
+        parser.add_argument("id", help="a request's id, or a session's for whichever request is open")
         parser.set_defaults(approve=approve, text=None)
         driving.add_flags(parser)
         agent_flags.add(parser)
@@ -32,11 +24,13 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
     reject.add_argument("text", nargs="?", metavar="reason", help="for the model")
     answer = deciding("answer", "answer the question that a run waits for, and go on", approve=None)
     answer.add_argument("text", metavar="answer", help="text, or one of the choices")
-    steer = command("steer", "add a correction or more files to an unfinished run", _steer, _SESSION)
+    steer = command("steer", "add a correction or more files to an unfinished run", _steer)
+    steer.add_argument("id", help=_SESSION)
     steer.add_argument("text", help="it stays in the prompt for the rest of the run")
     steer.add_argument("inputs", nargs="*", default=[], metavar="[NAME=]PATH", help="a file or a folder")
     inspect.add_table_flags(steer)
-    command("cancel", "stop a run and any kept kernel, and keep the state", _cancel, _SESSION)
+    cancel = command("cancel", "stop a run and any kept kernel, and keep the state", _cancel)
+    cancel.add_argument("id", help=_SESSION)
 
 
 def _decide(args: argparse.Namespace) -> int:

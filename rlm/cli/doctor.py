@@ -7,10 +7,11 @@ import shutil
 import time
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from rlm.cli import model_flags
+from rlm.cli import Command, model_flags
 from rlm.errors import RLMError
+from rlm.support.extras import require_extra
 
 if TYPE_CHECKING:
     from rlm.models.protocol import ModelInfo
@@ -21,12 +22,10 @@ class _Doubt(Exception):
     """Runs will work, but the user should know."""
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    about = "check the installation, kernel, sandbox, model and store"
-    parser = commands.add_parser("doctor", help=about, description=about.capitalize() + ".")
+def register(command: Command) -> None:
+    parser = command("doctor", "check the installation, kernel, sandbox, model and store", _examine)
     model_flags.add(parser)
     parser.add_argument("--call", action="store_true", help="also send the model one short prompt")
-    parser.set_defaults(handler=_examine)
 
 
 def _examine(args: argparse.Namespace) -> int:
@@ -82,7 +81,6 @@ def _model(args: argparse.Namespace, role: str) -> str:
     import asyncio
     import dataclasses
 
-    from rlm.models import local
     from rlm.models.connect import connect, default_name
     from rlm.models.protocol import Message
     from rlm.models.spec import Model, is_local
@@ -90,8 +88,7 @@ def _model(args: argparse.Namespace, role: str) -> str:
     spec = model_flags.options(args, None, None).get(role) or Model(default_name())
     spec = dataclasses.replace(spec, retries=args.retries or 0, timeout=args.timeout or 60)
     if is_local(spec) and not args.call:
-        if not local.installed():
-            raise RLMError(f"{spec.name} needs the extra `local`.")
+        require_extra("local", spec.name, "torch", "transformers")
         raise _Doubt(
             f"{spec.name} runs on this machine, and was not loaded (see --call). A small one often errs"
         )

@@ -8,34 +8,30 @@ import json
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
+from rlm.cli import Command
 from rlm.errors import InputError
 
 _POLL_SECONDS = 0.2
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    def command(name: str, about: str, epilog: str | None = None) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = commands.add_parser(
-            name, help=about, description=f"{about[0].upper()}{about[1:]}.", epilog=epilog
-        )
+def register(command: Command) -> None:
+    def on_run(*declaration: object) -> argparse.ArgumentParser:
+        parser = command(*declaration)
         parser.add_argument("id", help="a session id, or the start of one")
         parser.add_argument("--run", type=int, metavar="N", help="the session's Nth question, not its latest")
         return parser
 
-    parser = command("show", "show a run: its inputs, the steps behind its answer, and the answer")
+    parser = on_run("show", "show a run: its inputs, the steps behind its answer, and the answer", _show)
     parser.add_argument("--all", action="store_true", help="fold no step away, and cut no output")
     parser.add_argument("-f", "--follow", action="store_true", help="stream the run until it ends or waits")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-    parser.set_defaults(handler=_show)
 
-    parser = command("export", "write a run as an HTML report, a notebook or a script")
+    parser = on_run("export", "write a run as an HTML report, a notebook or a script", _export)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="ends in .html, .ipynb or .py")
-    parser.set_defaults(handler=_export)
 
     codes = "Exit codes: 0 verified, 1 not verified, 2 bad input."
-    parser = command("verify", "run the steps again with no model, and compare the answer", codes)
+    parser = on_run("verify", "run the steps again with no model, and compare the answer", _verify, codes)
     parser.add_argument(
         "inputs", nargs="*", default=[], metavar="NAME=PATH", help="an input that was in memory, or has moved"
     )
@@ -43,7 +39,6 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
         "--same-access", action="store_true", help="let the steps write and use the network as they could"
     )
     parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
-    parser.set_defaults(handler=_verify)
 
 
 def _show(args: argparse.Namespace) -> int:

@@ -6,8 +6,9 @@ import argparse
 import shutil
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from rlm.cli import Command
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,19 +17,15 @@ if TYPE_CHECKING:
 _RESUMABLE = ("waiting", "interrupted")
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    parser = commands.add_parser(
-        "gc",
-        help="delete stored sessions",
-        description="Delete stored sessions, with their journals and artifacts. With no argument, show what "
-        "is stored. A session in use is never deleted, and a waiting or interrupted one only by its id.",
-    )
+def register(command: Command) -> None:
+    about = "delete stored sessions, with their journals and artifacts; with no argument, show what is stored"
+    kept = "A session in use is never deleted, and a waiting or interrupted one only by its id."
+    parser = command("gc", about, _collect, kept)
     parser.add_argument("ids", nargs="*", default=[], metavar="ID", help="these sessions")
     parser.add_argument("--older-than", type=float, metavar="DAYS", help="those untouched for this long")
     parser.add_argument("--all", action="store_true", help="all that have ended")
     parser.add_argument("--variables", action="store_true", help="delete only their inputs and snapshots")
     parser.add_argument("--dry-run", action="store_true", help="delete nothing, and say what would go")
-    parser.set_defaults(handler=_collect)
 
 
 def _collect(args: argparse.Namespace) -> int:

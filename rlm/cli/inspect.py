@@ -10,39 +10,26 @@ import re
 import sys
 import unicodedata
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 from contextfields import ContextField, InputError, Table
 from contextfields.options import DTYPES
+from rlm.cli import Command
 from rlm.support.names import RESERVED
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # A model's first line is often an import that would overwrite an input of the same name.
 _MODULES = frozenset({"pd", "np", "pandas", "numpy", "json", "re", "os", "sys", "math", "csv", "datetime"})
-_PLAIN_FLAGS = (
-    "dayfirst",
-    "decimal",
-    "sheet",
-    "exact_decimals",
-    "expect_rows",
-    "encoding",
-    "separator",
-    "keep_totals",
-    "pad_short_rows",
-    "lazy",
-)
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    about = "show what a model would see of some files, and how they were read"
-    parser = commands.add_parser("inspect", help=about, description=about.capitalize() + ".")
+def register(command: Command) -> None:
+    parser = command("inspect", "show what a model would see of some files, and how they were read", _inspect)
     parser.add_argument("inputs", nargs="+", metavar="[NAME=]PATH", help="a file or a folder")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--no-samples", action="store_true", help="keep cell values out of the summary")
     add_table_flags(parser)
-    parser.set_defaults(handler=_inspect)
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
@@ -108,7 +95,7 @@ def _inspect(args: argparse.Namespace) -> int:
 
 
 def _table_options(args: argparse.Namespace) -> dict[str, Any]:
-    options = {name: getattr(args, name, None) for name in (*_PLAIN_FLAGS, "header")}
+    options = {spec.name: getattr(args, spec.name, None) for spec in fields(Table) if spec.kw_only}
     options["dtypes"] = _per_column("--dtype", getattr(args, "dtype", None))
     options["expect_total"] = _per_column("--expect-total", getattr(args, "expect_total", None))
     return {name: value for name, value in options.items() if value is not None}

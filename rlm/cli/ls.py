@@ -7,7 +7,9 @@ import itertools
 import json
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from rlm.cli import Command
 
 if TYPE_CHECKING:
     from rlm.views.listing import Listed
@@ -15,12 +17,10 @@ if TYPE_CHECKING:
 _SHOWN = 20
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    about = "list sessions, the latest first, and who owns the next step"
-    parser = commands.add_parser("ls", help=about, description=about.capitalize() + ".")
+def register(command: Command) -> None:
+    parser = command("ls", "list sessions, the latest first, and who owns the next step", _list)
     parser.add_argument("--all", action="store_true", help=f"not only the latest {_SHOWN}")
     parser.add_argument("--json", action="store_true", help="print all of them as a JSON list")
-    parser.set_defaults(handler=_list)
 
 
 def _list(args: argparse.Namespace) -> int:

@@ -100,7 +100,7 @@ class Progress:
                 self._code(event.code)
                 self._status.update("Running")
             case e.StepFinished(report=report):
-                self._indented(clip(shown(event), 1500), "dim")
+                self._indented(clip(shown(event.report), 1500), "dim")
                 self._indented(
                     report.error or ("Interrupted at the time limit." * (report.status == "timeout")), "red"
                 )

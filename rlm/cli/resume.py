@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import argparse
 import sys
-from typing import Any
 
-from rlm.cli import agent_flags, driving
+from rlm.cli import Command, agent_flags, driving
 from rlm.errors import InputError, RLMError
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    about = "go on with a run that crashed, halted or failed, or put its request again"
-    parser = commands.add_parser(
-        "resume", help=about, description=about.capitalize() + ".", epilog=driving.EXIT_CODES
+def register(command: Command) -> None:
+    parser = command(
+        "resume",
+        "go on with a run that crashed, halted or failed, or put its request again",
+        _handle,
+        driving.EXIT_CODES,
     )
     parser.add_argument("id", nargs="?", help="a session id, or the start of one")
     parser.add_argument("--all", action="store_true", help="every run whose host died, one after another")
     driving.add_flags(parser)
     agent_flags.add(parser)
-    parser.set_defaults(handler=_handle)
 
 
 def _handle(args: argparse.Namespace) -> int:

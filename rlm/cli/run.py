@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from rlm.cli import agent_flags, driving, inspect, option_flags
+from rlm.cli import Command, agent_flags, driving, inspect, option_flags
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
     from rlm.options.settings import Settings
 
 
-def register(commands: argparse._SubParsersAction[Any]) -> None:
-    about = "answer a question about some files"
-    parser = commands.add_parser(
-        "run", help=about, description=about.capitalize() + ".", epilog=driving.EXIT_CODES
-    )
+def register(command: Command) -> None:
+    parser = command("run", "answer a question about some files", _run, driving.EXIT_CODES)
     parser.add_argument("task", help="the question")
     parser.add_argument("inputs", nargs="*", default=[], metavar="[NAME=]PATH", help="a file or a folder")
     driving.add_flags(parser)
@@ -27,7 +24,6 @@ def register(commands: argparse._SubParsersAction[Any]) -> None:
     flag("--remote", action="append", metavar="[NAME=]PATH", help="an input on --kernel's host; repeatable")
     flag("--trigger", metavar="NAME", help="one of a series: refused while the last is unfinished")
     inspect.add_table_flags(parser)
-    parser.set_defaults(handler=_run)
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -63,7 +59,7 @@ def _triggered(args: argparse.Namespace, settings: Settings, inputs: Mapping[str
 def _with_remote_inputs(args: argparse.Namespace, local: Mapping[str, object]) -> dict[str, object]:
     if not args.remote:
         return dict(local)
-    from rlm.options.remote import Remote
+    from rlm.options.inputs import Remote
 
     remote = {name: Remote(given) for name, given in inspect.read_inputs(args.remote, args).items()}
     for name in remote.keys() & local.keys():

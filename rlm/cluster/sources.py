@@ -15,14 +15,18 @@ from contextfields.kinds import is_a
 from contextfields.loaded import Loaded
 from contextfields.loading import load
 from contextfields.options import Table
+from rlm.errors import InputError
 
 
-def load_input(given: object, *, for_dask: bool) -> Loaded:
-    if for_dask and isinstance(given, Path | Table):
-        from rlm.cluster.frames import load_for_dask
+def load_input(name: str, given: object, *, for_dask: bool = False) -> Loaded:
+    try:
+        if for_dask and isinstance(given, Path | Table):
+            from rlm.cluster.frames import load_for_dask
 
-        return load_for_dask(given)
-    return load(given)
+            return load_for_dask(given)
+        return load(given)
+    except OSError as error:
+        raise InputError(f"The input {name!r} cannot be read: {error}") from error
 
 
 def dask_frames(value: Any) -> list[Any]:

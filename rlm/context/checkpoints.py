@@ -1,7 +1,5 @@
 """Folds old steps into the checkpoint: by `sub_model` where it can, and by rule where it cannot."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -84,7 +82,7 @@ class Folding:
             elif (verdict := self.verdicts[step.step]) == "dead end":
                 parts.append(wording.tombstone(step))
             else:
-                output = wording.delimited(clip(self.redact(shown(step)), _OUTPUT_CHARS[verdict]))
+                output = wording.delimited(clip(self.redact(shown(step.report)), _OUTPUT_CHARS[verdict]))
                 parts.append(f"step {step.step} ({verdict}):\n{clip(step.code, 400)}\n{output}")
         return "\n\n".join(parts)
 
@@ -114,6 +112,6 @@ class Folding:
         if verdict == "live":
             names = one_line(", ".join(step.report.changes.bound), 60)
             lines["progress"] = f"step {step.step} set {names}: {one_line(step.code, 100)}"
-        if (output := shown(step)) and verdict != "dead end":
+        if (output := shown(step.report)) and verdict != "dead end":
             lines["facts"] = f"step {step.step} showed: {one_line(self.redact(output), 140)}"
         return lines

@@ -3,8 +3,6 @@
 Between compactions a prompt only grows at its end, which is what providers' caches reward.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

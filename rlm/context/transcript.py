@@ -1,7 +1,5 @@
 """The journal as a list of prompt entries, kept up to date event by event."""
 
-from __future__ import annotations
-
 import base64
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -1,7 +1,5 @@
 """How each event reads to the model."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -54,7 +52,7 @@ def delimited(text: str) -> str:
 def observation(event: StepFinished, started: StepStarted | None, chars: int, redact: Redact) -> str:
     """Text is redacted before it is cut, since a hook would not know half a secret."""
     report = event.report
-    printed = _clip_output(redact(shown(event)), report.omitted, chars, in_history(event.step))
+    printed = _clip_output(redact(shown(event.report)), report.omitted, chars, in_history(event.step))
     failure = clip(redact(report.error or ""), min(chars, 1500), in_history(event.step))
     body = "\n".join(part for part in (printed, failure) if part)
     heading = {
@@ -107,7 +105,7 @@ def _reminder(event: StepFinished) -> str:
     report = event.report
     if report.status == "error":  # Or they reply with a copy of the error.
         return "Write a corrected ```python code block."
-    if report.status != "ok" or len(shown(event)) > 300:
+    if report.status != "ok" or len(shown(event.report)) > 300:
         return ""
     tree = tree_of(event.code)
     match tree.body[-1] if tree and tree.body else None:

@@ -12,8 +12,7 @@ from rlm.cluster.sources import dask_frames
 from rlm.context import wording
 from rlm.engine.inputs import InputLoader
 from rlm.errors import InputError
-from rlm.options.inputs import Inputs, check_names
-from rlm.options.remote import Remote
+from rlm.options.inputs import Inputs, Remote, check_names
 from rlm.views import positions
 from rlm_kernels.errors import KernelError
 from rlm_kernels.remote.address import JupyterServer

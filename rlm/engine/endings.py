@@ -1,7 +1,5 @@
 """Watches over the loop: its deadline, a cancel, and how each kind of ending is recorded."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 
@@ -28,13 +26,20 @@ async def conduct(run: Run) -> None:
     finally:
         driving.cancel()
         try:
-            await asyncio.wait([driving])
-        finally:  # Cancelled only now, as a child is whose deadline came with its parent's.
-            if not driving.done():
-                await asyncio.wait([driving])
+            await _outlast(driving)
+        finally:
             if driving.cancelled():
                 run.halt("It was cancelled.")
             await _finish(run, _ending(driving, run.halt_reason or ""))
+
+
+async def _outlast(task: asyncio.Task[RunFinished]) -> None:
+    """However often the caller is cancelled meanwhile, as a child is when its parent halts too."""
+    try:
+        await asyncio.wait([task])
+    finally:
+        if not task.done():
+            await _outlast(task)
 
 
 def _ending(driving: asyncio.Task[RunFinished], halt_reason: str) -> RunFinished:

@@ -1,7 +1,5 @@
 """Loads the caller's inputs, hands them over, and summarises them."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 from collections.abc import Mapping
@@ -9,13 +7,14 @@ from pathlib import Path
 
 from contextfields import copies, portable
 from contextfields.fingerprint import fingerprint
-from contextfields.loading import Loaded, load
+from contextfields.loading import Loaded
 from contextfields.options import Table
 from contextfields.shape import is_tabular, length, shape
 from contextfields.summaries import summarize
 from rlm import events as e
+from rlm.cluster.sources import load_input
 from rlm.context.prompt import INPUT_CHARS
-from rlm.errors import InputError, RLMError, StoreError
+from rlm.errors import InputError, StoreError
 from rlm.options.inputs import path_of
 from rlm.options.settings import Settings
 from rlm.support.plain import as_json
@@ -85,12 +84,3 @@ class InputLoader:
             schema_hash=hashes.schema,
             content_hash=hashes.content,
         )
-
-
-def load_input(name: str, value: object) -> Loaded:
-    try:
-        return load(value)
-    except RLMError:
-        raise
-    except OSError as error:
-        raise InputError(f"The input {name!r} cannot be read: {error}") from error

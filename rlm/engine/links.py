@@ -14,6 +14,7 @@ from rlm.options.settings import Settings
 from rlm.store.folder import SessionFolder, home
 from rlm.support.extras import require_extra
 from rlm_kernels.link import Link
+from rlm_kernels.local.kernelspec import environment_of, in_environment
 from rlm_kernels.local.launch import Launch
 from rlm_kernels.local.link import LocalLink
 from rlm_kernels.remote.address import JupyterServer
@@ -83,11 +84,7 @@ def open_link(
         return RemoteLink(settings.kernel, options, folder.kernel.inputs, record, settings.limits.memory_mb)
     launch = Launch(folder.kernel, sandbox, tuple(sorted(set(read))), (home(),), settings.limits.memory_mb)
     if settings.kernel:
-        from rlm_kernels.remote.kernelspec import environment_of
-
-        other = environment_of(settings.kernel)
-        paths = tuple(sorted({*launch.read, *other.paths}))
-        launch = dataclasses.replace(launch, python=other.python, variables=other.variables, read=paths)
+        launch = in_environment(launch, settings.kernel)
     remove = () if settings.persist or above else (folder.path.parent,)
     return LocalLink(launch, join=folder.live_kernel(), keep_seconds=settings.keep_seconds, remove=remove)
 
@@ -124,8 +121,6 @@ def _require_parts(settings: Settings) -> None:
         require_extra("remote", "A kernel on a Jupyter Server", "websockets")
         settings.kernel._secret()
     elif settings.kernel:
-        from rlm_kernels.remote.kernelspec import environment_of
-
         environment_of(settings.kernel)
 
 

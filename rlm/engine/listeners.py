@@ -1,7 +1,5 @@
 """Passes events to the caller's callbacks, which can never fail a run."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import logging

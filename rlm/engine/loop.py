@@ -3,8 +3,6 @@
 Where it stands is always read from the journal, so starting and resuming are the same thing.
 """
 
-from __future__ import annotations
-
 from rlm.abilities.ability import Stop
 from rlm.engine.run import Run
 from rlm.events import Answered, AnswerRefused, ReplyRefused, RunFinished

@@ -1,7 +1,5 @@
 """A session's two models, opened once and shared with its children."""
 
-from __future__ import annotations
-
 import asyncio
 from dataclasses import dataclass
 

@@ -33,7 +33,7 @@ from rlm.store.folder import SessionFolder
 from rlm.store.journal import Journal
 from rlm.views import positions
 from rlm.views.result import Result, read_result
-from rlm.views.steps import Step
+from rlm.views.steps import Step, shown
 from rlm_kernels import codec
 from rlm_kernels.sandbox import Sandbox
 
@@ -226,7 +226,7 @@ class OpenSession:
     async def execute(self, code: str) -> Step:
         self._refuse_own_tools()
         report = await self.kernel.execute(code, self.settings.limits.step_seconds)
-        output = "\n".join(part for part in (report.output.rstrip("\n"), report.value) if part)
+        output = shown(report)
         if report.status != "ok":
             raise CellFailed("\n".join(filter(None, (output, report.error or "It passed the time limit."))))
         plots = tuple(display.png for display in report.displays if display.png)

@@ -1,7 +1,5 @@
 """Brings a new kernel to the session's last durable state, and records what that undid."""
 
-from __future__ import annotations
-
 from rlm import events as e
 from rlm.store.journal import Journal
 from rlm.support.plain import as_text

@@ -16,7 +16,7 @@ from rlm.cluster.sources import dask_frames, files_read, load_input
 from rlm.context.prompt import INPUT_CHARS
 from rlm.engine.inputs import InputLoader
 from rlm.errors import InputError
-from rlm.options.remote import Remote
+from rlm.options.inputs import Remote
 from rlm.support.plain import as_json
 from rlm.support.threads import in_thread
 from rlm_kernels.blobs import digest
@@ -83,7 +83,7 @@ class RemoteInputLoader(InputLoader):
                 f"The input {name!r} reads this machine's files. Pass their path, to upload them."
             )
         try:
-            loaded = load_input(given, for_dask=bool(self._settings.cluster))
+            loaded = load_input(name, given, for_dask=bool(self._settings.cluster))
             reads = (
                 [] if self._is_remote else [path for one in dask_frames(given) for path in files_read(one)]
             )

@@ -4,8 +4,6 @@
 the journal has and the kernel lacks.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import uuid

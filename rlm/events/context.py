@@ -1,7 +1,5 @@
 """Events of the context policy."""
 
-from __future__ import annotations
-
 from rlm.events.base import Event, Record
 
 

@@ -1,7 +1,5 @@
 """Events of the loop, the kernel and the models. Fields typed `Any` hold the kernel codec's JSON."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from rlm.events.base import Event, Record

@@ -1,7 +1,5 @@
 """Events of staged delivery. Those of a child agent are in the journal of the run at the top."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from rlm.events.base import Event

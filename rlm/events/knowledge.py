@@ -1,7 +1,5 @@
 """Events of maps, memory, skills, tool discovery and tuning."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from rlm.events.base import Event

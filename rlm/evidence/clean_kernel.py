@@ -1,9 +1,6 @@
 """A kernel for a re-run: empty, outside the store, and with no more access than the recorded one had."""
 
-from __future__ import annotations
-
 import contextlib
-import dataclasses
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
@@ -18,6 +15,7 @@ from rlm.store.folder import home
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.kernel import HostCall, Kernel
 from rlm_kernels.link import Folders
+from rlm_kernels.local.kernelspec import in_environment
 from rlm_kernels.local.launch import Launch
 from rlm_kernels.local.link import LocalLink
 from rlm_kernels.sandbox import Sandbox, obstacle
@@ -71,21 +69,13 @@ async def clean_kernel(
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
         launch = Launch(Folders.under(scratch), sandbox, tuple(sorted(read)), (home(),), memory_mb)
-        link = LocalLink(_in_environment(launch, started.settings.get("kernel")), remove=[scratch])
+        if isinstance(kernelspec := started.settings.get("kernel"), str):
+            launch = in_environment(launch, kernelspec)
+        link = LocalLink(launch, remove=[scratch])
         stack.push_async_callback(link.close)
         kernel = Kernel(link, serve)
         await kernel.start()
         yield kernel, Blobs(launch.folders.inputs)
-
-
-def _in_environment(launch: Launch, kernelspec: object) -> Launch:
-    if not isinstance(kernelspec, str):
-        return launch
-    from rlm_kernels.remote.kernelspec import environment_of
-
-    other = environment_of(kernelspec)
-    read = (*launch.read, *other.paths)
-    return dataclasses.replace(launch, python=other.python, variables=other.variables, read=read)
 
 
 def _existing(paths: Iterable[str | Path]) -> list[str]:

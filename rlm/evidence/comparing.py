@@ -1,7 +1,5 @@
 """Says where two answers part."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """`rlm export`: a run as a report, a notebook or a script."""
 
-from __future__ import annotations
-
 import os
 import textwrap
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """A run as Python that runs from top to bottom, for the notebook and the script exports."""
 
-from __future__ import annotations
-
 import ast
 import itertools
 import json

@@ -1,7 +1,5 @@
 """Answers host calls from the journal, so that a re-run reaches no tool and no model."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """What an exported notebook or script runs on: the kernel's functions, in an ordinary process."""
 
-from __future__ import annotations
-
 import ast
 import asyncio
 import inspect

@@ -1,7 +1,5 @@
 """Gets a run's inputs again, and says whether they are what the run had."""
 
-from __future__ import annotations
-
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +7,8 @@ from pathlib import Path
 from contextfields import portable
 from contextfields.fingerprint import fingerprint
 from contextfields.loaded import Loaded
-from contextfields.loading import load
 from contextfields.options import Table
+from rlm.cluster.sources import load_input
 from rlm.errors import InputError
 from rlm.events import StoredInput
 from rlm.store.folder import SessionFolder
@@ -37,15 +35,7 @@ def reload(stored: StoredInput, given: object, *, for_dask: bool = False) -> Rel
     """A bare path is read with the options that the run had."""
     if isinstance(given, Path) and stored.table:
         given = Table(**{**stored.table, "path": given})
-    try:
-        if for_dask:
-            from rlm.cluster.frames import load_for_dask
-
-            return _judged(stored, load_for_dask(given))
-        loaded = load(given)
-    except OSError as error:
-        raise InputError(f"The input {stored.name!r} cannot be read: {error}") from error
-    return _judged(stored, loaded)
+    return _judged(stored, load_input(stored.name, given, for_dask=for_dask))
 
 
 def stored_copy(session_id: str, stored: StoredInput) -> Reloaded:

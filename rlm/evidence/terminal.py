@@ -1,7 +1,5 @@
 """`rlm show`: a run in the terminal."""
 
-from __future__ import annotations
-
 import itertools
 import time
 

@@ -1,7 +1,5 @@
 """Runs a session's steps again in a clean kernel, with no model and no tools."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import re

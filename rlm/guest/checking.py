@@ -1,7 +1,5 @@
 """`check`. Only the kernel can see which expression gave a condition, and what it read."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import dataclasses

@@ -1,7 +1,5 @@
 """What a check's condition depends on, judged from the syntax tree of the code around it."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """`draft`. The versions are kept on the host, so that they outlive the kernel."""
 
-from __future__ import annotations
-
 import itertools
 import reprlib
 import sys

@@ -1,7 +1,5 @@
 """`rlm_query`. Values go to the child as pickles that the host relays without opening them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -25,8 +25,8 @@ def load(source: str | dict[str, Any], distributed: bool) -> dict[str, object]:
     path = server_folder() / Path(source if isinstance(source, str) else source["path"]).expanduser()
     given = path if isinstance(source, str) else Table(**{**source, "path": path})
     try:
-        loaded = load_input(given, for_dask=distributed)
-    except (InputError, OSError) as error:
+        loaded = load_input(path.name, given, for_dask=distributed)
+    except InputError as error:
         raise KernelError(f"On the Jupyter Server: {error}") from None
     hashes = fingerprint(loaded)
     return {

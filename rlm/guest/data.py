@@ -1,7 +1,5 @@
 """`describe`, `sql` and `source`, tied to the kernel's variables."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

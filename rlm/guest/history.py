@@ -1,7 +1,5 @@
 """`history`: every earlier step, fetched from the host's journal as it is read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

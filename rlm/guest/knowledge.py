@@ -1,7 +1,5 @@
 """The kernel's side of `discover`. A skill's code runs here, never on the host."""
 
-from __future__ import annotations
-
 import linecache
 import sys
 import types

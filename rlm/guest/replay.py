@@ -1,7 +1,5 @@
 """What `verify` needs in the kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from rlm_kernels.guest import service

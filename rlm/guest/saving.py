@@ -1,7 +1,5 @@
 """`save`. The file is made here, where the value is, and the host fetches it as opaque bytes."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import threading

@@ -1,7 +1,5 @@
 """`llm_query` and `llm_map`. The type asked for lives in the kernel, so replies are validated here."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """What litellm's catalogue says of a model."""
 
-from __future__ import annotations
-
 import datetime
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Turns what the user named into a model that can be called."""
 
-from __future__ import annotations
-
 import os
 
 from rlm.errors import InputError

@@ -1,7 +1,5 @@
 """Words a failed call for the user: its cause, and the setting that mends it."""
 
-from __future__ import annotations
-
 from rlm.models.catalogue import Listing
 from rlm.models.failures import Failure
 from rlm.models.protocol import ContextOverflow, ModelError, ModelUnusable

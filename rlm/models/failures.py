@@ -1,7 +1,5 @@
 """What a failed attempt means: try again, shorten the prompt, or give up."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

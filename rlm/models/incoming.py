@@ -1,7 +1,5 @@
 """A reply in the OpenAI chat format, put together from the chunks of a stream or from one whole body."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections import defaultdict

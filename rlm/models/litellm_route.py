@@ -1,7 +1,5 @@
 """Calls any provider through litellm."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import threading

@@ -1,7 +1,5 @@
 """Ollama has a small window of its own unless it is told one, and cuts what does not fit without a word."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The one seam between the agent and a chat model."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable

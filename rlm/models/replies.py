@@ -1,7 +1,5 @@
 """Finds the step, or the data, in a model's reply."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import io

@@ -1,7 +1,5 @@
 """The one place where calls are retried. Both routes are told never to do so themselves."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import random

@@ -1,7 +1,5 @@
 """Finds credentials in a model's settings, so that they stay out of journals and error messages."""
 
-from __future__ import annotations
-
 import base64
 import os
 import re

@@ -1,7 +1,5 @@
 """A model on a server: all that is the same whichever route carries the call."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Sequence

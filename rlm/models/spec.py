@@ -1,7 +1,5 @@
 """What the user says about a model: its name, where it is, and how to call it."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """A token count for models whose tokenizer we do not have."""
 
-from __future__ import annotations
-
 import math
 import string
 

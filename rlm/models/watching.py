@@ -1,7 +1,5 @@
 """What a model tells its caller while a call is under way."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Callable

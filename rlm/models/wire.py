@@ -1,7 +1,5 @@
 """The OpenAI chat format, which the direct route sends and litellm translates for other providers."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Sequence
 from typing import Any

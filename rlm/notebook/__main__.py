@@ -1,7 +1,5 @@
 """What the kernelspec `rlm` starts."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 from pathlib import Path

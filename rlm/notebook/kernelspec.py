@@ -1,7 +1,5 @@
 """Registers the proxy with Jupyter, for good or for one command."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

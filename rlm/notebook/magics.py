@@ -1,7 +1,5 @@
 """`%%rlm`, which `%load_ext rlm` adds to the user's own kernel."""
 
-from __future__ import annotations
-
 import argparse
 from typing import Any
 

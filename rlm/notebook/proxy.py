@@ -4,8 +4,6 @@ A notebook owns the kernel that it starts, and may restart or kill it. Owning on
 do no more than detach.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """Which session to attach to, how to get its kernel up, and what to say about it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import itertools

@@ -1,7 +1,5 @@
 """When old steps leave the prompt, and what takes their place."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal

@@ -3,8 +3,6 @@
 Paths become absolute text, so that a journal can store them. Converting a value again leaves it as it is.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

@@ -1,7 +1,9 @@
-"""Checks the inputs that a caller names, before any is read."""
+"""The inputs that a caller names, checked before any is read."""
 
 import difflib
+import os
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from contextfields.options import Table
@@ -38,3 +40,17 @@ def path_of(value: object) -> Path | None:
     if isinstance(value, Table):
         return Path(value.path).absolute()
     return value.absolute() if isinstance(value, Path) else None
+
+
+@dataclass(frozen=True)
+class Remote:
+    """An input that is already on the Jupyter Server's machine, and is loaded there.
+
+    A relative path starts at the server's root folder. A `Table` also says how to read it.
+    """
+
+    path: str | os.PathLike[str] | Table
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.path, str | os.PathLike | Table) or self.path == "":
+            raise InputError(f"Remote takes a path on the Jupyter Server, or a Table, not {self.path!r}.")

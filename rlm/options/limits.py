@@ -1,7 +1,5 @@
 """What one run may spend."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 
 from rlm.errors import InputError

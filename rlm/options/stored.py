@@ -1,7 +1,5 @@
 """Settings as a journal stores them: plain data, no secret, and the names of what needs code."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any

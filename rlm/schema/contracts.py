@@ -1,7 +1,5 @@
 """Checks a value from the kernel against a declared type, converting only where nothing is lost."""
 
-from __future__ import annotations
-
 import datetime as dt
 import math
 import sys

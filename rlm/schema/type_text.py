@@ -1,7 +1,5 @@
 """A JSON schema as the short Python-like text that a model reads best."""
 
-from __future__ import annotations
-
 from typing import Any
 
 _SIMPLE = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}

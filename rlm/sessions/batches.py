@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import hashlib
 import json
@@ -30,7 +29,7 @@ from rlm.sessions import opening
 from rlm.store.folder import SessionFolder, home
 from rlm.store.journal import Events
 from rlm.support import files
-from rlm.support.threads import in_thread
+from rlm.support.threads import each, in_thread
 from rlm.views import positions
 from rlm.views.result import Result, read_result
 from rlm.views.usage import Usage, usage_of
@@ -115,8 +114,7 @@ class _Runner:
         self._settings, self._log = settings.updated(shared_budget=self._budget), log
         self._listeners, self._total = Listeners(settings.on_event), total
         self._prints = sys.stderr.isatty() if progress is None else progress
-        self._results: dict[int, Result] = {}
-        self._failed = 0
+        self._done = self._failed = 0
 
     async def run(self, items: Sequence[_Item], concurrency: int) -> tuple[Result, ...]:
         earlier = await in_thread(lambda: [self._log.journal_of(item.key) for item in items])
@@ -124,17 +122,14 @@ class _Runner:
             if self._budget:
                 self._budget.count(call)
                 self._budget.sub_calls += call.is_sub_call
-        waiting = enumerate(zip(items, earlier, strict=True))
 
-        async def work() -> None:
-            for index, (item, journal) in waiting:
-                self._report(index, await self._attempt(item, journal))
+        async def work(at: int) -> Result:
+            self._report(result := await self._attempt(items[at], earlier[at]))
+            return result
 
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(min(concurrency, len(items))):
-                workers.create_task(work())
+        results = await each(work, range(len(items)), concurrency)
         await self._listeners.drain()
-        return tuple(self._results[index] for index in range(len(items)))
+        return tuple(results)
 
     async def _attempt(self, item: _Item, earlier: Events | None) -> Result:
         """One task's failure is its own result, and never the batch's."""
@@ -160,10 +155,10 @@ class _Runner:
         except (RLMError, OSError) as error:
             return _without_run(earlier, "failed", str(error))
 
-    def _report(self, index: int, result: Result) -> None:
-        self._results[index] = result
+    def _report(self, result: Result) -> None:
+        self._done += 1
         self._failed += not result.answered
-        done, label = len(self._results), f"batch {self._log.name or ''}".strip()
+        done, label = self._done, f"batch {self._log.name or ''}".strip()
         self._listeners(e.Progress(label=label, done=done, total=self._total, failed=self._failed))
         if self._prints:
             ending = "\r" if done < self._total and sys.stderr.isatty() else "\n"

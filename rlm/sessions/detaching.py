@@ -1,7 +1,5 @@
 """`agent.start`: a run in a process of its own."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import pickle

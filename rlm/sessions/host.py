@@ -3,8 +3,6 @@
 Its job comes through a pipe, so an API key in it is never on disk or on a command line.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Opens sessions, new or stored."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 from pathlib import Path

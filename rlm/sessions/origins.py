@@ -1,7 +1,5 @@
 """Finds the `module:attribute` under which another process can import an agent."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import sys

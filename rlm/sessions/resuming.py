@@ -1,7 +1,5 @@
 """Goes on with a waiting run, given the decision that it waits for."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

@@ -1,7 +1,5 @@
 """A run as an iterator of its events."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncGenerator, Iterator, Mapping
 

@@ -1,7 +1,5 @@
 """`--trigger NAME`: a series of runs that cron or a timer starts, strictly one after another."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime as dt
 import json

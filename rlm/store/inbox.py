@@ -1,7 +1,5 @@
 """How other processes reach a run. Only its host writes the journal, and no sandbox can see this folder."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import dataclasses

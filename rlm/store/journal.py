@@ -1,7 +1,5 @@
 """The append-only record of a session. Everything else about a run is a reading of it."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import sqlite3

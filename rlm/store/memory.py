@@ -1,7 +1,5 @@
 """The embedded memory store: facts in one SQLite file, searched with FTS5."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

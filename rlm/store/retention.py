@@ -1,7 +1,5 @@
 """Caps what finished sessions keep of their variables. Journals and artifacts are never touched."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

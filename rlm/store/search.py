@@ -1,7 +1,5 @@
 """Ranked search by words, on SQLite's FTS5."""
 
-from __future__ import annotations
-
 import re
 import sqlite3
 from collections.abc import Mapping

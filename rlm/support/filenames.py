@@ -1,7 +1,5 @@
 """Which names an artifact may have. The host and the kernel both check."""
 
-from __future__ import annotations
-
 import re
 
 from contextfields.errors import InputError

@@ -1,7 +1,5 @@
 """The names that the kernel keeps for itself."""
 
-from __future__ import annotations
-
 import keyword
 import unicodedata
 

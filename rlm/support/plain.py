@@ -1,7 +1,5 @@
 """Values as ordinary JSON and as text, for readers outside Python."""
 
-from __future__ import annotations
-
 import base64
 import datetime as dt
 import enum

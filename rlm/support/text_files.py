@@ -1,7 +1,5 @@
 """Text files that people edit: their encodings, YAML and front matter."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

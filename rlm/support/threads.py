@@ -8,12 +8,13 @@ import contextlib
 import contextvars
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeVar
 
 from rlm.errors import InputError
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 async def in_thread(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
@@ -110,3 +111,23 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """Like `asyncio.run`, but it also works where a loop is already running."""
     with LoopThread() as loop:
         return loop.call(coroutine)
+
+
+async def each(work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: int) -> list[R]:
+    """Results in order. After an error nothing more begins, but what is being paid for is left to end."""
+    results: dict[int, R] = {}
+    pending, errors = enumerate(items), list[Exception]()
+
+    async def worker() -> None:
+        while not errors and (taken := next(pending, None)):
+            try:
+                results[taken[0]] = await work(taken[1])
+            except Exception as error:
+                errors.append(error)
+
+    async with asyncio.TaskGroup() as workers:
+        for _ in range(min(at_once, len(items))):
+            workers.create_task(worker())
+    if errors:
+        raise errors[0]
+    return [results[at] for at in range(len(items))]

@@ -1,7 +1,5 @@
 """What a span or a metric says of an event."""
 
-from __future__ import annotations
-
 import json
 from typing import Any, Literal, get_args, get_origin
 

@@ -1,7 +1,5 @@
 """Events as JSON Lines."""
 
-from __future__ import annotations
-
 import json
 import os
 import threading

@@ -1,7 +1,5 @@
 """Metrics of model calls, tool calls and runs."""
 
-from __future__ import annotations
-
 from opentelemetry import metrics
 
 from rlm import events as e

@@ -8,8 +8,6 @@ invoke_agent
     └── invoke_agent          a child, with a tree of its own
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from opentelemetry import trace

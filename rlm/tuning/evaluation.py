@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from contextfields.loading import load
 from rlm.errors import InputError
 from rlm.options.settings import DryRun, Settings
 from rlm.sessions import opening
-from rlm.support.threads import LoopThread
+from rlm.support.threads import LoopThread, each
 from rlm.tuning.progress import Meter
 from rlm.tuning.scoring import Metric, checked_metric, score
 from rlm.tuning.tasks import Task, Trial, as_tasks, require_runnable
@@ -21,9 +20,6 @@ from rlm.views.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -65,26 +61,6 @@ async def attempt(settings: Settings, task: Task, metric: Metric) -> Scored:
     seconds = time.perf_counter() - started
     trial = Trial(**{spec.name: getattr(result, spec.name) for spec in fields(Result)})
     return Scored(trial, *await score(metric, task, trial), seconds)
-
-
-async def each(work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: int) -> list[R]:
-    """Results in order. After an error nothing more begins, but what is being paid for is left to end."""
-    results: dict[int, R] = {}
-    pending, errors = enumerate(items), list[Exception]()
-
-    async def worker() -> None:
-        while not errors and (taken := next(pending, None)):
-            try:
-                results[taken[0]] = await work(taken[1])
-            except Exception as error:
-                errors.append(error)
-
-    async with asyncio.TaskGroup() as workers:
-        for _ in range(min(at_once, len(items))):
-            workers.create_task(worker())
-    if errors:
-        raise errors[0]
-    return [results[at] for at in range(len(items))]
 
 
 def require_count(name: str, value: object) -> None:

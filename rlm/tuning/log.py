@@ -4,8 +4,6 @@ gepa's search is seeded, so replaying it against this record resumes it. gepa's 
 pickle, and would lose the runs of an unfinished round.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path

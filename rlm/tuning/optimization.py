@@ -1,7 +1,5 @@
 """`Agent.optimize`: checks the request, runs the search, and picks the winner on the held-out tasks."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib
@@ -34,7 +32,6 @@ _BATCH = 3
 def optimize(
     settings: Settings,
     train: object,
-    *,
     metric: Metric | None,
     validation: object,
     budget: int,

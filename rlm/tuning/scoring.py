@@ -1,7 +1,5 @@
 """Calls a metric, and the metric that is used where none is given."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The one module that knows gepa: an adapter for its search, and the rule that ends it."""
 
-from __future__ import annotations
-
 import logging
 import math
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Tasks with known answers, and what a metric gets to score."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields

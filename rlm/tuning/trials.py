@@ -1,7 +1,5 @@
 """The paid work of an optimisation: runs and reflections, each done once and within the budget."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections import Counter
@@ -19,7 +17,8 @@ from rlm.options.settings import Settings
 from rlm.prompts import prompt
 from rlm.support.plain import as_text
 from rlm.support.text import clip
-from rlm.tuning.evaluation import Scored, attempt, each
+from rlm.support.threads import each
+from rlm.tuning.evaluation import Scored, attempt
 from rlm.tuning.log import Attempt, Reflection, TuningLog
 from rlm.tuning.progress import Meter
 from rlm.tuning.scoring import Metric

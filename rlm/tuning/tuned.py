@@ -1,7 +1,5 @@
 """What `optimize` found, and the file that holds it."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A session's external actions and the state of each, read from the journal."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

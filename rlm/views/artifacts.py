@@ -1,7 +1,5 @@
 """The files that a run has saved, read from the journal."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

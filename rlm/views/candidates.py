@@ -1,7 +1,5 @@
 """Which value stands as a run's candidate. An answer that was sent back is a candidate too."""
 
-from __future__ import annotations
-
 from rlm.events import AcceptJudged, Answered, Drafted, DraftSelected
 from rlm.store.journal import Events
 

@@ -1,7 +1,5 @@
 """Everything that shaped the kernel's variables up to a run's answer, in order, read from the journal."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What each check is still worth, read from the journal one event at a time."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """`Result.evidence`: what was observed in a run, and what was only said."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal

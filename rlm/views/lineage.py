@@ -1,7 +1,5 @@
 """Hindsight: which cells produced what is still live, judged from what each read and changed."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Iterable
 from typing import Literal

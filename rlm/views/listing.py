@@ -1,7 +1,5 @@
 """The stored sessions, the state of each, and who owns its next step."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal

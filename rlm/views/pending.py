@@ -1,7 +1,5 @@
 """What a waiting run needs from a person, read from the journal."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Where a session stands, read from its journal."""
 
-from __future__ import annotations
-
 from rlm import events as e
 from rlm.store.journal import Events
 

@@ -1,12 +1,11 @@
 """Steps as people and the `history` function see them, read from the journal."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from rlm.events import KernelRestored, ModelCalled, ReplyRefused, StepFinished, StepStarted
 from rlm.store.journal import Events
+from rlm_kernels.reports import StepReport
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,7 @@ class Step:
     seconds: float = 0.0
 
 
-def shown(finished: StepFinished) -> str:
-    report = finished.report
+def shown(report: StepReport) -> str:
     return "\n".join(part for part in (report.output.rstrip("\n"), report.value) if part)
 
 
@@ -51,7 +49,7 @@ def steps_of(events: Events, run: int | None = None) -> list[Step]:
         report = finished.report
         plots = tuple(display.png for display in report.displays if display.png)
         error = "It was interrupted at the time limit." if report.status == "timeout" else report.error
-        update(finished.step, output=shown(finished), error=error, status=report.status)
+        update(finished.step, output=shown(finished.report), error=error, status=report.status)
         update(finished.step, plots=plots, seconds=report.seconds)
     for restored in events.of(KernelRestored):
         for number in restored.undone:

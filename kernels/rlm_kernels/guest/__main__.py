@@ -1,7 +1,5 @@
 """Starts an ipykernel with the guest in it."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import resource

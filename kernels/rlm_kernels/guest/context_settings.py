@@ -1,7 +1,5 @@
 """Settings that live in context variables, such as the decimal context and `np.seterr`."""
 
-from __future__ import annotations
-
 import contextlib
 import contextvars
 import decimal

@@ -1,7 +1,5 @@
 """How a step's values are shown: text for the model, plots and tables for people."""
 
-from __future__ import annotations
-
 import base64
 import functools
 import re

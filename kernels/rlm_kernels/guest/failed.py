@@ -1,7 +1,5 @@
 """Stands in for one item of a batch that the host could not produce."""
 
-from __future__ import annotations
-
 from typing import Any, NoReturn
 
 from rlm_kernels.errors import HostCallError

@@ -1,7 +1,5 @@
 """Turns a step's exception into a few lines that say where it failed and what would help."""
 
-from __future__ import annotations
-
 import ast
 import linecache
 import traceback

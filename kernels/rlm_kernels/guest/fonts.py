@@ -1,7 +1,5 @@
 """Chart labels in scripts that matplotlib's own font lacks."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import sys

@@ -1,7 +1,5 @@
 """What would mend a failed step, for the slips that models commonly make."""
 
-from __future__ import annotations
-
 import ast
 import difflib
 import os

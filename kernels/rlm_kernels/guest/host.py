@@ -1,7 +1,5 @@
 """Calls from the kernel to the host. They work from any thread."""
 
-from __future__ import annotations
-
 import contextlib
 import socket
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The text that a piece of HTML shows."""
 
-from __future__ import annotations
-
 from html.parser import HTMLParser
 
 _UNSEEN = ("script", "style")

@@ -1,7 +1,5 @@
 """Interrupts that reach one person's cell, and never a step or a process that a step started."""
 
-from __future__ import annotations
-
 import asyncio
 import signal
 import threading

@@ -1,7 +1,5 @@
 """The kernel's names: variables, inputs and kernel functions."""
 
-from __future__ import annotations
-
 import contextlib
 import dis
 import importlib

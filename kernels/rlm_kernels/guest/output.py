@@ -1,7 +1,5 @@
 """Collects what a step prints, from any thread or child process, within a fixed amount of memory."""
 
-from __future__ import annotations
-
 import codecs
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """Pickles variables for a snapshot, keeping functions tied to the live namespace."""
 
-from __future__ import annotations
-
 import functools
 import pickle
 import sys

@@ -1,7 +1,5 @@
 """What a piece of code reads, judged from its syntax tree."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator

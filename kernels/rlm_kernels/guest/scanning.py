@@ -4,8 +4,6 @@ Nothing is assumed from the code that ran: each mutable variable is pickled, wit
 large buffers, and compared. Variables that share an object are then pickled together.
 """
 
-from __future__ import annotations
-
 import datetime as dt
 import decimal
 import enum

@@ -4,8 +4,6 @@ A snapshot is a JSON manifest, named by its own digest, that lists parcels. Its 
 with other snapshots and with the inputs, so an unchanged large value is never written again.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import importlib

@@ -1,7 +1,5 @@
 """Runs one step."""
 
-from __future__ import annotations
-
 import ast
 import asyncio
 import builtins

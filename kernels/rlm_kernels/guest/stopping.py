@@ -3,8 +3,6 @@
 Steps are compiled with a call to `check` wherever an exception could have been swallowed.
 """
 
-from __future__ import annotations
-
 import ast
 from typing import NoReturn
 

@@ -1,7 +1,5 @@
 """Whose code is running: the agent's or a person's. A thread belongs to whoever started it."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 

@@ -1,7 +1,5 @@
 """Every use of ipykernel and IPython beyond their documented surface."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import contextvars

@@ -1,7 +1,5 @@
 """Serves host calls on a Unix socket, one connection per call."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import socket

@@ -5,8 +5,6 @@ The host sends one JSON line per order: `launch`, `kill`, `status` or `keep`. Th
 the supervisor ends the kernel and all its descendants, unless it was told to keep them.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

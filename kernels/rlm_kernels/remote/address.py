@@ -1,7 +1,5 @@
 """Where a Jupyter Server is, with its token kept apart from everything that is shown or stored."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import KW_ONLY, dataclass, field

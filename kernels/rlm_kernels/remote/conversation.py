@@ -1,7 +1,5 @@
 """The host's end of its conversation with one remote kernel. It outlasts the socket that carries it."""
 
-from __future__ import annotations
-
 import ast
 import asyncio
 import contextlib

@@ -1,7 +1,5 @@
 """A session's folder on the server."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

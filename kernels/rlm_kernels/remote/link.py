@@ -1,7 +1,5 @@
 """A link to a kernel on a Jupyter Server. No disk is shared: files cross in chunks."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json

@@ -4,8 +4,6 @@ Each side numbers the bytes that it sends, and keeps them until the other has ac
 module does no I/O, and both sides use it.
 """
 
-from __future__ import annotations
-
 import json
 import struct
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Inputs reach a kernel as pickles, so its environment must be like the host's where they depend on it."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import platform

@@ -1,7 +1,5 @@
 """Checks a person's reply against the request that it is for."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from rlm import events as e

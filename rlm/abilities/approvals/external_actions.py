@@ -1,17 +1,14 @@
 """Makes external actions, each journalled first, and settles those whose outcome was lost."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import uuid
 import weakref
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from rlm import events as e
 from rlm.abilities import ancestry
-from rlm.abilities.ability import ToolCall
+from rlm.abilities.ability import Proceed, ToolCall
 from rlm.abilities.approvals import requests, wording
 from rlm.abilities.handle import RunHandle
 from rlm.options.tools import IDEMPOTENCY_KEY
@@ -20,8 +17,6 @@ from rlm.support.threads import call_users
 from rlm.views import actions
 from rlm_kernels import codec
 from rlm_kernels.errors import CodecError
-
-Proceed = Callable[[ToolCall], Awaitable[Any]]
 
 _RULINGS: dict[str, e.ActionState] = {"done": "receipted", "not-done": "not_done", "unknown": "unknown"}
 _CUT_OFF = (TimeoutError, ConnectionResetError, ConnectionAbortedError, BrokenPipeError, EOFError)

@@ -1,7 +1,5 @@
 """Hands the model a decision that came after the cell which asked for it had stopped."""
 
-from __future__ import annotations
-
 import ast
 import itertools
 

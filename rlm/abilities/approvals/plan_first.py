@@ -1,7 +1,5 @@
 """`plan_first=True`: nothing runs until the user has confirmed a plan."""
 
-from __future__ import annotations
-
 from rlm import events as e
 from rlm.abilities import ancestry
 from rlm.abilities.ability import Ability, Stop

@@ -1,7 +1,5 @@
 """`ask_user`, and the rule that a run goes no further while any request is open."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from rlm import events as e

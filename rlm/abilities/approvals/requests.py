@@ -1,7 +1,5 @@
 """Puts requests to the user: at once if someone is there, and otherwise by making the run wait."""
 
-from __future__ import annotations
-
 import asyncio
 import weakref
 from typing import Any

@@ -1,7 +1,5 @@
 """Puts a request to whoever is at the terminal."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import sys

@@ -1,13 +1,11 @@
 """Stands before every tool that needs approval or has an effect, whoever calls it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
 from rlm import events as e
 from rlm.abilities import ancestry
-from rlm.abilities.ability import Ability, Stop, ToolCall, Verdict
+from rlm.abilities.ability import Ability, Proceed, Stop, ToolCall, Verdict
 from rlm.abilities.approvals import external_actions, late_decisions, requests, wording
 from rlm.errors import InputError, RLMError, StoreError
 from rlm.options.settings import Settings
@@ -41,7 +39,7 @@ def approved_call(settings: Settings, request: e.Requested) -> Approved:
 class ToolApproval(Ability):
     """A child's gate only guards and records. The top run's also deals with whatever was left over."""
 
-    async def around_tool(self, call: ToolCall, proceed: external_actions.Proceed) -> Any:
+    async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         if isinstance(call, Approved):
             return await external_actions.perform(
                 self.run, call, proceed, step=call.request.step, request=call.request.id

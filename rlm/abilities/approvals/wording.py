@@ -1,7 +1,5 @@
 """How calls, actions and decisions read, to the model and on one line to a person."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`final`: checks the value against the caller's type and stops the step."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,7 +43,7 @@ class Answering(Ability):
         started, earlier = self.run.last(StepStarted), self.run.journal.of(StepFinished)
         assert started
         figures = typed_figures(started.code, setters(earlier))
-        outputs = [shown(step) for step in earlier] if figures else []
+        outputs = [shown(step.report) for step in earlier] if figures else []
         seen = {figure: was_shown(figure, outputs) for figure in figures}
         verdicts = {True: "An earlier step showed", False: "No earlier step showed"}
         return [

@@ -1,11 +1,9 @@
 """`distill=True`: a first agent narrows the inputs, and a second acts on what it found."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from rlm.abilities.ability import Ability, Function, ToolCall, origin
+from rlm.abilities.ability import Ability, Function, Proceed, ToolCall, origin
 from rlm.abilities.handle import RunHandle
 from rlm.context.wording import delimited
 from rlm.events import Compacted, EvidenceHandedOver
@@ -51,7 +49,7 @@ class Distilling(Ability):
         if event and not (compacted and compacted.seq > event.seq):
             self.run.start_afresh()
 
-    async def around_tool(self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]) -> Any:
+    async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         if origin().step and is_distilling(self.run):
             raise HostCallError("Tools are for the second agent. Call hand_over(evidence) first.")
         return await proceed(call)

@@ -1,11 +1,9 @@
 """During `evaluate` and `optimize`, external actions are recorded instead of made."""
 
-from __future__ import annotations
-
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from rlm.abilities.ability import Ability, Function, ToolCall, origin
+from rlm.abilities.ability import Ability, Function, Proceed, ToolCall, origin
 from rlm.events import QuestionRehearsed, ToolRehearsed
 from rlm.support.threads import call_users
 from rlm_kernels import codec
@@ -16,7 +14,7 @@ _NO_ANSWER = "Nobody can answer. Decide for yourself, and disclose what you assu
 class DryRunActions(Ability):
     """First among the abilities, so that no approval is asked for and no action is begun."""
 
-    async def around_tool(self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]) -> Any:
+    async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         if not (call.tool.effect or call.tool.approval):
             return await proceed(call)
         arguments = codec.encode(call.arguments)

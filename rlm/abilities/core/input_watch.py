@@ -1,7 +1,5 @@
 """Warns when an input that is read at query time changes on disk, since its figures may then mix versions."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path

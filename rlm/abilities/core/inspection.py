@@ -1,7 +1,5 @@
 """Ways to look at the data and at earlier steps."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The host's side of `rlm_query`."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Halts a model that is going nowhere, before it uses up the run's steps."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from rlm.abilities.ability import Ability, Stop

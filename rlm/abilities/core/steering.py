@@ -1,7 +1,5 @@
 """Takes corrections, new material and a cancel from the session's inbox."""
 
-from __future__ import annotations
-
 import asyncio
 import functools
 from collections.abc import Iterable

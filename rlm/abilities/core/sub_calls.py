@@ -1,7 +1,5 @@
 """The host's side of `llm_query` and `llm_map`."""
 
-from __future__ import annotations
-
 import asyncio
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """Puts each tool in the kernel under its own name."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finds figures that reach `final` or `draft` as literals, which no computation stands behind."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence

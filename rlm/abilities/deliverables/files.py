@@ -1,7 +1,5 @@
 """Artifacts on disk: whether one opens, and copying it to the user's folder."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

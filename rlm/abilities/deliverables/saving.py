@@ -1,7 +1,5 @@
 """The host's side of `save`, and the files that `final` must wait for."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from pathlib import Path

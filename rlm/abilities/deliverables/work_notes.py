@@ -1,7 +1,5 @@
 """Work records, and the brief that carries a task across a compaction, a restart or a child's reply."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import NoReturn
 

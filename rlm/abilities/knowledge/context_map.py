@@ -1,7 +1,5 @@
 """`context_map=`: what earlier runs learned about the same data, for as long as it is the same."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
@@ -181,7 +179,7 @@ class ContextMap(Learning):
         answer = self.run.last(Answered)
         sizes = (str(stored.length) for stored in self._inputs.values() if stored.length is not None)
         results = [value_text(answer.value) if answer else "", *sizes]
-        printed = [*results, *(shown(step) for step in self.run.of(StepFinished))]
+        printed = [*results, *(shown(step.report) for step in self.run.of(StepFinished))]
         return _quotes(figures(text, telling=True), printed) or (
             not is_code and _quotes(figures(text), results)
         )

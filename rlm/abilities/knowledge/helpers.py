@@ -1,7 +1,5 @@
 """Finds the functions that a run defined and relied on. Their code is only parsed here, never run."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import symtable

@@ -1,7 +1,5 @@
 """What a context map and a playbook share: shown as a run starts, and updated as it ends."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence

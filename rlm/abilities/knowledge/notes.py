@@ -1,7 +1,5 @@
 """The file behind a context map or a playbook: scored items under a budget, as YAML that people can edit."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

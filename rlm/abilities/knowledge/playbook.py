@@ -1,7 +1,5 @@
 """`playbook=`: a run's failures become short rules for later runs, whatever their data."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from rlm.abilities.handle import RunHandle

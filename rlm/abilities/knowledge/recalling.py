@@ -1,7 +1,5 @@
 """`recall` and `remember`, over the embedded store or the user's own."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import itertools

@@ -1,7 +1,5 @@
 """Reads folders in the Agent Skills format."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Skills: the prompt names a few, and `discover` loads one."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Mapping

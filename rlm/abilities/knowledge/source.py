@@ -1,7 +1,5 @@
 """What the kinds of knowledge share: showing it, keeping it through a compaction, `discover` and `used`."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """Tools too many to describe in the prompt. All can be called; `discover` shows how."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

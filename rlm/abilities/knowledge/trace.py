@@ -1,7 +1,5 @@
 """A run retold for a model that is to learn from it."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import re

@@ -1,7 +1,5 @@
 """`accept=`: the caller's own gate, which holds under every protocol setting."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from rlm import events as e

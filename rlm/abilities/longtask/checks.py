@@ -1,7 +1,5 @@
 """The host's side of `draft` and `check`, and what the checks say about an answer."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

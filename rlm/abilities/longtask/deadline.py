@@ -1,14 +1,11 @@
 """Interrupts a long task's step that would use up the time reserved for the answer."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from rlm import events as e
-from rlm.abilities.ability import Ability, ToolCall
+from rlm.abilities.ability import Ability, Proceed, ToolCall
 from rlm.abilities.handle import RunHandle
 from rlm.abilities.longtask import reserves
 from rlm.abilities.longtask.decisions import is_long
@@ -28,7 +25,7 @@ class Deadline(Ability):
         if (reserves.spare_seconds(self.run) or 0) > 0:  # A step within the reserve is the answer's own.
             self._watch = asyncio.create_task(self._interrupt_at_reserve(step))
 
-    async def around_tool(self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]) -> Any:
+    async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         self._tool_calls += 1
         try:
             return await proceed(call)

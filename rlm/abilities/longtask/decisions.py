@@ -1,7 +1,5 @@
 """The arguments of `decide`, and what the decisions so far mean for a run."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping, Sequence

@@ -1,13 +1,11 @@
 """`decide`: the model's rolling plan, and what follows from it for tool calls."""
 
-from __future__ import annotations
-
 import ast
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from rlm import events as e
-from rlm.abilities.ability import Ability, Function, ToolCall, Verdict, origin
+from rlm.abilities.ability import Ability, Function, Proceed, ToolCall, Verdict, origin
 from rlm.abilities.handle import RunHandle
 from rlm.abilities.longtask import decisions, reserves
 from rlm.abilities.longtask.decisions import is_guided, is_long
@@ -71,7 +69,7 @@ class Planning(Ability):
         if is_missing and self._ask_again(step.step, "it was not reached"):
             self.run.tell(_FIRST)
 
-    async def around_tool(self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]) -> Any:
+    async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         if step := origin().step:
             if why := _FIRST if self._is_awaited() else _why_tools_are_off(self.run):
                 raise HostCallError(f"{call.tool.name}() was not called. {why}")
@@ -132,3 +130,16 @@ def _may_decide(code: str) -> bool:
     if (tree := tree_of(code)) is None:
         return "decide" in code  # The kernel has the better message for it.
     return any(isinstance(node, ast.Name) and node.id == "decide" for node in ast.walk(tree))
+
+
+class Unused(Ability):
+    """Says so when `horizon=` or `review=` asks for something that the protocol setting rules out."""
+
+    async def start(self) -> None:
+        settings = self.run.settings
+        for option, given in (
+            ("horizon='long'", settings.horizon == "long"),
+            ("review=True", settings.review),
+        ):
+            if given:
+                self.run.warn(f"{option} has no effect with protocol={settings.protocol!r}.")

@@ -1,7 +1,5 @@
 """Reminds a model that is stuck or near a limit. Each cause is journalled, and none costs a step."""
 
-from __future__ import annotations
-
 from rlm import events as e
 from rlm.abilities.ability import Ability
 from rlm.abilities.handle import RunHandle

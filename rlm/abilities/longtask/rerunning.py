@@ -1,7 +1,5 @@
 """Runs checks again in a kernel that has the saved variables and nothing else of the first one's state."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The last part of each limit, which is kept for delivering an answer."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """One review, by an agent that has a copy of the variables and has seen none of the steps."""
 
-from __future__ import annotations
-
 import asyncio
 import dataclasses
 import itertools

@@ -1,7 +1,5 @@
 """When an answer is reviewed, and what comes of it. A review is advice: it never costs the answer."""
 
-from __future__ import annotations
-
 from rlm import events as e
 from rlm.abilities.ability import Ability, Verdict
 from rlm.abilities.longtask import reserves

@@ -1,7 +1,5 @@
 """Notices a run that is getting nowhere, in constant time for each step."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from rlm import events as e

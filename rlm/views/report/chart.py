@@ -1,7 +1,5 @@
 """Prompt size and cost by step, as the geometry of two bar charts."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping

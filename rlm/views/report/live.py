@@ -87,7 +87,7 @@ class LiveView:
     def _bundle(self) -> dict[str, Any]:
         line = " · ".join(filter(None, (self._doing, str(usage_of(self._spent)), f"session {self._session}")))
         finished = self._finished
-        output, error = (shown(finished), finished.report.error) if finished else ("", "")
+        output, error = (shown(finished.report), finished.report.error) if finished else ("", "")
         html = pages.render(
             "progress.html", state=self._state, line=line, step=self._step, output=output, error=error
         )

@@ -1,7 +1,5 @@
 """Another Python environment on this machine, named by its kernelspec."""
 
-from __future__ import annotations
-
 import functools
 import json
 import os
@@ -9,12 +7,12 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from string import Template
 
 from contextfields.errors import InputError
-from rlm_kernels.local.launch import inherited_environment
+from rlm_kernels.local.launch import Launch, inherited_environment
 from rlm_kernels.remote import versions
 
 
@@ -24,6 +22,12 @@ class Environment:
     variables: Mapping[str, str]
     paths: tuple[Path, ...]
     """What a sandbox must show for that Python to run."""
+
+
+def in_environment(launch: Launch, name: str) -> Launch:
+    other = environment_of(name)
+    read = tuple(sorted({*launch.read, *other.paths}))
+    return replace(launch, python=other.python, variables=other.variables, read=read)
 
 
 def environment_of(name: str) -> Environment:
