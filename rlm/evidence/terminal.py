@@ -115,7 +115,7 @@ class View:
         if self._result.artifacts:
             self._heading("Files")
         for file in self._result.artifacts:
-            rows = "" if file.rows is None else f"{file.rows:,} rows, "
+            rows = "" if file.rows is None else f"{file.rows:,} row{'s' * (file.rows != 1)}, "
             self._say(f"{file.name}: {rows}{file.size:,} bytes", indent=2)
             self._say(str(file.path), "dim", 4)
         if actions := self._report.actions:
