@@ -18,22 +18,23 @@ _ROWS = 512
 
 
 def shrink(network: Any) -> None:
-    """Put the linear layers in eight bits, and the other weights in bfloat16."""
-    for parameter in network.parameters():  # Not `network.to`, which would round the positions' frequencies.
-        parameter.data = parameter.data.bfloat16()
+    """Put the linear layers in eight bits. The rest is bfloat16 where the processor has such arithmetic."""
     for parent in list(network.modules()):
         for name, layer in list(parent.named_children()):
             if type(layer) is torch.nn.Linear and layer.in_features % _KERNEL_STRIDE == 0:
                 setattr(parent, name, _Linear(layer))
+    kind = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    for parameter in network.parameters():  # Not `network.to`, which would round the positions' frequencies.
+        parameter.data = parameter.data.to(kind)
 
 
 class _Linear(torch.nn.Module):  # type: ignore[misc]
-    """Each output has a scale of its own. The inputs are not rounded."""
+    """Each output has a scale of its own. PyTorch's kernel for few tokens is fast only in bfloat16."""
 
     def __init__(self, layer: Any) -> None:
         super().__init__()
         weight = layer.weight.detach()
-        self.scales = torch.empty(len(weight), dtype=weight.dtype)
+        self.scales = torch.empty(len(weight), dtype=torch.bfloat16)
         self.codes = torch.empty_like(weight, dtype=torch.int8)
         for start in range(0, len(weight), _ROWS):
             rows, codes, scales = (
@@ -42,14 +43,13 @@ class _Linear(torch.nn.Module):  # type: ignore[misc]
             scales.copy_((rows.abs().amax(dim=1).float() / 127).clamp(min=1e-12))
             codes.copy_(rows.float().div_(scales[:, None]).round_().clamp_(-127, 127))
         self.bias = layer.bias
-        self._widens = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
     def forward(self, inputs: Any) -> Any:
         tokens = inputs.reshape(-1, inputs.shape[-1]).contiguous()
-        if self._widens and len(tokens) > _FEW_TOKENS:
+        if len(tokens) > _FEW_TOKENS:
             parts = [tokens @ rows.to(tokens.dtype).T for rows in self.codes.split(_ROWS)]
             outputs = torch.cat(parts, dim=1).mul_(self.scales)
         else:
-            outputs = torch._weight_int8pack_mm(tokens, self.codes, self.scales)
+            outputs = torch._weight_int8pack_mm(tokens.bfloat16(), self.codes, self.scales).to(tokens.dtype)
         outputs = outputs.reshape(*inputs.shape[:-1], -1)
         return outputs if self.bias is None else outputs + self.bias

@@ -98,6 +98,25 @@ def test_tokens_are_counted_exactly_and_an_overflow_is_refused():
         ask(TINY, [Message("user", "7" * 9000)])
 
 
+@pytest.mark.parametrize("has_bfloat16", [True, False])
+@pytest.mark.parametrize("tokens", [1, 100])
+def test_eight_bit_weights_give_nearly_the_same_outputs(monkeypatch, has_bfloat16, tokens):
+    import torch
+
+    from rlm.models import eight_bit
+
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bfloat16)
+    torch.manual_seed(0)
+    network, inputs = torch.nn.Sequential(torch.nn.Linear(64, 600)), torch.randn(tokens, 64)
+    with torch.no_grad():
+        expected = network(inputs)
+        eight_bit.shrink(network)
+        outputs = network(inputs.bfloat16() if has_bfloat16 else inputs)
+    assert network[0].codes.dtype == torch.int8
+    assert outputs.dtype == (torch.bfloat16 if has_bfloat16 else torch.float32)
+    assert (outputs - expected).abs().max() < 0.04
+
+
 def test_a_folder_without_a_model_is_an_input_error(tmp_path):
     with pytest.raises(InputError, match="Cannot load the local model"):
         describe(f"local/{tmp_path}")
