@@ -1,7 +1,4 @@
-"""Pins what users may rely on. A line of `public_interface.txt` may be added, but never changed or removed.
-
-After adding to the interface: python -m tests.test_public_interface > tests/public_interface.txt
-"""
+"""Pins what users may rely on. A line of `public_interface.txt` may be added, but never changed or removed."""
 
 import argparse
 import dataclasses
@@ -105,13 +102,16 @@ def interface():
                 yield from (f"rlm {name} {flag} {usage}" for usage in usages(action))
 
 
+PIN = "python -m tests.test_public_interface > tests/public_interface.txt"
+
+
 def test_the_public_interface_is_as_pinned():
     pinned, now = (
         set(Path(__file__).with_name("public_interface.txt").read_text().splitlines()),
         set(interface()),
     )
-    assert not pinned - now, "programs rely on these"
-    assert not now - pinned, "these would be promised for good: make them private, or pin them"
+    assert sorted(pinned - now) == [], "programs rely on these"
+    assert sorted(now - pinned) == [], f"these would be promised for good: make them private, or run {PIN}"
 
 
 def test_everything_public_has_a_docstring():

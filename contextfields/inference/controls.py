@@ -34,13 +34,14 @@ def _check(table: Any, options: Table, notes: Notes) -> None:
         found = _total(table, column, options)
         # Half a unit of the last place given, but never looser than half a cent.
         if abs(found - expected) * 2 >= Decimal(10) ** min(int(expected.as_tuple().exponent), -2):
+            found += 0 * expected  # With as many decimal places.
             gap = f"expected {column!r} to total {expected:,}, but it totals {found:,}"
             raise _missed(f"{gap} (off by {found - expected:,})", options, notes)
         notes.about(repr(column)).add(f"the sum matches expect_total, {quoted(expected)}.")
 
 
 def _missed(what: str, options: Table, notes: Notes) -> InputError:
-    return InputError(" ".join((f"{options.path}: {what}.", *notes.texts()[:12])))
+    return InputError("\n  ".join((f"{options.path}: {what}.", *notes.texts()[:12])))
 
 
 def _number_kinds(table: Any) -> dict[str, bool]:

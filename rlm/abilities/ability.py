@@ -23,8 +23,9 @@ class Function:
     """A kernel function. One whose name starts with `_` is for guest code only."""
 
     handler: Callable[..., Awaitable[Any]] | None = None
-    """Runs on the host with decoded arguments. It raises `HostCallError` to fail in the kernel."""
+    """Runs on the host with decoded arguments. An `RLMError` from it is an error in the step."""
     doc: str = ""
+    """For `help()` in the kernel. The model learns of the function from the ability's `section`."""
     guest: str | None = None
     """`module:name` of a function that runs in the kernel instead, and may call the handler."""
     guest_object: str | None = None

@@ -219,6 +219,7 @@ def test_control_totals_are_checked_to_the_cent(read):
     for options, message in [
         ({"expect_rows": 4}, "expected 4 rows, but loaded 3"),
         ({"expect_total": "1314.50"}, "off by -0.01"),
+        ({"expect_total": "1.000"}, "to total 1.000, but it totals 1,314.490 "),
         ({"expect_total": {"Amount": 1}}, "Did you mean 'amount'"),
         ({"expect_total": {"vendor": 1}}, "not read as numbers"),
     ]:
