@@ -2,39 +2,29 @@
 
 from __future__ import annotations
 
-from rich.console import Console
-from rich.padding import Padding
-from rich.syntax import Syntax
 from rich.text import Text
 
 from rlm import events as e
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
-from rlm.support.plain import as_text, printable
+from rlm.support.plain import as_text
+from rlm.support.screen import Screen, colour_of
 from rlm.support.text import clip, one_line
 from rlm.views.cells import RunCells
 from rlm.views.result import Result, read_result
 from rlm.views.steps import shown
 from rlm.views.usage import usage_of
 
-_COLOURS = {
-    "completed": "green",
-    "uncertain": "yellow",
-    "waiting": "cyan",
-    "halted": "yellow",
-    "failed": "red",
-}
-
 
 class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
-        self._console = Console(stderr=True, highlight=False, soft_wrap=True)
+        self._screen = Screen(stderr=True)
         self._quiet = quiet
-        self._status = self._console.status("Starting")
+        self._status = self._screen.status("Starting")
         self._events: Events | None = None
 
     def __enter__(self) -> Progress:
-        if self._console.is_terminal and not self._quiet:
+        if self._screen.is_terminal and not self._quiet:
             self._status.start()
         return self
 
@@ -56,98 +46,80 @@ class Progress:
         return read_result(self._events if whole else SessionFolder.find(self._events.session_id).read())
 
     def conclude(self, result: Result, *, stored: bool) -> None:
+        say = self._screen.say
         if result.answered and not self._quiet:
-            self._say("\nThe answer comes from:", "bold")
-            self._code("\n".join(_code_behind(result)))
+            say("\nThe answer comes from:", "bold")
+            self._screen.code("\n".join(_code_behind(result)))
         for item in [] if self._quiet else result.evidence:
             if item.kind in ("check", "accept", "review") and item.status != "replaced":
-                self._say(one_line(str(item), 300), "" if item.observed else "dim")
+                say(one_line(str(item), 300), "" if item.observed else "dim")
         for warning in result.warnings:
-            self._say(f"warning: {warning}", "yellow")
+            say(f"warning: {warning}", "yellow")
         if result.status == "halted" and result.candidate is not None:
-            self._say(f"Best draft, not accepted: {clip(as_text(result.candidate), 1000)}")
+            say(f"Best draft, not accepted: {clip(as_text(result.candidate), 1000)}")
         if not self._quiet or result.status != "completed":
-            self._say(
-                ": ".join(filter(None, (result.status, result.reason))), f"bold {_COLOURS[result.status]}"
-            )
+            say(": ".join(filter(None, (result.status, result.reason))), f"bold {colour_of(result.status)}")
             count = len(result.steps)
-            self._say(f"{count} step{'s' * (count != 1)}, {result.usage}, session {result.session_id}", "dim")
+            say(f"{count} step{'s' * (count != 1)}, {result.usage}, session {result.session_id}", "dim")
         if stored and result.status in ("halted", "failed"):
-            self._say(f"To go on: rlm resume {result.session_id}", "dim")
+            say(f"To go on: rlm resume {result.session_id}", "dim")
 
     def _show(self, event: e.Event, events: Events) -> None:
+        say = self._screen.say
         match event:
             case e.RunStarted() | e.RunResumed():
-                self._say(f"session {event.session_id}", "dim")
+                say(f"session {event.session_id}", "dim")
             case e.InputsAdded():
                 for stored in event.inputs:
-                    self._say(f"{stored.name}: {stored.shape}", "bold")
+                    say(f"{stored.name}: {stored.shape}", "bold")
                     for note in stored.notes:
-                        self._say(f"  {note}", "yellow" if note in stored.warnings else "dim")
+                        say(f"  {note}", "yellow" if note in stored.warnings else "dim")
             case e.Warned(lasting=True):
-                self._say(event.text, "yellow")
+                say(event.text, "yellow")
             case e.BudgetChecked():
                 self._status.update("Waiting for the model")
             case e.ModelActive():
                 self._status.update(f"The model is {event.activity}")
             case e.ModelFailed(outcome="retried", role="actor"):
-                self._say(f"Trying again: {one_line(event.error, 200)}", "dim")
+                say(f"Trying again: {one_line(event.error, 200)}", "dim")
                 self._status.update("Waiting for the model")
             case e.StepStarted():
-                self._say(
-                    f"\nStep {event.step} ({usage_of(events.of(e.Spending, event.run))} so far)", "bold"
-                )
-                self._code(event.code)
+                say(f"\nStep {event.step} ({usage_of(events.of(e.Spending, event.run))} so far)", "bold")
+                self._screen.code(event.code)
                 self._status.update("Running")
             case e.StepFinished(report=report):
-                self._indented(clip(shown(event.report), 1500), "dim")
-                self._indented(
+                self._screen.quote(clip(shown(event.report), 1500))
+                self._screen.quote(
                     report.error or ("Interrupted at the time limit." * (report.status == "timeout")), "red"
                 )
             case e.ReplyRefused() | e.AnswerRefused():
-                self._say(f"\nStep {event.step}: {clip(event.reason, 1500)}", "yellow")
+                say(f"\nStep {event.step}: {clip(event.reason, 1500)}", "yellow")
             case e.KernelRestored():
-                self._say(f"The kernel was restarted, because {event.cause}.", "yellow")
+                say(f"The kernel was restarted, because {event.cause}.", "yellow")
             case e.Compacted() if event.folded_steps:
-                self._say(f"{event.folded_steps} earlier steps were folded into a checkpoint.", "dim")
+                say(f"{event.folded_steps} earlier steps were folded into a checkpoint.", "dim")
             case e.Signalled():
-                self._say(f"Reminder: {event.detail}.", "yellow" if event.told else "dim")
+                say(f"Reminder: {event.detail}.", "yellow" if event.told else "dim")
             case e.Reviewed(repair=False):
-                self._say(f"Review: {event.verdict or 'unavailable'}. {one_line(event.findings, 300)}", "dim")
+                say(f"Review: {event.verdict or 'unavailable'}. {one_line(event.findings, 300)}", "dim")
             case e.Requested():
                 self._status.stop()  # The spinner would draw over the question.
-            case e.RequestDecided() if self._console.is_terminal:
+            case e.RequestDecided() if self._screen.is_terminal:
                 self._status.start()
             case e.ActionSettled():
-                self._indented(f"action {event.number}: {event.state}", "dim")
+                self._screen.quote(f"action {event.number}: {event.state}")
             case e.Steered():
-                self._say(f"\nSteered: {one_line(event.text, 200)}", "cyan")
+                say(f"\nSteered: {one_line(event.text, 200)}", "cyan")
             case e.ChildStarted():
-                self._indented(f"{event.role} {event.child}: {one_line(event.task, 100)}", "dim")
+                self._screen.quote(f"{event.role} {event.child}: {one_line(event.task, 100)}")
             case e.KnowledgeLoaded() if event.texts:
-                self._say(f"Loaded ({event.kind}): {one_line(', '.join(event.texts), 200)}", "dim")
+                say(f"Loaded ({event.kind}): {one_line(', '.join(event.texts), 200)}", "dim")
             case e.NotesUpdated():
                 dropped = len(event.stale) + len(event.wrong) + len(event.evicted)
-                self._say(f"{event.path}: {len(event.added)} added, {dropped} dropped", "dim")
+                say(f"{event.path}: {len(event.added)} added, {dropped} dropped", "dim")
             case e.Progress():
                 text = f"{event.label}: {event.done:,} of {event.total:,}, {event.failed:,} failed"
-                self._status.update(Text(text)) if self._console.is_terminal else self._indented(text, "dim")
-
-    def _say(self, text: str, style: str = "") -> None:
-        self._console.print(Text(printable(text), style))
-
-    def _indented(self, text: str, style: str) -> None:
-        if text:
-            self._say("\n".join(f"  │ {line}" for line in text.split("\n")), style)
-
-    def _code(self, code: str) -> None:
-        if self._console.is_terminal:
-            syntax = Syntax(
-                printable(code), "python", theme="ansi_dark", background_color="default", word_wrap=True
-            )
-            self._console.print(Padding(syntax, (0, 0, 0, 2)), soft_wrap=False)
-        else:
-            self._say("\n".join(f"  {line}" for line in code.split("\n")))
+                self._status.update(Text(text)) if self._screen.is_terminal else self._screen.quote(text)
 
 
 def _code_behind(result: Result) -> list[str]:

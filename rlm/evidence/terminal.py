@@ -4,28 +4,26 @@ import itertools
 import time
 
 from rich import box
-from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
-from rich.syntax import Syntax
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from rlm.support.plain import printable
+from rlm.support.screen import Screen, colour_of
 from rlm.support.text import clip
 from rlm.views.cells import Cell
 from rlm.views.report import blocks
 from rlm.views.report.run_report import RunReport
 
 _ROWS, _OUTPUT_CHARS, _FILES = 50, 1500, 3
-_TONES = {"completed": "green", "passed": "green", "receipted": "green", "failed": "red"}
-_TONES |= {"running": "cyan", "waiting": "cyan"}
 
 
 class View:
     def __init__(self, report: RunReport, *, everything: bool = False) -> None:
         """With `everything`, nothing is folded or cut."""
         self._report, self._result, self._everything = report, report.result, everything
-        self._console = Console(highlight=False)
+        self._screen = Screen()
+        self._say = self._screen.say
 
     def show(self) -> None:
         """The answer comes last, where the eye lands when the scrolling stops."""
@@ -52,7 +50,7 @@ class View:
         self._say("")
         for warning in result.warnings:
             self._say(f"warning: {warning}", "yellow")
-        self._say(": ".join(filter(None, (report.state, report.reason))), f"bold {_tone(report.state)}")
+        self._say(": ".join(filter(None, (report.state, report.reason))), f"bold {colour_of(report.state)}")
         if result.pending:
             self._say(result.pending.text, indent=2)
             if result.pending.choices:
@@ -85,19 +83,14 @@ class View:
     def _cell(self, cell: Cell) -> None:
         step = cell.step
         self._heading(cell.title + (cell.remark and f" ({cell.remark})"))
-        if self._console.is_terminal and step.code:
-            code = Syntax(
-                printable(step.code), "python", theme="ansi_dark", background_color="default", word_wrap=True
-            )
-            self._print(code, 2)
+        if step.code:
+            self._screen.code(step.code)
         else:
-            self._say(step.code or step.reply, indent=2)
+            self._say(step.reply, indent=2)
         for line in self._report.received(cell):
             self._say(f"← {line}", "dim", 2)
         for text, style in ((step.output, "dim"), (step.error or cell.refusal, "red")):
-            shown = text if self._everything else clip(text, _OUTPUT_CHARS, "see --all")
-            for line in shown.split("\n") if shown else ():
-                self._say(f"│ {line}", style, 2)
+            self._screen.quote(self._clipped(text), style)
 
     def _evidence(self) -> None:
         observed = [item for item in self._result.evidence if item.observed]
@@ -107,9 +100,9 @@ class View:
                 self._heading(heading)
             for item in items:
                 label = item.status if item.observed else " ".join(filter(None, (item.kind, item.status)))
-                text = item.text if self._everything else clip(item.text, _OUTPUT_CHARS, "see --all")
+                text, style = self._clipped(item.text), colour_of(item.status) if item.observed else "dim"
                 detail = "; ".join(filter(None, (f"step {item.step}", item.detail)))
-                self._say(f"{label}: {text} ({detail})", _tone(item.status) if item.observed else "dim", 2)
+                self._say(f"{label}: {text} ({detail})", style, 2)
 
     def _deliveries(self) -> None:
         if self._result.artifacts:
@@ -123,14 +116,14 @@ class View:
         for action in actions:
             call = self._report.call_of(action)
             call = call if self._everything else clip(call, 300)
-            self._say(f"{action.state}: {call}", _tone(action.state), 2)
+            self._say(f"{action.state}: {call}", colour_of(action.state), 2)
 
     def _block(self, block: blocks.Block, indent: int) -> None:
         match block:
             case blocks.Text():
                 self._say(block.text, "bold", indent)
             case blocks.Grid():
-                self._print(_table(block), indent)
+                self._screen.draw(_table(block), indent)
             case blocks.Fields():
                 for name, item in block.fields:
                     if isinstance(item, blocks.Text):
@@ -139,18 +132,11 @@ class View:
                         self._say(f"{name}:", "bold", indent)
                         self._block(item, indent + 2)
 
+    def _clipped(self, text: str) -> str:
+        return text if self._everything else clip(text, _OUTPUT_CHARS, "see --all")
+
     def _heading(self, text: str) -> None:
         self._say(f"\n{text}", "bold cyan")
-
-    def _say(self, text: str, style: str = "", indent: int = 0) -> None:
-        lines = (" " * indent + line for line in printable(text).split("\n"))
-        self._console.print(Text("\n".join(lines), style), soft_wrap=True)
-
-    def _print(self, content: RenderableType, indent: int) -> None:
-        """A file or a pipe has no edge at which to fold a figure."""
-        if not self._console.is_terminal:
-            self._console.width = 10_000
-        self._console.print(Padding(content, (0, 0, 0, indent), expand=False))
 
 
 def _table(grid: blocks.Grid) -> RenderableType:
@@ -162,7 +148,3 @@ def _table(grid: blocks.Grid) -> RenderableType:
     for row in grid.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     return Group(table, Text(grid.footer, "dim")) if grid.footer else table
-
-
-def _tone(state: str) -> str:
-    return _TONES.get(state, "yellow")
