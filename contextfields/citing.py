@@ -38,11 +38,8 @@ def by_label(rows: pd.DataFrame, table: pd.DataFrame, spans: Sequence[Span]) -> 
     twins = _twins(table, positions, agreeing)
     citation = _cite(spans, positions, rows.index)
     if len(agreeing) < len(shared):  # Some columns were edited, so the others must identify each row.
-        return (
-            None
-            if len(twins) > len(set(positions)) or table.iloc[twins].duplicated(agreeing).any()
-            else citation
-        )
+        is_ambiguous = len(twins) > len(set(positions)) or table.iloc[twins].duplicated(agreeing).any()
+        return None if is_ambiguous else citation
     if len(twins) == len(set(positions)):
         return citation
     # Rows elsewhere have the same values, so only the labels tell them apart; and 0, 1, 2 may be new labels.

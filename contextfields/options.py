@@ -108,16 +108,11 @@ class Table:
         # Plain forms, so that the options can be stored as JSON and rebuilt.
         object.__setattr__(self, "path", Path(self.path))
         object.__setattr__(self, "header", self.header or None)
-        if isinstance(self.dtypes, Mapping):
-            object.__setattr__(self, "dtypes", {str(k): _dtype(v) for k, v in self.dtypes.items()})
-        elif self.dtypes is not None:
-            object.__setattr__(self, "dtypes", _dtype(self.dtypes))
-        if isinstance(self.expect_total, Mapping):
-            object.__setattr__(
-                self, "expect_total", {str(k): _amount(v) for k, v in self.expect_total.items()}
-            )
-        elif self.expect_total is not None:
-            object.__setattr__(self, "expect_total", _amount(self.expect_total))
+        for name, plain in (("dtypes", _dtype), ("expect_total", _amount)):
+            if isinstance(given := getattr(self, name), Mapping):
+                object.__setattr__(self, name, {str(k): plain(v) for k, v in given.items()})
+            elif given is not None:
+                object.__setattr__(self, name, plain(given))
 
     def _dtype_of(self, column: str) -> str | None:
         """The type that was asked for, if any."""

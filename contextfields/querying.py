@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
 from contextfields.errors import InputError
@@ -84,10 +84,8 @@ def _narrowed(column: Any) -> Any:
     import pyarrow as pa
 
     if pa.types.is_decimal(column.type) and column.type.scale == 0:
-        try:
+        with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())
-        except pa.ArrowInvalid:
-            return column
     return column
 
 

@@ -130,9 +130,8 @@ class _Block:
         if files := self.loaded.files:
             origin = Path(files[0].path).name if len(files) == 1 else f"{len(files):,} files"
             head = replace(head, text=f"{head.text}, already loaded from {origin}")
-        about = [Line(self.policy.description, noun="description", elastic=True)] * bool(
-            self.policy.description
-        )
+        description = self.policy.description
+        about = [Line(description, noun="description", elastic=True)] if description else []
         previews = [line for line in rest if line.rank == Rank.PREVIEW]
         facts = [line for line in rest if line.rank != Rank.PREVIEW]
         self.lines = [head, *about, *facts, *_note_lines(self.loaded, self.policy.samples), *previews]
@@ -160,10 +159,8 @@ def _within_reach(blocks: list[_Block], budget: int) -> tuple[list[_Block], str]
     """The blocks that can each get a useful share, and a line that names the rest."""
 
     def least(block: _Block) -> int:
-        content = (
-            _SMALLEST_SUMMARY if block.inline is None else min(len(block.inline) + 40, _SMALLEST_SUMMARY)
-        )
-        return 2 * len(block.name) + 25 + content
+        content = _SMALLEST_SUMMARY if block.inline is None else len(block.inline) + 40
+        return 2 * len(block.name) + 25 + min(content, _SMALLEST_SUMMARY)
 
     if len(blocks) == 1 or sum(map(least, blocks)) <= budget:
         return blocks, ""
@@ -224,10 +221,7 @@ def _note_lines(loaded: Loaded, samples: bool) -> list[Line]:
     # A flood of warnings must not push out the column names.
     ranks = (Rank.WARNING if n < _FIRST_WARNINGS else Rank.FINDING for n in range(len(loaded.warnings)))
     warnings = [line("Warning", note, rank) for note, rank in zip(loaded.warnings, ranks, strict=True)]
-    return [
-        *warnings,
-        *(line("Note", note, Rank.NOTE) for note in loaded.notes if note not in loaded.warnings),
-    ]
+    return warnings + [line("Note", note, Rank.NOTE) for note in loaded.notes if note not in loaded.warnings]
 
 
 def _joins(tables: list[Any]) -> list[tuple[str, str]]:

@@ -115,11 +115,8 @@ def _line(field: _Field, style: Style) -> Line:
 
 def _values(values: list[Any], kinds: Counter[type]) -> list[str]:
     facts = []
-    if (
-        numbers := [v for v in values if type(v) in (int, float) and v == v]
-        if {int, float} & kinds.keys()
-        else []
-    ):
+    has_numbers = int in kinds or float in kinds
+    if has_numbers and (numbers := [v for v in values if type(v) in (int, float) and v == v]):
         low, high = literal(min(numbers), 30), literal(max(numbers), 30)
         facts.append(low if low == high else f"{low} to {high}")
     if str in kinds:

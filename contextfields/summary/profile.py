@@ -112,12 +112,8 @@ def _profile_array(name: object, dtype: str, array: Any) -> ColumnProfile:
         return _counted(profile, present)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return _with_numbers(profile, as_numpy(present))
-    if (
-        pa.types.is_decimal(kind)
-        or pa.types.is_timestamp(kind)
-        or pa.types.is_date(kind)
-        or pa.types.is_time(kind)
-    ):
+    is_date_or_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_time(kind)
+    if is_date_or_time or pa.types.is_decimal(kind):
         extremes = pc.min_max(present)
         try:
             profile = replace(profile, low=extremes["min"].as_py(), high=extremes["max"].as_py())

@@ -86,11 +86,8 @@ def first_rows(table: Any, style: Style) -> list[Line]:
         return []
     head = as_frame(table[:3] if not hasattr(table, "iloc") else table.iloc[:3]).iloc[:, :30]
     rows = (", ".join(value_text(cell) for cell in row) for row in head.itertuples(index=False, name=None))
-    return (
-        [Line("\n".join(["First rows:", *rows]), Rank.PREVIEW, noun="preview", elastic=True)]
-        if len(head)
-        else []
-    )
+    text = "\n".join(["First rows:", *rows])
+    return [Line(text, Rank.PREVIEW, noun="preview", elastic=True)] if len(head) else []
 
 
 def _facts(column: ColumnProfile, style: Style) -> list[str]:
@@ -105,10 +102,8 @@ def _facts(column: ColumnProfile, style: Style) -> list[str]:
     if column.negatives:
         facts.append(f"{column.negatives:,} negative")
     if column.nulls:
-        facts.append(
-            f"{column.nulls:,} null"
-            + " (groupby drops them)" * bool(is_category or (column.common and not column.is_unique))
-        )
+        is_grouped_by = is_category or (column.common and not column.is_unique)
+        facts.append(f"{column.nulls:,} null" + (" (groupby drops them)" if is_grouped_by else ""))
     facts += _distinct(column, style)
     if column.variants:
         count, one, other = column.variants

@@ -31,10 +31,8 @@ def text_lines(name: str, text: str, style: Style) -> list[Line]:
         lines.append(
             Line(f"Headings: {listed(headings, 40 if style.full else 10)}", Rank.DETAIL, elastic=True)
         )
-    return [
-        *lines,
-        Line(f"It starts:\n{text[: style.preview]}...", Rank.PREVIEW, noun="preview", elastic=True),
-    ]
+    start = f"It starts:\n{text[: style.preview]}..."
+    return [*lines, Line(start, Rank.PREVIEW, noun="preview", elastic=True)]
 
 
 def corpus_lines(name: str, corpus: Any, style: Style) -> list[Line]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from contextfields.errors import InputError
@@ -160,15 +161,10 @@ class Outliner:
         if self.style.samples and self.style.preview and (is_bytes or rendered(value, 200)[1]):
             return [*lines, Line(f"Value: {literal(value, 200)}", Rank.PREVIEW, noun="preview", elastic=True)]
         try:
-            attributes = [
-                key for key in object.__getattribute__(value, "__dict__") if not key.startswith("_")
-            ]
+            keys = [key for key in object.__getattribute__(value, "__dict__") if not key.startswith("_")]
         except AttributeError:
-            attributes = []
-        return [
-            *lines,
-            *([Line(f"Attributes: {listed(attributes, 30)}", Rank.NAME, elastic=True)] * bool(attributes)),
-        ]
+            return lines
+        return [*lines, Line(f"Attributes: {listed(keys, 30)}", Rank.NAME, elastic=True)] if keys else lines
 
 
 def registered_for(value: object) -> Callable[..., str] | None:
@@ -183,12 +179,7 @@ def registered_for(value: object) -> Callable[..., str] | None:
 
 def _members(value: Any) -> list[Any]:
     """The first keys or positions of a collection, if it holds tables."""
-    keys = [
-        key
-        for key, _ in zip(
-            value if type(value) is dict else range(len(value)), range(_MOST_MEMBERS), strict=False
-        )
-    ]
+    keys = list(islice(value if type(value) is dict else range(len(value)), _MOST_MEMBERS))
     return keys if any(is_table(value[key]) or registered_for(value[key]) for key in keys) else []
 
 

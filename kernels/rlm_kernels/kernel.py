@@ -33,17 +33,13 @@ class HostCall:
     by_person: bool
 
 
-async def _no_functions(call: HostCall) -> Any:
-    raise HostCallError(f"The host has no function {call.name!r}.")
-
-
 class Kernel:
     """One request is in flight at a time. After `KernelDied`, call `start` and `restore`."""
 
     def __init__(
         self,
         link: Link,
-        on_call: Callable[[HostCall], Awaitable[Any]] = _no_functions,
+        on_call: Callable[[HostCall], Awaitable[Any]],
         on_person: Callable[[PersonReport], None] | None = None,
     ) -> None:
         self.link = link

@@ -30,6 +30,19 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def private_megabytes(*, with_self: bool) -> float:
+    """Of this process's descendants. Mapped files are left out, as their pages can be dropped at any time."""
+    import psutil
+
+    this, total = psutil.Process(), 0
+    descendants = this.children(recursive=True)
+    for process in [this, *descendants] if with_self else descendants:
+        with contextlib.suppress(psutil.Error):
+            memory = process.memory_info()
+            total += memory.rss - getattr(memory, "shared", 0)
+    return total / 2**20
+
+
 def is_unwritten(address: int, size: int) -> bool:
     """Whether a private file mapping certainly still equals its file.
 

@@ -71,9 +71,8 @@ def command(
     mounts |= dict.fromkeys(masked, "--tmpfs")
     mounts |= dict.fromkeys(read, "--ro-bind-try") | dict.fromkeys(write, "--bind")
     for path in sorted(mounts, key=lambda path: len(path.parts)):  # A folder goes before what it holds.
-        line += (
-            [mounts[path], str(path)] if mounts[path] == "--tmpfs" else [mounts[path], str(path), str(path)]
-        )
+        how = mounts[path]
+        line += [how, str(path)] if how == "--tmpfs" else [how, str(path), str(path)]
     for path in [*(path for path in masked if mounts[path] == "--tmpfs"), Path("/")]:
         line += ["--remount-ro", str(path)]
     return [*line, "--"]

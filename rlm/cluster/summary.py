@@ -43,12 +43,10 @@ def summarise(frame: Any, *, samples: bool = True) -> str:
             )
         lines = [line.text for line in table_lines("", "", profile, style)[1:]]
     except Exception as error:
-        cause = (
-            f"it took over {PASS_SECONDS:g} s" if isinstance(error, TimeoutError) else type(error).__name__
-        )
-        basis = f"No sample could be read: {cause}" + (
-            f" ({str(error)[:200]})." if samples and error.args else "."
-        )
+        is_slow = isinstance(error, TimeoutError)
+        cause = f"it took over {PASS_SECONDS:g} s" if is_slow else type(error).__name__
+        detail = f" ({str(error)[:200]})" if samples and error.args else ""
+        basis = f"No sample could be read: {cause}{detail}."
         lines = [f"- {name!r}: {dtype}" for name, dtype in frame.dtypes.items()]
     size = f"{counted(len(frame.columns), 'column')} in {counted(frame.npartitions, 'partition')}"
     return "\n".join([prompt("dask", size=size), basis, *lines])

@@ -30,9 +30,8 @@ def connect(address: str) -> None:
         return
     try:
         # Dask would retry a refused connection until its timeout, and it takes seconds to import.
-        socket.create_connection(
-            (urlsplit(address).hostname, urlsplit(address).port), CONNECT_SECONDS
-        ).close()
+        parts = urlsplit(address)
+        socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
         _client = _new_client(address)
     except ImportError as error:
         raise KernelError(

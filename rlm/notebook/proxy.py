@@ -56,15 +56,9 @@ class Proxy:
         self._note.unlink(missing_ok=True)
         interrupts: asyncio.Queue[None] = asyncio.Queue()
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, interrupts.put_nowait, None)
-        jobs = [
-            self._accept(),
-            self._work_through(),
-            self._control(),
-            self._stdin(),
-            self._signals(interrupts),
-        ]
-        jobs += [self._front.echo_heartbeats(), _until_orphaned()]
-        tasks = [asyncio.create_task(job) for job in (*jobs, self._done.wait())]
+        channels = [self._accept(), self._work_through(), self._control(), self._stdin()]
+        watches = [self._signals(interrupts), self._front.echo_heartbeats(), _until_orphaned()]
+        tasks = [asyncio.create_task(job) for job in (*channels, *watches, self._done.wait())]
         await self._front.publish("status", None, execution_state="starting")
         try:
             finished, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -8,7 +8,7 @@ import threading
 import uuid
 from typing import TYPE_CHECKING, Any
 
-from rlm_kernels.guest import host, reading, turn, upstream
+from rlm_kernels.guest import host, turn, upstream
 from rlm_kernels.guest.interrupts import Interrupts
 from rlm_kernels.guest.output import plain
 
@@ -74,10 +74,7 @@ class People:
             tree = self._guest.steps.parse(code, "<cell>")
         except (SyntaxError, ValueError):
             return []
-        names = reading.names_read(tree)
-        self._guest.namespace.import_customary(names)
-        self._guest.steps.submodules |= reading.submodules_imported(tree)
-        return self._guest.namespace.reads(names)
+        return self._guest.steps.prepare(tree)
 
     def _report(self, code: str, reads: list[str]) -> dict[str, Any]:
         failed = not self._shell.last_execution_succeeded

@@ -4,7 +4,7 @@ import functools
 import pickle
 import sys
 import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from contextfields import portable
@@ -104,11 +104,8 @@ _SET_STATE = functools.partial(rebuild, "state")
 
 
 def register_builders(namespace: dict[str, Any]) -> None:
-    def build_function(code: types.CodeType, name: str, closure: Any) -> Callable[..., Any]:
-        return types.FunctionType(code, namespace, name, None, closure)
-
     BUILDERS.update(
-        function=build_function,
+        function=lambda code, name, closure: types.FunctionType(code, namespace, name, None, closure),
         cell=types.CellType,
         cached=lambda function, parameters: functools.lru_cache(**parameters)(function),
         state=_set_state,

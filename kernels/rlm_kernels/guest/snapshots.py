@@ -132,10 +132,8 @@ def _version_changes(manifest: dict[str, Any]) -> list[str]:
 
 def _require_same_bytecode(group: pickles.Parcel, python: str, blobs: Blobs) -> None:
     """Another Python's bytecode may load without complaint, and then crash or compute nonsense."""
-    if (
-        python.split(".")[:2] != _python().split(".")[:2]
-        and pickles.stream_of(group, blobs).find(b"CodeType") >= 0
-    ):
+    is_other = python.split(".")[:2] != _python().split(".")[:2]
+    if is_other and pickles.stream_of(group, blobs).find(b"CodeType") >= 0:
         raise KernelError(f"it holds code compiled by Python {python}")
 
 

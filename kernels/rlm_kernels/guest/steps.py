@@ -35,6 +35,13 @@ class Steps:
             except SyntaxError:
                 raise error from None
 
+    def prepare(self, tree: ast.Module) -> list[str]:
+        """Before a step or a person's cell runs. Returns the variables that it reads."""
+        names = reading.names_read(tree)
+        self._namespace.import_customary(names)
+        self.submodules |= reading.submodules_imported(tree)
+        return self._namespace.reads(names)
+
     def run(self, code: str, label: str) -> dict[str, Any]:
         """A `StepReport` as JSON, less the changes."""
         label = f"<step {label}>"
@@ -45,7 +52,10 @@ class Steps:
         with displays.collected(self._shell, self._output.write) as shown:
             try:
                 with context_settings.watched(), self._as_a_step():
-                    value = self._execute(self._prepare(code, label, report), label)
+                    tree = self.parse(code, label)
+                    report["reads"] = self.prepare(tree)
+                    displays.configure_pandas()
+                    value = self._execute(tree, label)
                     if value is not None:
                         rich = displays.rich_text(value)
                         report["value"] = displays.as_text(value) if rich is None else shorten(rich)
@@ -58,15 +68,6 @@ class Steps:
             report["reads"] = sorted({*report["reads"], *self._namespace.reads(queried)})
         report["output"], report["omitted"] = self._output.take()
         return report | {"displays": shown, "seconds": time.perf_counter() - started}
-
-    def _prepare(self, code: str, label: str, report: dict[str, Any]) -> ast.Module:
-        tree = self.parse(code, label)
-        names = reading.names_read(tree)
-        self._namespace.import_customary(names)
-        displays.configure_pandas()
-        report["reads"] = self._namespace.reads(names)
-        self.submodules |= reading.submodules_imported(tree)
-        return tree
 
     def _execute(self, tree: ast.Module, label: str) -> Any:
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None

@@ -19,13 +19,8 @@ from rlm_kernels.sandbox import Sandbox
 _INHERITED = frozenset(
     {
         *("PATH", "LANG", "LANGUAGE", "TZ", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "VIRTUAL_ENV"),
-        *(
-            "OMP_NUM_THREADS",
-            "MKL_NUM_THREADS",
-            "OPENBLAS_NUM_THREADS",
-            "OPENBLAS_CORETYPE",
-            "OPENBLAS_L2_SIZE",
-        ),
+        *("OMP_NUM_THREADS", "MKL_NUM_THREADS"),
+        *("OPENBLAS_NUM_THREADS", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"),
     }
 )
 """An allowlist, because no list of the names that hold keys could be complete."""
@@ -108,10 +103,5 @@ class Launch:
         home = scratch if self.sandbox else str(Path.home())
         private = {"TMPDIR": scratch, "IPYTHONDIR": f"{scratch}/ipython", "HOME": home}
         # A fixed hash seed gives sets the same order when the steps are run again.
-        return {
-            **inherited_environment(),
-            **self.variables,
-            **private,
-            "PYTHONHASHSEED": "0",
-            "NO_COLOR": "1",
-        }
+        fixed = {"PYTHONHASHSEED": "0", "NO_COLOR": "1"}
+        return {**inherited_environment(), **self.variables, **private, **fixed}

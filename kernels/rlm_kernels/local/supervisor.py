@@ -124,7 +124,7 @@ class Supervisor:
         limit = self._launch["memory_mb"]
         if (code := self._kernel.poll()) is not None:
             cause = _describe_exit(code)
-        elif limit and (used := _private_megabytes()) > limit:
+        elif limit and (used := linux.private_megabytes(with_self=False)) > limit:
             cause = f"it used {used:,.0f} MB of memory, past the limit of {limit:,g} MB"
         else:
             return
@@ -153,18 +153,6 @@ def _describe_exit(code: int) -> str:
         return f"its process exited with code {code}"
     hint = ", perhaps because the machine ran out of memory" if number == signal.SIGKILL else ""
     return f"its process was ended by {signal.Signals(number).name}{hint}"
-
-
-def _private_megabytes() -> float:
-    """Mapped files are left out: the operating system can drop their pages at any time."""
-    import psutil
-
-    total = 0
-    for process in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            memory = process.memory_info()
-            total += memory.rss - getattr(memory, "shared", 0)
-    return total / 2**20
 
 
 def main() -> None:

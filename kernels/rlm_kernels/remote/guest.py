@@ -19,9 +19,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from rlm_kernels import wire
+from rlm_kernels import linux, wire
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import service, upstream
 from rlm_kernels.link import REQUEST
@@ -151,15 +149,13 @@ class RemoteGuest:
                 _signal(signal.SIGINT)
             case "errand":
                 try:
-                    value = self._command(
-                        envelope.details["name"], envelope.details["arguments"], envelope.data
-                    )
+                    value = self._command(envelope.data, **envelope.details)
                     parts = (None, value) if isinstance(value, bytes) else (value, b"")
                     self._stream.post(Envelope("done", envelope.number, *parts))
                 except Exception as error:
                     self._stream.post(Envelope("failed", envelope.number, str(error)))
 
-    def _command(self, name: str, arguments: dict[str, Any], data: bytes) -> object:
+    def _command(self, data: bytes, name: str, arguments: dict[str, Any]) -> object:
         match name:
             case "lacking":
                 return self._folder.lacking(**arguments)
@@ -186,7 +182,7 @@ class RemoteGuest:
             self._silence += _TICK_SECONDS
             if tick % 1000 == 0:
                 self._folder.touch()
-            if self._memory_mb and (used := _private_mb()) > self._memory_mb:
+            if self._memory_mb and (used := linux.private_megabytes(with_self=True)) > self._memory_mb:
                 self._quit(f"it used {used:,.0f} MB of memory, past the limit of {self._memory_mb:g} MB")
             if self._present and self._silence > ABANDONED_SECONDS:
                 self._part()
@@ -206,12 +202,3 @@ class RemoteGuest:
 def _signal(number: int) -> None:
     """To the kernel's children too, if it leads their group."""
     (os.killpg if os.getpgrp() == os.getpid() else os.kill)(os.getpid(), number)
-
-
-def _private_mb() -> float:
-    kernel, total = psutil.Process(), 0
-    for process in (kernel, *kernel.children(recursive=True)):
-        with contextlib.suppress(psutil.Error):
-            memory = process.memory_info()
-            total += memory.rss - getattr(memory, "shared", 0)
-    return total / 2**20

@@ -157,12 +157,9 @@ class RemoteLink:
             with contextlib.suppress(RLMError, OSError):  # An abandoned guest ends by itself.
                 async with asyncio.timeout(_CLOSING_SECONDS):
                     uploads = [] if keep_seconds else sorted(self._shared)
-                    details = {
-                        "keep_seconds": keep_seconds,
-                        "uploads": uploads,
-                        "stored": self._options.stored,
-                    }
-                    await self._live().command("leave", **details)
+                    await self._live().command(
+                        "leave", keep_seconds=keep_seconds, uploads=uploads, stored=self._options.stored
+                    )
             with contextlib.suppress(RLMError):
                 await (self._hang_up() if keep_seconds else self._end())
         finally:
