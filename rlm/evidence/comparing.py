@@ -29,12 +29,8 @@ def compare(recorded: Any, now: Any) -> tuple[bool, str]:
 def _plain(value: Any) -> Any:
     """`as_json` leaves out a frame's row numbers and an empty frame's columns, which are part of it."""
     if type(value).__name__ == "DataFrame":
-        return {"columns": as_json(list(value.columns)), "rows": as_json(value), "index": _labels(value)}
+        return as_json({"columns": list(value.columns), "rows": value, "index": value.index.tolist()})
     return as_json(value)
-
-
-def _labels(frame: Any) -> Any:
-    return as_json(frame.index.tolist())
 
 
 def _differences(was: Any, now: Any, place: str) -> Iterator[tuple[str, Any, Any]]:

@@ -45,10 +45,8 @@ def _summary(report: RunReport) -> Iterator[tuple[str, str]]:
     result = report.result
     yield "Question", "\n".join([report.question, *report.instructions])
     if report.answer_heading:
-        yield (
-            report.answer_heading,
-            clip("\n".join(lines_of(report.answer(_ANSWER_ROWS))), _ANSWER_CHARS, "run this to see it all"),
-        )
+        answer = "\n".join(lines_of(report.answer(_ANSWER_ROWS)))
+        yield report.answer_heading, clip(answer, _ANSWER_CHARS, "run this to see it all")
     status = ": ".join(filter(None, (report.state, report.reason)))
     yield "Status", f"{status}\nSession {result.session_id}: {report.totals}"
     if result.warnings:
@@ -87,10 +85,8 @@ def _notebook(report: RunReport) -> str:
 
     program = Program(report.work)
     header = "\n\n".join(f"### {heading}\n\n{_as_text(text)}" for heading, text in _summary(report))
-    cells = [v4.new_markdown_cell(f"{header}\n\n*{_CAUTION}*")]
-    cells.append(
-        v4.new_code_cell(f"# Set-up\n{program.setup()}", metadata={"jupyter": {"source_hidden": True}})
-    )
+    setup = v4.new_code_cell(f"# Set-up\n{program.setup()}", metadata={"jupyter": {"source_hidden": True}})
+    cells = [v4.new_markdown_cell(f"{header}\n\n*{_CAUTION}*"), setup]
     for part in program.parts():
         cells.append(v4.new_markdown_cell(f"#### {_title(report, part)}"))
         rules = " ".join(f"{name}={value}" for name, value in (part.rules or {}).items())

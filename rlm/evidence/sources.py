@@ -1,6 +1,5 @@
 """Gets a run's inputs again, and says whether they are what the run had."""
 
-import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,9 +44,8 @@ def stored_copy(session_id: str, stored: StoredInput) -> Reloaded:
         raise InputError(f"The input {stored.name!r} was loaded on a Jupyter Server. Supply a copy of it.")
     try:
         blobs = Blobs(SessionFolder.find(session_id).kernel.inputs)
-        return _judged(
-            stored, portable.unpack(stored.name, pickles.unpack(stored.parcel, blobs, verify=True))
-        )
+        packed = pickles.unpack(stored.parcel, blobs, verify=True)
+        return _judged(stored, portable.unpack(stored.name, packed))
     except Exception as error:
         raise InputError(
             f"The input {stored.name!r} was passed in memory, and session {session_id} has no copy of it "
@@ -77,11 +75,8 @@ def _judged(stored: StoredInput, loaded: Loaded) -> Reloaded:
 def _file_changes(stored: StoredInput, loaded: Loaded) -> str:
     if not (stored.files and loaded.files):
         return ""
-    before = [file.model_dump() for file in stored.files]
-    after = [dataclasses.asdict(file) for file in loaded.files]
-    was, now = (
-        {(f["sha256"] or f["mtime_ns"], f["size"]): f["path"] for f in side} for side in (before, after)
-    )
+    was = {(file.sha256 or file.mtime_ns, file.size): file.path for file in stored.files}
+    now = {(file.sha256 or file.mtime_ns, file.size): file.path for file in loaded.files}
     if new := [path for identity, path in now.items() if identity not in was]:
         return f"the run read other bytes than those of {_some(new)}"
     gone = [path for identity, path in was.items() if identity not in now]

@@ -135,6 +135,7 @@ class _Rerun:
         elif not same:
             said = f"The answer differs: {said}."
         hint = "" if self._answers else containment.withheld
+        findings = (*self._findings, said, hint, containment.warning, *answer.warnings)
         changed = (
             stored.name for stored, now in zip(self._work.inputs, self._inputs, strict=True) if now.change
         )
@@ -145,9 +146,7 @@ class _Rerun:
             changed_inputs=tuple(dict.fromkeys(changed)),
             first_difference=self._first or (None if same else answer.step),
             steps=self._ran,
-            findings=tuple(
-                filter(None, (*self._findings, said, hint, containment.warning, *answer.warnings))
-            ),
+            findings=tuple(filter(None, findings)),
         )
 
     async def _play(self, kernel: Kernel, blobs: Blobs) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -29,6 +30,7 @@ class Incoming:
         self._tool_calls: defaultdict[object, dict[str, str]] = defaultdict(lambda: defaultdict(str))
         self._stop_details: dict[str, Any] = {}
         self._thinks_aloud = False
+        self.asked_at = time.perf_counter()
         self.started = False
         """Some of the reply has arrived, so the provider may bill the call."""
         self.finish: str | None = None

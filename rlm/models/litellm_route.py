@@ -49,9 +49,8 @@ def _load() -> tuple[Any, LoopThread]:
         import litellm
 
         if _loop is None or not _loop.alive:
-            warnings.filterwarnings(
-                "ignore", ".*`ReadOnly` qualifier", module="pydantic"
-            )  # Of its own types.
+            # The warning is about litellm's own types.
+            warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", module="pydantic")
             litellm.suppress_debug_info = True
             litellm.disable_hf_tokenizer_download = True
             _loop = LoopThread(finish=litellm.close_litellm_async_clients)
@@ -210,9 +209,8 @@ class LitellmRoute:
 
     def _failure(self, error: Exception) -> Failure:
         """Prefer the server's own response: litellm rewrites statuses (413 as 400) and drops error codes."""
-        hint = (
-            "ContextWindowExceeded: " if isinstance(error, self._litellm.ContextWindowExceededError) else ""
-        )
+        too_long = isinstance(error, self._litellm.ContextWindowExceededError)
+        hint = "ContextWindowExceeded: " if too_long else ""
         text = hint + str(error).partition("\nTraceback")[0]
         headers = getattr(error, "litellm_response_headers", None)
         status = getattr(error, "status_code", None)
@@ -226,7 +224,7 @@ class LitellmRoute:
             if kind == "HTTPStatusError":
                 response = cause.response
                 failure = Failure(response.text, response.status_code, response.headers)
-                if failure.overflow or not hint:
+                if failure.overflow or not too_long:
                     return failure
         if status is None:
             return Failure(text, final=True)

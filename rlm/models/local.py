@@ -72,7 +72,7 @@ class LocalModel:
 
     async def _loaded(self) -> Generator:
         if self._generator is None:
-            self._generator = await in_thread(lambda: _load(self._source))
+            self._generator = await in_thread(_load, self._source)
         return self._generator
 
     def _describe(self, generator: Generator) -> ModelInfo:

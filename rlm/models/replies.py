@@ -54,7 +54,7 @@ class _Block:
 def parse(text: str, *, cut: bool = False) -> Parsed:
     if cut:
         return Parsed(problem=_CUT if without_thinking(text) else _CUT_THINKING)
-    blocks = list(_python_blocks(without_thinking(text)))
+    blocks = _python_blocks(without_thinking(text))
     if not blocks or blocks[0].code == "":
         return Parsed(problem=_TOOL_CALL if "<tool_call>" in text else _NO_CODE)
     if blocks[0].code is None:
@@ -81,8 +81,8 @@ def fenced(code: str) -> str:
 def as_replayed(text: str) -> str:
     """The reply up to the end of its step. What follows is often an invented output."""
     text = without_thinking(text)
-    first = next(_python_blocks(text), None)
-    return text[: first.end if first else None].strip()
+    blocks = _python_blocks(text)
+    return text[: blocks[0].end].strip() if blocks else text
 
 
 def without_thinking(text: str) -> str:
@@ -103,10 +103,10 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
             yield decoder.raw_decode(text, opening.start())[0]
 
 
-def _python_blocks(text: str) -> Iterator[_Block]:
+def _python_blocks(text: str) -> list[_Block]:
     """Small models sometimes write tags for a fence, or none, however they are corrected."""
     tagged = [_Block(_tidy(match[1]), match.end()) for match in _TAGGED.finditer(text)]
-    return iter(list(_fenced_blocks(text, _PYTHON)) or tagged or _bare_code(text) or _lone_unlabelled(text))
+    return list(_fenced_blocks(text, _PYTHON)) or tagged or _bare_code(text) or _lone_unlabelled(text)
 
 
 def _lone_unlabelled(text: str) -> list[_Block]:
@@ -126,9 +126,8 @@ def _fenced_blocks(text: str, label: re.Pattern[str]) -> Iterator[_Block]:
     at = 0
     while opening := _OPENING.search(text, at):
         fence = opening["any"] or opening["late"]
-        closings = list(
-            re.compile(rf"{fence}{fence[0]}*[ \t\r]*$", re.MULTILINE).finditer(text, opening.end())
-        )
+        closing_fence = re.compile(rf"{fence}{fence[0]}*[ \t\r]*$", re.MULTILINE)
+        closings = list(closing_fence.finditer(text, opening.end()))
         if not label.match(opening["label"]):
             at = closings[0].end() if closings else len(text)
             continue

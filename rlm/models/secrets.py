@@ -3,7 +3,7 @@
 import base64
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 # "token" alone is a credential; "tokens" is a count. Any header may carry one.
@@ -27,15 +27,12 @@ def holds_secret(settings: Mapping[str, object]) -> bool:
 
 def scrub(text: str, settings: Mapping[str, object]) -> str:
     """Blank whatever is secret in `settings` or the environment: providers echo keys in their errors."""
-    found = {*_secrets(settings), *_environment_secrets()}
+    from_environment = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    found = {*_secrets(settings), *from_environment}
     for secret in sorted(found, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[hidden]")
     return text
-
-
-def _environment_secrets() -> Iterable[str]:
-    return (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
 
 
 def _secrets(value: object, named_secret: bool = False) -> Iterator[str]:

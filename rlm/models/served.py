@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Protocol
 
 from rlm.models import ollama
@@ -40,12 +40,6 @@ class Route(Protocol):
     async def close(self) -> None: ...
 
 
-@dataclass
-class _Attempt:
-    reply: Incoming
-    started: float = field(default_factory=time.perf_counter)
-
-
 class ServedModel:
     def __init__(self, model: Model, route: Route) -> None:
         self._model = model
@@ -68,7 +62,7 @@ class ServedModel:
     async def complete(self, messages: Sequence[Message]) -> Completion:
         info = await self.open()
         sent = messages if info.takes_images else [without_images(message) for message in messages]
-        attempts: list[_Attempt] = []
+        attempts: list[Incoming] = []
         try:
             completion = await self._retrier.call(
                 lambda: self._negotiate(sent, attempts),
@@ -89,46 +83,45 @@ class ServedModel:
     async def close(self) -> None:
         await self._route.close()
 
-    async def _negotiate(self, messages: Sequence[Message], attempts: list[_Attempt]) -> Completion:
+    async def _negotiate(self, messages: Sequence[Message], attempts: list[Incoming]) -> Completion:
         """Send the prompt, again on other terms if the server refuses these. Those that work are kept."""
         terms = first = self._terms
         while True:
-            attempts.append(attempt := _Attempt(Incoming(messages, watcher.get().active)))
+            attempts.append(reply := Incoming(messages, watcher.get().active))
             try:
-                completion = await self._send(messages, terms, attempt)
+                completion = await self._send(messages, terms, reply)
             except Failure as failure:
                 prompt_tokens = sum(estimate_tokens(message.content) for message in messages)
                 if (other := terms.after_refusal(failure, prompt_tokens)) is None:
                     raise
-                self._report(attempt, failure, retried=True)
+                self._report(reply, failure, retried=True)
                 terms = other
             else:
                 if terms is not first:
                     self._terms = terms
                 return completion
 
-    async def _send(self, messages: Sequence[Message], terms: Terms, attempt: _Attempt) -> Completion:
+    async def _send(self, messages: Sequence[Message], terms: Terms, reply: Incoming) -> Completion:
         seconds = self._model.timeout
         try:
             async with asyncio.timeout(None if isinstance(seconds, Default) else seconds):
-                await self._route.send(messages, terms, attempt.reply)
+                await self._route.send(messages, terms, reply)
         except TimeoutError:
             raise Failure(f"no whole reply within the timeout of {seconds:g} s", kind="timeout") from None
         except asyncio.CancelledError:
-            spent = self._priced(attempt.reply.so_far(), attempt.reply)
-            seconds = time.perf_counter() - attempt.started
+            spent = self._priced(reply.so_far(), reply)
+            seconds = time.perf_counter() - reply.asked_at
             watcher.get().failed(FailedAttempt("the call was stopped", "cancelled", seconds, spent))
             raise
-        return self._priced(attempt.reply.completion(), attempt.reply)
+        return self._priced(reply.completion(), reply)
 
-    def _report(self, attempt: _Attempt, failure: Failure, *, retried: bool) -> None:
-        reply = attempt.reply
+    def _report(self, reply: Incoming, failure: Failure, *, retried: bool) -> None:
         billable = reply.started or failure.kind in ("timeout", "no_stream")
         watcher.get().failed(
             FailedAttempt(
                 plainly(self._model, failure),
                 str(failure.status or failure.kind),
-                time.perf_counter() - attempt.started,
+                time.perf_counter() - reply.asked_at,
                 self._priced(reply.so_far(), reply) if billable else None,
                 retried,
             )
@@ -140,14 +133,13 @@ class ServedModel:
         if ollama.serves(model):  # The route has settled it with the user's wishes.
             window = listing.context_window
         address = model.api_base or listing.address
+        prices = listing.prices if model.input_price is None else (model.input_price, model.output_price or 0)
         return ModelInfo(
             name=model.name,
             context_window=window,
             max_output_tokens=output_tokens(model, window, listing.output_limit, reasons=listing.reasons),
-            priced=bool(listing.prices) or model.input_price is not None,
-            prices=listing.prices
-            if model.input_price is None
-            else (model.input_price, model.output_price or 0),
+            priced=bool(prices),
+            prices=prices,
             takes_images=listing.takes_images if model.takes_images is None else model.takes_images,
             notices=(listing.retirement,) if listing.retirement else (),
             address=address and public_url(address),
@@ -158,10 +150,9 @@ class ServedModel:
         """By the user's prices, or else the server's own figure, or else the catalogue."""
         model = self._model
         if model.input_price is None or model.output_price is None:
-            reported = completion.dollars is not None
-            return (
-                completion if reported else replace(completion, dollars=self._route.price(completion, reply))
-            )
+            if completion.dollars is not None:
+                return completion
+            return replace(completion, dollars=self._route.price(completion, reply))
         usual_write = model.input_price * (_CLAUDE_CACHE_WRITE if "claude" in model.name.lower() else 1)
         read, written = completion.cached_tokens, completion.cache_write_tokens
         millionths = (

@@ -97,9 +97,8 @@ class Model:
         stored = {spec.name: getattr(self, spec.name) for spec in fields(self) if spec.name != "api_key"}
         stored["api_base"] = self.api_base and public_url(self.api_base)
         if self.timeout == SILENCE_SECONDS:  # Stored as a whole number, it means the default.
-            stored["timeout"] = (
-                int(self.timeout) if isinstance(self.timeout, Default) else float(self.timeout)
-            )
+            kind = int if isinstance(self.timeout, Default) else float
+            stored["timeout"] = kind(self.timeout)
         stored["options"] = {
             key: value
             for key, value in self.options.items()

@@ -45,9 +45,8 @@ class Terms:
             return replace(self, limit_name="max_completion_tokens")
         if refused and "stream_options" in failure.text and self.streams and self.asks_usage:
             return replace(self, asks_usage=False)
-        if self.streams and (
-            failure.kind == "no_stream" or (refused and _ABOUT_STREAMS.search(failure.text))
-        ):
+        cannot_stream = failure.kind == "no_stream" or (refused and _ABOUT_STREAMS.search(failure.text))
+        if self.streams and cannot_stream:
             return replace(self, streams=False)
         return None
 

@@ -17,9 +17,8 @@ def encode(messages: Sequence[Message], *, cache_markers: bool = False) -> list[
     for index, message in enumerate(messages):
         content = _content(message, marked=index in kept)
         if index - 1 in kept and messages[index - 1].role == message.role:  # A marked start, and the rest.
-            encoded[-1]["content"] += (
-                [{"type": "text", "text": content}] if isinstance(content, str) else content
-            )
+            parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+            encoded[-1]["content"] += parts
         else:
             encoded.append({"role": message.role, "content": content})
     return encoded

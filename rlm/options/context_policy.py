@@ -9,12 +9,11 @@ from rlm.support.defaults import Default
 
 Preset = Literal["full", "checkpointed", "adaptive", "lean"]
 
-_PRESETS: dict[str, tuple[int | None, float, int]] = {
-    # budget_chars, compact_at, keep_steps
-    "full": (None, 1.0, 8),
-    "checkpointed": (40_000, 1.0, 3),
-    "adaptive": (40_000, 0.6, 2),
-    "lean": (40_000, 0.35, 1),
+_PRESETS: dict[str, dict[str, float | None]] = {
+    "full": {"budget_chars": None, "compact_at": 1.0, "keep_steps": 8},
+    "checkpointed": {"budget_chars": 40_000, "compact_at": 1.0, "keep_steps": 3},
+    "adaptive": {"budget_chars": 40_000, "compact_at": 0.6, "keep_steps": 2},
+    "lean": {"budget_chars": 40_000, "compact_at": 0.35, "keep_steps": 1},
 }
 
 _OUTPUT_CHARS = Default(3000)
@@ -53,9 +52,7 @@ class ContextPolicy:
             raise InputError(
                 f"context_policy must be {', '.join(_PRESETS)} or a ContextPolicy, not {self.preset!r}."
             )
-        for name, default in zip(
-            ("budget_chars", "compact_at", "keep_steps"), _PRESETS[self.preset], strict=True
-        ):
+        for name, default in _PRESETS[self.preset].items():
             if getattr(self, name) is None:
                 object.__setattr__(self, name, default)
         if self.output_chars is None:  # As the default is stored.

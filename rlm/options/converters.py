@@ -112,10 +112,9 @@ def _kernel(given: object) -> JupyterServer | str | None:
 def _cluster(given: object) -> str | None:
     if given is None:
         return None
-    found = (
-        re.fullmatch(r"(\w+://)?([\w.-]+|\[[\w:.]+\]):(\d{1,5})/?", given) if isinstance(given, str) else None
-    )
-    if not found or found[1] not in (None, "tcp://", "tls://") or not 0 < int(found[3]) < 2**16:
+    address = r"(tcp://|tls://)?([\w.-]+|\[[\w:.]+\]):(\d{1,5})/?"
+    found = re.fullmatch(address, given) if isinstance(given, str) else None
+    if not found or not 0 < int(found[3]) < 2**16:
         raise InputError("cluster must be a Dask scheduler's address, such as tcp://host:8786.")
     return f"{found[1] or 'tcp://'}{found[2]}:{found[3]}"
 

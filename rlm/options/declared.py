@@ -49,16 +49,13 @@ class Option:
     def alternatives(self) -> list[Any]:
         """The classes and the literal values that its type allows."""
         is_union = typing.get_origin(self.type) in (typing.Union, types.UnionType)
-        members = typing.get_args(self.type) if is_union else [self.type]
-        return [
-            alternative
-            for member in members
-            for alternative in (
-                typing.get_args(member)
-                if typing.get_origin(member) is Literal
-                else [None if member is types.NoneType else typing.get_origin(member) or member]
-            )
-        ]
+        found: list[Any] = []
+        for member in typing.get_args(self.type) if is_union else [self.type]:
+            if (origin := typing.get_origin(member)) is Literal:
+                found += typing.get_args(member)
+            else:
+                found.append(None if member is types.NoneType else origin or member)
+        return found
 
 
 class RunOptions(TypedDict, total=False):

@@ -69,9 +69,8 @@ class Settings:
         """`updated`, with options that come from the user."""
         for name in options.keys() - OPTIONS.keys():
             near = difflib.get_close_matches(name, OPTIONS, n=1)
-            raise InputError(
-                f"There is no option {name!r}." + (f" Did you mean {near[0]!r}?" if near else "")
-            )
+            hint = f" Did you mean {near[0]!r}?" if near else ""
+            raise InputError(f"There is no option {name!r}.{hint}")
         off = (name for name in _APPROVALS if name in self.given and not getattr(self, name))
         return self.updated(
             **options,

@@ -101,11 +101,9 @@ class Tool:
         # A text default may be a key, named so or bound with functools.partial, and keys stay on the host.
         suspect = hasattr(self.function, "keywords") or _SECRET.search(parameter.name)
         safe = isinstance(parameter.default, int | float | None) or not suspect
-        return (
-            f"{text} = {parameter.default!r}"
-            if safe and len(repr(parameter.default)) < 40
-            else f"{text} = ..."
-        )
+        if safe and len(shown := repr(parameter.default)) < 40:
+            return f"{text} = {shown}"
+        return f"{text} = ..."
 
     def bind(self, args: Iterable[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments by name, validated. Raises `Mismatch`."""
@@ -159,12 +157,8 @@ def tool(
         made = function
     elif isinstance(function, AnyAgent) and not callable(function):
         purpose = function._settings.instructions.partition("\n")[0][:200]
-        made = Tool(
-            _delegate,
-            "ask_agent",
-            f"Gives a task to another agent. {purpose}".strip(),
-            agent=function._settings,
-        )
+        about = f"Gives a task to another agent. {purpose}".strip()
+        made = Tool(_delegate, "ask_agent", about, agent=function._settings)
     elif callable(function):
         inner = getattr(function, "func", function)
         made = Tool(function, getattr(inner, "__name__", type(inner).__name__), inspect.getdoc(inner) or "")

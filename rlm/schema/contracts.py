@@ -36,7 +36,7 @@ class Contract:
     schema: dict[str, Any] | None = None
 
     def check(self, value: Any) -> Checked:
-        return Checked(value, tuple(_doubts(value, value, "")))
+        return Checked(value, _doubts(value, value))
 
 
 class SchemaContract(Contract):
@@ -81,9 +81,9 @@ class TypeContract(Contract):
             if _write_keys_as_text(given, error):
                 return self._convert(given)
             raise Mismatch(_explain(error)) from None
-        if problems := list(_losses(given, checked, "")):
+        if problems := list(_losses(given, checked)):
             raise Mismatch("; ".join(problems[:_SHOWN_ERRORS]))
-        return Checked(checked, tuple(_doubts(given, checked, "")))
+        return Checked(checked, _doubts(given, checked))
 
 
 def contract_for(annotation: Any) -> Contract:
@@ -200,9 +200,9 @@ def _pairs(given: Any, checked: Any, path: str) -> Iterator[tuple[Any, Any, str]
             yield from _pairs(before, after, f"{path}[{at}]")
 
 
-def _losses(given: Any, checked: Any, path: str) -> Iterator[str]:
+def _losses(given: Any, checked: Any) -> Iterator[str]:
     """Conversions that pydantic allows, but that turn a mistake into a plausible answer."""
-    for before, after, where in _pairs(given, checked, path):
+    for before, after, where in _pairs(given, checked, ""):
         if _is_frame(before) and isinstance(after, list | tuple | set | frozenset):
             yield f"{_at(where)}expected a list, got a DataFrame. Pick a column and call .tolist()"
         elif type(before).__name__ == "bool" and type(after) in (int, float, Decimal):
@@ -227,18 +227,16 @@ def _merged_keys(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
     return len(after) < len(before) and len({str(key) for key in before}) < len(before)
 
 
-def _doubts(given: Any, checked: Any, path: str) -> Iterator[str]:
+def _doubts(given: Any, checked: Any) -> tuple[str, ...]:
     found: dict[str, str] = {}
-    for before, after, where in _pairs(given, checked, path):
+    for before, after, where in _pairs(given, checked, ""):
         if isinstance(after, float) and not math.isfinite(after):
             found.setdefault("finite", f"The answer holds a value that is no number ({_at(where)}{after}).")
         fields = record_fields(after) or (after if isinstance(after, dict) else None)
         if isinstance(before, dict) and isinstance(fields, dict) and len(before) > len(fields):
-            extra = ", ".join(repr(key) for key in before if key not in fields)
-            found.setdefault(
-                "extra", f"The declared type has no place for {extra[:200]}, which was left out."
-            )
-    yield from found.values()
+            extra = ", ".join(repr(key) for key in before if key not in fields)[:200]
+            found.setdefault("extra", f"The declared type has no place for {extra}, which was left out.")
+    return tuple(found.values())
 
 
 def _explain(error: ValidationError) -> str:

@@ -24,9 +24,8 @@ _ID = re.compile(r"[0-9a-f]{1,12}")
 
 
 def home() -> Path:
-    return (
-        Path(os.environ.get("RLM_HOME") or platformdirs.user_data_dir("rlm-jupyter")).expanduser().resolve()
-    )
+    folder = os.environ.get("RLM_HOME") or platformdirs.user_data_dir("rlm-jupyter")
+    return Path(folder).expanduser().resolve()
 
 
 @dataclass(frozen=True)

@@ -95,9 +95,8 @@ class Memory:
         """A fact that is already there keeps its id and its first origin."""
         self.add_many([text], origin)
         with self._using("read") as db:
-            return Fact(
-                *db.execute(f"SELECT {_COLUMNS} FROM facts WHERE text = ?", [_checked(text)]).fetchone()
-            )
+            row = db.execute(f"SELECT {_COLUMNS} FROM facts WHERE text = ?", [_checked(text)]).fetchone()
+        return Fact(*row)
 
     def add_many(self, texts: Iterable[str], origin: str = "") -> None:
         """All of them or none."""

@@ -113,14 +113,13 @@ class Spans:
         """Any event but `StepFinished` means that the step was lost."""
         if run.step is None:
             return
-        step, run.step, status = run.step, None, "rolled_back"
-        if isinstance(event, e.StepFinished):
-            status = event.report.status
-            if self._content:
-                shown = filter(None, (event.report.output, event.report.value, event.report.error))
-                step.set_attribute("rlm.output", attributes.text("\n".join(shown)))
-        step.set_attribute("rlm.status", status)
+        step, run.step = run.step, None
         report = event.report if isinstance(event, e.StepFinished) else None
+        status = report.status if report else "rolled_back"
+        if report and self._content:
+            shown = filter(None, (report.output, report.value, report.error))
+            step.set_attribute("rlm.output", attributes.text("\n".join(shown)))
+        step.set_attribute("rlm.status", status)
         error, message = (report.error_type or status, report.error or "") if report else (status, "")
         self._end(step, event, None if status in ("ok", "stopped") else error, message)
 
@@ -136,9 +135,8 @@ class Spans:
         span = self._start(name, run.innermost, about, call.time - call.seconds, SpanKind.CLIENT)
         self._end(span, call, *failure)
         if call.role == "actor":
-            run.span.set_attributes(
-                {key: about[key] for key in ("gen_ai.provider.name", "gen_ai.request.model")}
-            )
+            for key in ("gen_ai.provider.name", "gen_ai.request.model"):
+                run.span.set_attribute(key, about[key])
 
     def _execute_tool(self, run: _OpenRun, call: e.ToolCalled) -> None:
         about: Attributes = {

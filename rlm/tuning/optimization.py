@@ -45,17 +45,16 @@ def optimize(
     from rlm.tuning.search import search
 
     settings = settings.updated(model=settings.model or default_name())
-    tasks = as_tasks(train, "train")
-    held = [] if validation is None else as_tasks(validation, "validation")
-    require_runnable([*tasks, *held], settings)
-    identities = _identities([*tasks, *held])
-    training, held_out = _split(identities, len(tasks), seed)
-    scorer = checked_metric(metric, tasks := [*tasks, *held])
+    given = as_tasks(train, "train")
+    tasks = given if validation is None else given + as_tasks(validation, "validation")
+    require_runnable(tasks, settings)
+    identities = _identities(tasks)
+    training, held_out = _split(identities, len(given), seed)
+    scorer = checked_metric(metric, tasks)
     setup = SearchSetup(settings, tasks, training, held_out, scorer, budget, dollars, concurrency)
     _check_budget(setup, batch := min(_BATCH, len(training)))
-    log = TuningLog(
-        None if checkpoint is None else Path(checkpoint).expanduser(), _identity_of(setup, identities)
-    )
+    path = None if checkpoint is None else Path(checkpoint).expanduser()
+    log = TuningLog(path, _identity_of(setup, identities))
     with contextlib.closing(log), Meter("optimize", budget, shown=progress) as meter, LoopThread() as loop:
         meter.advance(len(log.attempts))
         trials = Trials(setup, log, meter)

@@ -52,12 +52,10 @@ class _Adapter:
     def evaluate(
         self, batch: list[int], candidate: dict[str, str], capture_traces: bool = False
     ) -> EvaluationBatch[str, None]:
-        trials, setup = self._trials, self._trials.setup
-        attempts = self._portal.call(trials.run(candidate[_TEXT], batch))
+        trials, setup, text = self._trials, self._trials.setup, candidate[_TEXT]
+        attempts = self._portal.call(trials.run(text, batch))
         scores = [attempt.score for attempt in attempts]
-        whose = (
-            "the agent's instructions" if candidate[_TEXT] == setup.settings.instructions else "a proposal"
-        )
+        whose = "the agent's instructions" if text == setup.settings.instructions else "a proposal"
         if len(trials.visited) > self._visited:
             tasks = f"{len(batch)} {'held-out' if batch[0] in setup.held_out else 'training'} tasks"
             used = f"{len(trials.visited)} of {setup.runs} runs"

@@ -110,7 +110,6 @@ def _as_task(given: object, where: str) -> Task:
     known = [spec.name for spec in fields(Task)]
     for key in given.keys() - known:
         near = difflib.get_close_matches(str(key), known, n=1)
-        raise InputError(
-            f"{where} has the key {key!r}. " + (f"Did you mean {near[0]!r}?" if near else f"Use {known}.")
-        )
+        hint = f"Did you mean {near[0]!r}?" if near else f"Use {known}."
+        raise InputError(f"{where} has the key {key!r}. {hint}")
     return Task(**given)

@@ -22,10 +22,9 @@ class CheckState:
     """What explains the standing, if the check's own outcome does not."""
 
     def __str__(self) -> str:
-        verb = {"passed": "passed", "failed": "failed", "stale": "is stale", "constant": "is no evidence"}
-        text = (
-            f'"{self.check.claim}" (step {self.check.step}) {verb.get(self.standing, "was " + self.standing)}'
-        )
+        verbs = {"passed": "passed", "failed": "failed", "stale": "is stale", "constant": "is no evidence"}
+        verb = verbs.get(self.standing, f"was {self.standing}")
+        text = f'"{self.check.claim}" (step {self.check.step}) {verb}'
         return f"{text}: {self.why}" if self.why else text
 
 

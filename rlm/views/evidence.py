@@ -1,6 +1,5 @@
 """`Result.evidence`: what was observed in a run, and what was only said."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,7 +45,8 @@ def evidence_of(events: Events, run: int) -> list[Evidence]:
     for event in events.of(e.LongTaskEvent, run):
         if item := _of_event(event, latest.step if latest else None):
             found.append((event.seq, item))
-    found += _last_summary(events, run)
+    if written := events.last(e.CheckpointWritten, run):
+        found.append((written.seq, _of_checkpoint(written, events)))
     return [item for _, item in sorted(found, key=lambda pair: pair[0])]
 
 
@@ -95,8 +95,6 @@ def _of_event(event: e.LongTaskEvent, last_answer: int | None) -> Evidence | Non
     return None
 
 
-def _last_summary(events: Events, run: int) -> Iterator[tuple[int, Evidence]]:
-    if written := events.last(e.CheckpointWritten, run):
-        steps = (one.step for one in reversed(events.of(e.StepStarted)) if one.seq < written.seq)
-        text = as_text(written.checkpoint)
-        yield written.seq, Evidence(kind="summary", observed=False, text=text, step=next(steps, 0))
+def _of_checkpoint(written: e.CheckpointWritten, events: Events) -> Evidence:
+    steps = (one.step for one in reversed(events.of(e.StepStarted)) if one.seq < written.seq)
+    return Evidence(kind="summary", observed=False, text=as_text(written.checkpoint), step=next(steps, 0))

@@ -12,12 +12,10 @@ def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator
     for file in stored.files:
         try:
             now = Path(file.path).stat()
+            same = (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns)
+            # A time that was set back shows in ctime.
             settled = now.st_ctime_ns == file.mtime_ns or now.st_ctime <= unchanged_until
-            if settled and (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns):
-                continue  # Untouched. A time that was set back shows in ctime.
-            if file.sha256 is None:
-                same = (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns)
-            else:
+            if file.sha256 is not None and not (same and settled):
                 with Path(file.path).open("rb") as data:
                     same = hashlib.file_digest(data, "sha256").hexdigest() == file.sha256
         except OSError:

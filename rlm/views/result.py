@@ -9,24 +9,16 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
+from rlm import events as e
 from rlm.errors import RunIncomplete
-from rlm.events import (
-    Answered,
-    InputsAdded,
-    LongTaskEvent,
-    RequestDecided,
-    RunFinished,
-    RunResumed,
-    Spending,
-    Status,
-    Warned,
-)
+from rlm.events import RunFinished, Status
 from rlm.schema.contracts import Contract, Mismatch
 from rlm.store.journal import Events
 from rlm.support.plain import as_json
 from rlm.views.actions import Action, actions_of
 from rlm.views.artifacts import Artifact, artifacts_of
 from rlm.views.pending import Pending, pending_of
+from rlm.views.positions import stored_inputs
 from rlm.views.steps import Step, steps_of
 from rlm.views.usage import Usage, usage_of
 from rlm_kernels import codec
@@ -102,30 +94,30 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
     run = events.run_numbered(run)
     pending = pending_of(events) if run == events.run else None
     finished = RunFinished(status="waiting", reason=pending.reason) if pending else _ending(events, run)
-    answers = events.of(Answered, run)
+    answers = events.of(e.Answered, run)
     answer = next((one for one in answers if one.seq == finished.answer), answers[-1] if answers else None)
-    inputs = {stored.name: stored for added in events.of(InputsAdded) for stored in added.inputs}
+    inputs = stored_inputs(events)
     warnings = [
         *(f"{name}: {warning}" for name, stored in inputs.items() for warning in stored.warnings),
-        *(one.text for one in events.of(Warned) if one.run == run or (one.lasting and one.run < run)),
+        *(one.text for one in events.of(e.Warned) if one.run == run or (one.lasting and one.run < run)),
         *(answer.warnings if answer else ()),
     ]
-    candidate, evidence = answer.value if answer else None, []
-    has_candidate = answer is not None
-    if events.of(LongTaskEvent, run):
+    candidate: e.Answered | e.Drafted | None = answer
+    evidence: list[Evidence] = []
+    if events.of(e.LongTaskEvent, run):
         from rlm.views.candidates import best_candidate
         from rlm.views.evidence import evidence_of
 
         evidence = evidence_of(events, run)
-        if finished.answer is None and (best := best_candidate(events, run)):
-            candidate, has_candidate = best.value, True
+        if finished.answer is None:
+            candidate = best_candidate(events, run) or answer
     return Result(
         status=finished.status,
         evidence=evidence,
         reason=finished.reason,
-        candidate=_typed(candidate, contract, warnings) if has_candidate else None,
+        candidate=_typed(candidate.value, contract, warnings) if candidate else None,
         steps=steps_of(events, run),
-        usage=usage_of(events.of(Spending, run)),
+        usage=usage_of(events.of(e.Spending, run)),
         warnings=list(dict.fromkeys(warnings)),
         load_notes={name: stored.notes for name, stored in inputs.items() if stored.notes},
         artifacts=artifacts_of(events, run),
@@ -140,8 +132,8 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
 def _ending(events: Events, run: int) -> RunFinished:
     """Of a run that waits for nothing. An ending no longer holds once it was decided on or resumed."""
     finished = events.last(RunFinished, run)
-    decisions = (one for one in events.of(RequestDecided, run) if one.by == "resume")
-    if finished is None or any(one.seq > finished.seq for one in (*events.of(RunResumed, run), *decisions)):
+    decisions = (one for one in events.of(e.RequestDecided, run) if one.by == "resume")
+    if finished is None or any(one.seq > finished.seq for one in (*events.of(e.RunResumed, run), *decisions)):
         return RunFinished(status="halted", reason="Its host process ended.")
     return finished
 

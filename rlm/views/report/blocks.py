@@ -89,9 +89,8 @@ def lines_of(block: Block) -> Iterator[str]:
             widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             for row in rows:
                 cells = zip(row, widths, block.numeric, strict=True)
-                yield "  ".join(
-                    f"{cell:{'>' if right else '<'}{width}}" for cell, width, right in cells
-                ).rstrip()
+                padded = (cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells)
+                yield "  ".join(padded).rstrip()
             yield from filter(None, [block.footer])
         case Fields():
             for name, item in block.fields:

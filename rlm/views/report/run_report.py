@@ -124,13 +124,11 @@ class RunReport:
         """What a step got from outside the kernel, which a re-run takes on trust."""
         calls = self._calls_by_step.get(cell.step.number, [])
         tools = [call for call in calls if isinstance(call, e.ToolCalled)]
-        lines = [
-            f"{one_line(_call(call.name, codec.decode(call.arguments)), 150)} "
-            + one_line(
-                f"failed: {call.error}" if call.error else f"gave {_json(codec.decode(call.result))}", 200
-            )
-            for call in tools[:_NAMED_CALLS]
-        ]
+        lines = []
+        for call in tools[:_NAMED_CALLS]:
+            asked = _call(call.name, codec.decode(call.arguments))
+            outcome = f"failed: {call.error}" if call.error else f"gave {_json(codec.decode(call.result))}"
+            lines.append(f"{one_line(asked, 150)} {one_line(outcome, 200)}")
         counts = {
             "more tool call": len(tools) - len(lines),
             "sub-call": sum(isinstance(call, e.ModelCalled) for call in calls),
