@@ -101,9 +101,8 @@ class Folding:
 
     def _lines(self, entry: Entry) -> dict[str, str]:
         if entry.kind in ("task", "instruction"):
-            return {
-                "progress" if entry.kind == "task" else "constraints": f"Earlier: {one_line(entry.text, 200)}"
-            }
+            name = "progress" if entry.kind == "task" else "constraints"
+            return {name: f"Earlier: {one_line(entry.text, 200)}"}
         if not isinstance(step := entry.event, e.StepFinished):
             return {}
         lines, verdict = {}, self.verdicts[step.step]

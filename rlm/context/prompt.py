@@ -51,12 +51,10 @@ class Prompt:
         run = self._journal.run + new_run
         standing = [entry for entry in self._transcript.entries if entry.stands_in(run)]
         inputs = [entry.size for entry in standing if entry.kind == "inputs"]
-        words = total(
-            entry.size for entry in standing if entry.kind != "inputs"
-        ) + self._transcript.ruler.size(text)
+        words = total(entry.size for entry in standing if entry.kind != "inputs")
         parts = {
             "system prompt": self._measure(system)[1],
-            "task": words,
+            "task": words + self._transcript.ruler.size(text),
             "input summaries": total(inputs[-1:]),
         }
         if not self.bound.holds(need := total(parts.values()) + _LEAST_ROOM):
@@ -175,11 +173,8 @@ class Prompt:
         recovered = max((step.step for step in steps if step.report.status in ("ok", "stopped")), default=0)
         buried = {event.step for event in self._journal.of(e.Tombstoned)[-len(steps) :]}
         for step in steps:
-            if (
-                step.report.status in ("error", "timeout")
-                and step.step < recovered
-                and step.step not in buried
-            ):
+            failed = step.report.status in ("error", "timeout")
+            if failed and step.step < recovered and step.step not in buried:
                 self._journal.append(e.Tombstoned(step=step.step, line=wording.tombstone(step)))
 
     def _recap(self, checkpoint: e.Checkpoint, briefing: str, allowed: Size, room: Size) -> str:
@@ -212,7 +207,6 @@ def _as_messages(system: str, entries: Sequence[Entry]) -> list[Message]:
     for is_reply, group in itertools.groupby(entries, key=lambda entry: entry.kind == "reply"):
         run = list(group)
         images = tuple(image for entry in run for image in entry.images)
-        messages.append(
-            Message("assistant" if is_reply else "user", "\n\n".join(x.text for x in run), images)
-        )
+        text = "\n\n".join(entry.text for entry in run)
+        messages.append(Message("assistant" if is_reply else "user", text, images))
     return [*messages[:-1], replace(messages[-1], cache=True)]

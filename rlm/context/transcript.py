@@ -101,9 +101,8 @@ class Transcript:
         self, kind: Kind, text: str, event: e.Event, step: int | None = None, images: tuple[bytes, ...] = ()
     ) -> Entry:
         text = self.redact(text).encode(errors="backslashreplace").decode()
-        return Entry(
-            kind, text, self.ruler.size(text) + Size(0, _IMAGE_TOKENS * len(images)), event, step, images
-        )
+        size = self.ruler.size(text) + Size(0, _IMAGE_TOKENS * len(images))
+        return Entry(kind, text, size, event, step, images)
 
     def _add(
         self, kind: Kind, text: str, event: e.Event, step: int | None = None, images: tuple[bytes, ...] = ()

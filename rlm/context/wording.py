@@ -132,9 +132,9 @@ def person(event: PersonRan) -> str:
 def restored(event: KernelRestored, chars: int, redact: Redact) -> str:
     lines = [f"The kernel was restarted, because {event.cause}."]
     if event.undone:
+        steps = one_line(", ".join(map(str, event.undone)), 100)
         lines.append(
-            f"Step {_numbers(event.undone)} did not complete: its changes to variables are undone, "
-            "and it was not run again."
+            f"Step {steps} did not complete: its changes to variables are undone, and it was not run again."
         )
     if event.output:
         lines.append(f"It had printed:\n{delimited(clip(redact(event.output), chars))}")
@@ -153,7 +153,3 @@ def tombstone(event: StepFinished) -> str:
     report = event.report
     cause = report.cause or ("it timed out" if report.status == "timeout" else "an error")
     return f"step {event.step} failed: {one_line(cause, 140)}"
-
-
-def _numbers(steps: Iterable[int]) -> str:
-    return one_line(", ".join(map(str, steps)), 100)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contextfields.kinds import is_frame
@@ -40,9 +39,7 @@ async def add_inputs(session: OpenSession, inputs: Inputs | None) -> None:
         added = added.model_copy(update={"summary": await loader.summary(session.prompt.input_chars)})
     if again := inputs.keys() & positions.stored_inputs(session.journal).keys():
         added = added.model_copy(update={"summary": f"{added.summary}\n{wording.replaced(again)}"})
-    await session.adapt_kernel(
-        session.run.settings, (Path(path) for one in added.inputs for path in one.reads)
-    )
+    await session.adapt_kernel(session.run.settings, added.inputs)
     if not loader.surely_loads:
         await _try_loading(session, added)
     session.journal.append(added)

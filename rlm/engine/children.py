@@ -7,7 +7,7 @@ import contextlib
 import functools
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -97,20 +97,17 @@ async def _relay(parent: Run, child: OpenSession, added: e.InputsAdded) -> None:
 
 
 async def _copy_state(parent: Run, child: OpenSession) -> None:
+    folder = child.folder.kernel.inputs
     for source in parent.session.folder.kernel.inputs.iterdir():
-        _link(source, child.folder.kernel.inputs / source.name)
+        _link(source, folder / source.name)
     snapshot, names = await parent.kernel.client.snapshot_files()
-    await _fetch_all(parent, names, child.folder.kernel.inputs)
+    missing = (name for name in names if blobs.Blobs(folder).find(name) is None)
+    await asyncio.gather(*(parent.kernel.fetch(f"snapshots/{name}", folder / name) for name in missing))
     last = None
     for added in parent.journal.of(e.InputsAdded):
         last = child.journal.append(added).seq
     child.journal.append(e.Committed(snapshot=snapshot, inputs=last))
     child.kernel.warm_up()
-
-
-async def _fetch_all(parent: Run, names: Iterable[str], folder: Path) -> None:
-    missing = (name for name in names if blobs.Blobs(folder).find(name) is None)
-    await asyncio.gather(*(parent.kernel.fetch(f"snapshots/{name}", folder / name) for name in missing))
 
 
 def _link(source: Path, target: Path) -> None:

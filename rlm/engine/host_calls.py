@@ -22,9 +22,8 @@ if TYPE_CHECKING:
 
 def key_of(call: HostCall) -> str:
     """The same for the same call in any run."""
-    return hashlib.sha256(
-        json.dumps([call.name, call.args, sorted(call.kwargs.items())]).encode()
-    ).hexdigest()
+    text = json.dumps([call.name, call.args, sorted(call.kwargs.items())])
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 async def serve(run: Run, call: HostCall) -> Any:

@@ -29,9 +29,7 @@ UNCONTAINED = "The model's code runs without a sandbox, with your own access to 
 def choose_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
     """For a new session: its sandbox, and a warning of any place where its code runs without one."""
     _require_parts(settings)
-    sandbox, warning = (
-        (None, None) if isinstance(settings.kernel, JupyterServer) else _local_sandbox(settings)
-    )
+    sandbox, warning = _local_sandbox(settings)
     _require_compatible(settings, sandbox)
     return sandbox, " ".join(filter(None, (warning, _exposure(settings)))) or None
 
@@ -104,7 +102,7 @@ def widen(link: Link, read: Iterable[Path], memory_mb: float | None) -> bool:
 
 
 def _local_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
-    if settings.sandbox == "off":
+    if settings.sandbox == "off" or isinstance(settings.kernel, JupyterServer):
         return None, None
     if (why := obstacle()) is None:
         return settings.sandbox if isinstance(settings.sandbox, Sandbox) else Sandbox(), None

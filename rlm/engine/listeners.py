@@ -27,9 +27,6 @@ class Listeners:
         self.failure: str | None = None
         """The first exception that a callback raised."""
 
-    def add(self, callback: Callable[[Event], object]) -> None:
-        self._callbacks.append(callback)
-
     def __call__(self, event: Event) -> None:
         for callback in self._callbacks:
             try:

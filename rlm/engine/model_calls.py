@@ -31,9 +31,8 @@ class ModelCall(Watcher):
                 reply = await self._model.chat.complete(messages)
             except ModelError as error:
                 if not self._ended:  # Only a model on a server reports its own attempts.
-                    self.failed(
-                        FailedAttempt(str(error), type(error).__name__, time.perf_counter() - started)
-                    )
+                    seconds = time.perf_counter() - started
+                    self.failed(FailedAttempt(str(error), type(error).__name__, seconds))
                 raise
             finally:
                 self._ended = True
@@ -69,11 +68,8 @@ class ModelCall(Watcher):
 
     def _record(self, call: e.Spending) -> None:
         self._run.journal.append(call)
-        if (
-            call.dollars is None
-            and call.outcome == "answered"
-            and self._run.budget.left("dollars") is not None
-        ):
+        is_unpriced = call.dollars is None and call.outcome == "answered"
+        if is_unpriced and self._run.budget.left("dollars") is not None:
             self.warn(
                 f"The price of {call.model} is unknown, so the dollar limit cannot apply to it. "
                 "Give --input-price and --output-price, or Model(input_price=, output_price=)."

@@ -90,9 +90,8 @@ class OpenSession:
         sandbox, warning = links.choose_sandbox(settings)
         if parent:
             sandbox, warning = links.child_sandbox(settings, sandbox, parent, read_only=copy)
-            read += (
-                Path(path) for one in positions.stored_inputs(parent.journal).values() for path in one.reads
-            )
+            inherited = positions.stored_inputs(parent.journal).values()
+            read += (Path(path) for one in inherited for path in one.reads)
             folder = SessionFolder.create(parent.journal.folder / "children")
         else:
             folder = SessionFolder.create() if settings.persist else SessionFolder.temporary()
@@ -157,7 +156,8 @@ class OpenSession:
     async def add_inputs(self, inputs: Inputs | None) -> None:
         await adding.add_inputs(self, inputs)
 
-    async def adapt_kernel(self, settings: Settings, read: Iterable[Path] = ()) -> None:
+    async def adapt_kernel(self, settings: Settings, inputs: Iterable[e.StoredInput] = ()) -> None:
+        read = (Path(path) for one in inputs for path in one.reads)
         if links.widen(self.kernel.link, read, settings.limits.memory_mb):
             await self.kernel.restart("it needed access to a new input, or another memory limit")
 
@@ -180,16 +180,14 @@ class OpenSession:
             self.prompt.require_room(run.system(), wording.task(started, list(inputs or ())), new_run=True)
             return await self._conduct(run, started, warnings)
 
-    async def resume(self, settings: Settings | None = None, decision: e.Event | None = None) -> Result:
+    async def resume(self, settings: Settings, decision: e.Event | None = None) -> Result:
         """Go on with the latest run. A `decision` is journalled only once the run can go on."""
-        started, settings = self.journal.last(e.RunStarted), self._still_capped(settings or self.settings)
+        started, settings = self.journal.last(e.RunStarted), self._still_capped(settings)
         assert started
         async with self._exclusively():
             await asyncio.gather(self.open_models(), self.kernel.ready())
-            run, elapsed = (
-                Run(self, settings, started.run, started.task),
-                positions.seconds_spent(self.journal),
-            )
+            run = Run(self, settings, started.run, started.task)
+            elapsed = positions.seconds_spent(self.journal)
             await run.prepare()
             run.budget.clock.reset(elapsed)
             if decision:
@@ -258,9 +256,8 @@ class OpenSession:
         if self.parent:
             retention.drop_variables(self.folder)
         elif discard or not self.settings.persist:
-            shutil.rmtree(
-                self.folder.path if self.settings.persist else self.folder.path.parent, ignore_errors=True
-            )
+            own = self.folder.path if self.settings.persist else self.folder.path.parent
+            shutil.rmtree(own, ignore_errors=True)
         elif self.journal.run == 0 or positions.is_finished(self.journal):
             retention.retain(self.folder)
 

@@ -41,9 +41,7 @@ class RemoteInputLoader(InputLoader):
 
     async def take(self) -> e.InputsAdded:
         stored = tuple([await self._take(name, given) for name, given in self._given.items()])
-        await self._session.adapt_kernel(
-            self._session.run.settings, (Path(p) for one in stored for p in one.reads)
-        )
+        await self._session.adapt_kernel(self._session.run.settings, stored)
         return e.InputsAdded(inputs=stored, summary=await self.summary(INPUT_CHARS))
 
     async def summary(self, chars: int) -> str:
@@ -115,15 +113,11 @@ class RemoteInputLoader(InputLoader):
         parcels = {name: stored.parcel for name, stored in self._in_kernel.items()}
         await self._session.kernel.ready()
         await self._session.kernel.link.share(name for parcel in parcels.values() for name in parcel["blobs"])
-        return str(
-            await self._ask(
-                "summarize",
-                inputs=parcels,
-                fields={name: dataclasses.asdict(policies[name]) for name in parcels if name in policies},
-                auto_upgrade=self._settings.auto_upgrade,
-                budget=chars,
-            )
+        fields = {name: dataclasses.asdict(policies[name]) for name in parcels if name in policies}
+        summary = await self._ask(
+            "summarize", inputs=parcels, fields=fields, auto_upgrade=self._settings.auto_upgrade, budget=chars
         )
+        return str(summary)
 
     async def _ask(self, function: str, **arguments: object) -> Any:
         await self._session.kernel.ready()

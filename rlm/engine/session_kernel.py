@@ -232,9 +232,8 @@ class SessionKernel:
             await self.client.invoke("import_pandas")
         for added in self._journal.of(e.InputsAdded):
             if added.seq > self._bound_inputs:
-                changes, snapshot = await self.client.add_inputs(
-                    {one.name: one.parcel for one in added.inputs}
-                )
+                parcels = {one.name: one.parcel for one in added.inputs}
+                changes, snapshot = await self.client.add_inputs(parcels)
                 self._commit(snapshot, changes=changes, inputs=added.seq)
                 self._bound_inputs = added.seq
                 blobs.sync_soon(self._folder.kernel.inputs)

@@ -9,7 +9,7 @@ import json
 import shlex
 import tempfile
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 from rlm.errors import InputError, RLMError
 from rlm.mcp.tools import tools_of
@@ -128,7 +128,7 @@ class Connection:
         from mcp import Client
 
         try:
-            async with self._transport(self._stderr) as transport, Client(transport) as client:
+            async with self._transport() as transport, Client(transport) as client:
                 ready.set_result(client)
                 await self._release.wait()
         except Exception as error:
@@ -138,7 +138,7 @@ class Connection:
             self._client = None
 
     @contextlib.asynccontextmanager
-    async def _transport(self, stderr: TextIO) -> AsyncIterator[Any]:
+    async def _transport(self) -> AsyncIterator[Any]:
         import httpx2
         from mcp import StdioServerParameters, stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -153,7 +153,7 @@ class Connection:
             command, *args = map(server._expanded, shlex.split(server.target))
             env = {name: server._expanded(value) for name, value in server.env.items()}
             launch = StdioServerParameters(command=command, args=args, env=env, cwd=server.cwd)
-            yield stdio_client(launch, stderr)
+            yield stdio_client(launch, self._stderr)
 
     async def _disconnect(self) -> None:
         if holder := self._holder:

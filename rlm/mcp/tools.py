@@ -48,7 +48,14 @@ class ServerTool(Tool):
 
     @functools.cached_property
     def _declared(self) -> inspect.Signature:
-        return _signature(self.schema)
+        make, required = inspect.Parameter, self.schema.get("required", ())
+        parameters = [
+            make(name, make.POSITIONAL_OR_KEYWORD, default=make.empty if key in required else None)
+            for name, key in _parameters(self.schema).items()
+        ]
+        if self.schema.get("additionalProperties") or "properties" not in self.schema:
+            parameters.append(make("_more", make.VAR_KEYWORD))
+        return inspect.Signature(parameters)
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         plain: dict[str, Any] = as_json(arguments)
@@ -140,17 +147,6 @@ def _parameters(schema: Mapping[str, Any]) -> dict[str, str]:
             name += "_"
         names[name] = key
     return names
-
-
-def _signature(schema: Mapping[str, Any]) -> inspect.Signature:
-    make, required = inspect.Parameter, schema.get("required", ())
-    parameters = [
-        make(name, make.POSITIONAL_OR_KEYWORD, default=make.empty if key in required else None)
-        for name, key in _parameters(schema).items()
-    ]
-    if schema.get("additionalProperties") or "properties" not in schema:
-        parameters.append(make("_more", make.VAR_KEYWORD))
-    return inspect.Signature(parameters)
 
 
 def _for_server(schema: Mapping[str, Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:

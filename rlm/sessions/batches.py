@@ -246,13 +246,11 @@ def _identity(value: Any) -> str:
         if path := path_of(value):
             options = None if isinstance(value, Path) else replace(value, path=path)
             return ascii((options, sorted(_stamps(path))))
-        return str(value.__dask_tokenize__()) if _is_dask(value) else fingerprint(Loaded(value)).content
+        if hasattr(type(value), "__dask_tokenize__"):
+            return str(value.__dask_tokenize__())
+        return fingerprint(Loaded(value)).content
     except Exception:  # Its run will say what is wrong with it, if anything is.
         return secrets.token_hex(16)
-
-
-def _is_dask(value: object) -> bool:
-    return hasattr(type(value), "__dask_tokenize__")
 
 
 def _stamps(path: Path) -> Iterator[tuple[str, int, int]]:

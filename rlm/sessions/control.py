@@ -63,7 +63,8 @@ def cancel(session_id: str) -> list[str]:
     """Stop the run and any kept kernel, and keep the state. Returns which of the two were stopped."""
     folder = _top_session(session_id)
     stopped = ["run"] if _halt_live_run(folder) else []
-    if not _is_released(folder, seconds=10 if stopped or _state(folder) == "waiting" else 0):
+    is_closing = stopped or state_of(folder.read(), driven=True) == "waiting"
+    if not _is_released(folder, seconds=10 if is_closing else 0):
         if stopped:
             return stopped  # Its session is open in a program, and the kernel is that program's.
         raise InputError(f"Session {folder.id} is open in another program, and has no run in progress.")
@@ -103,10 +104,6 @@ def _is_under_way(journal: Events) -> bool:
     began = positions.latest_start(journal)
     finished = journal.last(e.RunFinished)
     return began is not None and not (finished and finished.seq > began.seq)
-
-
-def _state(folder: SessionFolder) -> str:
-    return state_of(folder.read(), driven=True)
 
 
 def _is_released(folder: SessionFolder, seconds: float) -> bool:

@@ -44,10 +44,8 @@ def launch(job: Job) -> tuple[str, int]:
         if "session" in news:
             return news["session"], process.pid
         log.seek(0)
-        cause = (
-            news.get("error")
-            or f"The detached run did not start.\n{log.read()[-2000:].decode(errors='replace')}"
-        )
+        printed = log.read()[-2000:].decode(errors="replace")
+        cause = news.get("error") or f"The detached run did not start.\n{printed}"
         raise InputError(cause) if news.get("bad_input") else RLMError(cause.strip())
 
 

@@ -134,7 +134,11 @@ async def resume(settings: Settings, session_id: str, **options: Any) -> Result:
         return read_result(journal, settings_of(journal, settings, for_run=True).contract)
     options = {name: value for name, value in options.items() if value is not None}
     async with (await reopen(settings, session_id, for_run=True, **options)).using() as session:
-        if positions.is_finished(session.journal):  # Another process got there first.
-            return read_result(session.journal, session.settings.contract)
-        require_code(session.journal, session.settings)
-        return await session.resume()
+        return await resume_unless_finished(session, session.settings)  # Another process may have ended it.
+
+
+async def resume_unless_finished(session: OpenSession, settings: Settings) -> Result:
+    if positions.is_finished(session.journal):
+        return read_result(session.journal, settings.contract)
+    require_code(session.journal, settings)
+    return await session.resume(settings)

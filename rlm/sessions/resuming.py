@@ -15,10 +15,9 @@ from rlm.sessions import opening
 from rlm.store.folder import SessionFolder
 from rlm.store.inbox import Inbox
 from rlm.store.journal import Events
-from rlm.views import positions
 from rlm.views.listing import state_of
 from rlm.views.pending import decision_on, is_cancelled, open_request, pending_of
-from rlm.views.result import Result, read_result
+from rlm.views.result import Result
 
 _CLOSING_SECONDS = 20
 """For a host that has asked to save its variables and let go of the session."""
@@ -56,18 +55,14 @@ async def resume_open(session: OpenSession, approve: object, answer: object, **o
     settings = opening.settings_of(session.journal, session.run.settings, for_run=True).updated(**options)
     if approve is not None or answer is not None:
         return await _go_on(session, settings, None, approve, answer)
-    if positions.is_finished(session.journal):
-        return read_result(session.journal, settings.contract)
-    opening.require_code(session.journal, settings)
-    return await session.resume(settings)
+    return await opening.resume_unless_finished(session, settings)
 
 
 async def _go_on(
     session: OpenSession, settings: Settings, request: str | None, approve: object, answer: object
 ) -> Result:
-    decided = _decide(
-        session.journal, request, approve, answer
-    )  # Again, now that no other process can write.
+    # Again, now that no other process can write.
+    decided = _decide(session.journal, request, approve, answer)
     opening.require_code(session.journal, settings)
     if (asked := open_request(session.journal)) and asked.kind == "tool" and decided.approved:
         approved_call(settings, asked)

@@ -31,8 +31,8 @@ def call(tool: str, arguments: Mapping[str, Any], show: Callable[[Any], str] = b
     return one_line(f"{tool}({', '.join(f'{name}={show(value)}' for name, value in arguments.items())})", 300)
 
 
-def for_model(run: RunHandle, value: Any, chars: int = 80) -> str:
-    return brief(value, chars, run.redact) if run.shows_samples else f"<{shape(value)}>"
+def for_model(run: RunHandle, value: Any) -> str:
+    return brief(value, redact=run.redact) if run.shows_samples else f"<{shape(value)}>"
 
 
 def call_for_model(run: RunHandle, tool: str, arguments: Mapping[str, Any]) -> str:

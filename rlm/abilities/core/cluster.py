@@ -1,7 +1,5 @@
 """What a run needs when its work or its data is elsewhere."""
 
-from __future__ import annotations
-
 from rlm.abilities.ability import Ability, Stop
 from rlm.abilities.handle import RunHandle
 from rlm.events import StepFinished

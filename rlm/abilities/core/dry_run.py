@@ -27,9 +27,8 @@ class ScriptedUser(Ability):
     """Last among the abilities, so that its `ask_user` is the one that the kernel gets."""
 
     def functions(self) -> Mapping[str, Function]:
-        return {
-            "ask_user": Function(self.ask_user, "ask_user(question, choices=None) returns the user's answer.")
-        }
+        doc = "ask_user(question, choices=None) returns the user's answer."
+        return {"ask_user": Function(self.ask_user, doc)}
 
     async def ask_user(self, question: object, choices: object = None) -> str:
         assert self.run.settings.rehearse

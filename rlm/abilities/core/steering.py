@@ -27,13 +27,16 @@ class Steering(Ability):
 
     async def start(self) -> None:
         self._watching = asyncio.create_task(self._watch())
-        await self._take_all()
+        await self.before_step()
 
     async def before_step(self) -> None:
-        await self._take_all()
+        for name in self._inbox.names():
+            if all(one.message != name for one in self.run.journal.of(e.Steered)):
+                await self._take(name)
+            self._inbox.remove(name)
 
     async def judge(self, answer: e.Answered) -> Verdict:
-        await self._take_all()
+        await self.before_step()
         if any(told.by_user and told.seq > answer.seq for told in self.run.of(e.Told)):
             return Verdict(
                 refusal="Your answer came before the user's addition. Allow for it; call final again."
@@ -50,12 +53,6 @@ class Steering(Ability):
         await self._inbox.signalled(CANCEL)
         self.run.journal.append(e.Cancelled())
         self.run.halt(CANCELLED)
-
-    async def _take_all(self) -> None:
-        for name in self._inbox.names():
-            if all(one.message != name for one in self.run.journal.of(e.Steered)):
-                await self._take(name)
-            self._inbox.remove(name)
 
     async def _take(self, name: str) -> None:
         run, message = self.run, Message("", {})

@@ -1,7 +1,6 @@
 """Work records, and the brief that carries a task across a compaction, a restart or a child's reply."""
 
 from collections.abc import Iterable, Mapping
-from typing import NoReturn
 
 from rlm import events as e
 from rlm.abilities.ability import Ability, Function, origin
@@ -32,7 +31,12 @@ class WorkNotes(Ability):
             )
         revisions = [one.text for one in self.run.journal.of(e.Noted) if one.topic == topic]
         if text is None:
-            return revisions or self._no_such(topic)
+            if revisions:
+                return revisions
+            topics = ", ".join(dict.fromkeys(one.topic for one in self.run.journal.of(e.Noted))) or "none"
+            raise HostCallError(
+                f"There is no record {topic!r}; note(topic, text) makes one. The topics: {topics}."
+            )
         if not isinstance(text, str) or len(text) > _NOTE_CHARS:
             raise HostCallError(
                 f"A note is text of up to {_NOTE_CHARS:,} characters. Keep data in variables."
@@ -41,12 +45,6 @@ class WorkNotes(Ability):
             e.Noted(topic=topic, text=text, revision=len(revisions) + 1, step=origin().step)
         )
         return None
-
-    def _no_such(self, topic: str) -> NoReturn:
-        topics = ", ".join(dict.fromkeys(one.topic for one in self.run.journal.of(e.Noted))) or "none"
-        raise HostCallError(
-            f"There is no record {topic!r}; note(topic, text) makes one. The topics: {topics}."
-        )
 
     async def before_step(self) -> None:
         asked = self.run.last(e.BudgetChecked)
@@ -65,10 +63,10 @@ class WorkNotes(Ability):
             "Records, which note(topic) gives in full": _latest(self._records()),
             "Files saved": _latest(f"{one.name} (step {one.step})" for one in artifacts_of(run.journal)),
         }
-        lines = [line for title, items in parts.items() if items for line in (f"{title}:", *_bullets(items))]
-        return (
-            "\n".join([f"Where the work stands. Goal: {self._short(run.task, 300)}", *lines]) if lines else ""
-        )
+        lists = ["\n- ".join([f"{title}:", *items]) for title, items in parts.items() if items]
+        if not lists:
+            return ""
+        return "\n".join([f"Where the work stands. Goal: {self._short(run.task, 300)}", *lists])
 
     def _unmet(self) -> list[str]:
         saved = {one.name for one in self.run.of(e.ArtifactSaved)}
@@ -102,7 +100,3 @@ def _latest(items: Iterable[str]) -> list[str]:
     every = list(items)
     earlier = [f"{len(every) - _LISTED:,} earlier ones"] if len(every) > _LISTED else []
     return [*earlier, *every[-_LISTED:]]
-
-
-def _bullets(items: Iterable[str]) -> list[str]:
-    return [f"- {item}" for item in items]

@@ -1,6 +1,5 @@
 """`context_map=`: what earlier runs learned about the same data, for as long as it is the same."""
 
-import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from rlm.abilities.knowledge.notes import Item, NotesFile, Tie
 from rlm.abilities.knowledge.trace import figures, value_text
 from rlm.errors import CellFailed
 from rlm.events import Answered, PersonRan, Status, StepFinished, StoredInput, ToolCalled
+from rlm.support.plain import as_json
 from rlm.support.text import one_line
 from rlm.views import positions
 from rlm.views.lineage import lineage_of
@@ -58,12 +58,8 @@ class ContextMap(Learning):
 
     @property
     def _sandbox(self) -> dict[str, Any] | None:
-        if (sandbox := self.run.kernel.sandbox) is None:
-            return None
-        return {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in dataclasses.asdict(sandbox).items()
-        }
+        sandbox: dict[str, Any] | None = as_json(self.run.kernel.sandbox)
+        return sandbox
 
     @property
     def _given_names(self) -> set[str]:

@@ -143,9 +143,8 @@ def parse_proposal(reply: str) -> Proposal | None:
     """The first JSON object of the right form, whatever prose or fences are around it."""
     for data in json_objects(reply):
         with contextlib.suppress(ValidationError):
-            if (proposal := Proposal.model_validate(data)).model_fields_set or without_thinking(
-                reply
-            ) == "{}":
+            proposal = Proposal.model_validate(data)
+            if proposal.model_fields_set or without_thinking(reply) == "{}":
                 return proposal
     return None
 

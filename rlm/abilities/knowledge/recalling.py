@@ -40,9 +40,9 @@ class Recalling(Source):
 
     def functions(self) -> Mapping[str, Function]:
         functions = {**super().functions(), "recall": Function(self.recall, prompt("recall"))}
-        return functions | (
-            {"remember": Function(self.remember, prompt("remember"))} if self._can_add else {}
-        )
+        if self._can_add:
+            functions["remember"] = Function(self.remember, prompt("remember"))
+        return functions
 
     def briefing(self) -> str:
         return self._text(self.loaded())

@@ -6,7 +6,6 @@ from typing import Any
 
 from rlm import events as e
 from rlm.abilities.ability import Ability, Proceed, ToolCall
-from rlm.abilities.handle import RunHandle
 from rlm.abilities.longtask import reserves
 from rlm.abilities.longtask.decisions import is_long
 from rlm_kernels.errors import KernelError
@@ -15,10 +14,8 @@ _POLL_SECONDS = 0.05
 
 
 class Deadline(Ability):
-    def __init__(self, run: RunHandle) -> None:
-        super().__init__(run)
-        self._watch: asyncio.Task[None] | None = None
-        self._tool_calls = 0
+    _watch: asyncio.Task[None] | None = None
+    _tool_calls = 0
 
     async def before_cell(self, step: int, code: str) -> None:
         self._stand_down()

@@ -95,9 +95,8 @@ def _declared_call(tools: Sequence[Tool], name: str, arguments: Mapping[str, Any
 
 
 def fingerprint(tool: Tool, arguments: Mapping[str, Any]) -> str:
-    return hashlib.sha256(
-        json.dumps([tool.name, codec.encode(arguments)], sort_keys=True).encode()
-    ).hexdigest()
+    text = json.dumps([tool.name, codec.encode(arguments)], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def is_guided(run: RunHandle) -> bool:

@@ -137,9 +137,7 @@ class Unused(Ability):
 
     async def start(self) -> None:
         settings = self.run.settings
-        for option, given in (
-            ("horizon='long'", settings.horizon == "long"),
-            ("review=True", settings.review),
-        ):
-            if given:
-                self.run.warn(f"{option} has no effect with protocol={settings.protocol!r}.")
+        if settings.horizon == "long":
+            self.run.warn(f"horizon='long' has no effect with protocol={settings.protocol!r}.")
+        if settings.review:
+            self.run.warn(f"review=True has no effect with protocol={settings.protocol!r}.")

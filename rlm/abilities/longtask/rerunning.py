@@ -34,8 +34,6 @@ def without_actions(run: RunHandle, **options: object) -> Settings:
 
 async def _evaluate(copy: KernelHandle, condition: str, seconds: float | None) -> bool | str:
     report = await copy.execute(f"True if ({condition}) else False", seconds)
-    return (
-        report.value == "True"
-        if report.status == "ok"
-        else one_line(report.cause or "it passed the time limit", 200)
-    )
+    if report.status == "ok":
+        return report.value == "True"
+    return one_line(report.cause or "it passed the time limit", 200)

@@ -22,29 +22,16 @@ class Stagnation:
 
     def due(self) -> list[tuple[Signal, str]]:
         """The most telling first."""
-        signals: list[tuple[bool, Signal, str]] = [
-            (
-                self._most_repeated >= REPEATS,
-                "repeats",
-                f"the same step ran {self._most_repeated} times with the same result",
-            ),
-            (
-                self._nothing_new >= NOTHING_NEW and self._most_repeated < REPEATS,
-                "nothing_new",
-                f"{self._nothing_new} steps in a row showed nothing new",
-            ),
-            (
-                self._no_progress >= NO_PROGRESS,
-                "no_progress",
-                f"{self._no_progress} steps in a row computed nothing to build on",
-            ),
-            (
-                self._wants_candidate and self._steps >= NO_CANDIDATE,
-                "no_candidate",
-                f"{self._steps} steps have given no candidate answer",
-            ),
-        ]
-        return [(signal, detail) for holds, signal, detail in signals if holds]
+        due: list[tuple[Signal, str]] = []
+        if self._most_repeated >= REPEATS:
+            due.append(("repeats", f"the same step ran {self._most_repeated} times with the same result"))
+        elif self._nothing_new >= NOTHING_NEW:
+            due.append(("nothing_new", f"{self._nothing_new} steps in a row showed nothing new"))
+        if self._no_progress >= NO_PROGRESS:
+            due.append(("no_progress", f"{self._no_progress} steps in a row computed nothing to build on"))
+        if self._wants_candidate and self._steps >= NO_CANDIDATE:
+            due.append(("no_candidate", f"{self._steps} steps have given no candidate answer"))
+        return due
 
     def add(self, event: e.Event) -> None:
         match event:
@@ -82,15 +69,14 @@ class Stagnation:
 
     def _count(self, outcome: object, changed: bool) -> None:
         self._steps += 1
-        if changed or self._advanced or self._learned:
+        moved = changed or self._advanced or self._learned
+        if moved:
             self._forget_repeats()
         attempt = hash((self._code, outcome))
         self._repeats[attempt] += 1
         self._most_repeated = max(self._most_repeated, self._repeats[attempt])
         is_new = outcome != ("", None, None) and self._is_new(outcome)
-        self._nothing_new = (
-            0 if is_new or changed or self._advanced or self._learned else self._nothing_new + 1
-        )
+        self._nothing_new = 0 if is_new or moved else self._nothing_new + 1
         self._no_progress = 0 if self._advanced else self._no_progress + 1
 
     def _forget_repeats(self) -> None:
