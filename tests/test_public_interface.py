@@ -1,4 +1,4 @@
-"""Pins what users may rely on. A line of `public_interface.txt` may be added, but never changed or removed."""
+"""Pins what users may rely on. Lines of `public_interface.txt` may be added, but not changed or removed."""
 
 import argparse
 import dataclasses

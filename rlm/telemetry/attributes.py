@@ -40,8 +40,8 @@ def of_usage(calls: list[e.Spending]) -> Attributes:
         "gen_ai.usage.input_tokens": sum(call.input_tokens for call in calls),
         "gen_ai.usage.output_tokens": sum(call.output_tokens for call in calls),
         "gen_ai.usage.cache_read.input_tokens": sum(call.cached_tokens for call in calls),
-        "rlm.views.usage.estimated": any(call.estimated for call in calls),
-        **({"rlm.views.usage.dollars": float(sum(prices))} if len(prices) == len(calls) else {}),
+        "rlm.usage.estimated": any(call.estimated for call in calls),
+        **({"rlm.usage.dollars": float(sum(prices))} if len(prices) == len(calls) else {}),
     }
 
 

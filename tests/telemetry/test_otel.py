@@ -112,7 +112,7 @@ def test_a_collector_gets_the_tree_and_the_token_totals_but_no_content():
         assert sum(chat[key] for chat in chats) == root[key] == total
     points = collector.metric("gen_ai.client.token.usage").histogram.data_points
     assert sum(point.sum for point in points) == endpoint.input_tokens + endpoint.output_tokens
-    assert "rlm.views.usage.dollars" not in root  # The price is unknown, which is not 0.
+    assert "rlm.usage.dollars" not in root  # The price is unknown, which is not 0.
     assert [about(span)["error.type"] for span in spans if span.status.code == 2] == ["NameError"]
     assert not any(MARKER.encode() in body for bodies in collector.bodies.values() for body in bodies)
     usage = result.usage
@@ -121,6 +121,13 @@ def test_a_collector_gets_the_tree_and_the_token_totals_but_no_content():
         "openai/big": 7,
         "openai/small": 2,
     }
+
+
+def test_a_known_cost_is_on_the_call_and_on_the_run():
+    otel, _, exporter = in_memory()
+    Agent(scripted("final(len(''))", dollars_per_call=0.25), on_event=otel).run("Go.")
+    costs = {span.name: span.attributes.get("rlm.usage.dollars") for span in exporter.get_finished_spans()}
+    assert costs == {"chat scripted": 0.25, "step 1": None, "invoke_agent rlm": 0.25}
 
 
 def test_content_is_recorded_on_request_under_the_callers_span():

@@ -16,11 +16,11 @@ from rlm_kernels.errors import KernelError
 PACKET, BELL = "rlm_packet", "rlm_bell"
 """Packets use the control channel: a busy kernel still reads it, and no rate limit applies to it.
 
-The bell is a shell envelope. It gives a request its turn among the cells of any notebook.
+The bell is a shell message. It gives a request its turn among the cells of any notebook.
 """
 
 PACKET_BYTES = 2**20
-"""Servers refuse a envelope over 10 MiB."""
+"""Servers refuse a message over 10 MiB."""
 _WINDOW_BYTES = 8 * PACKET_BYTES
 _SIZES = struct.Struct("!IQ")
 
@@ -82,7 +82,7 @@ class Stream:
         while len(self._partial) >= _SIZES.size:
             head_size, data_size = _SIZES.unpack_from(self._partial)
             if head_size + data_size > wire.MAX_BYTES + PACKET_BYTES:
-                raise KernelError("it sent a envelope that is too large")
+                raise KernelError("it sent a message that is too large")
             middle = _SIZES.size + head_size
             if len(self._partial) < middle + data_size:
                 return

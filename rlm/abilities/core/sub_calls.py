@@ -1,6 +1,5 @@
 """The host's side of `llm_query` and `llm_map`."""
 
-import asyncio
 import hashlib
 import os
 import time
@@ -8,12 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from rlm.abilities.ability import Ability, Function, Stop
+from rlm.abilities.ability import Ability, Function
 from rlm.errors import InputError
 from rlm.events import ModelCalled, Progress
 from rlm.models.protocol import ModelError, ModelUnusable
 from rlm.models.replies import without_thinking
 from rlm.prompts import prompt
+from rlm.support.threads import each
 from rlm.views import positions
 from rlm_kernels.errors import HostCallError
 
@@ -70,7 +70,7 @@ class SubCalls(Ability):
         if len(unpaid) > 1 and (self._is_capped() or batch.shared):
             first = unpaid.pop(0)
             replies[first] = await self._ask_one(prompts[first], batch)
-        await self._ask_all(prompts, iter(unpaid), replies, batch)
+        await self._ask_all(prompts, unpaid, replies, batch)
         if batch.error:
             self.run.warn(f"Sub-calls were stopped. {batch.error}")
         return [replies[at] for at in range(len(prompts))]
@@ -95,9 +95,8 @@ class SubCalls(Ability):
                 )
 
     async def _ask_all(
-        self, prompts: list[str], unpaid: Iterator[int], replies: dict[int, Reply], batch: _Batch
+        self, prompts: list[str], unpaid: list[int], replies: dict[int, Reply], batch: _Batch
     ) -> None:
-        stops: list[Stop] = []
         reported = [time.monotonic()]
 
         def report() -> None:
@@ -107,20 +106,12 @@ class SubCalls(Ability):
             )
             reported.append(time.monotonic())
 
-        async def work() -> None:
-            try:
-                for at in unpaid:
-                    replies[at] = await self._ask_one(prompts[at], batch)
-                    if time.monotonic() - reported[-1] > _PROGRESS_SECONDS and len(replies) < len(prompts):
-                        report()
-            except Stop as stop:  # The calls in flight are paid for, so they are left to land.
-                stops.append(stop)
+        async def ask(at: int) -> None:
+            replies[at] = await self._ask_one(prompts[at], batch)
+            if time.monotonic() - reported[-1] > _PROGRESS_SECONDS and len(replies) < len(prompts):
+                report()
 
-        await asyncio.gather(
-            *(work() for _ in range(min(len(prompts), self.run.settings.limits.concurrency)))
-        )
-        if stops:
-            raise stops[0]
+        await each(ask, unpaid, self.run.settings.limits.concurrency)
         if len(reported) > 1:
             report()
 

@@ -109,6 +109,16 @@ def test_a_long_map_shows_progress(desk):
     assert 0 < done[0] < done[-1] == 10
 
 
+def test_a_map_that_breaks_sends_no_more_prompts():
+    def reply(messages):
+        return RuntimeError("a bug") if messages[0].content == "0" else "yes"
+
+    sub_model = ScriptedModel(reply)
+    model = scripted("llm_map([str(n) for n in range(50)])", "final(len(''))")
+    Agent(model, sub_model=sub_model, limits=Limits(concurrency=2)).run("Go.")
+    assert len(sub_model.calls) <= 2
+
+
 def test_sub_calls_stop_at_the_limit_match_the_endpoint_and_are_not_paid_for_twice():
     loop = step(
         """

@@ -156,8 +156,9 @@ def test_knowledge_that_is_off_is_not_imported():
 import sys
 from rlm import Agent
 from rlm.testing import ScriptedModel, step
+OFF = ("rlm.abilities.knowledge", "rlm.tuning", "rlm.mcp", "mcp", "gepa")
 def double(x: int) -> int: return 2 * x
 assert Agent(ScriptedModel([step("final(double(2))")]), tools=[double]).run("Go").output == 4
-print([name for name in sys.modules if name.startswith(("rlm.knowledge", "rlm.tuning", "mcp", "gepa"))])
+print([name for name in sys.modules if name.startswith(OFF)])
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

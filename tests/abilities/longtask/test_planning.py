@@ -129,7 +129,7 @@ from tests.support import scripted
 model = scripted("final(len(''))", "final(len(''))", "final(len('a'))")
 with Agent(model, protocol="off").session() as session:
     session.run("Go.")
-    print(any(name.startswith("rlm.longtask") for name in sys.modules))
+    print(any(name.startswith("rlm.abilities.longtask") for name in sys.modules))
     print(session.run("Go.", accept=bool).output)
 """
     finished = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
