@@ -130,10 +130,15 @@ def _identical(
 def _cite(spans: Sequence[Span], positions: Positions, index: pd.Index[Any]) -> pd.DataFrame:
     starts = np.cumsum([0, *(len(span.lines) for span in spans)])
     which = np.searchsorted(starts, positions, side="right") - 1
-    lines = np.zeros(len(positions), np.int64)
+    lines, pages = np.zeros((2, len(positions)), np.int64)
     for number in np.unique(which):
         here, known = which == number, spans[number].lines
         within = positions[here] - starts[number]
         lines[here] = known.start + within if isinstance(known, range) else np.asarray(known)[within]
+        if (known_pages := spans[number].pages) is not None:
+            pages[here] = known_pages[within]
     files, sheets = (np.array([getattr(span, part) for span in spans], object) for part in ("file", "sheet"))
-    return pd.DataFrame({"file": files[which], "sheet": sheets[which], "line": lines}, index=index)
+    places = pd.DataFrame({"file": files[which], "sheet": sheets[which], "line": lines}, index=index)
+    if any(span.pages is not None for span in spans):
+        places["page"] = pd.arrays.IntegerArray(pages, pages == 0)
+    return places

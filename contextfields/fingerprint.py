@@ -8,9 +8,11 @@ from typing import Any
 
 import xxhash
 
+from contextfields.document import Document
 from contextfields.kinds import is_a, is_arrow, is_frame, is_polars, is_relation
 from contextfields.loaded import Loaded
 from contextfields.plain import SCALARS, fields_of
+from contextfields.table_set import so_far
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class _Walk:
         self.content.update(f"{token!r}\0".encode(errors="surrogatepass"))
 
     def add(self, value: Any, path: str) -> None:
+        value = str(value) if isinstance(value, Document) else so_far(value)
         if type(value) in SCALARS or isinstance(value, PurePath):
             self._add_scalar(value, path)
         elif id(value) in self._open:

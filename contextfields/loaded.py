@@ -28,6 +28,8 @@ class Span:
     file: str
     sheet: str | None
     lines: range | NDArray[np.int64]
+    pages: NDArray[np.int64] | None = None
+    """Of each row, in a document."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,9 @@ class Loaded:
         origins: Where the rows came from: under None for one table, else under each key of the value.
         trace: For a lazy table, the SQL that gives its rows with their file and line.
         parquet: The files that hold each lazy table's rows, keyed like `origins`.
+        root: The file or folder that it was read from.
+        others: A folder's files that are not in the value.
+        contents: What a folder holds, a line for each series or file, with no cell value.
     """
 
     value: object
@@ -52,3 +57,6 @@ class Loaded:
     origins: dict[str | None, tuple[Span, ...]] = field(default_factory=dict, repr=False)
     trace: str | None = field(default=None, repr=False)
     parquet: dict[str | None, tuple[Path, ...]] = field(default_factory=dict, repr=False)
+    root: str | None = None
+    others: tuple[SourceFile, ...] = ()
+    contents: tuple[str, ...] = ()

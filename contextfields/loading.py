@@ -12,14 +12,18 @@ from contextfields.errors import InputError
 from contextfields.loaded import Loaded, SourceFile
 from contextfields.notes import Notes
 from contextfields.options import Table
-from contextfields.readers import folder
 from contextfields.readers.content import Content, explained
-from contextfields.readers.detection import format_of
-from contextfields.readers.formats import JSON, TEXT, reader
+from contextfields.readers.detection import is_table, read_file
+from contextfields.readers.folder import Folder
 from contextfields.readers.sizes import LAZY_BYTES
-from contextfields.readers.texts import corpus, read_as_table
 
 __all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
+
+READING = 2
+"""Rises with each release that reads some file otherwise than the one before."""
+
+Read = Callable[[], tuple[Loaded, Sequence[Path]]]
+"""Gives the value, and the files that are in it."""
 
 
 def load(value: object) -> Loaded:
@@ -29,79 +33,115 @@ def load(value: object) -> Loaded:
     """
     if not isinstance(value, Path | Table):
         return Loaded(value)
-    insist = isinstance(value, Table)
-    options = value if isinstance(value, Table) else Table(value)
-    path = Path(options.path).expanduser().absolute()
-    options, notes = replace(options, path=path), Notes()
+    insist, options, notes = isinstance(value, Table), _options_of(value), Notes()
+    path = Path(options.path)
     with explained(path):
         path.stat()
     if path.is_dir():
-        loaded = _load_folder(path, options, notes, insist=insist)
-    elif path.is_file():
-        loaded = _with_files([path], lambda: _read_file(Content.of(path), options, notes, insist=insist))
-    else:
+        return _load_folder(Folder.at(path, notes), options, notes, insist=insist)
+    if not path.is_file():
         raise InputError(f"{path}: a pipe or a device, which cannot be read twice. Save it to a file first.")
-    loaded = replace(loaded, notes=notes.texts(), warnings=notes.texts(warnings_only=True))
-    provenance.track_while_alive(loaded)
-    return loaded
+    loaded = _with_files([path], lambda: (read_file(Content.of(path), options, notes, insist=insist), [path]))
+    return _finished(loaded, path, notes)
+
+
+def load_files(files: Sequence[Path], root: Path | Table) -> Loaded:
+    """Some files of a folder, as if it held no others."""
+    options = _options_of(root)
+    folder = Folder(Path(options.path), list(dict.fromkeys(files)), is_chosen=True)
+    insist = isinstance(root, Table) or sum(map(_is_table, files)) * 2 > len(files)
+    return _load_folder(folder, options, Notes(), insist=insist)
+
+
+def load_tables(document: Table, html: str | None = None) -> Loaded:
+    """A document's tables, as a dict however many there are. A web page's are read from its `html`."""
+    from contextfields.readers.documents.html import parts_in
+    from contextfields.readers.parts import read_parts
+    from contextfields.readers.tables import by_sheet, keyed
+
+    path, notes = Path(document.path), Notes()
+
+    def read() -> tuple[Loaded, Sequence[Path]]:
+        if html is None:
+            parts = read_parts(Content.of(path), document, notes, stream=False)
+        else:
+            parts = parts_in(html, path, document, notes)
+        return keyed(by_sheet(parts, document, notes, lazy=False)), [path]
+
+    return _finished(_with_files([path] if html is None else [], read), path, notes)
 
 
 def holds_tables(path: Path) -> bool:
     """Whether `load` would take a path for tables rather than text, judging by names and first bytes."""
     if path.is_dir():
-        return bool(folder.table_files(path, folder.list_files(path, Notes()), Notes(), insist=False))
-    if not path.is_file():
+        return bool(Folder.at(path, Notes()).table_files(insist=False))
+    return path.is_file() and is_table(Content.of(path))
+
+
+def _is_table(file: Path) -> bool:
+    try:
+        return is_table(content := Content.of(file)) or content.suffix in (".html", ".htm")
+    except InputError:
         return False
-    content = Content.of(path)
-    found = format_of(content, Table(path))
-    return content.starts_with_records if found is JSON else found is not TEXT
 
 
-def _load_folder(root: Path, options: Table, notes: Notes, *, insist: bool) -> Loaded:
-    files = folder.list_files(root, notes)
-    if tables := folder.table_files(root, files, notes, insist=insist):
-        from contextfields.readers.tables import read_table_folder
-
-        return _with_files(tables, lambda: read_table_folder(root, tables, options, notes))
-    documents = folder.document_files(root, files, notes)
-    return _with_files(documents, lambda: corpus(root.resolve(), [f.relative_to(root) for f in documents]))
+def _options_of(given: Path | Table) -> Table:
+    options = given if isinstance(given, Table) else Table(given)
+    return replace(options, path=Path(options.path).expanduser().absolute())
 
 
-def _read_file(content: Content, options: Table, notes: Notes, *, insist: bool) -> Loaded:
-    if content.compression:
-        notes.add(f"Decompressed ({content.compression}).")
-    found = format_of(content, options)
-    if found.read:
-        as_table = insist and _says_how_to_tabulate(options)
-        loaded: Loaded = reader(found.read)(content, options, notes, as_table=as_table)
-        return loaded
-    if found.parts:
-        return read_as_table(content, options, notes)
-    raise InputError(f"{content.path}: {found.name} files cannot be read. Extract the text or tables first.")
+def _load_folder(folder: Folder, options: Table, notes: Notes, *, insist: bool) -> Loaded:
+    def read() -> tuple[Loaded, Sequence[Path]]:
+        if tables := folder.table_files(insist=insist):
+            from contextfields.readers.dataset import Dataset
+
+            dataset = Dataset(folder, tables, options, notes)
+            return dataset.read(), dataset.used
+        from contextfields.readers.collection import Collection
+
+        collection = Collection(folder, notes)
+        return collection.read(), collection.used
+
+    loaded = _with_files(folder.files, read)
+    outside = set(map(str, folder.outside))
+    others = tuple(file for file in loaded.others if file.path not in outside)
+    return _finished(replace(loaded, others=others), folder.root, notes)
 
 
-def _says_how_to_tabulate(options: Table) -> bool:
-    """An encoding alone may be meant for a text file; a bare `Table(path)` or any other option is not."""
-    return options.encoding is None or options != Table(options.path, encoding=options.encoding)
+def _finished(loaded: Loaded, root: Path, notes: Notes) -> Loaded:
+    loaded = replace(loaded, root=str(root), notes=notes.texts(), warnings=notes.texts(warnings_only=True))
+    provenance.track_while_alive(loaded)
+    return loaded
 
 
-def _with_files(paths: Sequence[Path], read: Callable[[], Loaded]) -> Loaded:
+def _with_files(paths: Sequence[Path], read: Read) -> Loaded:
     """Read, while another thread hashes the same files."""
-    before = [_stat(path) for path in paths]
+    before = {str(path): _stat(path) for path in paths}
     abandoned = threading.Event()
-    hashed = paths if sum(file.size for file in before) <= LAZY_BYTES else []
+    fits = sum(file.size for file in before.values()) <= LAZY_BYTES
     with ThreadPoolExecutor(1) as pool:
-        hashing = pool.submit(lambda: {str(path): _sha256(path, abandoned) for path in hashed})
+        hashing = pool.submit(lambda: {path: _sha256(path, abandoned) for path in before if fits})
         try:
-            loaded = read()
+            loaded, used = read()
             hashes = hashing.result()
         finally:
             abandoned.set()
-    for path, file in zip(paths, before, strict=True):
-        # A live log or database may grow; a table that changes under the reader may be half of each version.
-        if loaded.origins and _stat(path) != file:
-            raise InputError(f"{path}: the file changed while it was being read. Try again, or pass a copy.")
-    return replace(loaded, files=tuple(replace(file, sha256=hashes.get(file.path)) for file in before))
+    files = [before.pop(str(path)) for path in used if paths]
+    if (
+        not fits and sum(file.size for file in files) <= LAZY_BYTES
+    ):  # The bulk is in files that were not read.
+        hashes = {file.path: _sha256(file.path, threading.Event()) for file in files}
+    # A live log or database may grow; a table that changes under the reader may be half of each version.
+    for file in files if loaded.origins else ():
+        if _stat(Path(file.path)) != file:
+            raise InputError(
+                f"{file.path}: the file changed while it was being read. Try again, or pass a copy."
+            )
+
+    def hashed(file: SourceFile) -> SourceFile:
+        return SourceFile(file.path, file.size, file.mtime_ns, hashes.get(file.path))
+
+    return replace(loaded, files=tuple(map(hashed, files)), others=tuple(map(hashed, before.values())))
 
 
 def _stat(path: Path) -> SourceFile:
@@ -110,9 +150,13 @@ def _stat(path: Path) -> SourceFile:
     return SourceFile(str(path), stat.st_size, stat.st_mtime_ns, None)
 
 
-def _sha256(path: Path, abandoned: threading.Event) -> str:
+def _sha256(path: str, abandoned: threading.Event) -> str | None:
+    """None for a file that cannot be opened, which its reader reports."""
     digest = hashlib.sha256()
-    with explained(path), path.open("rb") as file:
-        while not abandoned.is_set() and (block := file.read(4 << 20)):
-            digest.update(block)
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            while not abandoned.is_set() and (block := file.read(1 << 20)):
+                digest.update(block)
+    except OSError:
+        return None
     return digest.hexdigest()

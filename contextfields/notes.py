@@ -7,6 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 _QUOTED = re.compile("«[^»]*»")
+_PARTICULARS = re.compile(
+    r"«[^»]*»( at [^«»]*?line \d+)?|\B'[^']*'\B|[\w-]+\.[a-z]\w*"
+    r"| and [\d,]+ more|\b(line|value|cell|row)s?\b|[\d\s,.]"
+)
 _UNPRINTABLE = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029]+")
 
 
@@ -47,14 +51,35 @@ class Notes:
         """Note something that could make a total wrong."""
         self.add(text, warning=True)
 
-    def absorb(self, other: Notes) -> None:
+    def warn_first(self, text: str) -> None:
+        said = {(text, True): {"": None}} | self._said
+        self._said.clear()
+        self._said.update(said)
+
+    def absorb(self, other: Notes, *, warnings_only: bool = False) -> None:
         for (text, warning), subjects in other._said.items():
-            for subject in subjects:
+            for subject in subjects if warning or not warnings_only else ():
                 self.about(subject).add(text, warning=warning)
 
     def texts(self, *, warnings_only: bool = False) -> tuple[str, ...]:
-        return tuple(
-            f"{listed(named, 8)}: {text}" if (named := [s for s in subjects if s]) else text
-            for (text, warning), subjects in self._said.items()
-            if warning or not warnings_only
-        )
+        """Warnings of one kind become one, and the details of all but the first become notes."""
+        kinds: dict[str, list[str]] = {}
+        for (text, warning), subjects in self._said.items():
+            if warning:
+                kinds.setdefault(_kind(text), []).extend(subjects)
+        texts = []
+        for (text, warning), subjects in self._said.items():
+            line = f"{listed(named, 8)}: {text}" if (named := [s for s in subjects if s]) else text
+            if warning and (alike := kinds.pop(_kind(text), None)):
+                others = [subject for subject in dict.fromkeys(alike) if subject and subject not in subjects]
+                more = len(alike) - len(subjects)
+                likewise = f" Likewise {listed(others, 8) if others else f'{more:,} more'}: see the notes."
+                texts.append(line + likewise * bool(more))
+            elif not warnings_only:
+                texts.append(line)
+        return tuple(texts)
+
+
+def _kind(text: str) -> str:
+    """Its wording without values, names and figures. What was chosen, such as "day first", stays."""
+    return _PARTICULARS.sub("", text)

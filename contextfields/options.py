@@ -3,10 +3,10 @@
 import codecs
 import os
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from contextfields.errors import InputError
 
@@ -65,7 +65,8 @@ class Table:
         dayfirst: Whether 03/04/2025 is 3 April.
         decimal: The decimal mark, "." or ",".
         header: The line of the column names, counting from 1; None or False if there is none.
-        sheet: One sheet of a workbook (its name, or its position from 0), or one table of a database.
+        sheet: One sheet of a workbook (its name, or its position from 0), or one table of a database or
+            a document.
         dtypes: A type for some columns, or one for all: text, integer, number, decimal, date or boolean.
         exact_decimals: Read every number with a fraction as a decimal instead of float64.
         expect_rows: Refuse the file unless it has this many rows.
@@ -118,6 +119,12 @@ class Table:
         """The type that was asked for, if any."""
         wanted = self.dtypes.get(column) if isinstance(self.dtypes, Mapping) else self.dtypes
         return None if wanted is None else str(wanted)
+
+
+def given_options(table: Table) -> dict[str, Any]:
+    """Those that are not at their default, as plain data."""
+    chosen = (spec for spec in fields(table) if spec.kw_only and getattr(table, spec.name) != spec.default)
+    return {spec.name: getattr(table, spec.name) for spec in chosen}
 
 
 def _require(options: object, name: str, holds: bool, expected: str) -> None:

@@ -1,20 +1,30 @@
 """Inputs as data that holds none of our classes, so that every later release can open it."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from contextfields import provenance
+from contextfields.document import Document
 from contextfields.errors import InputError
 from contextfields.kinds import is_a, is_relation
 from contextfields.loaded import Loaded, SourceFile, Span
+from contextfields.table_set import TableSet, so_far
 
-VERSION = 1
+VERSION = 2
+"""Added documents, sets of tables and a folder's other files. What needs none of them is still written as 1,
+since a call to a child agent is known by its inputs' bytes."""
 
 
 def pack(loaded: Loaded) -> object:
     """A structure to pickle. Frames are referred to, not copied."""
-    value: Any = loaded.value
+    value: Any = so_far(loaded.value)
+    added = {
+        "root": loaded.root,
+        "others": [vars(file) for file in loaded.others],
+        "contents": loaded.contents,
+        "plan": loaded.value._plan if isinstance(loaded.value, TableSet) else None,
+    }
+    added = {name: part for name, part in added.items() if part}
     recipes: dict[str | None, object] = {}
     if _is_lazy(value):
         value, recipes = None, {None: _required_recipe(value)}
@@ -22,17 +32,19 @@ def pack(loaded: Loaded) -> object:
         recipes = {key: _required_recipe(member) for key, member in value.items() if _is_lazy(member)}
         value = {key: None if key in recipes else member for key, member in value.items()}
     return {
-        "version": VERSION,
+        "version": VERSION if added else 1,
         "value": value,
         "recipes": recipes,
         "notes": loaded.notes,
         "warnings": loaded.warnings,
-        "files": [asdict(file) for file in loaded.files],
+        "files": [dict(vars(file)) for file in loaded.files],
         "reads": loaded.reads,
         "origins": {
-            key: [(s.file, s.sheet, s.lines) for s in spans] for key, spans in loaded.origins.items()
+            key: [(s.file, s.sheet, s.lines, *([] if s.pages is None else [s.pages])) for s in spans]
+            for key, spans in loaded.origins.items()
         },
         "trace": loaded.trace,
+        **added,
     }
 
 
@@ -43,6 +55,8 @@ def unpack(name: str, packed: Any) -> Loaded:
     value = packed["value"]
     if revived:
         value = revived[None] if value is None else value | revived
+    if "plan" in packed:
+        value = TableSet(value, packed["plan"])
     files = tuple(SourceFile(**file) for file in packed["files"])
     changed = _changes(files) if packed["reads"] else ()
     loaded = Loaded(
@@ -53,6 +67,9 @@ def unpack(name: str, packed: Any) -> Loaded:
         warnings=(*changed, *packed["warnings"]),
         origins={key: tuple(Span(*span) for span in spans) for key, spans in packed["origins"].items()},
         trace=packed["trace"],
+        root=packed.get("root"),
+        others=tuple(SourceFile(**file) for file in packed.get("others", ())),
+        contents=packed.get("contents", ()),
     )
     provenance.track(name, loaded)
     return loaded
@@ -60,17 +77,27 @@ def unpack(name: str, packed: Any) -> Loaded:
 
 def recipe(obj: Any) -> object | None:
     """Plain data from which `revive` rebuilds a lazy value. None for anything else."""
-    if type(obj).__name__ not in ("DuckDBPyRelation", "Corpus", "Database"):
+    if type(obj).__name__ not in ("DuckDBPyRelation", "Corpus", "Database", "Document", "TableSet"):
         return None
+    if isinstance(obj, Document):
+        return {"version": 2, "kind": "document", "text": str(obj), "state": vars(obj)}
+    if isinstance(obj, TableSet):
+        return {"version": 2, "kind": "tables", "tables": so_far(obj), "plan": obj._plan, "alone": obj._alone}
     if is_a(obj, "contextfields.corpus", "Corpus"):
-        return {"version": VERSION, "kind": "corpus", "root": obj.root, "paths": list(obj)}
+        return {"version": 1, "kind": "corpus", "root": obj.root, "paths": list(obj)}
     if is_a(obj, "contextfields.database", "Database"):
-        return {"version": VERSION, "kind": "database", "path": obj.path, "dialect": obj.dialect}
+        return {"version": 1, "kind": "database", "path": obj.path, "dialect": obj.dialect}
     return _relation_recipe(obj) if is_relation(obj) else None
 
 
 def revive(recipe: Any) -> object:
     _require_version(recipe, "A stored value")
+    if recipe["kind"] == "document":
+        vars(document := Document(recipe["text"])).update(recipe["state"])
+        return document
+    if recipe["kind"] == "tables":
+        (tables := TableSet(recipe["tables"], recipe["plan"]))._alone.update(recipe["alone"])
+        return tables
     if recipe["kind"] == "corpus":
         from contextfields.corpus import Corpus
 
@@ -106,12 +133,13 @@ def _relation_recipe(relation: Any) -> object | None:
             fresh.sql(query)
     except (duckdb.Error, InputError):
         return None
-    return {"version": VERSION, "kind": "relation", "sql": query, "databases": databases}
+    return {"version": 1, "kind": "relation", "sql": query, "databases": databases}
 
 
 def _is_lazy(value: object) -> bool:
     return (
         is_relation(value)
+        or isinstance(value, Document)
         or is_a(value, "contextfields.corpus", "Corpus")
         or is_a(value, "contextfields.database", "Database")
     )

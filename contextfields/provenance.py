@@ -33,12 +33,14 @@ _tracked: dict[object, _Tracked] = {}
 # Load notes by the identity of their value. An entry goes when the value does, or else holds on to it.
 _accounts: dict[int, Loaded] = {}
 _held: dict[str, list[Loaded]] = {}
+_recent: dict[str, int] = {}
+_RECENT_TABLES, _RECENT_BYTES = 200, 512 << 20
 
 
 def track(name: str, loaded: Loaded) -> None:
     """Remember a named input for as long as the process lives."""
     _remember(name, loaded)
-    if not _keep_account(loaded) and loaded.notes:
+    if not _keep_account(loaded) and (loaded.notes or loaded.files):
         # The first copy is the variable, and the latest may still be in use.
         _held[name] = [*_held.get(name, [])[:1], loaded]
 
@@ -54,6 +56,26 @@ def track_while_alive(loaded: Loaded) -> None:
     if loaded.trace:
         _remember(key := object(), loaded)
         weakref.finalize(value, _tracked.pop, key, None)
+
+
+def track_recent(key: str, loaded: Loaded) -> None:
+    """Remember a table that a step read, so that parts of it can be cited. The oldest make room."""
+    _remember(key, loaded)
+    _recent.pop(key, None)
+    _recent[key] = sum(int(frame.memory_usage().sum()) for frame, _ in _tracked[key].frames)
+    while len(_recent) > 1 and (len(_recent) > _RECENT_TABLES or sum(_recent.values()) > _RECENT_BYTES):
+        forget(next(iter(_recent)))
+    if not _keep_account(loaded):
+        _held[key] = [loaded]
+
+
+def forget(key: str) -> None:
+    for known in (_recent, _tracked, _held):
+        known.pop(key, None)
+
+
+def is_tracked(key: str) -> bool:
+    return key in _tracked
 
 
 def as_loaded(value: object) -> Loaded:
@@ -79,12 +101,12 @@ def _keep_account(loaded: Loaded) -> bool:
         weakref.finalize(loaded.value, _accounts.pop, id(loaded.value), None)
     except TypeError:  # A dict, a list or a str.
         return False
-    _accounts[id(loaded.value)] = Loaded(None, loaded.notes, warnings=loaded.warnings)
+    _accounts[id(loaded.value)] = replace(loaded, value=None, origins={})
     return True
 
 
 def source(rows: Any, name: str | None = None) -> pd.DataFrame:
-    """The `file`, `sheet` and `line` of each row, under the rows' own index.
+    """The `file`, `sheet` and `line` of each row, under the rows' own index. A document's have a `page` too.
 
     `rows` is a row, a column or a filtered or sorted part of a loaded table. `name` picks the input,
     when several hold the same rows. Raises `InputError` rather than cite a line that may be wrong.

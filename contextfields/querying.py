@@ -93,6 +93,8 @@ def _members(value: Any) -> list[str]:
     """The names of the tables in a database, or in a dict of tables."""
     if is_a(value, "contextfields.database", "Database"):
         return list(value)
+    if is_a(value, "contextfields.table_set", "TableSet"):
+        return [key for key in value if isinstance(key, str)]
     if type(value) is dict and is_table(next(iter(value.values()), None)):
         return [key for key, member in value.items() if isinstance(key, str) and is_table(member)]
     return []

@@ -33,7 +33,8 @@ def is_tabular(x: object) -> bool:
 
 def length(x: Any) -> int | None:
     """Its rows, items or characters, where that takes no scan."""
-    if type(x) in _UNITS or is_a(x, "contextfields.corpus", "Corpus"):
+    is_ours = is_a(x, "contextfields.table_set", "TableSet") or is_a(x, "contextfields.document", "Document")
+    if type(x) in _UNITS or is_ours or is_a(x, "contextfields.corpus", "Corpus"):
         return len(x)
     sizes = getattr(x, "shape", ()) if is_tabular(x) and not is_relation(x) else ()
     return next(iter(sizes), None)
@@ -47,6 +48,10 @@ def _shape(x: Any) -> str:
     name = type(x).__name__
     if unit := _UNITS.get(type(x)):
         return f"{name}, {counted(len(x), unit)}"
+    if is_a(x, "contextfields.table_set", "TableSet"):
+        return f"dict, {counted(len(x), 'key')}"
+    if is_a(x, "contextfields.document", "Document"):
+        return f"str, {counted(len(x), 'character')}"
     if is_frame(x):
         return _table(name, x.shape, x.columns[:WIDTH])
     if is_arrow(x):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from contextfields import provenance
+from contextfields.document import Document
 from contextfields.errors import InputError
 from contextfields.kinds import is_a, is_relation, is_table
 from contextfields.loaded import Loaded
@@ -26,6 +27,7 @@ __all__ = ["describe", "register_summary", "shape", "summarize"]
 INLINE_CHARS = 8000
 _SMALLEST_SUMMARY = 120
 _FIRST_WARNINGS = 4
+_FIRST_CONTENTS = 30
 _DELIMITER = re.compile(r"<(?=\s*/\s*data\b|\s*data\s+name\b)", re.IGNORECASE)
 _GAP = "\n\n"
 
@@ -65,7 +67,7 @@ def input_section(
         if rows and block.policy.samples and not block.asked:
             block.outliner.style = replace(block.outliner.style, rows=True)
         block.outline()
-    _add_joins(blocks)
+    _add_joins(blocks, strict=rows)
     # Small values stay whole only while each fits its share.
     while crowded := [b for b, share in _shares(blocks, room) if b.inline is not None and share < b.want]:
         max(crowded, key=lambda block: block.want).upgrade()
@@ -77,8 +79,8 @@ def describe(x: object, *, samples: bool = True, budget: int = 2800) -> str:
     loaded = x if isinstance(x, Loaded) else provenance.as_loaded(x)
     style = Style(samples, preview=budget, full=True, most_columns=max(budget // 15, 20))
     outliner = Outliner(style)
-    lines = outliner.lines("value", loaded.value) + _note_lines(loaded, samples)
-    lines += [Line(text, Rank.FINDING) for _, text in _joins(outliner.tables)]
+    lines = outliner.lines("value", loaded.value) + _content_lines(loaded) + _note_lines(loaded, samples)
+    lines += [Line(text, Rank.FINDING) for _, text in _joins(outliner.tables, strict=True)]
     return _printable(fit(lines, budget, "describe() of a part, or a larger budget="))
 
 
@@ -132,9 +134,14 @@ class _Block:
             head = replace(head, text=f"{head.text}, already loaded from {origin}")
         description = self.policy.description
         about = [Line(description, noun="description", elastic=True)] if description else []
-        previews = [line for line in rest if line.rank == Rank.PREVIEW]
-        facts = [line for line in rest if line.rank != Rank.PREVIEW]
-        self.lines = [head, *about, *facts, *_note_lines(self.loaded, self.policy.samples), *previews]
+        stay = len(self.outliner.tables) > 1 and self.outliner.style.rows  # Each table's rows stay beside it.
+        previews = [line for line in rest if line.rank == Rank.PREVIEW and not stay]
+        facts = [line for line in rest if line.rank != Rank.PREVIEW or stay]
+        notes, contents = _note_lines(self.loaded, self.policy.samples), _content_lines(self.loaded)
+        if contents:  # A folder's first warning names the files that are missing.
+            about += [notes.pop(0)] if self.loaded.warnings else []
+            previews = [line for line in previews if line.noun != "file list"]
+        self.lines = [head, *about, *contents, *facts, *notes, *previews]
 
     def upgrade(self) -> None:
         self.inline = None
@@ -180,8 +187,8 @@ def _is_tabular(value: object) -> bool:
 
 def _whole(value: Any, most: int) -> str | None:
     """All of a value as text, if it has a faithful form of at most `most` characters."""
-    if type(value) is str:
-        return value if len(value) <= most else None
+    if type(value) in (str, Document):
+        return str(value) if len(value) <= most else None
     if _is_tabular(value):
         text, is_whole = (
             ("", False) if is_relation(value) else (_as_csv(value, slice(most)), len(value) <= most)
@@ -199,7 +206,7 @@ def _as_csv(table: Any, rows: slice) -> str:
 
 
 def _excerpt(value: Any, chars: int, end: str) -> str:
-    if type(value) is str:
+    if type(value) in (str, Document):
         text = value
     elif _is_tabular(value) and not is_relation(value):
         text = _as_csv(value, slice(chars) if end == "head" else slice(-chars, None))
@@ -210,6 +217,16 @@ def _excerpt(value: Any, chars: int, end: str) -> str:
     if end == "head":
         return f"\nIts first {chars:,} characters:\n{text[:chars]}"
     return f"\nIts last {chars:,} characters:\n{text[-chars:]}"
+
+
+def _content_lines(loaded: Loaded) -> list[Line]:
+    """Those past the first few give way to columns and warnings."""
+    return [
+        Line(
+            f"Files: {text}", Rank.NAME if at < _FIRST_CONTENTS else Rank.NOTE, noun="file line", elastic=True
+        )
+        for at, text in enumerate(loaded.contents)
+    ]
 
 
 def _note_lines(loaded: Loaded, samples: bool) -> list[Line]:
@@ -224,17 +241,17 @@ def _note_lines(loaded: Loaded, samples: bool) -> list[Line]:
     return warnings + [line("Note", note, Rank.NOTE) for note in loaded.notes if note not in loaded.warnings]
 
 
-def _joins(tables: list[Any]) -> list[tuple[str, str]]:
+def _joins(tables: list[Any], *, strict: bool) -> list[tuple[str, str]]:
     if len(tables) < 2:
         return []
     from contextfields.summary.joins import likely_joins
 
-    return list(likely_joins(tables))
+    return list(likely_joins(tables, strict=strict))
 
 
-def _add_joins(blocks: list[_Block]) -> None:
+def _add_joins(blocks: list[_Block], *, strict: bool) -> None:
     owners = {label: block for block in blocks for label, _ in block.outliner.tables}
-    for label, text in _joins([table for block in blocks for table in block.outliner.tables]):
+    for label, text in _joins([table for block in blocks for table in block.outliner.tables], strict=strict):
         owners[label].lines.append(Line(text, Rank.FINDING, noun="join"))
 
 

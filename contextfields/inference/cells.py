@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -31,10 +31,8 @@ _IDENTIFIER_NAME = re.compile(
     r"(^| )(id|code|ref|reference|version|sku|zip|postcode|phone|tel|iban|number|no|nr|account|invoice)$"
     r"|nummer$"
 )
-_QUALIFIER_NAME = re.compile(
-    r"(^| )(currency|ccy|währung|devise|moneda)( code)?$"
-    r"|^(d c|c d|dr cr|cr dr|debit credit|credit debit|af bij|soll haben|s h)( indicator| flag)?$"
-)
+_CURRENCY_NAME = re.compile(r"(^| )(currency|ccy|währung|devise|moneda)( code)?$")
+_BALANCE_NAME = re.compile(r"(?i)\b(balance|bal|saldo|solde|running|cumulative)\b")
 _AMOUNT_NAME = re.compile(r"(^| )(amount|amt|betrag|umsatz|montant|importe|bedrag|belopp|beløp)( \w{3})?$")
 _PROBES = 200
 
@@ -63,11 +61,15 @@ def names_an_identifier(name: str) -> bool:
     return bool(_IDENTIFIER_NAME.search(words)) and not re.search(r"\b(amount|total|per|value|sum)\b", words)
 
 
-def names_a_qualifier(name: str) -> bool:
-    """Whether the column gives the currency or the sign of the amounts beside it."""
-    return bool(_QUALIFIER_NAME.search(_words(name)))
+def names_a_currency(name: str) -> bool:
+    return bool(_CURRENCY_NAME.search(_words(name)))
 
 
+def names_a_balance(name: str) -> bool:
+    return bool(_BALANCE_NAME.search(_words(name)))
+
+
+@lru_cache(maxsize=4096)
 def _words(name: str) -> str:
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
 

@@ -15,6 +15,7 @@ from contextfields.errors import InputError
 from contextfields.inference.cells import Cells
 from contextfields.inference.grid import Grid, as_numpy, raw_bytes, repeated
 from contextfields.inference.plans import ColumnPlan, plan_columns
+from contextfields.inference.qualifiers import Qualifiers
 from contextfields.inference.survey import Survey
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
@@ -31,6 +32,7 @@ class Columns:
     many_files: bool = False
     _likely_mark: str = "."
     _surveys: dict[str, Survey] = field(default_factory=dict)
+    _qualifiers: Qualifiers = field(default_factory=Qualifiers)
     _kept: set[str] = field(default_factory=set)
 
     def observe_all(self, grids: Iterable[Grid]) -> list[Block]:
@@ -43,6 +45,10 @@ class Columns:
                     self._surveys[name].add(block[name])
 
         list(mapped(survey, self._surveys))
+        for block in blocks:
+            self._qualifiers.add(
+                {n: cells for n, cells in block.items() if self._surveys[n].wanted != "text"}
+            )
         return blocks
 
     def _admit(self, grid: Grid) -> Block:
@@ -67,7 +73,10 @@ class Columns:
         if empty := len(self._surveys) - len(self._kept):
             notes.add(f"Empty columns without a name were left out: {empty}.")
         surveys = [survey for name, survey in self._surveys.items() if name in self._kept]
-        return plan_columns(surveys, self.options, notes, self._likely_mark)
+        plans = plan_columns(surveys, self.options, notes, self._likely_mark, self._qualifiers.are_dollars)
+        numbers = [name for name, plan in plans.items() if plan.kind in ("integer", "number", "decimal")]
+        self._qualifiers.report(numbers, notes)
+        return plans
 
 
 def require_columns(options: Table, option: str, present: Iterable[str]) -> None:

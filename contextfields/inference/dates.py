@@ -7,7 +7,7 @@ date only if it is complete, and the order is decided for the column as a whole.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 
@@ -16,29 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from contextfields.inference.grid import Integers, as_numpy
+from contextfields.months import MONTHS
 
-_MONTH_NAMES = (
-    "january januar jänner janvier enero gennaio januari janeiro",
-    "february februar février fevrier febrero febbraio februari fevereiro",
-    "march märz maerz mrz mär mars marzo maart mrt março",
-    "april avril abril aprile",
-    "may mai mayo maggio mei maio",
-    "june juni juin junio giugno junho",
-    "july juli juillet julio luglio julho",
-    "august août aout agosto augustus",
-    "september septembre septiembre settembre setembro",
-    "october oktober octobre octubre ottobre outubro",
-    "november novembre noviembre novembro",
-    "december dezember décembre decembre diciembre dicembre dezembro",
-)
-_MONTHS = {
-    spelling: month
-    for month, names in enumerate(_MONTH_NAMES, 1)
-    for name in names.split()
-    for spelling in (name, name[:3], name[:4])
-    if spelling != "jui"  # June or July.
-}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
+_WITH_SECOND = re.compile(
+    r"(.+?) \(?(?:as of|as at|value(?: date)?|valuta|eff(?:ective|\.)?|posted):? (.+?)\)?"
+)
 _YEAR_FIRST = re.compile(r"(\d{4})(?:([-/.])|年)\s?(\d\d?)(?:\2|月)\s?(\d\d?)[日.]?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])\s?(\d\d?)\2\s?(\d{4}|\d\d)")
 _GAP, _WORD, _DAY = (
@@ -68,6 +51,8 @@ class Day:
     monthfirst: int | None
     style: str
     short_year: bool = False
+    has_second: bool = False
+    """It is followed by another, such as a value date."""
 
     @property
     def ambiguous(self) -> bool:
@@ -88,9 +73,12 @@ class Clock:
 @lru_cache(maxsize=65536)
 def day_of(text: str, digits_allowed: bool = False) -> Day | None:
     """The day that `text` spells. Bare digits (20240131, 45322) count only where they are allowed."""
-    if len(text) > 40:
+    if len(text) > 60:
         return None
     text = _WEEKDAY.sub("", text.lower())
+    if found := _WITH_SECOND.fullmatch(text):
+        day = day_of(found[2]) and day_of(found[1])
+        return day and replace(day, has_second=True)
     if found := _YEAR_FIRST.fullmatch(text):
         return _certain(_days(found[1], found[3], found[4]), "year first")
     if found := _YEAR_LAST.fullmatch(text):
@@ -99,8 +87,8 @@ def day_of(text: str, digits_allowed: bool = False) -> Day | None:
         is_version = separator == "." and len(year) == 2 and len(first + second) < 4  # 1.2.10
         return None if is_version or readings == (None, None) else Day(*readings, separator, len(year) == 2)
     for pattern in _NAMED:
-        if (found := pattern.fullmatch(text)) and found["m"] in _MONTHS:
-            days = _days(found["y"], _MONTHS[found["m"]], found["d"])
+        if (found := pattern.fullmatch(text)) and found["m"] in MONTHS:
+            days = _days(found["y"], MONTHS[found["m"]], found["d"])
             return _certain(days, "month name", len(found["y"]) == 2)
     return _from_digits(text) if digits_allowed and text.isdecimal() else None
 
@@ -190,10 +178,12 @@ class Dated:
         return pc.add(midnights, clocks.take(self.clock_codes)).cast(pa.timestamp("us"))
 
 
-def likelier_order(days: list[Day]) -> bool:
+def likelier_order(days: list[Day], *, usual: bool) -> bool:
     """Whether day-first is the better guess when no value settles it: ledgers cover short periods."""
     readings = {order: np.array([d.read(order) for d in days], "datetime64[D]") for order in (True, False)}
     for order, dates in readings.items():
         if len(days) > 2 and (dates == dates.astype("datetime64[M]")).all():  # A monthly series.
             return order
-    return bool(np.ptp(readings[True]) <= np.ptp(readings[False]))
+    # Two days are close together under one order or the other by chance.
+    is_tighter = np.ptp(readings[not usual]) < np.ptp(readings[usual]) and (usual or len(days) > 2)
+    return not usual if is_tighter else usual

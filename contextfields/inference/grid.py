@@ -28,6 +28,7 @@ class Grid:
         likely_mark: The decimal mark to assume when no value proves one.
         names: The column names, once they are known.
         unnamed: The names that we made up.
+        pages: In a document, the page of each line, from line 1.
     """
 
     file: str
@@ -39,6 +40,7 @@ class Grid:
     likely_mark: str = "."
     names: tuple[str, ...] = ()
     unnamed: frozenset[str] = frozenset()
+    pages: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 from contextfields.errors import InputError
-from contextfields.inference.cells import Look, look_of
+from contextfields.inference.cells import Look, look_of, names_a_date, names_an_amount
 from contextfields.inference.grid import Grid
+from contextfields.inference.totals import is_balance
 from contextfields.notes import Notes, at_lines, listed, quoted
 from contextfields.options import Table
 
@@ -16,6 +17,8 @@ RULE = r"^([-=*_+][-=*_+| ]{3,})?$"
 _SAMPLE = 120
 _COVERAGE = 0.7
 _MOST_DETAILS = 8
+_WRAPPED = re.compile(r'="([^"]*)"')
+_SPLIT_NUMBER = re.compile(r"\D{0,4}\d+,\d{1,3}(\.\d+)?\D{0,4}")
 _YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|(in )?([£$€%#-]|eur|usd|gbp|chf|[kmµ]?g|[kcm]?m|m?[ls]|t|h|min|days?|years?|pcs|"
@@ -32,6 +35,8 @@ class Header:
     written: tuple[str, ...]
     start: int
     rows: int
+    titles: tuple[list[str], ...] = ()
+    """The cells of the rows above it."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +70,17 @@ class _Sample:
     def __init__(self, grid: Grid, filled_rows: list[int]) -> None:
         self.rows: list[_Row] = []
         for index in filled_rows[:_SAMPLE]:
-            cells = [cell.strip() for cell in grid.row(index)]
+            cells = _cells(grid, index)
             if self.rows and len(cells) > 1 and all(re.match(RULE, cell) for cell in cells):
                 continue
             fields = len(cells) if grid.fields is None else int(grid.fields[index])
             gap = bool(self.rows) and index > self.rows[-1].index + 1
             self.rows.append(_Row(index, int(grid.lines[index]), cells, [*map(look_of, cells)], fields, gap))
-        widest = sorted(len(row.filled) for row in self.rows)[-1 - len(self.rows) // 10]
-        wide = [row for row in self.rows if len(row.filled) * 2 > widest]
+        fields, count = Counter(row.fields for row in self.rows).most_common(1)[0]
+        is_regular = fields > 1 and count * 4 >= len(self.rows) * 3  # Then a wider row is an export's detail.
+        regular = [row for row in self.rows if row.fields <= fields or not is_regular]
+        widest = sorted(len(row.filled) for row in regular)[-1 - len(regular) // 10]
+        wide = [row for row in regular if len(row.filled) * 2 > widest]
         self.body = wide[len(wide) // 3 or 1 :] or wide
         self.fields = Counter(row.fields for row in self.body).most_common(1)[0][0]
         self.usual: set[int] = set()
@@ -118,6 +126,11 @@ class _Sample:
         return self.is_names(row) and any(row.looks[p] in ("text", "number", "date") for p in self.typed)
 
 
+def _cells(grid: Grid, index: int) -> list[str]:
+    cells = (cell.strip() for cell in grid.row(index))
+    return [wrapped[1] if (wrapped := _WRAPPED.fullmatch(cell)) else cell for cell in cells]
+
+
 def find_header(grid: Grid, filled_rows: list[int], options: Table, notes: Notes) -> Header:
     sample = _Sample(grid, filled_rows)
     if options.header == "auto":
@@ -130,7 +143,7 @@ def find_header(grid: Grid, filled_rows: list[int], options: Table, notes: Notes
             raise InputError(
                 f"{grid.title}: header={options.header}, but no row of names starts at that line."
             )
-        cells = [cell.strip() for cell in grid.row(index)]
+        cells = _cells(grid, index)
         return _named(
             cells[: None if grid.fields is None else grid.fields[index]], cells, index + 1, 1, notes
         )
@@ -168,12 +181,21 @@ def _fresh_start(sample: _Sample) -> int | None:
         if data > _MOST_DETAILS or data * 2 > len(rows) - at:
             break
         is_new = all(row.cells != earlier.cells for earlier in rows[:at])
-        stands_apart = at and (row.after_gap or all(earlier.fields < row.fields for earlier in rows[:at]))
+        stands_apart = at and (
+            row.after_gap
+            or all(earlier.fields != row.fields for earlier in rows[:at])
+            or (len(sample.typed) > 1 and not data and _is_scrap(sample, rows[at - 1]))
+        )
         heads_all = sample.typed and all(row.looks[position] == "text" for position in sample.typed)
         is_names = heads_all and sample.is_names(row) and sample.coverage(row) == 1 and not _is_units(row)
         if stands_apart and is_new and is_names and sample.is_data(following):
             return at
     return None
+
+
+def _is_scrap(sample: _Sample, row: _Row) -> bool:
+    """Too sparse for names, and more than the heading of a section."""
+    return len(row.filled) > 1 and sample.coverage(row) <= 0.5
 
 
 def _supersedes(sample: _Sample, row: _Row, later: _Row) -> bool:
@@ -217,11 +239,11 @@ def _with_neighbours(sample: _Sample, at: int, notes: Notes) -> Header:
     elif (
         below
         and sample.is_heading(below)
-        and len(below.filled & set(sample.typed)) > 1
+        and len(below.filled - (sample.usual - sample.typed.keys())) > 1
         and (below.filled - row.filled or _continues_names(sample, below))
     ):
         last, cells = below, _combined(row.cells, below.cells)
-        if not below.filled - row.filled:
+        if not below.filled - row.filled and sample.coverage(below) > 0.5:
             notes.warn(
                 f"Line {below.line} was read as part of the names. If it is data, set header={row.line}."
             )
@@ -230,28 +252,48 @@ def _with_neighbours(sample: _Sample, at: int, notes: Notes) -> Header:
     if cells is not row.cells:
         notes.add(f"The column names join {at_lines([first.line, last.line])}.")
     _note_titles(sample, first, notes)
-    return _named(
-        cells[: max(first.fields, last.fields)], row.cells, last.index + 1, 1 + (first is not last), notes
-    )
+    cells = _with_unnamed(sample, cells[: max(first.fields, last.fields)], last, notes)
+    header = _named(cells, row.cells, last.index + 1, 1 + (first is not last), notes)
+    return replace(header, titles=tuple(one.cells for one in sample.rows if one.index < first.index))
+
+
+def _with_unnamed(sample: _Sample, names: list[str], last: _Row, notes: Notes) -> list[str]:
+    """Where every row has one field more than the names, those that promise a type show which it is."""
+    rows, width = [row for row in sample.rows if row.index > last.index], len(names) + 1
+    if len(rows) < 2 or any(row.fields != width for row in rows) or width - 1 not in sample.usual:
+        return names
+    for at in range(width - 1):
+        if all(_SPLIT_NUMBER.fullmatch(f"{row.cells[at]},{row.cells[at + 1]}") for row in rows):
+            return names
+    promised = {at: "date" for at, name in enumerate(names) if names_a_date(name)}
+    promised |= {at: "number" for at, name in enumerate(names) if names_an_amount(name)}
+    fits = [all(sample.typed.get(at + shift) == look for at, look in promised.items()) for shift in (0, 1)]
+    if fits[0] == fits[1]:
+        return names
+    which = "last" if fits[0] else "first"
+    notes.add(f"Every row has one more field than there are names, so the {which} has none.")
+    return [*names, ""] if fits[0] else ["", *names]
 
 
 def _continues_names(sample: _Sample, row: _Row) -> bool:
     """Like "Name, Date, Amount" under "Supplier, Invoice, Net": words that the columns never hold again."""
     later = [other for other in sample.rows if other.index > row.index]
-    only_words = all(row.looks[p] == "text" for p in sample.typed)
+    wanted = sample.typed.keys() if sample.coverage(row) > 0.5 else row.filled
+    only_words = all(row.looks[p] == "text" for p in wanted)
     again = any(other.looks[p] == "text" for other in later for p in sample.typed)
     return only_words and not (again or row.repeats or row.after_gap)
 
 
 def _needs_groups(sample: _Sample, row: _Row, above: _Row) -> bool:
-    return row.repeats or bool((sample.usual - row.filled) & above.filled)
+    is_merged = any(above.cells[p] == row.cells[p] for p in row.filled) and above.cells != row.cells
+    return is_merged or row.repeats or bool((sample.usual - row.filled) & above.filled)
 
 
 def _combined(groups: list[str], names: list[str]) -> list[str]:
     combined, group = [], ""
     for upper, lower in zip(groups, names, strict=True):
         group = upper or (group if lower else "")
-        combined.append(f"{group} {lower}".strip())
+        combined.append(lower if group == lower else f"{group} {lower}".strip())
     return combined
 
 
@@ -261,8 +303,12 @@ def _note_titles(sample: _Sample, first: _Row, notes: Notes) -> None:
         notes.add(
             f"Set aside {at_lines(row.line for row in titles)} above the table: {quoted(text, 160)}. "
             "header= changes that.",
-            warning=any(sample.is_data(row) for row in titles),
+            warning=any(_could_be_a_row(sample, row) for row in titles),
         )
+
+
+def _could_be_a_row(sample: _Sample, title: _Row) -> bool:
+    return sample.is_data(title) and title.fields <= sample.fields and not any(map(is_balance, title.cells))
 
 
 def _headerless(sample: _Sample, start: int) -> Header:

@@ -14,6 +14,7 @@ from contextfields.inference.grid import TEXT, Grid, Integers, Mask, as_numpy, o
 from contextfields.inference.header import RULE, Header
 
 _MOST_GAPS = 20
+_MOST_TITLES = 5
 _RULE_CHARACTERS = "-=*_+"
 
 
@@ -29,11 +30,11 @@ def without_rules(grid: Grid) -> Grid:
     return grid.without(drawn.tolist())
 
 
-def without_repeats(grid: Grid, header: Header) -> Grid:
-    """Leave out the header where it comes again. In another order, it would misalign the rows below."""
+def repeated_headers(grid: Grid, header: Header) -> list[int]:
+    """The rows where the header comes again. In another order, it would misalign the rows below."""
     named = {position: cell for position, cell in enumerate(header.written) if cell}
     if not named:
-        return grid
+        return []
     names = list(named.values())
     # Files joined end to end bring their byte-order marks along.
     spellings = [*names, *(f"\ufeff{name}" for name in names)]
@@ -41,7 +42,7 @@ def without_repeats(grid: Grid, header: Header) -> Grid:
     likely = np.flatnonzero(_may_start_with(columns[0], spellings))
     rows = _where_all(columns, likely, lambda text: pc.is_in(text, pa.array(spellings, TEXT)))
     if not len(rows) or (len(named) == 1 and Cells(grid, next(iter(named))).mostly == "text"):
-        return grid  # In a single column of words, the name may well be a value too.
+        return []  # In a single column of words, the name may well be a value too.
     repeats = []
     for row in rows.tolist():
         cells = [column[row].as_py().removeprefix("\ufeff") for column in columns]
@@ -52,7 +53,42 @@ def without_repeats(grid: Grid, header: Header) -> Grid:
                 f"{grid.title}, line {grid.lines[row]}: the column names come again in another order, so "
                 "the rows below would land in the wrong columns. Split the file there, and pass the folder."
             )
-    return grid.without(repeats)
+    return repeats
+
+
+def titles_above(grid: Grid, headers: list[int]) -> list[int]:
+    """The rows of words alone between a gap and a repeated header."""
+    titles: list[int] = []
+    for header in headers if len(grid.names) > 1 else ():
+        top = header
+        while top > max(1, header - _MOST_TITLES) and _looks(grid, top - 1) == ["text"]:
+            top -= 1
+        starts = (row for row in range(top, header) if grid.lines[row] > grid.lines[row - 1] + 1)
+        titles += range(next(starts, header), header)
+    return titles
+
+
+def table_beside(grid: Grid) -> str:
+    """The first column of a second table: past an empty one, with its own labels, figures and length."""
+    for gap, name in enumerate(grid.names[:-2]):
+        if gap < 2 or name not in grid.unnamed or grid.filled[gap].any() or not grid.filled[gap + 1].any():
+            continue
+        looks = [Cells(grid, position).mostly for position in range(len(grid.columns))]
+        if grid.names[gap + 1] in grid.unnamed or looks[gap + 1] == "number":
+            continue
+        if not ("number" in looks[:gap] and "number" in looks[gap:]):
+            continue
+        left, right = (
+            np.flatnonzero(np.any(side, axis=0)) for side in (grid.filled[:gap], grid.filled[gap:])
+        )
+        is_twin = grid.names[gap + 1].removesuffix("_2") in grid.names[:gap]
+        if is_twin or (left[-1] != right[-1] and len(right) == right[-1] + 1):
+            return grid.names[gap + 1]
+    return ""
+
+
+def _looks(grid: Grid, row: int) -> list[str]:
+    return [look_of(cell) for cell in grid.row(row) if cell]
 
 
 def later_headers(grid: Grid) -> list[int]:

@@ -22,6 +22,10 @@ _CODES = (
     "KRW|KWD|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|RON|RSD|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|"
     "VND|ZAR"
 )
+_OTHER_CODES = frozenset(
+    {"BHD", "CNH", "DZD", "GBX", "GEL", "HRK", "JOD", "KZT", "LKR", "OMR", "TND", "TZS", "UGX", "XAF", "XOF"}
+    | {"BTC", "ETH", "USDC", "USDT"}
+)
 # The last few are what a wrong encoding makes of a currency sign.
 _SYMBOL = r"(?:US|AU|CA|NZ|HK|MX|[ACRS])?\$|[£€¥￥₹₩₽₺₪₫₦₱฿₴¢円元]|Â£|â‚¬|œ|[?\ufffd]"
 _CURRENCY_WORD = rf"{_CODES}|[Kk]r\.?|Rs\.?|S?Fr\.|zł|Kč|Ft|lei|руб\.?|[Ee]uros?"
@@ -121,6 +125,12 @@ class Form:
 
     def mark(self, preferred: str) -> str:
         return preferred if preferred in self.places else next(iter(self.places))
+
+
+def currency_of(text: str) -> str | None:
+    """The code of the currency that a cell names, if that is all it holds."""
+    code = _SAME_CURRENCY.get(text, text).upper()
+    return code if code in _OTHER_CODES or (_CURRENCY.fullmatch(code) and code not in "?\ufffd") else None
 
 
 def shape_of(value: str) -> str:

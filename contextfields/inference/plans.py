@@ -49,16 +49,22 @@ class _Habits:
     marks: set[str]
     orders: set[bool]
     likely_mark: str
+    is_american: bool
 
 
 def plan_columns(
-    surveys: Sequence[Survey], options: Table, notes: Notes, likely_mark: str
+    surveys: Sequence[Survey], options: Table, notes: Notes, likely_mark: str, in_dollars: bool
 ) -> dict[str, ColumnPlan]:
-    amounts = (s for s in surveys if s.number.share >= 0.8 and not names_an_identifier(s.name))
+    amounts = [s for s in surveys if s.number.share >= 0.8 and not names_an_identifier(s.name)]
+    marks = {mark for survey in amounts for mark in _proven_marks(survey)}
+    units = {form.currency for survey in amounts for form in survey.forms if form.is_money}
+    is_english = any("date" in survey.name.lower() for survey in surveys)
     habits = _Habits(
-        {mark for survey in amounts for mark in _proven_marks(survey)},
+        marks or {likely_mark for survey in amounts if _runs_into_thousands(survey, likely_mark)},
         {order for survey in surveys if survey.date.share >= 0.8 for order in _proven_orders(survey.days)},
         likely_mark,
+        # Pesos have that sign too.
+        is_american=units <= {"$", "USD"} and (in_dollars or "USD" in units or (bool(units) and is_english)),
     )
     return {s.name: _plan(s, options, habits, notes.about(repr(s.name))) for s in surveys}
 
@@ -73,19 +79,22 @@ def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Colu
     if survey.wanted or _is_number(survey, notes):
         return _with_leftovers(_plan_number(survey, options, habits, notes), survey, survey.number, notes)
     for evidence, kind in ((survey.number, "number"), (survey.date, "date")):
-        if 0.5 <= evidence.share < 1 and not names_an_identifier(survey.name):
+        if 0.5 <= evidence.share < 1 and not (names_an_identifier(survey.name) or _holds_codes(survey)):
             notes.warn(
                 f"kept as text: most values are {kind}s, but not {evidence.unparsed.count:,} "
                 f"({evidence.unparsed}). dtypes={{{survey.name!r}: {kind!r}}} reads the rest as {kind}s."
             )
     if names_an_amount(survey.name) and survey.number.share < 0.5 and survey.has_digits:
         notes.warn("kept as text, since its values are not plain numbers. It cannot be summed as it stands.")
-    if len(survey.qualifiers) > 1:
-        kinds = listed([quoted(value) for value in sorted(survey.qualifiers)])
-        notes.warn(
-            f"rows differ in currency or side ({kinds}), so their amounts may not add up as they stand."
-        )
     return ColumnPlan()
+
+
+def _holds_codes(survey: Survey) -> bool:
+    """Whole numbers of one length, and a few with letters: nobody sums those."""
+    is_whole = all(not (form.marks or form.unit or form.sign) for form in survey.forms)
+    lengths = {form.digits for form in survey.forms}
+    is_even = len(lengths) == 1 and min(lengths) > 4
+    return survey.number.has_codes and is_whole and is_even and not names_an_amount(survey.name)
 
 
 def _nearly_all(evidence: TypeFit) -> bool:
@@ -134,6 +143,7 @@ def _plan_date(survey: Survey, options: Table, habits: _Habits, notes: Notes) ->
         ("serial" in styles, "numbers read as spreadsheet serial dates, counted from 1899-12-30."),
         ("digits" in styles, "eight digits read as year, month, day."),
         (any(day.short_year for day in survey.days), "the year read last, with two digits for 1969 to 2068."),
+        (any(day.has_second for day in survey.days), "where a cell has two dates, the first was taken."),
         (True in survey.zoned, "times converted to UTC, which can change the day."),
         (survey.cut_clock, "times cut to microseconds."),
     ):
@@ -166,7 +176,7 @@ def _order(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> boo
         order = next(iter(habits.orders))
         notes.add(f"dates read {_ORDER_NAMES[order]}, like the table's other dates; dayfirst= changes that.")
         return order
-    order = doubtful[0].style == "." or likelier_order(list(survey.days))
+    order = doubtful[0].style == "." or likelier_order(list(survey.days), usual=not habits.is_american)
     notes.warn(
         f"ambiguous dates, such as {survey.days[doubtful[0]]}, were read {_ORDER_NAMES[order]}. "
         "Set dayfirst=True or False (--dayfirst, --monthfirst) to settle it."
@@ -177,8 +187,7 @@ def _order(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> boo
 def _is_number(survey: Survey, notes: Notes) -> bool:
     forms = survey.forms
     if survey.number.share < 1:
-        # Among whole numbers, a few odd values are more likely codes than mistakes.
-        is_amount = any(form.marks or form.is_money for form in forms)
+        is_amount = any(form.marks or form.is_money for form in forms) or not survey.number.has_codes
         if not (is_amount and _nearly_all(survey.number)) or names_an_identifier(survey.name):
             return False
     if reason := _identifier_sign(survey, forms):
@@ -227,6 +236,14 @@ def _proven_marks(survey: Survey) -> dict[str, str]:
         for form, cite in survey.written.values()
         if len(form.places) == 1 and form.marks
     }
+
+
+def _runs_into_thousands(survey: Survey, decimal: str) -> bool:
+    """Like 498, 853 and 1,338: whole numbers that get a mark just where they reach four digits."""
+    forms = [form for form, _ in survey.written.values()]
+    bare = {form.digits for form in forms if not form.marks}
+    marks = {form.marks for form in forms} - {""}
+    return max(bare, default=0) == 3 and len(marks) == 1 and decimal not in marks
 
 
 def _plan_number(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> ColumnPlan:

@@ -13,13 +13,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from contextfields.inference.cells import names_an_identifier
-from contextfields.inference.grid import Grid, Integers, Mask, as_numpy
+from contextfields.inference.grid import TEXT, Grid, Integers, Mask, as_numpy
 from contextfields.inference.totals import is_total_label
 from contextfields.notes import Notes, at_lines
 
 _HALF_A_CENT = 0.005
 # Smaller whole numbers add up to one another all the time.
 _TELLING = 100
+_OUTLINE_ROWS = 20_000
+_GROUP_ROWS = 500
 
 Amounts = NDArray[np.float64]
 
@@ -31,19 +33,28 @@ def note_rollups(table: pa.Table, grids: Sequence[Grid], notes: Notes, *, with_f
     if len(table) < 3:
         return
     ends = {0: grids[0].row(0), len(table) - 1: grids[-1].row(len(grids[-1]) - 1)}
-    undated = _undated(table)
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if not _holds_amounts(name, column.type):
-            continue
-        chunks = [as_numpy(chunk) for chunk in _summable(column).chunks]
+    amounts = {
+        name: [as_numpy(chunk) for chunk in _summable(column).chunks]
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if _holds_amounts(name, column.type)
+    }
+    undated, levels = _undated(table), _levels(table[:_OUTLINE_ROWS])
+    found: dict[str, set[int]] = {}
+    for name, chunks in amounts.items():
         total = sum(float(chunk.sum()) for chunk in chunks)
-        rows = {
-            row
-            for row, cells in ends.items()
-            if _sums_the_rest(float(column[row].as_py() or 0), total, chunks, cells)
+        stated = {row: float(table[name][row].as_py() or 0) for row in ends}
+        found[name] = {
+            row for row, cells in ends.items() if _sums_the_rest(stated[row], total, chunks, cells)
         }
+    for row in ends:
+        # A dated row that is filled like the others, and sums one column but not the rest, closes a holding.
+        if _is_whole_record(table, row) and not all(row in rows for rows in found.values()):
+            found = {name: rows - {row} for name, rows in found.items()}
+    for name, rows in found.items():
         if undated is not None:
-            rows.update(_group_sums(np.concatenate(chunks, dtype=np.float64), undated).tolist())
+            rows.update(_group_sums(np.concatenate(amounts[name], dtype=np.float64), undated).tolist())
+        head = as_numpy(_summable(table[name][:_OUTLINE_ROWS])).astype(np.float64)
+        rows.update(_outline(head, levels))
         if rows:
             lines = np.concatenate([grid.lines for grid in grids])[sorted(rows)]
             place = f"{Path(grids[0].file).name} " if with_file else ""
@@ -51,6 +62,44 @@ def note_rollups(table: pa.Table, grids: Sequence[Grid], notes: Notes, *, with_f
                 f"equals the sum of other rows at {place}{at_lines(lines.tolist())}. Kept as data; "
                 "if that is a total or subtotal, a plain sum counts those amounts twice."
             )
+
+
+def _is_whole_record(table: pa.Table, row: int) -> bool:
+    cells = [column[row] for column in table.columns if column.null_count * 2 < len(column)]
+    is_labelled = any(is_total_label(cell.as_py() or "") for cell in cells if cell.type == TEXT)
+    is_dated = any(pa.types.is_timestamp(cell.type) for cell in cells)
+    return is_dated and all(cell.is_valid for cell in cells) and not is_labelled
+
+
+def _levels(table: pa.Table) -> list[Mask]:
+    """Rows that could head groups: the few that fill a column of labels, or the few that leave it empty."""
+    gaps = (
+        as_numpy(column.is_null()) for column in table.columns if column.type == TEXT and column.null_count
+    )
+    return [empty if empty.sum() * 2 <= len(empty) else ~empty for empty in gaps]
+
+
+def _outline(values: Amounts, levels: Sequence[Mask]) -> list[int]:
+    """The subtotals of an outline, which its empty cells mark or which divide the whole column."""
+    from_below = [len(values) - 1 - row for row in _tiling(values[::-1])]
+    for rows in (_tiling(values), from_below, *(_group_sums(values, level).tolist() for level in levels)):
+        stated = values[rows]
+        is_telling = (np.abs(stated) >= _TELLING) | (stated != stated.round())
+        if len(set(stated[is_telling])) > 1 and len(set(values[:200])) * 2 > len(values[:200]):
+            return list(rows)
+    return []
+
+
+def _tiling(values: Amounts) -> list[int]:
+    """The rows that each equal the run below them, if those groups follow one another to the very end."""
+    heads, at = [], 0
+    while at < len(values):
+        sums = values[at + 1 : at + 1 + _GROUP_ROWS].cumsum()
+        if not len(ends := np.flatnonzero(np.abs(sums - values[at]) < _HALF_A_CENT)):
+            return []
+        heads.append(at)
+        at += int(ends[0]) + 2
+    return heads if len(heads) * 2.5 <= len(values) else []  # Mere pairs are the two sides of an entry.
 
 
 def _holds_amounts(name: str, kind: pa.DataType) -> bool:

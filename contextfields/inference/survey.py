@@ -1,18 +1,16 @@
-"""TypeFit on a column's type, gathered from every value, one block at a time."""
+"""Evidence on a column's type, gathered from every value, one block at a time."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow.compute as pc
 
-from contextfields.inference.cells import Cells, names_a_date, names_a_qualifier, names_an_amount
+from contextfields.inference.cells import Cells, names_a_date, names_an_amount
 from contextfields.inference.dates import Day, is_date
 from contextfields.inference.grid import Mask, as_numpy
 from contextfields.inference.numbers import Form
 
 _EXAMPLES = 3
-_SIDES = ({"DR", "CR"}, {"DEBIT", "CREDIT"}, {"SOLL", "HABEN"}, {"DBIT", "CRDT"})
-_SIDE_LETTERS = ({"D", "C"}, {"S", "H"})
 
 
 @dataclass
@@ -35,6 +33,8 @@ class TypeFit:
     missing: Tally = field(default_factory=Tally)
     errors: int = 0
     unparsed: Tally = field(default_factory=Tally)
+    has_codes: bool = False
+    """Some value that does not parse has a digit, as A12 has and "pending" has not."""
 
     @property
     def share(self) -> float:
@@ -59,7 +59,6 @@ class Survey:
     zoned: set[bool] = field(default_factory=set)
     cut_clock: bool = False
     has_digits: bool = False
-    qualifiers: set[str] = field(default_factory=set)
 
     @property
     def forms(self) -> list[Form]:
@@ -69,8 +68,6 @@ class Survey:
         if self.wanted == "text" or not cells.filled.any():
             return
         self._rule_out(cells)
-        if names_a_qualifier(self.name) or _holds_sides(cells):
-            self.qualifiers.update(value.upper() for value in cells.text.unique()[:50].to_pylist() if value)
         if names_an_amount(self.name) and not self.has_digits:
             self.has_digits = any(character.isdigit() for value in cells.probe for character in value)
         if self.number.possible:
@@ -145,6 +142,8 @@ class Survey:
         missing, unparsed = cells.leftovers(parsed)
         if missing.any():
             evidence.errors += pc.sum(pc.starts_with(cells.text.filter(missing), "#")).as_py()
+        if unparsed.any() and not evidence.has_codes:
+            evidence.has_codes = pc.any(pc.match_substring_regex(cells.text.filter(unparsed), r"\d")).as_py()
         for tally, mask in ((evidence.missing, missing), (evidence.unparsed, unparsed)):
             rows = np.flatnonzero(mask)
             tally.count += len(rows)
@@ -152,11 +151,3 @@ class Survey:
 
     def _cite(self, cells: Cells, row: int) -> str:
         return cells.cite(row, with_file=self.many_files)
-
-
-def _holds_sides(cells: Cells) -> bool:
-    """Whether a column says debit or credit, whatever its name. Single letters could be grades or sizes."""
-    if (first := cells.text[int(cells.filled.argmax())].as_py().upper()) in set().union(*_SIDE_LETTERS):
-        is_nameless = cells.grid.names[cells.position] in cells.grid.unnamed
-        return is_nameless and set(cells.probe) in _SIDE_LETTERS
-    return first in set().union(*_SIDES) and {value.upper() for value in cells.probe} in _SIDES

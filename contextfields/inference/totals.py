@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -15,8 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from contextfields.inference.cells import Cells, Look, look_of, names_an_identifier
-from contextfields.inference.grid import Grid, Mask, as_numpy
+from contextfields.inference.cells import Cells, Look, look_of, names_a_balance, names_an_identifier
+from contextfields.inference.dates import is_date
+from contextfields.inference.grid import TEXT, Grid, Mask, as_numpy
+from contextfields.inference.numbers import Shaped
 from contextfields.notes import Notes, at_lines, listed, quoted
 from contextfields.options import Table
 
@@ -37,7 +40,6 @@ _BALANCE = (
 # Worked out from other totals, so the running sums cannot confirm them.
 _DERIVED = r"(?i)^(?:net|gross|operating) (?:operating |other )?(?:profit|loss|income|earnings|assets)\b"
 _STARS = r"^\*+$"  # How SAP marks each level of subtotal.
-_RUNNING = re.compile(r"(?i)\b(balance|bal|saldo|solde|running|cumulative)\b")
 _EVERY_ROW_BELOW = 50_000
 _LEVELS = 500
 
@@ -100,15 +102,24 @@ class Totals:
     unreconciled: dict[int, str] = field(default_factory=dict)
     unlabelled: list[int] = field(default_factory=list)
     named_like_data: dict[int, str] = field(default_factory=dict)
+    rounded: dict[int, str] = field(default_factory=dict)
     kept: list[int] = field(default_factory=list)
     balances: list[int] = field(default_factory=list)
     _sums: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     # For each column, the running sum at each earlier total: where a group may have begun.
     _starts: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
+    _openings: list[float] = field(default_factory=list)
     _rows: int = 0
     _looks: list[Look] = field(default_factory=list)
     # Blocks that stay in memory anyway are summed only if a total turns up.
     _unsummed: list[Cells] = field(default_factory=list)
+
+    def open_with(self, titles: Iterable[list[str]]) -> None:
+        """An opening balance above the header counts toward a closing one below the rows."""
+        for cells in titles:
+            if any(map(is_balance, cells)):
+                shaped = Shaped.of(pa.array(cells, TEXT))
+                self._openings += [one for mark in ".," for one in _finite(shaped.canonical(mark)) if one]
 
     def sift(self, grid: Grid, *, is_last: bool) -> Grid:
         columns = [Cells(grid, position) for position in range(len(grid.columns))]
@@ -136,6 +147,9 @@ class Totals:
     def report(self, notes: Notes) -> None:
         if self.reconciled:
             notes.add(f"Set aside the total at {at_lines(self.reconciled)}; it equals the sum of the rows.")
+        if self.rounded:
+            differences = listed(list(self.rounded.values()), 3)
+            notes.add(f"Set aside a total that matches the rows but for rounding: {differences}.")
         if len(self.reconciled) == 1 and self.named_like_data:  # Two matches are no coincidence.
             [(line, label)] = self.named_like_data.items()
             notes.warn(
@@ -219,11 +233,13 @@ class Totals:
             above = self._rows + suspect.row - len(aside)
             stated = {position: float(amounts[position][suspect.row]) for position in suspect.figures}
             off = [p for p, value in stated.items() if not self._adds_up(p, value, whole[p], above)]
+            rounded = [p for p in off if self._rounds_to(p, stated[p], above)]
+            off = [p for p in off if p not in rounded]
             agrees = any(value and value != above for p, value in stated.items() if p not in off)
             at_end = is_last and suspect.row > last_data
             if suspect.is_total(agrees=agrees, rows_above=above, at_end=at_end):
-                off = [p for p in off if not (agrees and _RUNNING.search(grid.names[p]))]
-                self._record(grid, suspect, {position: stated[position] for position in off}, at_end)
+                off = [p for p in off if not (agrees and names_a_balance(grid.names[p]))]
+                self._record(grid, suspect, {p: stated[p] for p in off or rounded}, at_end, is_off=bool(off))
                 aside.append(suspect.row)
                 summed += 1
             elif suspect.is_doubtful(agrees=agrees, rows_above=above, at_end=at_end):
@@ -238,9 +254,21 @@ class Totals:
     def _adds_up(self, position: int, stated: float, whole: float, rows: int) -> bool:
         running = self._sums[position]
         sums = [running, whole, *(running - start for start in self._starts[position][-_LEVELS:])]
+        sums += (running + opening for opening in self._openings)
         return stated == rows or any(abs(total - stated) < 0.005 + abs(running) * 1e-15 for total in sums)
 
-    def _record(self, grid: Grid, suspect: _Suspect, off: dict[int, float], at_end: bool) -> None:
+    def _rounds_to(self, position: int, stated: float, rows: int) -> bool:
+        """Whether it is the sum to fewer places, or the sum of figures that were each printed rounded."""
+        running = self._sums[position]
+        if rows < 3 or abs(running - stated) > abs(stated) * 1e-4:
+            return False
+        if running.is_integer() and stated.is_integer():
+            return bool(abs(running - stated) <= rows**0.5)
+        return stated in (round(running, 1), round(running))
+
+    def _record(
+        self, grid: Grid, suspect: _Suspect, off: dict[int, float], at_end: bool, *, is_off: bool
+    ) -> None:
         line = int(grid.lines[suspect.row])
         if off:
             position, stated = next(iter(off.items()))
@@ -249,7 +277,7 @@ class Totals:
             )
             found = self._sums[position]
             found = (found - self._starts[position][-1] if is_part else 0) or found
-            self.unreconciled[line] = (
+            (self.unreconciled if is_off else self.rounded)[line] = (
                 f"line {line} gives {quoted(f'{stated:,.2f}')} for {grid.names[position]!r}, "
                 f"and the rows sum to {quoted(f'{found:,.2f}')}"
             )
@@ -263,6 +291,10 @@ class Totals:
 
 def is_total_label(cell: str) -> bool:
     return bool(re.search(_LOOSE, cell))
+
+
+def is_balance(cell: str) -> bool:
+    return bool(re.match(_BALANCE, cell))
 
 
 def _finite(digits: pa.Array) -> NDArray[np.float64]:
@@ -281,6 +313,11 @@ def _matches(columns: list[Cells], searched: Mask, pattern: str) -> dict[int, in
     return found
 
 
+def _is_compact_date(cell: str, column: Cells) -> bool:
+    """Like 20250313, in a column of such."""
+    return all(len(value) == 8 and is_date(value, True) for value in (cell, *column.probe[:20]))
+
+
 def _suspect(
     grid: Grid, row: int, label_at: int | None, numeric: list[Cells], words: int, sparse: bool
 ) -> _Suspect:
@@ -289,7 +326,7 @@ def _suspect(
     label = "" if label_at is None else cells[label_at]
     figures = [c.position for c in numeric if look_of(cells[c.position]) == "number"]
     amounts = [p for p in figures if not (names_an_identifier(grid.names[p]) and cells[p].isdecimal())]
-    dated = "date" in looks
+    dated = "date" in looks or any(_is_compact_date(cells[c.position], c) for c in numeric)
     return _Suspect(
         row,
         label,
@@ -298,5 +335,5 @@ def _suspect(
         sparse=sparse,
         thin=not dated and looks.count("text") <= max(words - 1, 0) // 2 and amounts in (figures, []),
         dated=dated,
-        balance=bool(re.match(_BALANCE, label)),
+        balance=is_balance(label),
     )

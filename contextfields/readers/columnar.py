@@ -90,7 +90,12 @@ def _table(content: Content) -> pa.Table:
 
 def _frame(table: pa.Table, *, is_whole: bool) -> pd.DataFrame:
     if is_whole and table.schema.pandas_metadata:
-        frame: pd.DataFrame = table.to_pandas()  # As pandas saved it, index included.
+        frame: pd.DataFrame = table.to_pandas(
+            integer_object_nulls=True
+        )  # As pandas saved it, index included.
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if pa.types.is_integer(column.type) and name in frame and frame[name].dtype == object:
+                frame[name] = to_frame(table.select([name]), exact=True)[name].array
         return frame
     old_index = [name for name in table.column_names if name.startswith("__index_level_")]
     return to_frame(table.drop_columns(old_index), exact=True)
@@ -98,10 +103,11 @@ def _frame(table: pa.Table, *, is_whole: bool) -> pd.DataFrame:
 
 def _with_constants(table: pa.Table, constants: Constants, path: Path) -> pa.Table:
     for name, value in constants.get(path, {}).items():
-        every = [others.get(name, "") for others in constants.values()]
+        every = [others[name] for others in constants.values() if others.get(name)]
         is_number = all(text.isdecimal() and str(int(text)) == text and len(text) < 19 for text in every)
         if name not in table.column_names:
-            table = table.append_column(name, pa.repeat(int(value) if is_number else value, len(table)))
+            constant = pa.scalar(value or None, pa.string()).cast(pa.int64() if is_number else pa.string())
+            table = table.append_column(name, pa.repeat(constant, len(table)))
     return table
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bz2
 import gzip
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -94,6 +95,10 @@ def inner_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED_SUFFIXES else path).suffix.lower()
 
 
+def without_suffixes(name: str) -> str:
+    return re.sub(r"(?i)(\.snappy)?\.[a-z]\w{0,7}?(\.(gz|gzip|bz2|xz|zstd?|zip))?$", "", name)
+
+
 def refuse_expansion(path: Path, size: int, expanded: int) -> None:
     if expanded > max(FREE_EXPANSION_BYTES, size * MAX_EXPANSION):
         raise InputError(
@@ -127,8 +132,8 @@ def _only_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
     if len(members) != 1:
         raise InputError(
-            f"{path}: a zip of {len(members)} files, and no workbook. Unpack an archive and pass the folder; "
-            "save a document as text."
+            f"{path}: a zip of {len(members)} files, and no workbook or Word file. Unpack an archive and "
+            "pass the folder; save another document as PDF."
         )
     if members[0].flag_bits & 1:
         raise InputError(f"{path}: the archive is protected by a password. Unpack it first.")

@@ -8,8 +8,8 @@ from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.columnar import retyped
 from contextfields.readers.content import Content
+from contextfields.readers.parts import choose
 from contextfields.readers.tables import checked
-from contextfields.readers.workbook import choose
 
 
 def read_database(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:

@@ -7,52 +7,29 @@ standard library's stricter and slower reader, which knows the line of each reco
 from __future__ import annotations
 
 import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from contextfields.errors import InputError
-from contextfields.inference.cells import look_of
 from contextfields.inference.grid import TEXT, Grid, from_rows, joined
 from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.parallel import mapped
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import utf8_blocks
+from contextfields.readers.dialects import NO_SEPARATOR, Dialect, lines_of, sniff
 
-if TYPE_CHECKING:
-    from _csv import Reader
-
-_SEPARATORS = "\t;|,"  # In a tie the comma loses, since it is also a decimal mark.
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n])"?[ \t,;]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _LONGEST_RECORD = 64 << 20
 
 csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD * 2))
-
-
-@dataclass(frozen=True)
-class Dialect:
-    separator: str
-    spaced: bool = False
-    escape: str | None = None
-
-    def reader(self, lines: list[str], *, strict: bool = True) -> Reader:
-        return csv.reader(
-            lines,
-            delimiter=self.separator,
-            skipinitialspace=self.spaced,
-            escapechar=self.escape,
-            strict=strict,
-        )
 
 
 def read_grids(content: Content, options: Table, notes: Notes) -> Iterator[Grid]:
@@ -65,7 +42,9 @@ def read_grids(content: Content, options: Table, notes: Notes) -> Iterator[Grid]
         first, line, separator = first[hint.end() :], 2, separator or hint[1].decode("latin-1")
         notes.add("Line 1 only names the separator.")
     dialect = sniff(first.decode(), separator)
-    if dialect.separator != ",":
+    if dialect.separator == NO_SEPARATOR:
+        notes.add("Each line is one value. separator= splits them.")
+    elif dialect.separator != ",":
         notes.add(f"Fields are separated by {dialect.separator!r}.")
     parser = _Parser(str(content.path), dialect, line, notes)
     head = parser.parse(first, None)
@@ -76,50 +55,6 @@ def read_grids(content: Content, options: Table, notes: Notes) -> Iterator[Grid]
         if len(grid):
             yield replace(grid, likely_mark="," if dialect.separator == ";" else ".")
     parser.finish()
-
-
-def sniff(text: str, separator: str | None = None) -> Dialect:
-    """The dialect under which the most rows have the same number of fields."""
-    lines = [line for line in _lines(text[:100_000])[:300] if line.strip()]
-    if separator is None and _is_one_column_of_values(lines):
-        separator = "\t"
-    dialects = [
-        Dialect(
-            mark,
-            spaced=f'{mark} "' in text and f'{mark}"' not in text.replace(f'{mark}"{mark}', ""),
-            escape=escape,
-        )
-        for mark in separator or _SEPARATORS
-        for escape in ((None, "\\") if '\\"' in text else (None,))
-    ]
-    best = max(dialects, key=lambda dialect: regularity(lines, dialect))
-    return best if separator or regularity(lines, best) > 0.25 else replace(best, separator=",")
-
-
-def regularity(lines: list[str], dialect: Dialect) -> float:
-    """The share of the records that are well quoted and have the commonest number of fields, over one."""
-    widths: Counter[int] = Counter()
-    reader = dialect.reader(lines)
-    while True:
-        try:
-            widths[len(next(reader))] += 1
-        except csv.Error:
-            widths[0] += 1
-        except StopIteration:
-            return max((count for width, count in widths.items() if width > 1), default=0) / (
-                widths.total() or 1
-            )
-
-
-def _is_one_column_of_values(lines: list[str]) -> bool:
-    """Like "amount" above "12,5", where the comma separates nothing."""
-    if len(lines) < 2 or any(mark in lines[0] for mark in _SEPARATORS):
-        return False
-    return all(look_of(line.strip()) != "text" for line in lines[1:])
-
-
-def _lines(text: str) -> list[str]:
-    return io.StringIO(text, newline="").readlines()
 
 
 def _whole_lines(blocks: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
@@ -191,7 +126,7 @@ class _Parser:
             )
 
     def _parse_any(self, block: bytes) -> Grid:
-        lines = _lines(block.decode())
+        lines = lines_of(block.decode())
         reader = self._dialect.reader(lines)
         rows, starts, used = [], [], 0
         while used < len(lines):

@@ -5,26 +5,65 @@ import re
 from itertools import takewhile
 
 from contextfields.errors import InputError
+from contextfields.loaded import Loaded
+from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content
-from contextfields.readers.decoding import is_binary, marked_encoding
-from contextfields.readers.formats import DELIMITED, JSON, TEXT, Format, by_suffix
+from contextfields.readers.decoding import encoding_of, is_binary
+from contextfields.readers.formats import DELIMITED, HTML_SHEET, JSON, TEXT, Format, by_suffix, reader
 
-_MAYBE_DATA = ("", ".txt", ".dat", ".data", ".out", ".export")
+_MAYBE_JSON = ("", ".txt", ".dat", ".data", ".out", ".export")
+_PROSE_AND_CODE = re.compile(
+    r"\.(md|markdown|rst|org|tex|log|eml|xml|ya?ml|toml|ini|cfg|conf|sql|py|r|[jt]s|sh)"
+)
 _MOST_TITLES = 10
-_MARKUP = re.compile(r"(?i)\s*<(!doctype|html|\?xml|table|head|body)")
+# These have the container of an old workbook.
+_NO_WORKBOOKS = {
+    ".docx": "a Word file locked with a password. Save an unlocked copy.",
+    ".doc": "a Word file in the old format. Open it, and save it as docx.",
+    ".msg": "an Outlook message. Save its text and its attachments.",
+    ".ppt": "a PowerPoint file. Save it as PDF.",
+}
+_MARKUP = re.compile(r"(?i)\s*<(!doctype|html|\?xml|table|head|body|meta|style|div)")
+
+
+def read_file(content: Content, options: Table, notes: Notes, *, insist: bool) -> Loaded:
+    if content.compression:
+        notes.add(f"Decompressed ({content.compression}).")
+    found = format_of(content, options)
+    if found.read:
+        as_table = insist and _says_how_to_tabulate(options)
+        loaded: Loaded = reader(found.read)(content, options, notes, as_table=as_table)
+        return loaded
+    if found.parts:
+        from contextfields.readers.tables import read_table_file  # Plain text does without pandas.
+
+        return read_table_file(content, options, notes)
+    raise InputError(f"{content.path}: {found.name} files cannot be read. {found.advice}")
+
+
+def _says_how_to_tabulate(options: Table) -> bool:
+    """An encoding alone may be meant for a text file; a bare `Table(path)` or any other option is not."""
+    return options.encoding is None or options != Table(options.path, encoding=options.encoding)
 
 
 def format_of(content: Content, options: Table) -> Format:
+    if content.format.name == "workbook" and (cause := _NO_WORKBOOKS.get(content.suffix)):
+        raise InputError(f"{content.path}: {cause}")
     if content.format is not TEXT:
         return content.format
-    head = content.head.decode(options.encoding or marked_encoding(content.head) or "utf-8", "replace")
+    head = content.head.decode(options.encoding or encoding_of(content.head), "replace")
+    head = head.removeprefix("\ufeff")
     if not head.strip():
         raise InputError(f"{content.path}, line 1: the file is empty.")
     if (named := by_suffix(content.suffix)) is TEXT:
-        if content.suffix in _MAYBE_DATA and not is_binary(content.head):
-            return JSON if _is_json(head) else DELIMITED if _is_tabular(head) else TEXT
-        return TEXT
+        if _PROSE_AND_CODE.fullmatch(content.suffix) or is_binary(content.head):
+            return TEXT
+        if content.suffix in _MAYBE_JSON and _is_json(head):
+            return JSON
+        return DELIMITED if _is_tabular(head) else TEXT
+    if named.name == "workbook" and _MARKUP.match(head) and re.search(r"(?i)<tr\b", head):
+        return HTML_SHEET
     if (named is DELIMITED or named.signature) and _MARKUP.match(head):
         raise InputError(
             f"{content.path}, line 1: a web page or XML, not a table. The download may have failed; "
@@ -52,11 +91,17 @@ def _is_tabular(head: str) -> bool:
     if len(lines) < 2 or not any(all(mark in line for line in lines[:-1]) for mark in ",;\t|"):
         return False
     from contextfields.inference.cells import look_of
-    from contextfields.readers.delimited import regularity, sniff
+    from contextfields.readers.dialects import Reading, sniff
 
-    dialect = sniff("\n".join(lines))
-    if regularity(lines, dialect) < 0.99:
+    reading = Reading.of(lines, sniff("\n".join(lines)))
+    if reading.regularity < 0.99:
         return False
-    names, *rows = dialect.reader(lines, strict=False)
+    names, *rows = reading.rows
     has_names = all(len(name) < 60 and look_of(name.strip()) in ("text", "blank") for name in names)
     return has_names and any(look_of(cell.strip()) in ("number", "date") for row in rows[:3] for cell in row)
+
+
+def is_table(content: Content) -> bool:
+    """Whether it would be taken for tables rather than text, judging by its name and first bytes."""
+    found = format_of(content, Table(content.path))
+    return content.starts_with_records if found is JSON else found.kind == "table"

@@ -69,7 +69,9 @@ def to_frame(table: pa.Table, *, exact: bool) -> pd.DataFrame:
             dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
         elif column.null_count and pa.types.is_boolean(column.type):
             dtype = pd.BooleanDtype()
-        values = column.to_pandas(types_mapper={column.type: dtype}.get, date_as_object=False)
+        values = column.to_pandas(
+            types_mapper={column.type: dtype}.get, date_as_object=False, integer_object_nulls=True
+        )
         # Arrow lends a single chunk read-only, and the frame must be as writable as any other.
         columns[position] = values.copy() if column.num_chunks == 1 else values
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
@@ -105,6 +107,8 @@ def _label(span: Span) -> str:
 
 def _span(grids: Sequence[Grid]) -> Span:
     file, sheet, numbers = grids[0].file, grids[0].sheet, [grid.lines for grid in grids if len(grid)]
+    if (pages := grids[0].pages) is not None:
+        return Span(file, sheet, grids[0].lines, pages[grids[0].lines - 1])
     # A JSON array may have many records on a line; anywhere else the numbers only rise.
     rises = all((lines[1:] > lines[:-1]).all() for lines in numbers)
     if numbers and rises and numbers[-1][-1] - numbers[0][0] + 1 == sum(map(len, numbers)):

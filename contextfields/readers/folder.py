@@ -1,13 +1,15 @@
 """List a folder, and tell a dataset from a collection of documents."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextfields.errors import InputError
 from contextfields.notes import Notes, listed
 from contextfields.readers.content import Content, explained, inner_suffix
-from contextfields.readers.decoding import is_binary
-from contextfields.readers.formats import TEXT, by_suffix
+from contextfields.readers.formats import by_suffix
+from contextfields.shape import counted
 
 _CLUTTER = {
     "__pycache__",
@@ -23,80 +25,107 @@ _CLUTTER = {
 _COMPANIONS = ("readme", "license", "licence", "notes", "manifest", "metadata", "schema")
 
 
-def list_files(root: Path, notes: Notes) -> list[Path]:
-    def fail(error: OSError) -> None:
-        raise error
+@dataclass
+class Folder:
+    """Its files, and what has become of them.
 
-    files: list[Path] = []
-    skipped: list[str] = []
-    with explained(root):
-        for folder, folders, names in os.walk(root, onerror=fail):
+    Attributes:
+        outside: The files that are links to somewhere else.
+        unread: Those that could not be read, each with the cause.
+        is_chosen: The user listed the files, so they belong together whatever their names.
+    """
+
+    root: Path
+    files: list[Path] = field(default_factory=list)
+    outside: set[Path] = field(default_factory=set)
+    unread: dict[Path, str] = field(default_factory=dict)
+    is_chosen: bool = False
+
+    @classmethod
+    def at(cls, root: Path, notes: Notes) -> "Folder":
+        folder, skipped, real = cls(root), list[str](), root.resolve()
+        with explained(root):
+            os.listdir(root)  # noqa: PTH208
+        for place, folders, names in os.walk(root, onerror=folder._cannot_list):
             if "_delta_log" in folders:
                 raise InputError(
-                    f"{folder}: a Delta table, whose files include deleted rows. Export it first."
+                    f"{place}: a Delta table, whose files include deleted rows. Export it first."
                 )
-            here = Path(folder)
-            walked = [name for name in folders if _is_wanted(here / name) and not (here / name).is_symlink()]
-            found = [name for name in names if _is_wanted(here / name) and (here / name).is_file()]
-            left = sorted({*folders, *names} - {*walked, *found})
-            skipped += [str((here / name).relative_to(root)) for name in left]
-            files += [here / name for name in found]
+            here = Path(place)
+            walked = [name for name in folders if _is_wanted(name) and not _is_foreign(here / name)]
+            found = [path for name in names if _is_wanted(name) and (path := here / name).is_file()]
+            left = sorted({*folders, *names} - {*walked, *(path.name for path in found)})
+            skipped += [folder.name(here / name) for name in left]
+            folder.files += found
+            folder.outside |= {
+                one for one in found if one.is_symlink() and not one.resolve().is_relative_to(real)
+            }
             folders[:] = walked
-    if not files:
-        raise InputError(f"{root}: the folder holds no files{', apart from hidden ones' * bool(skipped)}.")
-    if skipped:
-        notes.add(f"Hidden, generated or linked entries were left out: {listed(skipped)}.")
-    return sorted(files)
+        if not folder.files:
+            raise InputError(
+                f"{root}: the folder holds no files{', apart from hidden ones' * bool(skipped)}."
+            )
+        if skipped:
+            notes.add(f"Hidden, generated or linked entries were left out: {listed(skipped)}.")
+        if folder.outside:
+            notes.add(
+                f"Links that lead elsewhere are not in files(): {folder.names(sorted(folder.outside))}."
+            )
+        folder.files.sort(key=lambda file: file.parts)
+        return folder
 
+    def name(self, file: Path) -> str:
+        return str(file)[len(str(self.root)) :].lstrip("/")
 
-def table_files(root: Path, files: list[Path], notes: Notes, *, insist: bool) -> list[Path]:
-    """The files that make up a dataset, or none if the folder is better read as documents."""
-    main = [file for file in files if not file.name.lower().startswith(_COMPANIONS) or _is_table(file)]
-    tables = [file for file in main if _is_table(file)]
-    if not tables and (insist or all(map(_is_json_array, main))):
-        tables = main
-    if not insist and len(tables) * 2 <= len(main):
-        return []
-    if others := [str(file.relative_to(root)) for file in sorted(set(files) - set(tables))]:
-        notes.add(
-            f"Files that are no tables were left out: {listed(others)}.", warning=len(tables) < len(main)
+    def names(self, files: Sequence[Path], most: int = 5) -> str:
+        return listed([self.name(file) for file in files], most)
+
+    def fail(self, file: Path, error: InputError) -> None:
+        self.unread[file] = str(error).removeprefix(str(file)).lstrip(":, ")
+
+    def failures(self) -> str:
+        by_cause: dict[str, list[Path]] = {}
+        for file, cause in sorted(self.unread.items()):
+            by_cause.setdefault(cause, []).append(file)
+        causes = (f"{self.names(files, 200)}: {cause}" for cause, files in by_cause.items())
+        return (
+            f"{counted(len(self.unread), 'file')} could not be read, so no total has them. {' '.join(causes)}"
         )
-    return tables
+
+    def table_files(self, *, insist: bool) -> list[Path]:
+        """The files that make up a dataset, or none if the folder is better read as documents."""
+        if insist and self.is_chosen:
+            return self.files
+        main = [file for file in self.files if _is_table(file) or not is_companion(file)]
+        tables = [file for file in main if _is_table(file)]
+        if not tables and (insist or all(map(_is_json_array, main))):
+            tables = main
+        return tables if insist or len(tables) * 2 > len(main) else []
+
+    def _cannot_list(self, error: OSError) -> None:
+        self.unread[Path(error.filename)] = f"a folder that cannot be opened ({error.strerror})."
 
 
-def document_files(root: Path, files: list[Path], notes: Notes) -> list[Path]:
-    documents, others = [], []
-    for file in files:
-        # A link that leaves the folder would lead to a file that the user did not name.
-        if file.resolve().is_relative_to(root.resolve()) and _is_text(file):
-            documents.append(file)
-        else:
-            others.append(str(file.relative_to(root)))
-    if not documents:
-        raise InputError(f"{root}: no file in it is text or a table ({listed(others)}). Save them as text.")
-    if others:
-        notes.warn(
-            f"Left out {len(others):,} files that are not readable text, or link elsewhere: {listed(others)}."
-        )
-    return documents
+def is_companion(file: Path) -> bool:
+    return file.name.lower().startswith(_COMPANIONS)
 
 
 def _is_table(file: Path) -> bool:
-    return by_suffix(inner_suffix(file)).is_table
+    return by_suffix(inner_suffix(file)).kind == "table"
 
 
-def _is_wanted(path: Path) -> bool:
-    is_private = path.name.startswith((".", "~$")) or path.name in _CLUTTER
-    return not is_private and not (path.is_dir() and (path / "pyvenv.cfg").exists())
+def _is_wanted(name: str) -> bool:
+    return not (name.startswith((".", "~$")) or name in _CLUTTER)
 
 
-def _is_text(file: Path) -> bool:
-    try:
-        content = Content.of(file)
-    except InputError:  # An archive, or a file that we may not read. The caller reports it as left out.
-        return False
-    return content.format is TEXT and not is_binary(content.head)
+def _is_foreign(folder: Path) -> bool:
+    return folder.is_symlink() or os.path.exists(folder / "pyvenv.cfg")  # noqa: PTH110
 
 
 def _is_json_array(file: Path) -> bool:
-    return inner_suffix(file) == ".json" and Content.of(file).starts_with_records
+    try:
+        return inner_suffix(file) == ".json" and (
+            not file.stat().st_size or Content.of(file).starts_with_records
+        )
+    except InputError:
+        return False

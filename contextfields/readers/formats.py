@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,12 @@ class Format:
     """
     read: str | None = None
     """For any other value: `(content, options, notes, *, as_table) -> Loaded`. It goes before `parts`."""
-    is_table: bool = True
-    """Whether files with its suffixes make a folder a dataset."""
+    kind: Literal["table", "text", "document"] = "table"
+    """Tables' suffixes make a folder a dataset. A document has pages, and tables only on request."""
     is_typed: bool = False
     """Whether Arrow reads it, with its columns' types."""
+    advice: str = "Extract the text or tables first."
+    """For a format with no reader."""
 
 
 def reader(name: str) -> Callable[..., Any]:
@@ -43,16 +45,26 @@ def _is_workbook(archive: zipfile.ZipFile) -> bool:
     return is_open_document or bool(names & {"xl/workbook.xml", "xl/workbook.bin"})
 
 
+_OCR = "If it is a scan, run OCR on it first."
 _COLUMNAR, _DATABASE = "tables:read_columnar_file", "databases:read_database"
 
-TEXT = Format("text", read="texts:read_text_file", is_table=False)
+TEXT = Format("text", read="texts:read_text_file", kind="text")
 DELIMITED = Format("delimited", (".csv", ".tsv", ".tab", ".psv"), parts="parts:delimited_parts")
 JSON = Format(
-    "JSON", (".json", ".geojson"), parts="parts:json_parts", read="texts:read_json_file", is_table=False
+    "JSON", (".json", ".geojson"), parts="parts:json_parts", read="texts:read_json_file", kind="text"
 )
 JSON_LINES = Format(
     "JSON Lines", (".jsonl", ".ndjson"), parts="parts:line_parts", read="texts:read_json_file"
 )
+HTML = Format(
+    "HTML",
+    (".html", ".htm", ".xhtml"),
+    parts="documents.html:html_parts",
+    read="documents.html:read_html",
+    kind="document",
+)
+HTML_SHEET = Format("HTML", parts=HTML.parts)
+"""A web page under a workbook's name, as many systems export one."""
 PARQUET = Format("Parquet", (".parquet", ".pq"), signature=rb"PAR1\x15", read=_COLUMNAR, is_typed=True)
 
 FORMATS = (
@@ -76,9 +88,29 @@ FORMATS = (
     ),
     Format("duckdb", signature=rb".{8}DUCK.{0,7}\0", read=_DATABASE),
     Format("sqlite", signature=rb"SQLite format 3\0", read=_DATABASE),
-    Format("PDF", signature=rb"%PDF-"),
-    Format("PNG", signature=rb"\x89PNG"),
-    Format("JPEG", signature=rb"\xff\xd8\xff"),
+    HTML,
+    Format(
+        "PDF",
+        (".pdf",),
+        signature=rb"(\xef\xbb\xbf)?\s*%PDF-",
+        parts="documents.pdf:pdf_parts",
+        read="documents.pdf:read_pdf",
+        kind="document",
+    ),
+    Format(
+        "Word",
+        (".docx",),
+        is_zip=lambda archive: "word/document.xml" in archive.namelist(),
+        parts="documents.word:word_parts",
+        read="documents.word:read_word",
+        kind="document",
+    ),
+    Format(
+        "Excel 2 to 4", signature=rb"\x09[\0\x02\x04][\x04\x06]\0", advice="Open it, and save it as xlsx."
+    ),
+    Format("TIFF", signature=rb"II\*\0|MM\0\*", advice=_OCR),
+    Format("PNG", signature=rb"\x89PNG", advice=_OCR),
+    Format("JPEG", signature=rb"\xff\xd8\xff", advice=_OCR),
     Format("tar", signature=rb".{257}ustar"),
 )
 

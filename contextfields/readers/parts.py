@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ import pyarrow as pa
 from contextfields.errors import InputError
 from contextfields.inference.grid import TEXT, Grid, repeated
 from contextfields.inference.layout import data_rows, tidied
-from contextfields.notes import Notes
+from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.readers import formats
 from contextfields.readers.content import Content
 from contextfields.readers.delimited import read_grids
+from contextfields.readers.detection import format_of
 from contextfields.readers.records import Records, read_json, read_json_lines
 
 
@@ -47,12 +49,23 @@ class Part:
 
 def read_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
     """Of a file that is known to be a table. Text with no format of its own is taken to be delimited."""
-    named = formats.by_suffix(content.suffix)
-    found = named if content.format is formats.TEXT and not named.signature else content.format
+    found = format_of(content, options)
+    if not (found.parts or found is formats.TEXT):
+        raise InputError(f"{content.path}: a {found.name} file, which cannot be read with tables of text.")
     parts: list[Part] = formats.reader(found.parts or "parts:delimited_parts")(
         content, options, notes, stream=stream
     )
     return parts
+
+
+def choose(path: Path, names: list[str], wanted: str | int | None, noun: str) -> list[str]:
+    if wanted is None:
+        return names
+    if wanted in names:
+        return [str(wanted)]
+    if str(wanted).isdecimal() and int(wanted) < len(names):
+        return [names[int(wanted)]]
+    raise InputError(f"{path}: there is no {noun} {wanted!r}. There are: {listed([*map(repr, names)], 20)}.")
 
 
 def delimited_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:

@@ -1,11 +1,6 @@
-"""One or more files of tables as a value: like tables are joined, and unlike ones kept apart."""
+"""The tables of one file as a value."""
 
-import re
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
-from pathlib import Path
-from typing import TypeVar
-from urllib.parse import unquote
 
 from contextfields.errors import InputError
 from contextfields.inference.columns import require_columns
@@ -13,15 +8,11 @@ from contextfields.inference.controls import check_controls
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
-from contextfields.readers.columnar import column_names, read_columnar
+from contextfields.readers.columnar import read_columnar
 from contextfields.readers.content import Content
 from contextfields.readers.eager import frame_from_parts
 from contextfields.readers.parts import Part, read_parts
 from contextfields.readers.sizes import is_lazy
-
-_LIKENESS = 0.6
-
-Item = TypeVar("Item")
 
 
 def read_columnar_file(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
@@ -32,49 +23,23 @@ def read_table_file(content: Content, options: Table, notes: Notes) -> Loaded:
     lazy = is_lazy(content.likely_size, options)
     parts = read_parts(content, options, notes, stream=lazy)
     if not parts:
-        raise InputError(f"{content.path}: every sheet is empty.")
+        raise InputError(f"{content.path}: {why_empty(content)}")
+    return together(by_sheet(parts, options, notes, lazy=lazy), options, notes)
+
+
+def why_empty(content: Content) -> str:
+    is_workbook = content.format.name == "workbook"
+    return (
+        "every sheet is empty." if is_workbook else "no table was found in it. A plain Path gives its text."
+    )
+
+
+def by_sheet(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: bool) -> dict[str, Loaded]:
     tables = {}
     for part in parts:
         about = notes.about(f"sheet {part.first.sheet!r}") if parts[1:] else notes
         tables[part.first.sheet or ""] = from_parts([part], options, about, lazy=lazy)
-    return _together(tables, options, notes)
-
-
-def read_table_folder(root: Path, files: Sequence[Path], options: Table, notes: Notes) -> Loaded:
-    contents = [Content.of(file) for file in files]
-    constants = {file: _partition(file.relative_to(root)) for file in files}
-    texts = [content for content in contents if not content.format.is_typed]
-    lazy = is_lazy(sum(content.likely_size for content in texts), options)
-    each_file = Notes()  # Kept for last, since there may be thousands.
-    parts = [
-        part.with_constants(constants[content.path])
-        for content in texts
-        for part in read_parts(
-            content, options, each_file.about(str(content.path.relative_to(root))), stream=lazy
-        )
-    ]
-    named = [(p, Path(p.first.file), _named_columns(p)) for p in parts]
-    typed = [(c, c.path, column_names(c)) for c in contents if c.format.is_typed]
-    text_groups, typed_groups = _alike(named, notes), _alike(typed, notes)
-    tables: dict[str, Loaded] = {}
-    several = len(text_groups) + len(typed_groups) > 1
-    for group in text_groups:
-        key = _key([Path(part.first.file) for part in group], group[0].first.sheet, tables)
-        tables[key] = from_parts(group, options, notes.about(f"table {key!r}" * several), lazy=lazy)
-    for members in typed_groups:
-        key = _key([content.path for content in members], None, tables)
-        own = {content.path: constants[content.path] for content in members}
-        tables[key] = read_columnar(members, own, options, notes.about(f"table {key!r}" * several))
-    if not tables:
-        raise InputError(f"{root}: every table in the folder is empty.")
-    if several:
-        notes.warn(
-            f"The files have different columns or formats, so they form {len(tables)} separate tables."
-        )
-    elif files[1:]:
-        notes.add(f"{len(files):,} files were joined into one table; source(rows) gives a row's file.")
-    notes.absorb(each_file)
-    return _together(tables, options, notes)
+    return tables
 
 
 def from_parts(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: bool) -> Loaded:
@@ -90,7 +55,7 @@ def checked(table: Loaded, options: Table, notes: Notes) -> Loaded:
     return table
 
 
-def _together(tables: Mapping[str, Loaded], options: Table, notes: Notes) -> Loaded:
+def together(tables: Mapping[str, Loaded], options: Table, notes: Notes) -> Loaded:
     if len(tables) == 1:
         return checked(next(iter(tables.values())), options, notes)
     if options.expect_rows is not None or options.expect_total is not None:
@@ -98,51 +63,14 @@ def _together(tables: Mapping[str, Loaded], options: Table, notes: Notes) -> Loa
             f"{options.path}: a control total needs one table, but there are {listed([*map(repr, tables)])}. "
             "Choose one with sheet=, or pass its file."
         )
-    values = {key: table.value for key, table in tables.items()}
-    require_columns(options, "dtypes", (name for value in values.values() for name in value.columns))  # type: ignore[attr-defined]
+    require_columns(options, "dtypes", (name for one in tables.values() for name in one.value.columns))  # type: ignore[attr-defined]
+    return keyed(tables)
+
+
+def keyed(tables: Mapping[str, Loaded]) -> Loaded:
     return Loaded(
-        values,
+        {key: table.value for key, table in tables.items()},
         reads=tuple(dict.fromkeys(path for table in tables.values() for path in table.reads)),
         origins={key: table.origins[None] for key, table in tables.items() if table.origins},
         parquet={key: table.parquet[None] for key, table in tables.items() if table.parquet},
     )
-
-
-def _partition(relative: Path) -> dict[str, str]:
-    pairs = (folder.partition("=") for folder in relative.parts[:-1])
-    return {name: unquote(value) for name, equals, value in pairs if name and equals}
-
-
-def _named_columns(part: Part) -> list[str]:
-    return [name for name in part.first.names if name not in part.first.unnamed] or list(part.first.names)
-
-
-def _alike(items: Sequence[tuple[Item, Path, list[str]]], notes: Notes) -> list[list[Item]]:
-    """Groups of items that share most of their column names."""
-    groups: list[tuple[set[str], Path, list[Item]]] = []
-    for item, path, columns in items:
-        names = {name.casefold() for name in columns}
-        for known, first, members in groups:
-            if len(names & known) >= _LIKENESS * len(names | known):
-                members.append(item)
-                if differing := [repr(name) for name in sorted(names ^ known)]:
-                    notes.about(path.name).warn(
-                        f"Its columns differ from {first.name}'s in {listed(differing)}, null where absent."
-                    )
-                break
-        else:
-            groups.append((names, path, [item]))
-    return [members for _, _, members in groups]
-
-
-def _key(files: Sequence[Path], sheet: str | None, taken: Mapping[str, object]) -> str:
-    """What the files' names have in common, such as "sales" for sales-01.csv and sales-02.csv."""
-    stems = [file.name.partition(".")[0] for file in files]
-    shared = "".join(
-        letters[0] for letters in takewhile(lambda ls: len(set(ls)) == 1, zip(*stems, strict=False))
-    )
-    base = stems[0] if len(set(stems)) == 1 else re.sub(r"[\W\d_]+$", "", shared) or stems[0]
-    if base in ("part", "data") and files[1:]:
-        base = next((folder.name for folder in files[0].parents if "=" not in folder.name), base)
-    options = (base, f"{base} {sheet}" if sheet else base, *(f"{base}_{n}" for n in range(2, len(taken) + 3)))
-    return next(key for key in options if key not in taken)

@@ -1,7 +1,6 @@
 """Text and JSON files, which are tables only if they look like one or the user says so."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import re
 
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes
@@ -12,15 +11,31 @@ from contextfields.readers.formats import JSON_LINES
 from contextfields.readers.records import Records, read_json
 from contextfields.readers.sizes import LAZY_BYTES
 
+_STATEMENTS = {
+    "OFX": r"\A\s*(OFXHEADER:|<OFX>)|<\?OFX ",
+    "CAMT XML": r"xmlns(:\w+)?=.urn:iso:std:iso:20022:tech:xsd:camt\.05[234]",
+    "MT940": r"(?ms)^:20:.*^:25:.*^:60[FM]:",
+    "QIF": r"\A\s*!Type:",
+}
+
 
 def read_text_file(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
     if as_table:
         return read_as_table(content, options, notes)
     if content.likely_size > LAZY_BYTES:
         notes.add("Too large to hold as one string, so it is a corpus of one file.")
+        from contextfields.corpus import Corpus
+
         real = content.path.resolve()
-        return corpus(real.parent, [Path(real.name)], reads=real)
-    return Loaded(read_text(content, options.encoding, notes))
+        return Loaded(Corpus(str(real.parent), [real.name]), reads=(str(real),))
+    text = read_text(content, options.encoding, notes)
+    for name, pattern in _STATEMENTS.items():
+        if re.search(pattern, text[:4000]):
+            notes.warn(
+                f"This is a bank statement in {name} format. It is plain text here, and its transactions "
+                "were not read as a table. If the bank can export CSV, use that."
+            )
+    return Loaded(text)
 
 
 def read_json_file(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
@@ -40,9 +55,3 @@ def read_as_table(content: Content, options: Table, notes: Notes) -> Loaded:
     from contextfields.readers.tables import read_table_file  # Plain text does without pandas.
 
     return read_table_file(content, options, notes)
-
-
-def corpus(root: Path, files: Sequence[Path], reads: Path | None = None) -> Loaded:
-    from contextfields.corpus import Corpus
-
-    return Loaded(Corpus(str(root), [str(file) for file in files]), reads=(str(reads or root),))

@@ -18,7 +18,7 @@ from contextfields.inference.layout import data_rows
 from contextfields.notes import Notes, at_lines, listed
 from contextfields.options import Table
 from contextfields.readers.content import Content, explained
-from contextfields.readers.parts import Part
+from contextfields.readers.parts import Part, choose
 
 # calamine holds a sheet as a full rectangle, so one far-off cell can ask for hundreds of gigabytes.
 MAX_CELLS = 100_000_000
@@ -74,16 +74,6 @@ def _read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tup
         raise InputError(
             f"{content.path}: not a readable workbook ({error}). It may be damaged or need a password."
         ) from error
-
-
-def choose(path: Path, names: list[str], wanted: str | int | None, noun: str) -> list[str]:
-    if wanted is None:
-        return names
-    if wanted in names:
-        return [str(wanted)]
-    if str(wanted).isdecimal() and int(wanted) < len(names):
-        return [names[int(wanted)]]
-    raise InputError(f"{path}: there is no {noun} {wanted!r}. There are: {listed([*map(repr, names)], 20)}.")
 
 
 def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen) -> Grid:

@@ -19,12 +19,15 @@ _MOST_TABLES = 12
 _MOST_COLUMNS = 40
 _MOST_TRIALS = 200
 _JOINS_A_PAIR = 2
+_MANY = 20
+_CATEGORY = re.compile("status|state|type|category|currency|flag|unit")
 
 
 @dataclass(frozen=True)
 class _Key:
     table: str
     column: ColumnProfile
+    rows: int
 
     def __str__(self) -> str:
         return f"{self.table}[{literal(self.column.name, 60)}]"
@@ -43,16 +46,40 @@ class _Key:
         return bool(other.word) and self.word in (other.word, owner[0].removesuffix("s") + other.word)
 
 
-def likely_joins(tables: Sequence[tuple[str, TableProfile]]) -> Iterator[tuple[str, str]]:
-    """Each as the table that it belongs with, and a sentence."""
-    keyed = [
-        [_Key(name, c) for c in profile.columns[:_MOST_COLUMNS] if _could_be_key(c)]
-        for name, profile in tables
-    ]
-    for ones, others in combinations(keyed[:_MOST_TABLES], 2):
-        pairs = sorted(filter(_worth_trying, product(ones, others)), key=lambda pair: not _named_alike(*pair))
-        found = filter(None, (_join(*pair) for pair in pairs[:_MOST_TRIALS]))
+def likely_joins(tables: Sequence[tuple[str, TableProfile]], *, strict: bool) -> Iterator[tuple[str, str]]:
+    """Each as the table that it belongs with, and a sentence.
+
+    Without `strict` there are also the doubtful ones, which stored calls to child agents hold.
+    """
+    for (name, one), (other_name, other) in combinations(tables[:_MOST_TABLES], 2):
+        if strict and {c.name for c in one.columns} == {c.name for c in other.columns}:
+            continue  # Two of a kind are stacked or compared.
+        pairs = filter(_worth_trying, product(_keys(name, one), _keys(other_name, other)))
+        tried = sorted(
+            filter(_look_like_keys, pairs) if strict else pairs, key=lambda p: not _named_alike(*p)
+        )
+        found = filter(None, (_join(*pair, least=2 if strict else 0) for pair in tried[:_MOST_TRIALS]))
         yield from islice(found, _JOINS_A_PAIR)
+
+
+def _keys(table: str, profile: TableProfile) -> list[_Key]:
+    return [
+        _Key(table, column, profile.rows)
+        for column in profile.columns[:_MOST_COLUMNS]
+        if _could_be_key(column)
+    ]
+
+
+def _look_like_keys(pair: tuple[_Key, _Key]) -> bool:
+    """A status is shared by many tables, and a quantity can be unique in a few rows."""
+    if any(names_an_identifier(str(key.column.name)) for key in pair):
+        return True
+    if not any(key.is_text for key in pair):
+        return any(key.column.is_unique and len(key.column.values) >= _MANY for key in pair)
+    if any(key.column.is_unique for key in pair):
+        return True
+    is_varied = all(len(key.column.values) >= min(_MANY, key.rows / 2) for key in pair)
+    return is_varied and not any(_CATEGORY.search(key.word) for key in pair)
 
 
 def _could_be_key(column: ColumnProfile) -> bool:
@@ -78,7 +105,7 @@ def _worth_trying(pair: tuple[_Key, _Key]) -> bool:
     return not is_own_id and any(names_an_identifier(str(k.column.name)) or k.column.is_unique for k in pair)
 
 
-def _join(one: _Key, other: _Key) -> tuple[str, str] | None:
+def _join(one: _Key, other: _Key, least: int) -> tuple[str, str] | None:
     if one.column.is_unique and not other.column.is_unique:
         one, other = other, one
     left, right = one.column.values, other.column.values
@@ -88,7 +115,7 @@ def _join(one: _Key, other: _Key) -> tuple[str, str] | None:
     probe = small[:SAMPLE_ROWS]
     probe = probe.combine_chunks() if isinstance(probe, pa.ChunkedArray) else probe
     matched = pc.sum(pc.is_in(large, probe)).as_py()
-    if matched * 2 < len(probe):
+    if matched * 2 < len(probe) or matched < least:
         return None
     facts = []
     if not (one.column.is_unique or other.column.is_unique):

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
+from contextfields.document import Document
 from contextfields.notes import listed
 from contextfields.plain import literal
 from contextfields.shape import counted
@@ -35,6 +36,17 @@ def text_lines(name: str, text: str, style: Style) -> list[Line]:
     return [*lines, Line(start, Rank.PREVIEW, noun="preview", elastic=True)]
 
 
+def document_lines(name: str, document: Document, style: Style) -> list[Line]:
+    head, *rest = text_lines(name, str(document), style)
+    if document._is_html:
+        tables = len(re.findall(r"(?i)<table\b", document))
+        use = f"It is HTML with {counted(tables, 'table tag')}. {name}.pages[0] is its text alone."
+    else:
+        use = f"It has {counted(len(document.pages), 'page')}, whose texts are {name}.pages."
+    use += f" {name}.tables is a list of typed DataFrames, not read yet."
+    return [head, Line(use, Rank.WARNING), *rest]
+
+
 def corpus_lines(name: str, corpus: Any, style: Style) -> list[Line]:
     paths = [PurePath(path) for path in corpus]
     kinds = Counter(path.suffix.lower() or "no suffix" for path in paths)
@@ -47,6 +59,11 @@ def corpus_lines(name: str, corpus: Any, style: Style) -> list[Line]:
             Rank.WARNING,
         ),
     ]
+    if kinds.keys() & {".pdf", ".docx"}:
+        use = (
+            f"search() also gives the page. {name}[path].pages and .tables are a document's texts and tables."
+        )
+        lines.append(Line(use, Rank.WARNING))
     for title, counts in (("Kinds", kinds), ("Folders", folders)):
         if counts:
             lines.append(

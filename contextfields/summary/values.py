@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from contextfields.document import Document
 from contextfields.errors import InputError
 from contextfields.kinds import is_a, is_relation, is_table
 from contextfields.notes import listed
@@ -16,7 +17,8 @@ from contextfields.shape import counted, shape
 from contextfields.summary.nested import nested_lines
 from contextfields.summary.outline import Line, Rank
 from contextfields.summary.style import Style
-from contextfields.summary.texts import corpus_lines, text_lines
+from contextfields.summary.texts import corpus_lines, document_lines, text_lines
+from contextfields.table_set import TableSet, so_far
 
 if TYPE_CHECKING:
     from contextfields.summary.profile import TableProfile
@@ -68,6 +70,12 @@ class Outliner:
 
     def _built_in(self, name: str, value: Any) -> list[Line]:
         cls = type(value)
+        if isinstance(value, Document):
+            return document_lines(name, value, self.style)
+        if isinstance(value, TableSet):
+            tables = so_far(value)
+            read = [key for key, table in tables.items() if table is not None]
+            return self._collection(name, tables, read[:_MOST_MEMBERS])
         if issubclass(cls, str):
             return text_lines(name, str.__str__(value), self.style)
         if is_table(value) or is_a(value, "pandas", "Series"):

@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import re
 import shutil
 import site
 import subprocess
@@ -16,6 +17,9 @@ from contextfields.errors import InputError
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system/cpu", "/sys/fs/cgroup")
 _SETTINGS = ("alternatives", "fonts", "ld.so.cache", "localtime", "mime.types", "timezone")
 _NETWORK_SETTINGS = ("hosts", "nsswitch.conf", "resolv.conf", "ssl/certs", "pki/tls/certs", "pki/ca-trust")
+_PRIVATE = re.compile(r"\.(?!_|DS_Store$|.*\.crc$)")
+_MOST_HIDDEN = 300
+"""Each is a mount, and bubblewrap's time grows with their square."""
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 
 
@@ -67,15 +71,27 @@ def command(
     opened = [*(path for path in usual if not any(map(path.is_relative_to, asked))), *asked]
     mounts = dict.fromkeys([*opened, *python_environment()], "--ro-bind-try")
     mounts |= dict.fromkeys(map(Path, sandbox.write), "--bind")
-    masked = [path for path in hide if any(path.is_relative_to(mount) for mount in mounts)]
-    mounts |= dict.fromkeys(masked, "--tmpfs")
-    mounts |= dict.fromkeys(read, "--ro-bind-try") | dict.fromkeys(write, "--bind")
+    own = dict.fromkeys(read, "--ro-bind-try") | dict.fromkeys(write, "--bind")
+    masked = [path for path in hide if path.exists() and any(map(path.is_relative_to, mounts | own))]
+    mounts |= {path: "--tmpfs" if path.is_dir() else "blank" for path in masked} | own
     for path in sorted(mounts, key=lambda path: len(path.parts)):  # A folder goes before what it holds.
         how = mounts[path]
-        line += [how, str(path)] if how == "--tmpfs" else [how, str(path), str(path)]
+        source = {"--tmpfs": [how], "blank": ["--ro-bind", os.devnull]}.get(how, [how, str(path)])
+        line += [*source, str(path)]
     for path in [*(path for path in masked if mounts[path] == "--tmpfs"), Path("/")]:
         line += ["--remount-ro", str(path)]
     return [*line, "--"]
+
+
+def hidden_in(folders: Iterable[Path], sandbox: Sandbox) -> list[Path]:
+    """Such as .env and .git in an input's folder, unless the user has opened them or Python is there."""
+    opened = [*map(Path, (*sandbox.read, *sandbox.write)), *python_environment()]
+    found = []
+    for place, inner, names in (entry for folder in folders for entry in os.walk(folder)):
+        found += [Path(place, name) for name in (*inner, *names) if _PRIVATE.match(name)]
+        inner[:] = [name for name in inner if not name.startswith(".") and name != "node_modules"]
+    closed = (path for path in found if not (path.is_symlink() or any(map(path.is_relative_to, opened))))
+    return sorted(closed, key=lambda path: len(path.parts))[:_MOST_HIDDEN]
 
 
 def python_environment() -> Iterator[Path]:

@@ -17,6 +17,7 @@ def assemble(run: RunHandle) -> list[Ability]:
         "core.answering:Answering": True,
         "core.stalls:Stalls": True,
         "core.inspection:Inspection": True,
+        "core.files:Files": True,
         "core.input_watch:InputWatch": True,
         "core.cluster:Cluster": settings.cluster,
         "core.cluster:RemoteFiles": settings.kernel,

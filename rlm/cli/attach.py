@@ -8,8 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from contextfields.extras import require_extra
 from rlm.cli import Command
-from rlm.support.extras import require_extra
 
 
 def register(command: Command) -> None:

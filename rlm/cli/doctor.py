@@ -9,9 +9,9 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from contextfields.extras import require_extra
 from rlm.cli import Command, model_flags
 from rlm.errors import RLMError
-from rlm.support.extras import require_extra
 
 if TYPE_CHECKING:
     from rlm.models.protocol import ModelInfo

@@ -15,6 +15,8 @@ from rlm.views.result import Result, read_result
 from rlm.views.steps import shown
 from rlm.views.usage import usage_of
 
+_NOTES = 20
+
 
 class Progress:
     def __init__(self, *, quiet: bool = False) -> None:
@@ -72,8 +74,10 @@ class Progress:
             case e.InputsAdded():
                 for stored in event.inputs:
                     say(f"{stored.name}: {stored.shape}", "bold")
-                    for note in stored.notes:
-                        say(f"  {note}", "yellow" if note in stored.warnings else "dim")
+                    self._notes(stored)
+            case e.FilesLoaded():
+                say(f"Read {event.name}", "dim")
+                self._notes(event)
             case e.Warned(lasting=True):
                 say(event.text, "yellow")
             case e.BudgetChecked():
@@ -120,6 +124,15 @@ class Progress:
             case e.Progress():
                 text = f"{event.label}: {event.done:,} of {event.total:,}, {event.failed:,} failed"
                 self._status.update(Text(text)) if self._screen.is_terminal else self._screen.quote(text)
+
+    def _notes(self, loaded: e.StoredInput | e.FilesLoaded) -> None:
+        notes = [note for note in loaded.notes if note not in loaded.warnings]
+        for warning in loaded.warnings:
+            self._screen.say(warning, "yellow", 2)
+        for note in notes[:_NOTES]:
+            self._screen.say(note, "dim", 2)
+        if notes[_NOTES:]:
+            self._screen.say(f"and {len(notes) - _NOTES:,} more notes, which `rlm show` prints", "dim", 2)
 
 
 def _code_behind(result: Result) -> list[str]:

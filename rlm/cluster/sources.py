@@ -15,6 +15,7 @@ from contextfields.kinds import is_a
 from contextfields.loaded import Loaded
 from contextfields.loading import load
 from contextfields.options import Table
+from contextfields.table_set import so_far
 from rlm.errors import InputError
 
 
@@ -31,6 +32,7 @@ def load_input(name: str, given: object, *, for_dask: bool = False) -> Loaded:
 
 def dask_frames(value: Any) -> list[Any]:
     """The value itself, or the members of a dict, list or tuple."""
+    value = so_far(value)
     members = value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value]
     return [member for member in members if is_a(member, "dask.dataframe", "DataFrame", "Series")]
 

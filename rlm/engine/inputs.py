@@ -7,7 +7,7 @@ from pathlib import Path
 
 from contextfields import copies, portable
 from contextfields.fingerprint import fingerprint
-from contextfields.loading import Loaded
+from contextfields.loading import READING, Loaded
 from contextfields.options import Table
 from contextfields.shape import is_tabular, length, shape
 from contextfields.summaries import summarize
@@ -77,8 +77,10 @@ class InputLoader:
             length=length(loaded.value),
             path=str(path) if path else None,
             table=as_json(dataclasses.replace(given, path=path or "")) if isinstance(given, Table) else None,
-            files=tuple(e.InputFile(**dataclasses.asdict(file)) for file in loaded.files),
+            files=tuple(e.InputFile(**vars(file)) for file in loaded.files),
+            others=tuple(e.InputFile(**vars(file)) for file in loaded.others),
             reads=loaded.reads,
+            reading=READING,
             notes=loaded.notes,
             warnings=loaded.warnings,
             schema_hash=hashes.schema,

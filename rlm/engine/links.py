@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from contextfields.extras import require_extra
 from rlm.errors import InputError
 from rlm.options.settings import Settings
 from rlm.store.folder import SessionFolder, home
-from rlm.support.extras import require_extra
 from rlm_kernels.link import Link
 from rlm_kernels.local.kernelspec import environment_of, in_environment
 from rlm_kernels.local.launch import Launch

@@ -32,6 +32,7 @@ from rlm.store import retention
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Journal
 from rlm.views import positions
+from rlm.views.input_files import readable
 from rlm.views.result import Result, read_result
 from rlm.views.steps import Step, shown
 from rlm_kernels import codec
@@ -82,7 +83,7 @@ class OpenSession:
         A `copy` waits for its parent's variables, and can write nowhere that the parent could.
         """
         paths = filter(None, map(path_of, check_names(inputs, settings).values()))
-        read = [path for path in paths if path.is_file()]
+        read = [path for path in paths if path.is_file() or path.is_dir()]
         if parent and parent.settings.rehearse:
             settings = parent.settings.rehearse.applied(settings)
         if settings.model is None:
@@ -91,7 +92,7 @@ class OpenSession:
         if parent:
             sandbox, warning = links.child_sandbox(settings, sandbox, parent, read_only=copy)
             inherited = positions.stored_inputs(parent.journal).values()
-            read += (Path(path) for one in inherited for path in one.reads)
+            read += (path for one in inherited for path in readable(one))
             folder = SessionFolder.create(parent.journal.folder / "children")
         else:
             folder = SessionFolder.create() if settings.persist else SessionFolder.temporary()
@@ -157,7 +158,7 @@ class OpenSession:
         await adding.add_inputs(self, inputs)
 
     async def adapt_kernel(self, settings: Settings, inputs: Iterable[e.StoredInput] = ()) -> None:
-        read = (Path(path) for one in inputs for path in one.reads)
+        read = (path for one in inputs for path in readable(one))
         if links.widen(self.kernel.link, read, settings.limits.memory_mb):
             await self.kernel.restart("it needed access to a new input, or another memory limit")
 

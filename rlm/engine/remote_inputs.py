@@ -94,7 +94,7 @@ class RemoteInputLoader(InputLoader):
         link: RemoteLink = self._session.kernel.link  # type: ignore[assignment]
         root = Path(given.path if isinstance(given, Table) else given).expanduser().absolute()
         shelf, far = f"files/{digest(ascii(loaded.files).encode())}", ""
-        files = [Path(file.path) for file in loaded.files]
+        files = [Path(file.path) for file in (*loaded.files, *loaded.others)]
         logs = (Path(f"{root}{ending}") for ending in ("-wal", ".wal"))  # A database's latest commits.
         await self._session.kernel.ready()
         for file in (*files, *filter(Path.is_file, logs)):

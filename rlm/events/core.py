@@ -37,8 +37,12 @@ class StoredInput(Record):
     table: dict[str, Any] | None = None
     """The options of its `Table`, if it was given as one."""
     files: tuple[InputFile, ...] = ()
+    others: tuple[InputFile, ...] = ()
+    """A folder's files that are not in the value."""
     reads: tuple[str, ...] = ()
     """What a lazy value reads at query time."""
+    reading: int = 1
+    """The version of the loader's rules."""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     schema_hash: str = ""
@@ -51,6 +55,17 @@ class InputsAdded(Event):
     inputs: tuple[StoredInput, ...]
     summary: str
     """All that the model is shown of them."""
+
+
+class FilesLoaded(Event):
+    """The kernel read files: by `load`, or as a folder's table or a document's on first use."""
+
+    step: int | None
+    name: str
+    files: tuple[InputFile, ...] = ()
+    """As the kernel reports them. The host never opens these paths."""
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 class RunStarted(Event):

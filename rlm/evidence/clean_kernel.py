@@ -64,7 +64,7 @@ async def clean_kernel(
 ) -> AsyncIterator[tuple[Kernel, Blobs]]:
     """The kernel, and the place from which it maps inputs."""
     read = {Path(path) for one in inputs for path in one.reads}
-    read |= {Path(one.files[0].path) for one in inputs if len(one.files) == 1}
+    read |= {Path(one.root) for one in inputs if one.root}
     scratch = Path(tempfile.mkdtemp(prefix="rlm-verify-")).resolve()
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)

@@ -12,7 +12,7 @@ from rlm.evidence.recording import outcomes
 from rlm.evidence.replay import FORMAT
 from rlm.views.cells import Binding, Cell, RunCells
 
-_INPUT_FIELDS = {"name", "table", "files", "schema_hash", "content_hash"}
+_INPUT_FIELDS = {"name", "table", "files", "others", "reading", "schema_hash", "content_hash"}
 
 
 @dataclass(frozen=True)

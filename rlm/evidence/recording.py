@@ -37,11 +37,18 @@ class Recording:
         self._unused: defaultdict[tuple[str, str], list[Outcome]] = defaultdict(list)
         self._used: dict[tuple[str, str], Outcome] = {}
         self._acknowledgements: dict[tuple[str, int | None], Outcome] = {}
+        self._loads: dict[str, list[dict[str, str]]] = defaultdict(list)
         for outcome in recorded:
+            if outcome["name"] == "_loaded" and "result" in outcome:
+                self._loads[outcome["result"]["name"]].append(outcome["result"])
             self._unused[outcome["name"], outcome["key"]].append(outcome)
             if outcome.get("receipt"):
                 self._acknowledgements[outcome["name"], outcome["step"]] = outcome
                 self._acknowledgements[outcome["name"], None] = outcome
+        self.changed_files: list[str] = []
+        """What a step loaded that has other bytes and other values than in the run."""
+        self.reread_files: list[str] = []
+        """What has the same bytes, and was read otherwise."""
         self._step: int | None = None
         self._stops = False
         self.answers: list[Any] = []
@@ -58,6 +65,9 @@ class Recording:
 
     def serve(self, call: HostCall) -> Any:
         """The encoded result. Raises as the host did."""
+        if call.name == "_loaded":
+            self._compare_load(call.args[0])
+            return None
         if (outcome := self._find(call)) is not None:
             if "error" in outcome:
                 raise HostCallError(outcome["error"])
@@ -70,6 +80,18 @@ class Recording:
             self.strays.append(call.name)
             raise HostCallError(f"{call.name}() was not called with these arguments in the recorded run.")
         return None
+
+    def _compare_load(self, now: dict[str, str]) -> None:
+        """A step may load one name several times, with other options."""
+        then = self._loads[now["name"]]
+        if then and all(one.get("values") != now.get("values") for one in then):
+            is_same_file = any(one.get("bytes") == now.get("bytes") for one in then)
+            (self.reread_files if is_same_file else self.changed_files).append(now["name"])
+
+    def findings(self) -> list[str]:
+        changed = (f"{name}, which a step loaded, has changed." for name in self.changed_files)
+        reread = (f"{name} has the same bytes, and is now read otherwise." for name in self.reread_files)
+        return list(dict.fromkeys([*changed, *reread]))
 
     def _find(self, call: HostCall) -> Outcome | None:
         identity = (call.name, key_of(call))

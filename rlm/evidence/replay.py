@@ -118,6 +118,7 @@ class Replay:
     def confirm(self) -> Any:
         """The answer, if it and the inputs are those of the recorded run. Otherwise it raises."""
         problems = list(filter(None, self._changes.values()))
+        problems += self._recording.findings() if self._recording.changed_files else []
         if self._answer is _NO_ANSWER:
             raise NotReproduced(" ".join([*problems, "No step has called final()."]))
         same, said = compare(self._record["answer"], self._answer)

@@ -5,11 +5,14 @@ from pathlib import Path
 
 from contextfields import portable
 from contextfields.fingerprint import fingerprint
-from contextfields.loaded import Loaded
-from contextfields.options import Table
+from contextfields.loaded import Loaded, SourceFile
+from contextfields.loading import READING
+from contextfields.options import Table, given_options
+from contextfields.readers.content import inner_suffix
+from contextfields.readers.formats import by_suffix
 from rlm.cluster.sources import load_input
 from rlm.errors import InputError
-from rlm.events import StoredInput
+from rlm.events import InputFile, StoredInput
 from rlm.store.folder import SessionFolder
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
@@ -34,7 +37,32 @@ def reload(stored: StoredInput, given: object, *, for_dask: bool = False) -> Rel
     """A bare path is read with the options that the run had."""
     if isinstance(given, Path) and stored.table:
         given = Table(**{**stored.table, "path": given})
-    return _judged(stored, load_input(stored.name, given, for_dask=for_dask))
+    loaded = load_input(stored.name, given, for_dask=for_dask)
+    reloaded = _judged(stored, loaded)
+    if reloaded.change and stored.reading < READING and _is_as_then(stored, given, loaded):
+        note = f"The input {stored.name!r} has the same bytes, and this release has corrected how it is read."
+        return Reloaded(loaded, note=note)
+    return reloaded
+
+
+def _is_as_then(stored: StoredInput, given: object, loaded: Loaded) -> bool:
+    """The same options and files. The first release kept no record of a folder's files but its tables."""
+    then = given_options(Table(**stored.table)) if stored.table else None
+    if then != (given_options(given) if isinstance(given, Table) else None) or not stored.files:
+        return False
+    was = {_identity(file) for file in stored.files}
+    added = [file for file in loaded.files if _identity(file) not in was]
+    now = {_identity(file) for file in (*loaded.files, *loaded.others)}
+    kinds = {Path(file.path).suffix for file in stored.files}
+    return was <= now and all(_was_left_out(Path(file.path), kinds) for file in added)
+
+
+def _was_left_out(file: Path, kinds: set[str]) -> bool:
+    return file.suffix not in kinds and by_suffix(inner_suffix(file)).kind != "table"
+
+
+def _identity(file: InputFile | SourceFile) -> tuple[object, int]:
+    return file.sha256 or file.mtime_ns, file.size
 
 
 def stored_copy(session_id: str, stored: StoredInput) -> Reloaded:
@@ -75,8 +103,8 @@ def _judged(stored: StoredInput, loaded: Loaded) -> Reloaded:
 def _file_changes(stored: StoredInput, loaded: Loaded) -> str:
     if not (stored.files and loaded.files):
         return ""
-    was = {(file.sha256 or file.mtime_ns, file.size): file.path for file in stored.files}
-    now = {(file.sha256 or file.mtime_ns, file.size): file.path for file in loaded.files}
+    was = {_identity(file): file.path for file in (*stored.files, *stored.others)}
+    now = {_identity(file): file.path for file in (*loaded.files, *loaded.others * (stored.reading > 1))}
     if new := [path for identity, path in now.items() if identity not in was]:
         return f"the run read other bytes than those of {_some(new)}"
     gone = [path for identity, path in was.items() if identity not in now]

@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from rlm.events import FilesLoaded, StoredInput
 from rlm.support.plain import printable
 from rlm.support.screen import Screen, colour_of
 from rlm.support.text import clip
@@ -59,18 +60,26 @@ class View:
         self._say(report.totals, "dim")
 
     def _inputs(self) -> None:
-        if inputs := self._report.work.inputs:
+        if (inputs := self._report.work.inputs) or self._report.work.loads:
             self._heading("Inputs")
         for stored in inputs:
             self._say(f"{stored.name}: {stored.shape}{'' if stored.path else ', passed in memory'}", indent=2)
-            files = stored.files if self._everything else stored.files[:_FILES]
-            for file in files:
-                digest = file.sha256 and f"sha256 {file.sha256 if self._everything else file.sha256[:12]}"
-                self._say(f"{file.path}  {digest or 'not hashed'}", "dim", 4)
-            if more := len(stored.files) - len(files):
-                self._say(f"and {more:,} more files", "dim", 4)
-            for note in stored.notes:
-                self._say(note, "yellow" if note in stored.warnings else "dim", 4)
+            self._account(stored)
+        for loaded in self._report.work.loads:
+            self._say(
+                f"{loaded.name}: read {f'in step {loaded.step}' if loaded.step else 'by a person'}", indent=2
+            )
+            self._account(loaded)
+
+    def _account(self, stored: StoredInput | FilesLoaded) -> None:
+        files = stored.files if self._everything else stored.files[:_FILES]
+        for file in files:
+            digest = file.sha256 and f"sha256 {file.sha256 if self._everything else file.sha256[:12]}"
+            self._say(f"{file.path}  {digest or 'not hashed'}", "dim", 4)
+        if more := len(stored.files) - len(files):
+            self._say(f"and {more:,} more files", "dim", 4)
+        for note in stored.notes:
+            self._say(note, "yellow" if note in stored.warnings else "dim", 4)
 
     def _steps(self) -> None:
         for prominent, group in itertools.groupby(self._report.cells, self._report.is_prominent):

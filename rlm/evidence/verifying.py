@@ -135,7 +135,14 @@ class _Rerun:
         elif not same:
             said = f"The answer differs: {said}."
         hint = "" if self._answers else containment.withheld
-        findings = (*self._findings, said, hint, containment.warning, *answer.warnings)
+        findings = (
+            *self._recording.findings(),
+            *self._findings,
+            said,
+            hint,
+            containment.warning,
+            *answer.warnings,
+        )
         changed = (
             stored.name for stored, now in zip(self._work.inputs, self._inputs, strict=True) if now.change
         )
@@ -143,7 +150,7 @@ class _Rerun:
             session_id=self._work.events.session_id,
             same_answer=same and not self._strayed,
             answer=codec.decode(self._answers[0]) if self._answers else None,
-            changed_inputs=tuple(dict.fromkeys(changed)),
+            changed_inputs=tuple(dict.fromkeys([*changed, *self._recording.changed_files])),
             first_difference=self._first or (None if same else answer.step),
             steps=self._ran,
             findings=tuple(filter(None, findings)),

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from contextfields import ContextField, load, portable
+from contextfields.document import Document
 from contextfields.loaded import Loaded
 from contextfields.shape import shape
 from contextfields.summaries import input_section
+from contextfields.table_set import TableSet
 from rlm.schema.contracts import Mismatch, contract_for
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
@@ -19,7 +21,10 @@ def rlm_query(task: str, inputs: Mapping[str, Any] | None = None, output: Any = 
         raise TypeError('rlm_query takes inputs by name, such as inputs={"rows": frame}.')
     guest, contract = service.current(), contract_for(output)
     terms = host.call("_child_terms")
-    loaded: dict[str, Loaded] = {name: load(value) for name, value in (inputs or {}).items()}
+    given = {
+        name: value if terms.get("rows") else _as_released(value) for name, value in (inputs or {}).items()
+    }
+    loaded: dict[str, Loaded] = {name: load(value) for name, value in given.items()}
     fields = {} if terms["samples"] else dict.fromkeys(loaded, ContextField(samples=False))
     # The summary is part of the call's key. A replay gets the recorded terms, and so the recorded summary.
     summary = input_section(loaded, fields, True, terms["budget"], rows=terms.get("rows", False))
@@ -39,3 +44,10 @@ def rlm_query(task: str, inputs: Mapping[str, Any] | None = None, output: Any = 
         return contract.check(reply["value"]).value
     except Mismatch as error:
         raise HostCallError(f"The child agent's answer does not fit the type: {error}") from None
+
+
+def _as_released(value: Any) -> Any:
+    """A recorded call is known by its inputs' bytes, and the first release had neither type."""
+    return (
+        str(value) if isinstance(value, Document) else dict(value) if isinstance(value, TableSet) else value
+    )

@@ -11,11 +11,11 @@ import tempfile
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
+from contextfields.extras import require_extra
 from rlm.errors import InputError, RLMError
 from rlm.mcp.tools import tools_of
 from rlm.options.mcp_servers import MCP
 from rlm.options.settings import Settings
-from rlm.support.extras import require_extra
 from rlm.support.threads import in_thread
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 import os
 
+from contextfields.extras import install_hint
 from rlm.errors import InputError
 from rlm.models import local
 from rlm.models.direct import DirectRoute
@@ -9,7 +10,6 @@ from rlm.models.litellm_route import LitellmRoute
 from rlm.models.protocol import ChatModel
 from rlm.models.served import ServedModel
 from rlm.models.spec import EXAMPLE, Model, is_local
-from rlm.support.extras import install_hint
 
 _NO_MODEL = f"""No model is named. Either:
   - name one with --model, model= or RLM_MODEL, such as RLM_MODEL={EXAMPLE}, \

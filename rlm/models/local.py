@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from contextfields.extras import require_extra
 from rlm.errors import InputError
 from rlm.models.protocol import Completion, Message, ModelError, ModelInfo
 from rlm.models.spec import Model, output_tokens
 from rlm.models.tokens import estimate_tokens
 from rlm.models.watching import from_any_thread, watcher
 from rlm.models.wire import without_images
-from rlm.support.extras import require_extra
 from rlm.support.threads import in_thread
 
 if TYPE_CHECKING:

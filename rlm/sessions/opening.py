@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-from pathlib import Path
 from typing import Any
 
 from rlm import events as e
@@ -19,7 +18,7 @@ from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
 from rlm.support.threads import in_thread
 from rlm.views import positions
-from rlm.views.input_files import changed_files
+from rlm.views.input_files import changed_files, readable
 from rlm.views.result import Result, read_result
 
 
@@ -45,7 +44,7 @@ async def reopen(
         settings = settings_of(journal, settings, for_run=for_run).updated(**options, persist=True)
         exposure = links.keep_place(started.settings, settings, sandbox)
         warnings = [*filter(None, [exposure]), *await in_thread(_check_files, journal)]
-        read = [Path(path) for one in positions.stored_inputs(journal).values() for path in _readable(one)]
+        read = [path for one in positions.stored_inputs(journal).values() for path in readable(one)]
         session = OpenSession(folder, journal, settings, sandbox, read=read)
         for warning in warnings:
             journal.append(e.Warned(text=warning, lasting=True))
@@ -88,11 +87,6 @@ def require_code(journal: Events, settings: Settings) -> None:
             f"Session {journal.session_id} was started with {' and '.join(missing)}, which cannot be stored. "
             "Go on with the same Agent, or pass --agent module:attribute."
         )
-
-
-def _readable(stored: e.StoredInput) -> list[str]:
-    own_file = [file.path for file in stored.files if file.path == stored.path]
-    return [*own_file, *stored.reads]
 
 
 def _check_files(journal: Events) -> list[str]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from contextfields.extras import require_extra
 from rlm.errors import InputError
 from rlm.events import Event
-from rlm.support.extras import require_extra
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+from contextfields.extras import require_extra
 from contextfields.fingerprint import fingerprint
 from contextfields.loaded import Loaded
 from contextfields.loading import load
 from rlm.errors import InputError
 from rlm.models.connect import default_name
 from rlm.options.settings import Settings
-from rlm.support.extras import require_extra
 from rlm.support.threads import LoopThread
 from rlm.tuning.evaluation import require_count
 from rlm.tuning.log import TuningLog

@@ -114,6 +114,11 @@ class RunCells:
         return [stored for entry in self.entries if isinstance(entry, Binding) for stored in entry.inputs]
 
     @property
+    def loads(self) -> list[e.FilesLoaded]:
+        """What steps read beyond the inputs' values."""
+        return [one for one in self.events.of(e.FilesLoaded) if one.run <= self.run]
+
+    @property
     def calls(self) -> list[e.HostCalled]:
         again = {cell.step.number for cell in self.cells if cell.rerun}
         return [one for one in self._past if isinstance(one, e.HostCalled) and (one.step or 0) in again]

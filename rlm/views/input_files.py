@@ -1,4 +1,4 @@
-"""Whether the files of an input are still as the journal has them."""
+"""The files of an input: where they are, and whether they are still as the journal has them."""
 
 import hashlib
 from collections.abc import Iterator
@@ -22,3 +22,8 @@ def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator
             same = False
         if not same:
             yield file.path
+
+
+def readable(stored: e.StoredInput) -> list[Path]:
+    """What a sandbox must show for `files` and for queries."""
+    return [Path(path) for path in (stored.path, *stored.reads) if path]

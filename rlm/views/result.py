@@ -97,8 +97,12 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
     answers = events.of(e.Answered, run)
     answer = next((one for one in answers if one.seq == finished.answer), answers[-1] if answers else None)
     inputs = stored_inputs(events)
+    loads: list[e.StoredInput | e.FilesLoaded] = [
+        *inputs.values(),
+        *(one for one in events.of(e.FilesLoaded) if one.run <= run),
+    ]
     warnings = [
-        *(f"{name}: {warning}" for name, stored in inputs.items() for warning in stored.warnings),
+        *(f"{one.name}: {warning}" for one in loads for warning in one.warnings),
         *(one.text for one in events.of(e.Warned) if one.run == run or (one.lasting and one.run < run)),
         *(answer.warnings if answer else ()),
     ]
@@ -119,7 +123,7 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         steps=steps_of(events, run),
         usage=usage_of(events.of(e.Spending, run)),
         warnings=list(dict.fromkeys(warnings)),
-        load_notes={name: stored.notes for name, stored in inputs.items() if stored.notes},
+        load_notes={one.name: one.notes for one in loads if one.notes},
         artifacts=artifacts_of(events, run),
         pending=pending,
         actions=actions_of(events, run),

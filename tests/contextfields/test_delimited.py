@@ -234,10 +234,19 @@ def test_other_scripts_are_recognised(read, text, encoding):
     assert read(f"what,amount\n{text},5\n{text},6\n".encode(encoding)).value["what"][0] == text
 
 
-def test_a_stray_byte_does_not_garble_the_rest(read):
-    loaded = read("name,n\nMüller,1\nKöln,2\n".encode() + b"Caf\xe9,3\n")
-    assert loaded.value["name"].tolist() == ["Müller", "Köln", "Café"]
-    assert loaded.warnings
+@pytest.mark.parametrize("text", ['Acme,"£1,205.00"', "Peña Ibáñez,5", "Caffè Città,5"])
+def test_western_text_with_few_accents_stays_western(read, text):
+    content = "name,amount\n" + f"{text}\n" * 30
+    loaded = read(content.encode("cp1252"))
+    pd.testing.assert_frame_equal(loaded.value, read(content).value)
+    assert "read as cp1252" in loaded.notes[0]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_in_two_encodings_is_never_garbled_in_silence(read, small_blocks, order):
+    parts = [b"Caf\xe9,1\n", b"Plain,1\n" * 1000, "Müllerhof Bäckerei,1\n".encode() * 100]
+    loaded = read(b"name,n\n" + b"".join(parts[::order]))
+    assert loaded.value["n"].sum() == 1101 and "encoding=" in loaded.warnings[0]
 
 
 def test_backslash_quotes_and_inch_marks(read):

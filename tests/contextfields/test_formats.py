@@ -199,47 +199,14 @@ def test_a_database_is_queried_read_only(tmp_path, connect):
     assert path.read_bytes() == before
 
 
-def test_like_files_are_one_table_and_an_overlap_is_flagged(write, tmp_path):
-    write("id,day,amount\n1,03/01/2024,5.00\n2,31/01/2024,6.00\n", "in/jan.csv")
-    write("Title\n\nAmount;ID;Day\n6,00;2;31/01/2024\n7,00;3;02/03/2024\n13,00;;\n", "in/feb.csv")
-    write("About these files", "in/README.md")
-    loaded = load(tmp_path / "in")
-    assert loaded.value["Amount"].tolist() == [6, 7, 5, 6]
-    assert loaded.value["Day"][1] == datetime(2024, 3, 2)
-    assert any("overlap" in warning and "feb.csv and jan.csv" in warning for warning in loaded.warnings)
-    assert source(loaded.value.iloc[[1, 2]])["line"].tolist() == [5, 2]
-
-
-def test_unlike_files_stay_apart(write, tmp_path):
-    for name in ("sales-01", "sales-02"):
-        write(f"id,amount\n{name},5\n", f"in/{name}.csv")
-    write("vendor,tier\nA,1\n", "in/vendors.csv")
-    assert {name: len(table) for name, table in load(tmp_path / "in").value.items()} == {
-        "sales": 2,
-        "vendors": 1,
-    }
-
-
-@pytest.mark.parametrize("lazy", [False, True])
-@pytest.mark.parametrize("kind", ["csv", "parquet"])
-def test_partition_folders_become_columns(tmp_path, kind, lazy):
-    for year in (2023, 2024):
-        (folder := tmp_path / "in [1]" / f"year={year}").mkdir(parents=True)
-        getattr(pd.DataFrame({"n": [1, 2]}), f"to_{kind}")(folder / f"part.{kind}", index=False)
-    table = load(Table(tmp_path / "in [1]", lazy=lazy)).value
-    assert sql("SELECT sum(n * year) FROM t", {"t": table}).iloc[0, 0] == 3 * (2023 + 2024)
-
-
-def test_documents_are_a_searchable_corpus(write, tmp_path):
-    write("intro\r\nThe Limit is £5\r\n".encode("cp1252"), "in/docs/policy.md")
-    write("limit = 7", "in/main.py")
-    write(b"\0\1\2\3" * 50, "in/logo.bin")
-    write("limit", "in/.env")
-    (tmp_path / "in/outside.txt").symlink_to(write("limit", "private.txt"))
-    loaded = load(tmp_path / "in")
-    found = loaded.value.search("limit").to_numpy().tolist()
-    assert found == [["docs/policy.md", 2, "The Limit is £5"], ["main.py", 1, "limit = 7"]]
-    assert loaded.value.glob("*.py") == ["main.py"]
-    assert "logo.bin" in loaded.warnings[0]
-    with pytest.raises(KeyError):
-        loaded.value["../private.txt"]
+@pytest.mark.parametrize("with_metadata", [True, False])
+def test_large_integers_beside_nulls_keep_their_digits(tmp_path, with_metadata):
+    big = 2**53 + 1
+    frame = pd.DataFrame(
+        {"n": [big, None], "list": [[big, None], []], "record": [{"a": big}, {"a": None}]}, dtype=object
+    )
+    table = pa.Table.from_pandas(frame)
+    pq.write_table(table if with_metadata else table.replace_schema_metadata(), tmp_path / "a.parquet")
+    value = load(tmp_path / "a.parquet").value
+    assert value["n"].dtype == "Int64"
+    assert [int(one) for one in (value["n"][0], value["list"][0][0], value["record"][0]["a"])] == [big] * 3

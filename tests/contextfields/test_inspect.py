@@ -1,17 +1,14 @@
-import argparse
 import json
 from pathlib import Path
 
 import pytest
 
 from contextfields import InputError, Table, load, summarize
-from rlm.cli import inspect
+from rlm.cli import build_parser, inspect
 
 
 def parse(*words):
-    parser = argparse.ArgumentParser()
-    inspect.register(parser.add_subparsers())
-    return parser.parse_args(["inspect", *map(str, words)])
+    return build_parser().parse_args(["inspect", *map(str, words)])
 
 
 def inputs(*words):

@@ -11,6 +11,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from contextfields import portable
+from contextfields.document import Document
+from contextfields.loaded import Loaded
+from contextfields.table_set import TableSet
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest import host, stopping
@@ -50,7 +53,7 @@ class Inputs:
     def __reduce__(self) -> tuple[Any, ...]:
         return pickles.rebuild, ("given", "inputs")
 
-    def _load(self, name: str, *, verify: bool = False) -> Any:
+    def _load(self, name: str, *, verify: bool = False) -> Loaded:
         return portable.unpack(name, pickles.unpack(self._parcels[name], self._blobs, verify=verify))
 
 
@@ -151,11 +154,15 @@ class Namespace:
                 yield candidate
 
     def is_original(self, name: str) -> bool:
-        """For a table input whose pickle changed: pandas may only have rearranged its blocks."""
+        """For an input whose pickle changed: pandas may have rearranged it, or a part may have been read."""
         pandas, value = sys.modules.get("pandas"), self.values.get(name)
-        if pandas and isinstance(value, pandas.DataFrame):
-            with contextlib.suppress(Exception):
+        with contextlib.suppress(Exception):
+            if pandas and isinstance(value, pandas.DataFrame):
                 return bool(value.equals(self.inputs[name]))
+            if isinstance(value, TableSet):
+                return value._is_unedited(self.inputs[name])
+            if isinstance(value, Document):
+                return bool(value == self.inputs[name])
         return False
 
 

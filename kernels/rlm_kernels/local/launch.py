@@ -70,7 +70,7 @@ class Launch:
     folders: Folders
     sandbox: Sandbox | None = None
     read: tuple[Path, ...] = ()
-    """What lazy inputs read at query time."""
+    """The inputs' files and folders."""
     hide: tuple[Path, ...] = ()
     memory_mb: float | None = None
     python: str = sys.executable
@@ -96,7 +96,8 @@ class Launch:
             return guest
         read = (folders.inputs, runtime.connection_file, *self.read)
         write = (folders.workspace, folders.state, runtime.shared)
-        return [*bubblewrap.command(self.sandbox, read=read, write=write, hide=self.hide), *guest]
+        hide = (*self.hide, *bubblewrap.hidden_in(self.read, self.sandbox))
+        return [*bubblewrap.command(self.sandbox, read=read, write=write, hide=hide), *guest]
 
     def _environment(self) -> dict[str, str]:
         scratch = str(self.folders.state / "tmp")

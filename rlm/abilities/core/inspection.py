@@ -50,7 +50,7 @@ class Inspection(Ability):
                 doc="sql(query) queries the tables by name, with DuckDB.", guest="rlm.guest.data:sql"
             ),
             "source": Function(
-                doc="source(rows) gives their file, sheet and line.", guest="contextfields:source"
+                doc="source(rows) gives their file, sheet and line.", guest="rlm.guest.files:source"
             ),
             "history": Function(self.history, guest_object="rlm.guest.history:history"),
         }

@@ -48,7 +48,12 @@ def collect(journal: Events, artifact: Artifact, out: Path) -> str | None:
 
 def _may_replace(journal: Events, target: Path) -> bool:
     """The model chooses most names, so it replaces only its own files and those that the user asked for."""
-    inputs = (file for added in journal.of(e.InputsAdded) for one in added.inputs for file in one.files)
+    inputs = (
+        file
+        for added in journal.of(e.InputsAdded)
+        for one in added.inputs
+        for file in (*one.files, *one.others)
+    )
     if not target.is_file() or target.resolve() in {Path(file.path).resolve() for file in inputs}:
         return False
     started = journal.last(e.RunStarted)

@@ -5,7 +5,7 @@ import json
 import shlex
 from urllib.parse import unquote, urlsplit
 
-from rlm.errors import InputError
+from contextfields.errors import InputError
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

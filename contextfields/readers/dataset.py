@@ -1,0 +1,236 @@
+"""A folder of tables as a value: one table if all are alike, and otherwise one for each series or file."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+
+from contextfields.errors import InputError
+from contextfields.loaded import Loaded
+from contextfields.notes import Notes
+from contextfields.options import Table, given_options
+from contextfields.readers.content import Content, inner_suffix
+from contextfields.readers.detection import is_table
+from contextfields.readers.folder import Folder, is_companion
+from contextfields.readers.formats import HTML, by_suffix
+from contextfields.readers.members import Member, Members, alike
+from contextfields.readers.series import in_series, key_of, label_of, pattern_of, short_name, stem_of
+from contextfields.readers.sizes import is_lazy, summed_elsewhere
+from contextfields.readers.tables import keyed, together
+from contextfields.shape import counted
+from contextfields.table_set import TableSet
+
+EAGER_FILES = 100
+"""Up to this many are all read at once."""
+_PREVIEW_FILES = 12
+_EXAMINED = 200
+
+
+class Dataset:
+    """`used` are the files whose rows are in the value, or will be on first use."""
+
+    def __init__(self, folder: Folder, tables: list[Path], options: Table, notes: Notes) -> None:
+        self._folder, self._tables, self._options, self._notes = folder, tables, options, notes
+        texts = (file for file in tables if not by_suffix(inner_suffix(file)).is_typed)
+        size = sum(
+            file.stat().st_size * (1 if inner_suffix(file) == file.suffix.lower() else 6) for file in texts
+        )
+        self._members = Members(folder, options, is_lazy(size, options))
+        self._read: dict[str, Loaded] = {}
+        self._files: dict[str, list[Path]] = {}
+        self._contents: list[str] = []
+        self._series = in_series(folder, tables)
+        self._stems = Counter(map(short_name, tables))
+
+    @property
+    def used(self) -> list[Path]:
+        return sorted({file for files in self._files.values() for file in files}, key=lambda file: file.parts)
+
+    def read(self) -> Loaded:
+        if self._is_one_table():
+            self._add_whole()
+        elif len(self._tables) > EAGER_FILES and self._can_wait():
+            self._add_some()
+        else:
+            for files in self._series:
+                self._add_series(files)
+        if not self._files:
+            raise InputError(f"{self._folder.root}: {self._folder.failures()}")
+        self._note_the_rest()
+        self._members.notes_on(self.used, self._notes)  # Last, since there may be thousands.
+        if self._folder.unread:
+            self._notes.warn_first(self._folder.failures())
+        return replace(self._value(), contents=tuple(self._contents))
+
+    def _is_one_table(self) -> bool:
+        """One of each series is tried first, so that a mixed folder shows itself early."""
+        first = None
+        for file in (file for files in zip_longest(*self._series) for file in files if file):
+            members = self._members.of([file])
+            first = first or next(iter(members), None)
+            if self._folder.unread or not all(first and member.is_like(first) for member in members):
+                return False
+        return True
+
+    def _can_wait(self) -> bool:
+        """A control total or a misspelt column must be refused now, and Dask needs every table now."""
+        is_checked = {"expect_rows", "expect_total", "dtypes"} & given_options(self._options).keys()
+        is_elsewhere = self._members.lazy or summed_elsewhere.get() or self._folder.outside
+        return not (is_checked or is_elsewhere) and (len(self._series) > 1 or not self._is_even(self._tables))
+
+    def _add_whole(self) -> None:
+        members = self._members.of(self._tables)
+        members += self._in_other_formats(self._tables, members[0])
+        key = self._add(sorted(members, key=lambda member: member.file.parts), several=False)
+        kept = set(files := self._files.get(key, []))
+        kinds = {self._kind(member) for member in members if member.file in kept}
+        if (len(kinds) > 1 or len(in_series(self._folder, files)) > 1) and not self._folder.is_chosen:
+            sheets = dict.fromkeys(repr(member.sheet) for member in members if member.sheet)
+            named = self._folder.names(files, 50) + f" (sheets {', '.join(sheets)})" * (len(sheets) > 1)
+            self._notes.warn(
+                f"Joined only because their columns match, since their names are no series: {named}. If some "
+                "do not belong in a total, load the others alone; source(rows) gives a row's file."
+            )
+        elif files[1:]:
+            self._notes.add(
+                f"{len(files):,} files were joined into one table; source(rows) gives a row's file."
+            )
+
+    def _add_series(self, files: list[Path]) -> None:
+        members = self._members.of(files)
+        members += self._in_other_formats(files, members[0]) if members else []
+        kinds: dict[tuple[str, str], list[Member]] = {}
+        for member in sorted(members, key=lambda member: member.file.parts):
+            kinds.setdefault(self._kind(member), []).append(member)
+        for groups in map(alike, kinds.values()):
+            keys = [self._add(group, several=True) for group in groups]
+            if len(groups) > 1 and any(len(group) > 1 for group in groups):
+                self._notes.warn(
+                    f"One series is split by its columns into the tables {', '.join(map(repr, keys))}. "
+                    "A total over the series needs them all."
+                )
+
+    def _add_some(self) -> None:
+        """Small series are read until a summary has enough. A series is a key if a sample of it is alike."""
+        room = _PREVIEW_FILES
+        largest = sorted(self._series, key=len, reverse=True)[:_PREVIEW_FILES]
+        for files in self._series:
+            is_split = len(files) > 1 and any(files is one for one in largest) and not self._is_even(files)
+            for own in [[file] for file in files] if is_split else [files]:
+                if len(own) <= room:
+                    room -= len(own)
+                    self._add_series(own)
+                elif own := [file for file in own if file not in self._folder.unread]:
+                    self._files[key := self._key(own, None)] = own
+                    self._contents.append(f"{key!r}: {label_of(self._folder, own)}, not read yet")
+
+    def _is_even(self, files: Sequence[Path]) -> bool:
+        sample = (self._members.of([files[at]]) for at in (0, len(files) // 2, -1))
+        return len(alike(members[0] for members in sample if members)) <= 1
+
+    def _add(self, group: Sequence[Member], *, several: bool) -> str:
+        key = self._key([member.file for member in group], group[0].sheet)
+        is_named = several and (len(self._series) > 1 or len(group) < len(self._members.of(self._tables)))
+        kept, table = self._members.join(group, self._notes.about(f"table {key!r}" * is_named))
+        if table is not None:
+            self._read[key], self._files[key] = table, list(dict.fromkeys(member.file for member in kept))
+            rows = sum(len(span.lines) for span in table.origins.get(None, ()))
+            size = f", {counted(rows, 'row')}" if table.origins else ""
+            self._contents.append(f"{key!r}: " * is_named + label_of(self._folder, self._files[key]) + size)
+        return key
+
+    def _key(self, files: Sequence[Path], sheet: str | None) -> str:
+        """A series never gets the name of a file that is not all of it."""
+        own = Counter(map(short_name, set(files)))
+        key = key_of(files, sheet, self._files)
+        if len(set(files)) > 1 and self._stems[key] and (len(own) > 1 or self._stems[key] > own[key]):
+            return key_of(files, sheet, self._files.keys() | self._stems.keys())
+        return key
+
+    def _kind(self, member: Member) -> tuple[str, str]:
+        """Sheets count as names only where a file has several."""
+        has_several = len(self._members.of([member.file])) > 1
+        sheet = pattern_of(member.sheet or "") if has_several else ""
+        return pattern_of(stem_of(self._folder, member.file)), sheet
+
+    def _in_other_formats(self, files: Sequence[Path], like: Member) -> list[Member]:
+        """The members of these series that were saved as text, JSON or a web page."""
+        if len(self._tables) == len(self._folder.files):
+            return []
+        stems = {stem_of(self._folder, file) for file in files}
+        patterns = set(map(pattern_of, stems))
+        found = []
+        for file, stem, pattern in self._rest:
+            if pattern in patterns and stem not in stems and _may_be_table(file):
+                members = self._members.of([file])
+                found += [member for member in members if member.is_like(like)][:1]
+        return found
+
+    @cached_property
+    def _rest(self) -> list[tuple[Path, str, str]]:
+        tables = {*self._tables, *self._folder.outside}
+        stems = {file: stem_of(self._folder, file) for file in self._folder.files if file not in tables}
+        return [(file, stem, pattern_of(stem)) for file, stem in stems.items()]
+
+    def _note_the_rest(self) -> None:
+        settled = {*self.used, *self._folder.unread}
+        rest = [file for file, _, _ in self._rest if file not in settled]
+        series = in_series(self._folder, rest)
+        self._contents += [f"Not loaded: {label_of(self._folder, files)}" for files in series]
+        patterns = {pattern_of(stem_of(self._folder, files[0])) for files in self._series if files[1:]}
+        stems = {stem_of(self._folder, file) for file in self._tables}
+        gaps = [f for f, stem, pattern in self._rest if pattern in patterns and stem not in stems]
+        missed = [file for file in gaps if file not in settled]
+        missed += [
+            file
+            for files in series[:_EXAMINED]
+            if not is_companion(files[0])
+            and stem_of(self._folder, files[0]) not in stems
+            and _is_table(files[0])
+            for file in files
+        ]
+        if named := dict.fromkeys(missed):
+            self._notes.warn(
+                f"Not loaded, though tables or part of a series: {self._folder.names([*named], 20)}. "
+                "If they belong in a total, read them with load()."
+            )
+        if others := [file for file in rest if file not in named]:
+            self._notes.add(f"Files that are no tables were not loaded: {self._folder.names(others)}.")
+
+    def _value(self) -> Loaded:
+        is_whole = len(self._read) == len(self._files)
+        loaded = together(self._read, self._options, self._notes) if is_whole else keyed(self._read)
+        if not isinstance(tables := loaded.value, dict):
+            return loaded
+        self._notes.add(f"The files form {len(self._files):,} separate tables.")
+        in_a_series = (file for files in self._files.values() if files[1:] for file in files)
+        alone = {
+            name: [file]
+            for file in in_a_series
+            for name in (self._folder.name(file), short_name(file))
+            if name not in self._files and self._stems[name] < 2
+        }
+        if is_whole and not alone:
+            return loaded
+        waiting = {key: files for key, files in self._files.items() if key not in tables}
+        plan = {
+            "root": str(self._folder.root),
+            "options": given_options(self._options),
+            "files": {name: [*map(str, files)] for name, files in (alone | waiting).items()},
+            "alone": list(alone),
+        }
+        value = TableSet({key: tables.get(key) for key in self._files}, plan)
+        return replace(loaded, value=value, reads=(*loaded.reads, *[str(self._folder.root)] * bool(waiting)))
+
+
+def _is_table(file: Path) -> bool:
+    try:
+        return is_table(content := Content.of(file)) and bool(content.format.parts or content.format.read)
+    except InputError:
+        return False
+
+
+def _may_be_table(file: Path) -> bool:
+    return inner_suffix(file) in HTML.suffixes or _is_table(file)

@@ -1,0 +1,1 @@
+"""PDF, Word and HTML: their text by page, and their tables as cells of text."""

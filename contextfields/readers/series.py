@@ -1,0 +1,74 @@
+"""Which files form a series: those whose names differ only by a date, a number or a partition folder."""
+
+import os
+import re
+from collections.abc import Container, Iterable, Sequence
+from pathlib import Path
+
+from contextfields.months import MONTHS
+from contextfields.readers.content import without_suffixes
+from contextfields.readers.folder import Folder
+from contextfields.shape import counted
+
+_PARTITION = re.compile(r"=[^/]*(?=/)")
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+_WORD = re.compile(r"\d+(?:st|nd|rd|th)?|[^\W\d_]+|/")
+_ALSO_WORDS = ("out", "set", "gen")
+
+
+def pattern_of(name: str) -> str:
+    """The words of a name, with one mark for each stretch that varies."""
+    name = _UUID.sub("0", _PARTITION.sub("0", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    words = ("#" if _varies(word) else word for word in _WORD.findall(name))
+    return re.sub(r"#( (to )?#)+", "#", " ".join(words))
+
+
+def stem_of(folder: Folder, file: Path) -> str:
+    """Its path in the folder. A series may change its format, so the suffix is no part of its name."""
+    return without_suffixes(folder.name(file))
+
+
+def in_series(folder: Folder, files: Iterable[Path]) -> list[list[Path]]:
+    """Two formats of one file are no series."""
+    found: dict[tuple[str, int], list[Path]] = {}
+    seen: dict[str, int] = {}
+    for file in files:
+        stem = stem_of(folder, file)
+        seen[stem] = seen.get(stem, 0) + 1
+        found.setdefault((pattern_of(stem), seen[stem]), []).append(file)
+    return list(found.values())
+
+
+def label_of(folder: Folder, files: Sequence[Path]) -> str:
+    if len(files) <= 3:
+        return folder.names(files)
+    return f"{folder.name(files[0])} to {folder.name(files[-1])} ({counted(len(files), 'file')})"
+
+
+def key_of(files: Sequence[Path], sheet: str | None, taken: Container[str]) -> str:
+    """A file's own name, or what a series' names share: "sales" for sales-01.csv and sales-02.csv."""
+    stems = [without_suffixes(file.name) for file in files]
+    base = short_name(files[0])
+    if len(set(stems)) > 1:
+        base = os.path.commonprefix(stems)
+        if any(
+            re.fullmatch(r"[a-zA-Z][a-z]|[A-Z]{2}", stem[len(base) - 1 : len(base) + 1]) for stem in stems
+        ):
+            base = re.sub(r"[A-Z]?[^\W\d_A-Z]*$", "", base)  # March and May share no word.
+        words = [word for word in pattern_of(stems[0]).split() if word != "#"]
+        base = re.sub(r"[\W\d_]+$", "", base) or "_".join(words) or "series"
+    if base in ("part", "data") and len(set(files)) > 1:
+        shared = Path(os.path.commonpath([file.parent for file in files]))
+        base = next((place.name for place in (shared, *shared.parents) if "=" not in place.name), base)
+    number, key = 1, f"{base} {sheet}" if sheet and base in taken else base
+    while key in taken:
+        key = f"{base}_{(number := number + 1)}"
+    return key
+
+
+def short_name(file: Path) -> str:
+    return file.name.partition(".")[0]
+
+
+def _varies(word: str) -> bool:
+    return word[0].isdigit() or (word in MONTHS and word not in _ALSO_WORDS)

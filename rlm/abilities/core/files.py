@@ -1,0 +1,56 @@
+"""`files` and `load`: an input's files within a step's reach, and the account of what a step reads."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from contextfields.notes import without_values
+from rlm.abilities.ability import Ability, Function, origin
+from rlm.errors import InputError
+from rlm.events import FilesLoaded, StepFinished
+from rlm.prompts import prompt
+from rlm.support.text import clip
+from rlm.views import positions
+
+_SHARE_OF_PROMPT = 0.06
+
+
+class Files(Ability):
+    _told = 0
+
+    def section(self) -> str:
+        """Only where there is a use for them: a folder, or a warning whose advice a step could take."""
+        inputs = positions.stored_inputs(self.run.journal).values()
+        useful = any(one.others or one.files[1:] or (one.files and one.warnings) for one in inputs)
+        return prompt("files") if useful and not self._taken() else ""
+
+    def functions(self) -> Mapping[str, Function]:
+        names = sorted({"files", "load"} - self._taken())
+        offered = {name: Function(guest_object=f"rlm.guest.files:{name}") for name in names}
+        return offered | {"_loaded": Function(self._loaded)}
+
+    async def start(self) -> None:
+        self._told = len(self.run.of(FilesLoaded))
+
+    async def after_step(self, step: StepFinished) -> None:
+        new = self.run.of(FilesLoaded)[self._told :]
+        self._told += len(new)
+        warnings = [f"Warning, {one.name}: {text}" for one in new for text in one.warnings]
+        notes = [f"Note, {one.name}: {text}" for one in new for text in one.notes if text not in one.warnings]
+        if text := self.run.redact("\n".join(dict.fromkeys(warnings + notes))):
+            text = text if self.run.shows_samples else without_values(text)
+            self.run.tell(clip(text, self.run.room(_SHARE_OF_PROMPT), "describe(x) has them all"))
+
+    async def _loaded(self, identity: dict[str, str], **account: Any) -> dict[str, str]:
+        """The result is recorded, and a re-run holds its own `identity` against it."""
+        try:
+            self.run.journal.append(FilesLoaded(step=origin().step, name=identity["name"], **account))
+        except (ValidationError, TypeError, KeyError) as error:
+            raise InputError(f"That is no account of a file: {error}") from None
+        return identity
+
+    def _taken(self) -> set[str]:
+        """These names came after the first release, so an input or a tool may have one."""
+        names = {*positions.stored_inputs(self.run.journal), *(tool.name for tool in self.run.settings.tools)}
+        return names & {"files", "load"}

@@ -1,0 +1,187 @@
+import pickle
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from contextfields import InputError, Table, load, portable, source, sql, summarize
+
+MISREADS = Path(__file__).parent / "fixtures" / "misreads"
+
+
+def test_like_files_are_one_table_and_an_overlap_is_flagged(write, tmp_path):
+    write("id,day,amount\n1,03/01/2024,5.00\n2,31/01/2024,6.00\n", "in/jan.csv")
+    write("Title\n\nAmount;ID;Day\n6,00;2;31/01/2024\n7,00;3;02/03/2024\n13,00;;\n", "in/feb.csv")
+    write("About these files", "in/README.md")
+    loaded = load(tmp_path / "in")
+    assert loaded.value["Amount"].tolist() == [6, 7, 5, 6]
+    assert loaded.value["Day"][1] == datetime(2024, 3, 2)
+    assert any("overlap" in warning and "feb.csv and jan.csv" in warning for warning in loaded.warnings)
+    assert source(loaded.value.iloc[[1, 2]])["line"].tolist() == [5, 2]
+
+
+def test_unlike_files_stay_apart(write, tmp_path):
+    for name in ("sales-01", "sales-02"):
+        write(f"id,amount\n{name},5\n", f"in/{name}.csv")
+    write("vendor,tier\nA,1\n", "in/vendors.csv")
+    assert {name: len(table) for name, table in load(tmp_path / "in").value.items()} == {
+        "sales": 2,
+        "vendors": 1,
+    }
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_partition_folders_become_columns(tmp_path, kind, lazy):
+    for year in (2023, 2024, "__HIVE_DEFAULT_PARTITION__"):
+        (folder := tmp_path / "in [1]" / f"year={year}").mkdir(parents=True)
+        getattr(pd.DataFrame({"n": [1, 2]}), f"to_{kind}")(folder / f"part.{kind}", index=False)
+    table = load(Table(tmp_path / "in [1]", lazy=lazy)).value
+    assert sql("SELECT sum(n * year) FROM t", {"t": table}).iloc[0, 0] == 3 * (2023 + 2024)
+
+
+def test_documents_are_a_searchable_corpus(write, tmp_path):
+    write("intro\r\nThe Limit is £5\r\n".encode("cp1252"), "in/docs/policy.md")
+    write("limit = 7", "in/main.py")
+    write(b"\0\1\2\3" * 50, "in/logo.bin")
+    write("limit", "in/.env")
+    (tmp_path / "in/outside.txt").symlink_to(write("limit", "private.txt"))
+    loaded = load(tmp_path / "in")
+    found = loaded.value.search("limit").to_numpy().tolist()
+    assert found == [["docs/policy.md", 2, "The Limit is £5", 1], ["main.py", 1, "limit = 7", 1]]
+    assert loaded.value.glob("*.py") == ["main.py"]
+    assert "logo.bin" in loaded.warnings[0]
+    with pytest.raises(KeyError):
+        loaded.value["../private.txt"]
+
+
+def rows(tag):
+    return f"day,who,amount\n2025-03-13,{tag},1.50\n2025-03-14,{tag},2.00\n"
+
+
+@pytest.mark.parametrize(
+    ("names", "key"),
+    [
+        (["spend-2025-01", "spend-2025-02"], "spend"),
+        (["Spend March 2025", "Spend May 2025"], "Spend"),
+        (["SpendDec24", "SpendJan25"], "Spend"),
+        (["2025-01_spend", "2025-02_spend"], "spend"),
+        (["2024/spend", "2025/spend"], "spend"),
+        (["Q1/data", "Q2/data"], "in"),
+        (["region=north/spend", "region=south/spend"], "spend"),
+        (["spend 01.03.2025", "spend 01.04.2025"], "spend"),
+        (["spend", "spend-north"], None),
+        (["paid-2025", "rejected-2025"], None),
+        (["north/spend", "south/spend"], None),
+    ],
+)
+def test_only_a_series_is_joined_beside_other_tables(write, tmp_path, names, key):
+    for name in names:
+        write(rows(name[::-1]), f"in/{name}.csv")
+    assert any("no series" in warning for warning in load(tmp_path / "in").warnings) == (key is None)
+    write("vendor,tier\nA,1\n", "in/vendors.csv")
+    loaded = load(tmp_path / "in")
+    sizes = {name: len(table) for name, table in loaded.value.items() if name != "vendors"}
+    assert (sizes == {key: 4} if key else [*sizes.values()] == [2, 2]) and not loaded.warnings
+
+
+def test_a_file_of_a_series_is_had_by_its_name_and_is_not_counted_twice():
+    loaded = load(MISREADS / "folder-table-named-after-one-file")
+    tables = loaded.value
+    assert "april" in tables and set(tables["april"]["Date"].dt.month) == {4}
+    assert {name: len(table) for name, table in tables.items()} == {"series": 10, "vendors": 5}
+    assert "'series': april.csv, march.csv, 10 rows" in summarize({"x": loaded})
+    with pytest.raises(KeyError, match="'series', 'vendors'"):
+        tables["may"]
+
+
+def test_a_series_whose_columns_change_says_that_it_is_split(write, tmp_path):
+    for month, content in enumerate([rows("a"), rows("b"), "paid,payee,net\n2025-03-13,c,5\n"]):
+        write(content, f"in/spend-{month}.csv")
+    (warning,) = load(tmp_path / "in").warnings
+    assert "'spend', 'spend-2'" in warning
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_bad_file_does_not_sink_the_rest_but_a_control_total_does(write, tmp_path, small_blocks, lazy):
+    write(rows("a"), "in/spend-1.csv")
+    write("", "in/spend-2.csv")
+    write(rows("b") + "2025-03-15,b,1.00\n" * 900 + "2025-03-15,b,1,000.00\n", "in/spend-3.csv")
+    loaded = load(Table(tmp_path / "in", lazy=lazy))
+    assert len(loaded.value) == 2 and loaded.notes[0] == loaded.warnings[0]
+    assert "spend-2.csv: line 1: the file is empty" in loaded.warnings[0]
+    assert "spend-3.csv: line 904: the row has 4 fields" in loaded.warnings[0]
+    assert summarize({"x": loaded}).splitlines()[2].startswith("Warning: 2 files")
+    with pytest.raises(InputError, match=r"expected 6 rows(.|\n)*spend-2.csv"):
+        load(Table(tmp_path / "in", expect_rows=6, lazy=lazy))
+    (tmp_path / "in/spend-1.csv").unlink()
+    with pytest.raises(InputError, match=r"spend-2.csv.*spend-3.csv"):
+        load(tmp_path / "in")
+
+
+def test_undated_twins_both_stay(write, tmp_path):
+    for month in (1, 2):
+        write("who,pay\nAnn,900.00\nBob,800.00\n", f"in/payroll-{month}.csv")
+    loaded = load(tmp_path / "in")
+    assert loaded.value["pay"].sum() == 3400 and "overlap" in loaded.warnings[0]
+
+
+def test_what_is_not_loaded_is_listed_and_warns_only_if_it_is_a_table(write, tmp_path):
+    for month in range(4):
+        write(rows(f"m{month}"), f"in/spend-{month}.csv")
+    write("Pay within 30 days.", "in/policy.txt")
+    write(rows("m0"), "in/spend-0.txt")
+    loaded = load(tmp_path / "in")
+    assert len(loaded.value) == 8 and not loaded.warnings
+    assert "Not loaded: policy.txt" in summarize({"x": loaded})
+    write(rows("x"), "in/refunds.txt")
+    (warning,) = load(tmp_path / "in").warnings
+    assert "refunds.txt" in warning
+
+
+def test_warnings_of_one_kind_are_one_and_their_details_are_notes(write, tmp_path):
+    for month in range(12):
+        write(rows(f"m{month}") + f"Total,,{month + 50}.00\n", f"in/spend-{month}.csv")
+    loaded = load(tmp_path / "in")
+    (warning,) = loaded.warnings
+    assert "does NOT match" in warning and "Likewise spend-1.csv" in warning
+    assert sum("does NOT match" in note for note in loaded.notes) == 12
+
+
+@pytest.fixture
+def many(write, tmp_path, monkeypatch):
+    monkeypatch.setattr("contextfields.readers.dataset.EAGER_FILES", 5)
+    for month in range(20):
+        write("" if month == 7 else rows(f"m{month}"), f"in/spend-{month:02}.csv")
+    write("who,tier\nm1,1\n", "in/vendors.csv")
+    return load(tmp_path / "in")
+
+
+def test_a_large_folder_is_read_on_first_use_and_warns_then(many):
+    summary = summarize({"x": many})
+    assert not many.warnings and "(20 files), not read yet" in summary and "x['vendors']" in summary
+    with pytest.warns(UserWarning, match="spend-07.csv: line 1: the file is empty"):
+        assert sql("SELECT sum(amount) FROM x.spend", {"x": many.value}).iloc[0, 0] == 19 * 3.5
+    assert source(many.value["spend"].tail(1))["file"].item().endswith("spend-19.csv")
+
+
+@pytest.mark.filterwarnings("ignore:spend-00")
+@pytest.mark.parametrize(
+    "tables",
+    [lambda x: x.values(), lambda x: dict(x).values(), lambda x: map(x.get, x), lambda x: [pd.concat(x)]],
+)
+def test_every_way_through_it_reads_what_is_unread(many, tables):
+    stored = pickle.dumps(portable.pack(many))
+    assert b"contextfields." not in stored
+    assert sum(map(len, tables(portable.unpack("x", pickle.loads(stored)).value))) == 39
+
+
+def test_a_join_is_suggested_only_on_keys(read):
+    def joins(one, other):
+        summary = summarize({"a": read(one, "a.csv"), "b": read(other, "b.csv")})
+        return [line for line in summary.splitlines() if line.startswith("Likely join")]
+
+    orders = "vendor,status,units\nAcme,open,1\nBolt,open,2\nAcme,paid,3\nBolt,paid,4\n"
+    assert joins(orders, "name,tier\nAcme,x\nBolt,y\n") == ["Likely join: a['vendor'] = b['name']"]
+    assert not joins(orders, "ticket,status,units\nT1,open,1\nT2,open,2\nT3,paid,3\nT4,paid,4\n")
