@@ -16,7 +16,7 @@ from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content, inner_suffix
 from contextfields.readers.decoding import read_text, utf8_blocks
-from contextfields.readers.detection import read_file
+from contextfields.readers.file import read_file
 from contextfields.readers.folder import Folder
 from contextfields.readers.formats import HTML, by_suffix
 

@@ -29,7 +29,7 @@ class Document(str):
     @cached_property
     def pages(self) -> list[str]:
         """The text of each page. A web page has one, without its markup."""
-        from contextfields.readers.documents.html import visible_text
+        from contextfields.readers.documents.markup import visible_text
 
         return [visible_text(self, self._path)]
 

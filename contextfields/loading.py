@@ -13,7 +13,8 @@ from contextfields.loaded import Loaded, SourceFile
 from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content, explained
-from contextfields.readers.detection import is_table, read_file
+from contextfields.readers.detection import is_table
+from contextfields.readers.file import read_file
 from contextfields.readers.folder import Folder
 from contextfields.readers.sizes import LAZY_BYTES
 

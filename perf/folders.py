@@ -7,6 +7,7 @@ import argparse
 import json
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
@@ -48,13 +49,10 @@ def write_folder(folder: Path, count: int, tables: int) -> Path:
     return folder
 
 
-def best(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
+def best(*works: Callable[[], object]) -> list[float]:
+    """They take turns, so that a slow spell of the machine meets them all."""
+    rounds = [[timeit.timeit(work, number=1) for work in works] for _ in range(3)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def to_first_prompt(folder: Path) -> float:
@@ -70,7 +68,7 @@ def to_first_prompt(folder: Path) -> float:
 
 
 def reading(folder: Path) -> float:
-    return best(lambda: [path.read_bytes() for path in folder.iterdir()])
+    return best(lambda: [path.read_bytes() for path in folder.iterdir()])[0]
 
 
 def extract(folder: Path) -> None:
@@ -99,10 +97,8 @@ def main() -> None:
             write_pdf(papers / f"paper-{n}.pdf", 10)
         corpus = load(papers).value
         assert len(corpus.search(r"paid 343\.50")) == args.pages
-        bare, ours = best(lambda: extract(papers)), best(lambda: corpus.search(r"paid 343\.50"))
-        print(
-            f"Searching {args.pages:,} pages: {ours:.2f} s against {bare:.2f} s, ratio {ours / bare:.2f}, aim 1.5"
-        )
+        bare, ours = best(lambda: extract(papers), lambda: corpus.search(r"paid 343\.50"))
+        print(f"Searching {args.pages:,} pages: {ours:.2f} s, ratio {ours / bare:.2f}, aim 1.5")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.readers.content import Content, inner_suffix
 from contextfields.readers.decoding import is_binary
-from contextfields.readers.detection import read_file
+from contextfields.readers.file import read_file
 from contextfields.readers.folder import Folder
 from contextfields.readers.formats import TEXT, by_suffix
 from contextfields.readers.series import in_series, label_of

@@ -77,7 +77,7 @@ class Dataset:
     def _can_wait(self) -> bool:
         """A control total or a misspelt column must be refused now, and Dask needs every table now."""
         is_checked = {"expect_rows", "expect_total", "dtypes"} & given_options(self._options).keys()
-        is_elsewhere = self._members.lazy or summed_elsewhere.get() or self._folder.outside
+        is_elsewhere = self._members.lazy or summed_elsewhere.get() or self._folder.outside & {*self._tables}
         return not (is_checked or is_elsewhere) and (len(self._series) > 1 or not self._is_even(self._tables))
 
     def _add_whole(self) -> None:

@@ -42,7 +42,8 @@ def in_series(folder: Folder, files: Iterable[Path]) -> list[list[Path]]:
 def label_of(folder: Folder, files: Sequence[Path]) -> str:
     if len(files) <= 3:
         return folder.names(files)
-    return f"{folder.name(files[0])} to {folder.name(files[-1])} ({counted(len(files), 'file')})"
+    names = sorted(map(folder.name, files), key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
+    return f"{names[0]} to {names[-1]} ({counted(len(files), 'file')})"
 
 
 def key_of(files: Sequence[Path], sheet: str | None, taken: Container[str]) -> str:

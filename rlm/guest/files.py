@@ -119,4 +119,5 @@ def _forgotten() -> Iterator[tuple[later.Request, str]]:
                 yield request, was
 
 
-later.listener = _report
+if service.is_running():
+    later.listener = _report

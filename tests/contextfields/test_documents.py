@@ -1,3 +1,4 @@
+import base64
 import io
 import pickle
 import sys
@@ -143,11 +144,13 @@ def test_a_search_cites_the_page_and_goes_past_a_bad_file(write, tmp_path, monke
     assert found.to_numpy().tolist() == [["a.pdf", 3, "Total 90.00", 2], ["d.txt", 1, "Total 1.00", 1]]
 
 
-def bomb_pdf(times):
+def bomb_pdf(times, as_text=False):
     data = b"(a) Tj " * 6_000_000
     for _ in range(times):
         data = zlib.compress(data)
-    return b"%PDF-1.4\n1 0 obj<</Filter[" + b"/FlateDecode" * times + b"]>>stream\n" + data + b"\nendstream"
+    data = base64.a85encode(data) + b"~>" if as_text else data
+    filters = b"/ASCII85Decode" * as_text + b"/FlateDecode" * times
+    return b"%PDF-1.4\n1 0 obj<</Filter[" + filters + b"]>>stream\n" + data + b"\nendstream"
 
 
 def bomb_word():
@@ -165,6 +168,7 @@ def bomb_word():
         ("a.pdf", lambda: pdf(*"abcd"), "4 pages, over 3"),
         ("a.pdf", lambda: bomb_pdf(1), "expands"),
         ("a.pdf", lambda: bomb_pdf(2), "expands"),
+        ("a.pdf", lambda: bomb_pdf(1, as_text=True), "expands"),
         ("a.docx", bomb_word, "expands"),
         ("a.docx", lambda: word(lambda _: None)[:2000], "truncated or damaged"),
         ("a.docx", lambda: "Only text", "damaged Word file"),

@@ -8,33 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from contextfields.document import Document
-from contextfields.errors import InputError
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes
 from contextfields.options import Table, given_options
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import read_text
 from contextfields.readers.documents.common import Cell, RawTable, parts_of, refuse_expansion, spread
+from contextfields.readers.documents.markup import parse
 from contextfields.readers.texts import read_as_table, read_text_file
 
 if TYPE_CHECKING:
     from contextfields.readers.parts import Part
 
-_BLOCKS = (
-    "p",
-    "div",
-    "br",
-    "tr",
-    "li",
-    "dt",
-    "dd",
-    "caption",
-    "title",
-    "pre",
-    *(f"h{n}" for n in range(1, 7)),
-)
 _HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
-_BREAK = "\u2029"
 
 
 def read_html(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
@@ -53,7 +39,7 @@ def html_parts(content: Content, options: Table, notes: Notes, *, stream: bool) 
 
 
 def parts_in(source: str, path: Path, options: Table, notes: Notes) -> list[Part]:
-    root = _parse(source, str(path))
+    root = parse(source, str(path))
     hidden = [one for one in root.xpath("//table//*[@style or @hidden]") if _is_hidden(one)]
     if any(one.tag == "tr" for one in hidden):
         notes.warn("Rows that the page hides were loaded. If a filter hid them, leave them out of any total.")
@@ -62,31 +48,6 @@ def parts_in(source: str, path: Path, options: Table, notes: Notes) -> list[Part
             notes.add("Hidden text within cells, such as a key for sorting, was left out.")
             element.drop_tree()
     return parts_of(_tables(root, str(path)), path, options, notes)
-
-
-def visible_text(source: str, file: str) -> str:
-    lines = _parse(source, file).text_content().split(_BREAK)
-    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
-
-
-def _parse(source: str, file: str) -> Any:
-    """With a mark after each block and a space after each cell, so that words do not run together."""
-    from lxml import html
-
-    parser = html.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
-    root = html.document_fromstring(source.encode(errors="replace") + b"<p>", parser)
-    for error in parser.error_log.filter_from_fatals():
-        raise InputError(f"{file}, line {error.line}: the page cannot be read to its end ({error.message}).")
-    for element in list(root.iter("script", "style", "template")):
-        element.drop_tree()
-    for element in root.iter("td", "th", *_BLOCKS):
-        element.tail = (" " if element.tag in ("td", "th") else _BREAK) + _storable(element.tail)
-    return root
-
-
-def _storable(text: str | None) -> str:
-    """lxml reads control characters, and refuses to be given them."""
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text or "")
 
 
 def _tables(root: Any, file: str) -> Iterator[RawTable]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import re
 import threading
 import zlib
@@ -102,11 +103,20 @@ def _expansion(data: bytes) -> Iterator[int]:
     for found in _STREAM.finditer(data):
         description = data[max(data.rfind(b"obj", last, found.start()), last) : found.start()]
         last = found.end()
-        if not _IMAGE.search(description):
-            pieces: Iterator[Any] = (view[at : at + _CHUNK] for at in range(last, len(data), _CHUNK))
-            for _ in range(description.count(b"/Fl")):
-                pieces = _inflated(pieces)
-            yield from map(len, pieces) if b"/Fl" in description else ()
+        if _IMAGE.search(description) or not (times := description.count(b"/Fl")):
+            continue
+        pieces: Iterator[Any] = (view[at : at + _CHUNK] for at in range(last, len(data), _CHUNK))
+        if re.search(rb"/A(SCII)?85", description):
+            text = data[last : data.find(b"~>", last)]
+            if (
+                times == 1 and len(text) < _CHUNK // 4
+            ):  # Decoding is slow, and so little cannot reach the limit.
+                continue
+            with suppress(ValueError):
+                pieces = iter([base64.a85decode(text)])
+        for _ in range(times):
+            pieces = _inflated(pieces)
+        yield from map(len, pieces)
 
 
 def _inflated(pieces: Iterator[Any]) -> Iterator[bytes]:

@@ -47,6 +47,11 @@ def stand_in(guest: Any, transport: host.Transport) -> None:
     _guest = guest
 
 
+def is_running() -> bool:
+    """False in a host that has only imported the kernel's modules."""
+    return "_guest" in globals()
+
+
 def current() -> Guest:
     return _guest
 
