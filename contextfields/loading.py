@@ -120,11 +120,14 @@ def _with_files(paths: Sequence[Path], read: Read) -> Loaded:
     before = {str(path): _stat(path) for path in paths}
     abandoned = threading.Event()
     fits = sum(file.size for file in before.values()) <= LAZY_BYTES
+    # Over small files, two threads would spend their time handing the interpreter back and forth.
+    hashes = {path: _sha256(path, abandoned) for path, file in before.items() if fits and file.size < 1 << 18}
+    large = [path for path in before if fits and path not in hashes]
     with ThreadPoolExecutor(1) as pool:
-        hashing = pool.submit(lambda: {path: _sha256(path, abandoned) for path in before if fits})
+        hashing = pool.submit(lambda: {path: _sha256(path, abandoned) for path in large})
         try:
             loaded, used = read()
-            hashes = hashing.result()
+            hashes |= hashing.result()
         finally:
             abandoned.set()
     files = [before.pop(str(path)) for path in used if paths]

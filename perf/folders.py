@@ -5,10 +5,12 @@ python -m perf.folders [--files 2000] [--pages 1000]
 
 import argparse
 import json
+import multiprocessing
 import tempfile
 import time
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pypdfium2
@@ -56,6 +58,12 @@ def best(*works: Callable[[], object]) -> list[float]:
 
 
 def to_first_prompt(folder: Path) -> float:
+    """In a new process, so that loading pandas and the readers counts. The best of three."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        return min(pool.map(run_once, [folder] * 3))
+
+
+def run_once(folder: Path) -> float:
     asked = []
 
     def reply(_: object) -> str:

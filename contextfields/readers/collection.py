@@ -19,6 +19,8 @@ from contextfields.readers.formats import TEXT, by_suffix
 from contextfields.readers.series import in_series, label_of
 from contextfields.shape import counted
 
+_OPENED_FILES = 200
+_TRUSTED = (".txt", ".md", ".csv", ".tsv", ".json", ".html", ".htm", ".pdf", ".docx")
 _PREVIEW_FILES = 40
 _PREVIEW_BYTES = 8 << 20
 
@@ -57,6 +59,8 @@ class Collection:
         return Loaded(corpus, reads=(root,), contents=tuple(filter(None, contents)))
 
     def _is_text(self, file: Path) -> bool:
+        if len(self._folder.files) > _OPENED_FILES and inner_suffix(file) in _TRUSTED:
+            return True  # One that is not warns on first use.
         try:
             content = Content.of(file)
         except InputError as error:

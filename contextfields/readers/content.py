@@ -92,7 +92,8 @@ class Content:
 
 
 def inner_suffix(path: Path) -> str:
-    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSED_SUFFIXES else path).suffix.lower()
+    suffix = path.suffix.lower()
+    return path.with_suffix("").suffix.lower() if suffix in _COMPRESSED_SUFFIXES else suffix
 
 
 def without_suffixes(name: str) -> str:
