@@ -97,10 +97,14 @@ class DirectRoute:
                 if not response.is_success:
                     await response.aread()
                     raise Failure(response.text, response.status_code, response.headers)
-                body = _Body(reply)
-                async for data in response.aiter_bytes():
+                # httpx's decoders and a new timer would each cost more than the small chunk itself.
+                is_encoded = "content-encoding" in response.headers
+                chunks: Any = response.aiter_bytes() if is_encoded else response.stream
+                body, due = _Body(reply), 0.0
+                async for data in chunks:
                     body.feed(data)
-                    deadline.reschedule(now() + (1 if body.is_done else patience))
+                    if body.is_done or now() + patience > due:
+                        deadline.reschedule(due := now() + (1 if body.is_done else patience * 1.01))
                 body.end()
             finally:
                 await response.aclose()

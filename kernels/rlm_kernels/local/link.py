@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import json
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rlm_kernels import wire
 from rlm_kernels.errors import KernelDied, KernelError
@@ -179,7 +180,13 @@ def _new_client(connection_file: Path) -> AsyncKernelClient:
     context.setsockopt(zmq.RECONNECT_IVL, 10)
     client = AsyncKernelClient(context=context)
     client.load_connection_file(str(connection_file))
+    client.session.unpack = _without_date
     return client
+
+
+def _without_date(part: bytes) -> dict[str, Any]:
+    """jupyter_client would parse the date in each header, twice for each step."""
+    return {name: value for name, value in json.loads(part).items() if name != "date"}
 
 
 def _read_text(path: Path) -> str:
