@@ -63,6 +63,14 @@ def test_the_snippet_on_data_runs(capsys):
     assert "2 rows x 2 columns" in capsys.readouterr().out
 
 
+def test_the_snippet_on_documents_runs(capsys):
+    from tests.documents import NAMES, payments, pdf_of_tables
+
+    Path("statement.pdf").write_bytes(pdf_of_tables([NAMES, *payments(60)]))
+    assert len(manual.run(manual.snippets("docs/folders.md"))["payments"]) == 60
+    assert capsys.readouterr().out.endswith("\n2\n")
+
+
 def test_the_snippet_on_evidence_runs():
     result = Agent(scripted("final(len(policy))")).run("How long is it?", {"policy": "Pay once."})
     assert manual.run(manual.snippets("docs/evidence.md"), result=result, policy="Pay once.")["outcome"]
