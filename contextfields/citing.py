@@ -22,7 +22,10 @@ def as_frames(rows: object) -> list[pd.DataFrame]:
     return [rows.to_frame(), *([rows.to_frame().T.infer_objects()] if is_row else [])]
 
 
-def by_label(rows: pd.DataFrame, table: pd.DataFrame, spans: Sequence[Span]) -> pd.DataFrame | None:
+def by_label(
+    rows: pd.DataFrame, table: pd.DataFrame, spans: Sequence[Span], *, exact: bool
+) -> pd.DataFrame | None:
+    """Unless `exact`, up to half of the columns may have been edited."""
     if not (table.index.is_unique and table.columns.is_unique and rows.columns.is_unique):
         return None
     shared = [name for name in table.columns if name in rows.columns]
@@ -33,7 +36,7 @@ def by_label(rows: pd.DataFrame, table: pd.DataFrame, spans: Sequence[Span]) -> 
     if (positions < 0).any():
         return None
     agreeing = [name for name in shared if _same(rows[name], table[name].iloc[positions])]
-    if not agreeing or len(agreeing) * 2 < len(shared):
+    if not agreeing or len(agreeing) * (1 if exact else 2) < len(shared):
         return None
     twins = _twins(table, positions, agreeing)
     citation = _cite(spans, positions, rows.index)

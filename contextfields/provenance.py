@@ -121,10 +121,13 @@ def source(rows: Any, name: str | None = None) -> pd.DataFrame:
     readings = [rows] if is_frame(rows) else citing.as_frames(rows)
     if not readings:
         raise InputError(f"source() cannot trace a {type(rows).__name__}. {_ADVICE}")
+    tables = [(part, *table) for part in readings for one in inputs for table in one.frames]
     attempts = [
-        *(citing.by_label(part, *table) for part in readings for one in inputs for table in one.frames),
+        *(citing.by_label(*table, exact=True) for table in tables),
         *(citing.by_value(part, one.trace) for part in readings for one in inputs if one.trace),
     ]
+    if all(citation is None for citation in attempts):
+        attempts = [citing.by_label(*table, exact=False) for table in tables]
     found = [citation for citation in attempts if citation is not None]
     if not found:
         raise InputError(f"These rows cannot be tied to their lines for certain. {_ADVICE}")

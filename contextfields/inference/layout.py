@@ -108,6 +108,7 @@ class _Layout:
             )
         grid = grid.without([*repeats, *titles])
         grid = self._count("remark", grid, self._remarks.sift(grid, is_last=is_last))
+        self._totals.charges = self._remarks.charges
         grid = refuse_long_rows(grid)
         self._later_headers += later_headers(grid)
         self._beside = self._beside or table_beside(grid)

@@ -8,7 +8,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from contextfields.inference.cells import Cells, names_a_balance, names_a_currency, names_an_identifier
+from contextfields.inference.cells import (
+    Cells,
+    names_a_balance,
+    names_a_currency,
+    names_an_amount,
+    names_an_identifier,
+)
 from contextfields.inference.grid import as_numpy
 from contextfields.inference.numbers import currency_of
 from contextfields.notes import Notes, listed, quoted
@@ -18,6 +24,7 @@ _SIDES = [
     for pair in (
         *("DR CR", "DB CR", "D C", "DEBIT CREDIT", "DBIT CRDT", "DÉBIT CRÉDIT", "DÉBITO CRÉDITO", "+ -"),
         *("S H", "SOLL HABEN", "AF BIJ", "DEBET CREDIT", "DEBET KREDIT", "D K", "DEBE HABER", "DARE AVERE"),
+        *("IN OUT", "DEPOSIT WITHDRAWAL", "INCOME EXPENSE", "RECEIPT PAYMENT"),
     )
 ]
 _ANY_SIDE = set().union(*_SIDES)
@@ -57,7 +64,8 @@ class Qualifiers:
         mixed = {
             name: found for name, found in self.currencies.items() if len(found) > 1 and name not in amounts
         }
-        if mixed and amounts:
+        is_lookup = all(len(found) > 2 and max(found.values()) == 1 for found in mixed.values())
+        if mixed and amounts and (not is_lookup or any(map(names_an_amount, amounts))):
             codes = listed([quoted(code) for code in sorted(set().union(*mixed.values()))])
             notes.about(listed([*map(repr, mixed)], 8)).warn(
                 f"rows differ in currency ({codes}). Sum an amount that is in those currencies by currency."
@@ -96,7 +104,7 @@ class Qualifiers:
 
 
 def _may_hold_sides(name: str, cells: Cells) -> bool:
-    if not all(value.upper() in _ANY_SIDE for value in cells.probe):
+    if "card" in name.lower() or not all(value.upper() in _ANY_SIDE for value in cells.probe):
         return False
     # In a few rows, two letters could as well be grades, unless the name has them too or there is none.
     initials = {word[0] for word in re.findall(r"[^\W\d_]+", name.upper())}

@@ -55,6 +55,8 @@ def _lack_only_text(grid: Grid, is_short: Mask) -> bool:
     typed = {position: look for position, look in looks.items() if look != "text"}
     if not typed or short.fields is None or short.fields.min() <= max(typed):
         return False
+    if _has_split_number(replace(whole, columns=whole.columns[max(typed) :])).any():
+        return False  # The last amount of a full row may have spilled into the field that others lack.
     return all(Cells(short, p).looks.keys() - {"missing"} <= {look} for p, look in typed.items())
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from contextfields.inference.cells import Cells, look_of
 from contextfields.inference.grid import Grid, Integers
-from contextfields.inference.totals import is_total_label
+from contextfields.inference.totals import is_balance, is_total_label
 from contextfields.notes import Notes, at_lines, quoted
 
 _FOOTER_ROWS = 60
+_CHARGE = re.compile(r"(?i)(vat|gst|(sales )?tax|mwst|ust|tva|iva|btw|shipping|delivery|freight|discount)\b")
 _REMARK = re.compile(r"[\s:]|^[#*`=_/-]")
 _STATISTIC = re.compile(r"(?i)((row |record )?count|average|mean|rows|records|anzahl)\W*$|(number|no\.?) of ")
 
@@ -21,6 +22,7 @@ class Remarks:
 
     texts: dict[int, str] = field(default_factory=dict)
     could_be_data: bool = False
+    charges: list[list[str]] = field(default_factory=list)
     lone: list[int] = field(default_factory=list)
 
     def sift(self, grid: Grid, *, is_last: bool) -> Grid:
@@ -47,6 +49,7 @@ class Remarks:
                     self.lone.append(int(grid.lines[row]))
         self.texts.update({int(grid.lines[r]): " ".join(filter(None, grid.row(r))) for r in sorted(rows)})
         self.could_be_data |= any(_could_be_data(grid, row) for row in rows)
+        self.charges += [grid.row(row) for row in rows if _is_charge(grid, row)]
         return grid.without(rows)
 
     def report(self, notes: Notes) -> None:
@@ -67,9 +70,15 @@ class Remarks:
 def _could_be_data(grid: Grid, row: int) -> bool:
     """Whether a total could miss it: it has a figure, or the table has none and is only counted."""
     numeric = [p for p in range(len(grid.columns)) if Cells(grid, p).mostly == "number"]
-    if _is_short(grid, row) and _follows_a_gap(grid, row):
+    if (_is_short(grid, row) and _follows_a_gap(grid, row)) or _is_charge(grid, row):
         return False
     return not numeric or any(look_of(grid.columns[p][row].as_py()) == "number" for p in numeric)
+
+
+def _is_charge(grid: Grid, row: int) -> bool:
+    """Tax or the like, between an invoice's subtotal and its total."""
+    near = (cell for at in range(max(row - 3, 0), row) for cell in grid.row(at))
+    return any(map(_CHARGE.match, grid.row(row))) and any(map(is_total_label, near))
 
 
 def _is_footnote(cells: list[str]) -> bool:
@@ -96,7 +105,7 @@ def _footer(grid: Grid, counts: Integers, usual: int) -> list[int]:
     while start > max(1, len(grid) - _FOOTER_ROWS) and counts[start - 1] <= max(1, min(2, usual - 1)):
         start -= 1
     columns = [Cells(grid, position) for position in range(len(grid.columns))]
-    rows = []
+    rows, is_dated = [], any(column.mostly == "date" for column in columns)
     apart, after_total = False, any(map(is_total_label, grid.row(start - 1))) and counts[start - 1] < usual
     for row in range(start, len(grid)):
         cells = {position: cell for position, cell in enumerate(grid.row(row)) if cell}
@@ -107,7 +116,12 @@ def _footer(grid: Grid, counts: Integers, usual: int) -> list[int]:
             rows.append(row)
             continue
         if any(look_of(cell) == columns[p].mostly != "text" for p, cell in cells.items()):
-            is_remark = (after_total or bool(_STATISTIC.match(first))) and not is_total_label(first)
+            is_stray = (
+                apart and is_dated and not any(look_of(c) == "date" or is_balance(c) for c in cells.values())
+            )
+            is_remark = (after_total or is_stray or bool(_STATISTIC.match(first))) and not is_total_label(
+                first
+            )
         else:
             is_worded = apart or first.endswith(":") or (len(cells) == 1 and bool(_REMARK.search(first)))
             is_remark = is_worded and (apart or is_short or usual >= 3)

@@ -105,6 +105,8 @@ class Totals:
     rounded: dict[int, str] = field(default_factory=dict)
     kept: list[int] = field(default_factory=list)
     balances: list[int] = field(default_factory=list)
+    charges: list[list[str]] = field(default_factory=list)
+    """Rows such as tax, which a last total may add to the others."""
     _sums: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     # For each column, the running sum at each earlier total: where a group may have begun.
     _starts: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
@@ -255,6 +257,9 @@ class Totals:
         running = self._sums[position]
         sums = [running, whole, *(running - start for start in self._starts[position][-_LEVELS:])]
         sums += (running + opening for opening in self._openings)
+        if self.charges:
+            cells = Shaped.of(pa.array([row[position] for row in self.charges], TEXT))
+            sums += (running + _finite(cells.canonical(mark)).sum() for mark in ".,")
         return stated == rows or any(abs(total - stated) < 0.005 + abs(running) * 1e-15 for total in sums)
 
     def _rounds_to(self, position: int, stated: float, rows: int) -> bool:

@@ -1,22 +1,31 @@
 """A folder of tables as a value: one table if all are alike, and otherwise one for each series or file."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import chain, count, zip_longest
 from pathlib import Path
 
 from contextfields.errors import InputError
 from contextfields.loaded import Loaded
-from contextfields.notes import Notes
+from contextfields.notes import Notes, listed
 from contextfields.options import Table, given_options
 from contextfields.readers.content import Content, inner_suffix
 from contextfields.readers.detection import is_table
 from contextfields.readers.folder import Folder, is_companion
 from contextfields.readers.formats import HTML, by_suffix
 from contextfields.readers.members import Member, Members, alike
-from contextfields.readers.series import in_series, key_of, label_of, pattern_of, short_name, stem_of
+from contextfields.readers.series import (
+    in_series,
+    key_of,
+    label_of,
+    note_oddities,
+    pattern_of,
+    short_name,
+    stem_of,
+)
 from contextfields.readers.sizes import is_lazy, summed_elsewhere
 from contextfields.readers.tables import keyed, together
 from contextfields.shape import counted
@@ -26,6 +35,7 @@ EAGER_FILES = 100
 """Up to this many are all read at once."""
 _PREVIEW_FILES = 12
 _EXAMINED = 200
+_ARCHIVES = (".7z", ".rar", ".tar", ".tgz")
 
 
 class Dataset:
@@ -42,6 +52,9 @@ class Dataset:
         self._files: dict[str, list[Path]] = {}
         self._contents: list[str] = []
         self._series = in_series(folder, tables)
+        self._bases = Counter(map(key_of, self._series))
+        self._has_junk = False
+        self._columns: dict[str, Member] = {}
         self._stems = Counter(map(short_name, tables))
 
     @property
@@ -58,6 +71,7 @@ class Dataset:
                 self._add_series(files)
         if not self._files:
             raise InputError(f"{self._folder.root}: {self._folder.failures()}")
+        self._note_strays()
         self._note_the_rest()
         self._members.notes_on(self.used, self._notes)  # Last, since there may be thousands.
         if self._folder.unread:
@@ -74,11 +88,15 @@ class Dataset:
                 return False
         return True
 
+    @property
+    def _can_skip_checks(self) -> bool:
+        return not {"expect_rows", "expect_total", "dtypes"} & given_options(self._options).keys()
+
     def _can_wait(self) -> bool:
         """A control total or a misspelt column must be refused now, and Dask needs every table now."""
-        is_checked = {"expect_rows", "expect_total", "dtypes"} & given_options(self._options).keys()
         is_elsewhere = self._members.lazy or summed_elsewhere.get() or self._folder.outside & {*self._tables}
-        return not (is_checked or is_elsewhere) and (len(self._series) > 1 or not self._is_even(self._tables))
+        is_mixed = len(self._series) > 1 or not self._is_even(self._tables)
+        return self._can_skip_checks and not is_elsewhere and is_mixed
 
     def _add_whole(self) -> None:
         members = self._members.of(self._tables)
@@ -105,11 +123,40 @@ class Dataset:
         for member in sorted(members, key=lambda member: member.file.parts):
             kinds.setdefault(self._kind(member), []).append(member)
         for groups in map(alike, kinds.values()):
+            groups = self._without_junk(groups)
             keys = [self._add(group, several=True) for group in groups]
             if len(groups) > 1 and any(len(group) > 1 for group in groups):
                 self._notes.warn(
-                    f"One series is split by its columns into the tables {', '.join(map(repr, keys))}. "
+                    f"One series is split by its columns or formats into {', '.join(map(repr, keys))}. "
                     "A total over the series needs them all."
+                )
+
+    def _without_junk(self, groups: list[list[Member]]) -> list[list[Member]]:
+        """One line that is nothing like its series, as a failed download leaves."""
+        junk = [group for group in groups if all(one.part and not len(one.part.first) for one in group)]
+        if len(junk) == len(groups):
+            return groups
+        for member in chain.from_iterable(junk):
+            if len(self._members.of([member.file])) == 1:
+                self._folder.unread[member.file] = "it has no rows, and not the columns of its series."
+                self._has_junk = True
+        return [group for group in groups if group[0].file not in self._folder.unread]
+
+    def _note_strays(self) -> None:
+        """A file such as "spend-04 final" has a key of its own, and may be meant for the series."""
+        words = {
+            key: set(pattern_of(stem_of(self._folder, self._files[key][0])).split()) for key in self._read
+        }
+        for key, like in self._columns.items():
+            strays = [
+                repr(other)
+                for other, member in self._columns.items()
+                if not self._files[other][1:] and words[key] < words[other] and member.is_like(like)
+            ]
+            if strays and self._files[key][1:] and "#" in words[key]:
+                self._notes.warn(
+                    f"Like the series {key!r} in name and columns, and not in it: {listed(strays)}. "
+                    "If that is part of it, a total needs both."
                 )
 
     def _add_some(self) -> None:
@@ -136,18 +183,33 @@ class Dataset:
         kept, table = self._members.join(group, self._notes.about(f"table {key!r}" * is_named))
         if table is not None:
             self._read[key], self._files[key] = table, list(dict.fromkeys(member.file for member in kept))
+            self._columns[key] = kept[0]
+            if len(in_series(self._folder, self._files[key])) == 1:
+                note_oddities(self._folder, self._files[key], self._notes)
             rows = sum(len(span.lines) for span in table.origins.get(None, ()))
             size = f", {counted(rows, 'row')}" if table.origins else ""
+            sheets = dict.fromkeys(repr(member.sheet) for member in kept if self._kind(member)[1])
+            size = f", sheet {listed([*sheets])}" * bool(sheets) + size
             self._contents.append(f"{key!r}: " * is_named + label_of(self._folder, self._files[key]) + size)
         return key
 
     def _key(self, files: Sequence[Path], sheet: str | None) -> str:
-        """A series never gets the name of a file that is not all of it."""
-        own = Counter(map(short_name, set(files)))
-        key = key_of(files, sheet, self._files)
-        if len(set(files)) > 1 and self._stems[key] and (len(own) > 1 or self._stems[key] > own[key]):
-            return key_of(files, sheet, self._files.keys() | self._stems.keys())
-        return key
+        """No key is a name that also means other files."""
+        own, base = Counter(map(short_name, set(files))), key_of(files)
+        is_shared = self._bases[base] > 1 or self._stems[base] > own[base]
+        if is_shared and len(set(files)) == 1:
+            base = stem_of(self._folder, files[0])
+        elif is_shared and (place := self._folder.name(Path(os.path.commonpath(files)))):
+            base = f"{place}/{base}"
+        is_a_file = (
+            len(set(files)) > 1 and self._stems[base] and (len(own) > 1 or self._stems[base] > own[base])
+        )
+        choices = chain(
+            [f"{base} series" if is_a_file else base],
+            [f"{base} {sheet}"] if sheet else [],
+            (f"{base}_{number}" for number in count(2)),
+        )
+        return next(key for key in choices if key not in self._files)
 
     def _kind(self, member: Member) -> tuple[str, str]:
         """Sheets count as names only where a file has several."""
@@ -175,6 +237,11 @@ class Dataset:
         return [(file, stem, pattern_of(stem)) for file, stem in stems.items()]
 
     def _note_the_rest(self) -> None:
+        for file in (
+            file for file, _, _ in self._rest if inner_suffix(file) in _ARCHIVES or file.suffix == ".zip"
+        ):
+            if not _is_table(file):
+                self._folder.unread.setdefault(file, "an archive. Unpack it into the folder.")
         settled = {*self.used, *self._folder.unread}
         rest = [file for file, _, _ in self._rest if file not in settled]
         series = in_series(self._folder, rest)
@@ -201,10 +268,11 @@ class Dataset:
 
     def _value(self) -> Loaded:
         is_whole = len(self._read) == len(self._files)
-        loaded = together(self._read, self._options, self._notes) if is_whole else keyed(self._read)
+        stays_a_dict = not is_whole or (self._has_junk and self._can_skip_checks)
+        loaded = keyed(self._read) if stays_a_dict else together(self._read, self._options, self._notes)
         if not isinstance(tables := loaded.value, dict):
             return loaded
-        self._notes.add(f"The files form {len(self._files):,} separate tables.")
+        self._notes.add(f"The files form {counted(len(self._files), 'separate table')}.")
         in_a_series = (file for files in self._files.values() if files[1:] for file in files)
         alone = {
             name: [file]

@@ -95,9 +95,10 @@ def note_overlap(frame: pd.DataFrame, spans: Sequence[Span], notes: Notes) -> No
     if len(again):
         pairs = np.unique(np.stack([first_part[codes[again]], part[again]], axis=1), axis=0)
         names = [f"{_label(spans[one])} and {_label(spans[other])}" for one, other in pairs]
-        notes.warn(
+        notes.add(
             f"The files overlap: {counted(len(again), 'row')} also found in an earlier file "
-            f"({listed(names, 3)}). All were kept, so a sum counts them twice."
+            f"({listed(names, 3)}). All were kept, so a sum counts them twice.",
+            warning=len(frame.columns) > 2 or any(kind != "str" for kind in frame.dtypes),
         )
 
 

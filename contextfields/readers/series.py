@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from contextfields.months import MONTHS
+from contextfields.notes import Notes, listed
 from contextfields.readers.content import without_suffixes
 from contextfields.readers.folder import Folder
 from contextfields.shape import counted
@@ -13,13 +15,13 @@ from contextfields.shape import counted
 _PARTITION = re.compile(r"=[^/]*(?=/)")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _WORD = re.compile(r"\d+(?:st|nd|rd|th)?|[^\W\d_]+|/")
+_MONTH = re.compile(r"(?<!\d)(20\d\d)[-_ .]?(0[1-9]|1[0-2])(?![-_ .]?\d)")
 _ALSO_WORDS = ("out", "set", "gen")
 
 
 def pattern_of(name: str) -> str:
     """The words of a name, with one mark for each stretch that varies."""
-    name = _UUID.sub("0", _PARTITION.sub("0", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-    words = ("#" if _varies(word) else word for word in _WORD.findall(name))
+    words = ("#" if _varies(word) else word for word in _words(name))
     return re.sub(r"#( (to )?#)+", "#", " ".join(words))
 
 
@@ -46,7 +48,7 @@ def label_of(folder: Folder, files: Sequence[Path]) -> str:
     return f"{names[0]} to {names[-1]} ({counted(len(files), 'file')})"
 
 
-def key_of(files: Sequence[Path], sheet: str | None, taken: Container[str]) -> str:
+def key_of(files: Sequence[Path]) -> str:
     """A file's own name, or what a series' names share: "sales" for sales-01.csv and sales-02.csv."""
     stems = [without_suffixes(file.name) for file in files]
     base = short_name(files[0])
@@ -61,14 +63,38 @@ def key_of(files: Sequence[Path], sheet: str | None, taken: Container[str]) -> s
     if base in ("part", "data") and len(set(files)) > 1:
         shared = Path(os.path.commonpath([file.parent for file in files]))
         base = next((place.name for place in (shared, *shared.parents) if "=" not in place.name), base)
-    number, key = 1, f"{base} {sheet}" if sheet and base in taken else base
-    while key in taken:
-        key = f"{base}_{(number := number + 1)}"
-    return key
+    return base
 
 
 def short_name(file: Path) -> str:
     return file.name.partition(".")[0]
+
+
+def note_oddities(folder: Folder, files: Sequence[Path], notes: Notes) -> None:
+    """What a total over the series would count twice, or lack."""
+    stems = {file: stem_of(folder, file) for file in files}
+    figures = {file: [word for word in _words(stem) if _varies(word)] for file, stem in stems.items()}
+    usual, count = Counter(map(len, figures.values())).most_common(1)[0]
+    if count * 2 > len(files) and (odd := [file for file in files if len(figures[file]) != usual]):
+        notes.warn(
+            f"Joined, though not numbered like the rest of the series: {folder.names(odd)}. If that is a "
+            "summary or a revised copy, its rows count twice; load the others alone."
+        )
+    found = [_MONTH.search(stem) for stem in stems.values()]
+    months = sorted({int(one[1]) * 12 + int(one[2]) - 1 for one in found if one})
+    gaps = sorted(set(range(months[0], months[-1])) - set(months)) if months and all(found) else []
+    if gaps:  # A month that is there in some other file has a warning of its own.
+        stem = pattern_of(stems[files[0]]).split()[0]
+        there = (_MONTH.search(one.name) for one in folder.files if stem in pattern_of(one.name).split())
+        gaps = sorted(set(gaps) - {int(one[1]) * 12 + int(one[2]) - 1 for one in there if one})
+    if gaps and len(gaps) * 3 <= len(months):
+        named = listed([f"{at // 12}-{at % 12 + 1:02}" for at in gaps], 12)
+        notes.warn(f"The series {label_of(folder, files)} has no file for {named}. A total lacks it.")
+
+
+def _words(name: str) -> list[str]:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return _WORD.findall(_UUID.sub("0", _PARTITION.sub("0", name)))
 
 
 def _varies(word: str) -> bool:

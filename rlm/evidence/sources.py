@@ -106,7 +106,10 @@ def _file_changes(stored: StoredInput, loaded: Loaded) -> str:
     was = {_identity(file): file.path for file in (*stored.files, *stored.others)}
     now = {_identity(file): file.path for file in (*loaded.files, *loaded.others * (stored.reading > 1))}
     if new := [path for identity, path in now.items() if identity not in was]:
-        return f"the run read other bytes than those of {_some(new)}"
+        is_added = was.keys() <= now.keys()
+        return (
+            f"{'the run did not have' if is_added else 'the run read other bytes than those of'} {_some(new)}"
+        )
     gone = [path for identity, path in was.items() if identity not in now]
     return f"it lacks {_some(gone)}" if gone else ""
 

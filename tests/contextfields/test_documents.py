@@ -11,7 +11,7 @@ import pytest
 from contextfields import InputError, Table, load, portable, source, summarize
 from contextfields.fingerprint import fingerprint
 from contextfields.loaded import Loaded
-from tests.documents import NAMES, SCAN, add_table, payments, pdf, pdf_of_tables, word
+from tests.documents import NAMES, SCAN, Canvas, add_table, payments, pdf, pdf_of_tables, word
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -195,3 +195,43 @@ def test_the_background_checks_add_up_to_their_printed_total(public):
     assert loaded.value.iloc[:, 1:-1].sum(numeric_only=True).sum() == 2_236_457
     (table,) = load(public / "documents/word365_structure.pdf").value.tables
     assert table.iloc[0].tolist() == ["Ligne 1", "Alouette", "Farfadet"]
+
+
+@pytest.mark.parametrize("cell", ["200<br>150.00", "250<sup>1</sup>", "<s>250</s>300"])
+def test_two_figures_in_a_cell_do_not_become_one(read, cell):
+    loaded = read(as_html([["Item", "Amount"], ["A", "1.50"], ["B", "2.50"], ["C", cell]]), "a.xls")
+    assert loaded.value["Amount"].sum() == 4 and "did not parse" in loaded.warnings[0]
+
+
+def drawn(*pages):
+    """Each page is its lines from the top. A line is a text, a cell for each column, or None for a gap."""
+    canvas = Canvas(data := io.BytesIO())
+    for page in pages:
+        for at, line in enumerate(page):
+            for column, cell in enumerate([line] if isinstance(line, str) else line or ()):
+                canvas.drawString(50 + 130 * column, 800 - 15 * at, cell)
+        canvas.rotate(45)
+        canvas.drawString(560, 440, "COPY 2")
+        canvas.showPage()
+    canvas.save()
+    return data.getvalue()
+
+
+def test_a_statement_is_one_table_past_its_page_heads_feet_wraps_and_last_lone_row(read):
+    top, rows = [["Account", "12345678"], ["Sort code", "112233"], *[None] * 4], payments(81)
+    wrapped = [rows[0], *[["", "and more"]] * 5]
+    pages = [[NAMES, *wrapped, *rows[1:40]], rows[40:80], rows[80:]]
+    data = drawn(*([*top, *page, ["Northbank", "", "", f"Page {n}"]] for n, page in enumerate(pages, 1)))
+    loaded = load(Table(read(data, "a.pdf").root, sheet=1))
+    assert (len(loaded.value), loaded.value["Amount"].sum(), loaded.warnings) == (81, 84_260.25, ())
+
+
+def test_tables_with_headings_of_their_own_stay_apart(read):
+    data = drawn(*([title, *[None] * 4, NAMES, *payments(20)] for title in ("Receivables", "Payables")))
+    assert [len(table) for table in read(data, "a.pdf").value.tables] == [20, 20]
+
+
+def test_an_invoices_tax_and_totals_are_set_aside_with_no_warning(read):
+    rows = [["Item", "Units", "Price", "Amount"], ["A", "2", "3.00", "6.00"], ["B", "1", "4.00", "4.00"]]
+    foot = [["", "", "Subtotal", "10.00"], ["", "", "VAT 20%", "2.00"], ["", "", "Total", "12.00"]]
+    assert read(pdf_of_tables(rows + foot), "a.pdf").value.tables[0]["Amount"].tolist() == [6, 4]

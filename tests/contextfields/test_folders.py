@@ -185,3 +185,39 @@ def test_a_join_is_suggested_only_on_keys(read):
     orders = "vendor,status,units\nAcme,open,1\nBolt,open,2\nAcme,paid,3\nBolt,paid,4\n"
     assert joins(orders, "name,tier\nAcme,x\nBolt,y\n") == ["Likely join: a['vendor'] = b['name']"]
     assert not joins(orders, "ticket,status,units\nT1,open,1\nT2,open,2\nT3,paid,3\nT4,paid,4\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("spend-2025.csv", rows("year"), "not numbered like the rest of the series: spend-2025.csv"),
+        (
+            "spend-2025-03_2.csv",
+            rows("again"),
+            "not numbered like the rest of the series: spend-2025-03_2.csv",
+        ),
+        ("spend-2025-05.csv", rows("may"), "no file for 2025-04"),
+        ("spend-2025-04 final.csv", rows("april"), "not in it: 'spend-2025-04 final'"),
+        ("spend-2025-04.csv", "Access denied", "could not be read, so no total has them. spend-2025-04.csv"),
+        ("more.zip", b"PK\x03\x04", "more.zip: an archive"),
+    ],
+)
+def test_what_would_put_a_series_total_out_is_a_warning(write, tmp_path, name, content, said):
+    for month in (1, 2, 3):
+        write(rows(f"m{month}"), f"in/spend-2025-0{month}.csv")
+    write("vendor,tier\nA,1\n", "in/vendors.csv")
+    write(content, f"in/{name}")
+    (warning,) = load(tmp_path / "in").warnings
+    assert said in warning
+
+
+def test_files_of_one_name_are_keyed_by_their_folders(write, tmp_path):
+    for name in ("DE/spend", "UK/spend", "Co. Ltd customers"):
+        write(rows(name), f"in/{name}.csv")
+    write("vendor,tier\nA,1\n", "in/Co. Ltd vendors.csv")
+    assert list(load(tmp_path / "in").value) == [
+        "Co. Ltd customers",
+        "Co. Ltd vendors",
+        "DE/spend",
+        "UK/spend",
+    ]

@@ -39,3 +39,23 @@ def test_the_values_that_were_misread():
 def test_an_old_worksheet_is_named_as_such():
     with pytest.raises(InputError, match=r"Excel 2 to 4 .* save it as xlsx"):
         load(FOLDER / "old-biff-worksheet.xls")
+
+
+def test_a_thousands_comma_is_not_taken_for_the_field_that_short_rows_lack(read):
+    with pytest.raises(InputError, match="2 fields"):
+        read("who,amount,memo\na,100.00,rent\nb,1,250.00\nc,50.00\nd,5.00,fuel\ne,6.00,tea\n")
+
+
+def test_an_undated_figure_below_a_gap_is_no_payment(read):
+    loaded = read(
+        "day,who,amount\n2025-03-13,A,1.50\n2025-03-14,B,2.50\n2025-03-15,C,3.00\n\n,Limit,5000.00\n"
+    )
+    assert loaded.value["amount"].sum() == 7 and "Limit" in loaded.warnings[0]
+
+
+def test_names_that_fit_the_later_fields_leave_the_first_unnamed(read):
+    assert list(read("Date,Amount\nr1,2025-03-13,1.50\nr2,2025-03-14,2.50\n").value) == [
+        "column_1",
+        "Date",
+        "Amount",
+    ]

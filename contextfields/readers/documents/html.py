@@ -14,7 +14,8 @@ from contextfields.options import Table, given_options
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import read_text
 from contextfields.readers.documents.common import Cell, RawTable, parts_of, refuse_expansion, spread
-from contextfields.readers.documents.markup import parse
+from contextfields.readers.documents.marks import one_cell
+from contextfields.readers.documents.markup import lines_in, parse
 from contextfields.readers.texts import read_as_table, read_text_file
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def _tables(root: Any, file: str) -> Iterator[RawTable]:
 def _cell(element: Any) -> Cell:
     """One that holds a table with rows of its own only lays the page out."""
     is_layout = len(element.findall(".//tr")) > 1
-    text = "" if is_layout else " ".join(element.text_content().split())
+    text = "" if is_layout else one_cell(lines_in(element))
     across, down = (element.get(name, "").strip() for name in ("colspan", "rowspan"))
     return Cell(text, *(max(int(span[:9]), 1) if span.isdecimal() else 1 for span in (across, down)))
 

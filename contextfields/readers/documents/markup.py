@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from contextfields.errors import InputError
+from contextfields.readers.documents.marks import marked
 
 _BLOCKS = (
     "p",
@@ -22,8 +23,11 @@ _BREAK = "\u2029"
 
 
 def visible_text(source: str, file: str) -> str:
-    lines = parse(source, file).text_content().split(_BREAK)
-    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
+    return "\n".join(filter(None, (" ".join(line.split()) for line in lines_in(parse(source, file)))))
+
+
+def lines_in(element: Any) -> list[str]:
+    return str(element.text_content()).split(_BREAK)
 
 
 def parse(source: str, file: str) -> Any:
@@ -36,6 +40,11 @@ def parse(source: str, file: str) -> Any:
         raise InputError(f"{file}, line {error.line}: the page cannot be read to its end ({error.message}).")
     for element in list(root.iter("script", "style", "template")):
         element.drop_tree()
+    for element in root.iter("sup", "s", "strike", "del"):
+        if not len(element):
+            element.text = marked(
+                _storable(element.text), raised=element.tag == "sup", struck=element.tag != "sup"
+            )
     for element in root.iter("td", "th", *_BLOCKS):
         element.tail = (" " if element.tag in ("td", "th") else _BREAK) + _storable(element.tail)
     return root

@@ -1,4 +1,4 @@
-"""Tables in a PDF: those drawn with lines, and those that are only words set in columns."""
+"""Tables in a PDF: those drawn with lines and those that are only aligned text, joined over its pages."""
 
 from __future__ import annotations
 
@@ -7,113 +7,167 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import zip_longest
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pdfplumber
 from pdfplumber.utils.clustering import cluster_objects
-from pdfplumber.utils.text import extract_words
 
 from contextfields.inference.cells import look_of
 from contextfields.readers.documents.common import RawTable
+from contextfields.readers.documents.pdf_columns import (
+    LINE_POINTS,
+    Line,
+    Phrase,
+    columns_of,
+    has_figure,
+    in_columns,
+    is_record,
+    lines_of,
+    merged,
+    runs,
+    unwrapped,
+)
 
-_GAP = 0.6
-"""Words farther apart than this share of their height are in different columns."""
-_LINE_POINTS = 2
-_ITEM_NUMBER = re.compile(r"\(?\d{1,2}(\.\d{1,2})*[.)]?")
-_MOST_WRAPS = 3
 _UNRULED = "It has no ruled columns, so they were told by the alignment of its text."
-
-
-@dataclass(frozen=True)
-class _Phrase:
-    left: float
-    right: float
-    top: float
-    height: float
-    text: str
-
-    @property
-    def middle(self) -> float:
-        return (self.left + self.right) / 2
-
-
-Line = list[_Phrase]
-Span = tuple[float, float]
+_YEAR = re.compile(r"(19|20)\d\d")
+_CONTINUED = re.compile(r"(?i)\bcont(inued|'?d|\.)|forward|fortsetzung|\bsuite\b|\bpage\b")
+_LOW_ON_THE_PAGE = 0.7
 
 
 @dataclass
 class _Piece:
-    """A table so far. A ruled one has `rows`; the other kind has `lines`, whose columns are found last."""
+    """A table so far. A ruled one has `rows`; the other kind has `lines`, whose columns are found last.
+
+    `top` and `bottom` are shares of the page's height.
+    """
 
     top: float
+    bottom: float
     pages: list[int]
     rows: list[list[str]] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
 
-    def cells(self) -> list[list[str]]:
-        return self.rows or _in_columns(self.lines, _columns(self.lines))
+    @property
+    def texts(self) -> list[list[str]]:
+        return self.rows or [[phrase.text for phrase in line] for line in self.lines]
 
     def take(self, rest: _Piece) -> bool:
-        """Add the next page's first table, if it has these columns and no names of its own."""
-        if bool(self.rows) != bool(rest.rows) or rest.pages[0] != self.pages[-1] + 1:
+        """Add what follows, if it has these columns and no names of its own."""
+        if bool(self.rows) != bool(rest.rows):
             return False
-        if self.rows:
-            head, start = self.rows[:20], rest.rows
-        else:
-            columns = _columns([*self.lines[:200], *rest.lines])
-            if len(columns) < max(len(_columns(self.lines[:200])), len(_columns(rest.lines))):
+        head, start, lines = self.rows[:20], rest.rows, rest.lines
+        if self.lines:
+            if [one.text for one in lines[0]] == [one.text for one in self.lines[0]]:
+                lines = _shifted(lines, self.lines[0][0].left - lines[0][0].left)  # Facing pages' margins.
+            columns = columns_of([*self.lines[:200], *lines])
+            if len(columns) < max(len(columns_of(self.lines[:200])), len(columns_of(lines))):
                 return False
-            head, start = _in_columns(self.lines[:20], columns), _in_columns(rest.lines, columns)
-        names = [row for row in head if not _has_figure(row)] or head[:1]
+            head, start = in_columns(self.lines[:20], columns), in_columns(lines, columns)
+        names = [row for row in head if _is_names(row)]
         again = next((at for at, row in enumerate(start) if row not in names), len(start))
-        has_own_names = not again and not _has_figure(start[0]) and any(map(_has_figure, head))
+        has_own_names = not again and _is_names(start[0]) and not all(map(_is_names, head))
         if len(head[0]) != len(start[0]) or (has_own_names and sum(map(bool, start[0])) > 1):
             return False
-        if head[0] == start[0] and _has_figure(head[0]):
-            again = 0  # A row that could be data is for the inference to judge.
         self.rows += rest.rows[again:]
-        self.lines += rest.lines[again:]
+        self.lines += lines[again:]
         self.pages += rest.pages[again:]
+        self.bottom = rest.bottom
         return True
 
     def finished(self) -> RawTable:
-        rows, pages = self.cells(), self.pages
+        rows, pages = self.rows, self.pages
         if self.lines:
-            rows, pages = _unwrapped(rows, pages)
+            is_table = sum(map(is_record, self.lines)) > 1 or len(self.lines[0]) > 2
+            rows, pages = unwrapped(in_columns(self.lines, columns_of(self.lines)), pages)
+            rows = rows if is_table else []
         used = [column for column in zip(*rows, strict=True) if any(column)]
         notes = [f"It runs from page {pages[0]} to page {pages[-1]}."] * (pages[0] != pages[-1])
         note = " ".join(notes + [_UNRULED] * bool(self.lines))
         return RawTable([list(row) for row in zip(*used, strict=True)], pages, note)
 
 
+@dataclass(frozen=True)
+class _Page:
+    """Its pieces of tables, and each other line of text with its place."""
+
+    pieces: list[_Piece]
+    prose: list[tuple[float, str]]
+
+
 def find_tables(data: bytes) -> list[RawTable]:
-    tables: list[_Piece] = []
+    pages: list[_Page] = []
     with pdfplumber.open(io.BytesIO(data)) as pdf:
         for page in pdf.pages:
-            pieces = _pieces(page)
+            pages.append(_read(page, after_ruled=bool(pages) and any(one.rows for one in pages[-1].pieces)))
             page.close()
-            if tables and pieces and tables[-1].take(pieces[0]):
-                del pieces[0]
-            tables += pieces
+    places = Counter(_place(piece) for page in pages for piece in page.pieces)
+    tables: list[_Piece] = []
+    met, last = set(), None
+    for at, page in enumerate(pages):
+        for piece in page.pieces:
+            if places[place := _place(piece)] > 1 and _is_furniture(piece):  # A block that heads every page.
+                tables += [piece] * (place not in met)
+                met.add(place)
+            elif not (last and _may_follow(last, piece, page, pages[at - 1]) and last.take(piece)):
+                tables.append(last := piece)
     return [table.finished() for table in tables]
 
 
-def _pieces(page: Any) -> list[_Piece]:
-    # Text that is printed twice looks bold, and would double every digit.
-    chars = list({(c["text"], round(c["x0"]), round(c["top"])): c for c in page.chars}.values())
-    pieces = []
-    for table in page.find_tables():
+def _place(piece: _Piece) -> tuple[float, str]:
+    return round(piece.top, 2), repr(piece.texts[:10])
+
+
+def _is_furniture(piece: _Piece) -> bool:
+    return len(piece.texts) <= 10 and not any(
+        re.search(r"\d[.,]\d\d$", c) for row in piece.texts for c in row
+    )
+
+
+def _may_follow(last: _Piece, piece: _Piece, page: _Page, before: _Page) -> bool:
+    if piece.pages[0] == last.pages[-1]:  # More rows after a gap.
+        return bool(piece.lines) and len(piece.lines[0]) > 2 and not _is_names(piece.texts[0])
+    known = {text for _, text in before.prose}
+    is_headed = any(
+        top < piece.top and text not in known and not _CONTINUED.search(text) for top, text in page.prose
+    )
+    return piece.pages[0] == last.pages[-1] + 1 and (last.bottom > _LOW_ON_THE_PAGE or not is_headed)
+
+
+def _is_names(row: list[str]) -> bool:
+    years = [cell for cell in row if _YEAR.fullmatch(cell)]
+    return not has_figure(cell for cell in row if len(years) < 2 or cell not in years)
+
+
+def _shifted(lines: list[Line], by: float) -> list[Line]:
+    return [[replace(one, left=one.left + by, right=one.right + by) for one in line] for line in lines]
+
+
+def _read(page: Any, *, after_ruled: bool) -> _Page:
+    # Text that is printed twice looks bold, and would double every digit. Slanting text is a watermark.
+    level = (
+        char
+        for char in page.chars
+        if min(map(abs, char["matrix"][:2])) < 0.1 * max(map(abs, char["matrix"][:2]))
+    )
+    chars = list({(char["text"], round(char["x0"]), round(char["top"])): char for char in level}.values())
+    pieces, number, height = [], page.page_number, page.height
+    for table in (found := page.find_tables()):
         inside = _within(chars, table.bbox)
         rows = list(_ruled_rows(table, inside))
-        if sum(map(any, zip(*rows, strict=True))) > 1:
-            pieces.append(_Piece(table.bbox[1], [page.page_number] * len(rows), rows=rows))
+        # A single row of boxes is shading in an unruled table, unless a ruled one runs on into it.
+        is_ruled = len(rows) > 1 or (after_ruled and table is found[0])
+        if is_ruled and sum(map(any, zip(*rows, strict=True))) > 1:
+            pieces.append(
+                _Piece(table.bbox[1] / height, table.bbox[3] / height, [number] * len(rows), rows=rows)
+            )
             taken = set(map(id, inside))
             chars = [char for char in chars if id(char) not in taken]
-    for run in _runs(_lines(chars)):
-        pieces.append(_Piece(run[0][0].top, [page.page_number] * len(run), lines=run))
-    return sorted(pieces, key=lambda piece: piece.top)
+    lines = lines_of(chars)
+    for run in runs(lines):
+        pieces.append(_Piece(run[0][0].top / height, run[-1][0].top / height, [number] * len(run), lines=run))
+    prose = [(line[0].top / height, line[0].text) for line in lines if len(line) == 1]
+    return _Page(sorted(pieces, key=lambda piece: piece.top), prose)
 
 
 def _within(chars: Iterable[Any], box: Sequence[float]) -> list[Any]:
@@ -121,38 +175,27 @@ def _within(chars: Iterable[Any], box: Sequence[float]) -> list[Any]:
     return [c for c in chars if top <= c["top"] + c["bottom"] < bottom and left <= c["x0"] + c["x1"] < right]
 
 
-def _lines(chars: list[Any]) -> list[Line]:
-    lines = []
-    for words in cluster_objects(extract_words(chars, y_tolerance=_LINE_POINTS), "bottom", _LINE_POINTS):
-        line: Line = []
-        for word in sorted(words, key=lambda word: word["x0"]):
-            left, text, height = word["x0"], word["text"], word["bottom"] - word["top"]
-            if line and left - line[-1].right <= height * _GAP:
-                left, text = line[-1].left, f"{line.pop().text} {text}"
-            line.append(_Phrase(left, word["x1"], word["top"], height, text))
-        lines.append(line)
-    return lines
-
-
 def _ruled_rows(table: Any, chars: list[Any]) -> Iterator[list[str]]:
     lefts = sorted({cell[0] for cell in table.cells})
     for row in table.rows:
         near = _within(chars, row.bbox)
-        placed = [one for box in row.cells if box for one in _placed(_lines(_within(near, box)), box, lefts)]
+        placed = [
+            one for box in row.cells if box for one in _placed(lines_of(_within(near, box)), box, lefts)
+        ]
         lines = []
-        for level in cluster_objects(placed, lambda one: one[1].top, _LINE_POINTS):
-            lines.append(_merged([[""] * len(lefts), *([""] * at + [phrase.text] for at, phrase in level)]))
+        for level in cluster_objects(placed, lambda one: one[1].top, LINE_POINTS):
+            lines.append(merged([[""] * len(lefts), *([""] * at + [phrase.text] for at, phrase in level)]))
         figures = Counter(at for line in lines for at, cell in enumerate(line) if look_of(cell) == "number")
         is_band = sum(count > 1 for count in figures.values()) * 2 > len(
             figures
         )  # Many rows between two rules.
         if is_band:
-            yield from _unwrapped(lines, [0] * len(lines))[0]
+            yield from unwrapped(lines, [0] * len(lines))[0]
         elif lines:
-            yield _merged(lines)
+            yield merged(lines)
 
 
-def _placed(lines: list[Line], box: Sequence[float], lefts: list[float]) -> Iterator[tuple[int, _Phrase]]:
+def _placed(lines: list[Line], box: Sequence[float], lefts: list[float]) -> Iterator[tuple[int, Phrase]]:
     """A cell's phrases with their columns. One cell may hold several columns' names, under a heading."""
     own = [at for at, left in enumerate(lefts) if box[0] <= left < box[2]]
     is_split = len(own) > 1 and any(len(line) > max(len(own) // 2, 1) for line in lines[-1:])
@@ -164,95 +207,3 @@ def _placed(lines: list[Line], box: Sequence[float], lefts: list[float]) -> Iter
                 yield from ((at, phrase) for at in own)
             else:
                 yield bisect_right(lefts, phrase.middle) - 1, phrase
-
-
-def _runs(lines: list[Line]) -> Iterator[list[Line]]:
-    """Stretches of evenly spaced lines that have several phrases, with figures among them."""
-    run: list[Line] = []
-    for line in [*lines, None]:
-        is_far = line is None or (run and line[0].top - run[-1][0].top > 3.5 * line[0].height)
-        is_prose = len(run) > _MOST_WRAPS and all(len(one) == 1 for one in run[-_MOST_WRAPS - 1 :])
-        if is_far or is_prose or (line and _starts_anew(run, line)):
-            while run and len(run[-1]) == 1 and not _is_wrapped(run):
-                run.pop()
-            if sum(map(_is_record, run)) > 1 and len(_columns(run)) > 1:
-                yield run
-            run = []
-        if line and (run or len(line) > 1):
-            run.append(line)
-
-
-def _is_wrapped(run: list[Line]) -> bool:
-    """Whether its last line starts just under a later phrase of the line above."""
-    (last,), above = run[-1], run[-2]
-    is_near = last.top - above[0].top < 1.8 * last.height
-    return is_near and any(abs(one.left - last.left) < 1 < last.left - run[0][0].left for one in above)
-
-
-def _starts_anew(run: list[Line], line: Line) -> bool:
-    """Names, with more columns than the details above them."""
-    return bool(run) and not _is_record(line) and len(line) > max(map(len, run))
-
-
-def _is_record(line: Line) -> bool:
-    """The number of a list's item is no figure."""
-    cells = line[1:] if len(line) == 2 and _ITEM_NUMBER.fullmatch(line[0].text) else line
-    return len(line) > 1 and _has_figure(phrase.text for phrase in cells)
-
-
-def _has_figure(cells: Iterable[str]) -> bool:
-    return any(look_of(cell) in ("number", "date") for cell in cells)
-
-
-def _columns(lines: list[Line]) -> list[Span]:
-    """Where the text stands. Full rows speak first, and no later phrase may join two of their columns."""
-    columns: list[Span] = []
-    for line in sorted((one for one in lines if len(one) > 1), key=len, reverse=True):
-        for phrase in line:
-            met = [span for span in columns if phrase.left < span[1] and span[0] < phrase.right]
-            if len(met) < 2:
-                left, right = met[0] if met else (phrase.left, phrase.right)
-                wider = min(left, phrase.left), max(right, phrase.right)
-                columns = sorted([*(span for span in columns if span not in met), wider])
-    # A name need not overlap its own figures, as when only they are set to the right.
-    width = max(map(len, lines))
-    while len(columns) > width and (at := _parted(lines, columns)) is not None:
-        columns[at : at + 2] = [(columns[at][0], columns[at + 1][1])]
-    return columns
-
-
-def _parted(lines: list[Line], columns: list[Span]) -> int | None:
-    """A column that has only a name, beside one that has none."""
-    names, *rows = _in_columns(lines, columns)
-    is_named, is_filled = list(map(bool, names)), [any(column) for column in zip(*rows, strict=True)]
-    for at in range(len(columns) - 1):
-        if is_named[at] != is_named[at + 1] and is_filled[at] != is_filled[at + 1] == is_named[at]:
-            return at
-    return None
-
-
-def _in_columns(lines: list[Line], columns: list[Span]) -> list[list[str]]:
-    def column_of(phrase: _Phrase) -> int:
-        overlaps = [min(right, phrase.right) - max(left, phrase.left) for left, right in columns]
-        return overlaps.index(max(overlaps))
-
-    blank = [""] * len(columns)
-    return [_merged([blank, *([""] * column_of(one) + [one.text] for one in line)]) for line in lines]
-
-
-def _unwrapped(lines: list[list[str]], pages: list[int]) -> tuple[list[list[str]], list[int]]:
-    """Words alone, under words and clear of the first column, are the rest of the row above."""
-    rows: list[list[str]] = []
-    row_pages = []
-    for line, page in zip(lines, pages, strict=True):
-        above = [cell for cell, own in zip(rows[-1], line, strict=True) if own] if rows else [""]
-        if not line[0] and not _has_figure(line) and all(look_of(cell) == "text" for cell in above):
-            rows[-1] = _merged([rows[-1], line])
-        else:
-            rows.append(line)
-            row_pages.append(page)
-    return rows, row_pages
-
-
-def _merged(lines: Iterable[list[str]]) -> list[str]:
-    return [" ".join(filter(None, cells)) for cells in zip_longest(*lines, fillvalue="")]

@@ -15,6 +15,7 @@ from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content
 from contextfields.readers.documents.common import Cell, RawTable, paged, parts_of, refuse_expansion, spread
+from contextfields.readers.documents.marks import marked, one_cell
 from contextfields.readers.texts import read_as_table
 
 if TYPE_CHECKING:
@@ -105,7 +106,7 @@ class _Walk:
     def add(self, element: Any) -> None:
         tag = str(element.tag).rpartition("}")[2]
         if tag == "t":
-            self.pages[-1].append(element.text or "")
+            self.pages[-1].append(_styled(element))
         elif tag == "br" and element.get(f"{_W}type") == "page":
             self.pages.append([])
         elif tag == "lastRenderedPageBreak":
@@ -127,7 +128,7 @@ class _Walk:
 
     def _add_paragraph(self, paragraph: Any) -> None:
         before = paragraph.find(f"{_W}pPr/{_W}pageBreakBefore")
-        if before is not None and before.get(f"{_W}val") not in ("0", "false"):
+        if _is_on(before):
             self._turn()
         for child in paragraph:
             self.add(child)
@@ -160,7 +161,19 @@ class _Walk:
         inner = _Walk(self.file)
         inner.add(cell)
         self.tables += (RawTable(one.rows, [len(self.pages)] * len(one.rows)) for one in inner.tables)
-        return " ".join(" ".join(inner.texts()).split())
+        return one_cell(" ".join(inner.texts()).splitlines())
+
+
+def _styled(text: Any) -> str:
+    style = {str(one.tag).rpartition("}")[2]: one for one in text.getparent().iterfind(f"{_W}rPr/*")}
+    is_raised = "vertAlign" in style and style["vertAlign"].get(f"{_W}val") == "superscript"
+    return marked(
+        text.text or "", raised=is_raised, struck=_is_on(style.get("strike")) or _is_on(style.get("dstrike"))
+    )
+
+
+def _is_on(switch: Any) -> bool:
+    return switch is not None and switch.get(f"{_W}val") not in ("0", "false")
 
 
 def _own(parent: Any, tag: str, parent_tag: str) -> list[Any]:
