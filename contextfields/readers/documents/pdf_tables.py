@@ -98,9 +98,9 @@ class _Page:
 def find_tables(data: bytes) -> list[RawTable]:
     pages: list[_Page] = []
     with pdfplumber.open(io.BytesIO(data)) as pdf:
-        for page in pdf.pages:
-            pages.append(_read(page, after_ruled=bool(pages) and any(one.rows for one in pages[-1].pieces)))
-            page.close()
+        for sheet in pdf.pages:
+            pages.append(_read(sheet, after_ruled=bool(pages) and any(one.rows for one in pages[-1].pieces)))
+            sheet.close()
     places = Counter(_place(piece) for page in pages for piece in page.pieces)
     tables: list[_Piece] = []
     met, last = set(), None
