@@ -9,6 +9,8 @@ from rlm.testing import step
 from tests.endpoint import Endpoint, Fault
 from tests.support import rlm_cli, scripted
 
+pytestmark = pytest.mark.slow
+
 AGENT = """
 from rlm import Agent
 

@@ -17,6 +17,8 @@ from rlm.store.folder import SessionFolder
 from rlm_kernels.sandbox import obstacle
 from tests.support import Replies, prompt_text, rlm_cli, scripted, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def replies():

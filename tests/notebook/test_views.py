@@ -10,6 +10,8 @@ from rlm.testing import step
 from tests.endpoint import Endpoint, Reply
 from tests.support import ROOT, require_module, scripted
 
+pytestmark = pytest.mark.slow
+
 require_module("nbclient")
 
 SETUP = """

@@ -21,6 +21,8 @@ from rlm.views.listing import list_sessions
 from tests.endpoint import Endpoint
 from tests.support import RLM, prompt_text, rlm_cli, scripted, wait_until
 
+pytestmark = pytest.mark.slow
+
 KILLED_TWICE = """
 import os, pathlib, sys
 if "rlm_kernels.guest" in sys.orig_argv:
