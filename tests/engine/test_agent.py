@@ -31,6 +31,7 @@ class Unloadable:
         return int, ("not a number",)
 
 
+@pytest.mark.slow
 def test_the_grounded_audit_is_exact_at_any_size_with_the_same_prompt():
     sizes = []
     for rows in (250, 1_000_000):

@@ -9,6 +9,7 @@ from tests.evidence.exports import Page, run_script
 from tests.support import require_module
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_top_to_bottom_to_the_same_answer(audit, tmp_path, monkeypatch):
     require_module("nbclient")
     from nbclient import NotebookClient

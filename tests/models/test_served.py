@@ -330,6 +330,7 @@ def test_sessions_on_many_threads_do_not_mix(model):
     assert texts == [str(n) for n in range(24)]
 
 
+@pytest.mark.slow
 def test_many_sessions_leave_no_thread_or_descriptor(model):
     def held_after(sessions):
         for _ in range(sessions):
@@ -343,6 +344,7 @@ def test_many_sessions_leave_no_thread_or_descriptor(model):
         assert held_after(60) <= before + 6
 
 
+@pytest.mark.slow
 def test_a_program_that_calls_every_route_prints_nothing_and_stays_on_loopback(pytestconfig):
     program = f"""
 import sys

@@ -129,6 +129,7 @@ def test_a_shipped_skills_code_runs_in_the_kernel_and_survives_a_crash(agent_wit
     assert result.output == [9.5, 2, 1]
 
 
+@pytest.mark.slow
 def test_a_thousand_skills_100_000_memories_and_500_tools_add_at_most_2000_characters(tmp_path):
     about = "Audit the vendor payments of a ledger for policy breaches. " * 17
     for number in range(1000):
