@@ -26,13 +26,14 @@ from contextfields.readers.formats import PARQUET
 from contextfields.readers.sizes import is_lazy, summed_elsewhere
 
 Constants = Mapping[Path, Mapping[str, str]]
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_columnar(contents: Sequence[Content], constants: Constants, options: Table, notes: Notes) -> Loaded:
     """One table from one or more files. `constants` are the columns that each file's folders imply."""
     if all(content.format is PARQUET and not content.compression for content in contents):
         if is_lazy(sum(map(_size_in_memory, contents)), options):
-            return _relation(contents, any(constants.values()), options, notes)
+            return _relation(contents, constants, options, notes)
     elif options.lazy:
         raise InputError(f"{options.path}: lazy=True needs Parquet or text files, not Arrow.")
     tables = [_with_constants(_table(content), constants, content.path) for content in contents]
@@ -103,12 +104,16 @@ def _frame(table: pa.Table, *, is_whole: bool) -> pd.DataFrame:
 
 def _with_constants(table: pa.Table, constants: Constants, path: Path) -> pa.Table:
     for name, value in constants.get(path, {}).items():
-        every = [others[name] for others in constants.values() if others.get(name)]
-        is_number = all(text.isdecimal() and str(int(text)) == text and len(text) < 19 for text in every)
         if name not in table.column_names:
+            is_number = _is_number(constants, name)
             constant = pa.scalar(value or None, pa.string()).cast(pa.int64() if is_number else pa.string())
             table = table.append_column(name, pa.repeat(constant, len(table)))
     return table
+
+
+def _is_number(constants: Constants, name: str) -> bool:
+    every = (own[name] for own in constants.values() if own.get(name))
+    return all(text.isdecimal() and str(int(text)) == text and len(text) < 19 for text in every)
 
 
 def _size_in_memory(content: Content) -> int:
@@ -118,7 +123,7 @@ def _size_in_memory(content: Content) -> int:
     return int(max(stored, metadata.num_rows * metadata.num_columns * 12))
 
 
-def _relation(contents: Sequence[Content], partitioned: bool, options: Table, notes: Notes) -> Loaded:
+def _relation(contents: Sequence[Content], constants: Constants, options: Table, notes: Notes) -> Loaded:
     from contextfields import connection
     from contextfields.readers.lazy import lazy_table, parquet_scan
 
@@ -128,13 +133,18 @@ def _relation(contents: Sequence[Content], partitioned: bool, options: Table, no
     settings = (
         f"filename = '{connection.FILE}'",
         "file_row_number = true",
-        f"hive_partitioning = {partitioned}",
+        f"hive_partitioning = {any(constants.values())}",
     )
     rows = (
         f"SELECT * EXCLUDE (file_row_number), '' AS {connection.SHEET}, "
         f"file_row_number + 1 AS {connection.LINE} "
         f"FROM {parquet_scan(files, 'union_by_name = true', *settings)}"
     )
+    for name in {name for own in constants.values() for name, value in own.items() if not value}:
+        # Before version 2, DuckDB takes the marker for a value.
+        column, kind = connection.identifier(name), "BIGINT" if _is_number(constants, name) else "VARCHAR"
+        value = f"nullif(nullif({column}::VARCHAR, '{NULL_PARTITION}'), '')::{kind}"
+        rows = f"SELECT * REPLACE ({value} AS {column}) FROM ({rows})"
     root = Path(options.path).resolve()
     with connection.explained(str(options.path)):
         reads = [root, *(file for file in files if not file.is_relative_to(root))]

@@ -12,7 +12,7 @@ from contextfields.inference.cells import Cells
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
-from contextfields.readers.columnar import column_names, read_columnar
+from contextfields.readers.columnar import NULL_PARTITION, column_names, read_columnar
 from contextfields.readers.content import Content
 from contextfields.readers.folder import Folder
 from contextfields.readers.parts import Part, read_parts
@@ -133,9 +133,7 @@ class Members:
     def _partition(self, file: Path) -> dict[str, str]:
         pairs = (place.partition("=") for place in self.folder.name(file).split("/")[:-1])
         values = {name: unquote(value) for name, equals, value in pairs if name and equals}
-        return {
-            name: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for name, value in values.items()
-        }
+        return {name: "" if value == NULL_PARTITION else value for name, value in values.items()}
 
 
 def alike(members: Iterable[Member]) -> list[list[Member]]:
