@@ -1,25 +1,22 @@
 """A folder of tables as a value: one table if all are alike, and otherwise one for each series or file."""
 
-import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain, count, zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from contextfields.errors import InputError
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed
 from contextfields.options import Table, given_options
-from contextfields.readers.content import Content, inner_suffix
-from contextfields.readers.detection import is_table
-from contextfields.readers.folder import Folder, is_companion
-from contextfields.readers.formats import HTML, by_suffix
+from contextfields.readers.content import inner_suffix
+from contextfields.readers.folder import Folder
+from contextfields.readers.formats import by_suffix
 from contextfields.readers.members import Member, Members, alike
+from contextfields.readers.other_files import OtherFiles
 from contextfields.readers.series import (
+    Keys,
     in_series,
-    key_of,
     label_of,
     note_oddities,
     pattern_of,
@@ -34,8 +31,6 @@ from contextfields.table_set import TableSet
 EAGER_FILES = 100
 """Up to this many are all read at once."""
 _PREVIEW_FILES = 12
-_EXAMINED = 200
-_ARCHIVES = (".7z", ".rar", ".tar", ".tgz")
 
 
 class Dataset:
@@ -52,10 +47,9 @@ class Dataset:
         self._files: dict[str, list[Path]] = {}
         self._contents: list[str] = []
         self._series = in_series(folder, tables)
-        self._bases = Counter(map(key_of, self._series))
+        self._keys, self._others = Keys(folder, self._series), OtherFiles(self._members, self._series)
         self._has_junk = False
         self._columns: dict[str, Member] = {}
-        self._stems = Counter(map(short_name, tables))
 
     @property
     def used(self) -> list[Path]:
@@ -72,7 +66,7 @@ class Dataset:
         if not self._files:
             raise InputError(f"{self._folder.root}: {self._folder.failures()}")
         self._note_strays()
-        self._note_the_rest()
+        self._contents += self._others.report(self.used, self._notes)
         self._members.notes_on(self.used, self._notes)  # Last, since there may be thousands.
         if self._folder.unread:
             self._notes.warn_first(self._folder.failures())
@@ -100,7 +94,7 @@ class Dataset:
 
     def _add_whole(self) -> None:
         members = self._members.of(self._tables)
-        members += self._in_other_formats(self._tables, members[0])
+        members += self._others.in_series_with(self._tables, members[0])
         key = self._add(sorted(members, key=lambda member: member.file.parts), several=False)
         kept = set(files := self._files.get(key, []))
         kinds = {self._kind(member) for member in members if member.file in kept}
@@ -118,7 +112,7 @@ class Dataset:
 
     def _add_series(self, files: list[Path]) -> None:
         members = self._members.of(files)
-        members += self._in_other_formats(files, members[0]) if members else []
+        members += self._others.in_series_with(files, members[0]) if members else []
         kinds: dict[tuple[str, str], list[Member]] = {}
         for member in sorted(members, key=lambda member: member.file.parts):
             kinds.setdefault(self._kind(member), []).append(member)
@@ -170,7 +164,7 @@ class Dataset:
                     room -= len(own)
                     self._add_series(own)
                 elif own := [file for file in own if file not in self._folder.unread]:
-                    self._files[key := self._key(own, None)] = own
+                    self._files[key := self._keys.new(own, None, self._files)] = own
                     self._contents.append(f"{key!r}: {label_of(self._folder, own)}, not read yet")
 
     def _is_even(self, files: Sequence[Path]) -> bool:
@@ -178,7 +172,7 @@ class Dataset:
         return len(alike(members[0] for members in sample if members)) <= 1
 
     def _add(self, group: Sequence[Member], *, several: bool) -> str:
-        key = self._key([member.file for member in group], group[0].sheet)
+        key = self._keys.new([member.file for member in group], group[0].sheet, self._files)
         is_named = several and (len(self._series) > 1 or len(group) < len(self._members.of(self._tables)))
         kept, table = self._members.join(group, self._notes.about(f"table {key!r}" * is_named))
         if table is not None:
@@ -193,78 +187,11 @@ class Dataset:
             self._contents.append(f"{key!r}: " * is_named + label_of(self._folder, self._files[key]) + size)
         return key
 
-    def _key(self, files: Sequence[Path], sheet: str | None) -> str:
-        """No key is a name that also means other files."""
-        own, base = Counter(map(short_name, set(files))), key_of(files)
-        is_shared = self._bases[base] > 1 or self._stems[base] > own[base]
-        if is_shared and len(set(files)) == 1:
-            base = stem_of(self._folder, files[0])
-        elif is_shared and (place := self._folder.name(Path(os.path.commonpath(files)))):
-            base = f"{place}/{base}"
-        is_a_file = (
-            len(set(files)) > 1 and self._stems[base] and (len(own) > 1 or self._stems[base] > own[base])
-        )
-        choices = chain(
-            [f"{base} series" if is_a_file else base],
-            [f"{base} {sheet}"] if sheet else [],
-            (f"{base}_{number}" for number in count(2)),
-        )
-        return next(key for key in choices if key not in self._files)
-
     def _kind(self, member: Member) -> tuple[str, str]:
         """Sheets count as names only where a file has several."""
         has_several = len(self._members.of([member.file])) > 1
         sheet = pattern_of(member.sheet or "") if has_several else ""
         return pattern_of(stem_of(self._folder, member.file)), sheet
-
-    def _in_other_formats(self, files: Sequence[Path], like: Member) -> list[Member]:
-        """The members of these series that were saved as text, JSON or a web page."""
-        if len(self._tables) == len(self._folder.files):
-            return []
-        stems = {stem_of(self._folder, file) for file in files}
-        patterns = set(map(pattern_of, stems))
-        found = []
-        for file, stem, pattern in self._rest:
-            if pattern in patterns and stem not in stems and _may_be_table(file):
-                members = self._members.of([file])
-                found += [member for member in members if member.is_like(like)][:1]
-        return found
-
-    @cached_property
-    def _rest(self) -> list[tuple[Path, str, str]]:
-        tables = {*self._tables, *self._folder.outside}
-        stems = {file: stem_of(self._folder, file) for file in self._folder.files if file not in tables}
-        return [(file, stem, pattern_of(stem)) for file, stem in stems.items()]
-
-    def _note_the_rest(self) -> None:
-        for file in (
-            file for file, _, _ in self._rest if inner_suffix(file) in _ARCHIVES or file.suffix == ".zip"
-        ):
-            if not _is_table(file):
-                self._folder.unread.setdefault(file, "an archive. Unpack it into the folder.")
-        settled = {*self.used, *self._folder.unread}
-        rest = [file for file, _, _ in self._rest if file not in settled]
-        series = in_series(self._folder, rest)
-        self._contents += [f"Not loaded: {label_of(self._folder, files)}" for files in series]
-        patterns = {pattern_of(stem_of(self._folder, files[0])) for files in self._series if files[1:]}
-        stems = {stem_of(self._folder, file) for file in self._tables}
-        gaps = [f for f, stem, pattern in self._rest if pattern in patterns and stem not in stems]
-        missed = [file for file in gaps if file not in settled]
-        missed += [
-            file
-            for files in series[:_EXAMINED]
-            if not is_companion(files[0])
-            and stem_of(self._folder, files[0]) not in stems
-            and _is_table(files[0])
-            for file in files
-        ]
-        if named := dict.fromkeys(missed):
-            self._notes.warn(
-                f"Not loaded, though tables or part of a series: {self._folder.names([*named], 20)}. "
-                "If they belong in a total, read them with load()."
-            )
-        if others := [file for file in rest if file not in named]:
-            self._notes.add(f"Files that are no tables were not loaded: {self._folder.names(others)}.")
 
     def _value(self) -> Loaded:
         is_whole = len(self._read) == len(self._files)
@@ -278,7 +205,7 @@ class Dataset:
             name: [file]
             for file in in_a_series
             for name in (self._folder.name(file), short_name(file))
-            if name not in self._files and self._stems[name] < 2
+            if name not in self._files and self._keys.stems[name] < 2
         }
         if is_whole and not alone:
             return loaded
@@ -291,14 +218,3 @@ class Dataset:
         }
         value = TableSet({key: tables.get(key) for key in self._files}, plan)
         return replace(loaded, value=value, reads=(*loaded.reads, *[str(self._folder.root)] * bool(waiting)))
-
-
-def _is_table(file: Path) -> bool:
-    try:
-        return is_table(content := Content.of(file)) and bool(content.format.parts or content.format.read)
-    except InputError:
-        return False
-
-
-def _may_be_table(file: Path) -> bool:
-    return inner_suffix(file) in HTML.suffixes or _is_table(file)

@@ -3,7 +3,8 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import chain, count
 from pathlib import Path
 
 from contextfields.months import MONTHS
@@ -48,7 +49,33 @@ def label_of(folder: Folder, files: Sequence[Path]) -> str:
     return f"{names[0]} to {names[-1]} ({counted(len(files), 'file')})"
 
 
-def key_of(files: Sequence[Path]) -> str:
+class Keys:
+    """Names the tables of one folder."""
+
+    def __init__(self, folder: Folder, series: Sequence[Sequence[Path]]) -> None:
+        self._folder, self._bases = folder, Counter(map(_base_of, series))
+        self.stems = Counter(short_name(file) for files in series for file in files)
+
+    def new(self, files: Sequence[Path], sheet: str | None, taken: Container[str]) -> str:
+        """No key is a name that also means other files."""
+        own, base = Counter(map(short_name, set(files))), _base_of(files)
+        is_shared = self._bases[base] > 1 or self.stems[base] > own[base]
+        if is_shared and len(set(files)) == 1:
+            base = stem_of(self._folder, files[0])
+        elif is_shared and (place := self._folder.name(Path(os.path.commonpath(files)))):
+            base = f"{place}/{base}"
+        is_a_file = (
+            len(set(files)) > 1 and self.stems[base] and (len(own) > 1 or self.stems[base] > own[base])
+        )
+        choices = chain(
+            [f"{base} series" if is_a_file else base],
+            [f"{base} {sheet}"] if sheet else [],
+            (f"{base}_{number}" for number in count(2)),
+        )
+        return next(key for key in choices if key not in taken)
+
+
+def _base_of(files: Sequence[Path]) -> str:
     """A file's own name, or what a series' names share: "sales" for sales-01.csv and sales-02.csv."""
     stems = [without_suffixes(file.name) for file in files]
     base = short_name(files[0])
@@ -74,8 +101,8 @@ def note_oddities(folder: Folder, files: Sequence[Path], notes: Notes) -> None:
     """What a total over the series would count twice, or lack."""
     stems = {file: stem_of(folder, file) for file in files}
     figures = {file: [word for word in _words(stem) if _varies(word)] for file, stem in stems.items()}
-    usual, count = Counter(map(len, figures.values())).most_common(1)[0]
-    if count * 2 > len(files) and (odd := [file for file in files if len(figures[file]) != usual]):
+    usual, times = Counter(map(len, figures.values())).most_common(1)[0]
+    if times * 2 > len(files) and (odd := [file for file in files if len(figures[file]) != usual]):
         notes.warn(
             f"Joined, though not numbered like the rest of the series: {folder.names(odd)}. If that is a "
             "summary or a revised copy, its rows count twice; load the others alone."
