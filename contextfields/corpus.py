@@ -78,7 +78,7 @@ class Corpus(Mapping[str, str]):
     def _lines(self, path: str, notes: Notes) -> Iterator[tuple[int, str]]:
         """Each with its page."""
         content, rest = self._content(path), b""
-        if content.format.kind == "document" or has_pages(path):
+        if _is_extracted(content):
             document = self._read(content, notes)
             for number, page in enumerate(
                 document.pages if isinstance(document, Document) else [document], 1
@@ -92,7 +92,7 @@ class Corpus(Mapping[str, str]):
             yield 1, rest.rstrip(b"\r\n").decode()
 
     def _read(self, content: Content, notes: Notes) -> str:
-        if content.format.kind == "document" or has_pages(content.path.name):
+        if _is_extracted(content):
             value = read_file(content, Table(content.path), notes, insist=False).value
             if isinstance(value, str):
                 return value
@@ -106,6 +106,10 @@ class Corpus(Mapping[str, str]):
                 f"There is no file {path!r}. " + (f"Similar: {near}" if near else "See list(corpus).")
             )
         return Content.of(Path(self.root, path))
+
+
+def _is_extracted(content: Content) -> bool:
+    return content.format.kind == "document" or has_pages(content.path.name)
 
 
 def has_pages(name: str) -> bool:

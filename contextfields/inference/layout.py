@@ -83,7 +83,7 @@ class _Layout:
         self._totals = totals
         self._read = 0
         self._counts: Counter[str] = Counter(loaded=0)
-        self._remarks = Remarks()
+        self._remarks = Remarks(charges=totals.charges)
         self._beside = ""
         self._spilled: list[int] = []
         self._later_headers: list[int] = []
@@ -108,7 +108,6 @@ class _Layout:
             )
         grid = grid.without([*repeats, *titles])
         grid = self._count("remark", grid, self._remarks.sift(grid, is_last=is_last))
-        self._totals.charges = self._remarks.charges
         grid = refuse_long_rows(grid)
         self._later_headers += later_headers(grid)
         self._beside = self._beside or table_beside(grid)

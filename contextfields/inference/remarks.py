@@ -48,7 +48,9 @@ class Remarks:
                 elif look_of(cell) == "text":
                     self.lone.append(int(grid.lines[row]))
         self.texts.update({int(grid.lines[r]): " ".join(filter(None, grid.row(r))) for r in sorted(rows)})
-        self.could_be_data |= any(_could_be_data(grid, row) for row in rows)
+        if rows and not self.could_be_data:
+            numeric = [p for p in range(len(grid.columns)) if Cells(grid, p).mostly == "number"]
+            self.could_be_data = any(_could_be_data(grid, row, numeric) for row in rows)
         self.charges += [grid.row(row) for row in rows if _is_charge(grid, row)]
         return grid.without(rows)
 
@@ -67,9 +69,8 @@ class Remarks:
             )
 
 
-def _could_be_data(grid: Grid, row: int) -> bool:
+def _could_be_data(grid: Grid, row: int, numeric: list[int]) -> bool:
     """Whether a total could miss it: it has a figure, or the table has none and is only counted."""
-    numeric = [p for p in range(len(grid.columns)) if Cells(grid, p).mostly == "number"]
     if (_is_short(grid, row) and _follows_a_gap(grid, row)) or _is_charge(grid, row):
         return False
     return not numeric or any(look_of(grid.columns[p][row].as_py()) == "number" for p in numeric)

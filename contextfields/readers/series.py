@@ -108,15 +108,20 @@ def note_oddities(folder: Folder, files: Sequence[Path], notes: Notes) -> None:
             "summary or a revised copy, its rows count twice; load the others alone."
         )
     found = [_MONTH.search(stem) for stem in stems.values()]
-    months = sorted({int(one[1]) * 12 + int(one[2]) - 1 for one in found if one})
+    months = sorted(_months(found))
     gaps = sorted(set(range(months[0], months[-1])) - set(months)) if months and all(found) else []
     if gaps:  # A month that is there in some other file has a warning of its own.
         stem = pattern_of(stems[files[0]]).split()[0]
         there = (_MONTH.search(one.name) for one in folder.files if stem in pattern_of(one.name).split())
-        gaps = sorted(set(gaps) - {int(one[1]) * 12 + int(one[2]) - 1 for one in there if one})
+        gaps = sorted(set(gaps) - _months(there))
     if gaps and len(gaps) * 3 <= len(months):
         named = listed([f"{at // 12}-{at % 12 + 1:02}" for at in gaps], 12)
         notes.warn(f"The series {label_of(folder, files)} has no file for {named}. A total lacks it.")
+
+
+def _months(found: Iterable[re.Match[str] | None]) -> set[int]:
+    """Counted from the year 0, so that neighbours differ by one."""
+    return {int(one[1]) * 12 + int(one[2]) - 1 for one in found if one}
 
 
 def _words(name: str) -> list[str]:

@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from contextfields.shape import counted
 from rlm.events import FilesLoaded, StoredInput
 from rlm.support.plain import printable
 from rlm.support.screen import Screen, colour_of
@@ -117,7 +118,7 @@ class View:
         if self._result.artifacts:
             self._heading("Files")
         for file in self._result.artifacts:
-            rows = "" if file.rows is None else f"{file.rows:,} row{'s' * (file.rows != 1)}, "
+            rows = "" if file.rows is None else f"{counted(file.rows, 'row')}, "
             self._say(f"{file.name}: {rows}{file.size:,} bytes", indent=2)
             self._say(str(file.path), "dim", 4)
         if actions := self._report.actions:

@@ -22,7 +22,7 @@ class Files(Ability):
     def section(self) -> str:
         """Only where there is a use for them: a folder, or a warning whose advice a step could take."""
         inputs = positions.stored_inputs(self.run.journal).values()
-        useful = any(one.others or one.files[1:] or (one.files and one.warnings) for one in inputs)
+        useful = any(one.others or len(one.files) > 1 or (one.files and one.warnings) for one in inputs)
         return prompt("files") if useful and not self._taken() else ""
 
     def functions(self) -> Mapping[str, Function]:
