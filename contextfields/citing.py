@@ -35,11 +35,11 @@ def by_label(
     positions = table.index.get_indexer(rows.index)
     if (positions < 0).any():
         return None
-    agreeing = [name for name in shared if _same(rows[name], table[name].iloc[positions])]
+    agreeing = [name for name in shared if same(rows[name], table[name].iloc[positions])]
     if not agreeing or len(agreeing) * (1 if exact else 2) < len(shared):
         return None
     twins = _twins(table, positions, agreeing)
-    citation = _cite(spans, positions, rows.index)
+    citation = cite(spans, positions, rows.index)
     if len(agreeing) < len(shared):  # Some columns were edited, so the others must identify each row.
         is_ambiguous = len(twins) > len(set(positions)) or table.iloc[twins].duplicated(agreeing).any()
         return None if is_ambiguous else citation
@@ -81,7 +81,7 @@ def by_value(rows: pd.DataFrame, trace: str) -> pd.DataFrame | None:
     return found[["file", "sheet", "line"]].set_axis(rows.index)
 
 
-def _same(one: pd.Series[Any], other: pd.Series[Any]) -> bool:
+def same(one: pd.Series[Any], other: pd.Series[Any]) -> bool:
     one, other = one.reset_index(drop=True), other.reset_index(drop=True)
     if one.dtype == other.dtype:
         return one.equals(other)
@@ -124,13 +124,13 @@ def _identical(
 ) -> list[list[Any]]:
     """For each row, up to ten other lines that hold the very same values."""
     groups = pd.Series(_groups(table.iloc[twins]), twins)
-    places = _cite(spans, twins, pd.Index(twins))
+    places = cite(spans, twins, pd.Index(twins))
     labels = places["line"] if len(spans) == 1 else places["file"] + ":" + places["line"].astype(str)
     members = groups.groupby(groups).groups
     return [labels[[o for o in members[groups[p]][:11] if o != p][:10]].tolist() for p in positions]
 
 
-def _cite(spans: Sequence[Span], positions: Positions, index: pd.Index[Any]) -> pd.DataFrame:
+def cite(spans: Sequence[Span], positions: Positions, index: pd.Index[Any]) -> pd.DataFrame:
     starts = np.cumsum([0, *(len(span.lines) for span in spans)])
     which = np.searchsorted(starts, positions, side="right") - 1
     lines, pages = np.zeros((2, len(positions)), np.int64)

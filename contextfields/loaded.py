@@ -30,6 +30,8 @@ class Span:
     lines: range | NDArray[np.int64]
     pages: NDArray[np.int64] | None = None
     """Of each row, in a document."""
+    set_aside: dict[str, int] = field(default_factory=dict)
+    """How many other rows were read, by kind, such as "total"."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Inputs as data that holds none of our classes, so that every later release can open it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ def pack(loaded: Loaded) -> object:
         "plan": loaded.value._plan if isinstance(loaded.value, TableSet) else None,
     }
     added = {name: part for name, part in added.items() if part}
+    set_aside = {key: [span.set_aside for span in spans] for key, spans in loaded.origins.items()}
     recipes: dict[str | None, object] = {}
     if _is_lazy(value):
         value, recipes = None, {None: _required_recipe(value)}
@@ -44,6 +46,7 @@ def pack(loaded: Loaded) -> object:
             for key, spans in loaded.origins.items()
         },
         "trace": loaded.trace,
+        **({"set_aside": set_aside} if any(map(any, set_aside.values())) else {}),
         **added,
     }
 
@@ -59,13 +62,18 @@ def unpack(name: str, packed: Any) -> Loaded:
         value = TableSet(value, packed["plan"])
     files = tuple(SourceFile(**file) for file in packed["files"])
     changed = _changes(files) if packed["reads"] else ()
+    origins = {key: tuple(Span(*span) for span in spans) for key, spans in packed["origins"].items()}
+    for key, counts in packed.get("set_aside", {}).items():
+        origins[key] = tuple(
+            replace(span, set_aside=one) for span, one in zip(origins[key], counts, strict=True)
+        )
     loaded = Loaded(
         value,
         notes=(*changed, *packed["notes"]),
         files=files,
         reads=tuple(packed["reads"]),
         warnings=(*changed, *packed["warnings"]),
-        origins={key: tuple(Span(*span) for span in spans) for key, spans in packed["origins"].items()},
+        origins=origins,
         trace=packed["trace"],
         root=packed.get("root"),
         others=tuple(SourceFile(**file) for file in packed.get("others", ())),

@@ -78,6 +78,12 @@ def is_tracked(key: str) -> bool:
     return key in _tracked
 
 
+def tables() -> dict[tuple[str, int], tuple[pd.DataFrame, tuple[Span, ...]]]:
+    """Each table as it was loaded, by the name that it is tracked under and its place there."""
+    named = [(key, tracked) for key, tracked in _tracked.copy().items() if isinstance(key, str)]
+    return {(key, at): table for key, tracked in named for at, table in enumerate(tracked.frames)}
+
+
 def as_loaded(value: object) -> Loaded:
     """The value with its load notes, if it came from a file."""
     if account := _accounts.get(id(value)):

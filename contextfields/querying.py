@@ -34,7 +34,7 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
         caller = sys._getframe(1)
         namespace = {**caller.f_globals, **caller.f_locals}
     with connection.lock, ExitStack() as cleanup:
-        tables = list(_mentioned(query, namespace))
+        tables = list(mentioned(query, namespace))
         for group, name, table in tables:
             _expose(connection.shared(), group, name, table, cleanup)
         try:
@@ -100,7 +100,7 @@ def _members(value: Any) -> list[str]:
     return []
 
 
-def _mentioned(query: str, namespace: Mapping[str, Any]) -> Iterator[tuple[str | None, str, Any]]:
+def mentioned(query: str, namespace: Mapping[str, Any]) -> Iterator[tuple[str | None, str, Any]]:
     """The tables that the query may mean, each with the variable it belongs to, if any."""
     words = {quoted.replace('""', '"') or bare for quoted, bare in _NAME.findall(query)}
     folded = {word.casefold() for word in words}
@@ -132,7 +132,7 @@ def _expose(
 
     alias = name if group is None else f"{group}.{name}"
     if is_frame(table):
-        table = _scannable(table)
+        table = scannable(table)
     database.register(alias, table)
     cleanup.callback(database.execute, f"DROP VIEW IF EXISTS temp.main.{identifier(alias)}")
     cleanup.callback(database.unregister, alias)
@@ -143,7 +143,7 @@ def _expose(
         database.execute(f"CREATE VIEW {schema}.{identifier(name)} AS SELECT * FROM {identifier(alias)}")
 
 
-def _scannable(frame: pd.DataFrame) -> Any:
+def scannable(frame: pd.DataFrame) -> Any:
     """Through Arrow where possible: DuckDB would copy strings, and guess object columns from a sample."""
     import pyarrow as pa
 

@@ -29,6 +29,7 @@ class Grid:
         names: The column names, once they are known.
         unnamed: The names that we made up.
         pages: In a document, the page of each line, from line 1.
+        set_aside: How many rows of each kind were no data, in this block and those before it.
     """
 
     file: str
@@ -41,6 +42,7 @@ class Grid:
     names: tuple[str, ...] = ()
     unnamed: frozenset[str] = frozenset()
     pages: Integers | None = None
+    set_aside: tuple[tuple[str, int], ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -116,7 +116,8 @@ class _Layout:
         self._padded += short_rows(grid, pad=self._options.pad_short_rows, is_last=is_last)
         self._spilled += spilled(grid)
         self._counts["loaded"] += len(grid)
-        return grid
+        others = ((kind, count) for kind, count in self._counts.items() if count and kind != "loaded")
+        return replace(grid, set_aside=tuple(others))
 
     def report(self) -> None:
         notes = self._notes

@@ -108,10 +108,11 @@ def _label(span: Span) -> str:
 
 def _span(grids: Sequence[Grid]) -> Span:
     file, sheet, numbers = grids[0].file, grids[0].sheet, [grid.lines for grid in grids if len(grid)]
+    aside = dict(grids[-1].set_aside)
     if (pages := grids[0].pages) is not None:
-        return Span(file, sheet, grids[0].lines, pages[grids[0].lines - 1])
+        return Span(file, sheet, grids[0].lines, pages[grids[0].lines - 1], aside)
     # A JSON array may have many records on a line; anywhere else the numbers only rise.
     rises = all((lines[1:] > lines[:-1]).all() for lines in numbers)
     if numbers and rises and numbers[-1][-1] - numbers[0][0] + 1 == sum(map(len, numbers)):
-        return Span(file, sheet, range(int(numbers[0][0]), int(numbers[-1][-1]) + 1))
-    return Span(file, sheet, np.concatenate([grid.lines for grid in grids]))
+        return Span(file, sheet, range(int(numbers[0][0]), int(numbers[-1][-1]) + 1), None, aside)
+    return Span(file, sheet, np.concatenate([grid.lines for grid in grids]), None, aside)

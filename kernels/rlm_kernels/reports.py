@@ -31,6 +31,56 @@ class Display(_Report):
     """The line that a plot left in the step's output."""
 
 
+class RowOperation(_Report):
+    """Something that a step did to rows. Cell values in its concern stand between « and »."""
+
+    number: int = 0
+    """Orders the operations of a session."""
+    step: int
+    operation: str
+    rows_in: int = 0
+    rows_out: int = 0
+    concern: str | None = None
+    checked: bool = True
+
+
+class Share(_Report):
+    fate: str
+    rows: int
+    amount: str | None = None
+
+
+class Lines(_Report):
+    file: str
+    sheet: str | None = None
+    count: int
+    ranges: tuple[tuple[int, int], ...]
+    """First and last lines. There may be fewer than hold all `count`."""
+
+
+class Flow(_Report):
+    """What became of a table's rows on their way into a value."""
+
+    table: str
+    column: str | None = None
+    """Whose total is each share's `amount`."""
+    shares: tuple[Share, ...]
+    lines: tuple[Lines, ...] = ()
+    """Of the rows that were used."""
+
+
+class Account(_Report):
+    """How a value that was handed over came about."""
+
+    to: Literal["final", "save", "check"]
+    name: str = ""
+    """The file, or the claim."""
+    operations: tuple[RowOperation, ...] = ()
+    flows: tuple[Flow, ...] = ()
+    row_lines: tuple[str, ...] = ()
+    """For a table, where each of its first rows came from."""
+
+
 class StepReport(_Report):
     status: Literal["ok", "error", "timeout", "stopped"]
     output: str = ""
@@ -54,6 +104,11 @@ class StepReport(_Report):
     """Variables that the code names, directly or through the functions that it calls."""
     changes: Changes = Changes()
     displays: tuple[Display, ...] = ()
+    concerns: tuple[str, ...] = ()
+    """What is already clearly amiss with the rows of the values that it made."""
+    accounts: tuple[Account, ...] = ()
+    needs_watching: bool = False
+    """It used what the watcher knew, so running it again needs one too."""
     seconds: float = 0.0
 
 

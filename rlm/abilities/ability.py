@@ -73,6 +73,8 @@ class Verdict:
     """A word that is journalled with the refusal, by which the ability can know its own."""
     gap: str | None = None
     """Lets the answer stand, as `uncertain`."""
+    is_advice: bool = False
+    """Of a refusal: if the model fails or a limit is reached before it answers again, this answer stands."""
 
 
 class Ability:

@@ -43,6 +43,9 @@ def assemble(run: RunHandle) -> list[Ability]:
         "longtask.reviewing:Reviewing": settings.protocol == "guide",
         "longtask.planning:Unused": settings.protocol != "guide"
         and (settings.review or settings.horizon == "long"),
+        # After the other judges, since an answer that these send back may yet stand.
+        "auditing.second_opinion:SecondOpinion": settings.second_opinion,
+        "auditing.row_checks:RowChecks": settings.row_checks,
         # Last, so that nobody is asked about a cell that another ability would refuse.
         "approvals.plan_first:PlanFirst": settings.plan_first,
         "knowledge.context_map:MapHelpers": settings.context_map,

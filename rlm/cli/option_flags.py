@@ -56,6 +56,8 @@ def applied(args: argparse.Namespace, settings: Settings) -> Settings:
 def _form(option: Option) -> dict[str, Any]:
     """A flag that is not passed gives None, so that the agent's own value stays."""
     kinds = option.alternatives
+    if option.default is False and option.metavar:
+        return {"nargs": "?", "const": True, "metavar": option.metavar}
     if bool in kinds and option.default is None:
         return {"action": argparse.BooleanOptionalAction}
     if bool in kinds:

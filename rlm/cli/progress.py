@@ -96,6 +96,10 @@ class Progress:
                 self._screen.quote(
                     report.error or ("Interrupted at the time limit." * (report.status == "timeout")), "red"
                 )
+                for concern in report.concerns:
+                    self._screen.quote(f"Row check: {concern}", "yellow")
+            case e.OpinionGiven(failure="", difference=""):
+                say("A second solver has the same answer.", "dim")
             case e.ReplyRefused() | e.AnswerRefused():
                 say(f"\nStep {event.step}: {clip(event.reason, 1500)}", "yellow")
             case e.KernelRestored():

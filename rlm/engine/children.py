@@ -52,6 +52,8 @@ async def run_child(
                 await _copy_state(parent, child)
             result = await child.ask(task, inputs)
         finished = e.ChildFinished(child=child.folder.id, status=result.status, reason=result.reason)
+        for concern in (one.concern for one in result.row_flow if one.concern and role == "child"):
+            parent.warn(f"In the child agent {child.folder.id}: {concern}.")
     except Exception as error:
         finished = e.ChildFinished(child=child.folder.id, status="failed", reason=str(error))
         raise

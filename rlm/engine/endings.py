@@ -7,7 +7,7 @@ from rlm.abilities.ability import Stop
 from rlm.engine.loop import drive
 from rlm.engine.run import Run
 from rlm.errors import RLMError
-from rlm.events import RunFinished, Status
+from rlm.events import Answered, AnswerRefused, RunFinished, Status
 
 _POLL_SECONDS = 0.05
 """The clock is read again and again, since it stops while a person is asked."""
@@ -30,7 +30,11 @@ async def conduct(run: Run) -> None:
         finally:
             if driving.cancelled():
                 run.halt("It was cancelled.")
-            await _finish(run, _ending(driving, run.halt_reason or ""))
+            ending = _ending(driving, run.halt_reason or "")
+            is_cancelled = driving.cancelled() and not (
+                (left := run.budget.left("seconds")) is not None and left <= 0
+            )
+            await _finish(run, ending if is_cancelled else _with_held_answer(run, ending))
 
 
 async def _outlast(task: asyncio.Task[RunFinished]) -> None:
@@ -55,6 +59,21 @@ def _ending(driving: asyncio.Task[RunFinished], halt_reason: str) -> RunFinished
         case error:
             _log.error("The run failed unexpectedly.", exc_info=error)
             return RunFinished(status="failed", reason=f"{type(error).__name__}: {error}")
+
+
+def _with_held_answer(run: Run, ending: RunFinished) -> RunFinished:
+    """Advice never costs the answer that it was about."""
+    refused, answer = run.last(AnswerRefused), run.last(Answered)
+    if ending.status not in ("halted", "failed") or not (refused and answer) or refused.gap is None:
+        return ending
+    if answer.step != refused.step:
+        return ending
+    run.warn(
+        f"The answer of step {answer.step} was sent back, and stands because no other came. {ending.reason}"
+    )
+    return RunFinished(
+        status="uncertain" if refused.gap else "completed", reason=refused.gap, answer=answer.seq
+    )
 
 
 async def _finish(run: Run, finished: RunFinished) -> None:

@@ -41,12 +41,14 @@ async def _take_step(run: Run, step: int, parsed: replies.Parsed) -> None:
 
 async def _judge(run: Run, answer: Answered) -> RunFinished | None:
     await run.kernel.ready()
-    gaps = [answer.uncertain]
+    reason = answer.uncertain or ""
     for ability in run.abilities:
         verdict = await ability.judge(answer)
+        reason = " ".join(filter(None, (reason, verdict.gap)))
         if verdict.refusal:
-            run.journal.append(AnswerRefused(step=answer.step, reason=verdict.refusal, cause=verdict.cause))
+            gap = reason if verdict.is_advice else None
+            run.journal.append(
+                AnswerRefused(step=answer.step, reason=verdict.refusal, cause=verdict.cause, gap=gap)
+            )
             return None
-        gaps.append(verdict.gap)
-    reason = " ".join(gap for gap in gaps if gap)
     return RunFinished(status="uncertain" if reason else "completed", reason=reason, answer=answer.seq)

@@ -68,6 +68,8 @@ class OpenSession:
         self.kernel = SessionKernel(
             folder, journal, link, sandbox, lambda call: host_calls.serve(self.run, call)
         )
+        if settings.row_checks:  # Before the kernel starts, since a restore brings back what it knew.
+            self.kernel.setups["rlm.guest.rows.watcher:install"] = {}
         self.run = Run(self, settings, journal.run)
         """The latest run. Before the first, a stand-in that lets people's cells call tools."""
         self.run.offer_functions()

@@ -234,7 +234,23 @@ class AnswerRefused(Event):
     step: int
     reason: str
     cause: str = ""
-    """`checks` where failed or stale checks held it up."""
+    """`checks` where failed or stale checks held it up, `rows` for a concern, or `second opinion`."""
+    gap: str | None = None
+    """If set, the answer stands unless another follows: `uncertain` for this reason, or else `completed`."""
+
+
+class OpinionGiven(Event):
+    """A second solver's answer, as compared with the one given in `step`."""
+
+    step: int
+    solver: str | None = None
+    """Its session."""
+    value: Any = None
+    method: str = ""
+    """Its code."""
+    difference: str = ""
+    failure: str = ""
+    """Why there is no answer."""
 
 
 class ChildStarted(Event):

@@ -61,7 +61,7 @@ class Program:
         title = cell.title + (f" ({cell.remark})" if cell.remark else "")
         if cell.step.status == "timeout" and cell.rerun:
             title += ": the statements that had finished"
-        if not cell.rerun or _is_plain(cell):
+        if not cell.rerun or (_is_plain(cell) and not self._work.needs_watching):
             return Part(title, cell.rerun, cell)
         ends = "ok" if cell.step.status == "timeout" else cell.step.status
         return Part(title, cell.rerun, cell, {"step": cell.step.number, "ends": ends})
@@ -83,6 +83,7 @@ class Program:
             "format": FORMAT,
             "session": work.events.session_id,
             "dask": work.had_cluster,
+            **({"watched": True} if work.needs_watching else {}),
             "functions": {name: spec for cell in work.cells for name, spec in cell.functions.items()},
             "inputs": [stored.model_dump(include=_INPUT_FIELDS) for stored in work.inputs],
             "values": [value for binding in bindings for value in binding.values.values()],

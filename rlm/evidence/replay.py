@@ -21,12 +21,13 @@ from rlm.events import InputsAdded, StoredInput
 from rlm.evidence import sources
 from rlm.evidence.comparing import compare
 from rlm.evidence.recording import Recording
+from rlm.guest.rows.watcher import RowWatcher
 from rlm.store.folder import SessionFolder
 from rlm.support.files import require_format
 from rlm_kernels import codec, pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import HostCallError, StopStep
-from rlm_kernels.guest import service, stopping
+from rlm_kernels.guest import service, stopping, watching
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.kernel import HostCall
 from rlm_kernels.link import Folders
@@ -72,6 +73,8 @@ class Replay:
             from rlm.guest import cluster
 
             cluster.prepare()
+        self._watcher = RowWatcher(variables) if record.get("watched") else None
+        watching.current = self._watcher
         self._recording.begin(None)
         self._adapt_to_front_end()
 
@@ -101,6 +104,8 @@ class Replay:
         """A cell that needs the kernel's rules: it fails, stops halfway or awaits."""
         self._recording.begin(step, stops=ends == "stopped")
         stopping.begin_step()
+        if self._watcher:
+            self._watcher.begin(step)
         try:
             with mock.patch("builtins.input", side_effect=EOFError("Nobody is at the keyboard.")):
                 self._execute(code, f"<step {step}>")
@@ -112,6 +117,8 @@ class Replay:
             print(f"It failed in the recorded run too: {traceback.format_exception_only(error)[-1].strip()}")
         finally:
             stopping.end_step()
+            if self._watcher:
+                self._watcher.end()
             self._namespace.reinstate()
             self._recording.begin(None)
 
@@ -157,7 +164,9 @@ class Replay:
 
     def _execute(self, code: str, label: str) -> None:
         linecache.cache[label] = (len(code), None, code.splitlines(keepends=True), label)
-        guarded = ast.fix_missing_locations(stopping.Guards().visit(self._parse(code, label)))
+        tree = self._parse(code, label)
+        tree = self._watcher.rewrite(tree, label) if self._watcher else tree
+        guarded = ast.fix_missing_locations(stopping.Guards().visit(tree))
         block = compile(guarded, label, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         outcome = eval(block, self._variables)
         if block.co_flags & inspect.CO_COROUTINE:

@@ -21,6 +21,7 @@ from rlm.support.text import one_line
 from rlm.support.threads import run_blocking
 from rlm.views import positions
 from rlm.views.cells import Binding, Cell, RunCells
+from rlm.views.row_flow import accounts_of, concerns_of
 from rlm_kernels import codec, pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelDied
@@ -134,6 +135,7 @@ class _Rerun:
             said = f"Step {answer.step} gave no answer."
         elif not same:
             said = f"The answer differs: {said}."
+        concerns = concerns_of(accounts_of(self._work.events, self._work.run, answer))
         hint = "" if self._answers else containment.withheld
         findings = (
             *self._recording.findings(),
@@ -142,6 +144,7 @@ class _Rerun:
             hint,
             containment.warning,
             *answer.warnings,
+            *(f"It repeats, but may be wrong. {one}" for one in concerns),
         )
         changed = (
             stored.name for stored, now in zip(self._work.inputs, self._inputs, strict=True) if now.change
@@ -160,6 +163,8 @@ class _Rerun:
         reloaded, defined = iter(self._inputs), None
         if self._work.had_cluster:
             await kernel.invoke("rlm.guest.cluster:prepare")
+        if self._work.needs_watching:
+            await kernel.invoke("rlm.guest.rows.watcher:install")
         for entry in self._work.entries:
             if isinstance(entry, Binding):
                 packed = (portable.pack(next(reloaded).loaded) for _ in entry.inputs)

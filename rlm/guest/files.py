@@ -14,7 +14,7 @@ from contextfields import InputError, Table, later, provenance
 from contextfields.loaded import Loaded
 from contextfields.options import given_options
 from rlm_kernels.errors import HostCallError
-from rlm_kernels.guest import host, service
+from rlm_kernels.guest import host, service, watching
 from rlm_kernels.guest.namespace import KernelFunction
 
 StrPath = str | os.PathLike[str]
@@ -65,12 +65,24 @@ def source(rows: Any, name: str | None = None) -> Any:
         try:
             return contextfields.source(rows, name)
         except InputError:
+            if (followed := _followed(rows, name)) is not None:
+                return followed
             if (entry := next(forgotten, None)) is None:
                 raise
             with contextlib.suppress(InputError):
                 request, was = entry
                 if _bytes_of(request.load()) != was:
                     provenance.forget(repr(request))
+
+
+def _followed(rows: Any, name: str | None) -> Any:
+    """Rows that have lost their labels are found by what the row checks saw happen to them."""
+    if not watching.current:
+        return None
+    from rlm.guest.rows import citing, watcher
+
+    trace = watcher.trace_of(rows)
+    return citing.source(rows, trace.rows, name) if trace and trace.rows else None
 
 
 def _account_of(value: object) -> Loaded:

@@ -46,6 +46,12 @@ def _is(value: object, alternative: object) -> bool:
     return type(value) is type(alternative) and value == alternative
 
 
+def _second_opinion(given: Any) -> Any:
+    if isinstance(given, int | float | list | tuple | dict) and not isinstance(given, bool):
+        raise InputError(f"second_opinion must be True, False or a model, not {given!r}.")
+    return given or False
+
+
 def _instructions(given: Any) -> Any:
     if not isinstance(given, os.PathLike):
         return _checked("instructions", given)
@@ -146,6 +152,7 @@ def _path(given: Any, option: str, wanted: str = "the path of a file") -> str:
 
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("model", "sub_model", "output"), lambda given: given),  # `Settings` checks these.
+    "second_opinion": _second_opinion,
     "limits": lambda given: _checked("limits", given) or Limits(),
     "instructions": _instructions,
     "tools": _tools,

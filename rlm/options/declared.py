@@ -107,6 +107,16 @@ class Options(RunOptions, total=False):
         Literal["guide", "observe", "off"],
         Option("guide", "plans, checks and reviews; observe only records", flag="long tasks", inherited=True),
     ]
+    row_checks: Annotated[
+        bool,
+        Option(True, "watch what steps do to rows, and warn of mistakes", flag="checking", inherited=True),
+    ]
+    second_opinion: Annotated[
+        "bool | str | Model | ChatModel",
+        Option(
+            False, "have it solved again, blind, by this or another model", flag="checking", metavar="MODEL"
+        ),
+    ]
     sandbox: Annotated[
         Literal["auto", "required", "off"] | Sandbox,
         Option("auto", "auto contains the model's code where it can", flag="session", inherited=True),

@@ -84,8 +84,8 @@ class Settings:
         }
         if "model" in new:
             new["model"] = placed(new["model"], self.model)
-        if "sub_model" in new:
-            new["sub_model"] = placed(new["sub_model"], self.sub_model, new.get("model", self.model))
+        for name in new.keys() & {"sub_model", "second_opinion"}:
+            new[name] = placed(new[name], getattr(self, name), new.get("model", self.model))
         settings = Settings(**self.values() | new)
         if settings.keep_alive and not settings.persist:
             raise InputError("keep_alive needs a stored session, so it cannot go with persist=False.")

@@ -19,6 +19,7 @@ _STORED = (*(name for name, option in OPTIONS.items() if option.stored), "insist
 _REBUILDERS: dict[str, Callable[[Any], Any]] = {
     "model": from_stored,
     "sub_model": from_stored,
+    "second_opinion": from_stored,
     "context_fields": lambda data: {name: ContextField(**policy) for name, policy in data.items()},
     "context_policy": lambda data: ContextPolicy(**data),
     "kernel": lambda data: JupyterServer(**data),

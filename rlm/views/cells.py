@@ -128,6 +128,11 @@ class RunCells:
         """Its tables are then Dask DataFrames again when it is re-run, though computed in one process."""
         return bool(self.events.of(e.SessionStarted)[0].settings.get("cluster"))
 
+    @property
+    def needs_watching(self) -> bool:
+        """A step cited lines by what the row checks knew, so they must watch a re-run too."""
+        return any(cell.report and cell.report.needs_watching for cell in self.cells)
+
     def _read(self) -> Iterator[Cell | Binding]:
         steps = {step.number: step for step in steps_of(self.events)}
         ended = {event.step: event for event in self._past if isinstance(event, e.StepFinished)}

@@ -19,6 +19,7 @@ from rlm.views.actions import Action, actions_of
 from rlm.views.artifacts import Artifact, artifacts_of
 from rlm.views.pending import Pending, pending_of
 from rlm.views.positions import stored_inputs
+from rlm.views.row_flow import RowFlow, accounts_of, concerns_of, row_flow_of
 from rlm.views.steps import Step, steps_of
 from rlm.views.usage import Usage, usage_of
 from rlm_kernels import codec
@@ -46,6 +47,7 @@ class Result(Generic[T_co]):
         pending: What a `waiting` run needs from a person.
         actions: Calls to tools that have an effect or need approval, each with its state.
         evidence: Checks, plans, drafts and reviews, each marked as observed or as a claim.
+        row_flow: The operations behind the answer and the files, with rows in and out and any concern.
         session_id: For `Agent.resume`, `rlm.evidence` and the command line.
     """
 
@@ -60,6 +62,7 @@ class Result(Generic[T_co]):
     pending: Pending | None = None
     actions: list[Action] = field(default_factory=list, repr=False)
     evidence: list[Evidence] = field(default_factory=list, repr=False)
+    row_flow: list[RowFlow] = field(default_factory=list, repr=False)
     session_id: str
     _events: Events = field(repr=False)
     _run: int = field(repr=False)
@@ -101,10 +104,12 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         *inputs.values(),
         *(one for one in events.of(e.FilesLoaded) if one.run <= run),
     ]
+    accounts = accounts_of(events, run, answer)
     warnings = [
         *(f"{one.name}: {warning}" for one in loads for warning in one.warnings),
         *(one.text for one in events.of(e.Warned) if one.run == run or (one.lasting and one.run < run)),
         *(answer.warnings if answer else ()),
+        *concerns_of(accounts),
     ]
     candidate: e.Answered | e.Drafted | None = answer
     evidence: list[Evidence] = []
@@ -127,6 +132,7 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         artifacts=artifacts_of(events, run),
         pending=pending,
         actions=actions_of(events, run),
+        row_flow=row_flow_of(accounts),
         session_id=events.session_id,
         _events=events,
         _run=run,

@@ -16,7 +16,7 @@ from contextfields.loaded import Loaded
 from contextfields.table_set import TableSet
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
-from rlm_kernels.guest import host, stopping
+from rlm_kernels.guest import host, stopping, watching
 from rlm_kernels.pickles import Parcel
 
 _IPYTHON_NAMES = re.compile(r"_(i{1,3}|i\d+|_{0,2}|[iod]h|exit_code)|__\w+__")
@@ -83,6 +83,7 @@ class Namespace:
         self._given: dict[str, Any] = {"inputs": self.inputs}
         self._shadowed: set[str] = set()
         self.values.update({stopping.CHECK: stopping.check, stopping.AWAITABLE: stopping.awaitable})
+        self.values.update(watching.idle_hooks())
         self.reinstate()
         pickles.BUILDERS["given"] = lambda name: self._given.get(name) or KernelFunction(name)
 

@@ -8,7 +8,7 @@ import threading
 import uuid
 from typing import TYPE_CHECKING, Any
 
-from rlm_kernels.guest import host, turn, upstream
+from rlm_kernels.guest import host, turn, upstream, watching
 from rlm_kernels.guest.interrupts import Interrupts
 from rlm_kernels.guest.output import plain
 
@@ -81,6 +81,8 @@ class People:
         upstream.release_leftovers(self._shell)
         self._guest.namespace.reinstate()
         scan = self._guest.scanner.scan()
+        if watching.current:
+            watching.current.forget(scan.changes["bound"])
         report = {"id": uuid.uuid4().hex, "code": plain(code), "reads": reads, "failed": failed}
         try:
             return {**report, "changes": scan.changes, "snapshot": self._guest.save(scan)}

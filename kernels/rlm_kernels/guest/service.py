@@ -14,7 +14,7 @@ from typing import Any
 from rlm_kernels import codec, pickles, wire
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
-from rlm_kernels.guest import fonts, host, pickling, turn, upstream
+from rlm_kernels.guest import fonts, host, pickling, turn, upstream, watching
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import Output
 from rlm_kernels.guest.people import People
@@ -125,7 +125,7 @@ class Guest:
         shutil.rmtree(self.folders.state / "outbox", ignore_errors=True)  # The host has fetched it by now.
         self.begin(person=False)
         earlier = self.output.take()[0] if by_person else ""  # The agent's threads printed this.
-        report = self.steps.run(code, label)
+        report = self.steps.run(code, label, watched=not by_person)
         self.output.write(earlier)
         notes = self.namespace.reinstate()
         if max(report["seconds"], self._scan_seconds) > _QUICK_SECONDS:
@@ -133,6 +133,8 @@ class Guest:
         started = time.perf_counter()
         scan = self.scanner.scan()
         self._scan_seconds = time.perf_counter() - started
+        if by_person and watching.current:
+            watching.current.forget(scan.changes["bound"])
         inputs = self._changed_inputs(scan.changes)
         notes += inputs.values()
         reply(value={**report, "changes": scan.changes, "notes": notes, "changed_inputs": inputs})

@@ -18,9 +18,10 @@ from rlm_kernels import blobs as blob_files
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelError
-from rlm_kernels.guest import context_settings
+from rlm_kernels.guest import context_settings, watching
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.scanning import Scan
+from rlm_kernels.pickles import Packed
 
 FORMAT = 1
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "pydantic", "cloudpickle", "duckdb")
@@ -31,6 +32,7 @@ class Snapshots:
         self._blobs = blobs
         self._recent: deque[str] = deque(maxlen=2)  # The older one stands in if the newer is damaged.
         self._files: dict[str, set[str]] = {}
+        self._traces: tuple[object, Packed] | None = None
         self.pinned: str | None = None
         """The last one that the host has recorded."""
 
@@ -46,21 +48,33 @@ class Snapshots:
         manifest = {"format": FORMAT, "versions": _versions(), "imports": sorted(submodules)}
         if settings := context_settings.stored():
             manifest["settings"] = settings
+        if traces := self._packed_traces():
+            manifest["traces"] = traces.parcel
         data = json.dumps({**manifest, "groups": groups, "unsaved": scan.unsaved}).encode()
         name = blob_files.digest(data)
         if name == self.latest:
             return name
-        for _, packed in scan.groups:
+        for packed in filter(None, (*(packed for _, packed in scan.groups), traces)):
             packed.write(self._blobs, durable=True)
         self._blobs.put(name, data, durable=True)
         blob_files.sync(self._blobs.folder)
-        self._remember(name, groups)
+        self._remember(name, {**manifest, "groups": groups})
         self._sweep()
         return name
 
-    def _remember(self, name: str, groups: list[dict[str, Any]]) -> None:
+    def _packed_traces(self) -> Packed | None:
+        """What the watcher knows of the variables. A reader that has none passes over it."""
+        stored = watching.current.stored() if watching.current else None
+        if stored is None:
+            self._traces = None
+        elif self._traces is None or self._traces[0] is not stored:
+            self._traces = stored, pickles.pack(stored, self._blobs.namer())
+        return self._traces[1] if self._traces else None
+
+    def _remember(self, name: str, manifest: dict[str, Any]) -> None:
         self._recent.append(name)
-        self._files[name] = {name, *(blob for group in groups for blob in group["blobs"])}
+        parcels = filter(None, (*manifest["groups"], manifest.get("traces")))
+        self._files[name] = {name, *(blob for parcel in parcels for blob in parcel["blobs"])}
 
     def _sweep(self) -> None:
         self._files = {name: self._files[name] for name in self._files.keys() & {*self._recent, self.pinned}}
@@ -84,6 +98,11 @@ class Snapshots:
         namespace.values.update(values)
         submodules.update(manifest["imports"])
         notes = context_settings.restore(manifest.get("settings", {}))
+        if watching.current and "traces" in manifest:
+            try:
+                watching.current.restore(pickles.unpack(manifest["traces"], self._blobs, verify=True))
+            except Exception:  # The variables are whole, and count as not checked.
+                watching.current.forget(values)
         if changed := "; ".join(_version_changes(manifest)):
             notes.append(f"The environment has changed: {changed}.")
         return name, lost, notes
@@ -99,7 +118,7 @@ class Snapshots:
                 raise KernelError(
                     f"The snapshot has format {manifest['format']}. Upgrade rlm-jupyter to open it."
                 )
-            self._remember(name, manifest["groups"])
+            self._remember(name, manifest)
             self.pinned = name
             return name, manifest
         return None, None

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from rlm_kernels.errors import StopStep
-from rlm_kernels.guest import context_settings, displays, failures, reading, stopping
+from rlm_kernels.guest import context_settings, displays, failures, reading, stopping, watching
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import Output, shorten
 
@@ -42,8 +42,11 @@ class Steps:
         self.submodules |= reading.submodules_imported(tree)
         return self._namespace.reads(names)
 
-    def run(self, code: str, label: str) -> dict[str, Any]:
+    def run(self, code: str, label: str, *, watched: bool) -> dict[str, Any]:
         """A `StepReport` as JSON, less the changes."""
+        watcher = watching.current if watched else None
+        if watcher:
+            watcher.begin(int(label) if label.isdigit() else 0)
         label = f"<step {label}>"
         linecache.cache[label] = (len(code), None, code.splitlines(keepends=True), label)
         report: dict[str, Any] = {"status": "ok", "reads": []}
@@ -55,7 +58,7 @@ class Steps:
                     tree = self.parse(code, label)
                     report["reads"] = self.prepare(tree)
                     displays.configure_pandas()
-                    value = self._execute(tree, label)
+                    value = self._execute(watcher.rewrite(tree, label) if watcher else tree, label)
                     if value is not None:
                         rich = displays.rich_text(value)
                         report["value"] = displays.as_text(value) if rich is None else shorten(rich)
@@ -64,6 +67,7 @@ class Steps:
             except BaseException as error:
                 report |= self._outcome(stopping.cause() or error, error, label, report["reads"])
             stopping.end_step()
+        report |= watcher.end() if watcher else {}
         if queried := reading.take_queried():
             report["reads"] = sorted({*report["reads"], *self._namespace.reads(queried)})
         report["output"], report["omitted"] = self._output.take()

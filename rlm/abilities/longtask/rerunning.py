@@ -29,7 +29,9 @@ async def rerun(run: RunHandle, checks: Sequence[CheckMade]) -> dict[int, bool |
 
 def without_actions(run: RunHandle, **options: object) -> Settings:
     """For a kernel that only looks. No tools, since one not marked as having an effect may have one."""
-    return run.settings.for_child(tools=(), memory=None, cluster=None, protocol="off", **options)
+    return run.settings.for_child(
+        tools=(), memory=None, cluster=None, protocol="off", row_checks=False, **options
+    )
 
 
 async def _evaluate(copy: KernelHandle, condition: str, seconds: float | None) -> bool | str:

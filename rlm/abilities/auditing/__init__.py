@@ -1,0 +1,1 @@
+"""Catches code that runs and is wrong."""

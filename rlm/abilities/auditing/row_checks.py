@@ -1,0 +1,36 @@
+"""Tells the model what the kernel noticed about rows, and sends an answer in doubt back once."""
+
+from contextfields.notes import without_values
+from rlm import events as e
+from rlm.abilities.ability import Ability, Verdict
+from rlm.abilities.longtask import reserves
+from rlm.views.row_flow import accounts_of, concerns_of, sentence
+
+_CAUSE = "rows"
+_MOST_TOLD = 5
+
+
+class RowChecks(Ability):
+    async def after_step(self, step: e.StepFinished) -> None:
+        answer = self.run.last(e.Answered)
+        if step.report.concerns and not (answer and answer.step == step.step):
+            self.run.tell(f"Row check:\n{self._listed([sentence(one) for one in step.report.concerns])}")
+
+    async def judge(self, answer: e.Answered) -> Verdict:
+        run = self.run
+        concerns = concerns_of(accounts_of(run.journal, run.number, answer))
+        was_sent_back = any(refused.cause == _CAUSE for refused in run.of(e.AnswerRefused))
+        if not concerns or was_sent_back or not reserves.can_send_back(run):
+            return Verdict()
+        return Verdict(
+            refusal=f"final() is on hold, because of what happened to the rows:\n{self._listed(concerns)}\n"
+            "If that is a mistake, mend it, redo any save() or check() that rests on it, and call final() with "
+            "the new value. If it is what the task wants, call final() again as you did.",
+            cause=_CAUSE,
+            is_advice=True,
+        )
+
+    def _listed(self, concerns: list[str]) -> str:
+        more = [f"And {len(concerns) - _MOST_TOLD} more."] if concerns[_MOST_TOLD:] else []
+        text = self.run.redact("\n".join(f"- {one}" for one in (*concerns[:_MOST_TOLD], *more)))
+        return text if self.run.shows_samples else without_values(text)

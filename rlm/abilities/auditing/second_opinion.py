@@ -1,0 +1,112 @@
+"""Has the task solved again by an agent that has seen nothing of the first one's work."""
+
+import asyncio
+import dataclasses
+
+from rlm import events as e
+from rlm.abilities.ability import Ability, Verdict
+from rlm.abilities.auditing.agreement import difference, shown
+from rlm.abilities.longtask import reserves
+from rlm.context.wording import delimited
+from rlm.options.settings import Settings
+from rlm.store.journal import Events
+from rlm.support.text import clip
+from rlm.views import positions
+from rlm.views.cells import RunCells
+from rlm.views.result import Result
+from rlm_kernels import codec
+from rlm_kernels.sandbox import Sandbox
+
+_CAUSE = "second opinion"
+_METHOD_CHARS = 3000
+
+
+class SecondOpinion(Ability):
+    async def judge(self, answer: e.Answered) -> Verdict:
+        run = self.run
+        opinion = run.last(e.OpinionGiven) or await self._obtain(answer)
+        if opinion.failure:
+            if opinion.seq == 0:
+                run.journal.append(opinion)
+            return Verdict(gap=f"There is no second opinion. {opinion.failure}")
+        ours, theirs = codec.decode(answer.value), codec.decode(opinion.value)
+        found = difference(ours, theirs, run.task)
+        run.journal.append(
+            e.OpinionGiven(
+                **opinion.model_dump(include={"solver", "value", "method"}),
+                step=answer.step,
+                difference=found,
+            )
+        )
+        if not found:
+            return Verdict()
+        detail = "" if found == f"{shown(ours)} against {shown(theirs)}" else f" They part at {found}."
+        gap = f"A second solver disagrees. This answer: {shown(ours)}. The second solver's: {shown(theirs)}.{detail}"
+        if any(refused.cause == _CAUSE for refused in run.of(e.AnswerRefused)) or not reserves.can_send_back(
+            run
+        ):
+            return Verdict(gap=gap)
+        return Verdict(refusal=self._request(opinion, gap), cause=_CAUSE, gap=gap, is_advice=True)
+
+    def _request(self, opinion: e.OpinionGiven, gap: str) -> str:
+        run, room = self.run, min(_METHOD_CHARS, self.run.room(0.1))
+        ours, theirs = (
+            clip(run.redact(one), room) for one in (_method(run.journal, run.number), opinion.method)
+        )
+        return (
+            f"final() is on hold. {gap if run.shows_samples else 'A second solver has another answer.'}\n"
+            "Either may be wrong. Find where the methods part, test that on the data, and call final() with the "
+            f"value that you then hold to be right.\nIts code:\n{delimited(theirs)}\nYour code:\n{delimited(ours)}"
+        )
+
+    async def _obtain(self, answer: e.Answered) -> e.OpinionGiven:
+        run = self.run
+        if left := reserves.nearly_spent(run):
+            return e.OpinionGiven(step=answer.step, failure=f"Only {left}.")
+        inputs = e.InputsAdded(inputs=tuple(positions.stored_inputs(run.journal).values()))
+        try:
+            async with asyncio.timeout(reserves.spare_seconds(run)):
+                result: Result = await run.run_child(
+                    self._settings(), self._task(), inputs, role="second solver"
+                )
+        except TimeoutError:
+            return e.OpinionGiven(step=answer.step, failure="The second solver ran out of time.")
+        except Exception as error:  # Whatever broke, the first answer is worth keeping.
+            return e.OpinionGiven(step=answer.step, failure=f"The second solver could not work: {error}")
+        if not result.answered:
+            failure = f"The second solver {result.status}: {result.reason}"
+            return e.OpinionGiven(step=answer.step, solver=result.session_id, failure=failure)
+        theirs = result._events.of(e.Answered)[-1]
+        method = _method(result._events, result._run)
+        return e.OpinionGiven(step=answer.step, solver=result.session_id, value=theirs.value, method=method)
+
+    def _settings(self) -> Settings:
+        """It can read what the first could, and act on nothing."""
+        settings = self.run.settings
+        if isinstance(sandbox := settings.sandbox, Sandbox):
+            sandbox = dataclasses.replace(
+                sandbox, read=(*sandbox.read, *sandbox.write), write=(), network=False
+            )
+        return settings.for_child(
+            model=settings.model if settings.second_opinion is True else settings.second_opinion,
+            tools=[one for one in settings.tools if not (one.effect or one.approval or one.agent)],
+            output=settings.output,
+            context_fields=settings.context_fields,
+            deliverables=settings.deliverables,
+            sandbox=sandbox,
+            memory=None,
+            review=False,
+        )
+
+    def _task(self) -> str:
+        run = self.run
+        earlier = [
+            f"An earlier question, for context: {one.task}" for one in run.journal.of(e.RunStarted)[:-1]
+        ]
+        additions = (f"The user adds: {told.text}" for told in run.of(e.Told) if told.by_user)
+        return "\n".join([*earlier[-5:], run.task, *additions])
+
+
+def _method(events: Events, run: int) -> str:
+    cells = [one for one in RunCells(events, run).cells if one.step.status in ("ok", "stopped")]
+    return "\n".join(one.step.code for one in cells if one.run == run or one.needed)

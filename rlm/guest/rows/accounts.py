@@ -1,0 +1,144 @@
+"""Reads the trace of each value that a step hands over, and of those that it leaves behind."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable
+from typing import Any
+
+from contextfields.kinds import is_a
+from rlm.guest.rows.calls import Call
+from rlm.guest.rows.traces import (
+    NO_FACTS,
+    Concern,
+    Facts,
+    Mark,
+    Operation,
+    Seen,
+    Trace,
+    Used,
+    clock,
+    concerns_in,
+    has_mark,
+    without,
+)
+
+MOST_CITED_ROWS = 200
+_MOST_OPERATIONS = 200
+
+
+class Accounts:
+    def __init__(self) -> None:
+        self.always: Facts = NO_FACTS
+        """What could not be tied to a value."""
+        self._first = next(clock.numbers)
+        self._shown: Facts = NO_FACTS
+        self._accounts: dict[tuple[str, str], dict[str, Any]] = {}
+
+    def prepare(self, call: Call, control: Facts) -> None:
+        """`final` never returns."""
+        if _is_kernels(call, "final") and (given := call.argument(0, "value")):
+            self._add("final", "", given, control if given.is_literal else NO_FACTS)
+
+    def record(self, call: Call) -> None:
+        if _is_kernels(call, "save") and (given := call.argument(0, "value")):
+            self._add("save", str(call.option(1, "filename")), given)
+        elif is_a(call.function, "rlm.guest.checking", "Check") and (given := call.argument(1, "condition")):
+            claim = call.option(0, "claim")
+            if call.result:
+                self._add("check", claim, given, call.results)
+            else:  # It has told of the trouble itself.
+                self._accounts["check", claim] = {"to": "check", "name": claim}
+        elif call.name in ("print", "display"):
+            self._shown = self._shown.union(*(_relevant(one) for one in call.operands))
+
+    def shown(self, given: Seen) -> None:
+        self._shown |= _relevant(given) if given.value is not None else NO_FACTS
+
+    def report(self, traces: Iterable[Trace]) -> dict[str, Any]:
+        facts = self._shown.union(*(trace.everything for trace in traces))
+        new = (one for one in _open(facts, "") if one.number > self._first)
+        told = [one.text for one in new if one.text not in clock.told]
+        clock.told.update(told)
+        return {"concerns": list(dict.fromkeys(told)), "accounts": list(self._accounts.values())}
+
+    def _add(self, to: str, name: str, given: Seen, more: Facts = NO_FACTS) -> None:
+        facts = _relevant(given) | more | self.always
+        is_claim = to == "check" or isinstance(given.value, bool) or is_a(given.value, "numpy", "bool_")
+        concerns = _open(facts, "check" if is_claim else to)
+        account = {"to": to, "name": name, "operations": _operations(facts, concerns)}
+        if to == "check" and (to, name) in self._accounts:  # In a loop, each round stands.
+            account["operations"] = [*self._accounts[to, name].get("operations", ()), *account["operations"]]
+        self._accounts[to, name] = account
+        if to != "check":
+            account |= _sources(given, facts)
+
+
+def _is_kernels(call: Call, name: str) -> bool:
+    return (
+        is_a(call.function, "rlm_kernels.guest.namespace", "KernelFunction")
+        and call.function.__name__ == name
+    )
+
+
+def _relevant(given: Seen) -> Facts:
+    if given.trace.rows is None:
+        return given.facts
+    doubts = importlib.import_module("rlm.guest.rows.doubts")  # It needs numpy, which is there by now.
+    facts: Facts = doubts.narrowed(given.facts, given.trace.rows)
+    return facts
+
+
+def _open(facts: Facts, to: str) -> list[Concern]:
+    """Nulls that the value itself tests for are known to whoever made it."""
+    seen = {one.column for one in facts if isinstance(one, Mark) and one.kind == "nulls seen"}
+    if to != "check":
+        facts = without(facts, "vacuous")
+    elif not (concerns_in(facts, "vacuous") or has_mark(facts, "no rows")):
+        facts = without(facts, "nothing")
+    found = (one for one in concerns_in(facts) if not one.latent)
+    kept = (one for one in found if one.kind not in ("lost", "null key") or one.column not in seen)
+    return sorted(kept, key=lambda one: one.number)
+
+
+def _operations(facts: Facts, concerns: list[Concern]) -> list[dict[str, Any]]:
+    """Each once, in the order in which they ran. An operation with two concerns is there twice."""
+    doubted = {one.operation for one in concerns}
+    pairs: list[tuple[Operation, str | None]] = [(one.operation, one.text) for one in concerns]
+    pairs += [(one, None) for one in facts if isinstance(one, Operation) and one not in doubted]
+    told: dict[object, dict[str, Any]] = {}
+    for one, concern in sorted(pairs, key=lambda pair: pair[0].number):
+        fields = {"step": one.step, "operation": one.name, "rows_in": one.rows_in, "rows_out": one.rows_out}
+        fields |= {"concern": concern, "checked": one.checked}
+        told.setdefault(concern or tuple(fields.values()), {"number": one.number, **fields})
+    listed = list(told.values())
+    kept = [
+        one for at, one in enumerate(listed) if at < _MOST_OPERATIONS or one["concern"] or not one["checked"]
+    ]
+    if left := len(listed) - len(kept):
+        kept.append(
+            {
+                **listed[-1],
+                "operation": f"{left:,} more operations",
+                "rows_in": 0,
+                "rows_out": 0,
+                "concern": None,
+            }
+        )
+    return kept
+
+
+def _sources(given: Seen, facts: Facts) -> dict[str, Any]:
+    uses = sorted((one for one in facts if isinstance(one, Used)), key=lambda one: one.number)
+    rows = given.trace.rows
+    if rows and not rows.lost:
+        uses = [Used(rows, one.column, added=one.added) for one in uses]
+    elif any(one.added for one in uses):
+        uses = [one for one in uses if one.added]
+    if not uses:
+        return {}
+    flows, citing = (importlib.import_module(f"rlm.guest.rows.{name}") for name in ("flows", "citing"))
+    return {
+        "flows": flows.flows_of(uses),
+        "row_lines": citing.row_lines(rows, MOST_CITED_ROWS) if rows else [],
+    }

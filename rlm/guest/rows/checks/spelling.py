@@ -1,0 +1,77 @@
+"""Values that differ only in how they were written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api import types
+
+from contextfields.notes import listed, quoted
+
+_MOST_FOLDED_CLOSELY = 200_000
+_MOST_WORDS = 2_000
+_FOLDS = (
+    (r"[\s\p{Z}\x{200b}\x{feff}]+", ""),
+    (r"^(\d+)\.0+$", r"\1"),
+    (r"(\pL)[-_/](\w)", r"\1\2"),
+    (r"(\pL)[.,']+", r"\1"),
+    (r"(^|\pL)0+(\d)", r"\1\2"),
+)
+
+
+def is_text(values: pd.Series[Any]) -> bool:
+    kind = values.dtype.categories.dtype if isinstance(values.dtype, pd.CategoricalDtype) else values.dtype
+    if types.is_object_dtype(kind):
+        return any(isinstance(one, str) for one in values.iloc[:1000])
+    return types.is_string_dtype(kind)
+
+
+def distinct(values: pd.Series[Any]) -> pd.Series[Any]:
+    return pd.Series(values.unique()).dropna().reset_index(drop=True)
+
+
+def folded(values: pd.Series[Any], *, among: int = 0) -> pd.Series[str]:
+    """Without case, spaces, leading zeros, type, or punctuation in words. `among` is how many are compared."""
+    text = pc.utf8_lower(pa.array(values.astype("str")))
+    if types.is_float_dtype(values) or max(among, len(values)) <= _MOST_FOLDED_CLOSELY:
+        for pattern, replacement in _FOLDS:
+            text = pc.replace_substring_regex(text, pattern, replacement)
+    if max(among, len(values)) > _MOST_FOLDED_CLOSELY:
+        text = pc.utf8_ltrim(pc.utf8_trim_whitespace(text), "0")
+    return pd.Series(pd.array(text, "str"), values.index)
+
+
+def other_spellings(present: pd.Series[Any], wanted: Collection[object]) -> list[Any]:
+    """Of the distinct values `present`, those that are no wanted value and yet spell one."""
+    have, want = folded(present), folded(pd.Series(list(wanted), dtype=object), among=len(present))
+    if len(present) <= _MOST_WORDS:
+        have, want = have.map(_stem), want.map(_stem)
+    return [one for one in present[have.isin(want.dropna())].tolist() if one not in wanted]
+
+
+def split_spellings(present: pd.Series[Any]) -> list[Any]:
+    """Of distinct values, those that another one spells too, with each next to its like."""
+    keys = folded(present)
+    return present[keys[keys.duplicated(keep=False)].sort_values(kind="stable").index].tolist()
+
+
+def missed_by_case(present: pd.Series[Any], pattern: str) -> list[Any]:
+    """The values that hold the pattern as a whole word, in another case only."""
+    exact, loose = re.compile(pattern), re.compile(rf"\b(?:{pattern})(?:\b|(?<=\W))", re.IGNORECASE)
+    texts = (one for one in present.iloc[:_MOST_FOLDED_CLOSELY].tolist() if isinstance(one, str))
+    return [one for one in texts if loose.search(one.strip()) and not exact.search(one)]
+
+
+def examples(values: Iterable[object], most: int = 3) -> str:
+    return listed([quoted(one) for one in dict.fromkeys(values)], most)
+
+
+def _stem(word: object) -> object:
+    """Cancelled and canceled are one word, and so are service and services."""
+    is_word = isinstance(word, str) and word.isalpha() and len(word) > 5
+    return re.sub(r"([lpt])\1", r"\1", str(word)).removesuffix("s") if is_word else word

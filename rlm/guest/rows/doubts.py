@@ -1,0 +1,56 @@
+"""A concern about some rows lasts for as long as one of them matters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rlm.guest.rows import lineage
+from rlm.guest.rows.traces import Concern, Fact, Facts, Kind, Operation, Rows
+
+if TYPE_CHECKING:
+    from rlm.guest.rows.traces import Mask
+
+
+def about(
+    operation: Operation, kind: Kind, text: str, rows: Rows | None, which: Mask, **more: Any
+) -> Concern:
+    return Concern(
+        operation, kind, f"{operation} {text}", rows, lineage.compact(np.flatnonzero(which)), **more
+    )
+
+
+def marked(concern: Concern, rows: Rows | None) -> Mask | None:
+    """Which of these rows are in doubt. None if that is not known."""
+    if concern.rows is None or concern.positions is None or rows is None:
+        return None
+    return lineage.carried(concern.rows, concern.positions, rows)
+
+
+def narrowed(facts: Iterable[Fact], rows: Rows | None, matter: Mask | None = None, *kinds: Kind) -> Facts:
+    """Less the concerns, of these kinds or of any, that touch none of the rows that matter."""
+    kept = []
+    for fact in facts:
+        if (
+            not isinstance(fact, Concern)
+            or (kinds and fact.kind not in kinds)
+            or (doubted := marked(fact, rows)) is None
+        ):
+            kept.append(fact)
+        elif (left := doubted if matter is None else doubted & matter).any():
+            is_same = rows is fact.rows and np.array_equal(left, doubted)
+            kept.append(
+                fact if is_same else replace(fact, rows=rows, positions=lineage.compact(np.flatnonzero(left)))
+            )
+    return frozenset(kept)
+
+
+def settled(facts: Iterable[Fact], rows: Rows | None) -> Facts:
+    """For a value that all of these rows have a say in."""
+    return frozenset(
+        replace(one, rows=None, positions=None) if isinstance(one, Concern) and one.rows else one
+        for one in narrowed(facts, rows)
+    )

@@ -1,0 +1,98 @@
+"""What became of each table's rows on their way into a value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pandas.api import types
+
+from rlm.guest.rows import lineage
+from rlm.guest.rows.checks.amounts import figure, is_amount
+from rlm.guest.rows.tables import Table, table_of
+from rlm.guest.rows.traces import Rows, Used
+
+if TYPE_CHECKING:
+    from rlm.guest.rows.traces import Mask
+
+USED, UNKNOWN = "used", "not followed further"
+MOST_RANGES = 50
+
+
+def flows_of(uses: Sequence[Used]) -> list[dict[str, Any]]:
+    """`reports.Flow` as JSON, for each table. A row counts as used if any of `uses` has it."""
+    fates: list[str] = [USED]
+    reached: dict[Rows, Any] = {one.rows: np.zeros(one.rows.count, np.uint8) for one in uses}
+    flows = []
+    for rows in lineage.ancestry(reached):
+        own = reached.pop(rows)
+        if table := table_of(rows):
+            flows.append(_flow(table, own, fates, [one.column for one in uses if one.added]))
+        for link in rows.links:
+            fate = UNKNOWN if rows.lost else link.fate
+            if fate not in fates:
+                fates.append(fate)
+            theirs = np.full(link.parent.count, fates.index(fate), np.uint8)
+            if not rows.lost:
+                mine, parents = lineage.pairs(link)
+                codes = own[mine]
+                theirs[parents] = codes
+                if codes.any():
+                    theirs[parents[codes == 0]] = 0
+            known = reached.setdefault(link.parent, theirs)
+            if known is not theirs:
+                np.minimum(known, theirs, out=known)
+    return flows[::-1]
+
+
+def _flow(table: Table, codes: Any, fates: list[str], added: list[str]) -> dict[str, Any]:
+    numeric = [
+        name for name, kind in table.frame.dtypes.items() if types.is_numeric_dtype(kind) and kind.kind != "b"
+    ]
+    column = next((name for name in numeric if name in added), None) or next(filter(is_amount, numeric), None)
+    amounts = table.frame[column] if column is not None and table.frame.columns.is_unique else None
+
+    def share(fate: str, which: Any) -> dict[str, Any]:
+        part = amounts if amounts is None or which is None else amounts[which]
+        count = len(codes) if which is None else int(np.count_nonzero(which))
+        return {"fate": fate, "rows": count, "amount": None if part is None else figure(part.sum())}
+
+    aside: dict[str, int] = {}
+    for kind, count in (item for span in table.spans for item in span.set_aside.items()):
+        aside[kind] = aside.get(kind, 0) + count
+    shares = [{"fate": "read", "rows": len(codes) + sum(aside.values())}] if aside else []
+    shares += [{"fate": f"set aside: {kind}", "rows": count} for kind, count in aside.items()]
+    shares.append(share("loaded" if aside else "read", None))
+    others = (share(fate, codes == code) for code, fate in reversed(list(enumerate(fates))) if code)
+    shares += [*(one for one in others if one["rows"]), share(USED, used := codes == 0)]
+    if any(one["fate"] == UNKNOWN for one in shares) and not used.any():
+        shares.pop()
+    lines = list(_lines(table, used))
+    return {
+        "table": table.name,
+        "column": None if amounts is None else str(column),
+        "shares": shares,
+        "lines": lines,
+    }
+
+
+def _lines(table: Table, used: Mask) -> Iterator[dict[str, Any]]:
+    start = 0
+    for span in table.spans:
+        here, start = used[start : start + len(span.lines)], start + len(span.lines)
+        if count := int(np.count_nonzero(here)):
+            is_run = isinstance(span.lines, range)
+            if is_run:
+                edges = np.flatnonzero(np.diff(here, prepend=False, append=False))[: 2 * MOST_RANGES]
+                ranges = [(span.lines[first], span.lines[end - 1]) for first, end in edges.reshape(-1, 2)]
+            else:
+                ranges = runs(np.asarray(span.lines)[here])
+            yield {"file": span.file, "sheet": span.sheet, "count": count, "ranges": ranges[:MOST_RANGES]}
+
+
+def runs(lines: Any) -> list[tuple[int, int]]:
+    """Rising numbers as first and last of each unbroken run."""
+    breaks = np.flatnonzero(np.diff(lines) > 1)[: MOST_RANGES + 1]
+    firsts, lasts = lines[np.append(0, breaks + 1)], lines[np.append(breaks, len(lines) - 1)]
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))[: MOST_RANGES + 1]

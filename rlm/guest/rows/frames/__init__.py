@@ -1,0 +1,1 @@
+"""What each pandas operation does to rows, and what can go wrong with it."""

@@ -1,0 +1,193 @@
+"""Operations that make a table of several values, or change its columns and index."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from contextfields.shape import counted
+from rlm.guest.rows import doubts
+from rlm.guest.rows.calls import Call
+from rlm.guest.rows.checks.amounts import named
+from rlm.guest.rows.frames import converting, selecting
+from rlm.guest.rows.frames.columns import (
+    aligned,
+    carried,
+    chosen_by,
+    has_column,
+    is_vector,
+    listed_keys,
+    on_all,
+    renamed,
+    rows_of,
+)
+from rlm.guest.rows.traces import (
+    NO_FACTS,
+    Concern,
+    Facts,
+    Link,
+    Operation,
+    Rows,
+    Seen,
+    Trace,
+    deciding,
+    facts_of,
+)
+
+_MOST_COMPARED = 200_000
+
+
+def stacked(pieces: list[Seen], result: Any) -> Trace:
+    """`concat`, one below the other."""
+    ends = np.cumsum([len(one.value) for one in pieces])
+    links = (
+        Link(rows_of(one), np.arange(end - len(one.value), end, dtype=np.int32))
+        for one, end in zip(pieces, ends, strict=True)
+    )
+    rows = Rows(len(result), tuple(links))
+    operation = Operation("concat", len(pieces[0].value), len(result))
+    facts = NO_FACTS.union([operation], *(one.trace.facts for one in pieces))
+    parts = _united([{k: v for k, v in carried(one, result).items() if _holds(one, k)} for one in pieces])
+    if result.ndim == 2 and result.shape[1] > 2 and len(result) <= _MOST_COMPARED:
+        facts |= _overlap(operation, rows, result, np.searchsorted(ends, np.arange(len(result)), "right"))
+    return Trace(facts, parts, rows)
+
+
+def side_by_side(pieces: Mapping[Hashable, Seen], result: pd.DataFrame) -> Trace:
+    """`concat` along the columns, or a frame made of Series."""
+    vectors = [one for one in pieces.values() if is_vector(one.value)]
+    parts = _united(
+        [
+            {name: one.trace.facts | one.trace.part(name) for name in one.value.columns}
+            if isinstance(one.value, pd.DataFrame)
+            else {key: one.trace.everything if is_vector(one.value) else one.facts}
+            for key, one in pieces.items()
+        ]
+    )
+    if not parts.keys() <= set(result.columns):
+        parts = dict(on_all(result, NO_FACTS.union(*parts.values())))
+    shared = frozenset.intersection(*(one.trace.facts for one in vectors))
+    return Trace(shared, parts, aligned(result, vectors))
+
+
+def indexed_anew(call: Call) -> Trace:
+    """`reset_index` and `set_index` move columns, and no rows."""
+    source, result = call.receiver, call.result
+    table, trace = source.value, source.trace
+    facts = trace.facts | deciding(facts_of(call.given))
+    if call.name == "set_index":
+        facts |= chosen_by(source, listed_keys(call.option(0, "keys")))
+    if table.ndim == 1:
+        parts = {None if result.ndim == 1 else result.columns[-1]: trace.values}
+    else:
+        parts = {key: trace.part(key) for key in result.columns} if trace.parts else {}
+    return Trace(facts, parts, trace.rows)
+
+
+def with_column(trace: Trace, table: Any, key: Hashable, given: Seen) -> Trace:
+    """`table` is as the assignment left it."""
+    facts = given.facts
+    if is_vector(given.value) or given.trace.rows:
+        facts = given.trace.everything - trace.facts
+    if (
+        isinstance(given.value, pd.Series)
+        and has_column(table, key)
+        and not given.value.index.equals(table.index)
+    ):
+        facts |= _misaligned(trace, table, key, given)
+    parts = {name: trace.part(name) for name in table.columns} if facts or trace.parts else {}
+    return Trace(trace.facts, parts | {key: facts} if parts else {}, trace.rows)
+
+
+def assigned(holder: Seen, table: Any, key: Seen, given: Seen, *, adds: bool) -> Trace:
+    """`table[key] = given`, with or without `loc` and its like, and `table.key = given`."""
+    trace, wanted = holder.trace, key.value
+    rows = rows_of(holder)
+    if len(table) != rows.count:
+        rows = (
+            Rows(len(table), (Link(rows, np.arange(rows.count, dtype=np.int32)),))
+            if rows.count
+            else Rows(len(table))
+        )
+        trace = Trace(trace.facts, trace.parts, rows)
+    if isinstance(wanted, str) and wanted in ("columns", "index", "name") and not has_column(table, wanted):
+        if wanted != "columns" or not trace.parts:
+            return trace
+        is_known = len(trace.parts) == table.shape[1]
+        return Trace(
+            trace.facts,
+            renamed(trace.parts, trace.parts, table.columns) if is_known else on_all(table, trace.values),
+            rows,
+        )
+    if not holder.via and has_column(table, wanted) and not adds:
+        return with_column(trace, table, wanted, given)
+    names: Any = [None] if table.ndim == 1 else table.columns
+    if table.ndim == 2 and holder.via and isinstance(wanted, tuple) and len(wanted) == 2:
+        names = table.columns[wanted[1]] if holder.via.startswith("i") else wanted[1]
+    elif table.ndim == 2 and not holder.via and not selecting.is_mask(wanted) and not is_vector(wanted):
+        names = wanted
+    names = table.columns if isinstance(names, slice) else listed_keys(names)
+    added = deciding(key.trace.everything - trace.facts)
+    parts = {name: trace.part(name) for name in (table.columns if table.ndim == 2 else [None])}
+    for name in names:
+        own = (
+            given.trace.part(name) | given.trace.facts
+            if has_column(given.value, name)
+            else given.trace.everything
+        )
+        facts = parts[name] | added | ((own if given.trace.rows else given.facts) - trace.facts)
+        parts[name] = converting.filled(
+            facts, table if name is None else table[name], rows, by_literal=given.is_literal
+        )
+    return Trace(trace.facts, parts, rows)
+
+
+def lost_write(whole: Seen, key: Hashable) -> Trace:
+    """The step wrote to a part of a table, which is a copy."""
+    operation = Operation("assignment", len(whole.value), len(whole.value))
+    text = f"{operation} wrote to a copy, so {named(key, 'the table')} did not change. Write table.loc[rows, column] = value"
+    concern, trace = Concern(operation, "other", text), whole.trace
+    if has_column(whole.value, key):
+        return Trace(trace.facts, {**trace.parts, key: trace.part(key) | {concern}}, trace.rows)
+    return trace.adding([concern])
+
+
+def _holds(piece: Seen, key: Hashable) -> bool:
+    return piece.value.ndim == 1 or key in piece.value.columns
+
+
+def _united(parts: list[Any]) -> dict[Hashable, Facts]:
+    united: dict[Hashable, Facts] = {}
+    for key, facts in (item for one in parts for item in one.items()):
+        united[key] = united.get(key, NO_FACTS) | facts
+    return united
+
+
+def _overlap(operation: Operation, rows: Rows, table: pd.DataFrame, piece: Any) -> Facts:
+    try:
+        codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+    except TypeError:  # Cells that are lists.
+        return NO_FACTS
+    again = pd.Series(piece).groupby(codes).transform("min").to_numpy() != piece
+    text = f"has {counted(int(again.sum()), 'row')} twice, once from each of its parts"
+    return frozenset({doubts.about(operation, "twice", text, rows, again)} if again.any() else ())
+
+
+def _misaligned(trace: Trace, table: pd.DataFrame, key: Hashable, given: Seen) -> Facts:
+    """Labels that the value lacks, while some of its own are left over."""
+    index = given.value.index
+    if index.nlevels != table.index.nlevels or not len(index) or index.isin(table.index).all():
+        return NO_FACTS
+    lacking = ~table.index.isin(index)
+    if not lacking.any():
+        return NO_FACTS
+    operation = Operation("assignment", len(index), len(table))
+    text = (
+        f"lined {named(key)} up by labels that differ, which left {counted(int(lacking.sum()), 'row')} null"
+    )
+    is_renumbered = len(index) == len(table) and pd.api.types.is_integer_dtype(index) and index.name is None
+    kind: Any = "other" if is_renumbered or lacking.all() else "skipped"
+    return frozenset({doubts.about(operation, kind, text, trace.rows, lacking, latent=kind == "skipped")})

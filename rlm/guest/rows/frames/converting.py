@@ -1,0 +1,200 @@
+"""Operations that give each row a new value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from contextfields.notes import quoted
+from contextfields.shape import counted
+from rlm.guest.rows import doubts, lineage
+from rlm.guest.rows.calls import Call
+from rlm.guest.rows.checks import conversion, keys, order, spelling
+from rlm.guest.rows.checks.amounts import figure, is_amount, is_rate, named
+from rlm.guest.rows.frames.columns import as_mask
+from rlm.guest.rows.traces import (
+    NO_FACTS,
+    Concern,
+    Fact,
+    Facts,
+    Mark,
+    Operation,
+    Rows,
+    Seen,
+    Side,
+    Used,
+    concerns_in,
+    has_mark,
+)
+
+CONVERSIONS = (
+    "astype",
+    "to_numeric",
+    "to_datetime",
+    "to_timedelta",
+    "apply",
+    "floor",
+    "trunc",
+    "fix",
+    "floordiv",
+)
+ARITHMETIC = ("add", "sub", "mul", "div", "radd", "rsub", "subtract", "multiply", "truediv", "divide")
+FILLS = (
+    "fillna",
+    "combine_first",
+    "where",
+    "mask",
+    "select",
+    "ffill",
+    "bfill",
+    "interpolate",
+    "update",
+    "nan_to_num",
+)
+
+
+def converted(call: Call, before: pd.Series[Any], after: pd.Series[Any], rows: Rows) -> Facts:
+    operation, name = Operation("conversion", len(before), len(after)), named(before.name)
+
+    def concern(text: str, which: Any, kind: Any = "other", **more: Any) -> Facts:
+        shown = spelling.examples(before[which].iloc[:20])
+        text = text.format(f"{counted(int(which.sum()), 'value')} of {name}") + f", such as {shown}"
+        return frozenset({doubts.about(operation, kind, text, rows, which, column=str(before.name), **more)})
+
+    found = NO_FACTS
+    is_parsed = call.name != "apply" or (order.meaning(before) and not spelling.is_text(after))
+    if is_parsed and (lost := conversion.nulled(before, after)) is not None:
+        found |= concern("made {} null", lost, "lost")
+    if call.name == "to_datetime" and (swapped := conversion.swapped(before, after)) is not None:
+        found |= concern("swapped the day and the month in {}", swapped)
+    if _cuts(call, after) and (cut := conversion.cut(before, after)):
+        text = (
+            "cut {} to whole numbers instead of rounding, which took " + f"{figure(cut[1])} off their total"
+        )
+        is_clear = is_amount(before.name) or conversion.is_float_error(before)
+        if is_clear or call.name == "astype":
+            found |= concern(text, cut[0], latent=not is_clear)
+    if call.name == "astype" and (lossy := _lossy(before, after)):
+        found |= concern(*lossy)
+    return found
+
+
+def stripped(call: Call, rows: Rows) -> Facts:
+    before = call.receiver.value
+    if (which := conversion.unsigned(before, call.result)) is None:
+        return NO_FACTS
+    text = f"took the sign off {counted(int(which.sum()), 'negative value')} of {named(before.name)}"
+    operation = Operation("conversion", len(before), len(before))
+    return frozenset(
+        {doubts.about(operation, "other", f"{text}, such as {quoted(before[which].iloc[0])}", rows, which)}
+    )
+
+
+def looked_up(call: Call, table: Seen, rows: Rows) -> Facts:
+    """`keys.map(table)`."""
+    wanted, result = call.receiver.value, call.result
+    known = pd.Index(list(table.value)) if isinstance(table.value, Mapping) else table.value.index
+    operation = Operation("lookup", len(wanted), int(result.count()))
+    found: set[Fact] = {Mark("looked up"), operation}
+    if result.hasnans and known.nlevels == 1 and keys.may_miss([wanted], [pd.Series(known)]):
+        lost = as_mask(result.isna() & ~wanted.isin(known))
+        if misses := keys.near_misses([wanted[lost]], [pd.Series(known)]):
+            lost = np.array(lost)
+            lost[lost] = misses.found
+            found.add(
+                doubts.about(operation, "keys", misses.told(int(lost.sum()), named(wanted.name)), rows, lost)
+            )
+    if result.hasnans and types.is_numeric_dtype(result) and table.is_literal and spelling.is_text(wanted):
+        if (lost := conversion.nulled(wanted, result)) is not None:
+            text = f"has no entry for {spelling.examples(wanted[lost].iloc[:50])}, and a sum skips those"
+            text += f" {counted(int(lost.sum()), 'row')}"
+            found.add(doubts.about(operation, "skipped", text, rows, lost, latent=True))
+    if table.trace.rows and known.nlevels == 1:
+        positions = lineage.compact(known.get_indexer(wanted))
+        matched = np.flatnonzero(lineage.mask_of(positions, len(known)))
+        found.add(Used(lineage.chosen(table.trace.rows, matched, "unmatched")))
+        name = table.value.name
+        if is_amount(name) and not is_rate(name) and len(matched) < (positions >= 0).sum():
+            cause = f"gave {counted(len(matched), 'value')} of {named(name)} to {counted(operation.rows_out, 'row')}"
+            found.add(Side(operation, rows, positions, cause))
+    return frozenset(found)
+
+
+def calculated(call: Call, facts: Facts, rows: Rows) -> Facts:
+    operands = [one for one in (call.receiver, *call.args[:1]) if isinstance(one.value, pd.Series)]
+    if len(operands) < 2 or not isinstance(call.result, pd.Series):
+        return facts
+    is_sum = call.name in ("add", "sub", "radd", "rsub", "subtract")
+    facts -= {side for pair in (operands, operands[::-1]) for side in _absorbed(call.name, *pair, rows)}
+    is_misaligned = not operands[0].value.index.equals(operands[1].value.index)
+    if not call.result.hasnans or not all(types.is_numeric_dtype(one.value) for one in operands):
+        return facts
+    if not (is_sum or is_misaligned or has_mark(facts, "looked up")) or concerns_in(facts, "keys", "lost"):
+        return facts
+    return facts | frozenset(_skipped(call, operands, rows, is_misaligned=is_misaligned))
+
+
+def filled(facts: Facts, result: Any, rows: Rows, *, by_literal: bool) -> Facts:
+    """A zero is no cure for a value that was lost, and no constant is for a match that was."""
+    if not concerns_in(facts) or np.ndim(result) != 1:
+        return facts
+    values = pd.Series(result)
+    null = as_mask(values.isna())
+    facts = doubts.narrowed(facts, rows, null, "skipped", *(() if by_literal else ("keys",)))  # type: ignore[arg-type]
+    return doubts.narrowed(facts, rows, null | as_mask(values == 0), "lost")
+
+
+def _cuts(call: Call, after: pd.Series[Any]) -> bool:
+    if call.name == "floordiv":
+        return call.args[0].is_literal and call.args[0].value == 1
+    if call.name == "apply":
+        return getattr(call.option(0, "func"), "__name__", "") in ("int", "floor", "trunc")
+    return types.is_integer_dtype(after) if call.name == "astype" else call.name in ("floor", "trunc", "fix")
+
+
+def _lossy(before: pd.Series[Any], after: pd.Series[Any]) -> tuple[str, Any] | None:
+    text, which = "", None
+    if types.is_bool_dtype(after) and spelling.is_text(before):
+        text, which = "made {} true, as any text is", conversion.denials(before)
+    elif str(after.dtype).lower() in ("float32", "float16") and types.is_numeric_dtype(before):
+        text, which = "has too few digits for {}", conversion.blurred(before, after)
+    elif types.is_integer_dtype(before) and types.is_integer_dtype(after) and after.dtype.itemsize < 8:  # type: ignore[union-attr]
+        text, which = "has too few digits for {}", conversion.overflowed(before, after)
+    return None if which is None else (text, which)
+
+
+def _absorbed(name: str, one: Seen, other: Seen, rows: Rows) -> Iterator[Side]:
+    """A repeated value is rightly used once for each row of another, as a price is for each quantity."""
+    for side in (fact for fact in one.trace.values - other.trace.values if isinstance(fact, Side)):
+        is_product = name in ("mul", "multiply", "div", "truediv", "divide")
+        if not side.suspect:
+            if is_product or not is_amount(one.value.name):
+                yield side
+        elif (
+            is_product
+            and (places := lineage.origins(rows, side.rows)) is not None
+            and len(other.value) == len(places)
+        ):
+            if keys.are_shares(other.value.groupby(side.positions[places]).sum(min_count=1).dropna()):
+                yield side
+
+
+def _skipped(call: Call, operands: list[Seen], rows: Rows, *, is_misaligned: bool) -> Iterator[Concern]:
+    left, right = operands[0].value.align(operands[1].value)
+    if len(left) != len(call.result):
+        return
+    which = (
+        as_mask(call.result.isna())
+        & as_mask(left.isna().to_numpy() != right.isna().to_numpy())
+        & as_mask(left.fillna(0).to_numpy(float) + right.fillna(0).to_numpy(float) != 0)
+    )
+    if which.any():
+        operation = Operation("arithmetic", len(operands[0].value), len(call.result))
+        names = f"{named(left.name, 'one operand')} and {named(right.name, 'the other')}"
+        why = f"the labels of {names} differ" if is_misaligned else f"one of {names} is null"
+        text = f"gave null in {counted(int(which.sum()), 'row')}, where {why}, and a sum then skipped them"
+        yield doubts.about(operation, "skipped", text, rows, which, latent=True)

@@ -1,0 +1,238 @@
+"""Grouping and pivoting."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from contextfields.shape import counted
+from rlm.guest.rows import doubts, lineage
+from rlm.guest.rows.calls import Call, is_groups
+from rlm.guest.rows.checks import spelling
+from rlm.guest.rows.checks.amounts import is_amount, money_in, named
+from rlm.guest.rows.frames import selecting, totals
+from rlm.guest.rows.frames.columns import (
+    carried,
+    chosen_by,
+    column,
+    has_column,
+    is_vector,
+    listed_keys,
+    on_all,
+    rows_of,
+)
+from rlm.guest.rows.traces import (
+    NO_FACTS,
+    Concern,
+    Facts,
+    Link,
+    Mark,
+    Operation,
+    Rows,
+    Seen,
+    Side,
+    Trace,
+    concerns_in,
+    deciding,
+    facts_of,
+    recast,
+)
+
+Plan = dict[Hashable, tuple[Hashable, str]]
+"""For each column of a result: the column that it sums up, and how."""
+_ROW_BY_ROW = (
+    "transform", "cumsum", "cumcount", "cummax", "cummin", "cumprod", "rank", "shift", "diff", "ffill", "bfill",
+    "pct_change", "ngroup",
+)  # fmt: skip
+
+
+def grouped(call: Call) -> Trace:
+    source = call.receiver
+    keys = listed_keys(call.option(0, "by")) if isinstance(source.value, pd.DataFrame) else []
+    facts = (
+        source.trace.facts | deciding(facts_of(call.given)) | (chosen_by(source, keys) if keys else NO_FACTS)
+    )
+    if "dropna" in call.kwargs:
+        facts |= {Mark("nulls seen", str(name)) for name in call.result._grouper.names}
+    return replace(source.trace, facts=facts)
+
+
+def members(groups: Seen) -> Seen:
+    """The table that was grouped."""
+    return replace(groups, value=groups.value.obj)
+
+
+def narrowed(groups: Seen, result: Any) -> Trace:
+    return replace(groups.trace, parts=carried(members(groups), result.obj))
+
+
+def of_groups(call: Call) -> Trace:
+    groups, result, source = call.receiver.value, call.result, members(call.receiver)
+    if is_groups(result):
+        return narrowed(call.receiver, result)
+    if not is_vector(result):
+        return Trace(source.facts | facts_of(call.given) | call.results)
+    if call.name in ("head", "tail", "nth", "filter", "sample", "get_group"):
+        return selecting.selected(call, source)
+    ids, facts = groups._grouper.ids, deciding(facts_of(call.given))
+    if call.name in _ROW_BY_ROW:
+        return Trace(source.trace.facts | facts, _row_by_row(call, source, ids), source.trace.rows)
+    if call.name in ("first", "last", "nth"):
+        source = replace(
+            source, trace=replace(source.trace, facts=recast(source.trace.facts, "sorted", kind="order"))
+        )
+    labels = groups._grouper.result_index
+    is_whole = len(result) == len(labels) and call.name not in (
+        "value_counts",
+        "nlargest",
+        "nsmallest",
+        "rolling",
+    )
+    if is_whole and call.name == "apply" and groups.as_index:
+        is_whole = result.index.equals(labels)
+    rows = _rows(source, ids, len(result)) if is_whole else lineage.untraced(len(result), source.trace.rows)
+    operation = Operation("groupby", len(source.value), len(result))
+    trace = _summed_up(source, ids, rows, operation, _plan(call, source.value, groups._grouper.names))
+    found = _of_keys(source, groups, operation, rows) | facts
+    return Trace(trace.facts | found, {key: one | call.results for key, one in trace.parts.items()}, rows)
+
+
+def counted_values(call: Call) -> Trace:
+    source = call.receiver
+    keys = (
+        source.value
+        if source.value.ndim == 1
+        else listed_keys(call.option(0, "subset", source.value.columns))
+    )
+    trace = source.trace.adding(chosen_by(source, [] if source.value.ndim == 1 else keys))
+    if "bins" in call.kwargs:
+        return Trace(trace.facts, {}, lineage.untraced(len(call.result), trace.rows))
+    return _pivoted(call, replace(source, trace=trace), keys, keys, None, "size")
+
+
+def pivoted(call: Call) -> Trace:
+    source = call.receiver
+    if call.name == "crosstab":
+        given = {name: call.argument(at, name) for at, name in enumerate(("columns", "values"))}
+        series = {"index": source} | {name: one for name, one in given.items() if one}
+        table = pd.DataFrame({name: one.value for name, one in series.items()})
+        parts: dict[Hashable, Facts] = {name: one.trace.values for name, one in series.items()}
+        trace = Trace(source.trace.facts, parts, source.trace.rows)
+        index = [table["index"].rename(source.value.name)]
+        across = [table["columns"].rename(getattr(series["columns"].value, "name", None))]
+        source = Seen(table, trace.adding(chosen_by(Seen(table, trace), ["index", "columns"])))
+        values, how = "values" if "values" in series else None, call.option(None, "aggfunc", "size")
+    else:
+        index, across = (listed_keys(call.option(at, name)) for at, name in ((1, "index"), (2, "columns")))
+        values, how = call.option(0, "values"), call.option(3, "aggfunc", "mean")
+        source = replace(source, trace=source.trace.adding(chosen_by(source, [*index, *across])))
+    return _pivoted(call, source, index, [*index, *across], values, _function_name(how))
+
+
+def _pivoted(call: Call, source: Seen, index: Any, keys: Any, values: Any, how: str) -> Trace:
+    table, result = source.value, call.result
+    groups = table.groupby(keys, dropna=call.option(None, "dropna", True))
+    cells, operation = groups._grouper.ids, Operation(call.name, len(table), len(result))
+    if len(index):
+        down = groups if keys is index else table.groupby(index, dropna=groups.dropna)
+        labels = result.index if result.index.nlevels > 1 else result.index.get_level_values(0)
+        places = np.append(labels.get_indexer(down._grouper.result_index), -1)[down._grouper.ids]
+        rows = _rows(source, np.where(cells < 0, -1, places), len(result))
+    else:
+        rows = lineage.untraced(len(result), source.trace.rows)
+    plan: Plan = {name: (name, how) for name in listed_keys(values)} or {None: (None, how)}
+    trace = _summed_up(source, cells, rows, operation, plan)
+    facts = trace.facts | deciding(facts_of(call.given)) | _of_keys(source, groups, operation, None)
+    if "dropna" in call.kwargs:
+        facts |= {Mark("nulls seen", str(name)) for name in groups._grouper.names}
+    is_default = call.name == "pivot_table" and call.argument(3, "aggfunc") is None
+    if is_default and groups.ngroups < (cells >= 0).sum() and any(map(is_amount, listed_keys(values))):
+        text = f"{operation} has no aggfunc, so it gives the mean of {named(listed_keys(values)[0])}, not the sum"
+        facts |= {Concern(operation, "other", text)}
+    return Trace(facts, on_all(result, trace.values), rows)
+
+
+def _rows(source: Seen, ids: Any, count: int) -> Rows:
+    return Rows(
+        count, (Link(rows_of(source), lineage.compact(ids), None, "left out for a null key"),), grouped=True
+    )
+
+
+def _summed_up(source: Seen, ids: Any, rows: Rows, operation: Operation, plan: Plan) -> Trace:
+    table, parts = source.value, {}
+    shared = frozenset(one for one in source.trace.facts if not isinstance(one, Side | Concern))
+    for key, (name, how) in plan.items():
+        if how != "size" and (table.ndim == 1 or has_column(table, name)):
+            values = column(source, name)
+        else:
+            held = NO_FACTS if how == "size" else source.trace.values if not how else NO_FACTS
+            values = Seen(
+                pd.Series(ids, copy=False), Trace(source.trace.facts, {None: held}, source.trace.rows)
+            )
+        parts[key] = totals.judged(values, totals.SYNONYMS.get(how, how), ids) - shared
+    whole = (
+        one
+        for one in concerns_in(source.trace.facts)
+        if not one.latent and one.kind not in ("sorted", "twice")
+    )
+    return Trace(shared | {operation, *whole}, parts, rows)
+
+
+def _plan(call: Call, table: Any, keys: list[Hashable]) -> Plan:
+    result, is_agg = call.result, call.name in ("agg", "aggregate")
+    spec = call.option(0, "func") if is_agg else "" if call.name == "apply" else call.name
+    if result.ndim == 1:
+        return {None: (result.name, _function_name(spec))}
+    plan: Plan = {}
+    for key in result.columns:
+        if is_agg and key in call.kwargs:
+            given = call.kwargs[key].value
+            pair = (given.column, given.aggfunc) if isinstance(given, pd.NamedAgg) else given
+            name, how = (None, pair) if table.ndim == 1 else pair
+        elif isinstance(key, tuple) and len(key) == 2:
+            name, how = key
+        elif key in keys:
+            continue
+        elif isinstance(spec, list):
+            name, how = None, key
+        else:
+            name, how = key, spec.get(key) if isinstance(spec, dict) else spec
+        plan[key] = name, _function_name(how)
+    return plan
+
+
+def _function_name(how: object) -> str:
+    name = how if isinstance(how, str) else getattr(how, "__name__", "")
+    return name if name in totals.METHODS else "other" if isinstance(how, str) and how else ""
+
+
+def _row_by_row(call: Call, source: Seen, ids: Any) -> dict[Hashable, Facts]:
+    how, result = _function_name(call.option(0, "func")) if call.name == "transform" else "", call.result
+    parts = carried(source, result, call.results) if call.name not in ("cumcount", "ngroup") else {}
+    if how not in totals.METHODS or source.value.ndim != 1:
+        return dict(parts)
+    facts = doubts.settled(totals.judged(source, how, ids) - source.trace.facts, source.trace.rows)
+    operation = Operation("transform", len(result), len(result))
+    side = Side(
+        operation, rows_of(source), lineage.compact(ids), f"put each group's {how} on all of its rows"
+    )
+    return {None: facts | {operation, side} if how == "sum" else facts}
+
+
+def _of_keys(source: Seen, groups: Any, operation: Operation, rows: Rows | None) -> Facts:
+    found, table = [], source.value
+    for key in groups._grouper.groupings:
+        values = pd.Series(key.uniques)
+        if groups.dropna and (null := key.codes < 0).any():
+            text = f"{operation} left out {counted(int(null.sum()), 'row')} with no {named(key.name, 'key')}"
+            found.append(Concern(operation, "null key", text + money_in(table, null), column=str(key.name)))
+        if spelling.is_text(values) and (alike := spelling.split_spellings(values.dropna())):
+            text = f"made separate groups of spellings of one {named(key.name, 'key')}: {spelling.examples(alike, 4)}"
+            split = np.append(values.isin(alike), False)[key.codes]
+            concern = doubts.about(operation, "spelling", text, source.trace.rows, split)
+            found.append(concern if rows else replace(concern, rows=None))
+    return frozenset(found)

@@ -1,0 +1,198 @@
+"""Operations that choose or reorder rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from contextfields.shape import counted
+from rlm.guest.rows import doubts, lineage
+from rlm.guest.rows.calls import Call
+from rlm.guest.rows.checks import order
+from rlm.guest.rows.checks.amounts import is_amount, is_label, named
+from rlm.guest.rows.frames.columns import (
+    as_mask,
+    carried,
+    chosen_by,
+    has_column,
+    is_vector,
+    listed_keys,
+    rows_of,
+)
+from rlm.guest.rows.traces import (
+    NO_FACTS,
+    Concern,
+    Facts,
+    Link,
+    Mark,
+    Operation,
+    Rows,
+    Seen,
+    Trace,
+    Used,
+    concerns_in,
+    deciding,
+    facts_of,
+    recast,
+    without,
+)
+
+BY_PLACE = ("head", "tail", "take", "nth", "nlargest", "nsmallest")
+_REPEATABLE = (*BY_PLACE, "sort_values", "dropna", "drop_duplicates", "explode")
+METHODS = (*_REPEATABLE, "sort_index", "sample", "drop", "reindex", "truncate", "xs", "filter", "get_group")
+_MOST_REPEATED = 1_000_000
+
+
+def indexed(call: Call) -> Trace:
+    """`x[key]`, with or without `loc` and its like."""
+    source, key, result = call.receiver, call.outcome(call.args[0]), call.result
+    table, by_place = source.value, source.via in ("iloc", "iat")
+    wanted, name = key.value, None
+    if isinstance(table, pd.DataFrame) and source.via and isinstance(wanted, tuple) and len(wanted) == 2:
+        if by_place or not isinstance(table.index, pd.MultiIndex) or not _is_label(table.index, wanted):
+            wanted, name = wanted[0], table.columns[wanted[1]] if by_place else wanted[1]
+            key = call.outcome(Seen(wanted, _first_part(key)))
+            wanted = key.value
+    if is_mask(wanted):
+        return filtered(source, key, result)
+    is_columns = isinstance(table, pd.DataFrame) and not source.via and not isinstance(wanted, slice)
+    if is_columns or (isinstance(wanted, slice) and wanted == slice(None)):
+        return Trace(source.trace.facts | deciding(key.facts), carried(source, result), source.trace.rows)
+    by_place |= (
+        isinstance(wanted, slice) and not source.via and not isinstance(wanted.start or wanted.stop, str)
+    )
+    places = pd.Series(np.arange(len(table), dtype=np.int32), table.index, copy=False)
+    positions = (places.iloc if by_place else places.loc)[wanted]
+    facts = without(source.trace.facts, "null key") | deciding(key.facts)
+    facts = recast(facts, "sorted", kind="order") if by_place else facts
+    rows = lineage.chosen(rows_of(source), np.atleast_1d(positions))
+    if np.ndim(positions):
+        return Trace(facts | {Operation("selection", len(table), rows.count)}, carried(source, result), rows)
+    values = source.trace.part(name) if has_column(table, name) else source.trace.values
+    if is_vector(result):  # One row, as a Series of its cells.
+        cells = Rows(len(result), (Link(rows, None, np.zeros(len(result), np.int32)),), grouped=True)
+        return Trace(facts, {None: values}, cells)
+    label = name if has_column(table, name) else getattr(table, "name", "") if table.ndim == 1 else ""
+    return Trace(doubts.settled(facts | values, rows) | {Used(rows, str(label or ""))})
+
+
+def is_mask(key: object) -> bool:
+    if isinstance(key, list):
+        return bool(key) and isinstance(key[0], bool | np.bool_)
+    if not isinstance(key, pd.Series | np.ndarray):
+        return False
+    return types.is_bool_dtype(key) or (key.dtype == object and types.infer_dtype(key) == "boolean")
+
+
+def filtered(source: Seen, mask: Seen, result: Any) -> Trace:
+    table, chosen = source.value, mask.value
+    if isinstance(chosen, pd.Series) and not chosen.index.equals(table.index):
+        chosen = chosen.reindex(table.index)
+    rows = lineage.chosen(rows_of(source), np.flatnonzero(as_mask(chosen)))
+    operation = Operation("filter", len(table), rows.count)
+    tested = deciding(doubts.settled(mask.trace.everything - source.trace.facts, mask.trace.rows))
+    facts = without(source.trace.facts | {_moved_to(operation, one) for one in tested}, "null key") | {
+        operation
+    }
+    return Trace(facts if len(table) else facts | {Mark("no rows")}, carried(source, result), rows)
+
+
+def selected(call: Call, source: Seen) -> Trace:
+    """One of METHODS, on `source` or on its groups."""
+    table, result, name = source.value, call.result, call.name
+    facts = source.trace.facts | deciding(facts_of(call.given) | call.results)
+    if (positions := _positions(call, table)) is None:
+        rows = lineage.untraced(len(result), source.trace.rows)
+    else:
+        rows = lineage.chosen(
+            rows_of(source), positions, "unmatched" if name == "reindex" else "filtered out"
+        )
+    operation = Operation(name, len(table), len(result))
+    if name in ("sort_values", "nlargest", "nsmallest"):
+        keys = listed_keys(call.option(0, "by") if name == "sort_values" else call.option(1, "columns"))
+        facts |= chosen_by(source, keys) | _sorted_as_text(call, table, keys)
+    elif name in ("dropna", "drop_duplicates"):
+        keys = listed_keys(call.option(0 if name == "drop_duplicates" else None, "subset"))
+        facts |= chosen_by(source, keys or (getattr(table, "columns", ()) if name == "dropna" else ()))
+        facts = without(facts, "twice") if name == "drop_duplicates" else facts
+        if positions is not None and len(result) < len(table):
+            facts |= _dropped(call, operation, table, keys, ~lineage.mask_of(positions, len(table)))
+    if name in (*BY_PLACE, "drop_duplicates"):
+        facts = recast(facts, "sorted", kind="order")
+    if name in (*BY_PLACE, "reindex", "xs"):
+        facts = without(facts, "null key")
+    is_told = len(result) != len(table) or name in ("dropna", "drop_duplicates")
+    return Trace(facts | {operation} if is_told else facts, carried(source, result), rows)
+
+
+def _first_part(key: Seen) -> Trace:
+    """Of a tuple that is written out, whose items' own rows are not kept."""
+    facts = key.trace.facts | key.trace.part(0)
+    return Trace(facts, rows=next((one.rows for one in concerns_in(facts) if one.rows), None))
+
+
+def _is_label(index: pd.Index[Any], key: tuple[Any, ...]) -> bool:
+    return all(map(types.is_scalar, key)) and key in index
+
+
+def _moved_to(operation: Operation, fact: Any) -> Any:
+    """A comparison is known to be a filter only once it is used as one."""
+    if isinstance(fact, Concern) and fact.operation.name == "comparison":
+        return replace(
+            fact, operation=operation, text=fact.text.replace(str(fact.operation), str(operation), 1)
+        )
+    return fact
+
+
+def _positions(call: Call, table: Any) -> Any:
+    if table.index.is_unique and not call.option(None, "ignore_index"):
+        if table.index.nlevels == call.result.index.nlevels:
+            found = table.index.get_indexer(call.result.index)
+            return found if call.name == "reindex" or (found >= 0).all() else None
+    is_plain = call.receiver.value is table and not any(callable(one.value) for one in call.given)
+    if call.name not in _REPEATABLE or not is_plain or len(table) > _MOST_REPEATED:
+        return None
+    keys = listed_keys(call.option(0, "by")) if call.name == "sort_values" else []
+    if not all(has_column(table, key) for key in keys):
+        return None
+    options = {key: one.value for key, one in call.kwargs.items() if key not in ("ignore_index", "inplace")}
+    return getattr(table.reset_index(drop=True), call.name)(
+        *(one.value for one in call.args), **options
+    ).index
+
+
+def _sorted_as_text(call: Call, table: Any, keys: list[Any]) -> Facts:
+    if call.name != "sort_values" or "key" in call.kwargs:
+        return NO_FACTS
+    for values in [table[key] for key in keys if has_column(table, key)] if table.ndim == 2 else [table]:
+        kind = order.sorts_wrongly(values)
+        if kind == "dates" or (kind and not is_label(values.name)):
+            operation = Operation("sort", len(table), len(table))
+            text = f"{operation} put {named(values.name)} in the order of text, though it holds {kind}"
+            return frozenset({Concern(operation, "sorted", text)})
+    return NO_FACTS
+
+
+def _dropped(call: Call, operation: Operation, table: Any, keys: list[Any], gone: Any) -> Facts:
+    rows = counted(int(gone.sum()), "row")
+    if call.name == "drop_duplicates":
+        names = keys or ([table.name] if table.ndim == 1 else list(table.columns))
+        if not all(is_amount(name) for name in names):
+            return NO_FACTS
+        text = f"{operation} dropped {rows} only because another has the same {named(names[0])}"
+        return frozenset({Concern(operation, "other", text, latent=True)})
+    if (
+        table.ndim == 1
+        or keys
+        or call.args
+        or call.kwargs.keys() & {"how", "thresh", "axis"}
+        or table.shape[1] < 4
+    ):
+        return NO_FACTS
+    empty = table[gone].isna().any()
+    text = f"{operation} dropped {rows} for a null in any column, such as {named(empty.idxmax())}"
+    return frozenset({Concern(operation, "other", text, latent=True)})

@@ -1,0 +1,137 @@
+"""Operations that make one figure of many rows. This is where a repeated or a skipped row is noticed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from rlm.guest.rows import doubts, lineage, plain
+from rlm.guest.rows.calls import Call
+from rlm.guest.rows.checks import order, spelling
+from rlm.guest.rows.checks.amounts import figure, is_label, named
+from rlm.guest.rows.frames.columns import columns_of, is_vector, rows_of
+from rlm.guest.rows.traces import (
+    NO_FACTS,
+    Concern,
+    Fact,
+    Facts,
+    Link,
+    Operation,
+    Rows,
+    Seen,
+    Side,
+    Trace,
+    Used,
+    facts_of,
+    without,
+)
+
+if TYPE_CHECKING:
+    from rlm.guest.rows.traces import Positions
+
+SYNONYMS = {
+    "nansum": "sum", "fsum": "sum", "dot": "sum", "average": "mean", "nanmean": "mean", "len": "size",
+    "shape": "size", "count_nonzero": "sum", "amax": "max", "amin": "min", "nanmax": "max", "nanmin": "min",
+}  # fmt: skip
+METHODS = (
+    *SYNONYMS, "sum", "mean", "median", "count", "size", "min", "max", "nunique", "std", "var", "quantile", "prod",
+    "any", "all", "idxmax", "idxmin", "argmax", "argmin", "is_unique", "empty", "first", "last",
+)  # fmt: skip
+_AVERAGES = ("mean", "median")
+
+
+def reduced(call: Call, how: str) -> Trace:
+    source, result, how = call.receiver, call.result, SYNONYMS.get(how, how)
+    rows, given = rows_of(source), facts_of(call.given)
+    operation = Operation("count" if how in ("size", "empty") else how, rows.count, 1)
+    if how in ("size", "empty"):
+        whole = Seen(
+            pd.Series(index=pd.RangeIndex(rows.count), dtype=object), Trace(source.trace.facts, {}, rows)
+        )
+        return Trace(judged(whole, how) | given | {operation, Used(rows)})
+    found = {
+        key: judged(one, how) | {Used(rows, str(one.value.name or ""), how == "sum")}
+        for key, one in columns_of(source).items()
+        if not isinstance(result, pd.Series) or key is None or key in result.index
+    }
+    facts = NO_FACTS.union(given, [operation], *found.values())
+    if not is_vector(result):
+        return Trace(facts)
+    return Trace(NO_FACTS, {None: facts}, Rows(len(result), (Link(rows),), lost=True, grouped=True))
+
+
+def judged(source: Seen, how: str, groups: Positions | None = None) -> Facts:
+    """The facts of one figure over a Series, or of one for each group."""
+    values, rows = source.value, rows_of(source)
+    is_count = how in ("count", "size") or (how in ("sum", *_AVERAGES) and types.is_bool_dtype(values))
+    is_total = is_count or how in ("sum", *_AVERAGES)
+    held = source.trace.everything
+    held = doubts.settled(held, rows) if groups is None else doubts.narrowed(held, rows)
+    facts: set[Fact] = set()
+    for fact in held:
+        if isinstance(fact, Side):
+            is_own = fact in source.trace.values
+            if is_total and ((fact.suspect or (fact.counts and how == "count")) if is_count else is_own):
+                facts.update(_repeats(fact, source, "count" if is_count else how, groups))
+        elif isinstance(fact, Concern) and fact.latent:
+            if how == "sum" or (fact.kind == "other" and is_total):
+                facts.add(replace(fact, latent=False))
+        else:
+            facts.add(fact)
+    kept = frozenset(facts) if how in ("first", "last") else without(facts, "sorted")
+    if how in ("idxmax", "idxmin", "argmax", "argmin", "max", "min", "nunique", "first", "last"):
+        kept = without(kept, "twice") if groups is not None else without(kept, "twice", "null key")
+    return kept | _of_values(values, how, is_grouped=groups is not None)
+
+
+def _of_values(values: pd.Series[Any], how: str, *, is_grouped: bool) -> Facts:
+    if not len(values):
+        is_test = how in ("all", "is_unique") or (how in ("any", "sum") and types.is_bool_dtype(values))
+        return frozenset({plain.vacuous()} if is_test and not is_grouped else ())
+    operation = Operation(how, len(values), 1)
+    if how in ("min", "max", "idxmin", "idxmax"):
+        kind = order.sorts_wrongly(values, "" if is_grouped else how[-3:])
+        if kind == "dates" or (kind and not is_label(values.name)):
+            text = f"{operation} compared {named(values.name)} as text, though it holds {kind}"
+            return frozenset({Concern(operation, "order", text)})
+    if how == "nunique" and not is_grouped and spelling.is_text(values):
+        if alike := spelling.split_spellings(spelling.distinct(values)):
+            text = f"{operation} counted spellings of one value apart in {named(values.name)}: "
+            return frozenset({Concern(operation, "spelling", text + spelling.examples(alike, 4))})
+    return NO_FACTS
+
+
+def _repeats(side: Side, source: Seen, how: str, groups: Positions | None) -> Facts:
+    values = source.value
+    if (places := lineage.origins(rows_of(source), side.rows)) is None:
+        return NO_FACTS
+    origin = np.where(places < 0, -1, side.positions[places]).astype(np.int64)
+    within = origin if groups is None or side.suspect else origin * (int(groups.max()) + 2) + groups
+    again = pd.Series(within).duplicated().to_numpy() & (origin >= 0)
+    if how == "count":
+        again &= values.to_numpy(bool, na_value=False) if types.is_bool_dtype(values) else True
+        effect = f"the count rose by {again.sum():,}" if again.any() else ""
+    else:
+        effect = _effect(values, again, how, groups)
+    return frozenset({Concern(side.join, "repeats", f"{side.join} {side.cause}; {effect}")} if effect else ())
+
+
+def _effect(values: pd.Series[Any], again: Any, how: str, groups: Positions | None) -> str:
+    if not again.any() or not types.is_numeric_dtype(values.infer_objects()):
+        return ""
+    numbers, name = pd.Series(values.to_numpy(float, na_value=np.nan)), named(values.name)
+    if how == "sum":
+        excess = numbers[again].sum()
+        return (
+            f"the sum of {name} {'rose' if excess > 0 else 'fell'} by {figure(abs(excess))}" if excess else ""
+        )
+    keys = np.zeros(len(values)) if groups is None else groups
+    got, right = (one.groupby(keys).agg(how) for one in (numbers, numbers.mask(again)))
+    worst = (got - right).abs().fillna(0).idxmax()
+    if not abs(got[worst] - right[worst]) > 1e-9 * abs(got[worst]):
+        return ""
+    return f"a {how} of {name} is {figure(got[worst])}, and {figure(right[worst])} with each row once"

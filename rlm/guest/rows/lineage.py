@@ -1,0 +1,78 @@
+"""Which rows were made from which."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rlm.guest.rows.traces import Link, Rows
+
+if TYPE_CHECKING:
+    from rlm.guest.rows.traces import Mask, Positions
+
+
+def compact(positions: Any) -> Positions:
+    """Half the size of numpy's own, and a copy that nothing else changes."""
+    return np.array(positions, np.int32)
+
+
+def chosen(parent: Rows, positions: Any, fate: str = "filtered out") -> Rows:
+    return Rows(len(positions), (Link(parent, None, compact(positions), fate),))
+
+
+def untraced(count: int, *parents: Rows | None) -> Rows:
+    return Rows(count, tuple(Link(parent) for parent in parents if parent), lost=True)
+
+
+def pairs(link: Link) -> tuple[Positions, Positions]:
+    if link.theirs is None:
+        theirs: Positions = np.arange(link.parent.count, dtype=np.int32)
+    else:
+        theirs = link.theirs
+    own = np.arange(len(theirs), dtype=np.int32) if link.own is None else link.own
+    real = (own >= 0) & (theirs >= 0)
+    return (own, theirs) if real.all() else (own[real], theirs[real])
+
+
+def ancestry(starts: Iterable[Rows]) -> list[Rows]:
+    """These and all that they came from, the latest first."""
+    found: set[Rows] = set()
+    pending = list(starts)
+    while pending:
+        if (rows := pending.pop()) not in found:
+            found.add(rows)
+            pending += [link.parent for link in rows.links]
+    return sorted(found, key=lambda rows: -rows.number)
+
+
+def carried(ancestor: Rows, positions: Positions, rows: Rows) -> Mask | None:
+    """Which of `rows` were made from those positions. None if that is not known."""
+    marked = {ancestor: mask_of(positions, ancestor.count)}
+    for one in reversed(ancestry([rows])):
+        links = [link for link in one.links if link.parent in marked]
+        if links and one.lost:
+            return None
+        for link in links:
+            own, theirs = pairs(link)
+            marked.setdefault(one, np.zeros(one.count, bool))[own[marked[link.parent][theirs]]] = True
+    return marked.get(rows)
+
+
+def origins(rows: Rows, ancestor: Rows) -> Positions | None:
+    """For each row, the one row of the ancestor that it is a copy of, or -1. None if that is not known."""
+    known: dict[Rows, Positions] = {ancestor: np.arange(ancestor.count, dtype=np.int32)}
+    for one in reversed(ancestry([rows])):
+        for link in () if one.lost or one.grouped else one.links:
+            if link.parent in known:
+                own, theirs = pairs(link)
+                known.setdefault(one, np.full(one.count, -1, np.int32))[own] = known[link.parent][theirs]
+    return known.get(rows)
+
+
+def mask_of(positions: Positions, count: int) -> Mask:
+    """-1 marks nothing."""
+    mask = np.zeros(count + 1, bool)
+    mask[positions] = True
+    return mask[:-1]

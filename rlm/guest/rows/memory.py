@@ -1,0 +1,99 @@
+"""The traces of the values that are alive. Nothing is attached to a value, and no table is kept alive."""
+
+import types
+import weakref
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from rlm.guest.rows.calls import is_groups, is_pandas
+from rlm.guest.rows.traces import NO_TRACE, Seen, Trace, deciding, unchecked
+
+_CONTAINERS = (list, dict, set)
+
+
+class Memory:
+    """A pandas object or a container is known by its identity, and any other value by its variable."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self._variables = variables
+        self._objects: dict[int, tuple[weakref.ref[Any], Trace, Any]] = {}
+        self._containers: dict[int, tuple[object, Trace]] = {}
+        self._globals: dict[str, Trace] = {}
+        self._locals: dict[int, dict[str, Seen]] = {}
+
+    def of(self, value: object) -> Trace | None:
+        if held := self._containers.get(id(value)):
+            return held[1]
+        if (entry := self._objects.get(id(value))) is None:
+            return None
+        _, trace, index = entry
+        if index is _index_of(value):
+            return trace
+        return Trace(deciding(trace.everything) | {unchecked("a table that was changed out of sight")})
+
+    def keep(self, value: object, trace: Trace) -> None:
+        key, objects = id(value), self._objects
+        if is_pandas(value):
+            objects[key] = weakref.ref(value, lambda _: objects.pop(key, None)), trace, _index_of(value)
+        elif isinstance(value, _CONTAINERS):
+            self._containers[key] = value, trace
+
+    def named(self, name: str, frame: types.FrameType) -> Seen:
+        """What the name was last bound to, or the thing that its loop runs over. Only the trace is sure."""
+        code = frame.f_code
+        if name not in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            own = self._locals.get(id(frame), {}).get(name) if code.co_name == "<module>" else None
+            return own if own and name not in self._globals else Seen(None, self._globals.get(name, NO_TRACE))
+        outer: types.FrameType | None = frame
+        while outer:
+            if found := self._locals.get(id(outer), {}).get(name):
+                return found
+            is_inherited = name in code.co_freevars or code.co_name.endswith(("comp>", "<genexpr>"))
+            outer = outer.f_back if is_inherited else None
+        return Seen(None)
+
+    def bind(self, name: str, frame: types.FrameType, trace: Trace) -> None:
+        code = frame.f_code
+        if name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            self._locals.setdefault(id(frame), {})[name] = Seen(None, trace)
+        else:
+            self._globals[name] = trace
+
+    def bind_loop(self, name: str, frame: types.FrameType, over: Seen, *, own_scope: bool) -> None:
+        self._locals.setdefault(id(frame), {})[name] = over
+        if not own_scope and frame.f_code.co_name == "<module>":
+            self._globals.pop(name, None)
+
+    def leave(self, frame: types.FrameType) -> None:
+        self._locals.pop(id(frame), None)
+
+    def end_step(self) -> None:
+        self._locals.clear()
+        alive = {id(value) for value in list(self._variables.values())}
+        self._containers = {key: held for key, held in self._containers.items() if key in alive}
+        self._globals = {name: trace for name, trace in self._globals.items() if name in self._variables}
+
+    def variables(self) -> dict[str, Trace]:
+        """The trace of each that has something to tell."""
+        found = {
+            name: self.of(value) or self._globals.get(name) for name, value in list(self._variables.items())
+        }
+        return {name: one for name, one in found.items() if one and (one.rows or one.facts or one.parts)}
+
+    def restore(self, traces: Mapping[str, Trace]) -> None:
+        for name in traces.keys() & self._variables.keys():
+            value, trace = self._variables[name], traces[name]
+            if is_pandas(value) and trace.rows is None:
+                self._objects.pop(id(value), None)
+            else:
+                self.keep(value, trace)
+            self._globals[name] = replace(trace, rows=None) if is_pandas(value) else trace
+
+    def forget(self, names: Iterable[str]) -> None:
+        self.restore(dict.fromkeys(names, Trace(frozenset({unchecked("a person's cell")}))))
+
+
+def _index_of(value: Any) -> object:
+    """Whatever adds, drops or reorders rows in place gives the table a new one."""
+    return None if is_groups(value) else getattr(value, "index", None)

@@ -1,0 +1,128 @@
+"""Asks about the rows that one SELECT reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sqlglot import exp
+
+from contextfields import connection, querying
+from rlm.guest.rows.queries.parsing import Query, aliases, conjuncts
+
+ROW = "__row"
+
+
+class Database:
+    """Shares no transaction and no view with the connection that steps use."""
+
+    def __init__(self, query: Query) -> None:
+        with connection.lock:
+            self._cursor = connection.shared().cursor()
+        self._cursor.execute("SET TimeZone = 'UTC'")
+        for key, source in query.sources.items():
+            self._cursor.register(key, source.table.append_column(ROW, [np.arange(len(source.table))]))
+
+    def fetch(self, text: str) -> pd.DataFrame:
+        return querying.fetch(self._cursor.sql(text))
+
+    def types(self, text: str) -> list[str]:
+        return [str(one) for one in self._cursor.sql(text).types]
+
+    def close(self) -> None:
+        self._cursor.close()
+
+
+class Probe:
+    def __init__(self, query: Query, database: Database, select: exp.Select) -> None:
+        self.query, self.database, self.select = query, database, select
+        self.joins: list[exp.Join] = [one.copy() for one in select.args.get("joins") or ()]
+        self.where = conjuncts(select.args.get("where"))
+        start = select.args.get("from_") or select.args.get("from")
+        self.tables: dict[str, Any] = {one.this.alias_or_name: one.this for one in (start, *self.joins)}
+        ctes = sorted(query.flat.find_all(exp.CTE, bfs=False), key=lambda one: -one.depth)
+        self._with = f"WITH {', '.join(map(written, ctes))} " if ctes else ""
+        self._move_conditions()
+
+    def _move_conditions(self) -> None:
+        """`FROM a, b WHERE a.k = b.k` is a join on k."""
+        for at, join in enumerate(self.joins, 1):
+            joined, alias = set(list(self.tables)[: at + 1]), join.this.alias_or_name
+            if not join.args.get("on"):
+                moved = [one for one in self.where if {alias} < aliases(one) <= joined]
+                self.where = [one for one in self.where if not any(one is other for other in moved)]
+                join.set("on", exp.and_(*moved) if moved else exp.true())
+                join.set("kind", None)
+
+    def source(self, joins: int | None = None, *, only: str = "") -> str:
+        """The FROM clause, in which each table's rows are numbered."""
+        if only:
+            return self._numbered(only)
+        parts = [self._numbered(next(iter(self.tables)))]
+        for join in self.joins[:joins]:
+            kind = " ".join(filter(None, (join.method, join.side, join.kind)))
+            parts.append(
+                f"{kind} JOIN {self._numbered(join.this.alias_or_name)} ON {written(join.args['on'])}"
+            )
+        return " ".join(parts)
+
+    def text(
+        self, columns: Iterable[Any], where: Sequence[Any] | None = None, source: str = "", end: str = ""
+    ) -> str:
+        listed = ", ".join(f"{written(one)} AS c{at}" for at, one in enumerate(columns))
+        conditions = " AND ".join(f"({written(one)})" for one in (self.where if where is None else where))
+        return (
+            f"{self._with}SELECT {listed} FROM {source or self.source()} WHERE {conditions or 'true'} {end}"
+        )
+
+    def values(
+        self, columns: Sequence[Any], where: Sequence[Any] | None = None, source: str = "", end: str = ""
+    ) -> list[pd.Series[Any]]:
+        found = self.database.fetch(self.text(columns, where, source, end))
+        return [found.iloc[:, at].rename(self.name_of(one)) for at, one in enumerate(columns)]
+
+    def figures(
+        self, columns: Sequence[Any], where: Sequence[Any] | None = None, source: str = ""
+    ) -> list[Any]:
+        return [one.iloc[0] for one in self.values(columns, where, source)]
+
+    def count(self, where: Sequence[Any] | None = None, source: str = "") -> int:
+        return int(self.figures(["count(*)"], where, source)[0])
+
+    def fetch(self, query: Any) -> pd.DataFrame:
+        return self.database.fetch(f"{self._with}SELECT * FROM ({written(query)})")
+
+    def type_of(self, node: Any) -> str:
+        return self.database.types(self.text([node], []))[0]
+
+    def beside(self, node: Any) -> list[Any]:
+        """The conditions of the WHERE clause, but for the one that the node is in."""
+        return [one for one in self.where if not any(inner is node for inner in one.walk())]
+
+    def name_of(self, node: Any) -> str:
+        column = None if isinstance(node, str) else node.find(exp.Column)
+        if column is None:
+            return ""
+        source = self.query.sources.get(getattr(self.tables.get(column.table), "name", ""))
+        return str(source.columns.get(column.name, column.name) if source else column.name)
+
+    def table_name(self, alias: str) -> str:
+        table = self.tables[alias]
+        source = self.query.sources.get(table.name)
+        return f"`{source.seen.name if source else table.name or alias}`"
+
+    def _numbered(self, alias: str) -> str:
+        table = self.tables[alias]
+        if table.name in self.query.sources:
+            return written(table)
+        return f'(SELECT *, row_number() OVER () AS {ROW} FROM {written(table)}) AS "{alias}"'
+
+
+def written(node: Any) -> str:
+    return node if isinstance(node, str) else str(node.sql("duckdb"))
+
+
+def row_of(alias: str) -> str:
+    return f'"{alias}".{ROW}'

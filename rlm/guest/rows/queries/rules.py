@@ -1,0 +1,177 @@
+"""The trace of a query's result."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.scope import Scope, traverse_scope
+
+from contextfields import querying
+from contextfields.kinds import is_frame
+from rlm.guest.rows import lineage
+from rlm.guest.rows.calls import Call
+from rlm.guest.rows.checks import filters
+from rlm.guest.rows.checks.amounts import is_rate
+from rlm.guest.rows.frames import totals
+from rlm.guest.rows.frames.columns import column, has_column
+from rlm.guest.rows.queries import computing, filtering, tracing
+from rlm.guest.rows.queries.joining import Joins
+from rlm.guest.rows.queries.parsing import Query, Unseen, aliases, is_aggregated, parsed
+from rlm.guest.rows.queries.probing import Database, Probe
+from rlm.guest.rows.traces import (
+    NO_FACTS,
+    Concern,
+    Fact,
+    Facts,
+    Link,
+    Mark,
+    Operation,
+    Rows,
+    Seen,
+    Side,
+    Trace,
+    Used,
+    deciding,
+    facts_of,
+    unchecked,
+)
+
+
+def trace_of(call: Call, variables: Mapping[str, Any], seen_of: Callable[[Any, str], Seen]) -> Trace:
+    text, result = call.option(0, "query"), call.result
+    try:
+        query = parsed(text, variables, seen_of)
+    except (Unseen, SqlglotError) as why:
+        frames = (
+            seen_of(table, name) for _, name, table in querying.mentioned(text, variables) if is_frame(table)
+        )
+        what = str(why) if isinstance(why, Unseen) else "a query that could not be read"
+        return Trace(deciding(facts_of(frames)) | facts_of(call.given) | {unchecked(what)})
+    with contextlib.closing(Database(query)) as database:
+        return _Tracing(query, database, result).trace().adding(facts_of(call.given))
+
+
+class _Tracing:
+    def __init__(self, query: Query, database: Database, result: pd.DataFrame) -> None:
+        self._query, self._database, self._result = query, database, result
+        self._top: tuple[Probe, Joins] | None = None
+
+    def trace(self) -> Trace:
+        query, result, facts = self._query, self._result, set[Fact]()
+        scopes = traverse_scope(query.flat)
+        for scope in scopes:
+            try:
+                facts.update(self._examined(scope))
+            except duckdb.Error:
+                facts.add(unchecked("part of a query"))
+        try:
+            links = tracing.links_of(query, self._database, result)
+        except duckdb.Error:
+            links = None
+        parents = [one.seen.trace.rows for one in query.sources.values()]
+        is_grouped = any(map(is_aggregated, query.flat.find_all(exp.Select)))
+        rows = lineage.untraced(len(result), *parents)
+        if links is not None:
+            rows = Rows(len(result), tuple(links.values()), grouped=is_grouped)
+        parts = self._parts(rows, links or {})
+        facts |= {one for part in parts.values() for one in part if isinstance(one, Side) and one.suspect}
+        facts.update(*(self._inherited(scope, rows) for scope in scopes))
+        if not any(isinstance(one, Operation) and one.name.startswith("sql") for one in facts):
+            facts.add(Operation("sql", max((one.count for one in parents if one), default=0), len(result)))
+        return Trace(frozenset(facts), parts, rows)
+
+    def _examined(self, scope: Scope) -> Iterator[Fact]:
+        select: Any = scope.expression
+        if isinstance(select, exp.Union) and select.args.get("distinct") and (first := select.find(exp.From)):
+            yield from computing.of_union(Probe(self._query, self._database, first.parent_select), select)  # type: ignore[arg-type]
+        if not isinstance(select, exp.Select) or not scope.selected_sources:
+            return
+        probe = Probe(self._query, self._database, select)
+        if outer := [one for one in probe.where if self._is_outer(probe, one)]:
+            probe.where = [one for one in probe.where if not self._is_outer(probe, one)]
+            yield from self._correlated(probe, outer)
+            yield from filtering.facts(probe)
+            return
+        joins = Joins(probe)
+        self._top = (probe, joins) if scope.is_root else self._top
+        yield from (*joins.facts(), *filtering.facts(probe), *computing.facts(probe))
+        if not probe.count([]):
+            yield Mark("no rows")
+
+    def _is_outer(self, probe: Probe, condition: Any) -> bool:
+        columns = (one for one in condition.find_all(exp.Column) if one.parent_select is probe.select)
+        return any(one.table and one.table not in probe.tables for one in columns)
+
+    def _correlated(self, inner: Probe, conditions: list[Any]) -> Iterator[Fact]:
+        """`EXISTS (SELECT 1 FROM b WHERE b.k = a.k)` looks rows up."""
+        parent = inner.select.parent_select
+        if parent is None or len(conditions) != 1 or not isinstance(test := conditions[0], exp.EQ):
+            return
+        outer = Probe(self._query, self._database, parent)
+        ours, theirs = sorted((test.left, test.right), key=lambda side: aliases(side) <= inner.tables.keys())
+        [values], [wanted] = (
+            outer.values([ours], outer.beside(test)),
+            inner.values([theirs], end="GROUP BY ALL"),
+        )
+        matched = values.isin(wanted).to_numpy(bool)
+        yield (operation := Operation("sql lookup", len(values), int(matched.sum())))
+        for kind, text, _ in filters.members(values, ~matched, wanted):
+            yield Concern(operation, kind, f"{operation} {text}")
+
+    def _read(self, scope: Scope) -> Iterator[tuple[exp.Column, Seen]]:
+        for node in scope.columns:
+            if source := self._query.sources.get(getattr(scope.sources.get(node.table), "name", "")):
+                name = source.columns.get(node.name)
+                if has_column(source.seen.value, name) and source.seen.value.columns.is_unique:
+                    yield node, column(source.seen, name)
+
+    def _inherited(self, scope: Scope, rows: Rows) -> Facts:
+        """What was amiss with the columns that it reads."""
+        facts = deciding(NO_FACTS.union(*(one.seen.trace.facts for one in self._query.sources.values())))
+        for node, seen in self._read(scope):
+            if isinstance(total := node.find_ancestor(exp.AggFunc), exp.Sum | exp.Avg) and total.this is node:
+                is_whole = not (scope.expression.args.get("group") or scope.expression.args.get("where"))
+                if is_whole or any(isinstance(one, Side) and one.suspect for one in seen.trace.values):
+                    facts |= deciding(totals.judged(seen, "sum" if isinstance(total, exp.Sum) else "mean"))
+                facts |= {Used(rows, str(seen.value.name), added=True)} if rows.count == 1 else NO_FACTS
+            if not (scope.is_root and isinstance(node.parent, exp.Alias)):
+                facts |= deciding(seen.trace.values)
+        return facts
+
+    def _parts(self, rows: Rows, links: Mapping[str, Link]) -> dict[Hashable, Facts]:
+        """Of the columns that are selected as they are."""
+        if self._top is None or len(self._top[0].select.selects) != self._result.shape[1]:
+            return {}
+        probe, joins = self._top
+        read = {id(node): seen for node, seen in self._read(traverse_scope(self._query.flat)[-1])}
+        sides = (
+            {}
+            if is_aggregated(probe.select) or probe.select.args.get("distinct") or not probe.joins
+            else self._sides(probe, joins, rows, links)
+        )
+        parts: dict[Hashable, Facts] = {}
+        for name, selected in zip(self._result.columns, probe.select.selects, strict=True):
+            node = selected.unalias()
+            parts[name] = read[id(node)].trace.values if id(node) in read else NO_FACTS
+            for side in filter(None, map(sides.get, aliases(node))):
+                if side.suspect or (len(aliases(node)) == 1 and not is_rate(name)):
+                    parts[name] |= {side}
+        return parts
+
+    def _sides(self, probe: Probe, joins: Joins, rows: Rows, links: Mapping[str, Link]) -> dict[str, Side]:
+        sides = {}
+        for alias in joins.repeated():
+            if link := links.get(probe.tables[alias].name):
+                positions = np.full(rows.count, -1, np.int32)
+                positions[link.own] = link.theirs
+                operation, cause = joins.cause(alias)
+                is_first = alias == next(iter(probe.tables))
+                sides[alias] = Side(operation, rows, positions, cause, alias == joins.suspect(), is_first)
+        return sides
