@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _ADVICE = (
     "Pass whole rows of a table loaded from a file, filtered or sorted, such as source(df[df.amount < 0]). "
-    "reset_index, merge and groupby lose a row's place."
+    "Only the row checks of a run can follow rows through reset_index, merge, groupby or sql."
 )
 
 

@@ -40,6 +40,7 @@ class View:
         self._say(" · ".join(filter(None, facts)), "dim")
         self._inputs()
         self._steps()
+        self._rows()
         self.conclude()
 
     def conclude(self) -> None:
@@ -50,6 +51,8 @@ class View:
             self._heading(report.answer_heading)
             self._block(report.answer(10**9 if self._everything else _ROWS), 2)
         self._say("")
+        if report.second_opinion:
+            self._say(report.second_opinion, "dim")
         for warning in result.warnings:
             self._say(f"warning: {warning}", "yellow")
         self._say(": ".join(filter(None, (report.state, report.reason))), f"bold {colour_of(report.state)}")
@@ -101,6 +104,16 @@ class View:
             self._say(f"← {line}", "dim", 2)
         for text, style in ((step.output, "dim"), (step.error or cell.refusal, "red")):
             self._screen.quote(self._clipped(text), style)
+
+    def _rows(self) -> None:
+        for flow in self._report.flows:
+            self._heading(flow.title)
+            self._block(flow.shares, 2)
+            for lines in flow.lines:
+                self._say(lines, "dim", 2)
+        if self._result.row_flow:
+            self._heading("Operations on rows")
+            self._block(self._report.operations, 2)
 
     def _evidence(self) -> None:
         observed = [item for item in self._result.evidence if item.observed]

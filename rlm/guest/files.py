@@ -82,7 +82,7 @@ def _followed(rows: Any, name: str | None) -> Any:
     from rlm.guest.rows import citing, watcher
 
     trace = watcher.trace_of(rows)
-    return citing.source(rows, trace.rows, name) if trace and trace.rows else None
+    return citing.source(rows, trace.cited_rows, name) if trace and trace.cited_rows else None
 
 
 def _account_of(value: object) -> Loaded:

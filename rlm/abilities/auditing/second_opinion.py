@@ -63,7 +63,9 @@ class SecondOpinion(Ability):
         run = self.run
         if left := reserves.nearly_spent(run):
             return e.OpinionGiven(step=answer.step, failure=f"Only {left}.")
-        inputs = e.InputsAdded(inputs=tuple(positions.stored_inputs(run.journal).values()))
+        stored, added = tuple(positions.stored_inputs(run.journal).values()), run.journal.of(e.InputsAdded)
+        summary = "\n".join(one.summary for one in added if any(each in stored for each in one.inputs))
+        inputs = e.InputsAdded(inputs=stored, summary=summary) if stored else None
         try:
             async with asyncio.timeout(reserves.spare_seconds(run)):
                 result: Result = await run.run_child(

@@ -94,10 +94,11 @@ def _open(facts: Facts, to: str) -> list[Concern]:
     seen = {one.column for one in facts if isinstance(one, Mark) and one.kind == "nulls seen"}
     if to != "check":
         facts = without(facts, "vacuous")
-    elif not (concerns_in(facts, "vacuous") or has_mark(facts, "no rows")):
-        facts = without(facts, "nothing")
+    else:  # A control total may mix currencies, and a claim may be that a selection is empty.
+        is_hollow = concerns_in(facts, "vacuous") or has_mark(facts, "no rows")
+        facts = without(facts, "units") if is_hollow else without(facts, "units", "nothing")
     found = (one for one in concerns_in(facts) if not one.latent)
-    kept = (one for one in found if one.kind not in ("lost", "null key") or one.column not in seen)
+    kept = (one for one in found if one.kind not in ("lost", "null key", "skipped") or one.column not in seen)
     return sorted(kept, key=lambda one: one.number)
 
 
@@ -130,7 +131,7 @@ def _operations(facts: Facts, concerns: list[Concern]) -> list[dict[str, Any]]:
 
 def _sources(given: Seen, facts: Facts) -> dict[str, Any]:
     uses = sorted((one for one in facts if isinstance(one, Used)), key=lambda one: one.number)
-    rows = given.trace.rows
+    rows = given.trace.cited_rows
     if rows and not rows.lost:
         uses = [Used(rows, one.column, added=one.added) for one in uses]
     elif any(one.added for one in uses):

@@ -22,6 +22,17 @@ def chosen(parent: Rows, positions: Any, fate: str = "filtered out") -> Rows:
     return Rows(len(positions), (Link(parent, None, compact(positions), fate),))
 
 
+def found_by_label(parent: Rows, labels: Any, wanted: Any) -> Rows:
+    """`labels` are the parent's."""
+    if (
+        labels.is_unique
+        and labels.nlevels == wanted.nlevels
+        and (found := labels.get_indexer(wanted)).min(initial=0) >= 0
+    ):
+        return chosen(parent, found)
+    return untraced(len(wanted), parent)
+
+
 def untraced(count: int, *parents: Rows | None) -> Rows:
     return Rows(count, tuple(Link(parent) for parent in parents if parent), lost=True)
 

@@ -103,6 +103,8 @@ def _cut(call: Call) -> Facts:
 
 
 def _held_for_none(call: Call) -> Facts:
+    if call.name in ("le", "issubset") and call.on and isinstance(call.on.value, set | frozenset):
+        return frozenset({vacuous()} if not call.on.value and has_mark(call.on.facts, "no rows") else ())
     if call.name not in ("all", "any") or len(call.args) != 1 or call.returned or call.args[0].is_literal:
         return NO_FACTS
     return frozenset({vacuous()}) if has_mark(call.args[0].facts, "no rows") else NO_FACTS

@@ -50,7 +50,7 @@ def table_of(rows: Rows) -> Table | None:
     name, place = rows.table
     inputs = service.current().namespace.inputs
     if place == _IN_MEMORY:
-        frame = inputs[name] if name in inputs else None
+        frame = getattr(inputs, name, None)
         return Table(name, frame, ()) if is_frame(frame) and len(frame) == rows.count else None  # type: ignore[arg-type]
     loaded = provenance.tables()
     if rows.table not in loaded or len(loaded[rows.table][0]) != rows.count:

@@ -47,6 +47,8 @@ class Tracer:
         self._taken: list[Seen] = []
         self.unseen: set[str] = set()
         """The names in a step that could not be watched at all."""
+        self.has_threads = False
+        """One of the steps' functions has run in another."""
 
     @functools.cached_property
     def _frames(self) -> Rules:
@@ -90,10 +92,6 @@ class Tracer:
             within = bound if is_pandas(bound.value) else None
             if bound.is_literal and name in frame.f_code.co_varnames:  # pandas passed it to this function.
                 within = next((call.on for _, call in reversed(self._calls) if _is_on_pandas(call)), None)
-                if within:
-                    within = self._frames.as_passed(
-                        next(call for _, call in self._calls if call.on is within)
-                    )
             facts = (trace or NO_TRACE).facts | (NO_FACTS if within else bound.facts)
             return replace(self._frames.adopt(value, name, within, facts), name=name)
         if bound.is_literal and name in service.current().namespace.inputs:
@@ -222,7 +220,8 @@ class Tracer:
             return seen if is_pandas(value) else replace(seen, trace=seen.trace.adding(facts_of(call.given)))
         if is_pandas(value) and (known := self._memory.of(value)) and known.rows:
             return Seen(value, known)
-        return self._made(value, plain.trace_of(call))
+        elsewhere = [unchecked("work in other threads")] if self.has_threads else []
+        return self._made(value, plain.trace_of(call).adding(elsewhere))
 
     def _item(self, holder: Seen, key: object, value: object) -> Seen:
         if (known := self._memory.of(value)) and (known.rows or not is_pandas(value)):
@@ -259,7 +258,7 @@ class Tracer:
             yield name, given
 
     def _start_loop(self, node: Node, frame: FrameType, over: Seen, *, own_scope: bool) -> Facts:
-        added = plain.looped(over)
+        added = self._frames.looped_over(over) if is_groups(over.value) else plain.looped(over)
         if over.trace.rows and not over.trace.rows.count:
             added |= {Mark("no rows")}
         trace = over.trace.adding(added)

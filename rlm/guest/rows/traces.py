@@ -73,7 +73,7 @@ class Operation(Numbered):
 
 Kind = Literal[
     "repeats", "twice", "keys", "null key", "nothing", "spelling", "lost", "order", "sorted", "skipped",
-    "vacuous", "pairs", "other",
+    "vacuous", "pairs", "units", "other",
 ]  # fmt: skip
 
 
@@ -88,6 +88,8 @@ class Concern(Numbered):
     latent: bool = False
     """It is one only if these values are added up."""
     column: str = ""
+    among_keys: bool = False
+    """That column is one of several that were grouped by."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +118,9 @@ class Used(Numbered):
 
 @dataclass(frozen=True, eq=False)
 class Mark(Numbered):
-    kind: Literal["records", "nulls seen", "no rows", "looked up"]
-    """Rows as Python objects; a test for nulls in `column`; a test of no rows; nulls left by a lookup."""
+    kind: Literal["records", "nulls seen", "no rows", "looked up", "sorted", "moved"]
+    """Rows as Python objects; a test for nulls in `column`; a test of no rows; nulls that a lookup left; rows
+    in an order that was asked for; values that may have come from other rows."""
     column: str = ""
 
 
@@ -141,6 +144,12 @@ class Trace(Numbered):
     @property
     def everything(self) -> Facts:
         return self.facts | self.values
+
+    @property
+    def cited_rows(self) -> Rows | None:
+        """Unless all of its values have moved."""
+        is_moved = self.parts and all(has_mark(one, "moved") for one in self.parts.values())
+        return None if is_moved else self.rows
 
     def part(self, key: Hashable) -> Facts:
         return self.parts.get(key, NO_FACTS)

@@ -96,9 +96,6 @@ class _Hook:
         try:
             self.tracer.hear(node, value, frame)
         except Exception:
-            import os
-
-            if os.path.exists("/tmp/rowdebug"):
             with contextlib.suppress(Exception):
                 self.tracer.give_up(node, value, frame)
 
@@ -110,11 +107,12 @@ class _Plain(dict[int, bool]):
     """Holds the statements that have run often enough, so that asking about those costs no Python call."""
 
     def __init__(self, hook: _Hook) -> None:
-        self._hook = hook
+        self._hook, self._owner = hook, threading.get_ident()
         self._runs: collections.Counter[int] = collections.Counter()
 
     def __missing__(self, unit: int) -> bool:
         if self._hook.thread != threading.get_ident():
+            self._hook.tracer.has_threads |= threading.get_ident() != self._owner
             return True
         self._runs[unit] += 1
         if self._runs[unit] == MOST_RUNS:

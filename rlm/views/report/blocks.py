@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from rlm.support.plain import as_json, as_text
 from rlm_kernels.reports import Display
 
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[+-]?\d+)?")
+_NUMBER = re.compile(r"-?\d+(,\d{3})*(\.\d+)?(e[+-]?\d+)?")
 _MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d[T ]00:00:00")
 _DEPTH = 3
 _FIGURE_CHARS = 30

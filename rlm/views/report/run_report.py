@@ -14,8 +14,11 @@ from rlm.views.actions import Action, actions_of
 from rlm.views.cells import Cell, RunCells
 from rlm.views.listing import state_of
 from rlm.views.pending import next_commands
-from rlm.views.report.blocks import Block, block_of
+from rlm.views.report import rows
+from rlm.views.report.blocks import Block, Grid, block_of
+from rlm.views.row_flow import accounts_of
 from rlm_kernels import codec
+from rlm_kernels.reports import Account
 
 if TYPE_CHECKING:
     from rlm.views.result import Result
@@ -54,7 +57,28 @@ class RunReport:
         return "" if self.result.candidate is None else "Best draft, not accepted"
 
     def answer(self, most_rows: int) -> Block:
-        return block_of(self.result.candidate, most_rows)
+        block = block_of(self.result.candidate, most_rows)
+        return rows.with_lines(block, self._accounts) if self.result.answered else block
+
+    @cached_property
+    def _accounts(self) -> list[Account]:
+        return accounts_of(self.events, self.work.run, self.work.answer)
+
+    @property
+    def flows(self) -> list[rows.TableFlow]:
+        return rows.table_flows(self._accounts)
+
+    @property
+    def operations(self) -> Grid:
+        return rows.operations(self.result.row_flow)
+
+    @property
+    def second_opinion(self) -> str:
+        """Where it agrees. Otherwise it is the reason why the run is uncertain."""
+        opinion, answer = self.events.last(e.OpinionGiven, self.work.run), self.work.answer
+        if not (opinion and answer and opinion.step == answer.step) or opinion.difference or opinion.failure:
+            return ""
+        return f"A second solver, blind to these steps, has the same answer (session {opinion.solver})."
 
     @property
     def models(self) -> str:

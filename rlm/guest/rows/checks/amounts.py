@@ -27,16 +27,16 @@ _LABELS = {
 
 
 def is_amount(name: object) -> bool:
-    return not _words(name).isdisjoint(_AMOUNTS) and not is_label(name)
+    return not words(name).isdisjoint(_AMOUNTS) and not is_label(name)
 
 
 def is_rate(name: object) -> bool:
     """It holds for each row that looks it up, so adding it up once for each of them is right."""
-    return not _words(name).isdisjoint(_RATES)
+    return not words(name).isdisjoint(_RATES)
 
 
 def is_label(name: object) -> bool:
-    return not _words(name).isdisjoint(_LABELS)
+    return not words(name).isdisjoint(_LABELS)
 
 
 def figure(number: float) -> str:
@@ -55,6 +55,6 @@ def named(name: object, otherwise: str = "the values") -> str:
     return otherwise if name is None or name == "" else f"`{name}`"
 
 
-def _words(name: object) -> set[str]:
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))}
-    return words | {word.removesuffix("s") for word in words}
+def words(name: object) -> set[str]:
+    found = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))}
+    return found | {word.removesuffix("s") for word in found}

@@ -27,7 +27,7 @@ def bound(values: pd.Series[Any], comparison: str, limit: Any) -> Found:
     if found := order.misordered(values, comparison, limit):
         kind, wrong = found
         text = f"compared {name} as text, though it holds {kind}, and so got {_rows(wrong)} wrong"
-        yield "order", f"{text}, such as {spelling.examples(values[wrong].iloc[:2])}", wrong
+        yield "order", f"{text}, such as {spelling.some(values[wrong])}", wrong
     elif comparison in ("le", "gt") and (later := order.rest_of_day(values, limit)) is not None:
         day = "each day" if isinstance(limit, pd.Series) else quoted(str(limit)[:10])
         yield "order", f"took {day} to end at 00:00, though {name} is later that day in {_rows(later)}", later
@@ -52,7 +52,7 @@ def is_about_text(values: pd.Series[Any], wanted: list[Any]) -> bool:
 
 
 def nothing(values: pd.Series[Any], wanted: list[Any]) -> Found:
-    held = spelling.examples(spelling.distinct(values).iloc[:1000], 6)
+    held = spelling.examples(spelling.distinct(values), 6)
     yield "nothing", f"found no {spelling.examples(wanted)} in {named(values.name)}, which holds {held}", None
 
 

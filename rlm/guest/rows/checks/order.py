@@ -30,6 +30,7 @@ def meaning(texts: pd.Series[Any]) -> str:
     if not is_text(texts) or isinstance(texts.dtype, pd.CategoricalDtype):
         return ""
     sample = texts.iloc[: _SAMPLE * 10].dropna().iloc[:_SAMPLE].astype("str")
+    sample = sample[sample.str.contains(r"\d")] if sample.str.contains(r"\d").mean() > 0.5 else sample
     if sample.str.fullmatch(_NUMBER).mean() > 0.8:
         return "numbers"
     return "dates" if sample.str.match(_DATE).mean() > 0.8 else ""

@@ -36,7 +36,7 @@ def distinct(values: pd.Series[Any]) -> pd.Series[Any]:
 
 
 def folded(values: pd.Series[Any], *, among: int = 0) -> pd.Series[str]:
-    """Without case, spaces, leading zeros, type, or punctuation in words. `among` is how many are compared."""
+    """Without case, spaces, leading zeros, type, or punctuation in words. `among` are being compared."""
     text = pc.utf8_lower(pa.array(values.astype("str")))
     if types.is_float_dtype(values) or max(among, len(values)) <= _MOST_FOLDED_CLOSELY:
         for pattern, replacement in _FOLDS:
@@ -68,7 +68,13 @@ def missed_by_case(present: pd.Series[Any], pattern: str) -> list[Any]:
 
 
 def examples(values: Iterable[object], most: int = 3) -> str:
-    return listed([quoted(one) for one in dict.fromkeys(values)], most)
+    found = list(dict.fromkeys(values))
+    return listed([*map(quoted, found[:most]), *found[most:]], most)
+
+
+def some(values: pd.Series[Any]) -> str:
+    """A few, for after "such as"."""
+    return examples(distinct(values.iloc[:1000]).iloc[:3])
 
 
 def _stem(word: object) -> object:

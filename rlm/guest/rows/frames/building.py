@@ -23,6 +23,7 @@ from rlm.guest.rows.frames.columns import (
     on_all,
     renamed,
     rows_of,
+    united,
 )
 from rlm.guest.rows.traces import (
     NO_FACTS,
@@ -50,7 +51,7 @@ def stacked(pieces: list[Seen], result: Any) -> Trace:
     rows = Rows(len(result), tuple(links))
     operation = Operation("concat", len(pieces[0].value), len(result))
     facts = NO_FACTS.union([operation], *(one.trace.facts for one in pieces))
-    parts = _united([{k: v for k, v in carried(one, result).items() if _holds(one, k)} for one in pieces])
+    parts = united([{k: v for k, v in carried(one, result).items() if _holds(one, k)} for one in pieces])
     if result.ndim == 2 and result.shape[1] > 2 and len(result) <= _MOST_COMPARED:
         facts |= _overlap(operation, rows, result, np.searchsorted(ends, np.arange(len(result)), "right"))
     return Trace(facts, parts, rows)
@@ -59,7 +60,7 @@ def stacked(pieces: list[Seen], result: Any) -> Trace:
 def side_by_side(pieces: Mapping[Hashable, Seen], result: pd.DataFrame) -> Trace:
     """`concat` along the columns, or a frame made of Series."""
     vectors = [one for one in pieces.values() if is_vector(one.value)]
-    parts = _united(
+    parts = united(
         [
             {name: one.trace.facts | one.trace.part(name) for name in one.value.columns}
             if isinstance(one.value, pd.DataFrame)
@@ -89,17 +90,19 @@ def indexed_anew(call: Call) -> Trace:
 
 def with_column(trace: Trace, table: Any, key: Hashable, given: Seen) -> Trace:
     """`table` is as the assignment left it."""
-    facts = given.facts
-    if is_vector(given.value) or given.trace.rows:
-        facts = given.trace.everything - trace.facts
-    if (
-        isinstance(given.value, pd.Series)
-        and has_column(table, key)
-        and not given.value.index.equals(table.index)
-    ):
+    facts = _brought(given, key, trace)
+    if isinstance(given.value, pd.Series) and not given.value.index.equals(table.index):
         facts |= _misaligned(trace, table, key, given)
     parts = {name: trace.part(name) for name in table.columns} if facts or trace.parts else {}
     return Trace(trace.facts, parts | {key: facts} if parts else {}, trace.rows)
+
+
+def with_columns(call: Call) -> Trace:
+    """`assign`."""
+    trace = call.receiver.trace
+    for key, given in call.kwargs.items():
+        trace = with_column(trace, call.result, key, call.outcome(given))
+    return trace
 
 
 def assigned(holder: Seen, table: Any, key: Seen, given: Seen, *, adds: bool) -> Trace:
@@ -133,12 +136,7 @@ def assigned(holder: Seen, table: Any, key: Seen, given: Seen, *, adds: bool) ->
     added = deciding(key.trace.everything - trace.facts)
     parts = {name: trace.part(name) for name in (table.columns if table.ndim == 2 else [None])}
     for name in names:
-        own = (
-            given.trace.part(name) | given.trace.facts
-            if has_column(given.value, name)
-            else given.trace.everything
-        )
-        facts = parts[name] | added | ((own if given.trace.rows else given.facts) - trace.facts)
+        facts = parts[name] | added | _brought(given, name, trace)
         parts[name] = converting.filled(
             facts, table if name is None else table[name], rows, by_literal=given.is_literal
         )
@@ -148,22 +146,23 @@ def assigned(holder: Seen, table: Any, key: Seen, given: Seen, *, adds: bool) ->
 def lost_write(whole: Seen, key: Hashable) -> Trace:
     """The step wrote to a part of a table, which is a copy."""
     operation = Operation("assignment", len(whole.value), len(whole.value))
-    text = f"{operation} wrote to a copy, so {named(key, 'the table')} did not change. Write table.loc[rows, column] = value"
+    text = f"{operation} wrote to a copy and not through `loc`, so {named(key, 'the table')} did not change"
     concern, trace = Concern(operation, "other", text), whole.trace
     if has_column(whole.value, key):
         return Trace(trace.facts, {**trace.parts, key: trace.part(key) | {concern}}, trace.rows)
     return trace.adding([concern])
 
 
+def _brought(given: Seen, key: Hashable, into: Trace) -> Facts:
+    """What a value brings to a column, beyond what bears on the whole table already."""
+    trace = given.trace
+    if trace.rows is None:
+        return given.facts
+    return (trace.part(key) if has_column(given.value, key) else trace.values) | (trace.facts - into.facts)
+
+
 def _holds(piece: Seen, key: Hashable) -> bool:
     return piece.value.ndim == 1 or key in piece.value.columns
-
-
-def _united(parts: list[Any]) -> dict[Hashable, Facts]:
-    united: dict[Hashable, Facts] = {}
-    for key, facts in (item for one in parts for item in one.items()):
-        united[key] = united.get(key, NO_FACTS) | facts
-    return united
 
 
 def _overlap(operation: Operation, rows: Rows, table: pd.DataFrame, piece: Any) -> Facts:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlm.guest.rows import doubts, lineage
+from rlm.guest.rows import doubts, lineage, tables
 from rlm.guest.rows.checks.amounts import named
 from rlm.guest.rows.traces import NO_FACTS, Facts, Link, Rows, Seen, Trace, deciding
 
@@ -25,7 +25,12 @@ def rows_of(seen: Seen) -> Rows:
 
 
 def table_name(seen: Seen, otherwise: str) -> str:
-    return named(seen.name, otherwise)
+    """Its variable, or else the one table that it was made from."""
+    if seen.name:
+        return named(seen.name)
+    roots = [one for one in lineage.ancestry([rows_of(seen)]) if one.table]
+    table = tables.table_of(roots[0]) if len(roots) == 1 and not rows_of(seen).grouped else None
+    return named(table and table.name, otherwise)
 
 
 def column(table: Seen, key: Hashable) -> Seen:
@@ -65,6 +70,13 @@ def carried(source: Seen, result: object, added: Facts = NO_FACTS) -> Parts:
         }
     name = getattr(result, "name", None)
     return {None: trace.part(name) | added if name is not None and has_column(table, name) else everything}
+
+
+def united(several: Iterable[Parts]) -> dict[Hashable, Facts]:
+    parts: dict[Hashable, Facts] = {}
+    for key, facts in (item for one in several for item in one.items()):
+        parts[key] = parts.get(key, NO_FACTS) | facts
+    return parts
 
 
 def renamed(parts: Parts, before: Iterable[Hashable], after: Iterable[Hashable]) -> Parts:

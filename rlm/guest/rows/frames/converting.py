@@ -32,37 +32,23 @@ from rlm.guest.rows.traces import (
 )
 
 CONVERSIONS = (
-    "astype",
-    "to_numeric",
-    "to_datetime",
-    "to_timedelta",
-    "apply",
-    "floor",
-    "trunc",
-    "fix",
-    "floordiv",
-)
-ARITHMETIC = ("add", "sub", "mul", "div", "radd", "rsub", "subtract", "multiply", "truediv", "divide")
+    "astype", "to_numeric", "to_datetime", "to_timedelta", "apply", "floor", "trunc", "fix", "floordiv",
+)  # fmt: skip
+_SUMS = ("add", "sub", "radd", "rsub", "subtract")
+_PRODUCTS, _QUOTIENTS = ("mul", "multiply"), ("div", "truediv", "divide")
+ARITHMETIC = (*_SUMS, *_PRODUCTS, *_QUOTIENTS)
 FILLS = (
-    "fillna",
-    "combine_first",
-    "where",
-    "mask",
-    "select",
-    "ffill",
-    "bfill",
-    "interpolate",
-    "update",
+    "fillna", "combine_first", "where", "mask", "select", "ffill", "bfill", "interpolate", "update",
     "nan_to_num",
-)
+)  # fmt: skip
 
 
 def converted(call: Call, before: pd.Series[Any], after: pd.Series[Any], rows: Rows) -> Facts:
     operation, name = Operation("conversion", len(before), len(after)), named(before.name)
 
     def concern(text: str, which: Any, kind: Any = "other", **more: Any) -> Facts:
-        shown = spelling.examples(before[which].iloc[:20])
-        text = text.format(f"{counted(int(which.sum()), 'value')} of {name}") + f", such as {shown}"
+        shown = spelling.some(before[which])
+        text = text.replace("{}", f"{counted(int(which.sum()), 'value')} of {name}") + f", such as {shown}"
         return frozenset({doubts.about(operation, kind, text, rows, which, column=str(before.name), **more)})
 
     found = NO_FACTS
@@ -108,28 +94,32 @@ def looked_up(call: Call, table: Seen, rows: Rows) -> Facts:
             found.add(
                 doubts.about(operation, "keys", misses.told(int(lost.sum()), named(wanted.name)), rows, lost)
             )
-    if result.hasnans and types.is_numeric_dtype(result) and table.is_literal and spelling.is_text(wanted):
-        if (lost := conversion.nulled(wanted, result)) is not None:
-            text = f"has no entry for {spelling.examples(wanted[lost].iloc[:50])}, and a sum skips those"
-            text += f" {counted(int(lost.sum()), 'row')}"
-            found.add(doubts.about(operation, "skipped", text, rows, lost, latent=True))
+    is_conversion = types.is_numeric_dtype(result) and table.is_literal and not concerns_in(found)
+    if is_conversion and (lost := conversion.nulled(wanted, result)) is not None:
+        text = f"made {counted(int(lost.sum()), 'value')} of {named(wanted.name)} null, having no entry for"
+        found.add(
+            doubts.about(
+                operation, "skipped", f"{text} {spelling.some(wanted[lost])}", rows, lost, latent=True
+            )
+        )
     if table.trace.rows and known.nlevels == 1:
         positions = lineage.compact(known.get_indexer(wanted))
         matched = np.flatnonzero(lineage.mask_of(positions, len(known)))
         found.add(Used(lineage.chosen(table.trace.rows, matched, "unmatched")))
         name = table.value.name
         if is_amount(name) and not is_rate(name) and len(matched) < (positions >= 0).sum():
-            cause = f"gave {counted(len(matched), 'value')} of {named(name)} to {counted(operation.rows_out, 'row')}"
+            cause = f"gave {counted(len(matched), 'value')} of {named(name)} to {operation.rows_out:,} rows"
             found.add(Side(operation, rows, positions, cause))
     return frozenset(found)
 
 
 def calculated(call: Call, facts: Facts, rows: Rows) -> Facts:
     operands = [one for one in (call.receiver, *call.args[:1]) if isinstance(one.value, pd.Series)]
-    if len(operands) < 2 or not isinstance(call.result, pd.Series):
+    facts -= set(_shared_out(call, rows))
+    if len(operands) < 2:
         return facts
-    is_sum = call.name in ("add", "sub", "radd", "rsub", "subtract")
-    facts -= {side for pair in (operands, operands[::-1]) for side in _absorbed(call.name, *pair, rows)}
+    is_sum = call.name in _SUMS
+    facts -= {side for pair in (operands, operands[::-1]) for side in _absorbed(call.name, *pair)}
     is_misaligned = not operands[0].value.index.equals(operands[1].value.index)
     if not call.result.hasnans or not all(types.is_numeric_dtype(one.value) for one in operands):
         return facts
@@ -167,34 +157,39 @@ def _lossy(before: pd.Series[Any], after: pd.Series[Any]) -> tuple[str, Any] | N
     return None if which is None else (text, which)
 
 
-def _absorbed(name: str, one: Seen, other: Seen, rows: Rows) -> Iterator[Side]:
+def _absorbed(name: str, one: Seen, other: Seen) -> Iterator[Side]:
     """A repeated value is rightly used once for each row of another, as a price is for each quantity."""
-    for side in (fact for fact in one.trace.values - other.trace.values if isinstance(fact, Side)):
-        is_product = name in ("mul", "multiply", "div", "truediv", "divide")
-        if not side.suspect:
-            if is_product or not is_amount(one.value.name):
-                yield side
-        elif (
-            is_product
-            and (places := lineage.origins(rows, side.rows)) is not None
-            and len(other.value) == len(places)
-        ):
-            if keys.are_shares(other.value.groupby(side.positions[places]).sum(min_count=1).dropna()):
-                yield side
+    if name in (*_PRODUCTS, *_QUOTIENTS) or not is_amount(one.value.name):
+        own = one.trace.values - other.trace.values
+        yield from (side for side in own if isinstance(side, Side) and not side.suspect)
+
+
+def _shared_out(call: Call, rows: Rows) -> Iterator[Side]:
+    """A repeated amount that is divided among its copies is whole again in a sum."""
+    pairs = [(call.receiver, call.args[0]), (call.args[0], call.receiver)] if call.args else []
+    for amount, other in pairs if call.name in _PRODUCTS else pairs[: call.name in _QUOTIENTS]:
+        for side in (one for one in amount.trace.values - other.trace.values if isinstance(one, Side)):
+            is_shareable = side.suspect or not isinstance(other.value, pd.Series)
+            if is_shareable and (places := lineage.origins(rows, side.rows)) is not None:
+                factors = pd.Series(other.value, call.result.index, float)
+                shares = factors if call.name in _PRODUCTS else 1 / factors
+                totals = shares.groupby(side.positions[places]).sum(min_count=1).dropna()
+                yield from [side] if keys.are_shares(totals) else []
 
 
 def _skipped(call: Call, operands: list[Seen], rows: Rows, *, is_misaligned: bool) -> Iterator[Concern]:
     left, right = operands[0].value.align(operands[1].value)
     if len(left) != len(call.result):
         return
-    which = (
-        as_mask(call.result.isna())
-        & as_mask(left.isna().to_numpy() != right.isna().to_numpy())
-        & as_mask(left.fillna(0).to_numpy(float) + right.fillna(0).to_numpy(float) != 0)
-    )
+    ours, theirs = (one.to_numpy(float, na_value=np.nan) for one in (left, right))
+    which = as_mask(call.result.isna()) & (np.abs(np.where(np.isnan(ours), theirs, ours)) > 0)
+    which &= np.isnan(ours) != np.isnan(theirs)
     if which.any():
         operation = Operation("arithmetic", len(operands[0].value), len(call.result))
-        names = f"{named(left.name, 'one operand')} and {named(right.name, 'the other')}"
+        names = f"{named(left.name)} and {named(right.name)}"
+        if None in (left.name, right.name) or left.name == right.name:
+            names = "its two operands"
         why = f"the labels of {names} differ" if is_misaligned else f"one of {names} is null"
         text = f"gave null in {counted(int(which.sum()), 'row')}, where {why}, and a sum then skipped them"
-        yield doubts.about(operation, "skipped", text, rows, which, latent=True)
+        null = left if np.isnan(ours[which]).any() else right
+        yield doubts.about(operation, "skipped", text, rows, which, latent=True, column=str(null.name))

@@ -12,8 +12,20 @@ from rlm.guest.rows import doubts
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks.amounts import is_label
 from rlm.guest.rows.frames import comparing, converting
-from rlm.guest.rows.frames.columns import aligned, carried, column, renamed
-from rlm.guest.rows.traces import NO_FACTS, Facts, Rows, Seen, Side, Trace, deciding, facts_of, without
+from rlm.guest.rows.frames.columns import aligned, carried, column, is_vector, renamed
+from rlm.guest.rows.traces import (
+    NO_FACTS,
+    Facts,
+    Mark,
+    Rows,
+    Seen,
+    Side,
+    Trace,
+    Used,
+    deciding,
+    facts_of,
+    without,
+)
 
 _BY_VALUE = ("isin", "map", "replace", "rename", "set_axis", "searchsorted", "set_index")
 """Their arguments are not lined up with the rows."""
@@ -29,6 +41,7 @@ def row_by_row(call: Call, operands: list[Seen]) -> Trace:
     others = [one for one in call.given if not any(one.value is each.value for each in operands)]
     added = _of_arguments(call, others) | call.results
     added = added.union(*(one.trace.values | (one.trace.facts - source.trace.facts) for one in operands[1:]))
+    added |= {Mark("moved")} if _moves_values(call) else NO_FACTS
     parts = dict(_source_parts(call, source))
     if isinstance(result, pd.DataFrame):
         if (
@@ -44,6 +57,14 @@ def row_by_row(call: Call, operands: list[Seen]) -> Trace:
     if call.name in _RANKS:
         facts = doubts.settled(facts, rows)
     return Trace(source.trace.facts, {None: _examined(call, facts, rows)}, rows)
+
+
+def _moves_values(call: Call) -> bool:
+    """A row's new value may be another row's."""
+    is_by_column = call.name in ("apply", "transform") and call.option(None, "axis", 0) in (0, "index")
+    return call.name == "shift" or (
+        is_by_column and any(np.ndim(one.value) and not is_vector(one.value) for _, one in call.returned)
+    )
 
 
 def _source_parts(call: Call, source: Seen) -> Mapping[Any, Facts]:
@@ -73,9 +94,8 @@ def _of_arguments(call: Call, others: list[Seen]) -> Facts:
     if call.name not in _BY_VALUE:
         return facts_of(others)
     held = NO_FACTS.union(*(doubts.settled(one.trace.everything, one.trace.rows) for one in others))
-    return without(deciding(held), "null key", "twice") | (
-        facts_of(others) - held if call.name == "isin" else NO_FACTS
-    )
+    used = (Used(one.trace.rows) for one in others if one.trace.rows and call.name == "isin")
+    return without(deciding(held), "null key", "twice").union(used)
 
 
 def _examined(call: Call, facts: Facts, rows: Rows) -> Facts:

@@ -36,14 +36,18 @@ from rlm.guest.rows.traces import (
     Seen,
     Side,
     Trace,
+    Used,
     concerns_in,
     deciding,
     facts_of,
     recast,
+    without,
 )
 
 Plan = dict[Hashable, tuple[Hashable, str]]
 """For each column of a result: the column that it sums up, and how."""
+_MOST_NULL = 0.5
+"""A key that most rows lack, such as a coupon, is counted only where it is there."""
 _ROW_BY_ROW = (
     "transform", "cumsum", "cumcount", "cummax", "cummin", "cumprod", "rank", "shift", "diff", "ffill", "bfill",
     "pct_change", "ngroup",
@@ -58,7 +62,10 @@ def grouped(call: Call) -> Trace:
     )
     if "dropna" in call.kwargs:
         facts |= {Mark("nulls seen", str(name)) for name in call.result._grouper.names}
-    return replace(source.trace, facts=facts)
+    table, rows = call.result.obj, rows_of(source)
+    if not table.index.equals(source.value.index):  # Grouping by time sorts the rows first.
+        rows = lineage.found_by_label(rows, source.value.index, table.index)
+    return replace(source.trace, facts=facts, rows=rows)
 
 
 def members(groups: Seen) -> Seen:
@@ -86,19 +93,25 @@ def of_groups(call: Call) -> Trace:
             source, trace=replace(source.trace, facts=recast(source.trace.facts, "sorted", kind="order"))
         )
     labels = groups._grouper.result_index
-    is_whole = len(result) == len(labels) and call.name not in (
-        "value_counts",
-        "nlargest",
-        "nsmallest",
-        "rolling",
-    )
-    if is_whole and call.name == "apply" and groups.as_index:
+    is_whole = len(result) == len(labels) and call.name not in ("value_counts", "nlargest", "nsmallest")
+    if is_whole and (call.name == "apply" or getattr(groups, "as_index", True)):
         is_whole = result.index.equals(labels)
     rows = _rows(source, ids, len(result)) if is_whole else lineage.untraced(len(result), source.trace.rows)
     operation = Operation("groupby", len(source.value), len(result))
-    trace = _summed_up(source, ids, rows, operation, _plan(call, source.value, groups._grouper.names))
-    found = _of_keys(source, groups, operation, rows) | facts
-    return Trace(trace.facts | found, {key: one | call.results for key, one in trace.parts.items()}, rows)
+    plan = _plan(call, source.value, groups._grouper.names)
+    trace = _summed_up(source, ids, rows, operation, plan)
+    found, own = _of_keys(source, groups, operation, rows, plan) | facts, _of_function(call, source, ids)
+    return Trace(trace.facts | found, {key: one | own for key, one in trace.parts.items()}, rows)
+
+
+def _of_function(call: Call, source: Seen, ids: Any) -> Facts:
+    """The step's own function saw one group at a time. What it added up is judged over them all."""
+    facts = {one for one in deciding(call.results) if not (isinstance(one, Operation) and one.checked)}
+    for name in {one.column for one in call.results if isinstance(one, Used) and one.added}:
+        if source.value.ndim == 1 or has_column(source.value, name):
+            found = concerns_in(totals.judged(column(source, name), "sum", ids), "repeats")
+            facts = {*without(facts, "repeats"), *found} if found else facts
+    return frozenset(facts)
 
 
 def counted_values(call: Call) -> Trace:
@@ -146,7 +159,7 @@ def _pivoted(call: Call, source: Seen, index: Any, keys: Any, values: Any, how: 
         rows = lineage.untraced(len(result), source.trace.rows)
     plan: Plan = {name: (name, how) for name in listed_keys(values)} or {None: (None, how)}
     trace = _summed_up(source, cells, rows, operation, plan)
-    facts = trace.facts | deciding(facts_of(call.given)) | _of_keys(source, groups, operation, None)
+    facts = trace.facts | deciding(facts_of(call.given)) | _of_keys(source, groups, operation, None, plan)
     if "dropna" in call.kwargs:
         facts |= {Mark("nulls seen", str(name)) for name in groups._grouper.names}
     is_default = call.name == "pivot_table" and call.argument(3, "aggfunc") is None
@@ -223,15 +236,23 @@ def _row_by_row(call: Call, source: Seen, ids: Any) -> dict[Hashable, Facts]:
     return {None: facts | {operation, side} if how == "sum" else facts}
 
 
-def _of_keys(source: Seen, groups: Any, operation: Operation, rows: Rows | None) -> Facts:
-    found, table = [], source.value
-    for key in groups._grouper.groupings:
-        values = pd.Series(key.uniques)
-        if groups.dropna and (null := key.codes < 0).any():
-            text = f"{operation} left out {counted(int(null.sum()), 'row')} with no {named(key.name, 'key')}"
-            found.append(Concern(operation, "null key", text + money_in(table, null), column=str(key.name)))
+def looped_over(groups: Seen) -> Facts:
+    source = members(groups)
+    operation = Operation("groupby", len(source.value), groups.value.ngroups)
+    return _of_keys(source, groups.value, operation, None, {}) | {operation}
+
+
+def _of_keys(source: Seen, groups: Any, operation: Operation, rows: Rows | None, plan: Plan) -> Facts:
+    only_counts = bool(plan) and all(how in ("count", "size", "nunique") for _, how in plan.values())
+    found, keys = [], groups._grouper.groupings
+    for key in keys:
+        values, name = pd.Series(key.uniques), named(key.name, "key")
+        if (null := key.codes < 0).any() and not (only_counts and null.mean() > _MOST_NULL):
+            text = f"{operation} left out {counted(int(null.sum()), 'row')} with no {name}"
+            text += money_in(source.value, null)
+            found.append(Concern(operation, "null key", text, column=str(key.name), among_keys=len(keys) > 1))
         if spelling.is_text(values) and (alike := spelling.split_spellings(values.dropna())):
-            text = f"made separate groups of spellings of one {named(key.name, 'key')}: {spelling.examples(alike, 4)}"
+            text = f"kept spellings of one {name} apart: {spelling.examples(alike, 4)}"
             split = np.append(values.isin(alike), False)[key.codes]
             concern = doubts.about(operation, "spelling", text, source.trace.rows, split)
             found.append(concern if rows else replace(concern, rows=None))

@@ -31,6 +31,8 @@ from rlm.guest.rows.traces import (
     Side,
     Trace,
     concerns_in,
+    facts_of,
+    unchecked,
 )
 
 if TYPE_CHECKING:
@@ -105,6 +107,8 @@ class _Half:
 
 
 def joined(call: Call) -> Trace:
+    if len(call.joins) != 1:
+        return Trace(facts_of(call.operands) | {unchecked("a join of several tables at once")})
     [(merged, *indexers)] = call.joins
     given, result, how = call.argument(0, "right", "other"), call.result, merged.how
     assert given
@@ -132,7 +136,7 @@ def joined(call: Call) -> Trace:
     is_by_key = how != "cross" and call.name != "merge_asof" and len(left.keys) == len(right.keys)
     sides = _sides(operation, rows, left, right) if how != "cross" else [None, None]
     found = _of_keys(operation, rows, left, right) if is_by_key else NO_FACTS
-    found |= chosen_by(left.seen, merged.left_on or ()) | chosen_by(right.seen, merged.right_on or ())
+    found |= chosen_by(left.seen, merged.left_on) | chosen_by(right.seen, merged.right_on)
     shared = left.columns(result, right).keys() & right.columns(result, left).keys()
     for half, other, side in ((left, right, sides[0]), (right, left, sides[1])):
         trace, own = half.seen.trace, NO_FACTS

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from types import FrameType
 from typing import Any
@@ -11,12 +12,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contextfields.shape import counted
-from rlm.guest.rows import doubts, lineage, tables
 from rlm.guest.rows.calls import Call, is_groups, is_pandas, part_of
-from rlm.guest.rows.checks.amounts import named
-from rlm.guest.rows.checks.spelling import examples
-from rlm.guest.rows.frames import building, elementwise, grouping, joining, selecting, totals
+from rlm.guest.rows.frames import (
+    adopting,
+    arrays,
+    building,
+    elementwise,
+    grouping,
+    joining,
+    leaving,
+    reshaping,
+    selecting,
+    totals,
+)
 from rlm.guest.rows.frames.columns import (
     Parts,
     carried,
@@ -24,56 +32,31 @@ from rlm.guest.rows.frames.columns import (
     column,
     has_column,
     is_vector,
-    on_all,
-    rows_of,
 )
 from rlm.guest.rows.frames.expressions import Expression, Unreadable
 from rlm.guest.rows.memory import Memory
 from rlm.guest.rows.traces import (
     NO_FACTS,
-    Concern,
     Facts,
-    Mark,
-    Operation,
-    Rows,
     Seen,
     Trace,
-    Used,
     deciding,
     facts_of,
     unchecked,
-    without,
 )
 
-_RESHAPING = (
-    "melt", "stack", "unstack", "pivot", "transpose", "T", "describe", "corr", "cov", "mode", "compare", "repeat",
-    "asfreq", "wide_to_long", "agg", "aggregate", "quantile", "argsort", "memory_usage", "dtypes",
-)  # fmt: skip
-"""Their result may have the same labels, and yet other rows."""
-_RELABELLING = (
-    "rename",
-    "set_axis",
-    "rename_axis",
-    "droplevel",
-    "swaplevel",
-    "to_period",
-    "tz_localize",
-    "tz_convert",
-)
-_RECORDS = (
-    "iterrows",
-    "itertuples",
-    "to_dict",
-    "to_records",
-    "items",
-    "tolist",
-    "to_list",
-    "list",
-    "zip",
-    "enumerate",
-)
-_ARRAYS = ("values", "to_numpy", "array", "asarray")
-_LOOPING = ("sorted", "filter", "Counter")
+_RELABELLING = ("rename", "set_axis", "rename_axis", "droplevel", "swaplevel", "to_period", "tz_localize")
+_BY_COLUMN = ("drop", "filter", "reindex", "xs", "sort_index")
+_RULES = {
+    "reset_index": building.indexed_anew,
+    "set_index": building.indexed_anew,
+    "assign": building.with_columns,
+    "value_counts": grouping.counted_values,
+    "pivot_table": grouping.pivoted,
+    "crosstab": grouping.pivoted,
+    **dict.fromkeys(joining.METHODS, joining.joined),
+    **dict.fromkeys(reshaping.METHODS, reshaping.reshaped),
+}
 
 
 class Rules:
@@ -91,22 +74,21 @@ class Rules:
     def adopt(
         self, value: Any, name: str, within: Seen | None, facts: Facts, parts: Parts | None = None
     ) -> Seen:
-        """Gives rows to a value that has none: an input, a part of `within`, or something made out of sight."""
+        """Gives rows to a value that has none. It may be a part of `within`."""
         if is_groups(value):
-            inner = self.adopt(value.obj, name, within, facts)
-            return replace(inner, value=value)
-        trace = _within(value, within) if within and is_vector(value) else None
-        if trace is None:
-            facts = facts.union(*(parts or {}).values(), within.facts if within else ())
-            rows = tables.root_of(value, name) if isinstance(value, pd.DataFrame) else None
-            trace = Trace(rows=rows or Rows(len(value), lost=bool(facts)))
-        self._memory.keep(value, trace := trace.adding(facts))
+            return replace(self.adopt(value.obj, name, within, facts), value=value)
+        within = grouping.members(within) if within and is_groups(within.value) else within
+        if within and (trace := adopting.of_part(value, within)):
+            trace = trace.adding(facts)
+        else:
+            trace = adopting.of_unknown(
+                value, name, facts.union(*(parts or {}).values(), within.facts if within else ())
+            )
+        self._memory.keep(value, trace)
         return Seen(value, trace, name)
 
-    def as_passed(self, call: Call) -> Seen:
-        """What pandas hands parts of to the step's own function."""
-        source = call.receiver
-        return grouping.members(source) if is_groups(source.value) else source
+    def looped_over(self, groups: Seen) -> Facts:
+        return grouping.looped_over(groups)
 
     def attribute(self, holder: Seen, name: str, value: Any) -> Trace:
         table = holder.value
@@ -123,7 +105,7 @@ class Rules:
     def trace_of(self, call: Call, frame: FrameType | None) -> Trace:
         self._merges.stop()
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            call = _with_series(call)
+            call = arrays.with_series(call)
             if call.on is None or not is_pandas(call.on.value):
                 return self._built(call)
             if is_groups(call.on.value):
@@ -170,69 +152,27 @@ class Rules:
 
     def _of_table(self, call: Call, frame: FrameType | None) -> Trace:
         name, source, result = call.name, call.receiver, call.result
-        is_method = source.via not in ("str", "dt", "cat")
-        if is_method and name in ("[]", "get") and call.args:
-            return (
-                selecting.indexed(call) if name == "[]" or call.args[0].value in source.value else _left(call)
-            )
+        if source.via in ("str", "dt", "cat"):
+            return _by_labels(call) if is_vector(result) else leaving.left(call)
+        if name == "[]" or (name == "get" and call.args and call.args[0].value in source.value):
+            return selecting.indexed(call)
         if name in ("agg", "aggregate", "apply") and isinstance(how := call.option(0, "func"), str):
             name = how
-        if is_method and name in totals.METHODS and call.option(None, "axis", 0) not in (1, "columns"):
-            if not (call.function and is_vector(result) and name in ("min", "max")):
-                return totals.reduced(call, name)
+        if name in totals.METHODS and call.option(None, "axis", 0) not in (1, "columns"):
+            return totals.reduced(call, name)
+        if name in ("agg", "aggregate") and isinstance(call.option(0, "func"), list | dict):
+            return totals.aggregated(call)
         if is_groups(result):
             return grouping.grouped(call)
         if not is_vector(result):
-            return _left(call)
-        if is_method and (trace := self._of_rows(call, frame)):
-            return trace
-        operands = [
-            source,
-            *(one for one in map(call.outcome, call.given) if is_vector(one.value) and one.trace.rows),
-        ]
-        has_labels = any(result.index.equals(one.value.index) for one in operands) or len(operands) > 1
-        is_relabelled = name in _RELABELLING or call.function is not None
-        if name not in _RESHAPING and (has_labels or (is_relabelled and len(result) == len(source.value))):
-            if name in _RELABELLING or not has_labels:
-                call = replace(call, name="rename")
-            return elementwise.row_by_row(call, operands)
-        facts = (
-            doubts.settled(source.trace.everything, source.trace.rows) | facts_of(call.given) | call.results
-        )
-        rows = lineage.untraced(len(result), source.trace.rows)
-        return Trace(NO_FACTS, on_all(result, facts), replace(rows, grouped=rows_of(source).grouped))
-
-    def _of_rows(self, call: Call, frame: FrameType | None) -> Trace | None:
-        name, source, result = call.name, call.receiver, call.result
-        if name in joining.METHODS:
-            if len(call.joins) == 1:
-                return joining.joined(call)
-            return Trace(facts_of(call.operands) | {unchecked("a join of several tables at once")})
+            return leaving.left(call)
         if name == "query":
             return self._queried(call, frame)
+        if name in _BY_COLUMN and result.index.equals(source.value.index):
+            return replace(source.trace, parts=carried(source, result))
         if name in selecting.METHODS:
-            if result.index.equals(source.value.index) and name in (
-                "drop",
-                "filter",
-                "reindex",
-                "xs",
-                "sort_index",
-            ):
-                return replace(source.trace, parts=carried(source, result))
             return selecting.selected(call, source)
-        if name == "assign":
-            trace = source.trace
-            for key, given in call.kwargs.items():
-                trace = building.with_column(trace, result, key, call.outcome(given))
-            return trace
-        rule = {
-            "reset_index": building.indexed_anew,
-            "set_index": building.indexed_anew,
-            "value_counts": grouping.counted_values,
-            "pivot_table": grouping.pivoted,
-            "crosstab": grouping.pivoted,
-        }.get(name)
-        return rule(call) if rule else None
+        return _RULES.get(name, _by_labels)(call)
 
     def _queried(self, call: Call, frame: FrameType | None) -> Trace:
         def variable(name: str) -> Seen:
@@ -249,131 +189,43 @@ class Rules:
             return selecting.selected(call, source).adding(read | {unchecked("the condition of a query")})
         return selecting.filtered(source, mask, call.result)
 
+    def _items(self, given: Seen) -> Iterator[tuple[Any, Seen]]:
+        held = given.value
+        if isinstance(held, dict | list | tuple):
+            for key, item in held.items() if isinstance(held, dict) else enumerate(held):
+                yield key, self._table(item, "") if is_vector(item) else part_of(given, key, item)
+
     def _built(self, call: Call) -> Trace:
         """By a function that takes a list or a dict of pandas values, or takes one further back."""
-        result, pieces = call.result, {}
-        for given in call.given:
-            held = given.value
-            for key, item in (
-                held.items()
-                if isinstance(held, dict)
-                else enumerate(held)
-                if isinstance(held, list | tuple)
-                else ()
-            ):
-                pieces[len(pieces) if call.name == "select" else key] = (
-                    self._table(item, "") if is_vector(item) else part_of(given, key, item)
-                )
-        vectors = [one for one in (*pieces.values(), *call.given) if is_vector(one.value)]
-        if vectors and call.name == "concat" and call.option(1, "axis", 0) in (0, "index"):
-            return building.stacked(vectors, result)
-        if vectors and call.name in ("concat", "DataFrame") and isinstance(result, pd.DataFrame):
-            is_named = isinstance(call.given[0].value, dict)
-            if is_named or call.name == "concat":
-                keyed = {
-                    key if is_named else getattr(one.value, "name", None) or key: one
-                    for key, one in pieces.items()
-                }
-                return building.side_by_side(keyed, result)
-        if vectors and np.ndim(result) == 1 and all(len(one.value) == len(result) for one in vectors):
-            if call.library == "numpy":
-                inner = Call(call.name, None, [one for one in call.given if not isinstance(one.value, list)])
-                return elementwise.row_by_row(replace(inner, result=np.asarray(result)), vectors)
+        result, items = call.result, [item for given in call.given for item in self._items(given)]
+        vectors = [one for one in (*(seen for _, seen in items), *call.given) if is_vector(one.value)]
+        is_named = isinstance(call.given[0].value, dict)
+        if vectors and call.name == "concat":
+            if call.option(1, "axis", 0) in (0, "index"):
+                return building.stacked(vectors, result)
+            named = {key if is_named else getattr(one.value, "name", None) or key: one for key, one in items}
+            return building.side_by_side(named, result)
+        if vectors and call.name == "DataFrame" and is_named:
+            return building.side_by_side(dict(items), result)
+        if (
+            vectors
+            and call.library == "numpy"
+            and {np.shape(one.value) for one in vectors} == {np.shape(result)}
+        ):
+            others = [one for one in call.given if not isinstance(one.value, list)]
+            return elementwise.row_by_row(Call(call.name, None, others, result=np.asarray(result)), vectors)
         return Trace(facts_of(call.given) | call.results)
 
 
-def _with_series(call: Call) -> Call:
-    """An index, or an array that holds a column, is treated as a Series."""
-
-    def wrapped(seen: Seen) -> Seen:
-        rows, value = seen.trace.rows, seen.value
-        if rows and isinstance(value, np.ndarray | pd.Index) and value.ndim == 1 and len(value) == rows.count:
-            flat = value.to_flat_index() if isinstance(value, pd.Index) else value
-            return replace(
-                seen, value=pd.Series(flat, index if len(index) == len(value) else None, copy=False)
-            )
-        return seen
-
-    index = next((one.value.index for one in call.operands if is_vector(one.value)), ())
-    on, args = call.on and wrapped(call.on), [*map(wrapped, call.args)]
-    if on is None and args and is_vector(args[0].value):
-        on, args = args[0], args[1:]
-    result = call.result
-    if (
-        on
-        and is_vector(on.value)
-        and isinstance(result, np.ndarray | pd.Index)
-        and result.shape == (len(on.value),)
+def _by_labels(call: Call) -> Trace:
+    """An operation with no rule of its own keeps its rows if it keeps their labels."""
+    source, result = call.receiver, call.result
+    given = (one for one in map(call.outcome, call.given) if is_vector(one.value) and one.trace.rows)
+    operands = [source, *given]
+    if call.name not in _RELABELLING and (len(operands) > 1 or result.index.equals(source.value.index)):
+        return elementwise.row_by_row(call, operands)
+    if len(result) == len(source.value) and (
+        call.name in _RELABELLING or call.name in ("Series", "DataFrame")
     ):
-        if call.name not in (
-            "[]",
-            "unique",
-            "sort",
-            "argsort",
-            "sort_values",
-            "take",
-            "flip",
-            "roll",
-            "permutation",
-        ):
-            result = (
-                pd.Series(result, on.value.index, copy=False)
-                if not isinstance(result, pd.MultiIndex)
-                else result
-            )
-    return replace(call, on=on, args=args, result=result)
-
-
-def _within(value: Any, whole: Seen) -> Trace | None:
-    table = whole.value
-    if not is_vector(table) or not whole.trace.rows:
-        return None
-    if value.ndim == 1 and table.ndim == 2 and value.index.equals(table.columns):  # One row.
-        return Trace(rows=Rows(len(value), lost=True, grouped=True))
-    if value.index.equals(table.index):
-        return replace(whole.trace, parts=carried(whole, value))
-    if not table.index.is_unique or table.index.nlevels != value.index.nlevels:
-        return None
-    positions = table.index.get_indexer(value.index)
-    return (
-        None
-        if (positions < 0).any()
-        else Trace(whole.trace.facts, carried(whole, value), lineage.chosen(rows_of(whole), positions))
-    )
-
-
-def _left(call: Call) -> Trace:
-    """The result is no pandas value."""
-    source, name = call.receiver, call.name
-    rows, table = rows_of(source), source.value
-    facts = doubts.settled(source.trace.everything, rows) | facts_of(call.given) | call.results
-    facts |= {Used(rows, str(getattr(table, "name", None) or "") if table.ndim == 1 else "")}
-    if name in ("unique", "set", "frozenset"):
-        facts = without(facts, "twice", "sorted")
-    if name in (*_RECORDS, *_ARRAYS) and not rows.grouped:
-        facts |= {Mark("records")}
-    if not len(table):
-        facts |= {Mark("no rows")} if name in (*_RECORDS, *_ARRAYS) else NO_FACTS
-    if name == "to_dict" and table.ndim == 1:
-        facts |= _overwritten(pd.Series(table.index.to_flat_index()), table)
-    elif (
-        name == "zip"
-        and len(call.args) == 1
-        and isinstance(call.args[0].value, pd.Series)
-        and table.ndim == 1
-    ):
-        facts |= {replace(one, latent=True, kind="pairs") for one in _overwritten(table, call.args[0].value)}
-    return Trace(facts)
-
-
-def _overwritten(keys: pd.Series[Any], values: pd.Series[Any]) -> frozenset[Concern]:
-    """A dict keeps only the last amount of each key."""
-    if len(keys) != len(values) or values.dtype.kind not in "iuf" or keys.is_unique:
-        return frozenset()
-    pairs = pd.DataFrame({"key": keys.array, "value": values.array}).dropna().drop_duplicates()
-    clashing = pairs["key"][pairs["key"].duplicated()].unique()
-    if not len(clashing):
-        return frozenset()
-    operation = Operation("dict", len(keys), keys.nunique())
-    text = f"{operation} kept only the last {named(values.name, 'value')} of {counted(len(clashing), 'key')} with several"
-    return frozenset({Concern(operation, "other", f"{text}, such as {examples(clashing[:2])}")})
+        return elementwise.row_by_row(replace(call, name="rename"), operands)
+    return reshaping.reshaped(call)

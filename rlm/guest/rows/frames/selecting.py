@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from contextfields.shape import counted
 from rlm.guest.rows import doubts, lineage
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import order
-from rlm.guest.rows.checks.amounts import is_amount, is_label, named
+from rlm.guest.rows.checks.amounts import is_label, named
+from rlm.guest.rows.frames import dropping
 from rlm.guest.rows.frames.columns import (
     as_mask,
     carried,
@@ -22,6 +22,7 @@ from rlm.guest.rows.frames.columns import (
     is_vector,
     listed_keys,
     rows_of,
+    united,
 )
 from rlm.guest.rows.traces import (
     NO_FACTS,
@@ -37,6 +38,7 @@ from rlm.guest.rows.traces import (
     concerns_in,
     deciding,
     facts_of,
+    has_mark,
     recast,
     without,
 )
@@ -52,11 +54,11 @@ def indexed(call: Call) -> Trace:
     source, key, result = call.receiver, call.outcome(call.args[0]), call.result
     table, by_place = source.value, source.via in ("iloc", "iat")
     wanted, name = key.value, None
-    if isinstance(table, pd.DataFrame) and source.via and isinstance(wanted, tuple) and len(wanted) == 2:
-        if by_place or not isinstance(table.index, pd.MultiIndex) or not _is_label(table.index, wanted):
-            wanted, name = wanted[0], table.columns[wanted[1]] if by_place else wanted[1]
-            key = call.outcome(Seen(wanted, _first_part(key)))
-            wanted = key.value
+    is_pair = table.ndim == 2 and source.via and isinstance(wanted, tuple) and len(wanted) == 2
+    if is_pair and (by_place or not _is_label(table.index, wanted)):
+        name = table.columns[wanted[1]] if by_place else wanted[1]
+        key = call.outcome(Seen(wanted[0], _first_part(key)))
+        wanted = key.value
     if is_mask(wanted):
         return filtered(source, key, result)
     is_columns = isinstance(table, pd.DataFrame) and not source.via and not isinstance(wanted, slice)
@@ -95,9 +97,7 @@ def filtered(source: Seen, mask: Seen, result: Any) -> Trace:
     rows = lineage.chosen(rows_of(source), np.flatnonzero(as_mask(chosen)))
     operation = Operation("filter", len(table), rows.count)
     tested = deciding(doubts.settled(mask.trace.everything - source.trace.facts, mask.trace.rows))
-    facts = without(source.trace.facts | {_moved_to(operation, one) for one in tested}, "null key") | {
-        operation
-    }
+    facts = _among_groups(source.trace.facts) | {operation, *(_moved_to(operation, one) for one in tested)}
     return Trace(facts if len(table) else facts | {Mark("no rows")}, carried(source, result), rows)
 
 
@@ -111,22 +111,32 @@ def selected(call: Call, source: Seen) -> Trace:
         rows = lineage.chosen(
             rows_of(source), positions, "unmatched" if name == "reindex" else "filtered out"
         )
-    operation = Operation(name, len(table), len(result))
+    operation, parts = Operation(name, len(table), len(result)), dict(carried(source, result))
+    gone = None if positions is None or len(result) == len(table) else ~lineage.mask_of(positions, len(table))
     if name in ("sort_values", "nlargest", "nsmallest"):
         keys = listed_keys(call.option(0, "by") if name == "sort_values" else call.option(1, "columns"))
-        facts |= chosen_by(source, keys) | _sorted_as_text(call, table, keys)
-    elif name in ("dropna", "drop_duplicates"):
-        keys = listed_keys(call.option(0 if name == "drop_duplicates" else None, "subset"))
-        facts |= chosen_by(source, keys or (getattr(table, "columns", ()) if name == "dropna" else ()))
-        facts = without(facts, "twice") if name == "drop_duplicates" else facts
-        if positions is not None and len(result) < len(table):
-            facts |= _dropped(call, operation, table, keys, ~lineage.mask_of(positions, len(table)))
+        facts |= chosen_by(source, keys) | _sorted_as_text(call, table, keys) | {Mark("sorted")}
+    elif name == "dropna":
+        facts |= chosen_by(source, listed_keys(call.option(None, "subset", getattr(table, "columns", None))))
+        facts |= NO_FACTS if gone is None else dropping.incomplete(call, operation, table, gone)
+    elif name == "drop_duplicates":
+        keys = listed_keys(call.option(0, "subset")) if table.ndim == 2 else []
+        facts = without(facts, "twice") | chosen_by(source, keys)
+        facts |= NO_FACTS if gone is None else dropping.equal_amounts(operation, table, keys, gone)
+        if gone is not None and not has_mark(facts, "sorted") and "keep" not in call.kwargs:
+            parts = united([parts, dropping.other_amounts(operation, table, keys, gone)])
     if name in (*BY_PLACE, "drop_duplicates"):
         facts = recast(facts, "sorted", kind="order")
     if name in (*BY_PLACE, "reindex", "xs"):
         facts = without(facts, "null key")
     is_told = len(result) != len(table) or name in ("dropna", "drop_duplicates")
-    return Trace(facts | {operation} if is_told else facts, carried(source, result), rows)
+    return Trace(facts | {operation} if is_told else facts, parts, rows)
+
+
+def _among_groups(facts: Facts) -> Facts:
+    """A choice among groups misses no row without a key, unless it is by another key and is then added up."""
+    partly = (replace(one, latent=True) for one in concerns_in(facts, "null key") if one.among_keys)
+    return without(facts, "null key").union(partly)
 
 
 def _first_part(key: Seen) -> Trace:
@@ -136,7 +146,7 @@ def _first_part(key: Seen) -> Trace:
 
 
 def _is_label(index: pd.Index[Any], key: tuple[Any, ...]) -> bool:
-    return all(map(types.is_scalar, key)) and key in index
+    return index.nlevels > 1 and all(map(types.is_scalar, key)) and key in index
 
 
 def _moved_to(operation: Operation, fact: Any) -> Any:
@@ -149,10 +159,10 @@ def _moved_to(operation: Operation, fact: Any) -> Any:
 
 
 def _positions(call: Call, table: Any) -> Any:
-    if table.index.is_unique and not call.option(None, "ignore_index"):
-        if table.index.nlevels == call.result.index.nlevels:
-            found = table.index.get_indexer(call.result.index)
-            return found if call.name == "reindex" or (found >= 0).all() else None
+    has_labels = not call.option(None, "ignore_index") and table.index.nlevels == call.result.index.nlevels
+    if has_labels and table.index.is_unique:
+        found = table.index.get_indexer(call.result.index)
+        return found if call.name == "reindex" or (found >= 0).all() else None
     is_plain = call.receiver.value is table and not any(callable(one.value) for one in call.given)
     if call.name not in _REPEATABLE or not is_plain or len(table) > _MOST_REPEATED:
         return None
@@ -175,24 +185,3 @@ def _sorted_as_text(call: Call, table: Any, keys: list[Any]) -> Facts:
             text = f"{operation} put {named(values.name)} in the order of text, though it holds {kind}"
             return frozenset({Concern(operation, "sorted", text)})
     return NO_FACTS
-
-
-def _dropped(call: Call, operation: Operation, table: Any, keys: list[Any], gone: Any) -> Facts:
-    rows = counted(int(gone.sum()), "row")
-    if call.name == "drop_duplicates":
-        names = keys or ([table.name] if table.ndim == 1 else list(table.columns))
-        if not all(is_amount(name) for name in names):
-            return NO_FACTS
-        text = f"{operation} dropped {rows} only because another has the same {named(names[0])}"
-        return frozenset({Concern(operation, "other", text, latent=True)})
-    if (
-        table.ndim == 1
-        or keys
-        or call.args
-        or call.kwargs.keys() & {"how", "thresh", "axis"}
-        or table.shape[1] < 4
-    ):
-        return NO_FACTS
-    empty = table[gone].isna().any()
-    text = f"{operation} dropped {rows} for a null in any column, such as {named(empty.idxmax())}"
-    return frozenset({Concern(operation, "other", text, latent=True)})

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from rlm.guest.rows import doubts, lineage, plain
+from contextfields.citing import same
+from rlm.guest.rows import doubts, lineage, plain, tables
 from rlm.guest.rows.calls import Call
-from rlm.guest.rows.checks import order, spelling
+from rlm.guest.rows.checks import order, spelling, units
 from rlm.guest.rows.checks.amounts import figure, is_label, named
-from rlm.guest.rows.frames.columns import columns_of, is_vector, rows_of
+from rlm.guest.rows.frames.columns import columns_of, has_column, is_vector, listed_keys, rows_of
 from rlm.guest.rows.traces import (
     NO_FACTS,
     Concern,
@@ -27,6 +28,7 @@ from rlm.guest.rows.traces import (
     Trace,
     Used,
     facts_of,
+    unchecked,
     without,
 )
 
@@ -38,8 +40,8 @@ SYNONYMS = {
     "shape": "size", "count_nonzero": "sum", "amax": "max", "amin": "min", "nanmax": "max", "nanmin": "min",
 }  # fmt: skip
 METHODS = (
-    *SYNONYMS, "sum", "mean", "median", "count", "size", "min", "max", "nunique", "std", "var", "quantile", "prod",
-    "any", "all", "idxmax", "idxmin", "argmax", "argmin", "is_unique", "empty", "first", "last",
+    *SYNONYMS, "sum", "mean", "median", "count", "size", "min", "max", "nunique", "std", "var", "quantile",
+    "prod", "any", "all", "idxmax", "idxmin", "argmax", "argmin", "is_unique", "is_monotonic_increasing", "empty", "first", "last",
 )  # fmt: skip
 _AVERAGES = ("mean", "median")
 
@@ -64,6 +66,20 @@ def reduced(call: Call, how: str) -> Trace:
     return Trace(NO_FACTS, {None: facts}, Rows(len(result), (Link(rows),), lost=True, grouped=True))
 
 
+def aggregated(call: Call) -> Trace:
+    """`agg` with a list or a dict of functions."""
+    source, plan = call.receiver, call.option(0, "func")
+    rows, facts = rows_of(source), set[Fact]()
+    for key, one in columns_of(source).items():
+        wanted = plan.get(key, list(plan.values()) if key is None else []) if isinstance(plan, dict) else plan
+        for how in (getattr(each, "__name__", each) for each in listed_keys(wanted)):
+            facts |= judged(one, SYNONYMS.get(how, how)) | {
+                Used(rows, str(one.value.name or ""), how == "sum")
+            }
+    facts |= call.results | {Operation("agg", rows.count, len(call.result))}
+    return Trace(frozenset(facts), {}, Rows(len(call.result), (Link(rows),), lost=True, grouped=True))
+
+
 def judged(source: Seen, how: str, groups: Positions | None = None) -> Facts:
     """The facts of one figure over a Series, or of one for each group."""
     values, rows = source.value, rows_of(source)
@@ -78,19 +94,40 @@ def judged(source: Seen, how: str, groups: Positions | None = None) -> Facts:
             if is_total and ((fact.suspect or (fact.counts and how == "count")) if is_count else is_own):
                 facts.update(_repeats(fact, source, "count" if is_count else how, groups))
         elif isinstance(fact, Concern) and fact.latent:
-            if how == "sum" or (fact.kind == "other" and is_total):
+            if how == "sum" or (is_total and (fact.kind == "other" or fact.operation.name == "lookup")):
                 facts.add(replace(fact, latent=False))
         else:
             facts.add(fact)
     kept = frozenset(facts) if how in ("first", "last") else without(facts, "sorted")
-    if how in ("idxmax", "idxmin", "argmax", "argmin", "max", "min", "nunique", "first", "last"):
-        kept = without(kept, "twice") if groups is not None else without(kept, "twice", "null key")
+    if not is_total:
+        kept = without(kept, "twice")
+    if (
+        rows.grouped and groups is None and (how != "sum" or is_count)
+    ):  # It is about the groups that there are.
+        kept = without(kept, "null key")
+    kept |= _mixed_units(values, rows, groups) if how in ("sum", "mean") and not is_count else NO_FACTS
     return kept | _of_values(values, how, is_grouped=groups is not None)
+
+
+def _mixed_units(values: pd.Series[Any], rows: Rows, groups: Positions | None) -> Facts:
+    """Only of amounts that are as they were loaded."""
+    for root in lineage.ancestry([rows]):
+        if not (table := tables.table_of(root)) or not has_column(table.frame, values.name):
+            continue
+        name = units.column_for(values.name, table.frame.columns)
+        if not name or (places := lineage.origins(rows, root)) is None:
+            continue
+        held = table.frame[[values.name, name]].iloc[places[real := places >= 0]]
+        if same(held[values.name], values[real]):
+            text = units.mixed(values.name, held[name], None if groups is None else groups[real])
+            operation = Operation("total", len(values), 1 if groups is None else int(groups.max()) + 1)
+            return frozenset({Concern(operation, "units", f"{operation} {text}")} if text else ())
+    return NO_FACTS
 
 
 def _of_values(values: pd.Series[Any], how: str, *, is_grouped: bool) -> Facts:
     if not len(values):
-        is_test = how in ("all", "is_unique") or (how in ("any", "sum") and types.is_bool_dtype(values))
+        is_test = how.startswith(("all", "is_")) or (how in ("any", "sum") and types.is_bool_dtype(values))
         return frozenset({plain.vacuous()} if is_test and not is_grouped else ())
     operation = Operation(how, len(values), 1)
     if how in ("min", "max", "idxmin", "idxmax"):
@@ -98,17 +135,21 @@ def _of_values(values: pd.Series[Any], how: str, *, is_grouped: bool) -> Facts:
         if kind == "dates" or (kind and not is_label(values.name)):
             text = f"{operation} compared {named(values.name)} as text, though it holds {kind}"
             return frozenset({Concern(operation, "order", text)})
-    if how == "nunique" and not is_grouped and spelling.is_text(values):
-        if alike := spelling.split_spellings(spelling.distinct(values)):
-            text = f"{operation} counted spellings of one value apart in {named(values.name)}: "
-            return frozenset({Concern(operation, "spelling", text + spelling.examples(alike, 4))})
+    if how in ("sum", "mean", "min", "max", "std") and (text := units.stand_ins(values)):
+        return frozenset({Concern(operation, "units", f"{operation} {text}")})
+    is_distinct = how == "nunique" and not is_grouped and spelling.is_text(values)
+    if is_distinct and (alike := spelling.split_spellings(spelling.distinct(values))):
+        text = f"{operation} counted spellings of one value apart in {named(values.name)}: "
+        return frozenset({Concern(operation, "spelling", text + spelling.examples(alike, 4))})
     return NO_FACTS
 
 
 def _repeats(side: Side, source: Seen, how: str, groups: Positions | None) -> Facts:
     values = source.value
     if (places := lineage.origins(rows_of(source), side.rows)) is None:
-        return NO_FACTS
+        return frozenset(
+            {unchecked("a total over rows that were joined and then reshaped")} if side.suspect else ()
+        )
     origin = np.where(places < 0, -1, side.positions[places]).astype(np.int64)
     within = origin if groups is None or side.suspect else origin * (int(groups.max()) + 2) + groups
     again = pd.Series(within).duplicated().to_numpy() & (origin >= 0)

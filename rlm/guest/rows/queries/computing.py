@@ -8,10 +8,9 @@ from typing import Any
 from sqlglot import exp
 
 from contextfields.shape import counted
-from rlm.guest.rows.checks import conversion, order, spelling
+from rlm.guest.rows.checks import conversion, order, spelling, units
 from rlm.guest.rows.checks.amounts import figure, is_amount, is_label, named
-from rlm.guest.rows.queries.joining import group_keys
-from rlm.guest.rows.queries.parsing import aliases, is_aggregated, own
+from rlm.guest.rows.queries.parsing import aliases, group_keys, is_aggregated, own
 from rlm.guest.rows.queries.probing import Probe, written
 from rlm.guest.rows.traces import Concern, Fact, Kind, Mark, Operation
 
@@ -84,9 +83,7 @@ def _converted(probe: Probe, node: Any) -> Iterator[Fact]:
         yield Mark("nulls seen", column)
     elif is_try and (lost := conversion.nulled(before, after)) is not None:
         text = f"{operation} made {counted(int(lost.sum()), 'value')} of {named(column)} null"
-        yield Concern(
-            operation, "lost", f"{text}, such as {spelling.examples(before[lost].iloc[:20])}", column=column
-        )
+        yield Concern(operation, "lost", f"{text}, such as {spelling.some(before[lost])}", column=column)
     elif (
         not is_try
         and is_amount(column)
@@ -120,6 +117,8 @@ def _summed_up(probe: Probe, keys: list[Any]) -> Iterator[tuple[Kind, str]]:
             kind := _sorts_wrongly(probe, total.this, "" if keys else total.key)
         ):
             yield "order", f"compared {name} as text, though it holds {kind}"
+        elif isinstance(total, exp.Sum | exp.Avg) and isinstance(total.this, exp.Column):
+            yield from _mixed_units(probe, total, keys)
         elif isinstance(total, exp.Sum) and total in distinct:
             yield from _distinct_sum(probe, total, keys)
         elif isinstance(total, exp.Sum) and isinstance(pair := total.this.unnest(), exp.Add | exp.Sub):
@@ -131,6 +130,20 @@ def _summed_up(probe: Probe, keys: list[Any]) -> Iterator[tuple[Kind, str]]:
                     "skipped",
                     f"skipped {counted(count, 'row')}, in which a null made all of {pair.sql().replace(chr(34), '')} null",
                 )
+
+
+def _mixed_units(probe: Probe, total: Any, keys: list[Any]) -> Iterator[tuple[Kind, str]]:
+    amount = total.this
+    low, high = probe.figures([f"{end}({written(amount)})" for end in ("min", "max")])
+    if any(str(one).removesuffix(".0").endswith("999") for one in (low, high)):
+        yield from (("units", text) for text in [units.stand_ins(probe.values([amount])[0])] if text)
+    source = probe.query.sources.get(probe.tables[amount.table].name)
+    name = source and units.column_for(probe.name_of(amount), source.columns.values())
+    if name and not isinstance(total.parent, exp.Filter | exp.Window):
+        held, *groups = probe.values([exp.column(name, amount.table, quoted=True), *keys], end="GROUP BY ALL")
+        ids = held.groupby(groups, dropna=False).ngroup().to_numpy() if groups else None
+        if text := units.mixed(probe.name_of(amount), held, ids):
+            yield "units", text
 
 
 def _distinct_sum(probe: Probe, total: Any, keys: list[Any]) -> Iterator[tuple[Kind, str]]:

@@ -38,10 +38,9 @@ def facts(probe: Probe) -> Iterator[Fact]:
 
 def _is_on_rows(probe: Probe, test: Any) -> bool:
     """And not on groups, or on tables that a semi join hides."""
-    hidden = {one.this.alias_or_name for one in probe.joins if one.kind in ("SEMI", "ANTI")}
     columns = [one for one in test.find_all(exp.Column) if one.parent_select is probe.select]
     totals = [one for one in test.find_all(exp.AggFunc, exp.Window) if one.parent_select is probe.select]
-    return bool(columns) and not totals and {one.table for one in columns} <= probe.tables.keys() - hidden
+    return bool(columns) and not totals and {one.table for one in columns} <= set(probe.visible)
 
 
 def _examined(probe: Probe, test: Any) -> filters.Found:
@@ -132,7 +131,7 @@ def _subquery(probe: Probe, test: Any, query: Any) -> filters.Found:
         rows = counted(int(unmatched.sum()), "row")
         yield (
             "other",
-            f"lost all {rows} that it should keep, since NOT IN is never true of a list with a null",
+            f"lost {rows} that it should keep, since NOT IN is never true of a list with a null",
             None,
         )
     else:

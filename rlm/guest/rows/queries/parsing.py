@@ -103,3 +103,16 @@ def is_aggregated(select: exp.Select) -> bool:
     return bool(select.args.get("group")) or any(
         not one.find_ancestor(exp.Window) for one in own(select, exp.AggFunc)
     )
+
+
+def group_keys(select: exp.Select) -> list[Any]:
+    if not (group := select.args.get("group")):
+        return []
+    if group.args.get("all"):
+        return [one.unalias() for one in select.selects if not one.find(exp.AggFunc)]
+    return [one for one in group.expressions if not one.find(exp.Rollup, exp.Cube, exp.GroupingSets)]
+
+
+def hidden_tables(select: exp.Select) -> set[str]:
+    """A semi or an anti join takes no column from the table that it joins."""
+    return {one.this.alias_or_name for one in select.args.get("joins") or () if one.kind in ("SEMI", "ANTI")}

@@ -10,7 +10,7 @@ import pandas as pd
 from sqlglot import exp
 
 from contextfields import connection, querying
-from rlm.guest.rows.queries.parsing import Query, aliases, conjuncts
+from rlm.guest.rows.queries.parsing import Query, aliases, conjuncts, hidden_tables
 
 ROW = "__row"
 
@@ -44,6 +44,7 @@ class Probe:
         self.tables: dict[str, Any] = {one.this.alias_or_name: one.this for one in (start, *self.joins)}
         ctes = sorted(query.flat.find_all(exp.CTE, bfs=False), key=lambda one: -one.depth)
         self._with = f"WITH {', '.join(map(written, ctes))} " if ctes else ""
+        self.visible = [alias for alias in self.tables if alias not in hidden_tables(select)]
         self._move_conditions()
 
     def _move_conditions(self) -> None:
@@ -94,8 +95,8 @@ class Probe:
     def fetch(self, query: Any) -> pd.DataFrame:
         return self.database.fetch(f"{self._with}SELECT * FROM ({written(query)})")
 
-    def type_of(self, node: Any) -> str:
-        return self.database.types(self.text([node], []))[0]
+    def type_of(self, node: Any, source: str = "") -> str:
+        return self.database.types(self.text([node], [], source))[0]
 
     def beside(self, node: Any) -> list[Any]:
         """The conditions of the WHERE clause, but for the one that the node is in."""

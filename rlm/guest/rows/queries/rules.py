@@ -19,9 +19,9 @@ from rlm.guest.rows import lineage
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import filters
 from rlm.guest.rows.checks.amounts import is_rate
-from rlm.guest.rows.frames import totals
 from rlm.guest.rows.frames.columns import column, has_column
-from rlm.guest.rows.queries import computing, filtering, tracing
+from rlm.guest.rows.frames.totals import judged
+from rlm.guest.rows.queries import computing, filtering, totals, tracing
 from rlm.guest.rows.queries.joining import Joins
 from rlm.guest.rows.queries.parsing import Query, Unseen, aliases, is_aggregated, parsed
 from rlm.guest.rows.queries.probing import Database, Probe
@@ -101,7 +101,7 @@ class _Tracing:
             return
         joins = Joins(probe)
         self._top = (probe, joins) if scope.is_root else self._top
-        yield from (*joins.facts(), *filtering.facts(probe), *computing.facts(probe))
+        yield from (*joins.facts(), *totals.facts(joins), *filtering.facts(probe), *computing.facts(probe))
         if not probe.count([]):
             yield Mark("no rows")
 
@@ -139,7 +139,7 @@ class _Tracing:
             if isinstance(total := node.find_ancestor(exp.AggFunc), exp.Sum | exp.Avg) and total.this is node:
                 is_whole = not (scope.expression.args.get("group") or scope.expression.args.get("where"))
                 if is_whole or any(isinstance(one, Side) and one.suspect for one in seen.trace.values):
-                    facts |= deciding(totals.judged(seen, "sum" if isinstance(total, exp.Sum) else "mean"))
+                    facts |= deciding(judged(seen, "sum" if isinstance(total, exp.Sum) else "mean"))
                 facts |= {Used(rows, str(seen.value.name), added=True)} if rows.count == 1 else NO_FACTS
             if not (scope.is_root and isinstance(node.parent, exp.Alias)):
                 facts |= deciding(seen.trace.values)
@@ -167,11 +167,11 @@ class _Tracing:
 
     def _sides(self, probe: Probe, joins: Joins, rows: Rows, links: Mapping[str, Link]) -> dict[str, Side]:
         sides = {}
-        for alias in joins.repeated():
+        for alias in joins.repeated:
             if link := links.get(probe.tables[alias].name):
                 positions = np.full(rows.count, -1, np.int32)
                 positions[link.own] = link.theirs
                 operation, cause = joins.cause(alias)
                 is_first = alias == next(iter(probe.tables))
-                sides[alias] = Side(operation, rows, positions, cause, alias == joins.suspect(), is_first)
+                sides[alias] = Side(operation, rows, positions, cause, alias == joins.suspect, is_first)
         return sides

@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlglot.optimizer.scope import traverse_scope
 
 from rlm.guest.rows import lineage
-from rlm.guest.rows.queries.parsing import Query, is_aggregated
+from rlm.guest.rows.queries.parsing import Query, hidden_tables, is_aggregated
 from rlm.guest.rows.queries.probing import Database, row_of, written
 from rlm.guest.rows.traces import Link
 
@@ -52,9 +52,7 @@ def _listing(query: Query) -> Any:
             if isinstance(select, exp.Union) and not select.args.get("distinct"):
                 continue
             return None
-        hidden = {
-            one.this.alias_or_name for one in select.args.get("joins") or () if one.kind in ("SEMI", "ANTI")
-        }
+        hidden = hidden_tables(select)
         lists = ["CAST([] AS BIGINT[])"]
         for alias, (_, source) in scope.selected_sources.items():
             if alias not in hidden and isinstance(source, exp.Table):

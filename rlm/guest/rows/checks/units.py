@@ -1,0 +1,58 @@
+"""Values that cannot be added up as they stand: those in several units, and stand-ins for no value."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from contextfields.shape import counted
+from rlm.guest.rows.checks import spelling
+from rlm.guest.rows.checks.amounts import is_amount, named, words
+
+_IN_ONE = {"base", "home", "reporting", "functional", "converted", "usd", "eur", "gbp", "euro", "dollar"}
+_BESIDE_ONE = {"original", "orig", "foreign", "local"}
+_NINES = (999, 9_999, 99_999, 999_999, 9_999_999)
+
+
+def column_for(amount: Hashable, columns: Iterable[Any]) -> Any:
+    """The column that says what unit or currency the amount is in, if there is clearly one."""
+    names, own = {name: words(name) for name in columns}, words(amount)
+    for name, held in names.items():
+        if (
+            own
+            and held - own in ({"unit"}, {"unit", "units"}, {"uom"})
+            and held > own
+            and not is_amount(name)
+        ):
+            return name
+    found = [name for name, held in names.items() if held & {"currency", "ccy"}]
+    is_clear = len(found) == 1 and not any(held & _BESIDE_ONE for held in names.values())
+    return found[0] if is_clear and is_amount(amount) and not own & _IN_ONE else None
+
+
+def mixed(amount: Hashable, units: pd.Series[Any], groups: Any) -> str:
+    codes, held = pd.factorize(units)
+    if len(held) < 2 or not spelling.is_text(units):
+        return ""
+    kinds = pd.factorize(spelling.folded(pd.Series(held)))[0]
+    groups = np.zeros(len(codes), int) if groups is None else groups
+    real = (codes >= 0) & (groups >= 0)
+    if not pd.Series(kinds[codes[real]]).groupby(groups[real]).nunique().gt(1).any():
+        return ""
+    return f"added up {named(amount)} across values of {named(units.name)}: {spelling.examples(held)}"
+
+
+def stand_ins(values: pd.Series[Any]) -> str:
+    """Such as -999, where it is far beyond every other value."""
+    if values.dtype.kind not in "if" or len(values) < 10:
+        return ""
+    for sign, end in ((-1, values.min()), (1, values.max())):
+        if pd.notna(end) and sign * end in _NINES[sign > 0 :]:
+            others = values[values != end].dropna()
+            if len(others) and (sign * others).max() < sign * end / 10:
+                held = counted(int((values == end).sum()), "row")
+                return f"took in {held} where {named(values.name)} is {end:.0f}, which seems to stand for no value"
+    return ""

@@ -1,0 +1,196 @@
+"""Each kind of mistake is caught however it is spelt, and its sound neighbour is left alone."""
+
+import pytest
+
+from tests.payments import concerns, unchecked
+
+REPEATED = "the sum of `gross` rose by 301.30"
+MISTAKES = [
+    ("pay.merge(sites, on='payee').gross.sum()", "turned 5 rows of `pay` into 7, because 1 key is twice in `sites`"),
+    ("pd.merge(left=pay, right=sites)['gross'].sum()", REPEATED),
+    ("pay.pipe(pd.merge, sites).gross.sum()", REPEATED),
+    ("pay.pipe(lambda d: d.merge(sites)).gross.agg('sum')", REPEATED),
+    ("sum(sites.merge(pay, how='right').gross)", REPEATED),
+    ("np.sum(pay.join(sites.set_index('payee'), on='payee').gross.to_numpy())", "301.30"),
+    ("pay.merge(sites)[['gross', 'rent']].sum()['gross']", REPEATED),
+    ("pay.merge(sites).agg({'gross': 'sum'})", REPEATED),
+    ("pay.merge(sites).groupby('site').agg(total=('gross', 'sum'))", REPEATED),
+    ("pay.merge(sites).pivot_table('gross', 'site', aggfunc='sum')", REPEATED),
+    ("pay.merge(sites).groupby('site').apply(lambda d: d.gross.sum())", "rose by"),
+    ("pay.merge(sites).assign(net=lambda d: d.gross / 2).net.sum()", "rose by 150.65"),
+    ("def joined(d):\n    return d.merge(sites)\nanswer = joined(pay).gross.sum()", REPEATED),
+    ("m = pay.merge(sites)\nm.rename(columns={'gross': 'g'}, inplace=True)\nanswer = m.g.sum()", "rose by 301.30"),
+    ("len(pay.merge(sites))", "the count rose by 2"),
+    ("pay.merge(sites).gross.mean()", "a mean of `gross` is 193.47, and 210.60 with each row once"),
+    ("pay.merge(payees).budget.sum()", "the sum of `budget` rose by 4,000"),
+    ("pay.payee.map(payees.set_index('payee').budget).sum()", "rose by 4,000"),
+    ("pay.groupby('payee').gross.transform('sum').sum()", "put each group's sum on all of its rows"),
+    ("sql('SELECT sum(gross) FROM pay JOIN sites USING (payee)')", REPEATED),
+    ("sql('SELECT sum(p.gross) FROM pay p, sites s WHERE p.payee = s.payee')", REPEATED),
+    ("sql('WITH j AS (SELECT * FROM pay JOIN sites USING (payee)) SELECT sum(gross) FROM j')", REPEATED),
+    ("sql('SELECT count(*) FROM pay JOIN sites USING (payee)')", "the count rose by 2"),
+    ("sql('SELECT gross FROM pay JOIN sites USING (payee)').gross.sum()", REPEATED),
+    ("m = pay.merge(sites)\nanswer = sql('SELECT sum(gross) FROM m')", REPEATED),
+    ("len(typed.merge(payees))", "2 rows of `typed` whose key differs only in how it is written, such as «a» and «A»"),
+    ("typed.merge(payees, how='left').budget.sum()", "2 rows of `typed`"),
+    ("typed.payee.map(payees.set_index('payee').rate).mean()", "2 rows of `payee`"),
+    ("typed[~typed.payee.isin(payees.payee)]", "«a» and «A»"),
+    ("len(typed.merge(pay.assign(code=pay.id.astype(str)), on='code'))", "«001» and «1»"),
+    ("typed.code.isin(pay.id).sum()", "«001» and the number «1»"),
+    ("sql('SELECT count(*) FROM typed JOIN payees USING (payee)')", "2 rows of `typed`"),
+    ("sql('SELECT * FROM typed ANTI JOIN payees USING (payee)')", "2 rows of `typed`"),
+    ("sql('FROM typed t WHERE NOT EXISTS (FROM payees p WHERE p.payee = t.payee)')", "«a» and «A»"),
+    ("pay.groupby('team').gross.sum()", "left out 1 row with no `team`, and with them 300.80 of `gross`"),
+    ("pay.pivot_table('gross', 'payee', 'team', 'sum')", "left out 1 row with no `team`"),
+    ("pd.crosstab(pay.payee, pay.team)", "left out 1 row with no `team`"),
+    ("{team: rows.gross.sum() for team, rows in pay.groupby('team')}", "left out 1 row"),
+    ("pay[pay.status == 'paid'].gross.sum()", "looked for «paid» in `status`, and missed 1 row written as «Paid»"),
+    ("pay.loc[pay['status'].eq('paid'), 'gross'].sum()", "«Paid»"),
+    ("wanted = ['paid']\nanswer = len(pay.query('status in @wanted & gross > 0'))", "«Paid»"),
+    ("pay[pay.status != 'paid'].gross.sum()", "«Paid»"),
+    ("pay.status.str.startswith('paid').sum()", "«Paid»"),
+    ("pay[pay.status == 'settled'].gross.sum()", "found no «settled» in `status`, which holds «paid»"),
+    ("len(pay[pay.id == '3'])", "written as numbers, «3»"),
+    ("sql(\"SELECT sum(gross) FROM pay WHERE status = 'paid'\")", "«Paid»"),
+    ("sql(\"SELECT count(*) FROM pay WHERE status IN ('settled')\")", "found no «settled»"),
+    ("sql(\"SELECT count(*) FROM pay WHERE team <> 'red'\")", "dropped 1 row whose `team` is null"),
+    ("pay.groupby('status').size()", "kept spellings of one `status` apart"),
+    ("pd.to_numeric(typed.amount, errors='coerce').sum()", "made 1 value of `amount` null, such as «1,200.50»"),
+    ("typed.amount.pipe(pd.to_numeric, errors='coerce').fillna(0).sum()", "«1,200.50»"),
+    ("pd.to_datetime(typed.day, errors='coerce').max()", "made 2 values of `day` null"),
+    ("pay.gross.astype(int).sum()", "cut 4 values of `gross` to whole numbers instead of rounding"),
+    ("int(pay.gross.head(1).sum())", "cut 100.6000 to 100"),
+    ("sql('SELECT sum(TRY_CAST(amount AS DOUBLE)) FROM typed')", "«1,200.50»"),
+    ("sql('SELECT sum(floor(gross)) FROM pay')", "cut 4 values"),
+    ("typed[typed.amount > '50'].code.tolist()", "compared `amount` as text, though it holds numbers"),
+    ("typed.day.max()", "compared `day` as text, though it holds dates"),
+    ("typed.sort_values('day').head(1)", "in the order of text"),
+    ("pay[pay.paid_at <= '2024-03-31'].gross.sum()", "took «2024-03-31» to end at 00:00"),
+    ("pay.paid_at.between('2024-03-01', pd.Timestamp(2024, 3, 31)).sum()", "later that day in 1 row"),
+    ("sql(\"SELECT count(*) FROM pay WHERE paid_at BETWEEN '2024-03-01' AND '2024-03-31'\")", "later that day"),
+    ("(pay.groupby('payee').gross.sum() - sites.groupby('payee').rent.sum()).sum()", "gave null in 2 rows"),
+    ("sql('SELECT * FROM payees WHERE payee NOT IN (SELECT payee FROM typed)')", "lost 3 rows that it should keep"),
+    ("pay.dropna().gross.sum()", "dropped 1 row for a null in any column, such as `team`"),
+    ("pay.drop_duplicates('payee').gross.sum()", "dropped 2 rows whose `gross` differs"),
+    ("pd.concat([pay.head(4), pay.tail(3)]).gross.sum()", "has 1 row twice"),
+    ("pay.pivot_table('gross', 'payee')", "has no aggfunc"),
+    ("pay[pay.gross < 0]['gross'] = 0\nanswer = pay.gross.sum()", "wrote to a copy"),
+    ("dict(zip(sites.payee, sites.rent))", "kept only the last `rent` of 1 key"),
+    ("check('All hold', (pay[pay.gross > 1e6].team == 'red').all())\nanswer = 1", "ran on no rows"),
+    ("check('All hold', all(x > 0 for x in pay[pay.id > 9].gross))\nanswer = 1", "ran on no rows"),
+    ("save(pay.groupby('team').gross.sum().reset_index(), 'teams.csv')\nanswer = 1", "left out 1 row"),
+]  # fmt: skip
+
+SOUND = [
+    "pay.merge(sites).gross.sum()\nanswer = pay.gross.sum()",
+    "pay.merge(sites.drop_duplicates('payee')).gross.sum()",
+    "pay.merge(sites).drop_duplicates('id').gross.sum()",
+    "pay.merge(sites).query('site != \"south\"').gross.sum()",
+    "pay.merge(sites).id.nunique()",
+    "pay.merge(payees).gross.sum()",
+    "len(pay.merge(payees))",
+    "pay.merge(payees).eval('gross * rate').sum()",
+    "m = pay.merge(payees)\nanswer = (m.gross * m.rate).sum()",
+    "pay.merge(payees).groupby('payee').agg(spent=('gross', 'sum'), budget=('budget', 'first'))",
+    "len(pay.merge(pay, on='payee').query('id_x < id_y'))",
+    "sql('SELECT sum(gross * rate) FROM pay JOIN payees USING (payee)')",
+    "sql('SELECT count(*) FROM pay a JOIN pay b ON a.payee = b.payee AND a.id < b.id')",
+    "sql('SELECT payee, max(budget), sum(gross) FROM pay JOIN payees USING (payee) GROUP BY ALL')",
+    "pay[~pay.payee.isin(sites.payee)]",
+    "pay[pay.payee.isin(['A', 'X', 'Y', 'Z'])].gross.sum()",
+    "len(typed.assign(payee=typed.payee.str.strip().str.upper()).merge(payees))",
+    "len(typed.merge(payees, how='left'))",
+    "pay.groupby('team', dropna=False).gross.sum().tolist()",
+    "pay.fillna({'team': 'none'}).groupby('team').gross.sum()",
+    "pay.dropna(subset='team').groupby('team').gross.sum()",
+    "pay.groupby('team').gross.sum()['red']",
+    "[pay.groupby('team').gross.sum(), pay[pay.team.isna()].gross.sum()]",
+    "sql('SELECT team, sum(gross) FROM pay GROUP BY team')",
+    "pay[pay.status.str.lower() == 'paid'].gross.sum()",
+    "pay[(pay.status == 'paid') | (pay.status == 'Paid')].gross.sum()",
+    "pay[(pay.status == 'paid') & (pay.payee == 'B')].gross.sum()",
+    "sql(\"SELECT count(*) FROM pay WHERE status = 'paid' OR status = 'Paid'\")",
+    "len(pay[pay.gross > 1e6])",
+    "first = pay.head(2)\nanswer = len(first[first.status == 'void'])",
+    "pd.to_numeric(typed.amount.str.replace(',', ''), errors='coerce').sum()",
+    "n = pd.to_numeric(typed.amount, errors='coerce')\nanswer = n[typed.code == '3'].sum()",
+    "typed[pd.to_numeric(typed.amount, errors='coerce').isna()]",
+    "pay.gross.round().astype(int).sum()",
+    "pd.to_datetime(typed.day, dayfirst=True).max()",
+    "pay[(pay.paid_at >= '2024-03-01') & (pay.paid_at < '2024-04-01')].gross.sum()",
+    "pay[pay.paid_at.dt.normalize() <= '2024-03-31'].gross.sum()",
+    "pay.groupby('payee').gross.sum().sub(sites.groupby('payee').rent.sum(), fill_value=0).sum()",
+    "sql('FROM payees WHERE payee NOT IN (SELECT upper(trim(payee)) FROM typed WHERE payee IS NOT NULL)')",
+    "(pay.gross / pay.groupby('payee').gross.transform('sum')).sum()",
+    "pay.sort_values('paid_at').drop_duplicates('payee', keep='last').gross.sum()",
+    "pay.set_index('paid_at').gross.resample('MS').sum()",
+    "check('None is large', pay[pay.gross > 1e6].empty)\nanswer = 1",
+    "check('None is settled', (pay.status == 'settled').sum() == 0)\nanswer = 1",
+    "answer = {'wrong': pay.merge(sites).gross.sum(), 'right': pay.gross.sum()}['right']",
+]
+
+UNSEEN = [
+    ("import polars as pl\nanswer = pl.from_pandas(pay)['gross'].sum()", "polars"),
+    ("answer = 0\nfor row in pay.itertuples():\n    answer += row.gross", "a plain Python loop"),
+    ("sum(row['gross'] for row in pay.to_dict('records'))", "a plain Python loop"),
+    ("import duckdb\nanswer = duckdb.sql('SELECT 1').fetchall()", "DuckDB outside sql()"),
+    ("sql('SELECT sum(gross) FROM pay USING SAMPLE 100%')", "a random, recursive or pivoting query"),
+]
+
+
+def program(code):
+    return f"{code}\nfinal(answer)" if "answer = " in code else f"final({code})"
+
+
+@pytest.mark.parametrize(("code", "words"), MISTAKES)
+def test_a_mistake_raises_a_concern(bench, code, words):
+    result = bench.run(program(code))
+    assert any(words in one for one in concerns(result)), result.row_flow
+    assert any(words in one for one in result.warnings)
+    assert result.status == "completed"
+
+
+@pytest.mark.parametrize("code", SOUND)
+def test_sound_work_is_checked_and_raises_none(bench, code):
+    result = bench.run(program(code))
+    assert (concerns(result), unchecked(result)) == ([], [])
+
+
+@pytest.mark.parametrize(("code", "what"), UNSEEN)
+def test_work_out_of_sight_is_not_called_clean(bench, code, what):
+    assert f"not checked: {what}" in unchecked(bench.run(program(code)))
+
+
+def test_the_flow_lists_only_what_is_behind_the_answer(bench):
+    result = bench.run(
+        "pay.merge(payees).groupby('team').size()",
+        "big = pay[pay.gross > 100]",
+        "final(big.merge(payees).groupby('payee').gross.sum())",
+    )
+    first = result.steps[0].number
+    flow = [(one.step - first, one.operation, one.rows_in, one.rows_out) for one in result.row_flow]
+    assert flow == [(2, "filter", 6, 4), (3, "merge", 4, 4), (3, "groupby", 4, 3)]
+
+
+@pytest.mark.parametrize(
+    ("table", "total", "words"),
+    [
+        ("{'amount': [5, 7], 'currency': ['EUR', 'USD']}", "amount", "across values of `currency`"),
+        ("{'weight': [5, 700], 'weight_unit': ['kg', 'g']}", "weight", "across values of `weight_unit`"),
+        ("{'stock': [*range(20), -999]}", "stock", "1 row where `stock` is -999"),
+    ],
+)
+@pytest.mark.parametrize("code", ["t['{}'].sum()", "sql('SELECT sum({}) FROM t')"])
+def test_values_that_cannot_be_added_as_they_stand(bench, table, total, words, code):
+    result = bench.run(
+        f"pd.DataFrame({table}).to_csv('t.csv', index=False)\nt = load('t.csv')\nfinal({code.format(total)})"
+    )
+    assert words in concerns(result)[0]
+
+
+def test_rows_that_were_exported_twice(bench):
+    load = "t = pd.DataFrame({'id': [*range(20), 3], 'kind': 'x', 'amount': 5})\nt.to_csv('t.csv', index=False)\nt = load('t.csv')"
+    assert (
+        "has 1 row twice, with the same `id` («3»)" in concerns(bench.run(load, "final(t.amount.sum())"))[0]
+    )
+    assert not concerns(bench.run("final(t.drop_duplicates().amount.sum())"))

@@ -1,0 +1,101 @@
+import datetime as dt
+from decimal import Decimal
+
+import pandas as pd
+import pytest
+
+from rlm import Agent, InputError, Limits, tool
+from rlm.abilities.auditing.agreement import difference
+from tests.support import prompt_text, scripted
+
+TOTAL, POSITIVE = "final(pay.gross.sum())", "final(round(pay.gross.clip(0).sum(), 2))"
+
+
+def test_a_blind_solver_with_the_same_task_and_inputs_agrees(inputs):
+    second = scripted(
+        "assert 'secret' not in dir()\nfinal(round(sql('SELECT sum(gross) FROM pay').iloc[0, 0], 2))"
+    )
+    agent = Agent(scripted("secret = 1", TOTAL), second_opinion=second, output=float)
+    result = agent.run("What is the total?", inputs=inputs)
+    assert (result.status, result.warnings, result.usage.calls) == ("completed", [], 3)
+    told = prompt_text(second.calls[0])
+    assert "What is the total?" in told
+    assert "gross" in told
+    assert "secret" not in told
+    assert "has the same answer" in result._repr_html_()
+
+
+def test_the_first_solver_sees_both_methods_once_and_may_change_its_mind(inputs):
+    model = scripted(POSITIVE, TOTAL, TOTAL)
+    result = Agent(model, second_opinion=True).run("Total?", inputs=inputs)
+    assert (result.status, round(result.output, 2)) == ("completed", 1028)
+    assert all(code in model.calls[2][-1].content for code in (POSITIVE, TOTAL))
+
+
+@pytest.mark.parametrize("again", [[POSITIVE], []])
+def test_a_difference_that_remains_makes_the_run_uncertain(inputs, again):
+    second = scripted("final(round(pay.gross.sum(), 2))")
+    result = Agent(scripted(POSITIVE, *again), second_opinion=second).run("Total?", inputs=inputs)
+    assert (result.status, result.output, len(second.calls)) == ("uncertain", 1053.0, 1)
+    assert result.reason == "A second solver disagrees. This answer: 1053.0. The second solver's: 1028.0."
+
+
+def test_a_second_solver_that_fails_costs_no_answer(inputs):
+    agent = Agent(scripted(POSITIVE), second_opinion=scripted("1", "2"), limits=Limits(steps=2))
+    result = agent.run("Total?", inputs=inputs)
+    assert (result.status, result.output) == ("uncertain", 1053.0)
+    assert result.reason.startswith("There is no second opinion. The second solver halted")
+
+
+def test_it_can_look_things_up_and_cannot_act():
+    sent = []
+
+    def rate() -> int:
+        return 3
+
+    def send(text: str) -> None:
+        sent.append(text)
+
+    second = scripted("send('second')", "final(rate())")
+    result = Agent(
+        scripted("send('first')\nfinal(rate())"), tools=[rate, tool(send, effect=True)], second_opinion=second
+    ).run("?")
+    assert (result.status, sent) == ("completed", ["first"])
+
+
+def test_what_is_no_model_is_refused():
+    with pytest.raises(InputError, match="second_opinion must be True, False or a model"):
+        Agent(scripted(), second_opinion=2)
+
+
+FRAME = pd.DataFrame({"team": ["red", "blue"], "total": [1.5, 2.25]})
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (0.1 + 0.2, 0.3), (1234.5678, 1234.57), (1234.5, 1234.499), (Decimal("12.50"), 12.5), (3, 3.0),
+        ("1,200", 1200), (" Acme  Ltd", "acme ltd"), (dt.date(2024, 3, 1), pd.Timestamp("2024-03-01")),
+        ([1, 2], (2, 1)), ({"A": float("nan")}, {"a": None}), (FRAME, FRAME.iloc[::-1, ::-1]),
+        (pd.Series({"a": 1}), {"a": 1}),
+        ("The payments of March come to 1,028.00 in all.", "In all, 1028 was paid out over that month."),
+    ],
+)  # fmt: skip
+def test_the_same_answer_put_differently(ours, theirs):
+    assert difference(ours, theirs, "Which?") == ""
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (1234.56, 1234.57), (1234.5, 1234.54), (1235, 1234.57), (9_876_543_210.01, 9_876_543_210.02), (0, 0.004),
+        (10**15, 10**15 + 1), (True, 1), ("007", 7), (None, 0), ([1, 1, 2], [1, 2, 2]), ({"a": 1}, {"a": 1, "b": 0}),
+        (FRAME, FRAME.assign(total=[2.25, 1.5])), ("1.10", "1.1.0"),
+    ],
+)  # fmt: skip
+def test_answers_that_differ(ours, theirs):
+    assert difference(ours, theirs, "Which?")
+
+
+def test_order_counts_where_the_task_asks_for_one():
+    assert difference(["a", "b"], ["b", "a"], "The top two?") == '[0]: "a" against "b"'
