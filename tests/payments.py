@@ -67,7 +67,8 @@ def bench(folder, **options):
             raise RLMError("The script has ended.")
         return queue.pop(0)
 
-    with Agent(ScriptedModel(reply), **options).session(inputs=inputs) as session:
+    checkpoints = ScriptedModel(lambda messages: "Earlier audits.")
+    with Agent(ScriptedModel(reply), sub_model=checkpoints, **options).session(inputs=inputs) as session:
         yield Bench(session, queue, inputs)
 
 

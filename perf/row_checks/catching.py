@@ -4,7 +4,8 @@
 
 A set is a folder here, or a path to one like them. `tables.py` makes its inputs, `sound.yaml` has right
 programs, and `mistakes.yaml` has wrong ones, each with a mended version. Models wrote them all, without sight
-of the checks. This measures the checks, and says nothing of any model's accuracy.
+of the checks. `local_model` has the steps by which the local model got questions of `perf.accuracy` right.
+This measures the checks, and says nothing of any model's accuracy.
 """
 
 import argparse
@@ -45,18 +46,19 @@ def programs(folder: Path) -> Iterator[tuple[str, dict[str, Any], list[str]]]:
         yield "mended", case, case["mended"]
 
 
-def solve(steps: list[str], inputs: Mapping[str, object], **options: Any) -> Result:
+def solve(steps: list[str], inputs: Mapping[str, object]) -> Result:
     """An answer that is sent back stands, since the script has no further reply."""
-    return Agent(ScriptedModel([step(code) for code in steps]), **options).run("Audit.", inputs=inputs)
+    return Agent(ScriptedModel([step(code) for code in steps])).run("Audit.", inputs=inputs)
 
 
-def outcomes(folder: Path, scratch: Path, only: str = "", **options: Any) -> Iterator[Outcome]:
-    inputs = runpy.run_path(str(folder / "tables.py"))["make"](scratch)
+def outcomes(folder: Path, scratch: Path, only: str) -> Iterator[Outcome]:
+    tables = runpy.run_path(str(folder / "tables.py"))["make"](scratch)
     for group, case, steps in programs(folder):
-        if only in case["name"]:
-            result = solve(
-                steps, {name: value for name, value in inputs.items() if name in "".join(steps)}, **options
-            )
+        if "table" in case and case["table"] not in tables:
+            print(f"{case['name']} is left out, for want of {case['table']}.")
+        elif only in case["name"]:
+            named = {name: value for name, value in tables.items() if name in "".join(steps)}
+            result = solve(steps, {"table": tables[case["table"]]} if "table" in case else named)
             if not result.answered:
                 raise RuntimeError(f"{case['name']}: {result.reason} {[one.error for one in result.steps]}")
             concerns = [one.concern for one in result.row_flow if one.concern]
@@ -79,7 +81,7 @@ def main() -> int:
         for one in found:
             if args.verbose or bool(one.concerns) != (one.group == "mistake"):
                 print(
-                    f"{name} {one.group} {one.name} {one.kind}: {[*one.concerns, *one.unchecked] or 'no concern'}"
+                    f"{name}, {one.group} {one.name} {one.kind}:", *one.concerns or ["no concern"], sep="\n  "
                 )
         for group in sorted({one.group for one in found}):
             members = [one for one in found if one.group == group]

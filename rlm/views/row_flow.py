@@ -81,4 +81,4 @@ def concerns_of(accounts: list[Account]) -> list[str]:
 
 
 def sentence(concern: str) -> str:
-    return f"{concern[:1].upper()}{concern[1:]}." if concern.startswith("the ") else f"{concern}."
+    return f"{concern[:1].upper()}{concern[1:]}." if concern.startswith(("the ", "a ")) else f"{concern}."

@@ -39,7 +39,7 @@ def _employees(rng: np.random.Generator, n: int = 90) -> pd.DataFrame:
     out = pd.DataFrame(
         {
             "employee_id": [f"E{i:03}" for i in range(1, n + 1)],
-            "name": [f"{a} {b}" for a, b in zip(first, last)],
+            "name": [f"{a} {b}" for a, b in zip(first, last, strict=True)],
             "cost_centre": rng.choice(CENTRES[:-1], n),
             "manager_id": [None] + ["E001"] * 7 + [f"E{i:03}" for i in rng.integers(2, 9, n - 8)],
             "hire_date": START - _days(rng.integers(30, 3500, n)),
@@ -162,7 +162,7 @@ def _expenses(rng: np.random.Generator, n: int = 600) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "claim_id": np.arange(7001, 7001 + n),
-            "employee_id": [form.format(i) for form, i in zip(forms, rng.integers(2, 83, n))],
+            "employee_id": [form.format(i) for form, i in zip(forms, rng.integers(2, 83, n), strict=True)],
             "spent_on": (START + _days(rng.integers(0, 366, n))).strftime("%d/%m/%Y"),
             "category": rng.choice(labels, n),
             "amount": [f"{x:,.2f}" for x in rng.lognormal(5.2, 1.1, n)],

@@ -79,7 +79,7 @@ def _sales(rng: Generator, products: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
     rows = [
         (order, i + 1, str(sku))
         for order in ids
-        for i, sku in enumerate(rng.choice(SKUS[:75] + ["SKU-900"], rng.integers(1, 5), replace=False))
+        for i, sku in enumerate(rng.choice([*SKUS[:75], "SKU-900"], rng.integers(1, 5), replace=False))
     ]
     lines = pd.DataFrame(rows, columns=["order_id", "line_no", "sku"])
     lines["qty"] = rng.choice([1, 2, 3, 6], len(lines), p=[0.55, 0.25, 0.14, 0.06])

@@ -90,7 +90,7 @@ def _are_close(one: decimal.Decimal, other: decimal.Decimal) -> bool:
         return one == other
     half = decimal.Decimal("0.5").scaleb(-max(places, _CENTS))
     is_rounded = abs(one - other) <= half and (places >= _CENTS or min(abs(one), abs(other)) >= 1)
-    return is_rounded or abs(one - other) <= _NOISE * max(abs(one), abs(other), 1)
+    return is_rounded or abs(one - other) <= _NOISE * max(abs(one), abs(other), decimal.Decimal(1))
 
 
 def _folded(text: str) -> str:

@@ -24,8 +24,8 @@ class RowChecks(Ability):
             return Verdict()
         return Verdict(
             refusal=f"final() is on hold, because of what happened to the rows:\n{self._listed(concerns)}\n"
-            "If that is a mistake, mend it, redo any save() or check() that rests on it, and call final() with "
-            "the new value. If it is what the task wants, call final() again as you did.",
+            "If that is a mistake, mend it, redo any save() or check() that rests on it, and call final() "
+            "with the new value. If it is what the task wants, call final() again as you did.",
             cause=_CAUSE,
             is_advice=True,
         )

@@ -41,7 +41,8 @@ class SecondOpinion(Ability):
         if not found:
             return Verdict()
         detail = "" if found == f"{shown(ours)} against {shown(theirs)}" else f" They part at {found}."
-        gap = f"A second solver disagrees. This answer: {shown(ours)}. The second solver's: {shown(theirs)}.{detail}"
+        gap = f"A second solver disagrees. This answer: {shown(ours)}. The second solver's: {shown(theirs)}."
+        gap += detail
         if any(refused.cause == _CAUSE for refused in run.of(e.AnswerRefused)) or not reserves.can_send_back(
             run
         ):
@@ -55,8 +56,9 @@ class SecondOpinion(Ability):
         )
         return (
             f"final() is on hold. {gap if run.shows_samples else 'A second solver has another answer.'}\n"
-            "Either may be wrong. Find where the methods part, test that on the data, and call final() with the "
-            f"value that you then hold to be right.\nIts code:\n{delimited(theirs)}\nYour code:\n{delimited(ours)}"
+            "Either may be wrong. Find where the methods part, test that on the data, and call "
+            "final() with the value that you then hold to be right.\n"
+            f"Its code:\n{delimited(theirs)}\nYour code:\n{delimited(ours)}"
         )
 
     async def _obtain(self, answer: e.Answered) -> e.OpinionGiven:

@@ -28,7 +28,7 @@ def source(table: Any, rows: Rows, name: str | None) -> pd.DataFrame | None:
 
 
 def lines_of(rows: Rows, labels: pd.Index[Any], name: str | None = None) -> pd.DataFrame | None:
-    """A row for each line that went into each of the first rows, under its label. None unless that is certain."""
+    """Each line that went into each of the first rows, under its label. None unless that is certain."""
     if (found := _contributions(rows, len(labels))) is None:
         return None
     found = [one for one in found if name in (None, one[0].name, one[1])]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rlm.guest.rows import lineage
-from rlm.guest.rows.traces import Concern, Fact, Facts, Kind, Operation, Rows
+from rlm.guest.rows.traces import Concern, Fact, Facts, Kind, Operation, Rows, concerns_in
 
 if TYPE_CHECKING:
     from rlm.guest.rows.traces import Mask
@@ -54,3 +54,8 @@ def settled(facts: Iterable[Fact], rows: Rows | None) -> Facts:
         replace(one, rows=None, positions=None) if isinstance(one, Concern) and one.rows else one
         for one in narrowed(facts, rows)
     )
+
+
+def about_groups(facts: Facts) -> Facts:
+    """A ranking of groups misses no row without a key, unless a group lacks it for want of another key."""
+    return facts - {one for one in concerns_in(facts, "null key") if not one.among_keys}

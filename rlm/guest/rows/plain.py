@@ -1,9 +1,9 @@
 """Traces through plain Python, and through libraries whose work cannot be seen."""
 
-import numbers
 from dataclasses import replace
 
 from contextfields.kinds import is_a, is_table
+from contextfields.notes import quoted
 from rlm.guest.rows.calls import Call, is_groups, is_pandas, library_of, part_of
 from rlm.guest.rows.checks.amounts import is_amount
 from rlm.guest.rows.instrument import Node
@@ -91,14 +91,15 @@ def _unseen(call: Call) -> str:
 
 
 def _cut(call: Call) -> Facts:
-    """`int(total)`."""
-    if call.name != "int" or len(call.args) != 1 or not isinstance(was := call.args[0].value, numbers.Real):
+    """`int(total)`, and `int(19.99 * 100)`."""
+    was = call.args[0].value if call.name == "int" and len(call.args) == 1 else None
+    if not isinstance(was, float) or round(was) == call.result or call.args[0].is_literal:
         return NO_FACTS
     sums = [one.column for one in call.args[0].facts if isinstance(one, Used) and one.added]
-    if round(was) == call.result or not any(map(is_amount, sums)):
+    if not (any(map(is_amount, sums)) or abs(was - round(was)) < 1e-6):
         return NO_FACTS
     operation = Operation("conversion", 1, 1)
-    text = f"int() in step {operation.step} cut {float(was):,.4f} to {call.result:,}, and did not round it"
+    text = f"int() in step {operation.step} cut {quoted(float(was))} to a whole number instead of rounding"
     return frozenset({Concern(operation, "other", text)})
 
 

@@ -22,6 +22,7 @@ from rlm.guest.rows.traces import (
     Facts,
     Mark,
     Operation,
+    Rows,
     Seen,
     Trace,
     deciding,
@@ -213,6 +214,16 @@ class Tracer:
             call.library in ("pandas", "numpy") and any(map(_holds_rows, call.operands))
         ):
             return self._made(value, self._frames.trace_of(call, frame))
+        if (
+            call.name == "astype"
+            and call.on
+            and is_a(call.on.value, "numpy", "ndarray")
+            and call.on.value.ndim == 1
+        ):
+            rows = Rows(len(value), lost=True)
+            return self._result(
+                replace(call, on=replace(call.on, trace=Trace(call.on.facts, {}, rows))), frame
+            )
         if call.name == "sql" and call.library == "rlm_kernels":
             return self._made(value, self._frames.query(call, frame))
         if call.name == "[]" or (call.name == "get" and call.on and call.args):

@@ -6,7 +6,10 @@ from tests.payments import concerns, unchecked
 
 REPEATED = "the sum of `gross` rose by 301.30"
 MISTAKES = [
-    ("pay.merge(sites, on='payee').gross.sum()", "turned 5 rows of `pay` into 7, because 1 key is twice in `sites`"),
+    (
+        "pay.merge(sites, on='payee').gross.sum()",
+        "turned 5 rows of `pay` into 7, because 1 key is twice in `sites`",
+    ),
     ("pd.merge(left=pay, right=sites)['gross'].sum()", REPEATED),
     ("pay.pipe(pd.merge, sites).gross.sum()", REPEATED),
     ("pay.pipe(lambda d: d.merge(sites)).gross.agg('sum')", REPEATED),
@@ -19,7 +22,10 @@ MISTAKES = [
     ("pay.merge(sites).groupby('site').apply(lambda d: d.gross.sum())", "rose by"),
     ("pay.merge(sites).assign(net=lambda d: d.gross / 2).net.sum()", "rose by 150.65"),
     ("def joined(d):\n    return d.merge(sites)\nanswer = joined(pay).gross.sum()", REPEATED),
-    ("m = pay.merge(sites)\nm.rename(columns={'gross': 'g'}, inplace=True)\nanswer = m.g.sum()", "rose by 301.30"),
+    (
+        "m = pay.merge(sites)\nm.rename(columns={'gross': 'g'}, inplace=True)\nanswer = m.g.sum()",
+        "rose by 301.30",
+    ),
     ("len(pay.merge(sites))", "the count rose by 2"),
     ("pay.merge(sites).gross.mean()", "a mean of `gross` is 193.47, and 210.60 with each row once"),
     ("pay.merge(payees).budget.sum()", "the sum of `budget` rose by 4,000"),
@@ -31,7 +37,10 @@ MISTAKES = [
     ("sql('SELECT count(*) FROM pay JOIN sites USING (payee)')", "the count rose by 2"),
     ("sql('SELECT gross FROM pay JOIN sites USING (payee)').gross.sum()", REPEATED),
     ("m = pay.merge(sites)\nanswer = sql('SELECT sum(gross) FROM m')", REPEATED),
-    ("len(typed.merge(payees))", "2 rows of `typed` whose key differs only in how it is written, such as «a» and «A»"),
+    (
+        "len(typed.merge(payees))",
+        "2 rows of `typed` whose key differs only in how it is written, such as «a» and «A»",
+    ),
     ("typed.merge(payees, how='left').budget.sum()", "2 rows of `typed`"),
     ("typed.payee.map(payees.set_index('payee').rate).mean()", "2 rows of `payee`"),
     ("typed[~typed.payee.isin(payees.payee)]", "«a» and «A»"),
@@ -44,7 +53,10 @@ MISTAKES = [
     ("pay.pivot_table('gross', 'payee', 'team', 'sum')", "left out 1 row with no `team`"),
     ("pd.crosstab(pay.payee, pay.team)", "left out 1 row with no `team`"),
     ("{team: rows.gross.sum() for team, rows in pay.groupby('team')}", "left out 1 row"),
-    ("pay[pay.status == 'paid'].gross.sum()", "looked for «paid» in `status`, and missed 1 row written as «Paid»"),
+    (
+        "pay[pay.status == 'paid'].gross.sum()",
+        "looked for «paid» in `status`, and missed 1 row written as «Paid»",
+    ),
     ("pay.loc[pay['status'].eq('paid'), 'gross'].sum()", "«Paid»"),
     ("wanted = ['paid']\nanswer = len(pay.query('status in @wanted & gross > 0'))", "«Paid»"),
     ("pay[pay.status != 'paid'].gross.sum()", "«Paid»"),
@@ -55,11 +67,20 @@ MISTAKES = [
     ("sql(\"SELECT count(*) FROM pay WHERE status IN ('settled')\")", "found no «settled»"),
     ("sql(\"SELECT count(*) FROM pay WHERE team <> 'red'\")", "dropped 1 row whose `team` is null"),
     ("pay.groupby('status').size()", "kept spellings of one `status` apart"),
-    ("pd.to_numeric(typed.amount, errors='coerce').sum()", "made 1 value of `amount` null, such as «1,200.50»"),
+    (
+        "pd.to_numeric(typed.amount, errors='coerce').sum()",
+        "made 1 value of `amount` null, such as «1,200.50»",
+    ),
     ("typed.amount.pipe(pd.to_numeric, errors='coerce').fillna(0).sum()", "«1,200.50»"),
     ("pd.to_datetime(typed.day, errors='coerce').max()", "made 2 values of `day` null"),
     ("pay.gross.astype(int).sum()", "cut 4 values of `gross` to whole numbers instead of rounding"),
-    ("int(pay.gross.head(1).sum())", "cut 100.6000 to 100"),
+    ("int(pay.gross.head(1).sum())", "cut «100.6» to a whole number"),
+    ("(np.array([19.99, 5.5]) * 100).astype(int).sum()", "cut 1 value"),
+    ("pd.crosstab(pay.payee, pay.team, pay.gross, aggfunc='sum').sum(axis=1).nlargest(1)", "left out 1 row"),
+    (
+        "sql('SELECT payee, count(id) FROM payees LEFT JOIN pay USING (payee) WHERE gross > 0 GROUP BY 1')",
+        "undid the LEFT JOIN, and so dropped 1 group",
+    ),
     ("sql('SELECT sum(TRY_CAST(amount AS DOUBLE)) FROM typed')", "«1,200.50»"),
     ("sql('SELECT sum(floor(gross)) FROM pay')", "cut 4 values"),
     ("typed[typed.amount > '50'].code.tolist()", "compared `amount` as text, though it holds numbers"),
@@ -67,9 +88,15 @@ MISTAKES = [
     ("typed.sort_values('day').head(1)", "in the order of text"),
     ("pay[pay.paid_at <= '2024-03-31'].gross.sum()", "took «2024-03-31» to end at 00:00"),
     ("pay.paid_at.between('2024-03-01', pd.Timestamp(2024, 3, 31)).sum()", "later that day in 1 row"),
-    ("sql(\"SELECT count(*) FROM pay WHERE paid_at BETWEEN '2024-03-01' AND '2024-03-31'\")", "later that day"),
+    (
+        "sql(\"SELECT count(*) FROM pay WHERE paid_at BETWEEN '2024-03-01' AND '2024-03-31'\")",
+        "later that day",
+    ),
     ("(pay.groupby('payee').gross.sum() - sites.groupby('payee').rent.sum()).sum()", "gave null in 2 rows"),
-    ("sql('SELECT * FROM payees WHERE payee NOT IN (SELECT payee FROM typed)')", "lost 3 rows that it should keep"),
+    (
+        "sql('SELECT * FROM payees WHERE payee NOT IN (SELECT payee FROM typed)')",
+        "lost 3 rows that it should keep",
+    ),
     ("pay.dropna().gross.sum()", "dropped 1 row for a null in any column, such as `team`"),
     ("pay.drop_duplicates('payee').gross.sum()", "dropped 2 rows whose `gross` differs"),
     ("pd.concat([pay.head(4), pay.tail(3)]).gross.sum()", "has 1 row twice"),
@@ -189,7 +216,8 @@ def test_values_that_cannot_be_added_as_they_stand(bench, table, total, words, c
 
 
 def test_rows_that_were_exported_twice(bench):
-    load = "t = pd.DataFrame({'id': [*range(20), 3], 'kind': 'x', 'amount': 5})\nt.to_csv('t.csv', index=False)\nt = load('t.csv')"
+    load = "pd.DataFrame({'id': [*range(20), 3], 'kind': 'x', 'amount': 5}).to_csv('t.csv', index=False)"
+    load += "\nt = load('t.csv')"
     assert (
         "has 1 row twice, with the same `id` («3»)" in concerns(bench.run(load, "final(t.amount.sum())"))[0]
     )

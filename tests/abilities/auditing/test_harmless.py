@@ -8,20 +8,24 @@ from tests import payments
 
 STAGES = [
     "d[d.gross > {n}]", "d.query('gross < {n} or id > 2')", "d.merge(sites, how='{how}')[pay.columns]",
-    "d.merge(payees, how='{how}')[pay.columns]", "d.sort_values('gross', ignore_index={flag})", "d.iloc[::-1]",
+    "d.merge(payees, how='{how}')[pay.columns]", "d.sort_values('gross', ignore_index={flag})",
+    "d.iloc[::-1]",
     "d.assign(gross=lambda x: x.gross.fillna(0) * 2)", "d.drop_duplicates('payee')", "d.dropna()",
-    "pd.concat([d, d.head(2)], ignore_index={flag})", "d.reset_index(drop=True)", "d.groupby('payee').head(1)",
+    "pd.concat([d, d.head(2)], ignore_index={flag})", "d.reset_index(drop=True)",
+    "d.groupby('payee').head(1)",
     "d.sample(frac=1, random_state=rng)", "d.loc[lambda x: x.status.isin(['paid', 'open'])]",
     "d.pipe(lambda x: x[~x.team.isna()])", "sql('SELECT * FROM d WHERE gross > {n} ORDER BY ALL')",
     "d.assign(gross=[round(x, 1) for x in d.gross])", "d.assign(gross=np.where(d.gross > {n}, d.gross, 0))",
 ]  # fmt: skip
 WRITES = [
-    "d.loc[d.gross > {n}, 'gross'] += 1", "d['team'] = d.team.fillna('none')", "d.sort_values('id', inplace=True)",
+    "d.loc[d.gross > {n}, 'gross'] += 1", "d['team'] = d.team.fillna('none')",
+    "d.sort_values('id', inplace=True)",
     "d.gross.to_numpy().sum()", "print(d.shape, rng.random())", "d['gross'][:1] = 0",
     "for _, row in d.iterrows():\n    seen.append(row.gross)", "seen += [(k := len(d)), k + 1]",
 ]  # fmt: skip
 ENDS = [
-    "d.gross.sum()", "d.groupby('team').gross.agg(['sum', 'mean'])", "d.to_dict('list')", "d.team.value_counts()",
+    "d.gross.sum()", "d.groupby('team').gross.agg(['sum', 'mean'])", "d.to_dict('list')",
+    "d.team.value_counts()",
     "d.pivot_table('gross', 'payee', 'status')", "d.gross.astype(int).max()", "d['nothing']", "d.describe()",
 ]  # fmt: skip
 PYTHON = """
@@ -54,7 +58,8 @@ table[note("k")][note(0)] += note(5)
 bump = count()
 match a:
     case 1 if note(b) > 1: kind = "one"
-print(Box().doubled(*c, **{"z": 1}), Box.doubled.__doc__, list(numbers(200))[-1], [bump() for _ in range(100)][-1])
+print(Box().doubled(*c, **{"z": 1}), Box.doubled.__doc__, list(numbers(200))[-1])
+print([bump() for _ in range(100)][-1])
 print(order, table, kind, f"{a!r:>{b + 2}}", note(0) and note(9), 1 < note(2) < 3, (lambda x=a: x)())
 print(sys._getframe().f_lineno, sorted(k for k in (lambda q: locals())(1)))
 try:
@@ -119,7 +124,7 @@ def test_pandas_is_left_as_it_was_even_when_a_merge_fails(bench):
 
 
 def test_no_table_is_kept_alive(bench):
-    code = "import weakref\nm = pay.merge(sites)\nref = weakref.ref(m)\ntotal = m.id.max()\ndel m\nfinal(ref() is None)"
+    code = "import weakref\nm = pay.merge(sites)\nr = weakref.ref(m)\nn = m.id.max()\ndel m\nfinal(not r())"
     assert bench.run(code).output is True
 
 

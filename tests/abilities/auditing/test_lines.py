@@ -24,7 +24,10 @@ PAY, SITES = "pay.csv", "sites.csv"
         ("pay.pivot_table('gross', 'payee', 'status', 'sum').head(1)", [("A", PAY, 4), ("A", PAY, 5)]),
         ("pay.groupby(['payee', 'id']).gross.sum().unstack().tail(1)", [("D", PAY, 9)]),
         ("sql(\"SELECT sum(gross) AS s FROM pay WHERE payee = 'A'\")", [(0, PAY, 4), (0, PAY, 5)]),
-        ("sql('SELECT rent * 2 AS r FROM pay JOIN sites USING (payee) WHERE id = 3')", [(0, PAY, 6), (0, SITES, 4)]),
+        (
+            "sql('SELECT rent * 2 AS r FROM pay JOIN sites USING (payee) WHERE id = 3')",
+            [(0, PAY, 6), (0, SITES, 4)],
+        ),
         ("sql('SELECT DISTINCT lower(payee) AS p FROM pay WHERE id < 3')", [(0, PAY, 4), (0, PAY, 5)]),
     ],
 )  # fmt: skip
@@ -58,7 +61,8 @@ def test_a_cited_line_holds_the_row_after_any_operations(bench, seed):
     pick = random.Random(seed)
     stages = (pick.choice(STAGES).format(n=50, how="left", flag=pick.random() < 0.5) for _ in range(4))
     code = "\n".join(["d, rng = pay, np.random.default_rng(0)", *(f"d = {one}" for one in stages)])
-    code += "\nd = d.reset_index(drop=True)\ns = source(d[['gross']] + 0.001)\ns = s[s.file.str.endswith('pay.csv')]"
+    code += "\nd = d.reset_index(drop=True)\ns = source(d[['gross']] + 0.001)"
+    code += "\ns = s[s.file.str.endswith('pay.csv')]"
     got, wanted = bench.run(f"{code}\nfinal([s.line.tolist(), (d.id + 3).astype(int).tolist()])").output
     assert got == wanted, code
 

@@ -7,6 +7,7 @@ _AMOUNTS = {
     "amount", "amt", "total", "sum", "gross", "net", "price", "cost", "value", "revenue", "sales", "spend",
     "paid", "pay", "payment", "salary", "wage", "fee", "tax", "vat", "balance", "debit", "credit", "budget",
     "refund", "profit", "margin", "discount", "cents", "pence", "usd", "eur", "gbp", "charge", "freight",
+    "award", "awarded", "invoiced", "billed", "claimed", "spent", "income", "expense", "bonus", "rent",
 }  # fmt: skip
 _RATES = {"price", "rate", "unit", "per", "each", "factor", "pct", "percent", "share", "fx", "weight"}
 _LABELS = {
@@ -28,6 +29,10 @@ _LABELS = {
 
 def is_amount(name: object) -> bool:
     return not words(name).isdisjoint(_AMOUNTS) and not is_label(name)
+
+
+def is_additive(name: object) -> bool:
+    return not is_rate(name) and (is_amount(name) or not words(name).isdisjoint({"qty", "quantity", "hours"}))
 
 
 def is_rate(name: object) -> bool:

@@ -61,7 +61,7 @@ def repeated(keys: Keys, table: str) -> str:
     counts = _table(keys).value_counts(dropna=False)
     if (counts := counts[counts > 1]).empty:
         return ""
-    shown = examples(", ".join(map(str, key)) for key in counts.index[:2])  # type: ignore[call-overload]
+    shown = examples(", ".join(map(str, key)) for key in counts.index[:2])
     often = "twice" if counts.max() == 2 else "more than once"
     return f"{counted(len(counts), 'key')} {'is' if len(counts) == 1 else 'are'} {often} in {table} ({shown})"
 
@@ -87,10 +87,10 @@ def _folded_pair(*pair: pd.Series[Any]) -> list[pd.Series[str]]:
 
 
 def _has_no_times(dates: pd.Series[Any]) -> bool:
-    return dates.dt.normalize().equals(dates)
+    return bool(dates.dt.normalize().equals(dates))
 
 
-def _joined(columns: list[pd.Series[str]]) -> pd.Series[str]:
+def _joined(columns: list[Any]) -> Any:
     return columns[0] if len(columns) == 1 else columns[0].str.cat(columns[1:], sep="\x1f")
 
 

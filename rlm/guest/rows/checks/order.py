@@ -20,7 +20,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")
 }
 _NUMBER = r"\s*[-+(]?[$€£]?\s*\d[\d,]*(?:\.\d+)?\)?\s*"
-_DATE = r"\s*(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4})"
+_DATE = r"\s*(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})"
 _SAMPLE = 200
 _MOST_PARSED = 100_000
 
@@ -84,13 +84,13 @@ def sorts_wrongly(texts: pd.Series[Any], ends: str = "") -> str:
     return "" if read.is_monotonic_increasing else kind
 
 
-def is_whole_day(bound: object) -> bool:
+def is_whole_day(bound: Any) -> bool:
     """It names a day, and no time in it."""
     if isinstance(bound, str):
         return ":" not in bound and bool(re.match(_DATE, bound))
     if isinstance(bound, datetime.date) or type(bound).__name__ == "datetime64":
-        moment = pd.Timestamp(bound)  # type: ignore[arg-type]
-        return moment is not pd.NaT and moment == moment.normalize()
+        moment = pd.Timestamp(bound)
+        return bool(moment == moment.normalize()) if pd.notna(moment) else False
     return False
 
 

@@ -54,5 +54,5 @@ def stand_ins(values: pd.Series[Any]) -> str:
             others = values[values != end].dropna()
             if len(others) and (sign * others).max() < sign * end / 10:
                 held = counted(int((values == end).sum()), "row")
-                return f"took in {held} where {named(values.name)} is {end:.0f}, which seems to stand for no value"
+                return f"took in {held} where {named(values.name)} is {end:.0f}, a likely stand-in for none"
     return ""

@@ -53,7 +53,8 @@ def _exported_twice(table: pd.DataFrame, name: str, rows: Rows) -> Facts:
             return NO_FACTS
         if is_copied:
             operation = Operation("input", len(table), len(table))
-            text = f"{named(name, 'a table')} has {counted(int(again.sum()), 'row')} twice, with the same {named(key)}"
+            text = f"{named(name, 'a table')} has {counted(int(again.sum()), 'row')} twice"
+            text += f", with the same {named(key)}"
             concern = doubts.about(operation, "twice", "", rows, again, latent=True)
             return frozenset(
                 {replace(concern, text=f"{text} ({some(table[key][again])}), and a sum took in both")}

@@ -134,7 +134,7 @@ def filled(facts: Facts, result: Any, rows: Rows, *, by_literal: bool) -> Facts:
         return facts
     values = pd.Series(result)
     null = as_mask(values.isna())
-    facts = doubts.narrowed(facts, rows, null, "skipped", *(() if by_literal else ("keys",)))  # type: ignore[arg-type]
+    facts = doubts.narrowed(facts, rows, null, "skipped", *(() if by_literal else ("keys",)))
     return doubts.narrowed(facts, rows, null | as_mask(values == 0), "lost")
 
 

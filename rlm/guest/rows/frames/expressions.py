@@ -24,8 +24,8 @@ _NAMES = {
     ast.Not: "invert", ast.Invert: "invert", ast.USub: "neg",
 }  # fmt: skip
 _METHODS = (
-    *comparing.METHODS, "isna", "notna", "isnull", "notnull", "abs", "lower", "upper", "strip", "casefold", "len",
-    "normalize", "round", "fillna", "astype", "duplicated",
+    *comparing.METHODS, "isna", "notna", "isnull", "notnull", "abs", "lower", "upper", "strip", "casefold",
+    "len", "normalize", "round", "fillna", "astype", "duplicated",
 )  # fmt: skip
 """They do nothing but compute, so they can run once more."""
 _MARKED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]*)`|@(\w+)""")

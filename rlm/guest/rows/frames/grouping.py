@@ -13,7 +13,7 @@ from contextfields.shape import counted
 from rlm.guest.rows import doubts, lineage
 from rlm.guest.rows.calls import Call, is_groups
 from rlm.guest.rows.checks import spelling
-from rlm.guest.rows.checks.amounts import is_amount, money_in, named
+from rlm.guest.rows.checks.amounts import is_additive, money_in, named
 from rlm.guest.rows.frames import selecting, totals
 from rlm.guest.rows.frames.columns import (
     carried,
@@ -49,8 +49,8 @@ Plan = dict[Hashable, tuple[Hashable, str]]
 _MOST_NULL = 0.5
 """A key that most rows lack, such as a coupon, is counted only where it is there."""
 _ROW_BY_ROW = (
-    "transform", "cumsum", "cumcount", "cummax", "cummin", "cumprod", "rank", "shift", "diff", "ffill", "bfill",
-    "pct_change", "ngroup",
+    "transform", "cumsum", "cumcount", "cummax", "cummin", "cumprod", "rank", "shift", "diff", "ffill",
+    "bfill", "pct_change", "ngroup",
 )  # fmt: skip
 
 
@@ -163,8 +163,10 @@ def _pivoted(call: Call, source: Seen, index: Any, keys: Any, values: Any, how: 
     if "dropna" in call.kwargs:
         facts |= {Mark("nulls seen", str(name)) for name in groups._grouper.names}
     is_default = call.name == "pivot_table" and call.argument(3, "aggfunc") is None
-    if is_default and groups.ngroups < (cells >= 0).sum() and any(map(is_amount, listed_keys(values))):
-        text = f"{operation} has no aggfunc, so it gives the mean of {named(listed_keys(values)[0])}, not the sum"
+    if is_default and groups.ngroups < (cells >= 0).sum() and any(map(is_additive, listed_keys(values))):
+        text = (
+            f"{operation} has no aggfunc, so it averages {named(listed_keys(values)[0])} and adds nothing up"
+        )
         facts |= {Concern(operation, "other", text)}
     return Trace(facts, on_all(result, trace.values), rows)
 

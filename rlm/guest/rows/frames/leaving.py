@@ -16,8 +16,8 @@ from rlm.guest.rows.frames.columns import rows_of
 from rlm.guest.rows.traces import Concern, Mark, Operation, Trace, Used, facts_of, without
 
 _RECORDS = (
-    "iterrows", "itertuples", "to_dict", "to_records", "items", "tolist", "to_list", "list", "zip", "enumerate",
-    "values", "to_numpy", "array", "asarray", "sorted",
+    "iterrows", "itertuples", "to_dict", "to_records", "items", "tolist", "to_list", "list", "zip",
+    "enumerate", "values", "to_numpy", "array", "asarray", "sorted",
 )  # fmt: skip
 _SETS = ("unique", "set", "frozenset")
 _TESTS = ("allclose", "array_equal", "equals")
@@ -54,5 +54,6 @@ def _overwritten(keys: pd.Series[Any], values: pd.Series[Any]) -> frozenset[Conc
     if (clashing := pairs["key"][pairs["key"].duplicated()]).empty:
         return frozenset()
     operation = Operation("dict", len(keys), keys.nunique())
-    text = f"{operation} kept only the last {named(values.name, 'value')} of {counted(clashing.nunique(), 'key')}"
+    text = f"{operation} kept only the last {named(values.name, 'value')} of "
+    text += counted(clashing.nunique(), "key")
     return frozenset({Concern(operation, "other", f"{text} with several, such as {some(clashing)}")})

@@ -128,7 +128,7 @@ def selected(call: Call, source: Seen) -> Trace:
     if name in (*BY_PLACE, "drop_duplicates"):
         facts = recast(facts, "sorted", kind="order")
     if name in (*BY_PLACE, "reindex", "xs"):
-        facts = without(facts, "null key")
+        facts = doubts.about_groups(facts)
     is_told = len(result) != len(table) or name in ("dropna", "drop_duplicates")
     return Trace(facts | {operation} if is_told else facts, parts, rows)
 

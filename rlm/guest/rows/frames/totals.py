@@ -41,7 +41,8 @@ SYNONYMS = {
 }  # fmt: skip
 METHODS = (
     *SYNONYMS, "sum", "mean", "median", "count", "size", "min", "max", "nunique", "std", "var", "quantile",
-    "prod", "any", "all", "idxmax", "idxmin", "argmax", "argmin", "is_unique", "is_monotonic_increasing", "empty", "first", "last",
+    "prod", "any", "all", "idxmax", "idxmin", "argmax", "argmin", "is_unique", "is_monotonic_increasing",
+    "empty", "first", "last",
 )  # fmt: skip
 _AVERAGES = ("mean", "median")
 
@@ -94,7 +95,9 @@ def judged(source: Seen, how: str, groups: Positions | None = None) -> Facts:
             if is_total and ((fact.suspect or (fact.counts and how == "count")) if is_count else is_own):
                 facts.update(_repeats(fact, source, "count" if is_count else how, groups))
         elif isinstance(fact, Concern) and fact.latent:
-            if how == "sum" or (is_total and (fact.kind == "other" or fact.operation.name == "lookup")):
+            if (how == "sum" and not is_count) or (
+                is_total and (fact.kind == "other" or fact.operation.name == "lookup")
+            ):
                 facts.add(replace(fact, latent=False))
         else:
             facts.add(fact)
@@ -104,7 +107,7 @@ def judged(source: Seen, how: str, groups: Positions | None = None) -> Facts:
     if (
         rows.grouped and groups is None and (how != "sum" or is_count)
     ):  # It is about the groups that there are.
-        kept = without(kept, "null key")
+        kept = doubts.about_groups(kept)
     kept |= _mixed_units(values, rows, groups) if how in ("sum", "mean") and not is_count else NO_FACTS
     return kept | _of_values(values, how, is_grouped=groups is not None)
 
@@ -172,7 +175,7 @@ def _effect(values: pd.Series[Any], again: Any, how: str, groups: Positions | No
         )
     keys = np.zeros(len(values)) if groups is None else groups
     got, right = (one.groupby(keys).agg(how) for one in (numbers, numbers.mask(again)))
-    worst = (got - right).abs().fillna(0).idxmax()
+    worst: Any = (got - right).abs().fillna(0).idxmax()
     if not abs(got[worst] - right[worst]) > 1e-9 * abs(got[worst]):
         return ""
     return f"a {how} of {name} is {figure(got[worst])}, and {figure(right[worst])} with each row once"

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from contextfields.shape import counted
 from rlm.guest.rows.checks import keys
-from rlm.guest.rows.queries.parsing import aliases, conjuncts
+from rlm.guest.rows.queries.parsing import aliases, conjuncts, group_keys
 from rlm.guest.rows.queries.probing import Probe, row_of
 from rlm.guest.rows.traces import Concern, Fact, Operation
 
@@ -41,7 +41,7 @@ class Joins:
     def facts(self) -> Iterator[Fact]:
         yield from self.operations
         for at in range(len(self.operations)):
-            yield from self._lost(at)
+            yield from (*self._lost(at), *self._undone(at))
 
     @cached_property
     def growth(self) -> dict[str, Growth]:
@@ -112,6 +112,28 @@ class Joins:
                 text = misses.told(int(one.counts[lost][misses.found].sum()), one.table)
                 yield Concern(operation, "keys", f"{operation} {text}")
                 return
+
+    def _undone(self, at: int) -> Iterator[Concern]:
+        """A condition on the table that a LEFT JOIN adds drops the groups that have nothing in it."""
+        probe, operation, groups = self.probe, self.operations[at], group_keys(self.probe.select)
+        alias = probe.joins[at].this.alias_or_name
+        strict = [
+            one for one in probe.where if aliases(one) == {alias} and not one.find(exp.Is, exp.Coalesce)
+        ]
+        if (
+            probe.joins[at].side != "LEFT"
+            or not strict
+            or not groups
+            or any(alias in aliases(one) for one in groups)
+        ):
+            return
+        others = [one for one in probe.where if one not in strict]
+        kept, meant = (
+            len(probe.values(groups, where, end="GROUP BY ALL")[0]) for where in (probe.where, others)
+        )
+        if kept < meant:
+            text = f"a WHERE on {probe.table_name(alias)} in step {operation.step} undid the LEFT JOIN"
+            yield Concern(operation, "other", f"{text}, and so dropped {counted(meant - kept, 'group')}")
 
     def _keys(self, columns: list[Any], where: list[Any], source: str) -> _Keys:
         *distinct, counts = self.probe.values([*columns, "count(*)"], where, source, "GROUP BY ALL")

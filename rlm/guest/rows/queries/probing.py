@@ -40,7 +40,7 @@ class Probe:
         self.query, self.database, self.select = query, database, select
         self.joins: list[exp.Join] = [one.copy() for one in select.args.get("joins") or ()]
         self.where = conjuncts(select.args.get("where"))
-        start = select.args.get("from_") or select.args.get("from")
+        start: Any = select.args.get("from_") or select.args.get("from")
         self.tables: dict[str, Any] = {one.this.alias_or_name: one.this for one in (start, *self.joins)}
         ctes = sorted(query.flat.find_all(exp.CTE, bfs=False), key=lambda one: -one.depth)
         self._with = f"WITH {', '.join(map(written, ctes))} " if ctes else ""

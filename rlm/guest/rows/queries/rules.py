@@ -170,7 +170,8 @@ class _Tracing:
         for alias in joins.repeated:
             if link := links.get(probe.tables[alias].name):
                 positions = np.full(rows.count, -1, np.int32)
-                positions[link.own] = link.theirs
+                own, theirs = lineage.pairs(link)
+                positions[own] = theirs
                 operation, cause = joins.cause(alias)
                 is_first = alias == next(iter(probe.tables))
                 sides[alias] = Side(operation, rows, positions, cause, alias == joins.suspect, is_first)

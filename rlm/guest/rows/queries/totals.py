@@ -85,6 +85,7 @@ def _as_number(node: Any) -> str:
 
 def _terms(node: Any) -> Iterator[Any]:
     """What is added up in it, without the conditions."""
+    parts: list[Any]
     match node:
         case exp.Add() | exp.Sub():
             parts = [node.left, node.right]

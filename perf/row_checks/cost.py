@@ -1,0 +1,84 @@
+"""The time and memory of an audit with the row checks, as a ratio to the same audit without them.
+
+    python -m perf.row_checks.cost [--rows N] [--repeats N]
+
+The time is that of the steps and their snapshots. Loading, which is the same for both, is left out. The
+memory is the kernel's peak.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from perf.measuring import judge, scratch_store
+from rlm import Agent
+from rlm.testing import ScriptedModel, step
+
+AUDITS = {
+    "pandas": [
+        "joined = payments.merge(vendors, on='vendor', how='left')",
+        "paid = joined[(joined.status == 'paid') & (joined.amount > 0)]",
+        "final(paid.groupby('region').amount.sum().round(2).to_dict())",
+    ],
+    "sql": [
+        """totals = sql("SELECT region, sum(amount) AS amount FROM payments LEFT JOIN vendors USING (vendor) \
+WHERE status = 'paid' AND amount > 0 GROUP BY region")""",
+        "final(totals.set_index('region').amount.round(2).to_dict())",
+    ],
+}
+PEAK = "import resource\nfinal(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+
+
+def tables(rows: int, folder: Path) -> dict[str, object]:
+    rng = np.random.default_rng(0)
+    names = pd.Series([f"V-{number:05}" for number in range(5000)])
+    payments = {
+        "id": np.arange(rows),
+        "vendor": names.array.take(rng.integers(0, len(names), rows)),
+        "status": pd.array(["paid", "open", "void"]).take(rng.choice(3, rows, p=[0.8, 0.15, 0.05])),
+        "amount": rng.normal(500, 300, rows).round(2),
+    }
+    pd.DataFrame(payments).to_parquet(folder / "payments.parquet")
+    vendors = pd.DataFrame({"vendor": names, "region": rng.choice(list("NESW"), len(names))})
+    return {"payments": folder / "payments.parquet", "vendors": vendors}
+
+
+def measure(steps: list[str], inputs: dict[str, object], *, row_checks: bool) -> tuple[float, float]:
+    """Seconds, and the peak of memory in the system's unit."""
+    model = ScriptedModel([step(code) for code in ("final(len(payments))", *steps, PEAK)])
+    with Agent(model, row_checks=row_checks).session(inputs=inputs) as session:
+        session.run("Is it loaded?")
+        started = time.perf_counter()
+        result = session.run("What was paid in each region?")
+        seconds = time.perf_counter() - started
+        if len(result.output) != 4 or result.warnings or not all(one.checked for one in result.row_flow):
+            raise RuntimeError(f"The audit was not checked in full: {result.warnings} {result.row_flow}")
+        return seconds, session.run("How much memory?").output
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--repeats", type=int, default=5)
+    args = parser.parse_args()
+    met = []
+    with scratch_store() as scratch:
+        inputs = tables(args.rows, Path(scratch))
+        for name, steps in AUDITS.items():
+            pairs = [
+                [measure(steps, inputs, row_checks=on) for on in (True, False)] for _ in range(args.repeats)
+            ]
+            for at, what in enumerate(("time", "memory")):
+                on, off = (statistics.median(pair[side][at] for pair in pairs) for side in (0, 1))
+                print(f"{name}, {what}: {on:,.2f} with, {off:,.2f} without")
+                met.append(judge(f"{name}, {what}", on / off, 1.25))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
