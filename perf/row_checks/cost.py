@@ -2,12 +2,11 @@
 
     python -m perf.row_checks.cost [--rows N] [--repeats N]
 
-The time is that of the steps and their snapshots. Loading, which is the same for both, is left out. The
-memory is the kernel's peak.
+The time is that of a whole run, from the call to the answer. The part that the steps and their snapshots
+take is printed too. The memory is the kernel's peak.
 """
 
 import argparse
-import statistics
 import sys
 import time
 from pathlib import Path
@@ -17,6 +16,7 @@ import pandas as pd
 
 from perf.measuring import judge, scratch_store
 from rlm import Agent
+from rlm.events import StepStarted
 from rlm.testing import ScriptedModel, step
 
 AUDITS = {
@@ -48,17 +48,21 @@ def tables(rows: int, folder: Path) -> dict[str, object]:
     return {"payments": folder / "payments.parquet", "vendors": vendors}
 
 
-def measure(steps: list[str], inputs: dict[str, object], *, row_checks: bool) -> tuple[float, float]:
-    """Seconds, and the peak of memory in the system's unit."""
-    model = ScriptedModel([step(code) for code in ("final(len(payments))", *steps, PEAK)])
-    with Agent(model, row_checks=row_checks).session(inputs=inputs) as session:
-        session.run("Is it loaded?")
-        started = time.perf_counter()
+def measure(steps: list[str], inputs: dict[str, object], *, row_checks: bool) -> dict[str, float]:
+    model = ScriptedModel([step(code) for code in (*steps, PEAK)])
+    times: list[float] = []
+    agent = Agent(
+        model,
+        row_checks=row_checks,
+        on_event=lambda e: times.append(e.time) if isinstance(e, StepStarted) else None,
+    )
+    started = time.time()
+    with agent.session(inputs=inputs) as session:
         result = session.run("What was paid in each region?")
-        seconds = time.perf_counter() - started
+        ended = time.time()
         if len(result.output) != 4 or result.warnings or not all(one.checked for one in result.row_flow):
             raise RuntimeError(f"The audit was not checked in full: {result.warnings} {result.row_flow}")
-        return seconds, session.run("How much memory?").output
+        return {"time": ended - started, "steps": ended - times[0], "memory": session.run("Peak?").output}
 
 
 def main() -> int:
@@ -70,13 +74,14 @@ def main() -> int:
     with scratch_store() as scratch:
         inputs = tables(args.rows, Path(scratch))
         for name, steps in AUDITS.items():
-            pairs = [
-                [measure(steps, inputs, row_checks=on) for on in (True, False)] for _ in range(args.repeats)
+            runs = [
+                measure(steps, inputs, row_checks=on) for _ in range(args.repeats) for on in (True, False)
             ]
-            for at, what in enumerate(("time", "memory")):
-                on, off = (statistics.median(pair[side][at] for pair in pairs) for side in (0, 1))
-                print(f"{name}, {what}: {on:,.2f} with, {off:,.2f} without")
-                met.append(judge(f"{name}, {what}", on / off, 1.25))
+            on, off = (pd.DataFrame(runs[side::2]).median() for side in (0, 1))
+            print(
+                f"{name}: {on.time:.2f} s to {off.time:.2f} s; the steps, {on.steps:.2f} to {off.steps:.2f}"
+            )
+            met += [judge(f"{name}, {what}", on[what] / off[what], 1.25) for what in ("time", "memory")]
     return 0 if all(met) else 1
 
 

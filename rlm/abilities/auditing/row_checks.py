@@ -3,7 +3,7 @@
 from contextfields.notes import without_values
 from rlm import events as e
 from rlm.abilities.ability import Ability, Verdict
-from rlm.abilities.longtask import reserves
+from rlm.abilities.core import reserves
 from rlm.views.row_flow import accounts_of, concerns_of, sentence
 
 _CAUSE = "rows"

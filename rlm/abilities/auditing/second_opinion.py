@@ -6,7 +6,7 @@ import dataclasses
 from rlm import events as e
 from rlm.abilities.ability import Ability, Verdict
 from rlm.abilities.auditing.agreement import difference, shown
-from rlm.abilities.longtask import reserves
+from rlm.abilities.core import reserves
 from rlm.context.wording import delimited
 from rlm.options.settings import Settings
 from rlm.store.journal import Events

@@ -5,9 +5,9 @@ from typing import Any
 
 from rlm import events as e
 from rlm.abilities.ability import Ability, Function, Verdict, origin
+from rlm.abilities.core import reserves
 from rlm.abilities.core.typed_figures import typed_drafts
 from rlm.abilities.handle import RunHandle
-from rlm.abilities.longtask import reserves
 from rlm.abilities.longtask.decisions import is_guided, is_long
 from rlm.schema.contracts import Mismatch
 from rlm.schema.type_text import type_text

@@ -6,7 +6,7 @@ from typing import Any
 
 from rlm import events as e
 from rlm.abilities.ability import Ability, Proceed, ToolCall
-from rlm.abilities.longtask import reserves
+from rlm.abilities.core import reserves
 from rlm.abilities.longtask.decisions import is_long
 from rlm_kernels.errors import KernelError
 

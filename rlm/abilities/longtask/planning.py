@@ -6,8 +6,9 @@ from typing import Any
 
 from rlm import events as e
 from rlm.abilities.ability import Ability, Function, Proceed, ToolCall, Verdict, origin
+from rlm.abilities.core import reserves
 from rlm.abilities.handle import RunHandle
-from rlm.abilities.longtask import decisions, reserves
+from rlm.abilities.longtask import decisions
 from rlm.abilities.longtask.decisions import is_guided, is_long
 from rlm.prompts import prompt
 from rlm.schema.contracts import Mismatch

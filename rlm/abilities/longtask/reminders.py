@@ -2,8 +2,8 @@
 
 from rlm import events as e
 from rlm.abilities.ability import Ability
+from rlm.abilities.core import reserves
 from rlm.abilities.handle import RunHandle
-from rlm.abilities.longtask import reserves
 from rlm.abilities.longtask.decisions import is_guided, is_long
 from rlm.abilities.longtask.stagnation import Stagnation
 from rlm.events.longtask import Signal

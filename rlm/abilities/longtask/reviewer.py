@@ -8,8 +8,8 @@ from typing import Any
 
 from contextfields.options import ContextField
 from rlm import events as e
+from rlm.abilities.core import reserves
 from rlm.abilities.handle import RunHandle
-from rlm.abilities.longtask import reserves
 from rlm.abilities.longtask.rerunning import without_actions
 from rlm.context import wording
 from rlm.events.longtask import Opinion

@@ -2,7 +2,7 @@
 
 from rlm import events as e
 from rlm.abilities.ability import Ability, Verdict
-from rlm.abilities.longtask import reserves
+from rlm.abilities.core import reserves
 from rlm.abilities.longtask.decisions import is_long
 from rlm.context.wording import delimited
 from rlm.support.text import clip

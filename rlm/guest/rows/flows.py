@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from pandas.api import types
 
 from rlm.guest.rows import lineage
-from rlm.guest.rows.checks.amounts import figure, is_amount
+from rlm.guest.rows.checks.amounts import is_amount
 from rlm.guest.rows.tables import Table, table_of
-from rlm.guest.rows.traces import Rows, Used
+from rlm.guest.rows.traces import Link, Rows, Used
 
 if TYPE_CHECKING:
     from rlm.guest.rows.traces import Mask
@@ -33,17 +34,26 @@ def flows_of(uses: Sequence[Used]) -> list[dict[str, Any]]:
             fate = UNKNOWN if rows.lost else link.fate
             if fate not in fates:
                 fates.append(fate)
-            theirs = np.full(link.parent.count, fates.index(fate), np.uint8)
-            if not rows.lost:
-                mine, parents = lineage.pairs(link)
-                codes = own[mine]
-                theirs[parents] = codes
-                if codes.any():
-                    theirs[parents[codes == 0]] = 0
+            theirs = _passed_back(link, None if rows.lost else own, fates.index(fate))
             known = reached.setdefault(link.parent, theirs)
             if known is not theirs:
                 np.minimum(known, theirs, out=known)
     return flows[::-1]
+
+
+def _passed_back(link: Link, codes: Any, otherwise: int) -> Any:
+    """The fate of each of the parent's rows. Code 0, used, wins over any other."""
+    if codes is not None and link.theirs is None:  # Each of them is in one row, or in none.
+        return codes.copy() if link.own is None else np.append(codes, np.uint8(otherwise))[link.own]
+    fates = np.full(link.parent.count + 1, otherwise, np.uint8)  # The last is for position -1.
+    if codes is not None and link.theirs is not None:
+        codes = codes if link.own is None else codes[link.own]
+        if link.theirs.dtype == bool:
+            fates[:-1][link.theirs] = codes
+        else:
+            fates[link.theirs] = codes
+            fates[link.theirs[codes == 0]] = 0
+    return fates[:-1]
 
 
 def _flow(table: Table, codes: Any, fates: list[str], added: list[str]) -> dict[str, Any]:
@@ -54,16 +64,19 @@ def _flow(table: Table, codes: Any, fates: list[str], added: list[str]) -> dict[
     amounts = table.frame[column] if column is not None and table.frame.columns.is_unique else None
 
     def share(fate: str, which: Any) -> dict[str, Any]:
-        part = amounts if amounts is None or which is None else amounts[which]
-        count = len(codes) if which is None else int(np.count_nonzero(which))
-        return {"fate": fate, "rows": count, "amount": None if part is None else figure(part.sum())}
+        count = int(np.count_nonzero(which))
+        return {
+            "fate": fate,
+            "rows": count,
+            "amount": None if amounts is None else _total(amounts, which, count),
+        }
 
     aside: dict[str, int] = {}
     for kind, count in (item for span in table.spans for item in span.set_aside.items()):
         aside[kind] = aside.get(kind, 0) + count
     shares = [{"fate": "read", "rows": len(codes) + sum(aside.values())}] if aside else []
     shares += [{"fate": f"set aside: {kind}", "rows": count} for kind, count in aside.items()]
-    shares.append(share("loaded" if aside else "read", None))
+    shares.append(share("loaded" if aside else "read", np.ones(len(codes), bool)))
     others = (share(fate, codes == code) for code, fate in reversed(list(enumerate(fates))) if code)
     shares += [*(one for one in others if one["rows"]), share(USED, used := codes == 0)]
     if any(one["fate"] == UNKNOWN for one in shares) and not used.any():
@@ -75,6 +88,11 @@ def _flow(table: Table, codes: Any, fates: list[str], added: list[str]) -> dict[
         "shares": shares,
         "lines": lines,
     }
+
+
+def _total(amounts: Any, which: Mask, count: int) -> str:
+    total = (amounts if count == len(which) else pd.Series(amounts.array[which])).sum() if count else 0
+    return f"{total:,}" if amounts.dtype.kind in "iu" else f"{total:,.2f}"
 
 
 def _lines(table: Table, used: Mask) -> Iterator[dict[str, Any]]:

@@ -14,8 +14,13 @@ if TYPE_CHECKING:
 
 
 def compact(positions: Any) -> Positions:
-    """Half the size of numpy's own, and a copy that nothing else changes."""
-    return np.array(positions, np.int32)
+    """In as few bytes as will do, and a copy that nothing else changes."""
+    positions = np.asarray(positions)
+    return positions.astype(np.min_scalar_type(-1 - int(positions.max(initial=0))))
+
+
+def kept(parent: Rows, mask: Mask) -> Rows:
+    return Rows(int(np.count_nonzero(mask)), (Link(parent, None, np.array(mask)),))
 
 
 def chosen(parent: Rows, positions: Any, fate: str = "filtered out") -> Rows:
@@ -39,9 +44,9 @@ def untraced(count: int, *parents: Rows | None) -> Rows:
 
 def pairs(link: Link) -> tuple[Positions, Positions]:
     if link.theirs is None:
-        theirs: Positions = np.arange(link.parent.count, dtype=np.int32)
+        theirs: Any = np.arange(link.parent.count, dtype=np.int32)
     else:
-        theirs = link.theirs
+        theirs = np.flatnonzero(link.theirs) if link.theirs.dtype == bool else link.theirs
     own = np.arange(len(theirs), dtype=np.int32) if link.own is None else link.own
     real = (own >= 0) & (theirs >= 0)
     return (own, theirs) if real.all() else (own[real], theirs[real])

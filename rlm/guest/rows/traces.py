@@ -41,7 +41,8 @@ class Link(Numbered):
 
     parent: Rows
     own: Positions | None = None
-    theirs: Positions | None = None
+    theirs: Positions | Mask | None = None
+    """A mask stands for the positions at which it is true."""
     fate: str = "filtered out"
     """Of the parent's rows that are in no pair."""
 

@@ -1,7 +1,8 @@
 """From a figure to the lines of its files."""
 
 import random
-import runpy
+import subprocess
+import sys
 
 import pytest
 
@@ -79,7 +80,10 @@ def test_a_run_that_cites_through_a_merge_verifies_and_exports(inputs, tmp_path)
     assert result.output == [7, 5]
     assert verify(result.session_id)
     export(result.session_id, tmp_path / "again.py")
-    assert runpy.run_path(str(tmp_path / "again.py"))["replay"].confirm() == [7, 5]
+    again = subprocess.run(
+        [sys.executable, "again.py"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert "gave the same answer" in again.stdout
 
 
 def test_the_report_follows_rows_and_money_from_the_file(inputs, tmp_path):
@@ -93,7 +97,7 @@ def test_the_report_follows_rows_and_money_from_the_file(inputs, tmp_path):
         "Set aside: title 1",
         "Set aside: blank 1",
         "Set aside: total 1",
-        "Loaded 6 1,028",
+        "Loaded 6 1,028.00",
         "Filtered out 3 125.60",
         "Unmatched 1 400.90",
         "Used 2 501.50",

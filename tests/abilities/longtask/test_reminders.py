@@ -5,7 +5,7 @@ import pytest
 
 from rlm import Agent, Limits
 from rlm import events as e
-from rlm.abilities.longtask import reserves
+from rlm.abilities.core import reserves
 from rlm.abilities.longtask.stagnation import Stagnation
 from rlm.engine.budget import Budget
 from rlm.store.journal import Events

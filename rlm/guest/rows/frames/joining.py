@@ -93,7 +93,9 @@ class _Half:
         return float(np.count_nonzero(self.indexer >= 0) / present) if present else 1
 
     def matched(self, other: _Half) -> Mask:
-        paired = self.positions if other.indexer is None else self.positions[other.indexer >= 0]
+        if self.indexer is None:
+            return np.ones(len(self.seen.value), bool) if other.indexer is None else other.indexer >= 0
+        paired = self.indexer if other.indexer is None else self.indexer[other.indexer >= 0]
         return lineage.mask_of(paired, len(self.seen.value))
 
     def columns(self, result: pd.DataFrame, other: _Half) -> dict[Hashable, Hashable]:

@@ -94,7 +94,7 @@ def filtered(source: Seen, mask: Seen, result: Any) -> Trace:
     table, chosen = source.value, mask.value
     if isinstance(chosen, pd.Series) and not chosen.index.equals(table.index):
         chosen = chosen.reindex(table.index)
-    rows = lineage.chosen(rows_of(source), np.flatnonzero(as_mask(chosen)))
+    rows = lineage.kept(rows_of(source), as_mask(chosen))
     operation = Operation("filter", len(table), rows.count)
     tested = deciding(doubts.settled(mask.trace.everything - source.trace.facts, mask.trace.rows))
     facts = _among_groups(source.trace.facts) | {operation, *(_moved_to(operation, one) for one in tested)}

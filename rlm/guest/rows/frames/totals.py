@@ -153,7 +153,7 @@ def _repeats(side: Side, source: Seen, how: str, groups: Positions | None) -> Fa
         return frozenset(
             {unchecked("a total over rows that were joined and then reshaped")} if side.suspect else ()
         )
-    origin = np.where(places < 0, -1, side.positions[places]).astype(np.int64)
+    origin = np.where(places < 0, -1, side.positions[places].astype(np.int64))
     within = origin if groups is None or side.suspect else origin * (int(groups.max()) + 2) + groups
     again = pd.Series(within).duplicated().to_numpy() & (origin >= 0)
     if how == "count":

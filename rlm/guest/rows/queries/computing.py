@@ -17,14 +17,17 @@ from rlm.guest.rows.traces import Concern, Fact, Kind, Mark, Operation
 Found = Iterator[tuple[Kind, str]]
 
 
-def facts(probe: Probe) -> Iterator[Fact]:
+def facts(probe: Probe, rows_out: int | None) -> Iterator[Fact]:
+    """`rows_out` is given where the SELECT is the whole query."""
     select = probe.select
     for node in own(select, exp.Func):
         if aliases(node) and not node.find(exp.AggFunc, exp.Window, exp.Select):
             yield from _converted(probe, node)
     if is_aggregated(select):
         keys = group_keys(select)
-        groups = len(probe.values(keys, end="GROUP BY ALL")[0]) if keys and all(map(aliases, keys)) else 1
+        groups = rows_out
+        if groups is None or any(map(select.args.get, ("having", "qualify", "limit", "distinct"))):
+            groups = len(probe.values(keys, end="GROUP BY ALL")[0]) if keys and all(map(aliases, keys)) else 1
         yield (operation := Operation("sql group by" if keys else "sql total", probe.count(), groups))
         yield from (Concern(operation, kind, f"{operation} {text}") for kind, text in _summed_up(probe, keys))
     for ordered in own(select, exp.Ordered):
@@ -113,7 +116,11 @@ def _summed_up(probe: Probe, keys: list[Any]) -> Found:
 
 
 def _split_spellings(probe: Probe, key: Any) -> Found:
-    if aliases(key) and probe.type_of(key) == "VARCHAR":
+    if (
+        aliases(key)
+        and probe.type_of(key) == "VARCHAR"
+        and spelling.split_spellings(probe.distinct(key).dropna())
+    ):
         [values] = probe.values([key], end="GROUP BY ALL")
         if alike := spelling.split_spellings(values.dropna()):
             yield (
@@ -130,7 +137,8 @@ def _skipped(probe: Probe, pair: Any) -> Found:
 
 
 def _unlike(probe: Probe, amount: Any, keys: list[Any]) -> Found:
-    name, ends = probe.name_of(amount), probe.figures([f"{end}({written(amount)})" for end in ("min", "max")])
+    name, table = probe.name_of(amount), probe.source(only=amount.table)
+    ends = probe.figures([f"{end}({written(amount)})" for end in ("min", "max")], [], table)
     is_suspicious = any(str(one).removesuffix(".0").endswith("999") for one in ends)
     if is_suspicious and (text := units.stand_ins(probe.values([amount])[0])):
         yield "units", text

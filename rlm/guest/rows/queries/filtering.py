@@ -87,25 +87,21 @@ def _literals(probe: Probe, test: Any, column: Any) -> filters.Found:
     alike = [one for one in whole.find_all(exp.EQ, exp.NEQ, exp.In) if one.this == column or one is test]
     wanted = [one.name for each in alike for one in each.iter_expressions() if one.is_string]
     is_denied = isinstance(test, exp.NEQ) or isinstance(test.parent, exp.Not) or bool(test.args.get("negate"))
-    [values] = probe.values(
-        [column], [one for one in probe.beside(test) if not any(each in alike for each in one.walk())]
-    )
-    yield from (found := list(filters.literals(values, wanted)))
-    if is_denied:
-        is_alone = any(one is test or one is test.parent for one in probe.where)
-        if is_alone and values.hasnans and not any(one.this == column for one in whole.find_all(exp.Is)):
-            rows = counted(int(values.isna().sum()), "row")
-            yield (
-                "other",
-                f"dropped {rows} whose {named(values.name)} is null, which is unequal to nothing in SQL",
-                None,
-            )
-    elif not found and 0 < len(wanted) <= filters.FEW and not values.isin(wanted).any():
-        [everything] = probe.values(
-            [column], [], probe.source(only=min(aliases(column))) if len(aliases(column)) == 1 else ""
-        )
-        if len(everything) and "" not in wanted and not everything.isin(wanted).any():
-            yield from filters.nothing(everything, wanted)
+    present = probe.distinct(column)
+    is_absent = 0 < len(wanted) <= filters.FEW and "" not in wanted and not present.isin(wanted).any()
+    is_misspelt = any(filters.literals(present, wanted))
+    if is_absent and len(present) and not (is_denied or is_misspelt):
+        yield from filters.nothing(present, wanted)
+    is_required = any(one is test or one is test.parent for one in probe.where)
+    drops_nulls = is_denied and is_required and present.hasnans
+    drops_nulls &= not any(one.this == column for one in whole.find_all(exp.Is))
+    if is_misspelt or drops_nulls:
+        others = [one for one in probe.beside(test) if not any(each in alike for each in one.walk())]
+        [values] = probe.values([column], others)
+        yield from filters.literals(values, wanted)
+        if drops_nulls and values.hasnans:
+            text = f"dropped {counted(int(values.isna().sum()), 'row')} whose {named(values.name)} is null"
+            yield "other", f"{text}, since no comparison with a null is true", None
 
 
 def _pattern(probe: Probe, test: Any) -> filters.Found:

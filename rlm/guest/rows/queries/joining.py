@@ -35,6 +35,10 @@ class _Keys(NamedTuple):
 class Joins:
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
+        probe.joins_only_add = (
+            all((one.side, one.kind) in (("LEFT", ""), ("LEFT", "OUTER")) for one in probe.joins)
+            and self._are_lookups
+        )
         counts = (probe.count([], probe.source(at)) for at in range(len(probe.joins) + 1) if probe.joins)
         self.operations = [Operation("sql join", *pair) for pair in itertools.pairwise(counts)]
 
@@ -42,6 +46,21 @@ class Joins:
         yield from self.operations
         for at in range(len(self.operations)):
             yield from (*self._lost(at), *self._undone(at))
+
+    def keeps_rows_single(self, node: Any) -> bool:
+        """It is of the first table alone, and each join looks up a unique key, which is cheap to see."""
+        return aliases(node) <= {self.probe.visible[0]} and self._are_lookups
+
+    @cached_property
+    def _are_lookups(self) -> bool:
+        for at, join in enumerate(self.probe.joins):
+            columns, source = (
+                [theirs for _, theirs in self.pairs(at)],
+                self.probe.source(only=join.this.alias_or_name),
+            )
+            if not columns or self._keys(columns, [], source).counts.max() > 1:
+                return False
+        return True
 
     @cached_property
     def growth(self) -> dict[str, Growth]:
@@ -124,7 +143,7 @@ class Joins:
             probe.joins[at].side != "LEFT"
             or not strict
             or not groups
-            or any(alias in aliases(one) for one in groups)
+            or any(aliases(one) == {alias} for one in groups)
         ):
             return
         others = [one for one in probe.where if one not in strict]

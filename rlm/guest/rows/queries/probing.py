@@ -13,6 +13,7 @@ from contextfields import connection, querying
 from rlm.guest.rows.queries.parsing import Query, aliases, conjuncts, hidden_tables
 
 ROW = "__row"
+_MOST_KEPT = 10_000
 
 
 class Database:
@@ -21,12 +22,18 @@ class Database:
     def __init__(self, query: Query) -> None:
         with connection.lock:
             self._cursor = connection.shared().cursor()
+        self._small: dict[str, pd.DataFrame] = {}
         self._cursor.execute("SET TimeZone = 'UTC'")
         for key, source in query.sources.items():
-            self._cursor.register(key, source.table.append_column(ROW, [np.arange(len(source.table))]))
+            self._cursor.register(
+                key, source.table.append_column(ROW, [np.arange(len(source.table), dtype=np.int32)])
+            )
 
     def fetch(self, text: str) -> pd.DataFrame:
-        return querying.fetch(self._cursor.sql(text))
+        found = self._small.get(text)
+        if found is None and len(found := querying.fetch(self._cursor.sql(text))) <= _MOST_KEPT:
+            self._small[text] = found
+        return found
 
     def types(self, text: str) -> list[str]:
         return [str(one) for one in self._cursor.sql(text).types]
@@ -45,6 +52,8 @@ class Probe:
         ctes = sorted(query.flat.find_all(exp.CTE, bfs=False), key=lambda one: -one.depth)
         self._with = f"WITH {', '.join(map(written, ctes))} " if ctes else ""
         self.visible = [alias for alias in self.tables if alias not in hidden_tables(select)]
+        self.joins_only_add = False
+        """They add columns to the first table's rows, so counting those needs no join."""
         self._move_conditions()
 
     def _move_conditions(self) -> None:
@@ -89,7 +98,17 @@ class Probe:
     ) -> list[Any]:
         return [one.iloc[0] for one in self.values(columns, where, source)]
 
+    def distinct(self, node: Any) -> pd.Series[Any]:
+        """In its own table, before any join or condition. That mostly shows cheaply that all is well."""
+        source = self.source(only=min(aliases(node))) if len(aliases(node)) == 1 else ""
+        return self.values([node], [], source, "GROUP BY ALL")[0]
+
     def count(self, where: Sequence[Any] | None = None, source: str = "") -> int:
+        tests = self.where if where is None else where
+        if self.joins_only_add and all(
+            not isinstance(one, str) and aliases(one) <= {self.visible[0]} for one in tests
+        ):
+            source = self.source(0)
         return int(self.figures(["count(*)"], where, source)[0])
 
     def fetch(self, query: Any) -> pd.DataFrame:

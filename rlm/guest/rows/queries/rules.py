@@ -101,8 +101,13 @@ class _Tracing:
             return
         joins = Joins(probe)
         self._top = (probe, joins) if scope.is_root else self._top
-        yield from (*joins.facts(), *totals.facts(joins), *filtering.facts(probe), *computing.facts(probe))
-        if not probe.count([]):
+        yield from (
+            *joins.facts(),
+            *totals.facts(joins),
+            *filtering.facts(probe),
+            *computing.facts(probe, len(self._result) if scope.is_root else None),
+        )
+        if not probe.count([], probe.source(0)):
             yield Mark("no rows")
 
     def _is_outer(self, probe: Probe, condition: Any) -> bool:
@@ -167,7 +172,7 @@ class _Tracing:
 
     def _sides(self, probe: Probe, joins: Joins, rows: Rows, links: Mapping[str, Link]) -> dict[str, Side]:
         sides = {}
-        for alias in joins.repeated:
+        for alias in joins.repeated if links else ():
             if link := links.get(probe.tables[alias].name):
                 positions = np.full(rows.count, -1, np.int32)
                 own, theirs = lineage.pairs(link)

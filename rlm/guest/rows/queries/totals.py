@@ -17,7 +17,9 @@ from rlm.guest.rows.traces import Concern
 
 def facts(joins: Joins) -> Iterator[Concern]:
     totals = own(joins.probe.select, exp.Sum, exp.Avg, exp.Count) if joins.operations else []
-    for total in (one for one in totals if not isinstance(one.this, exp.Distinct)):
+    for total in (
+        one for one in totals if not isinstance(one.this, exp.Distinct) and not joins.keeps_rows_single(one)
+    ):
         for alias, term in _repeated(joins, total):
             groups = [] if alias == joins.suspect else group_keys(joins.probe.select)
             if effect := _effect(joins.probe, total, term, alias, groups):
