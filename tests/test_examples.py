@@ -50,3 +50,11 @@ def test_thousands_of_memos_are_classified_and_totalled():
     rows = [line.split() for line in done.stdout.splitlines()[1:5]]
     assert len(endpoint.requests) == 2001 and sorted(row[0] for row in rows) == sorted(PURPOSES)
     assert all(row[1] == row[2] for row in rows)
+
+
+def test_a_mistake_is_caught_and_mended():
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples/caught_and_mended.py"], capture_output=True, text=True
+    )
+    assert "the sum of `Amount` rose by 2,140.75" in done.stdout
+    assert "{'food': 3341.25, 'services': 3834.75}, with 0 warnings" in done.stdout

@@ -3,7 +3,7 @@
     python -m perf.row_checks.cost [--rows N] [--repeats N]
 
 The time is that of a whole run, from the call to the answer. The part that the steps and their snapshots
-take is printed too. The memory is the kernel's peak.
+take is printed too. The memory is the kernel's peak. Each figure is the best of its runs.
 """
 
 import argparse
@@ -77,7 +77,7 @@ def main() -> int:
             runs = [
                 measure(steps, inputs, row_checks=on) for _ in range(args.repeats) for on in (True, False)
             ]
-            on, off = (pd.DataFrame(runs[side::2]).median() for side in (0, 1))
+            on, off = (pd.DataFrame(runs[side::2]).min() for side in (0, 1))
             print(
                 f"{name}: {on.time:.2f} s to {off.time:.2f} s; the steps, {on.steps:.2f} to {off.steps:.2f}"
             )

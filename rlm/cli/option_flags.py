@@ -41,6 +41,12 @@ def add(parser: argparse.ArgumentParser) -> None:
 def applied(args: argparse.Namespace, settings: Settings) -> Settings:
     names = ["deliverables", *(name for name, option in OPTIONS.items() if option.flag)]
     given = {name: value for name in names if (value := getattr(args, name)) is not None}
+    if isinstance(model := args.second_opinion, str) and (
+        " " in model or "=" in model or Path(model).is_file()
+    ):
+        raise InputError(
+            f"--second-opinion took {model!r} for a model. Put the flag after the task and the inputs."
+        )
     if args.instructions_file:
         if args.instructions is not None:
             raise InputError("Give --instructions or --instructions-file, not both.")
