@@ -30,8 +30,9 @@ class Database:
             )
 
     def fetch(self, text: str) -> pd.DataFrame:
-        found = self._small.get(text)
-        if found is None and len(found := querying.fetch(self._cursor.sql(text))) <= _MOST_KEPT:
+        if text in self._small:
+            return self._small[text]
+        if len(found := querying.fetch(self._cursor.sql(text))) <= _MOST_KEPT:
             self._small[text] = found
         return found
 
