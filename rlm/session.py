@@ -12,6 +12,7 @@ from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError
 from rlm.options.declared import RunOptions
 from rlm.options.limits import Limits
+from rlm.sessions.asking import Visitors
 from rlm.support.threads import LoopThread
 from rlm.views.result import Result, T_co
 from rlm.views.steps import Step
@@ -31,7 +32,7 @@ class Session(Generic[T_co]):
         self._portal = LoopThread()
         self._closed = False
         try:
-            self._session = self._portal.call(opening)
+            self._session, self._visitors = self._portal.call(_with_visitors(opening))
         except BaseException:
             self._portal.close()
             raise
@@ -87,7 +88,7 @@ class Session(Generic[T_co]):
         given = {name: value for name, value in (("output", output), ("limits", limits)) if value is not None}
         for name in options.keys() - RunOptions.__annotations__.keys():
             raise InputError(f"{name}= is not an option of one question. Pass it to agent.session().")
-        return self._call(self._session.ask(task, inputs or {}, {**given, **options}))
+        return self._call(self._session.ask(task, inputs or {}, {**given, **options}), in_turn=True)
 
     def resume(
         self, *, approve: bool | None = None, answer: str | None = None, limits: Limits | None = None
@@ -95,7 +96,7 @@ class Session(Generic[T_co]):
         """Go on with the latest question, as `Agent.resume` does once the session is closed."""
         from rlm.sessions import resuming
 
-        return self._call(resuming.resume_open(self._session, approve, answer, limits=limits))
+        return self._call(resuming.resume_open(self._session, approve, answer, limits=limits), in_turn=True)
 
     def steer(self, text: str, inputs: Mapping[str, object] | None = None) -> None:
         """Add a correction or new material, from any thread. It arrives at the next step."""
@@ -119,12 +120,17 @@ class Session(Generic[T_co]):
         if not self._closed:
             self._closed = True
             with self._portal:
-                self._portal.call(self._session.close())
+                self._portal.call(self._visitors.close())
 
-    def _call(self, work: Coroutine[Any, Any, U]) -> U:
+    def _call(self, work: Coroutine[Any, Any, U], *, in_turn: bool = False) -> U:
         if self._closed:
             work.close()
             raise InputError(
                 f"Session {self.id} is closed. Reopen it with agent.session(resume={self.id!r})."
             )
-        return self._portal.call(work)
+        return self._portal.call(self._visitors.after(work) if in_turn else work)
+
+
+async def _with_visitors(opening: Coroutine[Any, Any, OpenSession]) -> tuple[OpenSession, Visitors]:
+    session = await opening
+    return session, Visitors(session)

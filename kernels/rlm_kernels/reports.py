@@ -119,6 +119,8 @@ class PersonReport(_Report):
     code: str
     reads: tuple[str, ...] = ()
     failed: bool = False
+    unrepeatable: str = ""
+    """Why running its code again would not do what it did."""
     changes: Changes = Changes()
     snapshot: str | None = None
 

@@ -12,7 +12,7 @@ Handler = Callable[[argparse.Namespace], int]
 Command = Callable[..., argparse.ArgumentParser]
 """Each module's `register` declares its commands with this: `(name, about, handler, epilog=None)`."""
 
-_COMMANDS = ("run", "inspect", "ls", "evidence", "attach", "resume", "delivery", "gc", "doctor")
+_COMMANDS = ("run", "ask", "inspect", "ls", "evidence", "attach", "resume", "delivery", "gc", "doctor")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlm.cli import model_flags, option_flags
 from rlm.errors import InputError
+from rlm.options.declared import OPTIONS
 
 if TYPE_CHECKING:
     from rlm.options.settings import Settings
@@ -37,12 +38,27 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 
 def settings_for_new_session(args: argparse.Namespace) -> Settings:
-    settings = _load_agent(args.agent)
+    settings = load_agent(args.agent)
     return option_flags.applied(args, settings.updated(**_model_and_limits(args, settings)))
 
 
 def settings_for_stored_session(args: argparse.Namespace, session_id: str) -> tuple[Settings, dict[str, Any]]:
     """The session's agent, and the options that the flags replace. Both are for `opening.resume`."""
+    agent, stored = _agent_of(args, session_id, for_run=True)
+    return agent, _model_and_limits(args, stored)
+
+
+def settings_for_further_question(
+    args: argparse.Namespace, session_id: str
+) -> tuple[Settings, dict[str, Any]]:
+    agent, stored = _agent_of(args, session_id, for_run=False)
+    flagged = option_flags.applied(args, stored)
+    changed = {name: value for name in OPTIONS if (value := getattr(flagged, name)) != getattr(stored, name)}
+    return agent, changed | _model_and_limits(args, stored)
+
+
+def _agent_of(args: argparse.Namespace, session_id: str, *, for_run: bool) -> tuple[Settings, Settings]:
+    """The agent's own settings, and those with the session's."""
     from rlm.events import SessionStarted
     from rlm.sessions.opening import settings_of
     from rlm.store.folder import SessionFolder
@@ -52,8 +68,8 @@ def settings_for_stored_session(args: argparse.Namespace, session_id: str) -> tu
     if started is None:
         raise InputError(f"Session {journal.session_id} ended before anything was recorded.")
     origin = None if args.agent else started.settings.get("origin")
-    settings = _load_agent(args.agent or (origin and origin["agent"]), origin and origin["folder"])
-    return settings, _model_and_limits(args, settings_of(journal, settings, for_run=True))
+    agent = load_agent(args.agent or (origin and origin["agent"]), origin and origin["folder"])
+    return agent, settings_of(journal, agent, for_run=for_run)
 
 
 def _model_and_limits(args: argparse.Namespace, base: Settings) -> dict[str, Any]:
@@ -63,7 +79,7 @@ def _model_and_limits(args: argparse.Namespace, base: Settings) -> dict[str, Any
     return options
 
 
-def _load_agent(reference: str | None, folder: str | None = None) -> Settings:
+def load_agent(reference: str | None, folder: str | None = None) -> Settings:
     from rlm.agent import Agent
     from rlm.options.settings import Settings
 

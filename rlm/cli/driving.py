@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlm.cli import telemetry_flags
+from rlm.errors import InputError
 
 if TYPE_CHECKING:
     from rlm.events import Event
@@ -39,6 +40,8 @@ def detach(args: argparse.Namespace) -> int:
     """Run the same command in a process of its own, which builds its agent and listeners itself."""
     from rlm.sessions import host
 
+    if getattr(args, "interactive", False):
+        raise InputError("--interactive needs this terminal, so it cannot go with --detach.")
     session_id, pid = host.launch(functools.partial(_as_host, args))
     started = {"status": "running", "session_id": session_id, "pid": pid}
     print(json.dumps(started) if args.json else session_id)
@@ -50,33 +53,49 @@ def detach(args: argparse.Namespace) -> int:
 def drive(
     args: argparse.Namespace, settings: Settings, work: Callable[[Settings], Coroutine[Any, Any, Result]]
 ) -> int:
-    from rlm.cli.progress import Progress
-    from rlm.engine.links import UNCONTAINED
-    from rlm.engine.listeners import Listeners
-    from rlm.support.threads import LoopThread
-    from rlm.views.result import EXIT_CODES
+    with Terminal(args, settings) as terminal:
+        return terminal.drive(work(terminal.settings))
 
-    warnings.filterwarnings("ignore", UNCONTAINED)  # The result's own warning says so.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    progress = Progress(quiet=args.quiet)
-    watched = settings.updated(
-        on_event=Listeners(args.caller, progress, *telemetry_flags.listeners(args), settings.on_event),
-        on_request=settings.on_request or (_later if args.no_input else None),
-        out=args.out or settings.out,
-    )
-    with contextlib.redirect_stdout(sys.stderr), progress, LoopThread() as loop:  # A tool may print.
-        try:
-            result = loop.call(work(watched))
-        except KeyboardInterrupt:
-            if (halted := progress.result()) is None:
-                raise
-            result = halted
-    if args.out and progress.result() is None:  # It had already finished, so nothing was driven.
-        _collect(result, Path(args.out))
-    progress.conclude(result, stored=settings.persist)
-    _print_handover(args, result, stored=settings.persist)
-    _print_answer(args, result)
-    return EXIT_CODES[result.status]
+
+class Terminal(contextlib.ExitStack):
+    """For one run or several. Each uses `settings`, whose listeners draw its progress."""
+
+    def __init__(self, args: argparse.Namespace, settings: Settings) -> None:
+        from rlm.cli.progress import Progress
+        from rlm.engine.links import UNCONTAINED
+        from rlm.engine.listeners import Listeners
+        from rlm.support.threads import LoopThread
+
+        super().__init__()
+        warnings.filterwarnings("ignore", UNCONTAINED)  # The result's own warning says so.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        self._args, self._progress = args, Progress(quiet=args.quiet)
+        self.settings = settings.updated(
+            on_event=Listeners(
+                args.caller, self._progress, *telemetry_flags.listeners(args), settings.on_event
+            ),
+            on_request=settings.on_request or (_later if args.no_input else None),
+            out=args.out or settings.out,
+        )
+        self.loop = self.enter_context(LoopThread())
+
+    def drive(self, work: Coroutine[Any, Any, Result]) -> int:
+        from rlm.views.result import EXIT_CODES
+
+        args, progress, stored = self._args, self._progress, self.settings.persist
+        with contextlib.redirect_stdout(sys.stderr), progress:  # A tool may print.
+            try:
+                result = self.loop.call(work)
+            except KeyboardInterrupt:
+                if (halted := progress.result()) is None:
+                    raise
+                result = halted
+        if args.out and progress.result() is None:  # It had already finished, so nothing was driven.
+            _collect(result, Path(args.out))
+        progress.conclude(result, stored=stored)
+        _print_handover(args, result, stored=stored)
+        _print_answer(args, result)
+        return EXIT_CODES[result.status]
 
 
 def _as_host(args: argparse.Namespace, caller: Callable[[Event], None]) -> None:

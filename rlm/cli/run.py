@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from rlm.cli import Command, agent_flags, driving, inspect, option_flags
+from rlm.cli import Command, agent_flags, ask, driving, inspect
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,15 +15,10 @@ if TYPE_CHECKING:
 
 def register(command: Command) -> None:
     parser = command("run", "answer a question about some files", _run, driving.EXIT_CODES)
-    parser.add_argument("task", help="the question")
-    parser.add_argument("inputs", nargs="*", default=[], metavar="[NAME=]PATH", help="a file or a folder")
-    driving.add_flags(parser)
-    agent_flags.add(parser)
-    option_flags.add(parser)
+    ask.add_question(parser)
     flag = parser.add_argument
     flag("--remote", action="append", metavar="[NAME=]PATH", help="an input on --kernel's host; repeatable")
     flag("--trigger", metavar="NAME", help="one of a series: refused while the last is unfinished")
-    inspect.add_table_flags(parser)
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -39,6 +34,8 @@ def _run(args: argparse.Namespace) -> int:
 def _drive(args: argparse.Namespace, settings: Settings, inputs: Mapping[str, object]) -> int:
     from rlm.sessions import opening
 
+    if args.interactive:
+        return ask.converse(args, settings, {}, lambda watched: opening.open_ready(watched, inputs, None))
     return driving.drive(args, settings, lambda watched: opening.run_once(watched, args.task, inputs))
 
 

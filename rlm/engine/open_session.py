@@ -62,7 +62,9 @@ class OpenSession:
         listener = settings.on_event or (None if settings.rehearse else notebook_view())
         self.listeners: Listeners = parent.session.listeners if parent else Listeners(listener)
         self._models: Models = parent.session._models if parent else Models()
-        self.has_models = self._busy = False
+        self.has_models = self.is_busy = False
+        self.notices: list[str] = []
+        """Warnings for each question that is asked while it is open."""
         self._servers = contextlib.AsyncExitStack()
         link = links.open_link(folder, settings, sandbox, read)
         self.kernel = SessionKernel(
@@ -171,7 +173,7 @@ class OpenSession:
         async with self._exclusively():
             await self.add_inputs(inputs)
             await self.open_models()
-            warnings = unused_fields(settings, positions.stored_inputs(self.journal))
+            warnings = [*self.notices, *unused_fields(settings, positions.stored_inputs(self.journal))]
             if self.settings.accept and not settings.accept:
                 warnings.append("accept=None switched the agent's accept= off, so nothing gated this answer.")
             schema = settings.contract.schema
@@ -248,7 +250,7 @@ class OpenSession:
                     closing.push_async_callback(self.listeners.drain)
                 closing.push_async_callback(self._servers.aclose)
                 closing.push_async_callback(self.kernel.close, keep_seconds)
-                while self._busy:  # A question that is still being prepared cannot be halted yet.
+                while self.is_busy:  # A question that is still being prepared cannot be halted yet.
                     self.run.halt("The session was closed.")
                     await asyncio.sleep(0.01)
         finally:
@@ -266,10 +268,10 @@ class OpenSession:
 
     @contextlib.asynccontextmanager
     async def _exclusively(self) -> AsyncIterator[None]:
-        if self._busy:
+        if self.is_busy:
             raise InputError(f"Session {self.folder.id} is already answering a question. Use one at a time.")
-        self._busy = True
+        self.is_busy = True
         try:
             yield
         finally:
-            self._busy = False
+            self.is_busy = False

@@ -138,6 +138,7 @@ class SessionKernel:
                 "reads": report.reads,
                 "changes": report.changes,
                 "failed": report.status != "ok",
+                "unrepeatable": "it was interrupted" * (report.status == "timeout"),
             }
             self._person_ran(PersonReport(id=cell, code=code, snapshot=names[0], **details), helper)
         return report

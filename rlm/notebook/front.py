@@ -15,7 +15,7 @@ KERNEL_INFO = {
     "protocol_version": "5.3",
     "implementation": "rlm",
     "implementation_version": "1",
-    "banner": "%session lists the sessions, and %session ID switches. `exit` only detaches.",
+    "banner": "%%ask asks the agent, %steps shows its steps, and %session switches. `exit` only detaches.",
     "help_links": [],
     "supported_features": [],  # A subshell would run beside the agent's steps, unrecorded.
     "language_info": {

@@ -26,6 +26,7 @@ from rlm.support.plain import printable
 Reply = dict[str, Any]
 
 _MAGIC = re.compile(r"\s*%sessions?\b[ \t]*(.*)\n?")
+_AGENT_MAGIC = re.compile(r"\s*%(%ask|steps)\b[ \t]*(.*)\n?")
 _NOTHING: dict[str, Reply] = {
     "complete_request": {"matches": [], "cursor_start": 0, "cursor_end": 0, "metadata": {}},
     "inspect_request": {"found": False, "data": {}, "metadata": {}},
@@ -119,6 +120,8 @@ class Proxy:
     async def _look_up(self, request: Received) -> Reply:
         """Completion and help. They join a live kernel, but revive none."""
         wants_kernel = request.kind in ("complete_request", "inspect_request")
+        if wants_kernel and (reply := sessions.during_step(self._session or sessions.choose(), request)):
+            return reply
         if wants_kernel and (self._session or sessions.choose()).live_kernel():
             await self._join(None)
         elif request.kind != "comm_info_request" or self._target is None:
@@ -138,6 +141,21 @@ class Proxy:
             code = code[magic.end() :]
         if not code.strip():
             return nothing
+        if magic := _AGENT_MAGIC.match(code):
+            from rlm.notebook.agent_magics import AgentMagics
+
+            self._session = self._session or sessions.choose()
+            magics, line, body = (
+                AgentMagics(self._front, request, self._session),
+                magic[2].strip(),
+                code[magic.end() :],
+            )
+            if magic[1] == "%ask":
+                await magics.ask(line, body)
+                return nothing
+            await magics.steps(line)
+            if not (code := body).strip():
+                return nothing
         target = await self._join(None if request.content.get("silent") else request)
         # A failure aborts only this notebook's waiting cells, which are all on this side.
         reply = await target.ask(request, code=code, stop_on_error=False)

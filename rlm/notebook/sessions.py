@@ -4,12 +4,15 @@ import asyncio
 import contextlib
 import itertools
 import os
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rlm import events as e
 from rlm.errors import InputError
+from rlm.notebook.wire import Received
 from rlm.store.folder import SessionFolder, home
 from rlm.store.journal import Events
 from rlm.support.text import one_line
@@ -97,8 +100,31 @@ def greeting(folder: SessionFolder) -> str:
     lost = restored.lost.items() if restored else ()
     lines += [f"Not restored: {name} ({why})" for name, why in lost if name not in live]
     if not driven:
-        lines.append("The program that ran it has ended, so tools and sub-calls do not work.")
+        lines.append("The program that ran it has ended, so your cells cannot call tools or sub-calls.")
+    lines.append("%steps shows the agent's steps, and a cell that starts with %%ask is a question for it.")
     return "\n".join(lines)
+
+
+def during_step(folder: SessionFolder, request: Received) -> dict[str, Any] | None:
+    """A reply to a request for completions or help, if the kernel is too busy with a step to give one."""
+    journal = folder.read()
+    started, finished = journal.last(e.StepStarted), journal.last(e.StepFinished)
+    if (
+        not started
+        or (finished and finished.seq > started.seq)
+        or state_of(journal, driven=folder.is_driven()) != "running"
+    ):
+        return None
+    why = f"step {started.step} is running, so only variables' names are known"
+    if request.kind == "inspect_request":
+        return {"found": True, "data": {"text/plain": f"No help yet: {why}."}, "metadata": {}}
+    end = request.content.get("cursor_pos", 0)
+    word = re.findall(r"[\w.]*", request.content.get("code", "")[:end][::-1])[0][::-1]
+    matches = [name for name in _variables(folder, journal) if name.startswith(word)] or [
+        word,
+        f"{word}  # {why}",
+    ]
+    return {"matches": matches, "cursor_start": end - len(word), "cursor_end": end, "metadata": {}}
 
 
 def listing(current: SessionFolder | None) -> str:

@@ -10,6 +10,7 @@ from contextfields.options import Table
 from rlm.errors import InputError
 from rlm.options.settings import Settings
 from rlm.support.names import require_usable
+from rlm.views.result import Result
 
 Inputs = Mapping[str, object]
 
@@ -22,7 +23,15 @@ def check_names(inputs: object, settings: Settings) -> Inputs:
     for name in inputs or {}:
         if require_usable(name, "input") in (tool.name for tool in settings.tools):
             raise InputError(f"The input {name!r} has the name of a tool. Choose another.")
-    return inputs or {}
+    return {name: _answer_of(name, value) for name, value in (inputs or {}).items()}
+
+
+def _answer_of(name: str, value: object) -> object:
+    if not isinstance(value, Result):
+        return value
+    if not value.answered:
+        raise InputError(f"The input {name!r} is a result with no answer: its run is {value.status}.")
+    return value.output
 
 
 def unused_fields(settings: Settings, inputs: Collection[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from rlm import events as e
 from rlm.store.journal import Events
+from rlm.support.text import one_line
 from rlm.views.lineage import Lineage
 from rlm.views.steps import Step, steps_of
 from rlm_kernels.reports import Changes, StepReport
@@ -29,6 +30,8 @@ class Cell:
     answers: bool = False
     refusal: str = ""
     """Why the answer that it gave was sent back."""
+    unrepeatable: str = ""
+    """Why a person's cell cannot be replayed."""
 
     @property
     def title(self) -> str:
@@ -58,6 +61,8 @@ class Cell:
 
     @property
     def remark(self) -> str:
+        if self.unrepeatable:
+            return f"it cannot be replayed, since {self.unrepeatable}"
         line = f" at line {self.report.line}" if self.report and self.report.line else ""
         remarks = {
             "error": f"failed{line}",
@@ -77,7 +82,8 @@ class Cell:
         """
         step = self.step
         if not step.number:
-            return step.code if self.needed or (self.changed and step.status == "ok") else ""
+            counts = self.needed or (self.changed and step.status == "ok")
+            return step.code if counts and not self.unrepeatable else ""
         if step.status == "timeout":
             return _before(step.code, self.report.line if self.report else None)
         return "" if step.status in ("undone", "not_run") else step.code
@@ -128,6 +134,22 @@ class RunCells:
         """Its tables are then Dask DataFrames again when it is re-run, though computed in one process."""
         return bool(self.events.of(e.SessionStarted)[0].settings.get("cluster"))
 
+    def by_people(self) -> list[str]:
+        """Warnings of the cells behind the answer that changed the agent's data, or cannot be replayed."""
+        warnings, agents = [], set[str]()
+        for entry in self.entries:
+            if isinstance(entry, Binding):
+                agents.update(one.name for one in entry.inputs)
+            elif entry.step.number or entry.helper:
+                agents.update(name for name, shape in entry.changes.bound.items() if shape)
+            elif entry.needed and (
+                names := entry.sets if entry.unrepeatable else ", ".join(sorted(agents & set(entry.changed)))
+            ):
+                how = f"That cannot be replayed, since {entry.unrepeatable}. " if entry.unrepeatable else ""
+                code = one_line(entry.step.code.strip().replace("\n", "; "), 200)
+                warnings.append(f"A person changed {names}, which the answer uses. {how}The cell: {code}")
+        return warnings
+
     @property
     def needs_watching(self) -> bool:
         """A step cited lines by what the row checks knew, so they must watch a re-run too."""
@@ -172,6 +194,7 @@ class RunCells:
                         needed=event.seq in needed,
                         changes=cell.changes,
                         helper=event.helper,
+                        unrepeatable=cell.unrepeatable,
                         functions=functions,
                     )
 

@@ -17,6 +17,7 @@ from rlm.store.journal import Events
 from rlm.support.plain import as_json
 from rlm.views.actions import Action, actions_of
 from rlm.views.artifacts import Artifact, artifacts_of
+from rlm.views.cells import RunCells
 from rlm.views.pending import Pending, pending_of
 from rlm.views.positions import stored_inputs
 from rlm.views.row_flow import RowFlow, accounts_of, concerns_of, row_flow_of
@@ -110,6 +111,7 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         *(one.text for one in events.of(e.Warned) if one.run == run or (one.lasting and one.run < run)),
         *(answer.warnings if answer else ()),
         *concerns_of(accounts),
+        *(RunCells(events, run).by_people() if events.of(e.PersonRan) else ()),
     ]
     candidate: e.Answered | e.Drafted | None = answer
     evidence: list[Evidence] = []

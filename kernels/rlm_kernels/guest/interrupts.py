@@ -16,6 +16,8 @@ class Interrupts:
         self._session, self._values = kernel.session, kernel.shell.user_ns
         self._lock = threading.Lock()  # Requests arrive on the control thread.
         self._cell, self._state = "", "finished"
+        self.was_used = False
+        """On the latest cell, which may have caught it."""
         self._withdrawn: set[str] = set()
         kernel.shell.events.register("pre_run_cell", self._started)
         upstream.serve_control(kernel, INTERRUPT, self._handle)
@@ -26,7 +28,7 @@ class Interrupts:
             if cell in self._withdrawn:
                 self._withdrawn.remove(cell)
                 return False
-            self._cell, self._state = cell, "starting"
+            self._cell, self._state, self.was_used = cell, "starting", False
             return True
 
     def finish(self) -> None:
@@ -59,5 +61,6 @@ class Interrupts:
             if state == "withdrawn":
                 self._withdrawn.add(cell)
             elif state == "running":
+                self.was_used = True
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
         self._session.send(stream, INTERRUPT_REPLY, {"cell": cell, "state": state}, request, ident)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
+import inspect
 import json
+import re
 import threading
 import uuid
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
 from rlm_kernels.guest import host, turn, upstream, watching
@@ -13,7 +17,10 @@ from rlm_kernels.guest.interrupts import Interrupts
 from rlm_kernels.guest.output import plain
 
 if TYPE_CHECKING:
+    from rlm_kernels.guest.scanning import Scan
     from rlm_kernels.guest.service import Guest
+
+_HISTORY = re.compile(r"Out|_{1,3}|_\d+")
 
 
 class People:
@@ -24,7 +31,11 @@ class People:
         """Not empty while a cell runs. The supervisor reads it to tell an idle kernel from a busy one."""
         self._activity.write_text("")
         self._execute = upstream.serve(kernel, "execute_request", self._handle)
+        self._deliver = upstream.serve(kernel, "comm_msg", self._handle_widget)
         self._interrupts = Interrupts(kernel)
+        self._typed = False
+        upstream.on_input(kernel, self._note_typing)
+        kernel.shell.register_magic_function(_debug, "line", "debug")
         upstream.make_exit_detach(kernel.shell)
 
     def missed(self) -> list[dict[str, Any]]:
@@ -47,19 +58,37 @@ class People:
             return
         if not self._interrupts.admit(request["header"]["msg_id"]):
             return
-        self._mark(busy=True)
-        host.notify("person_arrived")
-        self._guest.begin(person=True)
-        report = None
-        try:
-            reads = self._prepare(code)
+        async with self._turn() as reports:
+            reads, self._typed = self._prepare(code), False
             await self._execute(stream, ident, request)
             self._interrupts.finish()
             if code.strip():
-                report = await upstream.outside_loop(lambda: self._report(code, reads))
+                reports.append(await upstream.outside_loop(lambda: self._report_cell(code, reads)))
+
+    async def _handle_widget(self, stream: Any, ident: Any, request: dict[str, Any]) -> None:
+        """A widget's callback may change variables, with no cell to show for it."""
+        assert self._deliver
+        async with self._turn() as reports:
+            if inspect.isawaitable(delivered := self._deliver(stream, ident, request)):
+                await delivered
+            scan = await upstream.outside_loop(self._guest.scanner.scan)
+            if scan.changes["bound"] or scan.changes["deleted"]:
+                details = {"code": "# A widget's callback", "unrepeatable": "it was a widget's callback"}
+                reports.append(self._saved(scan, details))
+
+    @contextlib.asynccontextmanager
+    async def _turn(self) -> AsyncIterator[list[dict[str, Any]]]:
+        """What is put in the list is reported."""
+        self._mark(busy=True)
+        host.notify("person_arrived")
+        self._guest.begin(person=True)
+        reports: list[dict[str, Any]] = []
+        try:
+            yield reports
         finally:
             self._guest.output.drain()
             turn.begin(person=False)
+            report = reports[0] if reports else None
             if not host.notify("person_left", report=report, served=self._guest.served) and report:
                 with self._missed.open("a") as file:
                     file.write(json.dumps(report) + "\n")
@@ -76,16 +105,40 @@ class People:
             return []
         return self._guest.steps.prepare(tree)
 
-    def _report(self, code: str, reads: list[str]) -> dict[str, Any]:
-        failed = not self._shell.last_execution_succeeded
+    def _report_cell(self, code: str, reads: list[str]) -> dict[str, Any]:
+        details = {"code": plain(code), "reads": reads, "failed": not self._shell.last_execution_succeeded}
+        if self._interrupts.was_used or isinstance(upstream.last_error(self._shell), KeyboardInterrupt):
+            details["unrepeatable"] = "it was interrupted"
+        elif self._typed:
+            details["unrepeatable"] = "it read from the keyboard"
+        if self._uses_history(code):
+            print("`_` and `Out` are empty here, since they would keep large results alive. Use a variable.")
         upstream.release_leftovers(self._shell)
         self._guest.namespace.reinstate()
-        scan = self._guest.scanner.scan()
+        return self._saved(self._guest.scanner.scan(), details)
+
+    def _uses_history(self, code: str) -> bool:
+        with contextlib.suppress(SyntaxError, ValueError):
+            names = [
+                one for one in ast.walk(self._guest.steps.parse(code, "<cell>")) if isinstance(one, ast.Name)
+            ]
+            own = {one.id for one in names if isinstance(one.ctx, ast.Store)}
+            return any(_HISTORY.fullmatch(one.id) for one in names if one.id not in own)
+        return False
+
+    def _saved(self, scan: Scan, details: dict[str, Any]) -> dict[str, Any]:
         if watching.current:
             watching.current.forget(scan.changes["bound"])
-        report = {"id": uuid.uuid4().hex, "code": plain(code), "reads": reads, "failed": failed}
+        report = {"id": uuid.uuid4().hex, **details, "changes": scan.changes}
         try:
-            return {**report, "changes": scan.changes, "snapshot": self._guest.save(scan)}
+            return {**report, "snapshot": self._guest.save(scan)}
         except OSError as error:
             print(f"This cell's changes are not saved: {error}")
-            return {**report, "changes": scan.changes}
+            return report
+
+    def _note_typing(self) -> None:
+        self._typed = True
+
+
+def _debug(line: str) -> None:
+    print("%debug has no traceback here, since one would keep large values alive. Use %pdb on, or %%debug.")

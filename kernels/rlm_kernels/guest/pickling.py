@@ -1,6 +1,7 @@
 """Pickles variables for a snapshot, keeping functions tied to the live namespace."""
 
 import functools
+import itertools
 import pickle
 import sys
 import types
@@ -40,6 +41,8 @@ class SnapshotPickler(Pickler):
                 return view
         if "dask" in sys.modules and (graph := _reduce_dask(value)):
             return graph
+        if kind.__name__ == "CallbackRegistry" and is_a(value, "matplotlib.cbook", "CallbackRegistry"):
+            return _reduce_callbacks(value)
         if (recipe := portable.recipe(value)) is not None:
             return rebuild, ("lazy", recipe)
         return super().reducer_override(value)
@@ -53,6 +56,14 @@ def _reduce_dask(value: Any) -> Any:
         return None
     build, (*parts, _) = value.__reduce__()
     return build, (*parts, {})
+
+
+def _reduce_callbacks(registry: Any) -> Any:
+    """matplotlib reads its counter by advancing it, so that a figure would differ at every look."""
+    reduced = registry.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+    if isinstance(count := reduced[2].get("_cid_gen"), int):
+        registry._cid_gen = itertools.count(count)
+    return reduced
 
 
 def _cell_state(cell: types.CellType) -> dict[str, Any]:

@@ -72,6 +72,21 @@ def serve_control(kernel: Any, message_type: str, handler: Handler) -> None:
     kernel.control_handlers[message_type] = handler
 
 
+def on_input(kernel: Any, notice: Callable[[], None]) -> None:
+    """Call `notice` whenever a cell asks its front end for a line."""
+    request = kernel._input_request
+
+    def noticed(*args: Any, **kwargs: Any) -> Any:
+        notice()
+        return request(*args, **kwargs)
+
+    kernel._input_request = noticed
+
+
+def last_error(shell: Any) -> BaseException | None:
+    return getattr(shell.last_execution_result, "error_in_exec", None)
+
+
 def make_exit_detach(shell: Any) -> None:
     payload = {"source": "ask_exit", "keepkernel": True}
     shell.ask_exit = lambda: shell.payload_manager.write_payload(payload)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def compact(positions: Any) -> Positions:
     """In as few bytes as will do, and a copy that nothing else changes."""
-    return np.array(positions, np.min_scalar_type(-1 - int(np.asarray(positions).max( initial=0))))
+    return np.array(positions, np.min_scalar_type(-1 - int(np.asarray(positions).max(initial=0))))
 
 
 def kept(parent: Rows, mask: Mask) -> Rows:

@@ -81,6 +81,11 @@ class RunReport:
         return f"A second solver, blind to these steps, has the same answer (session {opinion.solver})."
 
     @property
+    def plots(self) -> tuple[str, ...]:
+        """Of the last step that drew any."""
+        return next((step.plots for step in reversed(self.result.steps) if step.plots), ())
+
+    @property
     def models(self) -> str:
         return ", ".join(self.result.usage.by_model)
 

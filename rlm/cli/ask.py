@@ -1,0 +1,100 @@
+"""`rlm ask`, and the conversation of `--interactive`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import shlex
+import sys
+from collections.abc import Callable, Coroutine, Mapping
+from typing import TYPE_CHECKING, Any
+
+from rlm.cli import Command, agent_flags, driving, inspect, option_flags
+from rlm.errors import InputError
+
+if TYPE_CHECKING:
+    from rlm.engine.open_session import OpenSession
+    from rlm.options.settings import Settings
+
+_ADD = "/add "
+_FIXED = {"sandbox": "--sandbox or --allow-network", "persist": "--no-persist"}
+
+
+def register(command: Command) -> None:
+    parser = command("ask", "put a further question to a session", _ask, driving.EXIT_CODES)
+    parser.add_argument("id", help="a session id, or the start of one")
+    add_question(parser)
+
+
+def add_question(parser: argparse.ArgumentParser) -> None:
+    """What `rlm run` takes too."""
+    parser.add_argument("task", help="the question")
+    parser.add_argument(
+        "inputs", nargs="*", default=[], metavar="[NAME=]PATH", help="a file, a folder or a database's URL"
+    )
+    parser.add_argument(
+        "-i", "--interactive", action="store_true", help="then go on asking, a line at a time"
+    )
+    driving.add_flags(parser)
+    agent_flags.add(parser)
+    option_flags.add(parser)
+    inspect.add_table_flags(parser)
+
+
+def _ask(args: argparse.Namespace) -> int:
+    from rlm.sessions import asking
+
+    if args.detach:
+        return driving.detach(args)
+    inputs = inspect.read_inputs(args.inputs, args)
+    settings, options = agent_flags.settings_for_further_question(args, args.id)
+    for name in options.keys() & _FIXED.keys():
+        raise InputError(f"{_FIXED[name]} cannot change in a session that has begun.")
+    if not args.agent:
+        options = asking.FOR_ONE_TASK | options
+    if args.interactive:
+        return converse(
+            args, settings, inputs, lambda watched: asking.open_for_questions(watched, args.id, **options)
+        )
+    return driving.drive(
+        args, settings, lambda watched: asking.ask(watched, args.id, args.task, inputs, options)
+    )
+
+
+def converse(
+    args: argparse.Namespace,
+    settings: Settings,
+    inputs: Mapping[str, object],
+    open_session: Callable[[Settings], Coroutine[Any, Any, OpenSession]],
+) -> int:
+    """The exit code is the last question's."""
+    from rlm.sessions import asking
+
+    async def opened() -> tuple[OpenSession, asking.Visitors]:
+        session = await open_session(terminal.settings)
+        return session, asking.Visitors(session)
+
+    with driving.Terminal(args, settings) as terminal:
+        session, visitors = terminal.loop.call(opened())
+        terminal.callback(lambda: terminal.loop.call(visitors.close()))
+        code = terminal.drive(session.ask(args.task, inputs))
+        print(f"\nAsk on, or type {_ADD}[NAME=]PATH for another input. Ctrl-D ends it.", file=sys.stderr)
+        while (line := _next_line()) is not None:
+            try:
+                if line.startswith(_ADD):
+                    added = inspect.read_inputs(shlex.split(line.removeprefix(_ADD)), args)
+                    terminal.loop.call(session.add_inputs(added))
+                elif line:
+                    code = terminal.drive(visitors.after(session.ask(line, None, asking.FOR_ONE_TASK)))
+            except (InputError, ValueError) as error:
+                print(f"rlm: {error}", file=sys.stderr)
+        return code
+
+
+def _next_line() -> str | None:
+    sys.stdout.flush()
+    with contextlib.suppress(EOFError, KeyboardInterrupt), contextlib.redirect_stdout(sys.stderr):
+        line = input("ask> ").strip()
+        return None if line in ("exit", "quit") else line
+    print(file=sys.stderr)
+    return None
