@@ -39,5 +39,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e '.[dev,documents,notebook,mcp,optimize,dask,remote,otel]'
+	$(INSTALL) -e '.[dev,database,documents,notebook,mcp,optimize,dask,remote,otel]'
 	@touch $@

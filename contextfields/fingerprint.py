@@ -79,6 +79,11 @@ class _Walk:
         elif is_a(value, "contextfields.corpus", "Corpus"):
             self.schema.add((path, "corpus"))
             self.feed(list(value))
+        elif is_a(value, "contextfields.live_database", "LiveDatabase"):
+            self.schema.update(
+                columns := [(f"{path}.{t}.{c}", kind) for t in value for c, kind in value.columns(t).items()]
+            )
+            self.feed(columns)
         elif is_a(value, "contextfields.database", "Database"):
             for name in value:
                 quoted = name.replace('"', '""')

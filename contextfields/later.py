@@ -54,6 +54,8 @@ def warn(name: str, loaded: Loaded, request: Request | None) -> None:
 
 listener: Callable[[str, Loaded, Request | None], None] = warn
 """Hears of each such reading. An agent's kernel puts its own here, which tells the host."""
+ask_database: Callable[[str, str], Any] | None = None
+"""Runs a query on the live database of that name. An agent's kernel puts one here, which asks the host."""
 
 
 def read(request: Request, html: str | None = None) -> Loaded:

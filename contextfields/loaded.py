@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from contextfields.notes import Doubt
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -62,3 +64,4 @@ class Loaded:
     root: str | None = None
     others: tuple[SourceFile, ...] = ()
     contents: tuple[str, ...] = ()
+    _doubts: tuple[Doubt, ...] = field(default=(), repr=False)

@@ -111,6 +111,7 @@ def _load_folder(folder: Folder, options: Table, notes: Notes, *, insist: bool) 
 
 def _finished(loaded: Loaded, root: Path, notes: Notes) -> Loaded:
     loaded = replace(loaded, root=str(root), notes=notes.texts(), warnings=notes.texts(warnings_only=True))
+    loaded = replace(loaded, _doubts=tuple(notes.doubts))
     provenance.track_while_alive(loaded)
     return loaded
 

@@ -34,21 +34,43 @@ def at_lines(lines: Iterable[int]) -> str:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """The other way in which something ambiguous could be read."""
+
+    words: str
+    options: tuple[tuple[str, object], ...] = ()
+    """For a `Table`."""
+    negated: str = ""
+    """A column whose signs are the other way round."""
+    lines: tuple[int, ...] = ()
+    """Rows that are data if they were set aside, and totals if they were kept."""
+    place: tuple[str, str | None] | None = None
+    """The file and the sheet of those lines."""
+
+    @classmethod
+    def of_totals(cls, lines: Iterable[int], place: tuple[str, str | None]) -> Doubt:
+        numbers = tuple(sorted(set(lines)))
+        return cls(f"{at_lines(numbers)} set aside as no data", lines=numbers, place=place)
+
+
+@dataclass(frozen=True)
 class Notes:
     """Collects notes. The same thing said of several files or columns becomes one note."""
 
     subject: str = ""
     _said: dict[tuple[str, bool], dict[str, None]] = field(default_factory=dict)
+    doubts: dict[Doubt, None] = field(default_factory=dict)
 
     def about(self, subject: str) -> Notes:
         """The same collection, for a file, sheet or column within the present subject."""
-        return Notes(f"{self.subject} {subject}".strip(), self._said)
+        return Notes(f"{self.subject} {subject}".strip(), self._said, self.doubts)
 
     def add(self, text: str, *, warning: bool = False) -> None:
         self._said.setdefault((text, warning), {})[self.subject] = None
 
-    def warn(self, text: str) -> None:
+    def warn(self, text: str, doubt: Doubt | None = None) -> None:
         """Note something that could make a total wrong."""
+        self.doubts.update({doubt: None} if doubt else {})
         self.add(text, warning=True)
 
     def warn_first(self, text: str) -> None:
@@ -57,6 +79,7 @@ class Notes:
         self._said.update(said)
 
     def absorb(self, other: Notes, *, warnings_only: bool = False) -> None:
+        self.doubts.update(other.doubts)
         for (text, warning), subjects in other._said.items():
             for subject in subjects if warning or not warnings_only else ():
                 self.about(subject).add(text, warning=warning)

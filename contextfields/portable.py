@@ -85,7 +85,14 @@ def unpack(name: str, packed: Any) -> Loaded:
 
 def recipe(obj: Any) -> object | None:
     """Plain data from which `revive` rebuilds a lazy value. None for anything else."""
-    if type(obj).__name__ not in ("DuckDBPyRelation", "Corpus", "Database", "Document", "TableSet"):
+    if type(obj).__name__ not in (
+        "DuckDBPyRelation",
+        "Corpus",
+        "Database",
+        "LiveDatabase",
+        "Document",
+        "TableSet",
+    ):
         return None
     if isinstance(obj, Document):
         return {"version": 2, "kind": "document", "text": str(obj), "state": vars(obj)}
@@ -93,6 +100,14 @@ def recipe(obj: Any) -> object | None:
         return {"version": 2, "kind": "tables", "tables": so_far(obj), "plan": obj._plan, "alone": obj._alone}
     if is_a(obj, "contextfields.corpus", "Corpus"):
         return {"version": 1, "kind": "corpus", "root": obj.root, "paths": list(obj)}
+    if is_a(obj, "contextfields.live_database", "LiveDatabase"):
+        return {
+            "version": 2,
+            "kind": "live database",
+            "name": obj.name,
+            "dialect": obj.dialect,
+            "catalogue": obj.catalogue,
+        }
     if is_a(obj, "contextfields.database", "Database"):
         return {"version": 1, "kind": "database", "path": obj.path, "dialect": obj.dialect}
     return _relation_recipe(obj) if is_relation(obj) else None
@@ -110,6 +125,10 @@ def revive(recipe: Any) -> object:
         from contextfields.corpus import Corpus
 
         return Corpus(recipe["root"], recipe["paths"])
+    if recipe["kind"] == "live database":
+        from contextfields.live_database import LiveDatabase
+
+        return LiveDatabase(recipe["name"], recipe["dialect"], recipe["catalogue"])
     if recipe["kind"] == "database":
         from contextfields.database import Database
 

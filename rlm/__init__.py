@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from contextfields import ContextField as ContextField
     from contextfields import Table as Table
     from rlm.agent import Agent as Agent
+    from rlm.databases.address import Database as Database
     from rlm.errors import CellFailed as CellFailed
     from rlm.errors import InputError as InputError
     from rlm.errors import RLMError as RLMError
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "contextfields": ("ContextField", "Table"),
     "rlm.agent": ("Agent",),
+    "rlm.databases.address": ("Database",),
     "rlm.options.inputs": ("Remote",),
     "rlm.options.context_policy": ("ContextPolicy",),
     "rlm.views.pending": ("Pending",),

@@ -9,7 +9,7 @@ from contextfields.inference.cells import names_a_date, names_an_amount, names_a
 from contextfields.inference.dates import Day, likelier_order
 from contextfields.inference.numbers import Form
 from contextfields.inference.survey import Survey, TypeFit
-from contextfields.notes import Notes, listed, quoted
+from contextfields.notes import Doubt, Notes, listed, quoted
 from contextfields.options import Table
 from contextfields.shape import counted
 
@@ -165,7 +165,10 @@ def _order(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> boo
         if doubtful and not survey.wanted:
             notes.warn(f"kept as text: {conflict}. Set dayfirst= to read those that could be either.")
             return None
-        notes.warn(f"{conflict}. Any that could be either were read day first; dayfirst= changes that.")
+        notes.warn(
+            f"{conflict}. Any that could be either were read day first; dayfirst= changes that.",
+            _other_order(True),
+        )
         return True
     if proven:
         notes.add(f"dates read {_ORDER_NAMES[next(iter(proven))]}.")
@@ -179,9 +182,19 @@ def _order(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> boo
     order = doubtful[0].style == "." or likelier_order(list(survey.days), usual=not habits.is_american)
     notes.warn(
         f"ambiguous dates, such as {survey.days[doubtful[0]]}, were read {_ORDER_NAMES[order]}. "
-        "Set dayfirst=True or False (--dayfirst, --monthfirst) to settle it."
+        "Set dayfirst=True or False (--dayfirst, --monthfirst) to settle it.",
+        _other_order(order),
     )
     return order
+
+
+def _other_order(dayfirst: bool) -> Doubt:
+    return Doubt(f"dates read {_ORDER_NAMES[not dayfirst]}", (("dayfirst", not dayfirst),))
+
+
+def _other_mark(mark: str) -> Doubt:
+    other = "," if mark == "." else "."
+    return Doubt(f"a decimal {_MARK_NAMES[other]}", (("decimal", other),))
 
 
 def _is_number(survey: Survey, notes: Notes) -> bool:
@@ -262,7 +275,7 @@ def _plan_number(survey: Survey, options: Table, habits: _Habits, notes: Notes) 
         kind,
         decimal,
         places if fixed else None,
-        negative_side=_negative_side(forms, notes),
+        negative_side=_negative_side(survey.name, forms, notes),
         units=_has_several_units(survey, notes),
     )
 
@@ -312,7 +325,8 @@ def _decimal_mark(survey: Survey, options: Table, habits: _Habits, notes: Notes)
         if cites := [cite for surprises, cite in filter(None, survey.unproven.values()) if mark in surprises]:
             notes.warn(
                 f"{cites[0]} was read with a decimal {_MARK_NAMES[mark]} only because other files use one; "
-                "the other reading is 1000 times off. If that file differs, load it alone with decimal=."
+                "the other reading is 1000 times off. If that file differs, load it alone with decimal=.",
+                _other_mark(mark),
             )
         return mark
     if len(habits.marks) == 1:
@@ -324,7 +338,8 @@ def _decimal_mark(survey: Survey, options: Table, habits: _Habits, notes: Notes)
     mark = "." if any(form.unit in ("£", "$") for form in survey.forms) else habits.likely_mark
     notes.warn(
         f"ambiguous numbers, such as {doubtful}, were read with a decimal {_MARK_NAMES[mark]}; "
-        "the other reading is 1000 times off. Set decimal='.' or ',' (--decimal) to settle it."
+        "the other reading is 1000 times off. Set decimal='.' or ',' (--decimal) to settle it.",
+        _other_mark(mark),
     )
     return mark
 
@@ -340,14 +355,15 @@ def _note_spellings(forms: list[Form], decimal: str, notes: Notes) -> None:
         notes.add(f"read as numbers written with {listed(spellings)}.")
 
 
-def _negative_side(forms: list[Form], notes: Notes) -> str:
+def _negative_side(name: str, forms: list[Form], notes: Notes) -> str:
     sides = {form.side for form in forms}
     # Where only one side is marked and the other is bare, the marked one is the exception.
     negative = "DR" if sides == {"DR", ""} else "CR"
     if sides - {""}:
         notes.warn(
             f"has CR or DR marks (or H and S). Amounts marked {negative} were read as negative; "
-            "check that sign."
+            "check that sign.",
+            Doubt(f"the signs of {name!r} the other way round", negated=name),
         )
     return negative
 

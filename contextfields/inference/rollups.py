@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from contextfields.inference.cells import names_an_identifier
 from contextfields.inference.grid import TEXT, Grid, Integers, Mask, as_numpy
 from contextfields.inference.totals import is_total_label
-from contextfields.notes import Notes, at_lines
+from contextfields.notes import Doubt, Notes, at_lines
 
 _HALF_A_CENT = 0.005
 # Smaller whole numbers add up to one another all the time.
@@ -60,7 +60,8 @@ def note_rollups(table: pa.Table, grids: Sequence[Grid], notes: Notes, *, with_f
             place = f"{Path(grids[0].file).name} " if with_file else ""
             notes.about(repr(name)).warn(
                 f"equals the sum of other rows at {place}{at_lines(lines.tolist())}. Kept as data; "
-                "if that is a total or subtotal, a plain sum counts those amounts twice."
+                "if that is a total or subtotal, a plain sum counts those amounts twice.",
+                Doubt.of_totals(lines.tolist(), (grids[0].file, grids[0].sheet)),
             )
 
 

@@ -20,7 +20,7 @@ from contextfields.inference.cells import Cells, Look, look_of, names_a_balance,
 from contextfields.inference.dates import is_date
 from contextfields.inference.grid import TEXT, Grid, Mask, as_numpy
 from contextfields.inference.numbers import Shaped
-from contextfields.notes import Notes, at_lines, listed, quoted
+from contextfields.notes import Doubt, Notes, at_lines, listed, quoted
 from contextfields.options import Table
 
 _WORD = (
@@ -112,6 +112,7 @@ class Totals:
     _starts: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
     _openings: list[float] = field(default_factory=list)
     _rows: int = 0
+    _place: tuple[str, str | None] = ("", None)
     _looks: list[Look] = field(default_factory=list)
     # Blocks that stay in memory anyway are summed only if a total turns up.
     _unsummed: list[Cells] = field(default_factory=list)
@@ -124,6 +125,7 @@ class Totals:
                 self._openings += [one for mark in ".," for one in _finite(shaped.canonical(mark)) if one]
 
     def sift(self, grid: Grid, *, is_last: bool) -> Grid:
+        self._place = grid.file, grid.sheet
         columns = [Cells(grid, position) for position in range(len(grid.columns))]
         if not self._looks or any(self._looks[c.position] == "blank" and c.filled.any() for c in columns):
             self._looks = [cells.mostly if cells.filled.any() else "blank" for cells in columns]
@@ -156,27 +158,37 @@ class Totals:
             [(line, label)] = self.named_like_data.items()
             notes.warn(
                 f"Set aside {quoted(label)} at line {line} as a total, only because it equals the sum of "
-                "the rows. If it is a name, set keep_totals=True."
+                "the rows. If it is a name, set keep_totals=True.",
+                self._as_data([line]),
             )
         if self.unlabelled:
             notes.warn(
                 f"Set aside {at_lines(self.unlabelled)} as subtotals: they have no label, but equal the "
-                "sum of the rows above. keep_totals=True keeps them."
+                "sum of the rows above. keep_totals=True keeps them.",
+                self._as_data(self.unlabelled),
             )
         if self.unreconciled:
             differences = listed(list(self.unreconciled.values()), 3)
             notes.warn(
-                f"Set aside a total that does NOT match the rows: {differences}. keep_totals=True keeps it."
+                f"Set aside a total that does NOT match the rows: {differences}. keep_totals=True keeps it.",
+                self._as_data(self.unreconciled),
             )
         if self.kept:
             notes.warn(
                 f"Kept as data, but may be a total or subtotal: {at_lines(sorted(set(self.kept)))}. "
-                "If so, a plain sum counts those amounts twice."
+                "If so, a plain sum counts those amounts twice.",
+                Doubt.of_totals(self.kept, self._place),
             )
         if self.balances:
             notes.warn(
-                f"Kept as data, but looks like a balance, not a transaction: {at_lines(self.balances)}."
+                f"Kept as data, but looks like a balance, not a transaction: {at_lines(self.balances)}.",
+                Doubt.of_totals(self.balances, self._place),
             )
+
+    def _as_data(self, lines: Iterable[int]) -> Doubt:
+        return Doubt(
+            f"{at_lines(lines)} kept as data", (("keep_totals", True),), "", tuple(lines), self._place
+        )
 
     def _suspects(
         self, grid: Grid, columns: list[Cells], numeric: list[Cells], is_last: bool

@@ -82,6 +82,8 @@ class Outliner:
             return self._table(name, value)
         if is_a(value, "contextfields.corpus", "Corpus"):
             return corpus_lines(name, value, self.style)
+        if is_a(value, "contextfields.live_database", "LiveDatabase"):
+            return _catalogue_lines(name, value)
         if is_a(value, "contextfields.database", "Database"):
             return self._database(name, value)
         if is_a(value, "numpy", "ndarray") or is_a(value, "polars", "Series", "LazyFrame"):
@@ -193,3 +195,22 @@ def _members(value: Any) -> list[Any]:
 
 def _with_rest(lines: list[Line], rest: int) -> list[Line]:
     return [*lines, Line(f"And {rest:,} more, not described.", Rank.WARNING)] if rest > 0 else lines
+
+
+def _catalogue_lines(name: str, database: Any) -> list[Line]:
+    dialect = "PostgreSQL" if database.dialect == "postgresql" else "SQLite"
+    usage = f'{name}.query("SELECT ...") gives a DataFrame: filter and aggregate there.'
+    lines = [
+        Line(f"{name}: live read-only {dialect} database, {counted(len(database), 'table')}", elastic=True),
+        Line(
+            f'{usage} list({name}) has its tables, and {name}.columns("table") their columns.', Rank.WARNING
+        ),
+    ]
+    largest = sorted(database.catalogue.items(), key=lambda item: -(item[1]["rows"] or 0))
+    for order, (table, entry) in enumerate(largest):
+        label = literal(table, 80) + (f", about {entry['rows']:,} rows" if entry["rows"] else "")
+        columns = listed([f"{column} {kind}".strip() for column, kind in entry["columns"].items()], 40)
+        lines.append(
+            Line(f"{label}: {columns}", Rank.NAME, brief=literal(table, 80), noun="table", order=order)
+        )
+    return lines

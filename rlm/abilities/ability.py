@@ -106,6 +106,10 @@ class Ability:
     async def before_step(self) -> None:
         """The model is about to be asked for a step."""
 
+    async def supply_step(self) -> bool:
+        """True if it has journalled the next step itself, so that no model is asked."""
+        return False
+
     async def before_cell(self, step: int, code: str) -> str | None:
         """A reason, for the model, why this code must not run."""
         return None

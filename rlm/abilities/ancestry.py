@@ -1,6 +1,7 @@
 """Where a run stands among the agents above it. The one at the top answers to the user for them all."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from rlm import events as e
 from rlm.abilities.ability import Stop, origin
@@ -8,6 +9,7 @@ from rlm.abilities.handle import RunHandle
 from rlm.options.tools import Tool
 from rlm.views.actions import outcomes
 from rlm.views.result import Result
+from rlm_kernels import codec
 from rlm_kernels.errors import HostCallError
 
 
@@ -20,6 +22,12 @@ def chain(run: RunHandle) -> Iterator[RunHandle]:
 def top(run: RunHandle) -> RunHandle:
     *_, root = chain(run)
     return root
+
+
+def recorded_result(run: RunHandle, key: str) -> Any:
+    """In a rerun: what the earlier run got for this same call, or None."""
+    plans = run.journal.of(e.RerunPlanned) if run.settings.replay else ()
+    return codec.decode(plans[-1].results.get(key)) if plans else None
 
 
 def depth(run: RunHandle) -> int:

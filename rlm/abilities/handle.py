@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
+from rlm.databases.registry import Registry
 from rlm.events import Event, InputsAdded
 from rlm.models.protocol import Completion, ModelInfo
 from rlm.options.inputs import Inputs
@@ -37,6 +38,7 @@ class RunHandle(Protocol):
     """False where an input hides its values. A derived value may come from any input, so then all are."""
     stopped_step: int | None
     halt_reason: str | None
+    databases: Registry
 
     @property
     def parent(self) -> RunHandle | None: ...

@@ -7,17 +7,34 @@ from rlm.abilities.ability import Ability
 from rlm.abilities.core.tools import needs_catalogue
 from rlm.abilities.handle import RunHandle
 
+_FOR_A_MODEL = (
+    "core.stalls:Stalls",
+    "core.distilling:Distilling",
+    "knowledge.playbook:Playbook",
+    "knowledge.context_map:ContextMap",
+    "knowledge.context_map:MapHelpers",
+    "longtask.reminders:Reminders",
+    "longtask.deadline:Deadline",
+    "longtask.reviewing:Reviewing",
+    "longtask.planning:Unused",
+    "auditing.second_opinion:SecondOpinion",
+    "approvals.plan_first:PlanFirst",
+)
+"""They guide or judge a model's work, so a rerun has none of them."""
+
 
 def assemble(run: RunHandle) -> list[Ability]:
     """In the order in which they speak, wrap tool calls and judge an answer."""
     settings, limits = run.settings, run.settings.limits
     is_top = run.parent is None
     switches: dict[str, object] = {
+        "auditing.replaying:Replaying": settings.replay,
         "core.dry_run:DryRunActions": settings.rehearse,
         "core.answering:Answering": True,
         "core.stalls:Stalls": True,
         "core.inspection:Inspection": True,
         "core.files:Files": True,
+        "core.databases:Databases": True,
         "core.input_watch:InputWatch": True,
         "core.cluster:Cluster": settings.cluster,
         "core.cluster:RemoteFiles": settings.kernel,
@@ -52,4 +69,6 @@ def assemble(run: RunHandle) -> list[Ability]:
         "approvals.step_approval:StepApproval": ancestry.approves_steps(run),
         "core.dry_run:ScriptedUser": settings.rehearse,
     }
+    if settings.replay:
+        switches |= dict.fromkeys(_FOR_A_MODEL, False)
     return [resolve_name(f"rlm.abilities.{home}")(run) for home, on in switches.items() if on]

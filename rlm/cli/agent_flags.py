@@ -39,13 +39,13 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 def settings_for_new_session(args: argparse.Namespace) -> Settings:
     settings = load_agent(args.agent)
-    return option_flags.applied(args, settings.updated(**_model_and_limits(args, settings)))
+    return option_flags.applied(args, settings.updated(**model_and_limits(args, settings)))
 
 
 def settings_for_stored_session(args: argparse.Namespace, session_id: str) -> tuple[Settings, dict[str, Any]]:
     """The session's agent, and the options that the flags replace. Both are for `opening.resume`."""
     agent, stored = _agent_of(args, session_id, for_run=True)
-    return agent, _model_and_limits(args, stored)
+    return agent, model_and_limits(args, stored)
 
 
 def settings_for_further_question(
@@ -54,7 +54,7 @@ def settings_for_further_question(
     agent, stored = _agent_of(args, session_id, for_run=False)
     flagged = option_flags.applied(args, stored)
     changed = {name: value for name in OPTIONS if (value := getattr(flagged, name)) != getattr(stored, name)}
-    return agent, changed | _model_and_limits(args, stored)
+    return agent, changed | model_and_limits(args, stored)
 
 
 def _agent_of(args: argparse.Namespace, session_id: str, *, for_run: bool) -> tuple[Settings, Settings]:
@@ -72,7 +72,7 @@ def _agent_of(args: argparse.Namespace, session_id: str, *, for_run: bool) -> tu
     return agent, settings_of(journal, agent, for_run=for_run)
 
 
-def _model_and_limits(args: argparse.Namespace, base: Settings) -> dict[str, Any]:
+def model_and_limits(args: argparse.Namespace, base: Settings) -> dict[str, Any]:
     options: dict[str, Any] = model_flags.options(args, base.model, base.sub_model)
     if limits := {name: value for name in _LIMITS if (value := getattr(args, name)) is not None}:
         options["limits"] = dataclasses.replace(base.limits, **limits)

@@ -1,4 +1,4 @@
-"""`rlm show`, `rlm export` and `rlm verify`."""
+"""`rlm show`, `rlm export`, `rlm verify` and `rlm rerun`."""
 
 from __future__ import annotations
 
@@ -9,16 +9,18 @@ import sys
 import time
 from pathlib import Path
 
-from rlm.cli import Command
+from rlm.cli import Command, agent_flags, driving, inspect
 from rlm.errors import InputError
 
 _POLL_SECONDS = 0.2
 
 
 def register(command: Command) -> None:
-    def on_run(*declaration: object) -> argparse.ArgumentParser:
+    def on_run(
+        *declaration: object, id: str = "a session id, or the start of one"
+    ) -> argparse.ArgumentParser:
         parser = command(*declaration)
-        parser.add_argument("id", help="a session id, or the start of one")
+        parser.add_argument("id", help=id)
         parser.add_argument("--run", type=int, metavar="N", help="the session's Nth question, not its latest")
         return parser
 
@@ -30,15 +32,31 @@ def register(command: Command) -> None:
     parser = on_run("export", "write a run as an HTML report, a notebook or a script", _export)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="ends in .html, .ipynb or .py")
 
+    def repeating(*declaration: object) -> argparse.ArgumentParser:
+        parser = on_run(*declaration, id="a session id or the start of one, or an exported .ipynb or .py")
+        flag = parser.add_argument
+        flag(
+            "inputs",
+            nargs="*",
+            default=[],
+            metavar="NAME=PATH",
+            help="in place of the run's input of that name",
+        )
+        flag("--sandbox", choices=["required", "off"], default="required", help="for an export's code")
+        return parser
+
     codes = "Exit codes: 0 verified, 1 not verified, 2 bad input."
-    parser = on_run("verify", "run the steps again with no model, and compare the answer", _verify, codes)
-    parser.add_argument(
-        "inputs", nargs="*", default=[], metavar="NAME=PATH", help="an input that was in memory, or has moved"
-    )
-    parser.add_argument(
-        "--same-access", action="store_true", help="let the steps write and use the network as they could"
-    )
-    parser.add_argument("--json", action="store_true", help="print the outcome as one JSON object")
+    flag = repeating(
+        "verify", "run the steps again with no model, and compare the answer", _verify, codes
+    ).add_argument
+    flag("--readings", action="store_true", help="also try the other reading of each ambiguous input")
+    flag("--same-access", action="store_true", help="let the steps write and use the network as they could")
+    flag("--json", action="store_true", help="print the outcome as one JSON object")
+
+    parser = repeating("rerun", "run the steps on other data, as a new session", _rerun, driving.EXIT_CODES)
+    driving.add_flags(parser)
+    agent_flags.add(parser)
+    inspect.add_table_flags(parser)
 
 
 def _show(args: argparse.Namespace) -> int:
@@ -91,13 +109,33 @@ def _verify(args: argparse.Namespace) -> int:
     from rlm.evidence import verify
     from rlm.support.plain import as_json, printable
 
-    inputs: dict[str, Path] = {}
+    inputs: dict[str, object] = {}
     for name, _, path in (spec.partition("=") for spec in args.inputs):
         if not path or name in inputs:
             raise InputError(f"{name!r}: give each input once, as NAME=PATH.")
-        inputs[name] = Path(path).expanduser()
-    outcome = verify(args.id, inputs, run=args.run, same_access=args.same_access)
+        inputs[name] = (
+            found[1] if (found := inspect.database_in(f"{name}={path}")) else Path(path).expanduser()
+        )
+    options = {name: getattr(args, name) for name in ("run", "same_access", "readings", "sandbox")}
+    outcome = verify(args.id, inputs, **options)
     print(
         json.dumps({"verified": bool(outcome), **as_json(outcome)}) if args.json else printable(str(outcome))
     )
     return 0 if outcome else 1
+
+
+def _rerun(args: argparse.Namespace) -> int:
+    from rlm.evidence import recorded, rerunning
+
+    if args.detach:
+        return driving.detach(args)
+    work, inputs = recorded.recorded_run(args.id, args.run), inspect.read_inputs(args.inputs, args)
+    if len(args.inputs) == len(work.latest_inputs({})) == 1 and "=" not in args.inputs[0]:
+        inputs = dict(zip(work.latest_inputs({}), inputs.values(), strict=True))
+    if work.events:
+        agent, options = agent_flags.settings_for_stored_session(args, work.session_id)
+    else:
+        agent = agent_flags.load_agent(args.agent)
+        options = agent_flags.model_and_limits(args, agent)
+    settings = rerunning.settings_for(work, agent, args.sandbox, options)
+    return driving.drive(args, settings, lambda watched: rerunning.replay(work, watched, inputs))

@@ -50,12 +50,14 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     add("--lazy", action=argparse.BooleanOptionalAction, help="query from disk instead of loading")
 
 
-def read_inputs(specs: list[str], args: argparse.Namespace) -> dict[str, Path | Table]:
+def read_inputs(specs: list[str], args: argparse.Namespace) -> dict[str, Any]:
     """The inputs that `[NAME=]PATH` arguments name, with the table flags applied to the tables."""
     options = _table_options(args)
-    pairs = [_split(spec) for spec in specs]
+    pairs = [_split(spec) for spec in specs if not database_in(spec)]
     chosen = [name for name, _ in pairs if name]
-    inputs: dict[str, Path | Table] = {}
+    inputs: dict[str, Any] = dict(filter(None, map(database_in, specs)))
+    if len(inputs) + len(pairs) < len(specs):
+        raise InputError("Two databases have one name. Give each its own, as NAME=URL.")
     tables = _meant_by_flags([path for _, path in pairs]) if options else []
     for name, path in pairs:
         if name in inputs:
@@ -66,6 +68,14 @@ def read_inputs(specs: list[str], args: argparse.Namespace) -> dict[str, Path | 
     return inputs
 
 
+def database_in(spec: str) -> tuple[str, object] | None:
+    """Of `NAME=URL`, or of a bare URL."""
+    from rlm.databases.address import URL_START, Database
+
+    name, _, url = ("db", "", spec) if URL_START.match(spec) else spec.partition("=")
+    return (name, Database(url)) if URL_START.match(url) else None
+
+
 def _meant_by_flags(paths: list[Path]) -> list[Path]:
     """A policy passed beside a ledger stays text. If nothing looks like a table, the flags insist."""
     from contextfields.loading import holds_tables
@@ -74,9 +84,10 @@ def _meant_by_flags(paths: list[Path]) -> list[Path]:
 
 
 def _inspect(args: argparse.Namespace) -> int:
-    from contextfields import load, summarize
+    from contextfields import summarize
+    from rlm.cluster.sources import load_input
 
-    loaded = {name: load(given) for name, given in read_inputs(args.inputs, args).items()}
+    loaded = {name: load_input(name, given) for name, given in read_inputs(args.inputs, args).items()}
     summary = summarize(loaded, dict.fromkeys(loaded, ContextField(samples=False)) if args.no_samples else {})
     if args.json:
         inputs = {

@@ -63,7 +63,7 @@ class Progress:
             say(": ".join(filter(None, (result.status, result.reason))), f"bold {colour_of(result.status)}")
             count = len(result.steps)
             say(f"{count} step{'s' * (count != 1)}, {result.usage}, session {result.session_id}", "dim")
-        if stored and result.status in ("halted", "failed"):
+        if stored and result.status in ("halted", "failed") and "rlm ask" not in result.reason:
             say(f"To go on: rlm resume {result.session_id}", "dim")
 
     def _show(self, event: e.Event, events: Events) -> None:
@@ -75,6 +75,12 @@ class Progress:
                 for stored in event.inputs:
                     say(f"{stored.name}: {stored.shape}", "bold")
                     self._notes(stored)
+            case e.RerunPlanned():
+                say(f"Against session {event.source}:", "bold")
+                for name, change in (
+                    (name, one) for name, changes in event.changes.items() for one in changes
+                ):
+                    say(f"{name}: {change}", indent=2)
             case e.FilesLoaded():
                 say(f"Read {event.name}", "dim")
                 self._notes(event)

@@ -16,10 +16,15 @@ from contextfields.loaded import Loaded
 from contextfields.loading import load
 from contextfields.options import Table
 from contextfields.table_set import so_far
+from rlm.databases.address import Database
 from rlm.errors import InputError
 
 
 def load_input(name: str, given: object, *, for_dask: bool = False) -> Loaded:
+    if isinstance(given, Database):
+        from rlm.databases import catalogue
+
+        return catalogue.load(name, given)
     try:
         if for_dask and isinstance(given, Path | Table):
             from rlm.cluster.frames import load_for_dask

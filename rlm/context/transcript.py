@@ -75,9 +75,11 @@ class Transcript:
                 self._add("instruction", f"The user adds: {event.text}", event)
             case e.Told():
                 self._add("notice", clip(self.redact(event.text), _NOTICE_CHARS), event)
-            case e.ModelCalled(role="actor", step=int(step)):
+            case e.ModelCalled(role="actor", step=int(step)) | e.Replayed(step=step):
                 reply = clip(as_replayed(event.text), _REPLY_CHARS, wording.in_history(step))
                 self._add("reply", reply or "(nothing)", event, step)
+            case e.RerunPlanned():
+                self._add("notice", clip(self.redact(wording.rerun(event)), _NOTICE_CHARS), event)
             case e.ReplyRefused():
                 self._add("observation", clip(event.reason, chars), event, event.step)
             case e.StepStarted():

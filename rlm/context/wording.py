@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from rlm.events import KernelRestored, PersonRan, RunStarted, StepFinished, StepStarted
+from rlm.events import KernelRestored, PersonRan, RerunPlanned, RunStarted, StepFinished, StepStarted
 from rlm.support.syntax import tree_of
 from rlm.support.text import clip, one_line
 from rlm.views.steps import shown
@@ -122,6 +122,12 @@ def _reminder(event: StepFinished) -> str:
         case _:
             return ""
     return f"If that answers the task, call final({answer})." if len(answer) <= 200 else ""
+
+
+def rerun(event: RerunPlanned) -> str:
+    """With no cell values, which the inputs may hide."""
+    changes = " ".join(event.structural)
+    return f"The next steps were written for earlier data, and are replayed here. {changes}".strip()
 
 
 def person(event: PersonRan) -> str:

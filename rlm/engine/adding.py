@@ -9,6 +9,7 @@ from contextfields.kinds import is_frame
 from rlm import events as e
 from rlm.cluster.sources import dask_frames
 from rlm.context import wording
+from rlm.databases.address import Database
 from rlm.engine.inputs import InputLoader
 from rlm.errors import InputError
 from rlm.options.inputs import Inputs, Remote, check_names
@@ -42,6 +43,9 @@ async def add_inputs(session: OpenSession, inputs: Inputs | None) -> None:
     await session.adapt_kernel(session.run.settings, added.inputs)
     if not loader.surely_loads:
         await _try_loading(session, added)
+    for name, given in inputs.items():
+        if isinstance(given, Database):
+            session.databases.add(name, given)
     session.journal.append(added)
     session.kernel.warm_up()
 

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from contextfields import copies, portable
 from contextfields.fingerprint import fingerprint
@@ -14,6 +15,7 @@ from contextfields.summaries import summarize
 from rlm import events as e
 from rlm.cluster.sources import load_input
 from rlm.context.prompt import INPUT_CHARS
+from rlm.databases.address import Database
 from rlm.errors import InputError, StoreError
 from rlm.options.inputs import path_of
 from rlm.options.settings import Settings
@@ -55,7 +57,7 @@ class InputLoader:
     @property
     def surely_loads(self) -> bool:
         """False where unpickling may run the caller's code, and so may fail in the kernel."""
-        plain = ("str", "int", "float", "bool", "bytes", "NoneType", "DataFrame")
+        plain = ("str", "int", "float", "bool", "bytes", "NoneType", "DataFrame", "Database")
         return all(path_of(value) or type(value).__name__ in plain for value in self._given.values())
 
     def _store(self, name: str) -> e.StoredInput:
@@ -85,4 +87,9 @@ class InputLoader:
             warnings=loaded.warnings,
             schema_hash=hashes.schema,
             content_hash=hashes.content,
+            database=_catalogue(loaded.value) if isinstance(given, Database) else None,
         )
+
+
+def _catalogue(database: Any) -> dict[str, Any]:
+    return {"dialect": database.dialect, "catalogue": database.catalogue}

@@ -20,10 +20,11 @@ async def drive(run: Run) -> RunFinished:
         if positions.unused_reply(run.journal) is None:
             for ability in run.abilities:
                 await ability.before_step()
-            await run.ask_for_step()
+            if not any([await ability.supply_step() for ability in run.abilities]):
+                await run.ask_for_step()
         await run.kernel.ready()  # The last step is now committed, or rolled back with the reply to it.
         if (reply := positions.unused_reply(run.journal)) and reply.step:
-            await _take_step(run, reply.step, replies.parse(reply.text, cut=reply.cut))
+            await _take_step(run, reply.step, replies.parse(reply.text, cut=positions.is_cut(reply)))
 
 
 async def _take_step(run: Run, step: int, parsed: replies.Parsed) -> None:

@@ -1,11 +1,12 @@
 """A session's two models, opened once and shared with its children."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlm.context.sizes import Ruler
 from rlm.models.connect import connect
-from rlm.models.protocol import ChatModel, ModelInfo
+from rlm.models.protocol import ChatModel, Completion, Message, ModelInfo, ModelUnusable
 from rlm.options.settings import Settings
 
 
@@ -19,6 +20,22 @@ class OpenModel:
         return Ruler(self.chat.count_tokens)
 
 
+class _NoModel:
+    """For a rerun, which must need no key and load no weights."""
+
+    async def open(self) -> ModelInfo:
+        return ModelInfo("none", context_window=None, max_output_tokens=1, priced=True)
+
+    def count_tokens(self, text: str) -> int:
+        return len(text) // 3
+
+    async def complete(self, messages: Sequence[Message]) -> Completion:
+        raise ModelUnusable("A rerun has no model. Pass --model, or model=.")
+
+    async def close(self) -> None:
+        pass
+
+
 class Models:
     """Connects each distinct model once, so that all its callers back off together."""
 
@@ -27,6 +44,11 @@ class Models:
 
     async def open(self, settings: Settings) -> tuple[OpenModel, OpenModel]:
         """`model` and `sub_model`."""
+        if settings.replay:
+            none = OpenModel(chat := _NoModel(), await chat.open())
+            return none, none if settings.replay == "alone" else await self._open(
+                settings.sub_model or settings.model
+            )
         return await self._open(settings.model), await self._open(settings.sub_model or settings.model)
 
     async def _open(self, spec: object) -> OpenModel:

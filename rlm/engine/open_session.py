@@ -16,6 +16,7 @@ from rlm.context import wording
 from rlm.context.prompt import Prompt
 from rlm.context.sizes import bound
 from rlm.context.transcript import Transcript
+from rlm.databases.registry import Registry
 from rlm.engine import adding, endings, host_calls, links
 from rlm.engine.listeners import Listeners, notebook_view
 from rlm.engine.models import Models, OpenModel
@@ -63,6 +64,7 @@ class OpenSession:
         self.listeners: Listeners = parent.session.listeners if parent else Listeners(listener)
         self._models: Models = parent.session._models if parent else Models()
         self.has_models = self.is_busy = False
+        self.databases: Registry = parent.session.databases if parent else Registry(folder.path)
         self.notices: list[str] = []
         """Warnings for each question that is asked while it is open."""
         self._servers = contextlib.AsyncExitStack()
@@ -90,7 +92,7 @@ class OpenSession:
         read = [path for path in paths if path.is_file() or path.is_dir()]
         if parent and parent.settings.rehearse:
             settings = parent.settings.rehearse.applied(settings)
-        if settings.model is None:
+        if settings.model is None and not settings.replay:
             settings = settings.updated(model=default_name())
         sandbox, warning = links.choose_sandbox(settings)
         if parent:

@@ -44,6 +44,7 @@ class Run:
         self.session, self.settings, self.number, self.task = session, settings, number, task
         self.journal, self.kernel = session.journal, session.kernel
         self.parent: Run | None = session.parent
+        self.databases = session.databases
         above = self.parent.budget if self.parent else settings.shared_budget
         self.budget: Budget = Budget(settings.limits, self.journal, number, above)
         if not task:  # The stand-in before a session's first run has no deadline.

@@ -6,3 +6,4 @@ from rlm.events.core import *  # noqa: F403
 from rlm.events.delivery import *  # noqa: F403
 from rlm.events.knowledge import *  # noqa: F403
 from rlm.events.longtask import *  # noqa: F403
+from rlm.events.rerun import *  # noqa: F403

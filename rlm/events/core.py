@@ -49,6 +49,8 @@ class StoredInput(Record):
     content_hash: str = ""
     by_kernel: bool = False
     """A remote kernel loaded it and wrote its parcel, which the host must therefore never open."""
+    database: dict[str, Any] | None = None
+    """Of a live database: its `dialect` and `catalogue`, and not its address."""
 
 
 class InputsAdded(Event):

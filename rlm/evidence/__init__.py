@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rlm.evidence.exporting import export
     from rlm.evidence.replay import Replay
+    from rlm.evidence.rerunning import rerun
     from rlm.evidence.verifying import Verification, verify
 
-__all__ = ["Replay", "Verification", "export", "verify"]
+__all__ = ["Replay", "Verification", "export", "rerun", "verify"]
 
-_HOMES = {"Replay": "replay", "Verification": "verifying", "export": "exporting", "verify": "verifying"}
+_HOMES = {
+    "Replay": "replay",
+    "Verification": "verifying",
+    "export": "exporting",
+    "rerun": "rerunning",
+    "verify": "verifying",
+}
 
 if not TYPE_CHECKING:
 

@@ -33,6 +33,21 @@ class Containment:
     warning: str = ""
 
 
+def containment_for_export(sandbox: str) -> Containment:
+    """It grants nothing, whatever its run had."""
+    if sandbox not in ("required", "off"):
+        raise InputError(f"sandbox must be 'required' or 'off', not {sandbox!r}.")
+    if sandbox == "off":
+        return Containment(None, warning="The export's code ran without a sandbox, as you asked.")
+    if why := obstacle():
+        raise InputError(
+            f"An export's code runs only in a sandbox, but {why}. Install bubblewrap. "
+            "Or, if you have read the "
+            "code and trust it, pass --sandbox off (sandbox='off')."
+        )
+    return Containment(Sandbox(), "An export's steps can read only their inputs, and reach no network.")
+
+
 def containment_for(started: SessionStarted, *, same_access: bool) -> Containment:
     """A step may act on the world by itself, where no journal can stand in. So by default it only reads."""
     had, was_remote = started.sandbox, isinstance(started.settings.get("kernel"), dict)
@@ -56,7 +71,7 @@ def containment_for(started: SessionStarted, *, same_access: bool) -> Containmen
 
 @contextlib.asynccontextmanager
 async def clean_kernel(
-    started: SessionStarted,
+    kernelspec: object,
     sandbox: Sandbox | None,
     inputs: Sequence[Loaded],
     memory_mb: float | None,
@@ -69,7 +84,7 @@ async def clean_kernel(
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
         launch = Launch(Folders.under(scratch), sandbox, tuple(sorted(read)), (home(),), memory_mb)
-        if isinstance(kernelspec := started.settings.get("kernel"), str):
+        if isinstance(kernelspec, str):
             launch = in_environment(launch, kernelspec)
         link = LocalLink(launch, remove=[scratch])
         stack.push_async_callback(link.close)

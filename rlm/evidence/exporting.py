@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from rlm.errors import InputError
-from rlm.evidence.program import Part, Program
+from rlm.evidence.program import ASIDE, Part, Program
 from rlm.evidence.reading import report_of
 from rlm.support.files import replace_text
 from rlm.support.plain import printable
 from rlm.support.text import clip
 from rlm.views.report import pages
-from rlm.views.report.blocks import lines_of
+from rlm.views.report.blocks import block_of, lines_of
 from rlm.views.report.run_report import RunReport
 
 _CAUTION = (
@@ -40,13 +40,17 @@ def export(session_id: str, path: str | os.PathLike[str], *, run: int | None = N
     return path
 
 
+def stated(answer: object) -> str:
+    """As the top of a notebook or a script gives it."""
+    return clip("\n".join(lines_of(block_of(answer, _ANSWER_ROWS))), _ANSWER_CHARS, "run this to see it all")
+
+
 def _summary(report: RunReport) -> Iterator[tuple[str, str]]:
     """What precedes the code, as headings and text."""
     result = report.result
     yield "Question", "\n".join([report.question, *report.instructions])
     if report.answer_heading:
-        answer = "\n".join(lines_of(report.answer(_ANSWER_ROWS)))
-        yield report.answer_heading, clip(answer, _ANSWER_CHARS, "run this to see it all")
+        yield report.answer_heading, stated(result.candidate)
     status = ": ".join(filter(None, (report.state, report.reason)))
     yield "Status", f"{status}\nSession {result.session_id}: {report.totals}"
     if result.warnings:
@@ -121,7 +125,7 @@ def _outputs(part: Part) -> Iterator[Any]:
 
 def _title(report: RunReport, part: Part) -> str:
     aside = part.cell and report.work.answer and not part.cell.needed
-    return part.title + (". The answer uses no variable from it" if aside else "")
+    return part.title + (ASIDE if aside else "")
 
 
 def _left_out(part: Part) -> str:

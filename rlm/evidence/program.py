@@ -8,11 +8,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlm.events import StoredInput
+from rlm.evidence import profiles
+from rlm.evidence.recorded import replies_of
 from rlm.evidence.recording import outcomes
 from rlm.evidence.replay import FORMAT
 from rlm.views.cells import Binding, Cell, RunCells
 
-_INPUT_FIELDS = {"name", "table", "files", "others", "reading", "schema_hash", "content_hash"}
+SETUP_IMPORTS = """\
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rlm.evidence import Replay
+"""
+ASIDE = ". The answer uses no variable from it"
+_INPUT_FIELDS = {"name", "table", "files", "others", "reading", "schema_hash", "content_hash", "database"}
 
 
 @dataclass(frozen=True)
@@ -34,11 +46,7 @@ class Program:
 
     def setup(self) -> str:
         return (
-            "import json\n"
-            "from pathlib import Path\n\n"
-            "import numpy as np\n"
-            "import pandas as pd\n\n"
-            "from rlm.evidence import Replay\n\n"
+            f"{SETUP_IMPORTS}\n"
             "# The hashes, the answer and the results of tools and sub-calls, from the run's journal.\n"
             f"{self.name} = Replay(globals(), json.loads(r'''{_json(self._record())}'''))"
         )
@@ -69,6 +77,10 @@ class Program:
     def _load(self, stored: StoredInput, number: int) -> str:
         repeated = sum(one.name == stored.name for one in self._work.inputs) > 1
         which = f", number={number}" if repeated else ""
+        if stored.database:
+            return (
+                f"# A live database. Its results are in the record.\n{self.name}.load({stored.name!r}{which})"
+            )
         if stored.path:
             return f"{self.name}.load({stored.name!r}, Path({stored.path!r}){which})"
         return (
@@ -88,6 +100,10 @@ class Program:
             "inputs": [stored.model_dump(include=_INPUT_FIELDS) for stored in work.inputs],
             "values": [value for binding in bindings for value in binding.values.values()],
             "calls": outcomes(work.calls),
+            "replies": replies_of(work.events)
+            if any(one.name.startswith("llm_") for one in work.calls)
+            else {},
+            "profiles": profiles.for_export(work),
             "answer": work.answer.value if work.answer else None,
         }
 

@@ -86,11 +86,12 @@ class Replay:
         inputs = self._record["inputs"]
         at = number - 1 if number else [one["name"] for one in inputs].index(name)
         stored = StoredInput(parcel={"stream": None, "blobs": []}, **inputs[at])
-        reloaded = (
-            self._stored_copy(stored)
-            if source is _FROM_SESSION
-            else sources.reload(stored, source, for_dask=self._record["dask"])
-        )
+        if stored.database:
+            reloaded = sources.recorded_database(stored)
+        elif source is _FROM_SESSION:
+            reloaded = self._stored_copy(stored)
+        else:
+            reloaded = sources.reload(stored, source, for_dask=self._record["dask"])
         self._changes[at] = reloaded.change
         if remark := reloaded.change or reloaded.note:
             print(remark, file=sys.stderr)

@@ -1,6 +1,6 @@
 """Gets a run's inputs again, and says whether they are what the run had."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from contextfields import portable
@@ -24,6 +24,7 @@ class Reloaded:
     change: str = ""
     """How its values differ from the run's."""
     note: str = ""
+    source: Path | Table | None = None
 
 
 def source_of(stored: StoredInput) -> Path | Table | None:
@@ -38,10 +39,10 @@ def reload(stored: StoredInput, given: object, *, for_dask: bool = False) -> Rel
     if isinstance(given, Path) and stored.table:
         given = Table(**{**stored.table, "path": given})
     loaded = load_input(stored.name, given, for_dask=for_dask)
-    reloaded = _judged(stored, loaded)
+    reloaded = replace(_judged(stored, loaded), source=given if isinstance(given, Path | Table) else None)
     if reloaded.change and stored.reading < READING and _is_as_then(stored, given, loaded):
         note = f"The input {stored.name!r} has the same bytes, and this release has corrected how it is read."
-        return Reloaded(loaded, note=note)
+        return replace(reloaded, change="", note=note)
     return reloaded
 
 
@@ -79,6 +80,16 @@ def stored_copy(session_id: str, stored: StoredInput) -> Reloaded:
             f"The input {stored.name!r} was passed in memory, and session {session_id} has no copy of it "
             f"here ({error}). Supply it again."
         ) from error
+
+
+def recorded_database(stored: StoredInput) -> Reloaded:
+    """It is not asked again: the results of its queries are recorded."""
+    from contextfields.live_database import LiveDatabase
+
+    assert stored.database
+    return Reloaded(
+        Loaded(LiveDatabase(stored.name, stored.database["dialect"], stored.database["catalogue"]))
+    )
 
 
 def require_hash(stored: StoredInput) -> None:

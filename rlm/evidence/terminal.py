@@ -39,6 +39,10 @@ class View:
         facts = (f"session {self._result.session_id}", runs, when, report.models)
         self._say(" · ".join(filter(None, facts)), "dim")
         self._inputs()
+        if plan := report.rerun:
+            self._heading(f"What changed since session {plan.source}, whose steps these are")
+            for name, change in ((name, one) for name, changes in plan.changes.items() for one in changes):
+                self._say(f"{name}: {change}", indent=2)
         self._steps()
         self._rows()
         self.conclude()

@@ -1,35 +1,23 @@
-"""Runs a session's steps again in a clean kernel, with no model and no tools."""
+"""Whether a run's answer repeats."""
 
-import contextlib
-import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from contextfields import portable
 from rlm import events as e
+from rlm.databases.address import Database
 from rlm.errors import InputError
-from rlm.evidence import sources
-from rlm.evidence.clean_kernel import clean_kernel, containment_for
+from rlm.evidence import other_readings, sources
+from rlm.evidence.clean_kernel import Containment, containment_for, containment_for_export
 from rlm.evidence.comparing import compare
-from rlm.evidence.recording import Recording, outcomes
-from rlm.options.limits import Limits
-from rlm.store.folder import SessionFolder
+from rlm.evidence.recorded import Recorded, Source, recorded_run
+from rlm.evidence.repeating import Repetition
+from rlm.support.plain import printable
 from rlm.support.text import one_line
 from rlm.support.threads import run_blocking
-from rlm.views import positions
-from rlm.views.cells import Binding, Cell, RunCells
-from rlm.views.row_flow import accounts_of, concerns_of
-from rlm_kernels import codec, pickles
-from rlm_kernels.blobs import Blobs
-from rlm_kernels.errors import KernelDied
-from rlm_kernels.kernel import HostCall, Kernel
-from rlm_kernels.reports import StepReport
-
-_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
-_ENDINGS = {"ok": "ran through", "error": "failed", "timeout": "timed out", "stopped": "stopped"}
+from rlm_kernels import codec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +30,7 @@ class Verification:
         first_difference: The first step that went otherwise. A step may print a time, say, and leave the
             answer the same.
         steps: How many cells ran.
+        depends_on_reading: With `readings`: whether another reading gives another answer, or none.
         findings: All of the above that is amiss or worth knowing, in words.
     """
 
@@ -52,14 +41,17 @@ class Verification:
     first_difference: int | None
     steps: int
     findings: tuple[str, ...]
+    depends_on_reading: bool = False
 
     def __bool__(self) -> bool:
-        return self.same_answer and not self.changed_inputs
+        return self.same_answer and not (self.changed_inputs or self.depends_on_reading)
 
     def __str__(self) -> str:
         cells = f"{self.steps} step{'s' * (self.steps != 1)}"
         if self:
             verdict = f"Verified: in a clean kernel, {cells} gave the same answer from the same inputs."
+        elif self.same_answer and not self.changed_inputs:
+            verdict = "NOT verified: the answer repeats, but depends on how an input is read."
         elif self.same_answer:
             verdict = "NOT verified: the answer is the same, but not the inputs."
         else:
@@ -68,167 +60,123 @@ class Verification:
 
 
 def verify(
-    session_id: str,
+    session_id: Source,
     inputs: Mapping[str, object] | None = None,
     *,
     run: int | None = None,
     same_access: bool = False,
+    readings: bool = False,
+    sandbox: Literal["required", "off"] = "required",
 ) -> Verification:
-    """Check the answer of a stored run, by default its session's latest.
+    """Check the answer of a stored run, by default its session's latest, or of an exported file.
 
     `inputs` supplies those that were passed in memory, and replaces any that have moved. The steps can
     read what they could then, but write only to a scratch folder and reach no network, unless
-    `same_access` gives them all that they had.
+    `same_access` gives them all that they had. With `readings`, they also run on each other reading of an
+    ambiguous input. An export's steps can read only their inputs, unless `sandbox` is "off".
     """
-    work = RunCells(SessionFolder.find(session_id).read(), run)
-    if work.answer is None:
-        raise InputError(f"Session {work.events.session_id} has no accepted answer to verify.")
-    return run_blocking(_Rerun(work, _reload(work, inputs or {})).verify(same_access=same_access))
+    work = recorded_run(session_id, run)
+    if work.events:
+        containment = containment_for(work.events.of(e.SessionStarted)[0], same_access=same_access)
+    elif same_access:
+        raise InputError(
+            "An export is not trusted to say what access it had, so --same-access is not for one."
+        )
+    else:
+        containment = containment_for_export(sandbox)
+    return run_blocking(_verify(work, _reload(work, inputs or {}), containment, readings=readings))
 
 
-def _reload(work: RunCells, given: Mapping[str, object]) -> list[sources.Reloaded]:
+def _reload(work: Recorded, given: Mapping[str, object]) -> list[sources.Reloaded]:
     """In the order of `work.inputs`."""
-    latest = {stored.name: stored for stored in work.inputs}
-    for name in given.keys() - latest.keys():
-        raise InputError(f"The run had no input {name!r}. It had: {', '.join(latest) or 'none'}.")
+    latest = work.latest_inputs(given)
     for stored in latest.values():
         sources.require_hash(stored)
-    if missing := [name for name, stored in latest.items() if not stored.path and name not in given]:
+    for name in (name for name, value in given.items() if isinstance(value, Database)):
         raise InputError(
-            f"Passed in memory, so needed again: {', '.join(missing)}. Give {missing[0]}=PATH to "
+            f"verify repeats the recorded results of {name!r}, and asks no database. rerun asks anew."
+        )
+    if missing := [name for name, one in latest.items() if not (one.path or one.database or name in given)]:
+        why = "Passed in memory" if work.events else "Not in the export's folder"
+        raise InputError(
+            f"{why}, so needed again: {', '.join(missing)}. Give {missing[0]}=PATH to "
             f"`rlm verify`, or inputs={{{missing[0]!r}: value}} to rlm.evidence.verify."
         )
     reloaded = []
     for stored in work.inputs:
-        if stored.name in given and stored is latest[stored.name]:
+        if stored.database:
+            reloaded.append(sources.recorded_database(stored))
+        elif stored.name in given and stored is latest[stored.name]:
             reloaded.append(sources.reload(stored, given[stored.name], for_dask=work.had_cluster))
-        elif source := sources.source_of(stored):
-            if not Path(stored.path or "").exists():
+        elif stored.path and (source := sources.source_of(stored)):
+            if not Path(stored.path).exists():
                 raise InputError(f"{stored.path} is gone. If it has moved, give {stored.name}=PATH.")
             reloaded.append(sources.reload(stored, source, for_dask=work.had_cluster))
-        else:  # An earlier question had another value under this name.
-            reloaded.append(sources.stored_copy(work.events.session_id, stored))
+        elif work.events:  # An earlier question had another value under this name.
+            reloaded.append(sources.stored_copy(work.session_id, stored))
+        else:
+            raise InputError(
+                f"An earlier question had another {stored.name!r}, which is not in the export's folder."
+            )
     return reloaded
 
 
-class _Rerun:
-    def __init__(self, work: RunCells, inputs: list[sources.Reloaded]) -> None:
-        self._work, self._inputs = work, inputs
-        self._recording = Recording(outcomes(work.calls))
-        self._findings = [text for one in inputs for text in (one.change, one.note) if text]
-        self._first: int | None = None
-        self._answers: list[Any] = []
-        self._ran, self._strayed = 0, False
-
-    async def verify(self, *, same_access: bool) -> Verification:
-        answer = self._work.answer
-        assert answer
-        started = self._work.events.of(e.SessionStarted)[0]
-        containment = containment_for(started, same_access=same_access)
-        loaded, memory_mb = [one.loaded for one in self._inputs], self._limits(self._work.run).memory_mb
-        starting = clean_kernel(started, containment.sandbox, loaded, memory_mb, self._serve)
-        async with starting as (kernel, blobs):
-            with contextlib.suppress(KernelDied):
-                await self._play(kernel, blobs)
-        same, said = compare(answer.value, self._answers[0]) if self._answers else (False, "")
-        if not self._answers:
-            said = f"Step {answer.step} gave no answer."
-        elif not same:
-            said = f"The answer differs: {said}."
-        concerns = concerns_of(accounts_of(self._work.events, self._work.run, answer))
-        hint = "" if self._answers else containment.withheld
-        findings = (
-            *self._recording.findings(),
-            *self._findings,
-            said,
-            hint,
-            containment.warning,
-            *answer.warnings,
-            *(f"It repeats, but may be wrong. {one}" for one in concerns),
-        )
-        changed = (
-            stored.name for stored, now in zip(self._work.inputs, self._inputs, strict=True) if now.change
-        )
-        return Verification(
-            session_id=self._work.events.session_id,
-            same_answer=same and not self._strayed,
-            answer=codec.decode(self._answers[0]) if self._answers else None,
-            changed_inputs=tuple(dict.fromkeys([*changed, *self._recording.changed_files])),
-            first_difference=self._first or (None if same else answer.step),
-            steps=self._ran,
-            findings=tuple(filter(None, findings)),
-        )
-
-    async def _play(self, kernel: Kernel, blobs: Blobs) -> None:
-        reloaded, defined = iter(self._inputs), None
-        if self._work.had_cluster:
-            await kernel.invoke("rlm.guest.cluster:prepare")
-        if self._work.needs_watching:
-            await kernel.invoke("rlm.guest.rows.watcher:install")
-        for entry in self._work.entries:
-            if isinstance(entry, Binding):
-                packed = (portable.pack(next(reloaded).loaded) for _ in entry.inputs)
-                sent = {one.name: pickles.send(next(packed), blobs) for one in entry.inputs}
-                await (kernel.add_inputs(sent) if sent else kernel.assign(entry.values))
-                if entry.lost:
-                    await kernel.invoke("rlm.guest.replay:forget", names=entry.lost)
-            elif entry.rerun:
-                if entry.functions != defined:
-                    await kernel.define(defined := entry.functions)
-                await self._run(kernel, entry)
-
-    async def _run(self, kernel: Kernel, cell: Cell) -> None:
-        number, seconds = cell.step.number, self._limits(cell.run).step_seconds
-        self._recording.begin(number, stops=cell.step.status == "stopped")
-        try:
-            report, saving = await kernel.run(cell.rerun, label=str(number), seconds=seconds)
-            await saving
-        except KernelDied as death:
-            self._differs(cell, f"the kernel was lost, because {death}")
-            raise
-        self._ran += 1
-        if self._work.answer and number == self._work.answer.step:
-            self._answers = self._recording.answers
-        if strays := self._recording.strays:
-            self._strayed |= cell.needed  # It may have caught the refusal, and reached its answer by luck.
-            self._differs(cell, f"it called {strays[0]}() with other arguments than the journal has")
-        elif cell.step.status == "timeout":
-            self._findings.append(f"{cell.title} had timed out, so only its finished statements ran.")
-        elif difference := _difference(cell, report):
-            self._differs(cell, difference)
-        elif variants := self._recording.variants:
-            self._differs(cell, f"what it gave to {variants[0]}() is not what it gave then")
-
-    def _differs(self, cell: Cell, how: str) -> None:
-        if self._first is None:
-            self._findings.append(f"{cell.title} is the first to differ: {how}.")
-            self._first = cell.step.number
-
-    async def _serve(self, call: HostCall) -> Any:
-        return self._recording.serve(call)
-
-    def _limits(self, run: int) -> Limits:
-        began = positions.latest_start(self._work.events, run)
-        return Limits(**began.settings["limits"]) if began else Limits()
+async def _verify(
+    work: Recorded, inputs: list[sources.Reloaded], containment: Containment, *, readings: bool
+) -> Verification:
+    again = Repetition(work, [one.loaded for one in inputs])
+    await again.run(containment)
+    same, said = compare(work.answer, again.answers[0]) if again.answers else (False, "")
+    if not again.answers:
+        said = f"Step {work.answer_step} gave no answer." if work.answer_step else "No step gave an answer."
+    elif not same:
+        said = f"The answer differs: {said}."
+    misstated = list(_misstated(work)) if same else []
+    depends, tried = (
+        await other_readings.try_all(work, inputs, again, containment) if readings else (False, [])
+    )
+    findings = (
+        *again.recording.findings(),
+        *(text for one in inputs for text in (one.change, one.note)),
+        *again.findings,
+        said,
+        *misstated,
+        "" if again.answers else containment.withheld,
+        containment.warning,
+        *work.remarks,
+        *(f"It repeats, but may be wrong. {one}" for one in again.concerns if same),
+        *tried,
+    )
+    changed = (stored.name for stored, now in zip(work.inputs, inputs, strict=True) if now.change)
+    return Verification(
+        session_id=work.session_id,
+        same_answer=same and not (again.strayed or misstated),
+        answer=codec.decode(again.answers[0]) if again.answers else None,
+        changed_inputs=tuple(dict.fromkeys([*changed, *again.recording.changed_files])),
+        first_difference=again.first_difference or (None if same else work.answer_step),
+        steps=again.ran,
+        findings=tuple(filter(None, findings)),
+        depends_on_reading=depends,
+    )
 
 
-def _difference(cell: Cell, now: StepReport) -> str:
-    was = cell.report
-    if now.status != cell.step.status or (was and was.line != now.line):
-        then = _ending(cell.step.status, was.line if was else None)
-        cause = f" ({one_line(now.error, 300)})" if now.error else ""
-        return f"it {then} then, and {_ending(now.status, now.line)} now{cause}"
-    if was is None:
-        return ""
-    lines = (_ADDRESS.sub("0x…", f"{one.output}\n{one.value or ''}").split("\n") for one in (was, now))
-    for before, after in itertools.zip_longest(*lines, fillvalue=""):
-        if before != after:
-            return f"it showed {one_line(before, 200)!r} then, and {one_line(after, 200)!r} now"
-    for name, shape in was.changes.bound.items():
-        if now.changes.bound.get(name, shape) != shape:
-            return f"`{name}` was {shape} then, and is {now.changes.bound[name]} now"
-    return ""
+def _misstated(work: Recorded) -> Iterator[str]:
+    """A reader believes the top of an export, and not its hidden record."""
+    from rlm.evidence.exporting import stated
+
+    if work.events is None:
+        true = printable(stated(codec.decode(work.answer)))
+        if work.stated is None:
+            yield (
+                "The top of the export states no answer that can be read. Its steps give: "
+                f"{one_line(true, 300)}"
+            )
+        elif _words(work.stated) != _words(true):
+            yield (
+                f"The export states {one_line(work.stated, 300)!r}, but its steps give "
+                f"{one_line(true, 300)!r}."
+            )
 
 
-def _ending(status: str, line: int | None) -> str:
-    return _ENDINGS[status] + (f" at line {line}" if line else "")
+def _words(text: str) -> list[str]:
+    return re.findall(r"-?\w[\w.]*", text)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
 import os
@@ -132,4 +133,4 @@ def _forgotten() -> Iterator[tuple[later.Request, str]]:
 
 
 if service.is_running():
-    later.listener = _report
+    later.listener, later.ask_database = _report, functools.partial(host.call, "_query")

@@ -7,7 +7,7 @@ import difflib
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from contextfields.options import ContextField
 from rlm.errors import InputError
@@ -24,7 +24,7 @@ from rlm_kernels.sandbox import Sandbox
 IDLE_SECONDS = 3600
 """How long `keep_alive=True` leaves an unused kernel up."""
 _APPROVALS = ("plan_first", "approve_steps")
-_INTERNAL = ("given", "insisted", "shared_budget", "rehearse", "origin")
+_INTERNAL = ("given", "insisted", "shared_budget", "rehearse", "origin", "replay", "wanting")
 
 
 class Settings:
@@ -50,6 +50,10 @@ class Settings:
     """Set by `evaluate` and `optimize`, under which no external action is made."""
     origin: Mapping[str, str] | None = None
     """Where later commands find this agent: `agent` is `module:attribute`, importable from `folder`."""
+    replay: Literal["", "alone", "with a model"] = ""
+    """Set for a rerun, whose steps are planned. Only sub-calls can go to its model."""
+    wanting: tuple[str, ...] = ()
+    """Options that are code, which the run that a rerun repeats had and the rerun has not."""
 
     def __init__(self, **values: Any) -> None:
         """From values that are already converted."""

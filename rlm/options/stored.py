@@ -15,7 +15,13 @@ from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox
 
 _NEEDS_CODE, _NEEDS_APPROVAL = "needs_code", "needs_approval"
-_STORED = (*(name for name, option in OPTIONS.items() if option.stored), "insisted", "rehearse", "origin")
+_STORED = (
+    *(name for name, option in OPTIONS.items() if option.stored),
+    "insisted",
+    "rehearse",
+    "origin",
+    "replay",
+)
 _REBUILDERS: dict[str, Callable[[Any], Any]] = {
     "model": from_stored,
     "sub_model": from_stored,
@@ -34,7 +40,7 @@ class _IsCode(Exception):
 
 def to_stored(settings: Settings) -> dict[str, Any]:
     stored: dict[str, Any] = {
-        _NEEDS_CODE: [],
+        _NEEDS_CODE: [*settings.wanting],
         _NEEDS_APPROVAL: [tool.name for tool in settings.tools if tool.approval],
     }
     for name in _STORED:

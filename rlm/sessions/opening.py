@@ -60,7 +60,11 @@ def settings_of(journal: Events, given: Settings, *, for_run: bool) -> Settings:
     stored = latest.settings if latest and for_run else started.settings
     options = stored_options(stored)
     if not for_run:
-        options = {name: value for name, value in options.items() if name not in RunOptions.__annotations__}
+        options = {
+            name: value
+            for name, value in options.items()
+            if name not in (*RunOptions.__annotations__, "replay")
+        }
     defaults = Settings()
     passed = given.given.difference(stored.get("insisted", ()))
     own = {
@@ -82,7 +86,7 @@ def settings_of(journal: Events, given: Settings, *, for_run: bool) -> Settings:
 def require_code(journal: Events, settings: Settings) -> None:
     """Going on without a session's redact hook or gates would be wrong in silence."""
     latest = journal.last(e.RunStarted) or journal.last(e.SessionStarted)
-    if latest and (missing := lacking(latest.settings, settings)):
+    if latest and not settings.replay and (missing := lacking(latest.settings, settings)):
         raise InputError(
             f"Session {journal.session_id} was started with {' and '.join(missing)}, which cannot be stored. "
             "Go on with the same Agent, or pass --agent module:attribute."

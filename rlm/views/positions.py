@@ -10,8 +10,17 @@ def latest_start(journal: Events, run: int | None = None) -> e.RunStarted | e.Ru
     return journal.last(e.RunResumed, run) or journal.last(e.RunStarted, run)
 
 
-def last_reply(journal: Events) -> e.ModelCalled | None:
-    return next((call for call in reversed(journal.of(e.ModelCalled)) if call.role == "actor"), None)
+Reply = e.ModelCalled | e.Replayed
+
+
+def last_reply(journal: Events) -> Reply | None:
+    """A rerun is its session's first run, so any reply of a model is later."""
+    called = (call for call in reversed(journal.of(e.ModelCalled)) if call.role == "actor")
+    return next(called, None) or journal.last(e.Replayed)
+
+
+def is_cut(reply: Reply | None) -> bool:
+    return isinstance(reply, e.ModelCalled) and reply.cut
 
 
 def next_step(journal: Events) -> int:
@@ -19,7 +28,7 @@ def next_step(journal: Events) -> int:
     return (reply.step or 0) + 1 if reply else 1
 
 
-def unused_reply(journal: Events) -> e.ModelCalled | None:
+def unused_reply(journal: Events) -> Reply | None:
     """A reply of the latest run that is paid for, and has not been run, refused or dropped."""
     reply = last_reply(journal)
     if reply is None or reply.run != journal.run:

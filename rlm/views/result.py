@@ -130,7 +130,7 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         steps=steps_of(events, run),
         usage=usage_of(events.of(e.Spending, run)),
         warnings=list(dict.fromkeys(warnings)),
-        load_notes={one.name: one.notes for one in loads if one.notes},
+        load_notes=_notes(loads, events),
         artifacts=artifacts_of(events, run),
         pending=pending,
         actions=actions_of(events, run),
@@ -139,6 +139,13 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         _events=events,
         _run=run,
     )
+
+
+def _notes(loads: list[e.StoredInput | e.FilesLoaded], events: Events) -> dict[str, tuple[str, ...]]:
+    notes = {one.name: one.notes for one in loads if one.notes}
+    for name, changes in (item for plan in events.of(e.RerunPlanned) for item in plan.changes.items()):
+        notes[name] = (*notes.get(name, ()), *(f"Against the earlier run, {one}" for one in changes))
+    return notes
 
 
 def _ending(events: Events, run: int) -> RunFinished:

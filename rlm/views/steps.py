@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from rlm.events import KernelRestored, ModelCalled, ReplyRefused, StepFinished, StepStarted
+from rlm.events import KernelRestored, ModelCalled, Replayed, ReplyRefused, StepFinished, StepStarted
 from rlm.store.journal import Events
 from rlm_kernels.reports import StepReport
 
@@ -35,7 +35,7 @@ def shown(report: StepReport) -> str:
 
 def steps_of(events: Events, run: int | None = None) -> list[Step]:
     replies = (call for call in events.of(ModelCalled, run) if call.role == "actor" and call.step)
-    steps = {call.step: Step(call.step or 0, call.text) for call in replies}
+    steps = {call.step: Step(call.step or 0, call.text) for call in (*events.of(Replayed, run), *replies)}
 
     def update(number: int, **fields: object) -> None:
         if number in steps:

@@ -48,7 +48,8 @@ class ToolApproval(Ability):
             return await proceed(call)
         step, earlier = ancestry.calling_step(self.run), external_actions.identical(self.run, call)
         in_doubt = earlier is not None and earlier.state == "unknown"
-        request = await self._approval(call, step, earlier) if call.tool.approval or in_doubt else None
+        asks = call.tool.approval or in_doubt or ancestry.top(self.run).settings.replay
+        request = await self._approval(call, step, earlier) if asks else None
         return await external_actions.perform(self.run, call, proceed, step=step, request=request)
 
     async def start(self) -> None:

@@ -15,6 +15,7 @@ from rlm.schema.contracts import SchemaContract
 from rlm.support.text import clip
 from rlm.views import positions
 from rlm_kernels import codec
+from rlm_kernels.errors import HostCallError
 
 _AT_ONCE = 4
 """Each child is a process with pandas in it."""
@@ -50,6 +51,12 @@ class Recursion(Ability):
         if paid := self._recover():
             return dict(codec.decode(paid.result))
         run = self.run
+        if recorded := ancestry.recorded_result(run, origin().key):
+            return dict(recorded)
+        if run.settings.replay == "alone":
+            raise HostCallError(
+                "The earlier run made no such call, so it needs a model. Pass --model, or model=."
+            )
         settings = run.settings.for_child(output=SchemaContract(schema) if schema else None)
         stored = tuple(
             StoredInput(name=name, parcel=inputs[name]["parcel"], shape=inputs[name]["shape"])

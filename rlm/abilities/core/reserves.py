@@ -57,7 +57,7 @@ def nearly_spent(run: RunHandle) -> str | None:
 
 def can_send_back(run: RunHandle) -> bool:
     """Whether asking for another step leaves a fair chance of an answer."""
-    return steps_left(run) >= 1 and not nearly_spent(run)
+    return not run.settings.replay and steps_left(run) >= 1 and not nearly_spent(run)
 
 
 def spare_seconds(run: RunHandle) -> float | None:
@@ -89,8 +89,8 @@ def _size(run: RunHandle, limit: str, reserve: _Reserve) -> float:
     return float(max(share, min(replies, reserve.greatest_share * most)))
 
 
-def _cost(reply: e.ModelCalled | None, limit: str) -> float:
-    if reply is None:
+def _cost(reply: positions.Reply | None, limit: str) -> float:
+    if not isinstance(reply, e.ModelCalled):
         return 0
     tokens = reply.input_tokens + reply.output_tokens
     return {"seconds": reply.seconds, "tokens": tokens, "dollars": reply.dollars or 0}[limit]

@@ -30,7 +30,7 @@ class Stalls(Ability):
         if self._without_code >= EMPTY_REPLIES and (refused := self.run.last(ReplyRefused)):
             last, reply = refused.reason.partition(". ")[0], positions.last_reply(self.run.journal)
             text = f"The model sent {EMPTY_REPLIES} replies in a row that could not run. {last}."
-            raise Stop("halted", f"{text} {_MORE_OUTPUT}" if reply and reply.cut else text)
+            raise Stop("halted", f"{text} {_MORE_OUTPUT}" if positions.is_cut(reply) else text)
         if self._crashed is not None:
             (step, code), self._crashed = self._crashed, None
             was_refused = (refused := self.run.last(ReplyRefused)) and refused.step == step

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from rlm.abilities.ability import Ability, Function
+from rlm.abilities import ancestry
+from rlm.abilities.ability import Ability, Function, origin
 from rlm.errors import InputError
-from rlm.events import ModelCalled, Progress
+from rlm.events import ModelCalled, Progress, RerunPlanned
 from rlm.models.protocol import ModelError, ModelUnusable
 from rlm.models.replies import without_thinking
 from rlm.prompts import prompt
@@ -52,6 +53,9 @@ class SubCalls(Ability):
 
     async def ask(self, prompts: list[str], optional: bool = False) -> list[Reply]:
         """`optional` calls give way to a limit instead of halting the run."""
+        recorded = ancestry.recorded_result(self.run, origin().key)
+        if recorded and all(isinstance(reply, str) for reply in recorded):
+            return list(recorded)
         model = await self.run.sub_model()
         for at, text in enumerate(prompts):
             try:
@@ -63,6 +67,12 @@ class SubCalls(Ability):
                 ) from None
         replies: dict[int, Reply] = dict(self._recover(prompts))
         unpaid = [at for at in range(len(prompts)) if at not in replies]
+        if unpaid and self.run.settings.replay == "alone":
+            refusal = (
+                f"{len(unpaid):,} of {len(prompts):,} prompts are not the earlier run's, so they need a model"
+            )
+            self.run.warn(f"Sub-calls were refused: {refusal}.")
+            raise HostCallError(f"{refusal}. Pass --model, or model=.")
         if len(prompts) > 1 or optional:
             self._require_budget(model.name, [prompts[at] for at in unpaid])
         batch = _Batch(_shared_start([prompts[at] for at in unpaid]) if model.marks_cache else "")
@@ -131,16 +141,19 @@ class SubCalls(Ability):
         return without_thinking(completion.text) or {"error": "the reply was empty"}
 
     def _recover(self, prompts: list[str]) -> Iterator[tuple[int, str]]:
-        """Replies that a step got and never used, because it was rolled back or halted."""
+        """Replies that a rolled-back or halted step never used, and in a rerun the earlier run's."""
         lost = frozenset(positions.lost_steps(self.run.journal))
         if self._paid is None or lost != self._paid_for:
             self._paid, self._paid_for = defaultdict(list), lost
             for call in self.run.of(ModelCalled):
                 if call.step in lost and call.key and not call.cut and (text := without_thinking(call.text)):
                     self._paid[call.key].append(text)
-        for at, text in enumerate(prompts if self._paid else ()):
+        plans = self.run.journal.of(RerunPlanned) if self.run.settings.replay else ()
+        for at, text in enumerate(prompts if self._paid or plans else ()):
             if paid := self._paid.get(_key(text)):
                 yield at, paid.pop(0)
+            elif plans and (earlier := without_thinking(plans[-1].replies.get(_key(text), ""))):
+                yield at, earlier
 
 
 def _shared_start(prompts: list[str]) -> str:

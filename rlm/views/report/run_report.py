@@ -81,6 +81,10 @@ class RunReport:
         return f"A second solver, blind to these steps, has the same answer (session {opinion.solver})."
 
     @property
+    def rerun(self) -> e.RerunPlanned | None:
+        return self.events.last(e.RerunPlanned) if self.events.of(e.Replayed, self.work.run) else None
+
+    @property
     def plots(self) -> tuple[str, ...]:
         """Of the last step that drew any."""
         return next((step.plots for step in reversed(self.result.steps) if step.plots), ())

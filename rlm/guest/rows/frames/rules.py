@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from contextfields.live_database import LiveDatabase
 from rlm.guest.rows.calls import Call, is_groups, is_pandas, part_of
 from rlm.guest.rows.frames import (
     adopting,
@@ -116,7 +117,7 @@ class Rules:
         """`sql`. Imports a parser, which other steps must not pay for."""
         watching = importlib.import_module("rlm.guest.rows.queries.rules")
         with warnings.catch_warnings(action="ignore"):
-            trace: Trace = watching.trace_of(call, {**frame.f_globals, **frame.f_locals}, self._table)
+            trace: Trace = watching.trace_of(call, _without_live(frame), self._table)
         return trace
 
     def stored(self, holder: Seen, table: Any, key: Seen, given: Seen, *, adds: bool) -> None:
@@ -229,3 +230,9 @@ def _by_labels(call: Call) -> Trace:
     ):
         return elementwise.row_by_row(replace(call, name="rename"), operands)
     return reshaping.reshaped(call)
+
+
+def _without_live(frame: FrameType) -> dict[str, Any]:
+    """Its variables. Looking at a live database's table would query it once more."""
+    variables = {**frame.f_globals, **frame.f_locals}
+    return {name: one for name, one in variables.items() if not isinstance(one, LiveDatabase)}

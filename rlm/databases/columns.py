@@ -1,0 +1,88 @@
+"""A driver's rows as typed columns, with no digit and no instant changed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from contextfields.readers.eager import to_frame
+
+_BY_OID = {
+    16: pa.bool_(), 20: pa.int64(), 21: pa.int64(), 23: pa.int64(), 700: pa.float64(), 701: pa.float64(),
+    25: pa.large_string(), 1042: pa.large_string(), 1043: pa.large_string(), 1082: pa.date32(),
+    1114: pa.timestamp("us"), 1184: pa.timestamp("us", "UTC"),
+}  # fmt: skip
+"""PostgreSQL's types, so that an empty or a null column has one too."""
+_NUMERIC, _AS_TEXT = 1700, (114, 3802, 2950, 1266)
+"""JSON, a UUID and a time of day with a zone have no Arrow type that holds them whole."""
+_MOST_DIGITS = 38
+
+
+class Gathered:
+    def __init__(self, names: list[str], description: Any) -> None:
+        self._names, self._description = names, description or [(None,) * 6] * len(names)
+        self._chunks: list[list[Any]] = [[] for _ in names]
+        self.rows = self.size = 0
+
+    def add(self, rows: Sequence[Sequence[Any]]) -> None:
+        self.rows += len(rows)
+        for chunks, values, column in zip(
+            self._chunks, zip(*rows, strict=True), self._description, strict=True
+        ):
+            chunks.append(chunk := _array(values, column))
+            self.size += (
+                chunk.nbytes if isinstance(chunk, pa.Array) else sum(len(str(one)) + 8 for one in chunk)
+            )
+
+    def frame(self) -> pd.DataFrame:
+        found = [
+            _series(chunks or [_array((), column)])
+            for chunks, column in zip(self._chunks, self._description, strict=True)
+        ]
+        return pd.DataFrame(dict(enumerate(found))).set_axis(self._names, axis="columns")
+
+
+def _array(values: Sequence[Any], column: Any) -> Any:
+    """The values themselves where Arrow cannot hold them as they are."""
+    oid, precision, scale = column[1], column[4], column[5]
+    kind = _BY_OID.get(oid)
+    if oid == _NUMERIC and precision and 0 <= (scale or 0) <= precision <= _MOST_DIGITS:
+        kind = pa.decimal128(_MOST_DIGITS, scale or 0)  # Wide, so that a sum has room.
+    if oid is None and len(set(map(type, values)) - {type(None)}) > 1:  # SQLite's columns may mix types.
+        return values
+    if oid not in _AS_TEXT:
+        try:
+            return pa.array(values, kind)
+        except (pa.ArrowException, TypeError, ValueError, OverflowError):
+            if oid == _NUMERIC:
+                return values
+    return pa.array([_text(one, is_json=oid in (114, 3802)) for one in values], pa.large_string())
+
+
+def _text(value: object, *, is_json: bool) -> str | None:
+    return None if value is None else json.dumps(value, ensure_ascii=False) if is_json else str(value)
+
+
+def _series(chunks: list[Any]) -> pd.Series[Any]:
+    if all(isinstance(chunk, pa.Array) for chunk in chunks):
+        kinds = {chunk.type for chunk in chunks} - {pa.null()}
+        is_decimal = bool(kinds) and all(map(pa.types.is_decimal, kinds))
+        scale = max((kind.scale for kind in kinds), default=0) if is_decimal else 0
+        if is_decimal and max(kind.precision - kind.scale for kind in kinds) + scale <= _MOST_DIGITS:
+            kinds = {pa.decimal128(_MOST_DIGITS, scale)}
+        if len(kinds) == 1:
+            [kind] = kinds
+            return to_frame(
+                pa.table([pa.chunked_array([one.cast(kind) for one in chunks])], [""]), exact=True
+            )[""]
+    values = [
+        one for chunk in chunks for one in (chunk.to_pylist() if isinstance(chunk, pa.Array) else chunk)
+    ]
+    is_numeric = all(
+        isinstance(one, float | None) or (type(one) is int and abs(one) < 2**53) for one in values
+    )
+    return pd.Series(values, dtype=float if is_numeric and any(values) else object)

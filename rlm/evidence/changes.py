@@ -1,0 +1,66 @@
+"""What differs between the data that a run had and the data of its rerun."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from contextfields.notes import listed, quoted
+from rlm.evidence.profiles import Profile
+from rlm.guest.rows.checks.amounts import words
+
+_ONE_OFF = {"id", "no", "number", "ref", "reference", "invoice", "description", "memo", "note", "text"}
+
+
+class Change(NamedTuple):
+    text: str
+    column: str = ""
+    """Set where steps that name this column may go wrong."""
+    is_structural: bool = False
+
+
+def changes(before: Profile, now: Profile) -> Iterator[Change]:
+    for verb, names in (
+        ("no longer has", before.keys() - now.keys()),
+        ("has new", now.keys() - before.keys()),
+    ):
+        if names - {""}:
+            yield Change(
+                f"it {verb} the tables {listed([*map(repr, sorted(names))], 8)}.", is_structural=True
+            )
+    for name in (name for name in before if name in now):
+        for change in _of_table(before[name], now[name]):
+            yield change._replace(text=f"{name!r}: {change.text}") if name else change
+
+
+def _of_table(before: dict[str, Any], now: dict[str, Any]) -> Iterator[Change]:
+    if None not in (before["rows"], now["rows"]) and before["rows"] != now["rows"]:
+        yield Change(f"it has {now['rows']:,} rows, and had {before['rows']:,}.")
+    old, new = before["columns"], now["columns"]
+    for name in (name for name in old if name not in new):
+        yield Change(f"the column {name!r} is gone.", name, is_structural=True)
+    if added := [repr(name) for name in new if name not in old]:
+        yield Change(
+            f"it has the new column{'s' * (len(added) > 1)} {listed(added, 12)}.", is_structural=True
+        )
+    for name in (name for name in old if name in new):
+        yield from _of_column(name, old[name], new[name], (before["rows"], now["rows"]))
+
+
+def _of_column(
+    name: str, old: dict[str, Any], new: dict[str, Any], rows: tuple[Any, Any]
+) -> Iterator[Change]:
+    if old["kind"] != new["kind"]:
+        yield Change(f"{name!r} holds {new['kind']}, and held {old['kind']}.", name, is_structural=True)
+    elif "range" in old and "range" in new and old["range"] != new["range"]:
+        now, then = (" to ".join(one["range"]) for one in (new, old))
+        yield Change(f"{name!r} runs from {now}, and ran from {then}.")
+    elif "values" in old and "values" in new:
+        was, is_now = set(old["values"]), set(new["values"])
+        is_one_off = (len(was), len(is_now)) == rows or words(name) & _ONE_OFF
+        if is_one_off and not was & is_now:  # Such as ids, which are no categories.
+            return
+        if fresh := sorted(is_now - was):
+            yield Change(
+                f"{name!r} has the new value{'s' * (len(fresh) > 1)} {listed([*map(quoted, fresh)], 8)}."
+            )
+        if gone := sorted(was - is_now):
+            yield Change(f"{name!r} no longer has {listed([*map(quoted, gone)], 8)}.")

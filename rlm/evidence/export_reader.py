@@ -1,0 +1,234 @@
+"""Reads an exported notebook or script without running any of it.
+
+Whatever is not the export's own frame is a step, so the code that is repeated is the code that a reader sees.
+"""
+
+import ast
+import builtins
+import html
+import json
+import keyword
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rlm.errors import InputError
+from rlm.events import StoredInput
+from rlm.evidence.program import ASIDE, SETUP_IMPORTS
+from rlm.evidence.recorded import Recorded
+from rlm.evidence.replay import FORMAT
+from rlm.support.files import require_format
+from rlm.support.names import RESERVED
+from rlm.views.cells import Binding, Cell
+from rlm.views.steps import Step
+
+_TITLE = re.compile(r"(?:# %%|####) (.*)")
+_STEP = re.compile(r"Step (\d+)")
+_GUEST = re.compile(r"rlm\.guest\.\w+:\w+")
+_OWN_FUNCTIONS = {*RESERVED, "files", "load"}
+
+
+def read_export(path: Path) -> Recorded:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        summary, pieces = _of_notebook(text) if path.suffix.lower() == ".ipynb" else _of_script(text)
+        return _Reader(path.absolute().parent.resolve()).read(summary, pieces)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is no export that can be repeated: {cause}.") from None
+
+
+def _of_notebook(text: str) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    """The summary's sections by heading, and each piece of code with its title."""
+    summary, pieces, title = dict[str, str](), [], ""
+    for cell in json.loads(text)["cells"]:
+        source = "".join(cell["source"])
+        if cell["cell_type"] == "code":
+            pieces.append((title, source))
+            title = ""
+        elif heading := _TITLE.match(source):
+            title = heading[1]
+        for name, body in re.findall(r"^### (.*)\n\n<pre[^>]*>(.*)</pre>", source, re.MULTILINE) * (
+            not pieces
+        ):
+            summary.setdefault(name, html.unescape(body.replace("<br>", "\n")))
+    return summary, pieces
+
+
+def _of_script(text: str) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    lines, body = text.split("\n"), ast.parse(text).body
+    header = "\n".join(line[2:] for line in lines[: body[0].lineno - 1])
+    sections = re.findall(r"^(\S.*):\n((?:(?:  .*)?\n)+)", f"{header}\n", re.MULTILINE)
+    summary = {name: re.sub(r"(?m)^  ", "", body).strip() for name, body in reversed(sections)}
+    inside = {number for node in body for number in range(node.lineno, (node.end_lineno or 0) + 1)}
+    pieces: list[tuple[str, list[str]]] = [("", [])]
+    for number, line in enumerate(lines, 1):
+        if number not in inside and line.startswith("# %% "):
+            pieces.append((line[5:], []))
+        else:
+            pieces[-1][1].append(line)
+    return summary, [(title, "\n".join(code).strip("\n")) for title, code in pieces]
+
+
+class _Reader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._name = ""
+        """Of the variable that holds the `Replay`."""
+        self._record: dict[str, Any] = {}
+
+    def read(self, summary: dict[str, str], pieces: list[tuple[str, str]]) -> Recorded:
+        entries = [entry for title, code in pieces for entry in self._entries(title, code)]
+        if not (record := self._record):
+            raise ValueError("it has no set-up cell")
+        if record["answer"] is None and "Answer" not in summary:
+            raise ValueError("its run has no accepted answer")
+        return Recorded(
+            session_id=str(record["session"]),
+            task=summary.get("Question") or "Repeat the exported steps.",
+            entries=entries,
+            answer=record["answer"],
+            answer_step=None,
+            calls=record["calls"],
+            had_cluster=bool(record["dask"]),
+            needs_watching=bool(record.get("watched")),
+            replies=record.get("replies", {}),
+            profiles=record.get("profiles", {}),
+            remarks=tuple(_taken_on_trust(record)),
+            stated=summary.get("Answer"),
+        )
+
+    def _entries(self, title: str, code: str) -> Iterator[Cell | Binding]:
+        first, _, rest = code.partition("\n")
+        if first.startswith("%%replay"):
+            rules = dict(word.split("=") for word in first.split()[1:])
+            yield self._cell(title, rest, int(rules.get("step", 0)), rules.get("ends", "ok"))
+            return
+        try:
+            body = ast.parse(code).body
+        except SyntaxError:  # The kernel reads IPython's syntax too, or gives the error.
+            yield self._cell(title, code)
+            return
+        framed = [self._frame(title, node) for node in body]
+        if body and all(one is None for one in framed):
+            yield self._cell(title, code)
+            return
+        for node, entries in zip(body, framed, strict=True):
+            yield from (
+                [self._cell(title, ast.get_source_segment(code, node) or "")] if entries is None else entries
+            )
+
+    def _frame(self, title: str, node: ast.stmt) -> list[Cell | Binding] | None:
+        """None for a statement that the export did not write itself."""
+        if not self._record:
+            return [] if self._sets_up(node) else None
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=call) if found := self._call(call, "value"):
+                return [Binding(values={name: self._record["values"][ast.literal_eval(found.args[0]) - 1]})]
+            case ast.Expr(value=call) if found := self._call(call, "load"):
+                return [Binding(inputs=(self._input(found),))]
+            case ast.Expr(value=call) if found := self._call(call, "run"):
+                rules = {one.arg: ast.literal_eval(one.value) for one in found.keywords}
+                return [
+                    self._cell(
+                        title, ast.literal_eval(found.args[0]), rules.get("step", 0), rules.get("ends", "ok")
+                    )
+                ]
+        return (
+            [] if ast.unparse(node) in (f"{self._name}.confirm()", f"print({self._name}.confirm())") else None
+        )
+
+    def _sets_up(self, node: ast.stmt) -> bool:
+        match node:
+            case ast.Assign(
+                targets=[ast.Name(id=name)],
+                value=ast.Call(
+                    func=ast.Name(id="Replay"), args=[_, ast.Call(args=[ast.Constant(value=str(text))])]
+                ),
+            ):
+                self._name, self._record = name, json.loads(text)
+                require_format(self._record["format"], FORMAT)
+                _require_own_functions(self._record["functions"])
+                return True
+        return ast.unparse(node) in SETUP_IMPORTS.splitlines()
+
+    def _call(self, node: ast.expr, method: str) -> ast.Call | None:
+        return (
+            node
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == f"{self._name}.{method}"
+            else None
+        )
+
+    def _cell(self, title: str, code: str, number: int | None = None, ends: Any = "ok") -> Cell:
+        if not self._record:
+            raise ValueError("it has code before its set-up")
+        if ends not in ("ok", "error", "stopped"):
+            raise ValueError(f"a step cannot end as {ends!r}")
+        titled = _STEP.match(title)
+        number = number if number is not None else int(titled[1]) if titled else 0
+        needed = not (number and title.endswith(ASIDE))
+        return Cell(
+            step=Step(number, "", code, status=ends),
+            run=1,
+            needed=needed,
+            functions=self._record["functions"],
+        )
+
+    def _input(self, call: ast.Call) -> StoredInput:
+        name, inputs = ast.literal_eval(call.args[0]), self._record["inputs"]
+        number = next((ast.literal_eval(one.value) for one in call.keywords if one.arg == "number"), None)
+        fields = dict(inputs[number - 1 if number else [one["name"] for one in inputs].index(name)])
+        match call.args[1:]:
+            case [ast.Call(func=ast.Name(id="Path"), args=[ast.Constant(value=str(written))])]:
+                path = self._beside(Path(written))
+            case _:
+                path = None
+        table = fields.get("table") and {**fields["table"], "path": path or ""}
+        kept = {key: fields[key] for key in fields.keys() & {"files", "others", "reading", "database"}}
+        hashes = {key: fields[key] for key in ("schema_hash", "content_hash")}
+        return StoredInput(
+            name=name, parcel={"stream": None, "blobs": []}, path=path, table=table, **kept, **hashes
+        )
+
+    def _beside(self, written: Path) -> str | None:
+        """In the export's own folder: where it says, or under the same name if the folder has moved."""
+        places = (
+            self._folder / written,
+            *(self._folder.joinpath(*written.parts[-depth:]) for depth in (1, 2, 3)),
+        )
+        found = (one.resolve() for one in places if one.exists())
+        return next(
+            (str(one) for one in found if one.is_relative_to(self._folder) and one != self._folder), None
+        )
+
+
+def _require_own_functions(functions: dict[str, dict[str, str]]) -> None:
+    """They are in the hidden record, so none may give another meaning to the code that is shown."""
+    for name, spec in functions.items():
+        is_ours = name in _OWN_FUNCTIONS and all(_GUEST.fullmatch(one) for one in spec.values())
+        is_tool = (
+            not spec and name.isidentifier() and not keyword.iskeyword(name) and name not in ("pd", "np")
+        )
+        if not (is_ours or is_tool) or (hasattr(builtins, name) and not is_tool):
+            raise ValueError(f"its record defines {name!r}, which is no kernel function")
+
+
+def _taken_on_trust(record: dict[str, Any]) -> Iterator[str]:
+    served = {
+        call["name"] for call in record["calls"] if call.get("result") is not None and not call.get("receipt")
+    }
+    names = {"_query": "a database"}
+    tools = {name for name in record["functions"] if name not in _OWN_FUNCTIONS}
+    asked = {"llm_query", "llm_map", "rlm_query", "ask_user", "recall", "history"}
+    if trusted := sorted(
+        names.get(name, f"{name}()")
+        for name in served & {*tools, *asked, *names} | (tools & set(dir(builtins)))
+    ):
+        yield (
+            f"The results of {', '.join(trusted)} come from the export's own record, and are taken on trust."
+        )
+    if record["values"]:
+        yield "Values that the host had bound come from the export's own record, and are taken on trust."

@@ -1,0 +1,66 @@
+"""Whether a doubt about how an input was read makes any difference to the answer."""
+
+import json
+
+from contextfields.errors import InputError
+from contextfields.readings import other_reading
+from rlm import events as e
+from rlm.evidence.clean_kernel import Containment
+from rlm.evidence.comparing import compare
+from rlm.evidence.recorded import Recorded
+from rlm.evidence.repeating import Repetition
+from rlm.evidence.sources import Reloaded
+from rlm.support.plain import as_json
+from rlm.support.text import one_line
+from rlm.support.threads import in_thread
+from rlm_kernels import codec
+
+
+async def try_all(
+    work: Recorded, inputs: list[Reloaded], first: Repetition, containment: Containment
+) -> tuple[bool, list[str]]:
+    """Each doubt on its own. Gives whether the answer depends on one, and a sentence for each."""
+    if not first.answers:
+        return False, ["No other reading was tried, since this one gave no answer."]
+    depends, said = False, []
+    for at, (stored, one) in enumerate(zip(work.inputs, inputs, strict=True)):
+        for doubt in one.loaded._doubts:
+            assert one.source
+            opening, loaded = f"With {doubt.words} in `{stored.name}`", [each.loaded for each in inputs]
+            try:
+                loaded[at] = await in_thread(other_reading, one.source, one.loaded, doubt)
+            except InputError as error:
+                said.append(
+                    f"{opening}, the input cannot be read, so that was not tried: {one_line(str(error), 200)}"
+                )
+                continue
+            await (other := Repetition(work, loaded)).run(containment)
+            differs, words = _outcome(first, other)
+            depends |= differs
+            said.append(f"{opening}, {words}")
+    late = [one.name for one in work.events.of(e.FilesLoaded) if one.warnings] if work.events else []
+    cached = [
+        stored.name
+        for stored, one in zip(work.inputs, inputs, strict=True)
+        if one.loaded.reads and one.loaded.warnings and not one.loaded._doubts
+    ]
+    said += [
+        f"No other reading of {name} was tried, though it has warnings."
+        for name in dict.fromkeys([*late, *cached])
+    ]
+    return depends, said or ["No input has a second reading."]
+
+
+def _outcome(first: Repetition, other: Repetition) -> tuple[bool, str]:
+    if not other.answers or other.strayed:
+        cause = other.failure or " ".join(other.findings)
+        return True, f"the steps give no answer. {cause}".strip()
+    same, where = compare(first.answers[0], other.answers[0])
+    if same:
+        return False, "the answer is the same."
+    was, now = (
+        json.dumps(as_json(codec.decode(one.answers[0])), ensure_ascii=False) for one in (first, other)
+    )
+    return True, f"the answer is {now}, and not {was}." if len(
+        was + now
+    ) < 400 else f"the answer differs: {where}."

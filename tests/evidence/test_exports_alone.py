@@ -1,0 +1,106 @@
+"""`verify` and `rerun` on an export, where its session is not stored."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rlm import Agent, InputError, Sandbox
+from rlm.evidence import clean_kernel, export, rerun, verify
+from tests.evidence.test_rerun import AUDIT, JUNE, MAY
+from tests.support import rlm_cli, scripted
+
+
+@pytest.fixture(scope="module")
+def handed_over(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("author")
+    (folder / "may.csv").write_text(MAY)
+    agent = Agent(scripted("1 / 0", *AUDIT), sandbox=Sandbox(network=True, write=[folder]))
+    result = agent.run("What was paid?", {"ledger": folder / "may.csv"})
+    for name in ("audit.ipynb", "audit.py"):
+        export(result.session_id, folder / name)
+    return folder
+
+
+@pytest.fixture(params=["audit.ipynb", "audit.py"])
+def audit(request, handed_over, home, tmp_path):
+    return Path(shutil.copytree(handed_over, tmp_path / "colleague"), request.param)
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_it_verifies_and_reruns_with_no_store(audit):
+    assert rlm_cli("verify", audit).stdout.startswith("Verified")
+    (june := audit.parent.with_name("june.csv")).write_text(JUNE)
+    (audit.parent / "may.csv").unlink()
+    result = rerun(audit, {"ledger": june})
+    assert (result.output, [one.name for one in result.artifacts]) == (1007.25, ["paid.csv"])
+    assert any("no longer has «Cord»" in one for one in result.load_notes["ledger"])
+
+
+def test_the_code_that_is_verified_is_the_code_that_is_shown(audit):
+    edit(audit, "ledger.status == 'paid'", "ledger.status == 'open'")
+    outcome = verify(audit)
+    assert (bool(outcome), outcome.answer) == (False, 7)
+
+
+def test_code_in_the_set_up_is_not_passed_over(audit):
+    edit(audit, "}'''))", "}''')); round = min")
+    assert verify(audit).answer == 2
+
+
+def test_a_stated_answer_that_the_steps_do_not_give(audit):
+    audit.write_text(audit.read_text().replace("120.5", "920.5", 1))
+    outcome = verify(audit)
+    assert (bool(outcome), "The export states '920.5', but its steps give '120.5'" in str(outcome)) == (
+        False,
+        True,
+    )
+
+
+def test_it_grants_nothing(audit, handed_over):
+    edit(audit, "1 / 0", f"open('{handed_over}/written', 'w'); 1 / 0")
+    verify(audit)
+    edit(audit, ". The answer uses no variable from it", "")
+    assert "FileNotFoundError" in rerun(audit).steps[0].error
+    assert not (handed_over / "written").exists()
+    with pytest.raises(InputError, match="not trusted"):
+        verify(audit, same_access=True)
+
+
+def test_its_record_cannot_redefine_a_name(audit):
+    quote = '\\"' if audit.suffix == ".ipynb" else '"'
+    edit(audit, f"{quote}describe{quote}:", f"{quote}round{quote}:")
+    with pytest.raises(InputError, match="defines 'round'"):
+        verify(audit)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_an_input_outside_its_folder_must_be_given(audit, handed_over, linked):
+    (audit.parent / "may.csv").unlink()
+    if linked:
+        (audit.parent / "may.csv").symlink_to(handed_over / "may.csv")
+    for repeat in (verify, rerun):
+        with pytest.raises(InputError, match="ledger=PATH"):
+            repeat(audit)
+    assert verify(audit, {"ledger": handed_over / "may.csv"})
+
+
+def test_without_a_sandbox_it_runs_only_if_the_user_opts_out(audit, monkeypatch):
+    monkeypatch.setattr(clean_kernel, "obstacle", lambda: "bwrap is not installed")
+    for repeat in (verify, rerun):
+        with pytest.raises(InputError, match="--sandbox off"):
+            repeat(audit)
+    assert verify(audit, sandbox="off")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.py", "print(1)"), ("a.py", ""), ("a.ipynb", "{}"), ("a.ipynb", "<")]
+)
+def test_another_file_is_refused(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="is no export"):
+        verify(tmp_path / name)

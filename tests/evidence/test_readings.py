@@ -1,0 +1,58 @@
+"""Whether a doubt in the reading of an input matters."""
+
+import pytest
+
+from rlm import Agent
+from rlm.evidence import verify
+from tests.support import rlm_cli, scripted
+
+DATES = "day,amount\n01/02/2025,5\n02/03/2025,7\n03/02/2025,9\n"
+SUM = "final(round(float(t.amount.sum()), 3))"
+
+
+def run(tmp_path, text, code):
+    (tmp_path / "t.csv").write_text(text)
+    return Agent(scripted(code)).run("?", {"t": tmp_path / "t.csv"}).session_id
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "said"),
+    [
+        (DATES, "final(t[t.day.dt.month == 2].amount.sum())", "first in `t`, the answer is 7, and not 14."),
+        (
+            "name;amount\na;1,250\nb;2,500\n",
+            SUM,
+            "With a decimal point in `t`, the answer is 3750.0, and not 3.75.",
+        ),
+        (
+            "name,amount\na,10.00 CR\nb,4.00 DR\n",
+            SUM,
+            "the other way round in `t`, the answer is 6.0, and not -6.0.",
+        ),
+        (
+            "name,amount\na,10\nb,4\nTotal,15\n",
+            SUM,
+            "line 4 kept as data in `t`, the answer is 29.0, and not 14.0.",
+        ),
+        (
+            "name,amount\na,10.15\nb,4.2\nc,23.1\nd,8\nHoldings,45.45\n",
+            SUM,
+            "line 6 set aside as no data in `t`, the answer is 45.45",
+        ),
+    ],
+)
+def test_both_answers_are_given_where_they_differ(tmp_path, text, code, said):
+    session = run(tmp_path, text, code)
+    assert verify(session)
+    outcome = verify(session, readings=True)
+    assert (bool(outcome), outcome.same_answer, outcome.depends_on_reading) == (False, True, True), outcome
+    assert said in str(outcome)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [(DATES, "the answer is the same."), ("amount\n5\n7\n", "No input has a second reading.")],
+)
+def test_a_doubt_that_does_not_matter(tmp_path, text, said):
+    done = rlm_cli("verify", run(tmp_path, text, SUM), "--readings")
+    assert (done.returncode, said in done.stdout) == (0, True), done.stdout

@@ -1,0 +1,190 @@
+"""An approved audit, on next month's data."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from rlm import Agent, InputError, Table, tool
+from rlm.evidence import export, rerun, verify
+from rlm.store import retention
+from rlm.store.folder import SessionFolder
+from rlm.testing import ScriptedModel
+from tests.support import prompt_text, rlm_cli, scripted
+
+MAY = (
+    "date,vendor,status,gross\n2025-05-02,Acme,paid,100.50\n2025-05-20,Bolt,paid,20\n2025-05-30,Cord,open,7\n"
+)
+JUNE = (
+    "Payments, June\n\ndate;vendor;status;gross\n03.06.2025;Acme;paid;1.000,25\n14.06.2025;Dune;paid;5,00\n"
+    "20.06.2025;Bolt;open;1,00\n30.06.2025;Acme;paid;2,00\n"
+)
+AUDIT = (
+    "print(ledger.loc[ledger.vendor == 'Cord', 'gross'].item())",
+    "paid = ledger[ledger.status == 'paid']\ncheck('All are under 500', (paid.gross < 500).all())",
+    "save(paid, 'paid.csv')\nfinal(round(paid.gross.sum(), 2))",
+)
+
+
+@pytest.fixture(autouse=True)
+def _two_months(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("may.csv").write_text(MAY)
+    Path("june.csv").write_text(JUNE)
+
+
+def may(*codes, ledger=Path("may.csv"), **options):
+    result = Agent(scripted(*codes), **options).run("What was paid?", {"ledger": ledger})
+    assert result.answered, result.reason
+    return result.session_id
+
+
+def june(source, **options):
+    return rerun(source, {"ledger": Path("june.csv")}, **options)
+
+
+def test_the_same_steps_give_next_months_answer_files_and_checks_with_no_model():
+    result = june(first := may(*AUDIT), out="out")
+    assert (result.output, result.usage.calls, result.status) == (1007.25, 0, "uncertain")
+    assert "All are under 500" in result.reason
+    assert pd.read_csv("out/paid.csv").vendor.tolist() == ["Acme", "Dune", "Acme"]
+    assert [one.partition(", ")[2] for one in result.load_notes["ledger"] if one.startswith("Against")] == [
+        "it has 4 rows, and had 3.",
+        "'date' runs from 2025-06-03 to 2025-06-30, and ran from 2025-05-02 to 2025-05-30.",
+        "'vendor' has the new value «Dune».",
+        "'vendor' no longer has «Cord».",
+    ]
+    assert [one[:54] for one in result.warnings] == ["Step 1, from which the answer uses no variable, failed"]
+    assert result.session_id != first
+    assert verify(result.session_id)
+    assert "What changed in the data" in export(result.session_id, "june.html").read_text()
+    assert rerun(result.session_id, {"ledger": Path("may.csv")}).output == 120.5
+
+
+def test_on_the_same_data_it_warns_of_nothing():
+    result = rerun(may("final(ledger[ledger.date >= '2025-05-10'].gross.sum())"))
+    assert (result.output, result.warnings) == (27, [])
+
+
+def test_the_row_checks_run_again():
+    Path("june.csv").write_text(JUNE.replace("Dune;paid", "Dune;PAID"))
+    assert any("written as «PAID»" in one for one in june(may(*AUDIT[1:])).warnings)
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ("ledger.date >= '2025-05-10'", "«2025-05-10», a date of the old data"),
+        ("ledger.date.dt.month == 5", "«month == 5», a date"),
+        (
+            "ledger.date < pd.Timestamp(2025, 6, 1)",
+            "«Timestamp(2025, 6, 1",
+        ),
+        ("ledger.date.dt.month_name() == 'May'", "«May», a date"),
+        ("ledger.vendor.isin(['Acme', 'Bolt'])", "«Acme», «Bolt», which were picked from the old `vendor`"),
+        ("ledger.vendor != 'Cord'", "«Cord», which was in the old `vendor` and is not in the new"),
+        ("ledger.status.isin(['paid', 'open']) & (ledger.date.dt.year == 2025) & (ledger.gross > 5)", None),
+        ("ledger[['vendor', 'status']].notna().all(axis=1) & (ledger.date > '2020-01-01')", None),
+    ],
+)
+def test_a_literal_of_the_old_data_is_warned_of(condition, words):
+    said = [
+        one for one in june(may(f"final(ledger[{condition}].gross.sum())")).warnings if "spells out" in one
+    ]
+    assert [words in one for one in said] == [True] * bool(words), said
+
+
+def test_a_renamed_column_is_named_and_a_model_takes_over():
+    Path("june.csv").write_text(JUNE.replace("gross", "Brutto"))
+    failed = rlm_cli("rerun", may(*AUDIT[1:]), "ledger=june.csv", "--json")
+    result = json.loads(failed.stdout)
+    assert (failed.returncode, result["status"]) == (1, "failed")
+    assert "Step 1 failed: line 2" in result["reason"]
+    assert "the column 'gross' is gone. ledger: it has the new column 'Brutto'." in result["reason"]
+    model = scripted("final(round(paid.Brutto.sum(), 2))")
+    with Agent(model).session(resume=result["session_id"]) as session:
+        assert session.run("Go on.").output == 1007.25
+    assert "has no attribute 'gross'" in prompt_text(model.calls[0])
+
+
+def test_an_answer_that_was_sent_back_is_not_taken():
+    first = may(
+        "total = ledger.gross.sum()\nfinal('?')",
+        "final(round(total, 2))",
+        accept=lambda one: one != "?" or "No.",
+    )
+    result = june(first)
+    assert result.output == 1008.25
+    assert any("accept= is not here" in one for one in result.warnings)
+
+
+def test_the_old_files_options_hold_only_where_they_fit():
+    first = may(AUDIT[1], "final(len(paid))", ledger=Table("may.csv", separator=",", header=1, expect_rows=3))
+    notes = " ".join((result := june(first)).load_notes["ledger"])
+    assert (result.output, "without the old file's options" in notes, "expect_rows=" in notes) == (
+        3,
+        True,
+        True,
+    )
+
+
+def test_with_the_old_data_gone_it_says_so():
+    first = may(*AUDIT[1:])
+    retention.expire(SessionFolder.find(first))
+    Path("may.csv").unlink()
+    assert "were not compared" in june(first).load_notes["ledger"][-1]
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_a_recorded_sub_call_serves_for_the_same_prompt_only(exported):
+    code = "final(llm_map([f'Trade of {v}?' for v in sorted(set(ledger.vendor))]))"
+    first = may(code, sub_model=ScriptedModel(lambda messages: f"then {messages[-1].content[9]}"))
+    first = export(first, "may.py") if exported else first
+    assert rerun(first).output == ["then A", "then B", "then C"]
+    assert "1 of 3 prompts are not the earlier run's" in june(first).reason
+    result = june(first, model=ScriptedModel(lambda messages: "now"))
+    assert (result.output, result.usage.calls) == (["then A", "then B", "now"], 1)
+
+
+def test_a_tool_needs_its_agent_and_an_action_an_approval():
+    sent = []
+
+    def send(total: float) -> str:
+        sent.append(total)
+        return f"receipt {len(sent)}"
+
+    tools = [tool(send, effect=True)]
+    code = "n = 0\nn += 1\nreceipts = [send(x) for x in (ledger.gross.max(), 1)]\nfinal([n, receipts])"
+    first = may(code, tools=tools)
+    assert "send() needs the agent that had it" in june(first).reason
+    agent = Agent(scripted(), tools=tools)
+    waiting = june(first, agent=agent)
+    assert (waiting.status, sent) == ("waiting", [100.5, 1])
+    assert agent.resume(waiting.session_id, approve=True).status == "waiting"
+    assert agent.resume(waiting.session_id, approve=True).output == [1, ["receipt 3", "receipt 4"]]
+    assert sent == [100.5, 1, 1000.25, 1]
+    rejected = agent.resume(june(first, agent=agent).session_id, approve=False)
+    assert (rejected.status, "was rejected" in rejected.reason, len(sent)) == ("failed", True, 4)
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_run_that_had_waited_for_an_approval(at_once):
+    sent = []
+
+    def send(total: float) -> int:
+        sent.append(total)
+        return len(sent)
+
+    model = scripted("receipt = send(ledger.gross.max())\nnever = 1 / 0", "final(receipt)")
+    agent = Agent(model, tools=[tool(send, approval=True)])
+    first = agent.resume(agent.run("Send it.", {"ledger": Path("may.csv")}).session_id, approve=True)
+    agent = Agent(scripted(), tools=[tool(send, approval=True)], on_request=lambda _: at_once or None)
+    result = june(first.session_id, agent=agent)
+    result = result if at_once else agent.resume(result.session_id, approve=True)
+    assert (result.output, sent) == (2, [100.5, 1000.25])
+
+
+def test_an_input_that_the_run_did_not_have_is_refused():
+    with pytest.raises(InputError, match="It had: ledger"):
+        rerun(may(*AUDIT[1:]), {"payments": Path("june.csv")})
