@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _ADVICE = (
     "Pass whole rows of a table loaded from a file, filtered or sorted, such as source(df[df.amount < 0]). "
-    "Only the row checks of a run can follow rows through reset_index, merge, groupby or sql."
+    "Rows whose labels or values have changed can be followed only by a run's row checks."
 )
 
 

@@ -46,7 +46,7 @@ class RowOperation(_Report):
 
 class Share(_Report):
     fate: str
-    rows: int
+    rows: int | None = None
     amount: str | None = None
 
 

@@ -42,7 +42,7 @@ def applied(args: argparse.Namespace, settings: Settings) -> Settings:
     names = ["deliverables", *(name for name, option in OPTIONS.items() if option.flag)]
     given = {name: value for name in names if (value := getattr(args, name)) is not None}
     if isinstance(model := args.second_opinion, str) and (
-        " " in model or "=" in model or Path(model).is_file()
+        " " in model or "=" in model or Path(model).is_file() or Path(args.task[:200]).is_file()
     ):
         raise InputError(
             f"--second-opinion took {model!r} for a model. Put the flag after the task and the inputs."

@@ -64,10 +64,8 @@ def source(rows: Any, name: str | None = None) -> Any:
     forgotten = _forgotten()
     while True:
         try:
-            return contextfields.source(rows, name)
+            return _cited(rows, name)
         except InputError:
-            if (followed := _followed(rows, name)) is not None:
-                return followed
             if (entry := next(forgotten, None)) is None:
                 raise
             with contextlib.suppress(InputError):
@@ -76,14 +74,24 @@ def source(rows: Any, name: str | None = None) -> Any:
                     provenance.forget(repr(request))
 
 
-def _followed(rows: Any, name: str | None) -> Any:
-    """Rows that have lost their labels are found by what the row checks saw happen to them."""
+def _cited(rows: Any, name: str | None) -> Any:
+    """What the row checks saw happen to rows is surer than their labels."""
     if not watching.current:
-        return None
+        return contextfields.source(rows, name)
     from rlm.guest.rows import citing, watcher
 
-    trace = watcher.trace_of(rows)
-    return citing.source(rows, trace.cited_rows, name) if trace and trace.cited_rows else None
+    if not (trace := watcher.trace_of(rows)) or not trace.cited_rows:
+        return contextfields.source(rows, name)
+    try:
+        by_labels = contextfields.source(rows, name)
+    except InputError:
+        by_labels = None
+    if (cited := citing.source(rows, trace.cited_rows, name, by_labels)) is None:
+        raise InputError(
+            "These rows cannot be tied to their lines for certain: they came from no file, or through "
+            "something that could not be followed. Call source() earlier, on rows nearer to the loaded table."
+        )
+    return cited
 
 
 def _account_of(value: object) -> Loaded:

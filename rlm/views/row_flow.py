@@ -59,13 +59,20 @@ def row_flow_of(accounts: list[Account]) -> list[RowFlow]:
         one for account in accounts for one in account.operations if account.to != "check" or one.concern
     )
     ordered = sorted(listed, key=lambda one: (one.step, one.number))
-    doubted = {one.number for one in ordered if one.concern}
-    kept = (one for one in ordered if one.concern or one.number not in doubted)
-    return list(
-        dict.fromkeys(
-            RowFlow(one.step, one.operation, one.rows_in, one.rows_out, one.concern) for one in kept
+    doubts: dict[tuple[int, int], dict[str, None]] = {}
+    for one in ordered:
+        doubts.setdefault((one.step, one.number), {}).update({one.concern: None} if one.concern else {})
+    flows = (
+        RowFlow(
+            one.step,
+            one.operation,
+            one.rows_in,
+            one.rows_out,
+            "; and ".join(doubts[one.step, one.number]) or None,
         )
+        for one in ordered
     )
+    return list(dict.fromkeys(flows))
 
 
 def concerns_of(accounts: list[Account]) -> list[str]:

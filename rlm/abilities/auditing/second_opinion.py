@@ -40,7 +40,9 @@ class SecondOpinion(Ability):
         )
         if not found:
             return Verdict()
-        detail = "" if found == f"{shown(ours)} against {shown(theirs)}" else f" They part at {found}."
+        detail = (
+            "" if found == f"{shown(ours)} against {shown(theirs)}" else f" The first difference: {found}."
+        )
         gap = f"A second solver disagrees. This answer: {shown(ours)}. The second solver's: {shown(theirs)}."
         gap += detail
         if any(refused.cause == _CAUSE for refused in run.of(e.AnswerRefused)) or not reserves.can_send_back(

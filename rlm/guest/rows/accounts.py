@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from contextfields.kinds import is_a
@@ -98,14 +98,27 @@ def _open(facts: Facts, to: str) -> list[Concern]:
         is_hollow = concerns_in(facts, "vacuous") or has_mark(facts, "no rows")
         facts = without(facts, "units") if is_hollow else without(facts, "units", "nothing")
     found = (one for one in concerns_in(facts) if not one.latent)
+    sought = {one.column for one in facts if isinstance(one, Mark) and one.kind == "looked for"}
+    found = (one for one in found if not (one.spellings and sought.issuperset(one.spellings)))
     kept = (one for one in found if one.kind not in ("lost", "null key", "skipped") or one.column not in seen)
     return sorted(kept, key=lambda one: one.number)
+
+
+def _worded(concerns: list[Concern]) -> Iterator[tuple[Operation, str]]:
+    """A loop over groups may take many sums of what one join repeated."""
+    alike: dict[tuple[Operation, str], dict[str, None]] = {}
+    for one in concerns:
+        alike.setdefault(
+            (one.operation, one.text.partition(" by ")[0] if one.kind == "repeats" else one.text), {}
+        )[one.text] = None
+    for (operation, _), (first, *others) in alike.items():
+        yield operation, first + f" in one of {len(others) + 1} sums that are too large" * bool(others)
 
 
 def _operations(facts: Facts, concerns: list[Concern]) -> list[dict[str, Any]]:
     """Each once, in the order in which they ran. An operation with two concerns is there twice."""
     doubted = {one.operation for one in concerns}
-    pairs: list[tuple[Operation, str | None]] = [(one.operation, one.text) for one in concerns]
+    pairs: list[tuple[Operation, str | None]] = list(_worded(concerns))
     pairs += [(one, None) for one in facts if isinstance(one, Operation) and one not in doubted]
     told: dict[object, dict[str, Any]] = {}
     for one, concern in sorted(pairs, key=lambda pair: pair[0].number):
@@ -133,7 +146,9 @@ def _sources(given: Seen, facts: Facts) -> dict[str, Any]:
     uses = sorted((one for one in facts if isinstance(one, Used)), key=lambda one: one.number)
     rows = given.trace.cited_rows
     if rows and not rows.lost:
-        uses = [Used(rows, one.column, added=one.added) for one in uses]
+        uses = [one if one.rows is rows else Used(rows, one.column, one.added) for one in uses]
+    elif any(isinstance(one, Operation) and not one.checked for one in facts):
+        return {}  # Rows that seem left out may have been used out of sight.
     elif any(one.added for one in uses):
         uses = [one for one in uses if one.added]
     if not uses:

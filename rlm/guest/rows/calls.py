@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from contextfields.kinds import is_a
-from rlm.guest.rows.traces import Facts, Seen, Trace, facts_of
+from rlm.guest.rows.traces import Facts, Seen, Trace, facts_of, without
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, type)
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -123,4 +123,6 @@ def part_of(whole: Seen, key: Any, value: object) -> Seen:
     trace = whole.trace
     is_known = isinstance(key, str | int) and key in trace.parts and trace.rows is None
     facts = trace.facts | trace.parts[key] if is_known else whole.facts
+    if isinstance(key, str) and not is_known and isinstance(whole.value, dict):  # One group is picked.
+        facts = without(facts, "null key")
     return Seen(value, Trace(facts), base=replace(whole, base=None))

@@ -3,28 +3,60 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from contextfields.citing import cite
+from contextfields.notes import at_lines
 from rlm.guest.rows import lineage
 from rlm.guest.rows.flows import runs
 from rlm.guest.rows.tables import Table, table_of
 from rlm.guest.rows.traces import Rows, clock
 
-if TYPE_CHECKING:
-    pass
-
 _MOST_PAIRS = 20_000_000
+_NAMED_LINES = 3
 
 
-def source(table: Any, rows: Rows, name: str | None) -> pd.DataFrame | None:
-    if len(table) != rows.count or (cited := lines_of(rows, table.index, name)) is None:
-        return None
+def source(table: Any, rows: Rows, name: str | None, by_labels: pd.DataFrame | None) -> pd.DataFrame | None:
+    """`by_labels` is what the rows' labels and values say, which may be another table that looks alike."""
+    known = lineage.ancestry([rows])
+    labels = table.index
+    if table.ndim == 1 and [link.fate for link in rows.links] == [lineage.CELLS]:
+        rows, labels = rows.links[0].parent, pd.Index([table.name])
+    if len(labels) != rows.count or (cited := lines_of(rows, labels, name)) is None:
+        files = {span.file for one in map(table_of, known) if one for span in one.spans}
+        is_unknown = not any(one.table for one in known)
+        return (
+            by_labels if by_labels is not None and (is_unknown or set(by_labels["file"]) <= files) else None
+        )
+    if by_labels is not None and _places(by_labels) == _places(cited):
+        return by_labels
     clock.cited = True
     return cited
+
+
+def whereabouts(rows: Rows | None, which: Any) -> str:
+    """Words for the first few of these rows' lines."""
+    first = np.flatnonzero(which)[:_NAMED_LINES]
+    cited = (
+        lines_of(lineage.chosen(rows, first), pd.RangeIndex(len(first)))
+        if rows and not rows.grouped
+        else None
+    )
+    if cited is None or cited.empty:
+        return ""
+    file = cited["file"].iloc[0]
+    lines = list(dict.fromkeys(cited["line"][cited["file"] == file]))
+    return (
+        f" (see {Path(file).name}, "
+        f"{at_lines(lines)}{' and more' if np.count_nonzero(which) > len(first) else ''})"
+    )
+
+
+def _places(cited: pd.DataFrame) -> set[tuple[str, int]]:
+    return set(zip(cited["file"], cited["line"], strict=True))
 
 
 def lines_of(rows: Rows, labels: pd.Index[Any], name: str | None = None) -> pd.DataFrame | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rlm.guest.rows import lineage
+from rlm.guest.rows import citing, lineage
 from rlm.guest.rows.traces import Concern, Fact, Facts, Kind, Operation, Rows, concerns_in
 
 if TYPE_CHECKING:
@@ -18,9 +18,8 @@ if TYPE_CHECKING:
 def about(
     operation: Operation, kind: Kind, text: str, rows: Rows | None, which: Mask, **more: Any
 ) -> Concern:
-    return Concern(
-        operation, kind, f"{operation} {text}", rows, lineage.compact(np.flatnonzero(which)), **more
-    )
+    text = f"{operation} {text}{'' if text.endswith(')') else citing.whereabouts(rows, which)}"
+    return Concern(operation, kind, text, rows, lineage.compact(np.flatnonzero(which)), **more)
 
 
 def marked(concern: Concern, rows: Rows | None) -> Mask | None:
@@ -58,4 +57,4 @@ def settled(facts: Iterable[Fact], rows: Rows | None) -> Facts:
 
 def about_groups(facts: Facts) -> Facts:
     """A ranking of groups misses no row without a key, unless a group lacks it for want of another key."""
-    return facts - {one for one in concerns_in(facts, "null key") if not one.among_keys}
+    return facts - {one for one in concerns_in(facts, "null key") if not one.lasting}

@@ -29,7 +29,7 @@ def flows_of(uses: Sequence[Used]) -> list[dict[str, Any]]:
     for rows in lineage.ancestry(reached):
         own = reached.pop(rows)
         if table := table_of(rows):
-            flows.append(_flow(table, own, fates, [one.column for one in uses if one.added]))
+            flows.append(_flow(table, own, fates, [one for one in uses if one.added]))
         for link in rows.links:
             fate = UNKNOWN if rows.lost else link.fate
             if fate not in fates:
@@ -56,10 +56,11 @@ def _passed_back(link: Link, codes: Any, otherwise: int) -> Any:
     return fates[:-1]
 
 
-def _flow(table: Table, codes: Any, fates: list[str], added: list[str]) -> dict[str, Any]:
+def _flow(table: Table, codes: Any, fates: list[str], sums: list[Used]) -> dict[str, Any]:
     numeric = [
         name for name, kind in table.frame.dtypes.items() if types.is_numeric_dtype(kind) and kind.kind != "b"
     ]
+    added = [one.column for one in sums]
     column = next((name for name in numeric if name in added), None) or next(filter(is_amount, numeric), None)
     amounts = table.frame[column] if column is not None and table.frame.columns.is_unique else None
 
@@ -81,6 +82,13 @@ def _flow(table: Table, codes: Any, fates: list[str], added: list[str]) -> dict[
     shares += [*(one for one in others if one["rows"]), share(USED, used := codes == 0)]
     if any(one["fate"] == UNKNOWN for one in shares) and not used.any():
         shares.pop()
+    totals = {one.total for one in sums if one.column == column and one.total is not None}
+    if (
+        amounts is not None
+        and len(totals) == 1
+        and (total := _worded(amounts, totals.pop())) != shares[-1]["amount"]
+    ):
+        shares.append({"fate": "the steps' own sum, with their repeats and conditions", "amount": total})
     lines = list(_lines(table, used))
     return {
         "table": table.name,
@@ -91,8 +99,13 @@ def _flow(table: Table, codes: Any, fates: list[str], added: list[str]) -> dict[
 
 
 def _total(amounts: Any, which: Mask, count: int) -> str:
-    total = (amounts if count == len(which) else pd.Series(amounts.array[which])).sum() if count else 0
-    return f"{total:,}" if amounts.dtype.kind in "iu" else f"{total:,.2f}"
+    return _worded(
+        amounts, (amounts if count == len(which) else pd.Series(amounts.array[which])).sum() if count else 0
+    )
+
+
+def _worded(amounts: Any, total: Any) -> str:
+    return f"{int(total):,}" if amounts.dtype.kind in "iu" and total == int(total) else f"{total:,.2f}"
 
 
 def _lines(table: Table, used: Mask) -> Iterator[dict[str, Any]]:

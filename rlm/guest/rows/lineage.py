@@ -13,13 +13,17 @@ if TYPE_CHECKING:
     from rlm.guest.rows.traces import Mask, Positions
 
 
+CELLS = "cells"
+"""The fate on a link from the cells of one row, taken as a Series, to that row."""
+
+
 def compact(positions: Any) -> Positions:
     """In as few bytes as will do, and a copy that nothing else changes."""
     return np.array(positions, np.min_scalar_type(-1 - int(np.asarray(positions).max(initial=0))))
 
 
-def kept(parent: Rows, mask: Mask) -> Rows:
-    return Rows(int(np.count_nonzero(mask)), (Link(parent, None, np.array(mask)),))
+def kept(parent: Rows, mask: Mask, fate: str = "filtered out") -> Rows:
+    return Rows(int(np.count_nonzero(mask)), (Link(parent, None, np.array(mask), fate),))
 
 
 def chosen(parent: Rows, positions: Any, fate: str = "filtered out") -> Rows:

@@ -37,11 +37,13 @@ def trace_of(call: Call) -> Trace:
         return Trace(parts={name: given.facts for name, given in call.kwargs.items()})
     if call.name == "dict":  # Pairs with one key are lost only in a dict.
         return Trace(recast(facts_of(call.given), "pairs", kind="other", latent=False))
-    is_own = bool(call.returned) and call.library == "__main__"
+    is_own = bool(call.returned) and "__main__" in (call.library, getattr(call.function, "__module__", ""))
     given = [one for one in call.operands if not (is_own and is_pandas(one.value))]
     facts = facts_of(given) | call.results
     if not is_own and (what := _unseen(call)):
         return Trace(facts | {unchecked(what)})
+    if call.name == "range" and any(isinstance(one, Used) and not one.rows.grouped for one in facts):
+        return Trace(facts | {Mark("records")})
     return Trace(facts | _cut(call) | _held_for_none(call))
 
 
@@ -81,11 +83,14 @@ def _unseen(call: Call) -> str:
         return library
     if call.name == "query" and call.on and is_a(call.on.value, "contextfields.database", "Database"):
         return "a query that the database ran"
+    is_function = call.function and not isinstance(call.function, type)
+    if is_function and getattr(call.function, "__module__", "") == "__main__" and call.result is not None:
+        return f"{call.name}()"  # It has a decorator, or has run too often.
     if call.name in _LOOPING and has_mark(facts_of(call.operands), "records"):
         return "a plain Python loop"
     takes_rows = any(is_pandas(one.value) for one in call.given)
     is_strange = call.library not in _FAMILIAR and (takes_rows or is_pandas(call.result))
-    if call.library in ("contextfields", "rlm_kernels") and not takes_rows:
+    if call.library in ("contextfields", "rlm_kernels") and (call.name == "source" or not takes_rows):
         return ""
     return f"{call.name}()" if is_strange or call.name == "eval" else ""
 

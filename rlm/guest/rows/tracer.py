@@ -357,7 +357,7 @@ def _is_on_pandas(call: Call) -> bool:
 
 def _holds_rows(given: Seen) -> bool:
     value = given.value
-    if given.trace.rows and is_a(value, "numpy", "ndarray"):
+    if given.trace.rows and hasattr(value, "shape"):
         return True
     items = (
         value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]

@@ -74,7 +74,7 @@ class Operation(Numbered):
 
 Kind = Literal[
     "repeats", "twice", "keys", "null key", "nothing", "spelling", "lost", "order", "sorted", "skipped",
-    "vacuous", "pairs", "units", "other",
+    "vacuous", "pairs", "split", "cut", "units", "other",
 ]  # fmt: skip
 
 
@@ -89,8 +89,10 @@ class Concern(Numbered):
     latent: bool = False
     """It is one only if these values are added up."""
     column: str = ""
-    among_keys: bool = False
-    """That column is one of several that were grouped by."""
+    lasting: bool = False
+    """Of a null key: a ranking of the groups is in doubt too."""
+    spellings: tuple[Any, ...] = ()
+    """Those that a filter missed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +108,8 @@ class Side(Numbered):
     """Its rows were repeated by what looks like an accident, so even counting them is in doubt."""
     counts: bool = False
     """Whoever counts its values means its rows."""
+    column: str = ""
+    """What to call the values, if they have another's name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,13 +119,15 @@ class Used(Numbered):
     rows: Rows
     column: str = ""
     added: bool = False
+    total: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Mark(Numbered):
-    kind: Literal["records", "nulls seen", "no rows", "looked up", "sorted", "moved"]
+    kind: Literal["records", "nulls seen", "no rows", "looked up", "sorted", "moved", "looked for", "limit"]
     """Rows as Python objects; a test for nulls in `column`; a test of no rows; nulls that a lookup left; rows
-    in an order that was asked for; values that may have come from other rows."""
+    in an order that was asked for; values that may have come from other rows; a test for the text in
+    `column`; a comparison of each row with the looked-up `column`."""
     column: str = ""
 
 

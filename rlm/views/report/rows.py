@@ -48,7 +48,10 @@ def with_lines(answer: Block, accounts: list[Account]) -> Block:
 
 def _table_flow(account: Account, flow: Flow) -> TableFlow:
     money = [f"Total of {flow.column}"] if flow.column else []
-    rows = [[one.fate.capitalize(), f"{one.rows:,}", *[one.amount or ""] * len(money)] for one in flow.shares]
+    rows = [
+        [one.fate.capitalize(), "" if one.rows is None else f"{one.rows:,}", *[one.amount or ""] * len(money)]
+        for one in flow.shares
+    ]
     shares = Grid(["", "Rows", *money], rows, len(rows))
     lines = [_cited(one) for one in flow.lines[:_MOST_FILES]]
     if others := flow.lines[_MOST_FILES:]:

@@ -8,6 +8,7 @@ import pytest
 
 from rlm import Agent
 from rlm.evidence import export, verify
+from rlm.views.report.run_report import RunReport
 from tests.abilities.auditing.test_harmless import STAGES
 from tests.support import rlm_cli, scripted
 
@@ -19,6 +20,10 @@ PAY, SITES = "pay.csv", "sites.csv"
     ("rows", "lines"),
     [
         ("pay[pay.gross > 350].reset_index(drop=True)[['gross']] * 2", [(0, PAY, 7)]),
+        ("pay[pay.id == 3].reset_index(drop=True).assign(payee='A')", [(0, PAY, 6)]),
+        ("pay.groupby('payee', as_index=False).gross.sum().head(1)", [(0, PAY, 4), (0, PAY, 5)]),
+        ("pay.head(1).merge(sites).head(1)", [(0, PAY, 4), (0, SITES, 2)]),
+        ("pay.iloc[2]", [(2, PAY, 6)]),
         ("pay[pay.id == 4].merge(sites)", [(0, PAY, 7), (0, SITES, 5)]),
         ("pay[pay.id > 4].merge(sites, how='left')", [(0, PAY, 8), (0, SITES, 5), (1, PAY, 9)]),
         ("pay.groupby('payee').gross.sum().nlargest(1)", [("C", PAY, 7), ("C", PAY, 8)]),
@@ -49,7 +54,8 @@ def test_the_whole_of_a_table_with_equal_rows(bench):
         "pay[['gross']].sample(frac=1, ignore_index=True, random_state=1)",
         "pay[['gross', 'id']].apply(lambda c: c.to_numpy()[::-1])",
         "pd.concat([pay[['gross']], pd.DataFrame({'gross': [1.0]})], ignore_index=True)",
-        "payees.merge(payees)",
+        "payees.head(1)",
+        "pay.assign(gross=pay.gross.values[::-1])[['gross']]",
     ],
 )
 def test_it_refuses_rather_than_cite_a_wrong_line(bench, rows):
@@ -107,3 +113,21 @@ def test_the_report_follows_rows_and_money_from_the_file(inputs, tmp_path):
     export(result.session_id, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert all(text in page for text in ("Where the rows went", "pay.csv: 6; sites.csv: 4", "501.50"))
+
+
+@pytest.mark.parametrize(
+    ("total", "last"),
+    [
+        ("pay.gross.where(pay.id < 3).sum()", ["Used", "2", "301.30"]),
+        (
+            "pay.merge(sites).gross.sum()",
+            ["The steps' own sum, with their repeats and conditions", "", "1,354.30"],
+        ),
+        (
+            "sql('SELECT sum(gross) FILTER (WHERE id < 3) FROM pay')",
+            ["The steps' own sum, with their repeats and conditions", "", "301.30"],
+        ),
+    ],
+)
+def test_the_flow_ends_in_the_answers_figure(bench, total, last):
+    assert RunReport(bench.run(f"final({total})")).flows[0].shares.rows[-1] == last

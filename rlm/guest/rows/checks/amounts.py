@@ -52,7 +52,7 @@ def money_in(table: Any, which: Any) -> str:
     """Words for the first amount that these rows of a frame or a Series hold."""
     for name, values in table.items() if table.ndim == 2 else [(table.name, table)]:
         if values.dtype.kind in "iuf" and is_amount(name) and values[which].notna().any():
-            return f", and with them {figure(float(values[which].sum()))} of {named(name)}"
+            return f", holding {figure(float(values[which].sum()))} of {named(name)}"
     return ""
 
 

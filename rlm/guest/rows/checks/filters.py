@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -38,11 +39,15 @@ def literals(values: pd.Series[Any], wanted: list[Any]) -> Found:
         return
     if others := spelling.other_spellings(spelling.distinct(values), wanted):
         missed = values.isin(others).to_numpy(bool)
-        kind = (
-            "numbers, " if types.is_numeric_dtype(values) else "" if isinstance(wanted[0], str) else "text, "
-        )
+        kind = _other_kind(others[0], wanted[0])
         text = f"looked for {spelling.examples(wanted)} in {named(values.name)}, and missed {_rows(missed)}"
         yield "spelling", f"{text} written as {kind}{spelling.examples(others)}", missed
+
+
+def _other_kind(held: object, wanted: object) -> str:
+    if isinstance(held, str):
+        return "" if isinstance(wanted, str) else "text, "
+    return "dates, " if isinstance(held, datetime.date) else "numbers, "
 
 
 def is_about_text(values: pd.Series[Any], wanted: list[Any]) -> bool:
@@ -72,7 +77,7 @@ def members(values: pd.Series[Any], unmatched: Any, wanted: pd.Series[Any]) -> F
     if keys.may_miss([values], [wanted]) and (misses := keys.near_misses([values[unmatched]], [wanted])):
         lost = np.array(unmatched)
         lost[unmatched] = misses.found
-        yield "keys", misses.told(int(lost.sum()), named(values.name, "the table")), lost
+        yield "keys", misses.told(int(lost.sum()), ""), lost
 
 
 def pairs(values: pd.Series[Any], others: pd.Series[Any], differ: Any) -> Found:

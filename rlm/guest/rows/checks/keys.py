@@ -29,7 +29,8 @@ class NearMisses:
 
     def told(self, count: int, table: str) -> str:
         return (
-            f"found no match for {counted(count, 'row')} of {table} whose key differs only in how it is "
+            f"found no match for {counted(count, 'row')}{table and f' of {table}'} whose key differs only "
+            "in how it is "
             f"written, such as {self.example}"
         )
 

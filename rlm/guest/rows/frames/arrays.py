@@ -26,6 +26,8 @@ def with_series(call: Call) -> Call:
         on, args = args[0], args[1:]
     if on and is_vector(on.value) and _is_flat(result, len(on.value)) and call.name not in _REORDERING:
         result = _series(result, on.value.index)
+    if call.name == "[]" and on and call.on and on.value is not call.on.value:
+        on = replace(on, via="iloc")  # An array is indexed by place.
     return replace(call, on=on, args=args, result=result)
 
 
@@ -36,7 +38,9 @@ def _wrapped(seen: Seen, index: pd.Index[Any] | None) -> Seen:
 
 
 def _is_flat(value: object, length: int) -> bool:
-    return isinstance(value, np.ndarray | pd.Index) and value.shape == (length,)
+    return isinstance(value, np.ndarray | pd.Index | pd.api.extensions.ExtensionArray) and value.shape == (
+        length,
+    )
 
 
 def _series(values: Any, index: pd.Index[Any] | None) -> pd.Series[Any]:

@@ -30,6 +30,7 @@ from rlm.guest.rows.traces import (
     Concern,
     Facts,
     Link,
+    Mark,
     Operation,
     Rows,
     Seen,
@@ -136,11 +137,30 @@ def assigned(holder: Seen, table: Any, key: Seen, given: Seen, *, adds: bool) ->
     added = deciding(key.trace.everything - trace.facts)
     parts = {name: trace.part(name) for name in (table.columns if table.ndim == 2 else [None])}
     for name in names:
-        facts = parts[name] | added | _brought(given, name, trace)
+        facts = (
+            parts[name]
+            | added
+            | _brought(given, name, trace)
+            | (_nulls_added(given, name, rows) if adds else NO_FACTS)
+        )
         parts[name] = converting.filled(
             facts, table if name is None else table[name], rows, by_literal=given.is_literal
         )
     return Trace(trace.facts, parts, rows)
+
+
+def _nulls_added(given: Seen, name: Hashable, rows: Rows) -> Facts:
+    """`table[name] += given`."""
+    if given.trace.rows is not rows or given.value.ndim != 1 or not (null := pd.isna(given.value)).any():
+        return NO_FACTS
+    text = (
+        f"made {named(name)} null in {counted(int(null.sum()), 'row')}, where "
+        f"{named(given.value.name, 'the other operand')} is, and a sum then skipped them"
+    )
+    operation = Operation("arithmetic", rows.count, rows.count)
+    return frozenset(
+        {doubts.about(operation, "skipped", text, rows, null, latent=True, column=str(given.value.name))}
+    )
 
 
 def lost_write(whole: Seen, key: Hashable) -> Trace:
@@ -156,6 +176,14 @@ def lost_write(whole: Seen, key: Hashable) -> Trace:
 def _brought(given: Seen, key: Hashable, into: Trace) -> Facts:
     """What a value brings to a column, beyond what bears on the whole table already."""
     trace = given.trace
+    is_row = isinstance(given.value, pd.Series) and key in given.value.index and isinstance(key, str)
+    if is_row or (
+        hasattr(given.value, "shape")
+        and given.value.shape
+        and not is_vector(given.value)
+        and trace.rows is not into.rows
+    ):
+        return given.facts | ({Mark("moved")} if not given.is_literal else NO_FACTS)
     if trace.rows is None:
         return given.facts
     return (trace.part(key) if has_column(given.value, key) else trace.values) | (trace.facts - into.facts)

@@ -12,10 +12,13 @@ from pandas.api import types
 
 from rlm.guest.rows import doubts, lineage, tables
 from rlm.guest.rows.calls import Call
-from rlm.guest.rows.checks import filters, order
+from rlm.guest.rows.checks import filters, order, spelling
+from rlm.guest.rows.checks.amounts import named
 from rlm.guest.rows.frames.columns import as_mask, has_column
 from rlm.guest.rows.traces import (
+    NO_FACTS,
     Concern,
+    Fact,
     Facts,
     Mark,
     Operation,
@@ -28,18 +31,47 @@ from rlm.guest.rows.traces import (
 )
 
 METHODS = (*order.COMPARISONS, "between", "isin", "contains", "startswith", "endswith", "match", "fullmatch")
+_MOST_APPLIED = 1_000_000
 
 
 def compared(call: Call, facts: Facts, rows: Rows) -> Facts:
     values, matches = call.receiver.value, as_mask(call.result)
     operation = Operation("comparison", len(values), int(np.count_nonzero(matches)))
-    found = (
-        Concern(operation, kind, f"{operation} {text}")
-        if which is None
-        else doubts.about(operation, kind, text, rows, which)
-        for kind, text, which in _examined(call, values, matches)
+    found: set[Fact] = {one for one in facts if not isinstance(one, Side) or one.suspect}
+    for kind, text, which in _examined(call, values, matches):
+        if which is None:
+            found.add(Concern(operation, kind, f"{operation} {text}"))
+        else:
+            missed = tuple(spelling.distinct(values[which]).iloc[:100]) if kind == "spelling" else ()
+            found.add(doubts.about(operation, kind, text, rows, which, spellings=missed))
+    if call.name == "eq" and call.args and isinstance(sought := call.args[0].value, str):
+        found.add(Mark("looked for", sought))
+    if call.name in ("lt", "le", "gt", "ge") and call.args and isinstance(call.args[0].value, pd.Series):
+        found.update(Mark("limit", str(one.value.name)) for one in (call.receiver, call.args[0]))
+    return without(found, "cut") if call.name in ("eq", "ne") else frozenset(found)
+
+
+def told_apart(call: Call, rows: Rows) -> Facts:
+    """The step's own function gave spellings of one value different results."""
+    values, result = call.receiver.value, call.result
+    if (
+        not call.returned
+        or not spelling.is_text(values)
+        or len(values) > _MOST_APPLIED
+        or order.meaning(values)
+    ):
+        return NO_FACTS
+    firsts = (
+        values.isin(spelling.split_spellings(spelling.distinct(values))) & ~values.duplicated()
+    ).to_numpy()
+    outcomes = spelling.folded(result[firsts]).fillna("").groupby(spelling.folded(values[firsts]).to_numpy())
+    if (split := values[firsts][(outcomes.transform("nunique") > 1).to_numpy()]).empty:
+        return NO_FACTS
+    text = (
+        f"treated spellings of one {named(values.name, 'value')} differently: {spelling.examples(split, 4)}"
     )
-    return frozenset(one for one in facts if not isinstance(one, Side) or one.suspect).union(found)
+    operation = Operation("function", len(values), len(values))
+    return frozenset({doubts.about(operation, "spelling", text, rows, as_mask(values.isin(split)))})
 
 
 def combined(call: Call, facts: Facts, rows: Rows) -> Facts:

@@ -52,18 +52,19 @@ def converted(call: Call, before: pd.Series[Any], after: pd.Series[Any], rows: R
         return frozenset({doubts.about(operation, kind, text, rows, which, column=str(before.name), **more)})
 
     found = NO_FACTS
-    is_parsed = call.name != "apply" or (order.meaning(before) and not spelling.is_text(after))
+    function = getattr(call.option(0, "func"), "__name__", "") if call.name == "apply" else call.name
+    is_parsed = function in CONVERSIONS or (order.meaning(before) and not spelling.is_text(after))
     if is_parsed and (lost := conversion.nulled(before, after)) is not None:
         found |= concern("made {} null", lost, "lost")
     if call.name == "to_datetime" and (swapped := conversion.swapped(before, after)) is not None:
         found |= concern("swapped the day and the month in {}", swapped)
     if _cuts(call, after) and (cut := conversion.cut(before, after)):
         text = (
-            "cut {} to whole numbers instead of rounding, which took " + f"{figure(cut[1])} off their total"
+            f"took {figure(cut[1])} off the column's total: it cut {{}} to whole numbers instead of rounding"
         )
         is_clear = is_amount(before.name) or conversion.is_float_error(before)
         if is_clear or call.name == "astype":
-            found |= concern(text, cut[0], latent=not is_clear)
+            found |= concern(text, cut[0], "cut", latent=not is_clear)
     if call.name == "astype" and (lossy := _lossy(before, after)):
         found |= concern(*lossy)
     return found
@@ -91,9 +92,7 @@ def looked_up(call: Call, table: Seen, rows: Rows) -> Facts:
         if misses := keys.near_misses([wanted[lost]], [pd.Series(known)]):
             lost = np.array(lost)
             lost[lost] = misses.found
-            found.add(
-                doubts.about(operation, "keys", misses.told(int(lost.sum()), named(wanted.name)), rows, lost)
-            )
+            found.add(doubts.about(operation, "keys", misses.told(int(lost.sum()), ""), rows, lost))
     is_conversion = types.is_numeric_dtype(result) and table.is_literal and not concerns_in(found)
     if is_conversion and (lost := conversion.nulled(wanted, result)) is not None:
         text = f"made {counted(int(lost.sum()), 'value')} of {named(wanted.name)} null, having no entry for"
@@ -109,7 +108,7 @@ def looked_up(call: Call, table: Seen, rows: Rows) -> Facts:
         name = table.value.name
         if is_amount(name) and not is_rate(name) and len(matched) < (positions >= 0).sum():
             cause = f"gave {counted(len(matched), 'value')} of {named(name)} to {operation.rows_out:,} rows"
-            found.add(Side(operation, rows, positions, cause))
+            found.add(Side(operation, rows, positions, cause, column=str(name)))
     return frozenset(found)
 
 
@@ -134,8 +133,15 @@ def filled(facts: Facts, result: Any, rows: Rows, *, by_literal: bool) -> Facts:
         return facts
     values = pd.Series(result)
     null = as_mask(values.isna())
+    facts -= {one for one in concerns_in(facts, "spelling") if _is_respelt(one, values, rows)}
     facts = doubts.narrowed(facts, rows, null, "skipped", *(() if by_literal else ("keys",)))
     return doubts.narrowed(facts, rows, null | as_mask(values == 0), "lost")
+
+
+def _is_respelt(concern: Concern, values: pd.Series[Any], rows: Rows) -> bool:
+    """The test chose rows to rewrite, and those that it missed keep their own spelling."""
+    missed = doubts.marked(concern, rows) if concern.spellings else None
+    return missed is not None and bool(values[missed].isin(concern.spellings).all())
 
 
 def _cuts(call: Call, after: pd.Series[Any]) -> bool:
@@ -159,7 +165,11 @@ def _lossy(before: pd.Series[Any], after: pd.Series[Any]) -> tuple[str, Any] | N
 
 def _absorbed(name: str, one: Seen, other: Seen) -> Iterator[Side]:
     """A repeated value is rightly used once for each row of another, as a price is for each quantity."""
-    if name in (*_PRODUCTS, *_QUOTIENTS) or not is_amount(one.value.name):
+    is_limit = any(
+        isinstance(fact, Mark) and (fact.kind, fact.column) == ("limit", str(one.value.name))
+        for fact in one.trace.facts
+    )
+    if name in (*_PRODUCTS, *_QUOTIENTS) or is_limit or not is_amount(one.value.name):
         own = one.trace.values - other.trace.values
         yield from (side for side in own if isinstance(side, Side) and not side.suspect)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from rlm.guest.rows import doubts
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks.amounts import is_label
-from rlm.guest.rows.frames import comparing, converting
+from rlm.guest.rows.frames import comparing, converting, totals
 from rlm.guest.rows.frames.columns import aligned, carried, column, is_vector, renamed
 from rlm.guest.rows.traces import (
     NO_FACTS,
@@ -124,7 +124,14 @@ def _examined(call: Call, facts: Facts, rows: Rows) -> Facts:
         return facts | converting.looked_up(call, table, rows)
     if name in (*converting.CONVERSIONS, "map") and not source.via:
         call.name = "apply" if name == "map" else name
+        facts |= comparing.told_apart(call, rows) if call.name == "apply" else NO_FACTS
         return facts | converting.converted(call, source.value, result, rows)
+    if name == "clip":  # The excess over a limit that each row looked up.
+        return frozenset(one for one in facts if not isinstance(one, Side) or one.suspect)
+    if name == "cumsum":
+        return totals.judged(source, "sum") - source.trace.facts | facts
+    if source.via == "str":  # Its digits are wanted, and not its amount.
+        facts = without(facts, "cut")
     if name in ("replace", "strip", "lstrip") and not is_label(source.value.name):
         return facts | converting.stripped(call, rows)
     return facts

@@ -1,4 +1,4 @@
-"""The text that `DataFrame.query` takes, read as the operations that it stands for."""
+"""The text that `DataFrame.query` and `eval` take, read as the operations that it stands for."""
 
 from __future__ import annotations
 

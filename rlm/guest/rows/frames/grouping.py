@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from contextfields.shape import counted
-from rlm.guest.rows import doubts, lineage
+from rlm.guest.rows import citing, doubts, lineage
 from rlm.guest.rows.calls import Call, is_groups
 from rlm.guest.rows.checks import spelling
 from rlm.guest.rows.checks.amounts import is_additive, money_in, named
@@ -192,7 +192,7 @@ def _summed_up(source: Seen, ids: Any, rows: Rows, operation: Operation, plan: P
     whole = (
         one
         for one in concerns_in(source.trace.facts)
-        if not one.latent and one.kind not in ("sorted", "twice")
+        if not one.latent and one.kind not in ("sorted", "twice", *["split"] * rows_of(source).grouped)
     )
     return Trace(shared | {operation, *whole}, parts, rows)
 
@@ -228,6 +228,8 @@ def _function_name(how: object) -> str:
 def _row_by_row(call: Call, source: Seen, ids: Any) -> dict[Hashable, Facts]:
     how, result = _function_name(call.option(0, "func")) if call.name == "transform" else "", call.result
     parts = carried(source, result, call.results) if call.name not in ("cumcount", "ngroup") else {}
+    if how in ("size", "count"):
+        return {}
     if how not in totals.METHODS or source.value.ndim != 1:
         return dict(parts)
     facts = doubts.settled(totals.judged(source, how, ids) - source.trace.facts, source.trace.rows)
@@ -251,11 +253,28 @@ def _of_keys(source: Seen, groups: Any, operation: Operation, rows: Rows | None,
         values, name = pd.Series(key.uniques), named(key.name, "key")
         if (null := key.codes < 0).any() and not (only_counts and null.mean() > _MOST_NULL):
             text = f"{operation} left out {counted(int(null.sum()), 'row')} with no {name}"
-            text += money_in(source.value, null)
-            found.append(Concern(operation, "null key", text, column=str(key.name), among_keys=len(keys) > 1))
+            if (
+                isinstance(key.uniques.dtype, pd.CategoricalDtype)
+                and key.uniques.categories.dtype.name == "interval"
+            ):
+                text = f"{operation} left out {counted(int(null.sum()), 'row')} in no bin of {name}"
+            text += money_in(source.value, null) + citing.whereabouts(source.trace.rows, null)
+            lasting = len(keys) > 1 or _outweighs(source.value, key.codes, plan)
+            found.append(Concern(operation, "null key", text, column=str(key.name), lasting=lasting))
         if spelling.is_text(values) and (alike := spelling.split_spellings(values.dropna())):
             text = f"kept spellings of one {name} apart: {spelling.examples(alike, 4)}"
             split = np.append(values.isin(alike), False)[key.codes]
-            concern = doubts.about(operation, "spelling", text, source.trace.rows, split)
+            concern = doubts.about(operation, "split", text, source.trace.rows, split)
             found.append(concern if rows else replace(concern, rows=None))
     return frozenset(found)
+
+
+def _outweighs(table: Any, codes: Any, plan: Plan) -> bool:
+    """The rows without a key have a larger sum than any group."""
+    names = (name for name, how in plan.values() if how == "sum")
+    columns = (
+        table if table.ndim == 1 else table[name]
+        for name in names
+        if table.ndim == 1 or has_column(table, name)
+    )
+    return any(one.dtype.kind in "iuf" and one.groupby(codes).sum().idxmax() == -1 for one in columns)

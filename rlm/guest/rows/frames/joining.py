@@ -14,7 +14,7 @@ from pandas.api import types
 from pandas.core.reshape import merge
 
 from contextfields.shape import counted
-from rlm.guest.rows import doubts, lineage
+from rlm.guest.rows import citing, doubts, lineage
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import keys
 from rlm.guest.rows.checks.amounts import is_rate, money_in
@@ -114,8 +114,7 @@ def joined(call: Call) -> Trace:
     [(merged, *indexers)] = call.joins
     given, result, how = call.argument(0, "right", "other"), call.result, merged.how
     assert given
-    if call.name == "merge_asof":
-        how = "left"
+    how = "left" if call.name == "merge_asof" else "cross" if call.option(1, "how") == "cross" else how
     left, right = (
         _Half(
             seen,
@@ -215,6 +214,7 @@ def _of_keys(operation: Operation, rows: Rows, left: _Half, right: _Half) -> Fac
         if misses := keys.near_misses([key[lost] for key in half.keys], other.keys):
             lost[lost] = misses.found
             text = misses.told(int(lost.sum()), half.name) + money_in(half.seen.value, lost)
+            text += citing.whereabouts(half.seen.trace.rows, lost)
             concern = doubts.about(operation, "keys", text, rows, np.append(lost, False)[half.positions])
             found.append(concern if half.is_kept else replace(concern, rows=None, positions=None))
             break

@@ -13,7 +13,7 @@ from rlm.guest.rows.frames.columns import listed_keys, on_all, rows_of
 from rlm.guest.rows.traces import Link, Rows, Side, Trace, facts_of
 
 METHODS = (
-    "melt", "stack", "unstack", "pivot", "transpose", "T", "describe", "corr", "cov", "mode", "compare",
+    "melt", "stack", "unstack", "pivot", "transpose", "T", "corr", "cov", "mode", "compare",
     "repeat", "asfreq", "wide_to_long", "agg", "aggregate", "quantile", "argsort", "memory_usage",
 )  # fmt: skip
 """Their result may have the same labels, and yet other rows."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -47,6 +48,7 @@ from rlm.guest.rows.traces import (
 )
 
 _RELABELLING = ("rename", "set_axis", "rename_axis", "droplevel", "swaplevel", "to_period", "tz_localize")
+_ASSIGNMENT = re.compile(r"\s*(?:(\w+)\s*=(?!=))?(.*)", re.DOTALL)
 _BY_COLUMN = ("drop", "filter", "reindex", "xs", "sort_index")
 _RULES = {
     "reset_index": building.indexed_anew,
@@ -161,21 +163,23 @@ class Rules:
             name = how
         if name in totals.METHODS and call.option(None, "axis", 0) not in (1, "columns"):
             return totals.reduced(call, name)
-        if name in ("agg", "aggregate") and isinstance(call.option(0, "func"), list | dict):
+        if name == "describe" or (
+            name in ("agg", "aggregate") and isinstance(call.option(0, "func"), list | dict)
+        ):
             return totals.aggregated(call)
         if is_groups(result):
             return grouping.grouped(call)
         if not is_vector(result):
             return leaving.left(call)
-        if name == "query":
-            return self._queried(call, frame)
+        if name in ("query", "eval"):
+            return self._of_text(call, frame)
         if name in _BY_COLUMN and result.index.equals(source.value.index):
             return replace(source.trace, parts=carried(source, result))
         if name in selecting.METHODS:
             return selecting.selected(call, source)
         return _RULES.get(name, _by_labels)(call)
 
-    def _queried(self, call: Call, frame: FrameType | None) -> Trace:
+    def _of_text(self, call: Call, frame: FrameType | None) -> Trace:
         def variable(name: str) -> Seen:
             if frame is None:
                 raise Unreadable
@@ -183,12 +187,16 @@ class Rules:
             return Seen(value, self._memory.of(value) or self._memory.named(name, frame).trace)
 
         source, text = call.receiver, call.option(0, "expr")
+        target, text = _ASSIGNMENT.fullmatch(text).groups() if call.name == "eval" else (None, text)  # type: ignore[union-attr]
         try:
-            mask = Expression(source, variable, lambda inner: self.trace_of(inner, None)).value_of(text)
-        except (Unreadable, KeyError, TypeError):
+            value = Expression(source, variable, lambda inner: self.trace_of(inner, None)).value_of(text)
+        except (Unreadable, KeyError, TypeError, SyntaxError):
             read = chosen_by(source, [key for key in source.value.columns if str(key) in text])
-            return selecting.selected(call, source).adding(read | {unchecked("the condition of a query")})
-        return selecting.filtered(source, mask, call.result)
+            trace = selecting.selected(call, source) if call.name == "query" else _by_labels(call)
+            return trace.adding(read | {unchecked(f"the text of {call.name}()")})
+        if call.name == "query":
+            return selecting.filtered(source, value, call.result)
+        return building.with_column(source.trace, call.result, target, value) if target else value.trace
 
     def _items(self, given: Seen) -> Iterator[tuple[Any, Seen]]:
         held = given.value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from pandas.api import types
 
 from rlm.guest.rows import doubts, lineage
 from rlm.guest.rows.calls import Call
-from rlm.guest.rows.checks import order
+from rlm.guest.rows.checks import filters, order
 from rlm.guest.rows.checks.amounts import is_label, named
 from rlm.guest.rows.frames import dropping
 from rlm.guest.rows.frames.columns import (
@@ -69,17 +70,37 @@ def indexed(call: Call) -> Trace:
     )
     places = pd.Series(np.arange(len(table), dtype=np.int32), table.index, copy=False)
     positions = (places.iloc if by_place else places.loc)[wanted]
-    facts = without(source.trace.facts, "null key") | deciding(key.facts)
+    facts = (
+        doubts.about_groups(source.trace.facts) if by_place else without(source.trace.facts, "null key")
+    ) | deciding(key.facts)
     facts = recast(facts, "sorted", kind="order") if by_place else facts
     rows = lineage.chosen(rows_of(source), np.atleast_1d(positions))
+    facts |= (
+        NO_FACTS
+        if by_place or rows_of(source).grouped or not key.is_literal
+        else _missed_labels(table.index, wanted, rows)
+    )
     if np.ndim(positions):
         return Trace(facts | {Operation("selection", len(table), rows.count)}, carried(source, result), rows)
     values = source.trace.part(name) if has_column(table, name) else source.trace.values
     if is_vector(result):  # One row, as a Series of its cells.
-        cells = Rows(len(result), (Link(rows, None, np.zeros(len(result), np.int32)),), grouped=True)
+        cells = Rows(
+            len(result), (Link(rows, None, np.zeros(len(result), np.int32), lineage.CELLS),), grouped=True
+        )
         return Trace(facts, {None: values}, cells)
     label = name if has_column(table, name) else getattr(table, "name", "") if table.ndim == 1 else ""
     return Trace(doubts.settled(facts | values, rows) | {Used(rows, str(label or ""))})
+
+
+def _missed_labels(index: pd.Index[Any], wanted: Any, rows: Rows) -> Facts:
+    """A lookup by label is a filter too. A slice that ends in a date written as text has its whole day."""
+    labels, operation = pd.Series(index.to_flat_index()), Operation("selection", len(index), rows.count)
+    found: filters.Found = iter(())
+    if isinstance(wanted, str) and index.nlevels == 1:
+        found = filters.literals(labels, [wanted])
+    elif isinstance(wanted, slice) and isinstance(wanted.stop, datetime.date):
+        found = filters.bound(labels, "le", wanted.stop)
+    return frozenset(Concern(operation, kind, f"{operation} {text}") for kind, text, _ in found)
 
 
 def is_mask(key: object) -> bool:
@@ -135,7 +156,7 @@ def selected(call: Call, source: Seen) -> Trace:
 
 def _among_groups(facts: Facts) -> Facts:
     """A choice among groups misses no row without a key, unless it is by another key and is then added up."""
-    partly = (replace(one, latent=True) for one in concerns_in(facts, "null key") if one.among_keys)
+    partly = (replace(one, latent=True) for one in concerns_in(facts, "null key") if one.lasting)
     return without(facts, "null key").union(partly)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -57,7 +58,7 @@ def reduced(call: Call, how: str) -> Trace:
         )
         return Trace(judged(whole, how) | given | {operation, Used(rows)})
     found = {
-        key: judged(one, how) | {Used(rows, str(one.value.name or ""), how == "sum")}
+        key: judged(one, how) | {_used(one, how, result if key is None else None)}
         for key, one in columns_of(source).items()
         if not isinstance(result, pd.Series) or key is None or key in result.index
     }
@@ -67,9 +68,18 @@ def reduced(call: Call, how: str) -> Trace:
     return Trace(NO_FACTS, {None: facts}, Rows(len(result), (Link(rows),), lost=True, grouped=True))
 
 
+def _used(source: Seen, how: str, result: Any) -> Used:
+    """A sum does not use the rows that have no value."""
+    rows, values = rows_of(source), source.value
+    if how == "sum" and values.hasnans:
+        rows = lineage.kept(rows, values.notna().to_numpy(), "without a value")
+    is_figure = how == "sum" and isinstance(result, numbers.Number) and not types.is_bool_dtype(values)
+    return Used(rows, str(values.name or ""), how == "sum", float(result) if is_figure else None)
+
+
 def aggregated(call: Call) -> Trace:
-    """`agg` with a list or a dict of functions."""
-    source, plan = call.receiver, call.option(0, "func")
+    """`agg` with a list or a dict of functions, and `describe`."""
+    source, plan = call.receiver, call.option(0, "func") if call.name != "describe" else ["mean"]
     rows, facts = rows_of(source), set[Fact]()
     for key, one in columns_of(source).items():
         wanted = plan.get(key, list(plan.values()) if key is None else []) if isinstance(plan, dict) else plan
@@ -92,7 +102,10 @@ def judged(source: Seen, how: str, groups: Positions | None = None) -> Facts:
     for fact in held:
         if isinstance(fact, Side):
             is_own = fact in source.trace.values
-            if is_total and ((fact.suspect or (fact.counts and how == "count")) if is_count else is_own):
+            is_lost = fact.suspect and rows.lost
+            if is_total and (
+                (fact.suspect or (fact.counts and how == "count")) if is_count else is_own or is_lost
+            ):
                 facts.update(_repeats(fact, source, "count" if is_count else how, groups))
         elif isinstance(fact, Concern) and fact.latent:
             if (how == "sum" and not is_count) or (
@@ -102,6 +115,8 @@ def judged(source: Seen, how: str, groups: Positions | None = None) -> Facts:
         else:
             facts.add(fact)
     kept = frozenset(facts) if how in ("first", "last") else without(facts, "sorted")
+    if rows.grouped and how == "sum" and not is_count:  # The parts of a group come together again.
+        kept = without(kept, "split")
     if not is_total:
         kept = without(kept, "twice")
     if (
@@ -160,21 +175,24 @@ def _repeats(side: Side, source: Seen, how: str, groups: Positions | None) -> Fa
         again &= values.to_numpy(bool, na_value=False) if types.is_bool_dtype(values) else True
         effect = f"the count rose by {again.sum():,}" if again.any() else ""
     else:
-        effect = _effect(values, again, how, groups)
-    return frozenset({Concern(side.join, "repeats", f"{side.join} {side.cause}; {effect}")} if effect else ())
+        effect = _effect(values.rename(side.column or values.name), again, how, groups)
+    concern = Concern(side.join, "repeats", f"{side.join} {side.cause}; {effect}")
+    if groups is not None:  # One group may be picked that it does not touch.
+        concern = replace(concern, rows=source.trace.rows, positions=lineage.compact(np.flatnonzero(again)))
+    return frozenset({concern} if effect else ())
 
 
 def _effect(values: pd.Series[Any], again: Any, how: str, groups: Positions | None) -> str:
-    if not again.any() or not types.is_numeric_dtype(values.infer_objects()):
+    if not again.any() or spelling.is_text(values) or values.dtype.kind in "mM":
         return ""
-    numbers, name = pd.Series(values.to_numpy(float, na_value=np.nan)), named(values.name)
+    amounts, name = pd.Series(values.to_numpy(float, na_value=np.nan)), named(values.name)
     if how == "sum":
-        excess = numbers[again].sum()
+        excess = amounts[again].sum()
         return (
             f"the sum of {name} {'rose' if excess > 0 else 'fell'} by {figure(abs(excess))}" if excess else ""
         )
     keys = np.zeros(len(values)) if groups is None else groups
-    got, right = (one.groupby(keys).agg(how) for one in (numbers, numbers.mask(again)))
+    got, right = (one.groupby(keys).agg(how) for one in (amounts, amounts.mask(again)))
     worst: Any = (got - right).abs().fillna(0).idxmax()
     if not abs(got[worst] - right[worst]) > 1e-9 * abs(got[worst]):
         return ""

@@ -79,12 +79,15 @@ def _bound(probe: Probe, test: Any, column: Any, comparison: str, limit: Any) ->
 
 
 def _literals(probe: Probe, test: Any, column: Any) -> filters.Found:
-    if probe.type_of(column) != "VARCHAR":
+    case = test.find_ancestor(exp.Case)
+    if probe.type_of(column) != "VARCHAR" or (case and case.args.get("default") == column):  # It respells.
         return
     whole = test
     while isinstance(whole.parent, exp.Or | exp.And | exp.Paren | exp.Not):
         whole = whole.parent
-    alike = [one for one in whole.find_all(exp.EQ, exp.NEQ, exp.In) if one.this == column or one is test]
+    alike = [
+        one for one in (case or whole).find_all(exp.EQ, exp.NEQ, exp.In) if one.this == column or one is test
+    ]
     wanted = [one.name for each in alike for one in each.iter_expressions() if one.is_string]
     is_denied = isinstance(test, exp.NEQ) or isinstance(test.parent, exp.Not) or bool(test.args.get("negate"))
     present = probe.distinct(column)

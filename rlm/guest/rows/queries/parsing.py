@@ -69,7 +69,12 @@ def parsed(text: str, variables: Mapping[str, Any], seen_of: Callable[[Any, str]
         node.set("db", None)
     schema: dict[str, object] = {key: dict.fromkeys(one.columns, "UNKNOWN") for key, one in sources.items()}
     tree = qualify(tree, dialect="duckdb", schema=schema)
-    return Query(tree, merge_subqueries(tree.copy()), sources)
+    flat = merge_subqueries(tree.copy())
+    for case in [one for one in flat.find_all(exp.Case) if one.this]:  # CASE a WHEN b is CASE WHEN a = b.
+        for branch in case.args["ifs"]:
+            branch.set("this", exp.EQ(this=case.this.copy(), expression=branch.this))
+        case.set("this", None)
+    return Query(tree, flat, sources)
 
 
 def _defines_itself(node: exp.Table) -> bool:

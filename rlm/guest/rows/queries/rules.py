@@ -18,7 +18,7 @@ from contextfields.kinds import is_frame
 from rlm.guest.rows import lineage
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import filters
-from rlm.guest.rows.checks.amounts import is_rate
+from rlm.guest.rows.checks.amounts import is_amount, is_rate
 from rlm.guest.rows.frames.columns import column, has_column
 from rlm.guest.rows.frames.totals import judged
 from rlm.guest.rows.queries import computing, filtering, totals, tracing
@@ -82,7 +82,7 @@ class _Tracing:
             rows = Rows(len(result), tuple(links.values()), grouped=is_grouped)
         parts = self._parts(rows, links or {})
         facts |= {one for part in parts.values() for one in part if isinstance(one, Side) and one.suspect}
-        facts.update(*(self._inherited(scope, rows) for scope in scopes))
+        facts.update(*(self._inherited(scope) for scope in scopes))
         if not any(isinstance(one, Operation) and one.name.startswith("sql") for one in facts):
             facts.add(Operation("sql", max((one.count for one in parents if one), default=0), len(result)))
         return Trace(frozenset(facts), parts, rows)
@@ -137,7 +137,7 @@ class _Tracing:
                 if has_column(source.seen.value, name) and source.seen.value.columns.is_unique:
                     yield node, column(source.seen, name)
 
-    def _inherited(self, scope: Scope, rows: Rows) -> Facts:
+    def _inherited(self, scope: Scope) -> Facts:
         """What was amiss with the columns that it reads."""
         facts = deciding(NO_FACTS.union(*(one.seen.trace.facts for one in self._query.sources.values())))
         for node, seen in self._read(scope):
@@ -145,7 +145,6 @@ class _Tracing:
                 is_whole = not (scope.expression.args.get("group") or scope.expression.args.get("where"))
                 if is_whole or any(isinstance(one, Side) and one.suspect for one in seen.trace.values):
                     facts |= deciding(judged(seen, "sum" if isinstance(total, exp.Sum) else "mean"))
-                facts |= {Used(rows, str(seen.value.name), added=True)} if rows.count == 1 else NO_FACTS
             if not (scope.is_root and isinstance(node.parent, exp.Alias)):
                 facts |= deciding(seen.trace.values)
         return facts
@@ -165,6 +164,14 @@ class _Tracing:
         for name, selected in zip(self._result.columns, probe.select.selects, strict=True):
             node = selected.unalias()
             parts[name] = read[id(node)].trace.values if id(node) in read else NO_FACTS
+            total = node.this if isinstance(node, exp.Round | exp.Filter) else node
+            if (
+                isinstance(total, exp.Sum)
+                and rows.count == 1
+                and pd.notna(figure := self._result[name].iloc[0])
+            ):
+                amounts = [one for one in total.find_all(exp.Column) if is_amount(one.name)] or [total]
+                parts[name] |= {Used(rows, probe.name_of(amounts[0]), True, float(figure))}
             for side in filter(None, map(sides.get, aliases(node))):
                 if side.suspect or (len(aliases(node)) == 1 and not is_rate(name)):
                     parts[name] |= {side}
