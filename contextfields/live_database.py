@@ -35,7 +35,8 @@ class LiveDatabase(Database):
             raise InputError(
                 f"The database {self.name!r} can be queried only from the kernel of its session."
             )
-        return later.ask_database(self.name, text)
+        result: pd.DataFrame = later.ask_database(self.name, text)
+        return result
 
     def columns(self, table: str) -> dict[str, str]:
         """Each with its type, and whether it is a key."""

@@ -58,3 +58,9 @@ def test_a_mistake_is_caught_and_mended():
     )
     assert "the sum of `Amount` rose by 2,140.75" in done.stdout
     assert "{'food': 3341.25, 'services': 3834.75}, with 0 warnings" in done.stdout
+
+
+def test_next_months_file_needs_no_model_and_a_renamed_column_is_named():
+    done = subprocess.run([sys.executable, ROOT / "examples/next_month.py"], capture_output=True, text=True)
+    assert "June: completed, after 0 model calls: 1310.75" in done.stdout, done.stderr
+    assert (done.returncode, "the column 'Amount' is gone" in done.stdout) == (0, True)

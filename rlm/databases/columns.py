@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import decimal
 import json
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from contextfields.readers.eager import to_frame
 
@@ -19,6 +22,7 @@ _BY_OID = {
 """PostgreSQL's types, so that an empty or a null column has one too."""
 _NUMERIC, _AS_TEXT = 1700, (114, 3802, 2950, 1266)
 """JSON, a UUID and a time of day with a zone have no Arrow type that holds them whole."""
+_PARSED = (_NUMERIC, 1082, 1114, 1184)
 _MOST_DIGITS = 38
 
 
@@ -54,13 +58,33 @@ def _array(values: Sequence[Any], column: Any) -> Any:
         kind = pa.decimal128(_MOST_DIGITS, scale or 0)  # Wide, so that a sum has room.
     if oid is None and len(set(map(type, values)) - {type(None)}) > 1:  # SQLite's columns may mix types.
         return values
+    if oid in _PARSED and isinstance(next(filter(None, values), None), str):
+        return _parsed(values, kind, is_numeric=oid == _NUMERIC)
     if oid not in _AS_TEXT:
-        try:
+        with contextlib.suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
             return pa.array(values, kind)
-        except (pa.ArrowException, TypeError, ValueError, OverflowError):
-            if oid == _NUMERIC:
-                return values
+        if oid == _NUMERIC:
+            return values
     return pa.array([_text(one, is_json=oid in (114, 3802)) for one in values], pa.large_string())
+
+
+def _parsed(texts: Sequence[Any], kind: Any, *, is_numeric: bool) -> Any:
+    """A date that Arrow lacks, such as `infinity`, stays text among the others."""
+    text = pa.array(texts, pa.string())
+    if kind is None:
+        places = pc.max(pc.utf8_length(pc.replace_substring_regex(text, r"^[^.]*\.?", ""))).as_py()
+        kind = pa.decimal128(_MOST_DIGITS, min(places, _MOST_DIGITS))
+    digits = pc.max(pc.find_substring_regex(text, r"\.|$")).as_py()
+    if not is_numeric or digits + kind.scale <= _MOST_DIGITS:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return text.cast(kind)
+    if is_numeric:
+        return [one and decimal.Decimal(one) for one in texts]
+    return [one if len(texts) == 1 else _as_list(_parsed([one], kind, is_numeric=False))[0] for one in texts]
+
+
+def _as_list(chunk: Any) -> list[Any]:
+    return list(chunk.to_pylist() if isinstance(chunk, pa.Array) else chunk)
 
 
 def _text(value: object, *, is_json: bool) -> str | None:
@@ -72,16 +96,13 @@ def _series(chunks: list[Any]) -> pd.Series[Any]:
         kinds = {chunk.type for chunk in chunks} - {pa.null()}
         is_decimal = bool(kinds) and all(map(pa.types.is_decimal, kinds))
         scale = max((kind.scale for kind in kinds), default=0) if is_decimal else 0
-        if is_decimal and max(kind.precision - kind.scale for kind in kinds) + scale <= _MOST_DIGITS:
-            kinds = {pa.decimal128(_MOST_DIGITS, scale)}
-        if len(kinds) == 1:
+        kinds = {pa.decimal128(_MOST_DIGITS, scale)} if is_decimal else kinds
+        with contextlib.suppress(ValueError):  # There are several types, or too many digits for one.
             [kind] = kinds
             return to_frame(
                 pa.table([pa.chunked_array([one.cast(kind) for one in chunks])], [""]), exact=True
             )[""]
-    values = [
-        one for chunk in chunks for one in (chunk.to_pylist() if isinstance(chunk, pa.Array) else chunk)
-    ]
+    values = [one for chunk in chunks for one in _as_list(chunk)]
     is_numeric = all(
         isinstance(one, float | None) or (type(one) is int and abs(one) < 2**53) for one in values
     )

@@ -20,6 +20,7 @@ from rlm.support.text import one_line
 
 _BATCH_ROWS, _FIRST_ROWS = 50_000, 100
 _CONNECT_SECONDS = 15
+_TEXT_OID = 25
 
 
 class Query:
@@ -57,11 +58,19 @@ class Query:
                 settings = (
                     f"statement_timeout = {milliseconds}",
                     "TimeZone = 'UTC'",
+                    "DateStyle = 'ISO'",
                     "standard_conforming_strings = on",
                 )
                 for statement in ("SET TRANSACTION READ ONLY", *(f"SET LOCAL {one}" for one in settings)):
                     connection.exec_driver_sql(statement)
+                self._leave_as_text()
             yield connection
+
+    def _leave_as_text(self) -> None:
+        """Arrow parses these far faster than Python makes objects of them."""
+        if self._url.get_driver_name() == "psycopg":
+            for name in ("numeric", "date", "timestamp", "timestamptz"):
+                self._driver.adapters.register_loader(name, self._driver.adapters.get_loader(_TEXT_OID, 0))
 
     def _engine(self) -> sqlalchemy.Engine:
         if self._is_postgres:

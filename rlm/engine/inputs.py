@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from contextfields import copies, portable
+from contextfields import copies, portable, profiles
 from contextfields.fingerprint import fingerprint
 from contextfields.loading import READING, Loaded
 from contextfields.options import Table
@@ -60,6 +60,10 @@ class InputLoader:
         plain = ("str", "int", "float", "bool", "bytes", "NoneType", "DataFrame", "Database")
         return all(path_of(value) or type(value).__name__ in plain for value in self._given.values())
 
+    def _profile(self, loaded: Loaded) -> profiles.Profile:
+        shows = all(policy.samples for policy in self._settings.context_fields.values())
+        return profiles.profile_of(loaded) if shows else profiles.without_values(profiles.profile_of(loaded))
+
     def _store(self, name: str) -> e.StoredInput:
         given, loaded = self._given[name], self._loaded[name]
         try:
@@ -87,6 +91,9 @@ class InputLoader:
             warnings=loaded.warnings,
             schema_hash=hashes.schema,
             content_hash=hashes.content,
+            profile=self._profile(loaded)
+            if profiles.is_quick(loaded) and not isinstance(given, Database)
+            else None,
             database=_catalogue(loaded.value) if isinstance(given, Database) else None,
         )
 

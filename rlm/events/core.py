@@ -51,6 +51,8 @@ class StoredInput(Record):
     """A remote kernel loaded it and wrote its parcel, which the host must therefore never open."""
     database: dict[str, Any] | None = None
     """Of a live database: its `dialect` and `catalogue`, and not its address."""
+    profile: dict[str, dict[str, Any]] | None = None
+    """Its columns, categories and date ranges, for a rerun to compare with. None for a large one."""
 
 
 class InputsAdded(Event):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from contextfields.notes import listed, quoted
-from rlm.evidence.profiles import Profile
+from contextfields.profiles import Profile
 from rlm.guest.rows.checks.amounts import words
 
 _ONE_OFF = {"id", "no", "number", "ref", "reference", "invoice", "description", "memo", "note", "text"}

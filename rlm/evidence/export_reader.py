@@ -25,7 +25,7 @@ from rlm.views.steps import Step
 
 _TITLE = re.compile(r"(?:# %%|####) (.*)")
 _STEP = re.compile(r"Step (\d+)")
-_GUEST = re.compile(r"rlm\.guest\.\w+:\w+")
+_GUEST = re.compile(r"rlm\.guest\.\w+:\w+|contextfields:source")
 _OWN_FUNCTIONS = {*RESERVED, "files", "load"}
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from contextfields.notes import listed, quoted
-from rlm.evidence.profiles import Profile
+from contextfields.profiles import Profile
 from rlm.guest.rows.checks.amounts import words
 from rlm.support.syntax import tree_of
 
@@ -41,7 +41,8 @@ class Data:
         values: dict[str, set[str]] = {}
         for name, column in columns:
             values.setdefault(name, set()).update(column.get("values", ()))
-        days = [dt.date.fromisoformat(day) for _, column in columns for day in column.get("range", ())]
+        ranges = (day for _, column in columns for day in column.get("range", ()))
+        days = [dt.date.fromisoformat(day) for day in ranges if _ISO.fullmatch(day)]
         return cls(values, (min(days), max(days)) if days else None)
 
 

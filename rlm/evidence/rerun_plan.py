@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from contextfields.profiles import Profile
 from rlm import events as e
 from rlm.evidence import literals, profiles
 from rlm.evidence.changes import Change, changes
 from rlm.evidence.recorded import Recorded
 from rlm.options.settings import Settings
-from rlm.store.folder import SessionFolder
 from rlm.support.syntax import tree_of
 from rlm.support.text import one_line
 from rlm.views.cells import Binding, Cell
@@ -23,14 +23,14 @@ _UNKNOWN = "the old data is no longer here, so the two were not compared."
 def plan_of(
     work: Recorded,
     settings: Settings,
-    old: Mapping[str, profiles.Profile | None],
+    old: Mapping[str, Profile | None],
     inputs: Mapping[str, e.StoredInput],
     notes: Mapping[str, list[str]],
-    folder: SessionFolder,
+    session_id: str,
 ) -> e.RerunPlanned:
     cells, hashes = tuple(_cells(work)), {one.name: one.content_hash for one in work.inputs}
     changed = [name for name, one in inputs.items() if one.content_hash != hashes[name]]
-    new = {name: profiles.profile_of(profiles.as_handed_over(inputs[name], folder)) for name in changed}
+    new = {name: profiles.of_input(inputs[name], session_id) or {} for name in changed}
     found = {
         name: [Change(_UNKNOWN)] if (was := old[name]) is None else list(changes(was, new[name]))
         for name in changed
@@ -48,8 +48,8 @@ def plan_of(
     if "accept" in settings.wanting:
         warnings.append("That run's accept= is not here, so nothing gated this answer. Pass its agent.")
     said = {name: [*notes[name], *(one.text for one in found.get(name, ()))] for name in inputs}
-    for name, one in inputs.items():
-        said[name] = said[name] or [_unchanged(one, is_changed=name in changed)]
+    for name, stored in inputs.items():
+        said[name] = said[name] or [_unchanged(stored, is_changed=name in changed)]
     return e.RerunPlanned(
         source=work.session_id,
         cells=cells,

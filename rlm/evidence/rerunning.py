@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from contextfields.loading import load
 from contextfields.options import Table, given_options
+from contextfields.profiles import Profile, profile_of
 from rlm import events as e
 from rlm.databases.registry import Registry
 from rlm.engine.open_session import OpenSession
@@ -61,6 +62,8 @@ def settings_for(work: Recorded, agent: Settings, sandbox: str, options: Mapping
     mode = "with a model" if options.keys() & {"model", "sub_model"} else "alone"
     if work.events is None:
         contained = containment_for_export(sandbox).sandbox
+        if not agent.skills and any("discover" in cell.functions for cell in work.cells):
+            agent = agent.updated(skills="builtin")
         return agent.updated(
             **options, sandbox=contained or "off", kernel=None, cluster=None, persist=True, replay=mode
         )
@@ -103,21 +106,22 @@ async def replay(work: Recorded, settings: Settings, given: Mapping[str, object]
     for name, stored in latest.items():
         inputs[name], notes[name] = await in_thread(_source, work, stored, given, old[name])
     async with OpenSession.create(settings, inputs).using() as session:
+        if any(old.values()):
+            session.kernel.expect_frame()
         await session.add_inputs(inputs)
         new = positions.stored_inputs(session.journal)
-        session.journal.append(await in_thread(plan_of, work, settings, old, new, notes, session.folder))
+        session.journal.append(await in_thread(plan_of, work, settings, old, new, notes, session.folder.id))
         return await session.ask(work.task)
 
 
-def _as_it_was(work: Recorded, stored: e.StoredInput) -> profiles.Profile | None:
-    if stored.name in work.profiles:
-        return dict(work.profiles[stored.name])
-    loaded = profiles.as_it_was(stored, work.events and work.session_id)
-    return profiles.profile_of(loaded) if loaded else None
+def _as_it_was(work: Recorded, stored: e.StoredInput) -> Profile | None:
+    return work.profiles.get(stored.name) or profiles.of_input(
+        stored, work.session_id if work.events else None
+    )
 
 
 def _source(
-    work: Recorded, stored: e.StoredInput, given: Mapping[str, object], old: profiles.Profile | None
+    work: Recorded, stored: e.StoredInput, given: Mapping[str, object], old: Profile | None
 ) -> tuple[object, list[str]]:
     """What to load for an input, and notes on that choice."""
     name = stored.name
@@ -144,7 +148,7 @@ def _source(
     return sources.stored_copy(work.session_id, stored).loaded.value, []
 
 
-def _with_options(path: Path, then: Table, old: profiles.Profile | None) -> tuple[object, list[str]]:
+def _with_options(path: Path, then: Table, old: Profile | None) -> tuple[object, list[str]]:
     """Those of the old file, unless the new one is laid out otherwise. Its control totals were its own."""
     options = given_options(then)
     notes = [
@@ -162,9 +166,9 @@ def _with_options(path: Path, then: Table, old: profiles.Profile | None) -> tupl
     return table, notes
 
 
-def _has_columns(source: Path | Table, old: profiles.Profile | None) -> bool:
+def _has_columns(source: Path | Table, old: Profile | None) -> bool:
     try:
-        now = profiles.profile_of(load(source))
+        now = profile_of(load(source))
     except InputError:
         return False
     return all(

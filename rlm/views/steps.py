@@ -35,7 +35,8 @@ def shown(report: StepReport) -> str:
 
 def steps_of(events: Events, run: int | None = None) -> list[Step]:
     replies = (call for call in events.of(ModelCalled, run) if call.role == "actor" and call.step)
-    steps = {call.step: Step(call.step or 0, call.text) for call in (*events.of(Replayed, run), *replies)}
+    steps = {one.step: Step(one.step, one.text) for one in events.of(Replayed, run)}
+    steps |= {call.step or 0: Step(call.step or 0, call.text) for call in replies}
 
     def update(number: int, **fields: object) -> None:
         if number in steps:

@@ -11,7 +11,7 @@ import pytest
 
 from rlm import Agent, Database, InputError
 from rlm.evidence import export, rerun, verify
-from tests import postgres
+from tests import manual, postgres
 from tests.support import prompt_text, require, require_module, rlm_cli, scripted
 
 require_module("sqlalchemy")
@@ -61,6 +61,14 @@ def test_decimals_large_integers_and_zoned_times_arrive_exactly(session):
     assert (first.id, first.amount) == (9007199254740993, Decimal("123456789012345678.01"))
     assert first.paid == dt.datetime(2025, 3, 29, 20, 45, 0, 1, dt.UTC)
     assert (first.third, first.huge) == (Decimal("41152263004115226.00"), Decimal(f"1{'0' * 40}.5"))
+
+
+def test_a_column_keeps_every_value_across_batches(session):
+    query = """SELECT CASE WHEN n > 200 THEN n / 8.0 ELSE n END AS x,
+               CASE n WHEN 300 THEN 'infinity' ELSE date '2025-01-01' END AS day
+               FROM generate_series(1, 300) n"""
+    got = outcome(session, query)
+    assert (got.x.sum(), got.day[0], got.day[299]) == (Decimal("23231.25"), dt.date(2025, 1, 1), "infinity")
 
 
 def test_other_types_and_an_empty_result(session):
@@ -136,6 +144,13 @@ def test_verify_repeats_the_record_and_rerun_asks_anew(server, home, tmp_path, m
         assert f":{server.port}" not in text
     stored = (path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert not any(postgres.PASSWORD.encode() in data for data in stored)
+
+
+def test_the_manuals_snippet_runs(server, monkeypatch):
+    manual.use_model(monkeypatch, scripted("final(len(erp['invoices']))"))
+    monkeypatch.setenv("ERP_PASSWORD", postgres.PASSWORD)
+    swaps = {"auditor": "reader", "db.example/erp": f"127.0.0.1:{server.port}/postgres"}
+    assert manual.run(manual.snippets("docs/databases.md"), swaps)["result"].output == 2
 
 
 def test_a_superuser_is_warned_of(server):

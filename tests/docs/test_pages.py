@@ -91,3 +91,9 @@ def test_the_snippets_on_tuning_run(monkeypatch, capsys):
     manual.use_model(monkeypatch, model)
     assert manual.run(manual.snippets("docs/tuning.md"))["tuned"].baseline == 0.5
     assert "completed" in capsys.readouterr().out and Path("tuned.md").exists()
+
+
+def test_the_snippet_on_reruns_runs(capsys):
+    Path("june.csv").write_text(manual.LEDGER + "A3,Acme,1.00\n")
+    result = Agent(scripted("final(len(ledger))")).run("How many?", {"ledger": Path("ledger.csv")})
+    assert manual.run(manual.snippets("docs/going-on.md"), result=result, Path=Path)["june"].output == 3

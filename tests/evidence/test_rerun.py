@@ -129,11 +129,11 @@ def test_the_old_files_options_hold_only_where_they_fit():
     )
 
 
-def test_with_the_old_data_gone_it_says_so():
+def test_the_old_data_need_not_be_there_to_be_compared():
     first = may(*AUDIT[1:])
     retention.expire(SessionFolder.find(first))
     Path("may.csv").unlink()
-    assert "were not compared" in june(first).load_notes["ledger"][-1]
+    assert "no longer has «Cord»" in june(first).load_notes["ledger"][-1]
 
 
 @pytest.mark.parametrize("exported", [False, True])

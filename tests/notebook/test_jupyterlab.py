@@ -1,14 +1,18 @@
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import nbformat
 import pandas as pd
 import pytest
 
-from rlm import Agent
+from rlm import Agent, Model
 from rlm import events as e
+from rlm.sessions import control
 from rlm.store.folder import SessionFolder
 from rlm.support.threads import in_thread
 from rlm.testing import ScriptedModel, step
+from tests.endpoint import Endpoint
 from tests.notebook import lab
 from tests.support import RLM, prompt_text, require, require_module, wait_until
 
@@ -50,3 +54,49 @@ def test_jupyterlab_attaches_in_mid_run_changes_a_variable_and_restarts(jupyter,
     assert (result.status, result.output) == ("completed", 2)
     assert not folder.read().of(e.KernelRestored)
     assert "102" not in prompt_text(model.calls[-1])
+
+
+CHART = "ledger.plot.bar(); final(int((ledger.amount > threshold).sum()))"
+
+
+def test_attach_see_the_steps_change_a_variable_ask_and_get_a_chart(jupyter, tmp_path):
+    with Endpoint([step("threshold = 1000"), step("final(threshold)"), step(CHART)]) as endpoint:
+        agent = Agent(Model("openai/m", api_base=endpoint.url))
+        session = agent.run(
+            "What counts as large?", {"ledger": pd.DataFrame({"amount": [50, 500, 5000]})}
+        ).session_id
+        with lab.server([*RLM, "attach", session, "--lab"], tmp_path) as url, lab.browser_page() as page:
+            notebook = lab.Lab(page, url, f"rlm-{session}.ipynb")
+            assert "threshold = 1000" in notebook.run("%steps")
+            notebook.run("threshold = 100; threshold")
+            shown = notebook.run("%%ask\nHow many are large now? Draw them.")
+            assert "ANSWER\n2" in shown
+            assert "A person changed threshold" in shown
+            assert page.locator(".jp-OutputArea img").last.evaluate("image => image.naturalWidth") > 100
+        control.cancel(session)
+
+
+def test_the_same_in_an_ordinary_notebook(jupyter, tmp_path):
+    nbformat.write(
+        nbformat.v4.new_notebook(
+            cells=[nbformat.v4.new_code_cell("")],
+            metadata={"kernelspec": {"name": "python3", "display_name": "Python 3"}},
+        ),
+        tmp_path / "own.ipynb",
+    )
+    with Endpoint([step("threshold = 1000"), step("final(threshold)"), step(CHART)]) as endpoint:
+        setup = (
+            "%load_ext rlm\nimport pandas as pd, rlm\nledger = pd.DataFrame({'amount': [50, 500, 5000]})\n"
+        )
+        setup += f"agent = rlm.Agent(rlm.Model('openai/m', api_base={endpoint.url!r})); 'ready'"
+        with lab.server([sys.executable, "-m", "jupyterlab"], tmp_path) as url, lab.browser_page() as page:
+            notebook = lab.Lab(page, url, "own.ipynb")
+            notebook.run(setup)
+            assert "ANSWER\n1000" in notebook.run("%%rlm ledger --agent agent\nWhat counts as large?")
+            page.get_by_text("Steps", exact=True).click()
+            assert page.get_by_text("threshold = 1000").first.is_visible()
+            notebook.run("threshold = 100; threshold")
+            assert "ANSWER\n2" in notebook.run(
+                "%%rlm threshold --continue\nHow many are large now? Draw them."
+            )
+            assert page.locator(".jp-OutputArea img").first.is_visible()

@@ -18,7 +18,7 @@ from nbclient import NotebookClient
 
 from rlm import Agent, Limits, tool
 from rlm.cli import main
-from rlm.evidence import export, verify
+from rlm.evidence import export, rerun, verify
 from tests.support import prompt_text, scripted
 
 FIXTURE = Path(__file__).parent / "fixtures" / "release-1"
@@ -130,3 +130,18 @@ def test_an_installed_kernelspec_starts(tmp_path, monkeypatch):
         client.stop_channels()
         manager.shutdown_kernel(now=True)
     assert "1180.25\n" in "".join(message["content"].get("text", "") for message in heard)
+
+
+@pytest.mark.parametrize("name", ["audit.ipynb", "audit.py"])
+def test_its_exports_verify_with_no_store(name, home):
+    shutil.rmtree(home)
+    outcome = verify(f"stored-files/{name}")
+    assert outcome, outcome
+
+
+def test_its_export_reruns(home):
+    shutil.rmtree(home)
+    assert rerun("stored-files/audit.ipynb", agent=Agent(scripted(), tools=[rate])).output == ANSWER | {
+        "rebate": 0.25
+    }
+    assert rerun("stored-files/delegating.py", {"ledger": LEDGER}).output == ["supplier", [3], 1210.5]

@@ -47,17 +47,17 @@ class PlanFirst(Ability):
         approved = {one.request for one in ancestry.top(self.run).of(e.RequestDecided) if one.approved}
         return next((one for one in self._requests() if one.id in approved), None)
 
-    async def _proposal(self) -> e.ModelCalled:
+    async def _proposal(self) -> positions.Reply:
         for _ in range(_TRIES):
             if positions.unused_reply(self.run.journal) is None:
                 self.run.tell(prompt("plan_first"))
                 await self.run.ask_for_step()
             reply = positions.unused_reply(self.run.journal)
             assert reply
-            if replies.as_replayed(reply.text) and not reply.cut:
+            if replies.as_replayed(reply.text) and not positions.is_cut(reply):
                 return reply
             self._set_aside(reply, "That plan was empty, or cut off at the length limit.")
         raise Stop("halted", f"The model gave no whole plan in {_TRIES} replies.")
 
-    def _set_aside(self, reply: e.ModelCalled, why: str) -> None:
+    def _set_aside(self, reply: positions.Reply, why: str) -> None:
         self.run.journal.append(e.ReplyRefused(step=reply.step or 0, reason=why))

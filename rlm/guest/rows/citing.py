@@ -16,6 +16,7 @@ from rlm.guest.rows.tables import Table, table_of
 from rlm.guest.rows.traces import Rows, clock
 
 _MOST_PAIRS = 20_000_000
+_MOST_REPORTED = 50_000
 _NAMED_LINES = 3
 
 
@@ -72,22 +73,21 @@ def lines_of(rows: Rows, labels: pd.Index[Any], name: str | None = None) -> pd.D
 
 
 def row_lines(rows: Rows, count: int) -> list[str]:
-    """The same in words, for a report."""
-    if rows.grouped and sum(link.parent.count for link in rows.links) > 200_000:
+    """The same in words, for a report. Nothing, if a row is made of more lines than anyone would look up."""
+    if rows.grouped and sum(link.parent.count for link in rows.links) > _MOST_REPORTED:
         return []
     if (cited := lines_of(rows, pd.RangeIndex(min(count, rows.count)))) is None:
         return []
-    places = cited["file"].map(lambda file: Path(file).name) + (" " + cited["sheet"].astype("str")).fillna("")
     told: dict[Any, list[str]] = {}
-    for (row, place), lines in cited["line"].groupby([cited.index, places.to_numpy()], sort=False):
-        numbers = np.unique(lines)
+    places = cited["line"].groupby(
+        [cited.index, cited["file"].array, cited["sheet"].fillna("").array], sort=False
+    )
+    for (row, file, sheet), lines in places:
+        numbers, place = np.unique(lines), f"{Path(str(file)).name} {sheet}".strip()
         spans = [str(first) if first == last else f"{first}–{last}" for first, last in runs(numbers)]
         more = f" and others, {len(numbers):,} in all" if len(spans) > 5 else ""
         told.setdefault(row, []).append(f"{place}: {', '.join(spans[:5])}{more}")
-    return [
-        "; ".join(places[:3]) + (f"; and {len(places) - 3} more" * (len(places) > 3))
-        for places in told.values()
-    ]
+    return ["; ".join(one[:3]) + (f"; and {len(one) - 3} more" if one[3:] else "") for one in told.values()]
 
 
 def _contributions(rows: Rows, count: int) -> list[tuple[Table, str, pd.DataFrame]] | None:

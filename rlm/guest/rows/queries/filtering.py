@@ -96,7 +96,7 @@ def _literals(probe: Probe, test: Any, column: Any) -> filters.Found:
     if is_absent and len(present) and not (is_denied or is_misspelt):
         yield from filters.nothing(present, wanted)
     is_required = any(one is test or one is test.parent for one in probe.where)
-    drops_nulls = is_denied and is_required and present.hasnans
+    drops_nulls = is_denied and is_required and (present.hasnans or any(one.side for one in probe.joins))
     drops_nulls &= not any(one.this == column for one in whole.find_all(exp.Is))
     if is_misspelt or drops_nulls:
         others = [one for one in probe.beside(test) if not any(each in alike for each in one.walk())]

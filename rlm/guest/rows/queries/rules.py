@@ -170,8 +170,8 @@ class _Tracing:
                 and rows.count == 1
                 and pd.notna(figure := self._result[name].iloc[0])
             ):
-                amounts = [one for one in total.find_all(exp.Column) if is_amount(one.name)] or [total]
-                parts[name] |= {Used(rows, probe.name_of(amounts[0]), True, float(figure))}
+                amounts = (one for one in total.find_all(exp.Column) if is_amount(one.name))
+                parts[name] |= {Used(rows, probe.name_of(next(amounts, total)), True, float(figure))}
             for side in filter(None, map(sides.get, aliases(node))):
                 if side.suspect or (len(aliases(node)) == 1 and not is_rate(name)):
                     parts[name] |= {side}

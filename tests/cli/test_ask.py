@@ -1,0 +1,79 @@
+"""Further questions from the terminal."""
+
+import json
+import os
+
+import pytest
+
+from rlm import Agent
+from rlm.testing import step
+from tests.endpoint import Endpoint
+from tests.support import RLM, rlm_cli, scripted
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ledger.csv").write_text("amount\n5\n7\n")
+    (tmp_path / "more.csv").write_text("amount\n100\n")
+
+
+def served(endpoint):
+    return ["--model", "openai/m", "--api-base", endpoint.url]
+
+
+def test_a_further_question_has_the_variables_the_history_and_the_settings():
+    codes = ["total = ledger.amount.sum()\nfinal(total)", "final(total + more.amount.sum())", "x = 1"]
+    with Endpoint([step(code) for code in codes]) as endpoint:
+        first = rlm_cli(
+            "run", "Total?", "ledger.csv", *served(endpoint), "--instructions", "Be brief.", "--json"
+        )
+        session = json.loads(first.stdout)["session_id"]
+        assert rlm_cli("ask", session[:6], "And with these?", "more.csv").stdout == "112\n"
+        assert all(text in endpoint.requests[1].prompt for text in ("Total?", "Be brief.", "And with these?"))
+        assert rlm_cli("ask", session, "Once more?", "--steps", "1").returncode == 5
+    assert rlm_cli("verify", session, "--run", "2").returncode == 0
+    assert "cannot change" in rlm_cli("ask", session, "?", "--sandbox", "off").stderr
+
+
+def test_the_program_that_has_the_session_open_answers():
+    model = scripted("final(2)", "final(f'{rate * more.amount.sum()} in all')", "final(rate)")
+    with Agent(model, output=int).session({"rate": 3}) as session:
+        session.run("First?")
+        assert rlm_cli("ask", session.id, "Times these?", "more.csv").stdout == "300 in all\n"
+        assert "cannot be given --model" in rlm_cli("ask", session.id, "?", "--model", "openai/m").stderr
+        assert "absent.csv" in rlm_cli("ask", session.id, "?", "absent.csv").stderr
+        assert session.run("Still mine?").output == 3
+
+
+def test_it_goes_on_without_tools_and_says_so_but_not_without_redaction():
+    def rate() -> int:
+        return 3
+
+    with_tool = Agent(scripted("x = rate()\nfinal(x)"), tools=[rate]).run("?").session_id
+    hiding = Agent(scripted("final(1)"), redact=str.upper).run("?").session_id
+    with Endpoint([step("final(x * 2)")]) as endpoint:
+        done = rlm_cli("ask", with_tool, "Twice?", *served(endpoint))
+        assert (done.stdout, "tools are not here" in done.stderr) == ("6\n", True)
+        assert "started with redact" in rlm_cli("ask", hiding, "?", *served(endpoint)).stderr
+
+
+def test_interactive_keeps_asking_on_a_terminal():
+    import pexpect
+
+    with Endpoint(
+        [step("total = ledger.amount.sum()\nfinal(total)"), step("final(total + more.amount[0])")]
+    ) as endpoint:
+        arguments = [*RLM[1:], "run", "Total?", "ledger.csv", "--interactive", *served(endpoint)]
+        terminal = pexpect.spawn(RLM[0], arguments, env=os.environ, encoding="utf-8", timeout=90)
+        for line, shown in (("/add absent.csv", "12"), ("/add more.csv", "rlm: "), ("And these?", "more: ")):
+            terminal.expect(shown)
+            terminal.expect("ask> ")
+            terminal.sendline(line)
+        terminal.expect("112")
+        terminal.expect("ask> ")
+        terminal.sendeof()
+        terminal.expect(pexpect.EOF)
+        assert terminal.wait() == 0
