@@ -2,23 +2,15 @@
 
 import datetime as dt
 import itertools
-import runpy
 from decimal import Decimal
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from rlm.abilities.knowledge.skill_folders import read_library
+from tests.abilities.knowledge.builtin_code import LIBRARY, code_of
 
-LIBRARY = read_library(["builtin"])
 COLUMNS = {"vendor": "vendor", "amount": "amount", "date": "date"}
-
-
-def code_of(name):
-    skill = LIBRARY.skills[name]
-    return SimpleNamespace(**runpy.run_path(str(skill.folder / skill.imports[0])))
 
 
 payments, books, quality = map(code_of, ["duplicate-payments", "reconciliation", "data-quality"])
@@ -47,8 +39,15 @@ def groups(found):
     return sorted(sorted(rows.index) for _, rows in found.groupby("group"))
 
 
-def test_three_skills_ship_and_all_are_well_formed():
-    assert sorted(LIBRARY.skills) == ["data-quality", "duplicate-payments", "reconciliation"]
+def test_six_skills_ship_and_all_are_well_formed():
+    assert sorted(LIBRARY.skills) == [
+        "audit-sampling",
+        "data-quality",
+        "duplicate-payments",
+        "payment-matching",
+        "reconciliation",
+        "supplier-names",
+    ]
     assert not LIBRARY.problems
 
 
