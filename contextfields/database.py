@@ -14,7 +14,9 @@ from contextfields import connection
 from contextfields.connection import identifier
 from contextfields.errors import InputError
 from contextfields.querying import fetch, sql
+from contextfields.sqlite_names import require_known_names
 
+_EVERYTHING = "SELECT * FROM "
 _SQLITE_TABLES = """
     SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name
 """
@@ -40,7 +42,7 @@ class Database(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if name not in self._tables:
             raise KeyError(f"There is no table {name!r}. There are: {list(self._tables)[:30]}")
-        everything = f"SELECT * FROM {self._tables[name]}"
+        everything = _EVERYTHING + self._tables[name]
         return self.query(everything) if self.dialect == "sqlite" else connection.relation(everything)
 
     def __contains__(self, name: object) -> bool:
@@ -63,6 +65,11 @@ class Database(Mapping[str, Any]):
         if self.dialect != "sqlite":
             return sql(text, {"_": self})
         with self._sqlite() as database:
+            if (
+                not text.startswith(_EVERYTHING)
+                or text.removeprefix(_EVERYTHING) not in self._tables.values()
+            ):
+                require_known_names(database, text)
             cursor = database.execute(text)
             names = [column[0] for column in cursor.description or ()]
             columns = list(zip(*cursor.fetchall(), strict=True)) or [()] * len(names)

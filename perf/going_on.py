@@ -7,15 +7,13 @@ Each figure is the best of its runs. The database is a PostgreSQL on loopback, w
 
 import argparse
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 import sqlalchemy
 
 from examples.grounded_audit import make_ledger
-from perf.measuring import judge, scratch_store
+from perf.measuring import best, judge, scratch_store
 from rlm import Agent, Database
 from rlm.evidence import rerun, verify
 from rlm.testing import ScriptedModel, step
@@ -30,18 +28,6 @@ TABLE = """
     CREATE TABLE payments AS SELECT n AS id, 'V-' || n % 5000 AS vendor,
         (n % 90000 / 100.0)::numeric(12, 2) AS amount, timestamptz '2025-01-01' + n * interval '10 s' AS paid,
         n % 7 = 0 AS is_late FROM generate_series(1, {}) n"""
-
-
-def best(repeats: int, *works: Callable[[], object]) -> list[float]:
-    """They take turns, so that a slow spell of the machine befalls them alike."""
-    times: list[list[float]] = [[] for _ in works]
-    for _ in range(repeats):
-        for work, own in zip(works, times, strict=True):
-            started = time.perf_counter()
-            if not work():
-                raise RuntimeError("It gave the wrong result.")
-            own.append(time.perf_counter() - started)
-    return [min(own) for own in times]
 
 
 def rerunning(folder: Path, rows: int, repeats: int) -> bool:

@@ -69,6 +69,10 @@ class Flow(_Report):
     """Of the rows that were used."""
 
 
+RowLines = tuple[tuple[str, str], ...]
+"""Files, each with its lines in words."""
+
+
 class Account(_Report):
     """How a value that was handed over came about."""
 
@@ -77,8 +81,8 @@ class Account(_Report):
     """The file, or the claim."""
     operations: tuple[RowOperation, ...] = ()
     flows: tuple[Flow, ...] = ()
-    row_lines: tuple[str, ...] = ()
-    """For a table, where each of its first rows came from."""
+    row_lines: dict[str, tuple[RowLines, ...]] = {}
+    """Where each row came from: of a table under "", and of those in a dict under their keys."""
 
 
 class StepReport(_Report):

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rlm.views.pending import Pending
     from rlm.views.result import Result
 
+_TERMINAL_ROWS = 200
 EXIT_CODES = "Exit codes: 0 completed, 1 failed, 2 bad input, 3 uncertain, 4 waiting, 5 halted."
 
 
@@ -127,11 +128,22 @@ def _print_handover(args: argparse.Namespace, result: Result, *, stored: bool) -
 
 
 def _print_answer(args: argparse.Namespace, result: Result) -> None:
-    from rlm.support.plain import as_text, printable
+    from rlm.support.plain import as_text
 
     if args.json:
         print(json.dumps(result.to_dict()))
+    elif result.answered and sys.stdout.isatty():
+        _draw_answer(result)
     elif result.answered:
         text = as_text(result.output)
-        text = printable(text) if sys.stdout.isatty() else text
         print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+def _draw_answer(result: Result) -> None:
+    from rlm.support.screen import Screen
+    from rlm.views.report import blocks, drawing, run_report
+
+    screen, answer = Screen(), run_report.RunReport(result).bare_answer(_TERMINAL_ROWS)
+    drawing.draw(screen, answer)
+    if any(isinstance(one, blocks.Grid) and one.total > len(one.rows) for _, one in blocks.parts_of(answer)):
+        screen.say(f"For every row: rlm show {result.session_id} --all", "dim")

@@ -29,8 +29,13 @@ def register(command: Command) -> None:
     parser.add_argument("-f", "--follow", action="store_true", help="stream the run until it ends or waits")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
-    parser = on_run("export", "write a run as an HTML report, a notebook or a script", _export)
-    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="ends in .html, .ipynb or .py")
+    parser = on_run("export", "write a run as an HTML report, a workpaper, a notebook or a script", _export)
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="FILE", help="ends in .html, .xlsx, .ipynb or .py"
+    )
+    parser.add_argument(
+        "--all-cells", action="store_true", help="keep people's cells that the run does not use"
+    )
 
     def repeating(*declaration: object) -> argparse.ArgumentParser:
         parser = on_run(*declaration, id="a session id or the start of one, or an exported .ipynb or .py")
@@ -101,7 +106,9 @@ def _follow(session_id: str) -> None:
 def _export(args: argparse.Namespace) -> int:
     from rlm.evidence import export
 
-    print(f"Wrote {export(args.id, args.output, run=args.run)}", file=sys.stderr)
+    replaced = ", replacing the file that was there" * Path(args.output).exists()
+    path = export(args.id, args.output, run=args.run, all_cells=args.all_cells)
+    print(f"Wrote {path}{replaced}", file=sys.stderr)
     return 0
 
 
@@ -125,11 +132,11 @@ def _verify(args: argparse.Namespace) -> int:
 
 
 def _rerun(args: argparse.Namespace) -> int:
-    from rlm.evidence import recorded, rerunning
+    from rlm.evidence import reading, rerunning
 
     if args.detach:
         return driving.detach(args)
-    work, inputs = recorded.recorded_run(args.id, args.run), inspect.read_inputs(args.inputs, args)
+    work, inputs = reading.recorded_run(args.id, args.run), inspect.read_inputs(args.inputs, args)
     if len(args.inputs) == len(work.latest_inputs({})) == 1 and "=" not in args.inputs[0]:
         inputs = dict(zip(work.latest_inputs({}), inputs.values(), strict=True))
     if work.events:

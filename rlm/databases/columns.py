@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime as dt
 import decimal
 import json
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ _BY_OID = {
 _NUMERIC, _AS_TEXT = 1700, (114, 3802, 2950, 1266)
 """JSON, a UUID and a time of day with a zone have no Arrow type that holds them whole."""
 _PARSED = (_NUMERIC, 1082, 1114, 1184)
-_MOST_DIGITS = 38
+_MOST_DIGITS, _WORKING_DIGITS = 38, 18
 
 
 class Gathered:
@@ -55,7 +56,7 @@ def _array(values: Sequence[Any], column: Any) -> Any:
     oid, precision, scale = column[1], column[4], column[5]
     kind = _BY_OID.get(oid)
     if oid == _NUMERIC and precision and 0 <= (scale or 0) <= precision <= _MOST_DIGITS:
-        kind = pa.decimal128(_MOST_DIGITS, scale or 0)  # Wide, so that a sum has room.
+        kind = pa.decimal128(_MOST_DIGITS, scale or 0)
     if oid is None and len(set(map(type, values)) - {type(None)}) > 1:  # SQLite's columns may mix types.
         return values
     if oid in _PARSED and isinstance(next(filter(None, values), None), str):
@@ -80,6 +81,9 @@ def _parsed(texts: Sequence[Any], kind: Any, *, is_numeric: bool) -> Any:
             return text.cast(kind)
     if is_numeric:
         return [one and decimal.Decimal(one) for one in texts]
+    with contextlib.suppress(ValueError):  # Arrow reads no offset with seconds, as of a city's old time.
+        if len(texts) == 1 and getattr(kind, "tz", None):
+            return pa.array([dt.datetime.fromisoformat(texts[0])], kind)
     return [one if len(texts) == 1 else _as_list(_parsed([one], kind, is_numeric=False))[0] for one in texts]
 
 
@@ -91,6 +95,14 @@ def _text(value: object, *, is_json: bool) -> str | None:
     return None if value is None else json.dumps(value, ensure_ascii=False) if is_json else str(value)
 
 
+def _narrowed(decimals: Any) -> Any:
+    """Arrow gives a result more digits than its operands have, so its widest type allows no arithmetic."""
+    total = pc.sum(pc.abs(decimals).cast(pa.float64())).as_py() or 0
+    if decimals.type.scale <= _WORKING_DIGITS and total < 10 ** (_WORKING_DIGITS - decimals.type.scale - 1):
+        return decimals.cast(pa.decimal128(_WORKING_DIGITS, decimals.type.scale))
+    return decimals
+
+
 def _series(chunks: list[Any]) -> pd.Series[Any]:
     if all(isinstance(chunk, pa.Array) for chunk in chunks):
         kinds = {chunk.type for chunk in chunks} - {pa.null()}
@@ -99,9 +111,8 @@ def _series(chunks: list[Any]) -> pd.Series[Any]:
         kinds = {pa.decimal128(_MOST_DIGITS, scale)} if is_decimal else kinds
         with contextlib.suppress(ValueError):  # There are several types, or too many digits for one.
             [kind] = kinds
-            return to_frame(
-                pa.table([pa.chunked_array([one.cast(kind) for one in chunks])], [""]), exact=True
-            )[""]
+            whole = pa.chunked_array([one.cast(kind) for one in chunks])
+            return to_frame(pa.table([_narrowed(whole) if is_decimal else whole], [""]), exact=True)[""]
     values = [one for chunk in chunks for one in _as_list(chunk)]
     is_numeric = all(
         isinstance(one, float | None) or (type(one) is int and abs(one) < 2**53) for one in values

@@ -13,6 +13,7 @@ import pandas as pd
 import sqlalchemy
 
 from contextfields.extras import require_extra
+from contextfields.sqlite_names import require_known_names
 from rlm.databases import columns
 from rlm.databases.address import Database
 from rlm.errors import InputError
@@ -38,9 +39,13 @@ class Query:
         try:
             with self._connected() as connection:
                 timer.start()
+                if not self._is_postgres:
+                    require_known_names(self._driver, self._text)
                 return self._fetch(connection)
         except sqlalchemy.exc.DBAPIError as error:
             raise InputError(self._explained(error.orig, is_lost=error.connection_invalidated)) from None
+        except sqlite3.Error as error:
+            raise InputError(self._explained(error, is_lost=False)) from None
         finally:
             timer.cancel()
 
@@ -57,7 +62,6 @@ class Query:
                 milliseconds = int(self._database.seconds * 1000) + 1000  # In case this process dies.
                 settings = (
                     f"statement_timeout = {milliseconds}",
-                    "TimeZone = 'UTC'",
                     "DateStyle = 'ISO'",
                     "standard_conforming_strings = on",
                 )
@@ -114,4 +118,5 @@ class Query:
         cause = text.partition("\n")[0].rpartition("failed: ")[2]
         for secret in filter(None, (url.password, url.host, url.username, url.database)):
             cause = cause.replace(f'"{secret}"', "…").replace(f"'{secret}'", "…")
-        return f"The database cannot be reached: {one_line(cause, 300)}"
+        advice = " No password is stored: set PGPASSWORD, or give NAME=URL again." * ("no password" in cause)
+        return f"The database cannot be reached: {one_line(cause, 300)}{advice and '.'}{advice}"

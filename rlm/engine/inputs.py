@@ -19,6 +19,7 @@ from rlm.databases.address import Database
 from rlm.errors import InputError, StoreError
 from rlm.options.inputs import path_of
 from rlm.options.settings import Settings
+from rlm.support.amounts import scales_in
 from rlm.support.plain import as_json
 from rlm.support.threads import in_thread
 from rlm_kernels import pickles
@@ -94,6 +95,7 @@ class InputLoader:
             profile=self._profile(loaded)
             if profiles.is_quick(loaded) and not isinstance(given, Database)
             else None,
+            scales=tuple(scales_in(loaded.value)),
             database=_catalogue(loaded.value) if isinstance(given, Database) else None,
         )
 

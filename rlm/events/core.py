@@ -53,6 +53,8 @@ class StoredInput(Record):
     """Of a live database: its `dialect` and `catalogue`, and not its address."""
     profile: dict[str, dict[str, Any]] | None = None
     """Its columns, categories and date ranges, for a rerun to compare with. None for a large one."""
+    scales: tuple[tuple[int, int, float], ...] = ()
+    """The decimal places, rows and magnitude of its amounts."""
 
 
 class InputsAdded(Event):

@@ -84,6 +84,8 @@ class ArtifactSaved(Event):
     step: int | None = None
     child: str | None = None
     rows: int | None = None
+    warnings: tuple[str, ...] = ()
+    """They lapse with a later revision."""
 
 
 class Noted(Event):

@@ -29,6 +29,10 @@ class RerunPlanned(Event):
     structural: tuple[str, ...] = ()
     """Those changes that are of tables, columns or types."""
     warnings: tuple[str, ...] = ()
+    from_export: bool = False
+    """Its cells are a file's, which anyone may have edited since that session."""
+    gap: str | None = None
+    """Why its answer will be uncertain."""
     functions: tuple[str, ...] = ()
     """The kernel functions that the earlier run had."""
     replies: dict[str, str] = {}

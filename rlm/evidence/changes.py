@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from contextfields.notes import listed, quoted
 from contextfields.profiles import Profile
-from rlm.guest.rows.checks.amounts import words
+from rlm.support.column_names import words
 
 _ONE_OFF = {"id", "no", "number", "ref", "reference", "invoice", "description", "memo", "note", "text"}
 

@@ -1,4 +1,4 @@
-"""`rlm export`: a run as a report, a notebook or a script."""
+"""`rlm export`: a run as a report, a workpaper, a notebook or a script."""
 
 import os
 import textwrap
@@ -10,39 +10,44 @@ from typing import Any
 from rlm.errors import InputError
 from rlm.evidence.program import ASIDE, Part, Program
 from rlm.evidence.reading import report_of
-from rlm.support.files import replace_text
+from rlm.evidence.stated import stated
+from rlm.support.files import replacing
 from rlm.support.plain import printable
-from rlm.support.text import clip
 from rlm.views.report import pages
-from rlm.views.report.blocks import block_of, lines_of
-from rlm.views.report.run_report import RunReport
+from rlm.views.report.run_report import RunReport, is_png
 
 _CAUTION = (
     "A language model wrote these steps, and here they run outside any sandbox: read them first. "
     "Tools and sub-calls are answered from the run's journal, so none is repeated, "
-    "and save() writes no file."
+    "and save() writes files only where you ask it to."
 )
-_ANSWER_ROWS, _ANSWER_CHARS = 20, 4000
 
 
-def export(session_id: str, path: str | os.PathLike[str], *, run: int | None = None) -> Path:
-    """Write a stored run, by default its session's latest, as `.html`, `.ipynb` or `.py`."""
+def export(
+    session_id: str, path: str | os.PathLike[str], *, run: int | None = None, all_cells: bool = False
+) -> Path:
+    """Write a stored run, by default its session's latest, as `.html`, `.xlsx`, `.ipynb` or `.py`.
+
+    People's cells on which the run does not build are left out, unless `all_cells` is set.
+    """
     path = Path(path)
     if (writer := _WRITERS.get(path.suffix.lower())) is None:
         raise InputError(
             f"{path.name}: the name must end in {', '.join(_WRITERS)}, which chooses the format."
         )
-    text = writer(report_of(session_id, run))
+    report = report_of(session_id, run, scratch=all_cells)
+    files = (file for stored in report.work.inputs for file in (*stored.files, *stored.others))
+    if path.resolve() in {Path(file.path).resolve() for file in files}:
+        raise InputError(f"{path} is an input of this run, and is not replaced. Choose another name.")
+    content = writer(report)
     try:
-        replace_text(path, text, 0o666)
+        with replacing(path.resolve(), 0o666) as draft:
+            draft.write_bytes(
+                content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
+            )
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error
     return path
-
-
-def stated(answer: object) -> str:
-    """As the top of a notebook or a script gives it."""
-    return clip("\n".join(lines_of(block_of(answer, _ANSWER_ROWS))), _ANSWER_CHARS, "run this to see it all")
 
 
 def _summary(report: RunReport) -> Iterator[tuple[str, str]]:
@@ -67,7 +72,7 @@ def _summary(report: RunReport) -> Iterator[tuple[str, str]]:
 
 
 def _script(report: RunReport) -> str:
-    program = Program(report.work)
+    program = Program(report.work, scratch=report.shows_scratch)
     header = "\n\n".join(f"{heading}:\n{textwrap.indent(text, '  ')}" for heading, text in _summary(report))
     # Only the first two lines can declare an encoding, and these are ours.
     sections = [_comment(f"{textwrap.fill(_CAUTION, 100)}\n\n{header}"), program.setup()]
@@ -87,7 +92,7 @@ def _notebook(report: RunReport) -> str:
     import nbformat
     from nbformat import v4
 
-    program = Program(report.work)
+    program = Program(report.work, scratch=report.shows_scratch)
     header = "\n\n".join(f"### {heading}\n\n{_as_text(text)}" for heading, text in _summary(report))
     setup = v4.new_code_cell(f"# Set-up\n{program.setup()}", metadata={"jupyter": {"source_hidden": True}})
     cells = [v4.new_markdown_cell(f"{header}\n\n*{_CAUTION}*"), setup]
@@ -119,7 +124,7 @@ def _outputs(part: Part) -> Iterator[Any]:
     for stream, text in (("stdout", step.output), ("stderr", step.error or part.cell.refusal)):
         if text:
             yield v4.new_output("stream", name=stream, text=f"{printable(text)}\n")
-    for png in filter(pages.is_base64, step.plots):
+    for png in filter(is_png, step.plots):
         yield v4.new_output("display_data", data={"image/png": png})
 
 
@@ -150,4 +155,15 @@ def _as_text(text: str) -> str:
     return f'<pre class="tex2jax_ignore mathjax_ignore">{safe.replace(chr(10), "<br>")}</pre>'
 
 
-_WRITERS: dict[str, Callable[[RunReport], str]] = {".html": pages.report, ".ipynb": _notebook, ".py": _script}
+def _workpaper(report: RunReport) -> bytes:
+    from rlm.evidence.workpaper import workpaper
+
+    return workpaper(report)
+
+
+_WRITERS: dict[str, Callable[[RunReport], str | bytes]] = {
+    ".html": pages.report,
+    ".xlsx": _workpaper,
+    ".ipynb": _notebook,
+    ".py": _script,
+}

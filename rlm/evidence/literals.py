@@ -4,13 +4,13 @@ import ast
 import calendar
 import datetime as dt
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from contextfields.notes import listed, quoted
 from contextfields.profiles import Profile
-from rlm.guest.rows.checks.amounts import words
+from rlm.support.column_names import words
 from rlm.support.syntax import tree_of
 
 _VOCABULARIES = {"status", "state", "type", "kind", "currency", "flag", "side", "method"}
@@ -22,6 +22,7 @@ _PART = re.compile(
     r"\b(month|year|quarter)\b(?:\([^()]*\)| FROM [^()]*\))?['\"\]]* *(?:==?|\.eq\(|\.isin\(\[|IN \() *(\d+)",
     re.IGNORECASE,
 )
+_OPERAND = re.compile(r"(?:(?<=== )|(?<=[(\[])|(?<=, ))[A-Za-z_]\w*(?=[,)\] ])")
 _MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_name) if name}
 _SQL_TEXT = re.compile(r"'((?:[^']|'')*)'")
 _SQL_LIST = re.compile(r"\bIN\s*\(([^()]*)\)", re.IGNORECASE)
@@ -46,7 +47,19 @@ class Data:
         return cls(values, (min(days), max(days)) if days else None)
 
 
-def stale(code: str, task: str, shown: str, before: Data, now: Data) -> Iterator[str]:
+def constants_in(codes: Iterable[str]) -> dict[str, str]:
+    """Variables that are set to a whole number, as `month = 5` is."""
+    found = {}
+    for node in (node for tree in filter(None, map(tree_of, codes)) for node in tree.body):
+        match node:
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=int(number))):
+                found[name] = str(number)
+    return found
+
+
+def stale(
+    code: str, task: str, shown: str, before: Data, now: Data, constants: Mapping[str, str]
+) -> Iterator[str]:
     """Words for each. `shown` is what earlier steps printed."""
     if (tree := tree_of(code)) is None:
         return
@@ -56,7 +69,8 @@ def stale(code: str, task: str, shown: str, before: Data, now: Data) -> Iterator
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     ]
     if before.days != now.days and now.days:
-        for written in dict.fromkeys(_periods(ast.unparse(tree), texts, before.days, now.days)):
+        spelt = _OPERAND.sub(lambda match: constants.get(match[0], match[0]), ast.unparse(tree))
+        for written in dict.fromkeys(_periods(spelt, texts, before.days, now.days)):
             yield (
                 f"{quoted(written)}, a date of the old data. "
                 f"The new data runs from {now.days[0]} to {now.days[1]}"

@@ -3,6 +3,7 @@
 import json
 
 from contextfields.errors import InputError
+from contextfields.notes import listed
 from contextfields.readings import other_reading
 from rlm import events as e
 from rlm.evidence.clean_kernel import Containment
@@ -57,10 +58,15 @@ def _outcome(first: Repetition, other: Repetition) -> tuple[bool, str]:
         return True, f"the steps give no answer. {cause}".strip()
     same, where = compare(first.answers[0], other.answers[0])
     if same:
-        return False, "the answer is the same."
-    was, now = (
+        was, now = first.recording, other.recording
+        others = [f"the file {name}" for name, verdict in now.saved.items() if verdict != was.saved.get(name)]
+        others += [
+            f"the check {claim!r}" for claim, passed in now.checks.items() if passed != was.checks.get(claim)
+        ]
+        return bool(others), f"the answer is the same{f', but not {listed(others)}' * bool(others)}."
+    before, after = (
         json.dumps(as_json(codec.decode(one.answers[0])), ensure_ascii=False) for one in (first, other)
     )
-    return True, f"the answer is {now}, and not {was}." if len(
-        was + now
+    return True, f"the answer is {after}, and not {before}." if len(
+        before + after
     ) < 400 else f"the answer differs: {where}."

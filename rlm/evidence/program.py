@@ -37,8 +37,10 @@ class Part:
 
 
 class Program:
-    def __init__(self, work: RunCells) -> None:
+    def __init__(self, work: RunCells, *, scratch: bool) -> None:
+        """`scratch` keeps people's cells that no step builds on."""
         self._work = work
+        self._left_out = set() if scratch else {cell.seq for cell in work.scratch(work.cells)}
         taken = {name for cell in work.cells for name in cell.changed} | {one.name for one in work.inputs}
         taken |= {name for cell in work.cells for name in cell.functions}
         self.name = next(name for count in itertools.count() if (name := "replay" + "_" * count) not in taken)
@@ -55,7 +57,7 @@ class Program:
         inputs, values = itertools.count(1), itertools.count(1)
         for entry in self._work.entries:
             if isinstance(entry, Cell):
-                yield self._cell(entry)
+                yield from [self._cell(entry)] * (entry.seq not in self._left_out)
             elif entry.inputs:
                 yield Part("Inputs", "\n".join(self._load(stored, next(inputs)) for stored in entry.inputs))
             elif entry.values:
@@ -91,6 +93,7 @@ class Program:
     def _record(self) -> dict[str, Any]:
         work = self._work
         bindings = (entry for entry in work.entries if isinstance(entry, Binding))
+        keeps_people = any(not cell.step.number and cell.seq not in self._left_out for cell in work.cells)
         return {
             "format": FORMAT,
             "session": work.events.session_id,
@@ -99,7 +102,7 @@ class Program:
             "functions": {name: spec for cell in work.cells for name, spec in cell.functions.items()},
             "inputs": [stored.model_dump(include=_INPUT_FIELDS) for stored in work.inputs],
             "values": [value for binding in bindings for value in binding.values.values()],
-            "calls": outcomes(work.calls),
+            "calls": outcomes(one for one in work.calls if one.step or keeps_people),
             "replies": replies_of(work.events)
             if any(one.name.startswith("llm_") for one in work.calls)
             else {},

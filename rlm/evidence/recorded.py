@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from rlm import events as e
@@ -18,8 +16,7 @@ from rlm.views import positions
 from rlm.views.cells import Binding, Cell, RunCells
 from rlm.views.row_flow import accounts_of, concerns_of
 
-Source = str | os.PathLike[str]
-EXPORT_SUFFIXES = (".ipynb", ".py")
+_NOT_ASKED = "The database was not asked: its results are those on record. `rlm rerun` asks it anew."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,25 +69,13 @@ class Recorded:
         return Limits(**began.settings["limits"]) if began else Limits()
 
 
-def recorded_run(source: Source, run: int | None) -> Recorded:
-    if isinstance(source, str) and not Path(source).suffix:
-        return _stored(source, run)
-    from rlm.evidence.export_reader import read_export
-
-    if Path(source).suffix.lower() not in EXPORT_SUFFIXES:
-        raise InputError(f"{source} is no session id, and no exported notebook (.ipynb) or script (.py).")
-    if run is not None:
-        raise InputError("An export holds one run, so there is none to choose.")
-    return read_export(Path(source).expanduser())
-
-
 def replies_of(events: Events) -> dict[str, str]:
     """A rerun has those of the run that it repeats too."""
     inherited = {key: text for plan in events.of(e.RerunPlanned) for key, text in plan.replies.items()}
     return inherited | {one.key: one.text for one in events.of(e.ModelCalled) if one.key and not one.cut}
 
 
-def _stored(session_id: str, run: int | None) -> Recorded:
+def stored_run(session_id: str, run: int | None) -> Recorded:
     events = SessionFolder.find(session_id).read()
     work = RunCells(events, run)
     started = events.last(e.RunStarted, work.run)
@@ -110,6 +95,10 @@ def _stored(session_id: str, run: int | None) -> Recorded:
         had_cluster=work.had_cluster,
         needs_watching=work.needs_watching,
         replies=replies_of(events),
-        remarks=(*work.by_people(), *work.answer.warnings),
+        remarks=(
+            *work.by_people(),
+            *work.answer.warnings,
+            *[_NOT_ASKED] * any(one.name == "_query" for one in work.calls),
+        ),
         concerns=concerns if "row_checks" in started.settings else None,
     )

@@ -1,11 +1,12 @@
 """Answers host calls from the journal, so that a re-run reaches no tool and no model."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 from rlm.engine.host_calls import key_of
 from rlm.events import HostCalled, ToolCalled
+from rlm.support.filenames import RENDERING
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall
 
@@ -33,7 +34,7 @@ def _is_acknowledgement(call: HostCalled) -> bool:
 
 
 class Recording:
-    def __init__(self, recorded: Iterable[Outcome]) -> None:
+    def __init__(self, recorded: Sequence[Outcome]) -> None:
         self._unused: defaultdict[tuple[str, str], list[Outcome]] = defaultdict(list)
         self._used: dict[tuple[str, str], Outcome] = {}
         self._acknowledgements: dict[tuple[str, int | None], Outcome] = {}
@@ -49,6 +50,13 @@ class Recording:
         """What a step loaded that has other bytes and other values than in the run."""
         self.reread_files: list[str] = []
         """What has the same bytes, and was read otherwise."""
+        self.saved: dict[str, Literal["same", "differs", "older layout"]] = {}
+        """The latest revision of each file, against the run's."""
+        self.checks: dict[str, bool] = {}
+        """Whether each claim passed when it was last checked."""
+        self._saves_due = sum(
+            one["name"] == "save" and bool(one["step"]) and "error" not in one for one in recorded
+        )
         self._step: int | None = None
         self._stops = False
         self.answers: list[Any] = []
@@ -68,9 +76,13 @@ class Recording:
         if call.name == "_loaded":
             self._compare_load(call.args[0])
             return None
+        if call.name == "check" and len(call.args) > 2:
+            self.checks[str(call.args[0])] = bool(call.args[2])
         if (outcome := self._find(call)) is not None:
             if "error" in outcome:
                 raise HostCallError(outcome["error"])
+            if call.name == "save":
+                self._compare_save(call, outcome)
             return outcome["result"]
         if call.name == "final" and self._step != 0:
             self._take_answer(call)
@@ -87,6 +99,25 @@ class Recording:
         if then and all(one.get("values") != now.get("values") for one in then):
             is_same_file = any(one.get("bytes") == now.get("bytes") for one in then)
             (self.reread_files if is_same_file else self.changed_files).append(now["name"])
+
+    def _compare_save(self, call: HostCall, outcome: Outcome) -> None:
+        """The call holds the file's hash. Pages and workbooks of an earlier layout cannot have the same."""
+        name, self._saves_due = str(call.args[0]), self._saves_due - 1
+        is_older = outcome["result"] != RENDERING and name.lower().endswith((".xlsx", ".md", ".html"))
+        is_same = outcome["key"] == key_of(call)
+        self.saved[name] = "same" if is_same else "older layout" if is_older else "differs"
+
+    @property
+    def same_files(self) -> bool:
+        return self._saves_due <= 0 and "differs" not in self.saved.values()
+
+    def file_findings(self) -> list[str]:
+        said = {
+            "differs": "{} is not the file that the run saved: it now has other bytes.",
+            "older layout": "{} was not compared, since an earlier release laid it out otherwise.",
+        }
+        found = [said[verdict].format(name) for name, verdict in self.saved.items() if verdict != "same"]
+        return found + ["The steps now save fewer files than in the run."] * (self._saves_due > 0)
 
     def findings(self) -> list[str]:
         changed = (f"{name}, which a step loaded, has changed." for name in self.changed_files)

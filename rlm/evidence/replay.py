@@ -1,10 +1,12 @@
 """What an exported notebook or script runs on: the kernel's functions, in an ordinary process."""
 
+import argparse
 import ast
 import asyncio
 import inspect
 import linecache
 import os
+import shutil
 import sys
 import tempfile
 import traceback
@@ -37,6 +39,11 @@ FORMAT = 1
 
 _FROM_SESSION: Any = object()
 _NO_ANSWER = object()
+_SET_ORDER = (
+    "If the steps depend on the order of a set, the cause is that the run had PYTHONHASHSEED=0 and this "
+    "process has not. Start it as `PYTHONHASHSEED=0 jupyter lab` or `PYTHONHASHSEED=0 python FILE`, "
+    "or use `rlm verify FILE`."
+)
 
 
 class NotReproduced(RLMError):
@@ -48,6 +55,9 @@ class Replay:
 
     `variables` is the export's `globals()`, and `record` has the hashes, the answer and the results of tools
     and sub-calls. The methods and their arguments are part of the exports' format.
+
+    Attributes:
+        out: The folder to which `save` writes. It is None, or what a script was given as `--out DIR`.
     """
 
     def __init__(self, variables: dict[str, Any], record: Mapping[str, Any]) -> None:
@@ -57,12 +67,13 @@ class Replay:
             raise InputError(f"This export cannot be run: {error}.") from None
         self._record, self._variables = record, variables
         self._recording = Recording(record["calls"])
+        self.out: str | os.PathLike[str] | None = None
         self._answer: Any = _NO_ANSWER
         self._changes: dict[int, str] = {}
         self._scratch = tempfile.TemporaryDirectory(prefix="rlm-replay-")
         folders = Folders(Path(self._scratch.name, "inputs"), Path.cwd(), Path(self._scratch.name, "state"))
         folders.create()
-        self._blobs = Blobs(folders.inputs)
+        self._blobs, self._outbox = Blobs(folders.inputs), folders.state / "outbox"
         steps = types.SimpleNamespace(parse=self._parse)
         guest = types.SimpleNamespace(folders=folders, blobs=self._blobs, steps=steps)
         service.stand_in(guest, self._serve)
@@ -129,10 +140,12 @@ class Replay:
         problems += self._recording.findings() if self._recording.changed_files else []
         if self._answer is _NO_ANSWER:
             raise NotReproduced(" ".join([*problems, "No step has called final()."]))
+        order = [_SET_ORDER] if sys.flags.hash_randomization and not problems else []
+        problems += [] if self._recording.same_files else self._recording.file_findings()
         same, said = compare(self._record["answer"], self._answer)
         if problems or not same:
             verdict = "The answer is the same." if same else f"The answer differs: {said}."
-            raise NotReproduced(" ".join([*problems, verdict]))
+            raise NotReproduced(" ".join([*problems, verdict, *order]))
         print(f"The same inputs gave the same answer as in session {self._record['session']}. {said}".strip())
         return codec.decode(self._answer)
 
@@ -154,14 +167,29 @@ class Replay:
             return {"value": None}
         try:
             call = HostCall(request["name"], request["args"], request["kwargs"], by_person=False)
-            return {"value": self._recording.serve(call)}
+            value = self._recording.serve(call)
+            return {"value": self._write(*call.args[:2]) if call.name == "save" else value}
         except StopStep:
             return {"stop": ""}
         except HostCallError as error:
-            return {"error": str(error)}
+            is_unknown = sys.flags.hash_randomization and request["name"] in self._recording.strays
+            return {"error": f"{error} {_SET_ORDER}" if is_unknown else str(error)}
         finally:
             if self._recording.answers:
                 self._answer = self._recording.answers.pop()
+
+    def _write(self, name: str, sha256: str) -> str:
+        if self.out is None:
+            how = 'set `replay.out = "DIR"` first' if self._is_notebook else "run this with --out DIR"
+            return f"{name} was not written. To write it, {how}."
+        target = Path(self.out, name)
+        inputs = {Path(file["path"]).resolve() for one in self._record["inputs"] for file in one["files"]}
+        if target.resolve() in inputs:
+            return f"{name} was not written, because {target} is an input."
+        verb = "Replaced" if target.exists() else "Wrote"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(self._outbox / sha256, target)
+        return f"{verb} {target}."
 
     def _execute(self, code: str, label: str) -> None:
         linecache.cache[label] = (len(code), None, code.splitlines(keepends=True), label)
@@ -188,9 +216,13 @@ class Replay:
         return InteractiveShell.instance(user_ns=self._variables)
 
     def _adapt_to_front_end(self) -> None:
-        if "get_ipython" in self._variables:
+        self._is_notebook = "get_ipython" in self._variables
+        if self._is_notebook:
             self._shell().register_magic_function(self._magic, "cell", "replay")
         else:
+            flags = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+            flags.add_argument("--out")
+            self.out = flags.parse_known_args()[0].out
             os.environ.setdefault("MPLBACKEND", "agg")  # Or `plt.show()` would wait for a window to close.
             self._variables.update(display=print, get_ipython=self._shell)
 

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from contextfields.profiles import Profile
@@ -17,6 +17,7 @@ from rlm.views.cells import Binding, Cell
 
 _ASKING_MODELS = ("llm_query", "llm_map", "rlm_query")
 _LEAVING_A_RECORD = ("save", "check")
+_WRITTEN_OUT = "The steps write the answer out and do not compute it, so it is still that of the old data."
 _UNKNOWN = "the old data is no longer here, so the two were not compared."
 
 
@@ -40,7 +41,7 @@ def plan_of(
         f"{name}: {one.text}"
         for name in changed
         for one in found[name]
-        if one.column and re.search(rf"(?<!\w){re.escape(one.column)}(?!\w)", code)
+        if one.column and mentions(code, one.column)
     ]
     if changed:
         before = literals.Data.of([one for name in changed if (one := old[name])])
@@ -58,6 +59,8 @@ def plan_of(
             f"{name}: {one.text}" for name in changed for one in found[name] if one.is_structural
         ),
         warnings=tuple(warnings),
+        from_export=work.events is None,
+        gap=_WRITTEN_OUT if changed and _is_written_out(work, cells, inputs) else None,
         functions=tuple({name: None for cell in work.cells for name in cell.functions}),
         replies=dict(work.replies),
         results={
@@ -66,6 +69,23 @@ def plan_of(
             if call["name"] in _ASKING_MODELS and "result" in call
         },
     )
+
+
+def mentions(code: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code))
+
+
+def _is_written_out(work: Recorded, cells: tuple[e.PlannedCell, ...], inputs: Iterable[str]) -> bool:
+    """No cell behind the answer reads an input, or its step always ends with the same literal."""
+    code = "\n".join(cell.rerun for cell in work.cells if cell.needed)
+    if not any(mentions(code, name) for name in (*inputs, "inputs", "open")):
+        return True
+    tree = tree_of(cells[-1].code) if cells else None
+    calls = [one for one in ast.walk(tree) if isinstance(one, ast.Name) and one.id == "final"] if tree else []
+    match tree and tree.body[-1:]:
+        case [ast.Expr(value=ast.Call(func=ast.Name(id="final"), args=[value]))] if len(calls) == 1:
+            return not any(isinstance(node, ast.Name) for node in ast.walk(value))
+    return False
 
 
 def _unchanged(stored: e.StoredInput, *, is_changed: bool) -> str:
@@ -125,9 +145,12 @@ def _called(code: str) -> set[str]:
 def _stale(
     work: Recorded, cells: tuple[e.PlannedCell, ...], before: literals.Data, now: literals.Data
 ) -> Iterator[str]:
+    constants = literals.constants_in(cell.code for cell in cells)
     for number, cell in enumerate(cells, 1):
         shown = "\n".join(one.step.output for one in work.cells if 0 < one.step.number < cell.step)
         if not cell.step:
             yield f"Step {number} is a person's cell, written for the old data: {one_line(cell.code, 200)}"
-        for words in literals.stale(cell.code, work.task, shown, before, now) if cell.needed else ():
+        for words in (
+            literals.stale(cell.code, work.task, shown, before, now, constants) if cell.needed else ()
+        ):
             yield f"Step {number} spells out {words}."

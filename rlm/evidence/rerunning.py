@@ -16,8 +16,9 @@ from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError
 from rlm.evidence import profiles, sources
 from rlm.evidence.clean_kernel import containment_for, containment_for_export
-from rlm.evidence.recorded import Recorded, Source, recorded_run
-from rlm.evidence.rerun_plan import plan_of
+from rlm.evidence.reading import Source, recorded_run
+from rlm.evidence.recorded import Recorded
+from rlm.evidence.rerun_plan import mentions, plan_of
 from rlm.options.settings import Settings
 from rlm.options.stored import lacking
 from rlm.schema.contracts import SchemaContract
@@ -25,6 +26,7 @@ from rlm.sessions.opening import settings_of
 from rlm.store.folder import SessionFolder
 from rlm.support.threads import in_thread, run_blocking
 from rlm.views import positions
+from rlm.views.cells import Cell
 from rlm.views.result import Result
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from rlm.options.tools import AnyAgent
 
 _CONTROLS = ("expect_rows", "expect_total")
+_OF_LAYOUT = ("header", "sheet", "encoding", "separator", "decimal")
 
 
 def rerun(
@@ -101,6 +104,7 @@ def settings_for(work: Recorded, agent: Settings, sandbox: str, options: Mapping
 
 async def replay(work: Recorded, settings: Settings, given: Mapping[str, object]) -> Result:
     latest = work.latest_inputs(given)
+    _require_one_version(work)
     old = await in_thread(lambda: {name: _as_it_was(work, stored) for name, stored in latest.items()})
     inputs, notes = {}, {}
     for name, stored in latest.items():
@@ -158,12 +162,31 @@ def _with_options(path: Path, then: Table, old: Profile | None) -> tuple[object,
     ]
     if not options or _has_columns(table := Table(path, **options), old):
         return Table(path, **options), notes
-    if _has_columns(path, old):
-        return path, [
-            *notes,
-            f"it was read without the old file's options ({', '.join(options)}), which do not fit it.",
-        ]
+    layout = [name for name in _OF_LAYOUT if name in options]
+    for unfit in (*([name] for name in options), layout, list(options)):
+        kept = Table(path, **{name: value for name, value in options.items() if name not in unfit})
+        if _has_columns(kept, old):
+            return kept, [
+                *notes,
+                f"it was read without the old file's options ({', '.join(unfit)}), which do not fit it.",
+            ]
     return table, notes
+
+
+def _require_one_version(work: Recorded) -> None:
+    """A rerun has one value for each name, which would then serve for both."""
+    hashes, used = dict[str, str](), set[str]()
+    for entry in work.entries:
+        if isinstance(entry, Cell):
+            used |= {name for name in hashes if entry.needed and mentions(entry.rerun, name)}
+            continue
+        for one in entry.inputs:
+            if one.name in used and hashes[one.name] != one.content_hash:
+                raise InputError(
+                    f"This answer uses two inputs that were both called {one.name!r}, and a rerun takes one. "
+                    "Ask the question in a session where each has a name of its own."
+                )
+            hashes[one.name] = one.content_hash
 
 
 def _has_columns(source: Path | Table, old: Profile | None) -> bool:

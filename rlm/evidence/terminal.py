@@ -3,18 +3,12 @@
 import itertools
 import time
 
-from rich import box
-from rich.console import Group, RenderableType
-from rich.table import Table
-from rich.text import Text
-
 from contextfields.shape import counted
 from rlm.events import FilesLoaded, StoredInput
-from rlm.support.plain import printable
 from rlm.support.screen import Screen, colour_of
 from rlm.support.text import clip
 from rlm.views.cells import Cell
-from rlm.views.report import blocks
+from rlm.views.report.drawing import draw
 from rlm.views.report.run_report import RunReport
 
 _ROWS, _OUTPUT_CHARS, _FILES = 50, 1500, 3
@@ -40,7 +34,7 @@ class View:
         self._say(" · ".join(filter(None, facts)), "dim")
         self._inputs()
         if plan := report.rerun:
-            self._heading(f"What changed since session {plan.source}, whose steps these are")
+            self._heading(f"What changed in the data. The steps are those of {report.origin_of_steps}")
             for name, change in ((name, one) for name, changes in plan.changes.items() for one in changes):
                 self._say(f"{name}: {change}", indent=2)
         self._steps()
@@ -53,7 +47,7 @@ class View:
         self._deliveries()
         if report.answer_heading:
             self._heading(report.answer_heading)
-            self._block(report.answer(10**9 if self._everything else _ROWS), 2)
+            draw(self._screen, report.answer(10**9 if self._everything else _ROWS), 2)
         self._say("")
         if report.second_opinion:
             self._say(report.second_opinion, "dim")
@@ -112,12 +106,12 @@ class View:
     def _rows(self) -> None:
         for flow in self._report.flows:
             self._heading(flow.title)
-            self._block(flow.shares, 2)
+            draw(self._screen, flow.shares, 2)
             for lines in flow.lines:
                 self._say(lines, "dim", 2)
         if self._result.row_flow:
             self._heading("Operations on rows")
-            self._block(self._report.operations, 2)
+            draw(self._screen, self._report.operations, 2)
 
     def _evidence(self) -> None:
         observed = [item for item in self._result.evidence if item.observed]
@@ -145,33 +139,8 @@ class View:
             call = call if self._everything else clip(call, 300)
             self._say(f"{action.state}: {call}", colour_of(action.state), 2)
 
-    def _block(self, block: blocks.Block, indent: int) -> None:
-        match block:
-            case blocks.Text():
-                self._say(block.text, "bold", indent)
-            case blocks.Grid():
-                self._screen.draw(_table(block), indent)
-            case blocks.Fields():
-                for name, item in block.fields:
-                    if isinstance(item, blocks.Text):
-                        self._say(f"{name}: {item.text}", "bold", indent)
-                    else:
-                        self._say(f"{name}:", "bold", indent)
-                        self._block(item, indent + 2)
-
     def _clipped(self, text: str) -> str:
         return text if self._everything else clip(text, _OUTPUT_CHARS, "see --all")
 
     def _heading(self, text: str) -> None:
         self._say(f"\n{text}", "bold cyan")
-
-
-def _table(grid: blocks.Grid) -> RenderableType:
-    table = Table(box=box.SIMPLE_HEAD, show_header=bool(grid.headers), show_edge=False, pad_edge=False)
-    for header, numeric in itertools.zip_longest(grid.headers, grid.numeric):
-        table.add_column(
-            Text(printable(header or "")), justify="right" if numeric else "left", overflow="fold"
-        )
-    for row in grid.rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    return Group(table, Text(grid.footer, "dim")) if grid.footer else table

@@ -12,8 +12,10 @@ from rlm.errors import InputError
 from rlm.evidence import other_readings, sources
 from rlm.evidence.clean_kernel import Containment, containment_for, containment_for_export
 from rlm.evidence.comparing import compare
-from rlm.evidence.recorded import Recorded, Source, recorded_run
+from rlm.evidence.reading import Source, recorded_run
+from rlm.evidence.recorded import Recorded
 from rlm.evidence.repeating import Repetition
+from rlm.evidence.stated import stated
 from rlm.support.plain import printable
 from rlm.support.text import one_line
 from rlm.support.threads import run_blocking
@@ -31,6 +33,7 @@ class Verification:
             answer the same.
         steps: How many cells ran.
         depends_on_reading: With `readings`: whether another reading gives another answer, or none.
+        same_files: Whether each file that the run saved came out with the same bytes.
         findings: All of the above that is amiss or worth knowing, in words.
     """
 
@@ -42,14 +45,17 @@ class Verification:
     steps: int
     findings: tuple[str, ...]
     depends_on_reading: bool = False
+    same_files: bool = True
 
     def __bool__(self) -> bool:
-        return self.same_answer and not (self.changed_inputs or self.depends_on_reading)
+        return self.same_answer and self.same_files and not (self.changed_inputs or self.depends_on_reading)
 
     def __str__(self) -> str:
         cells = f"{self.steps} step{'s' * (self.steps != 1)}"
         if self:
             verdict = f"Verified: in a clean kernel, {cells} gave the same answer from the same inputs."
+        elif self.same_answer and not self.changed_inputs and not self.same_files:
+            verdict = "NOT verified: the answer repeats, but a saved file does not."
         elif self.same_answer and not self.changed_inputs:
             verdict = "NOT verified: the answer repeats, but depends on how an input is read."
         elif self.same_answer:
@@ -141,6 +147,8 @@ async def _verify(
         *again.findings,
         said,
         *misstated,
+        *(f"The check {claim!r} fails." for claim, passed in again.recording.checks.items() if not passed),
+        *(again.recording.file_findings() if again.answers else ()),
         "" if again.answers else containment.withheld,
         containment.warning,
         *work.remarks,
@@ -157,21 +165,21 @@ async def _verify(
         steps=again.ran,
         findings=tuple(filter(None, findings)),
         depends_on_reading=depends,
+        same_files=again.recording.same_files,
     )
 
 
 def _misstated(work: Recorded) -> Iterator[str]:
     """A reader believes the top of an export, and not its hidden record."""
-    from rlm.evidence.exporting import stated
-
     if work.events is None:
-        true = printable(stated(codec.decode(work.answer)))
+        answer = codec.decode(work.answer)
+        true, bare = printable(stated(answer)), printable(stated(answer, labels=False))
         if work.stated is None:
             yield (
                 "The top of the export states no answer that can be read. Its steps give: "
                 f"{one_line(true, 300)}"
             )
-        elif _words(work.stated) != _words(true):
+        elif _words(work.stated) not in (_words(true), _words(bare)):
             yield (
                 f"The export states {one_line(work.stated, 300)!r}, but its steps give "
                 f"{one_line(true, 300)!r}."

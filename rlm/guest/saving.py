@@ -1,15 +1,18 @@
 """`save`. The file is made here, where the value is, and the host fetches it as opaque bytes."""
 
 import hashlib
+import io
 import json
 import threading
 from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Any
 
+from contextfields.kinds import is_frame
 from rlm.guest import saving_pages as pages
 from rlm.guest import saving_tables as tables
 from rlm.guest.saving_tables import Written
+from rlm.guest.saving_workbooks import as_xlsx
 from rlm.support.filenames import format_of
 from rlm.support.plain import as_json
 from rlm_kernels import codec
@@ -28,11 +31,15 @@ def save(value: Any, filename: str | PurePath) -> None:
     with _one_at_a_time:
         try:
             parcel.write_bytes(written.data)
-            host.call("save", name, sha256, written.rows, written.notes)
+            receipt = host.call("save", name, sha256, written.rows, written.notes)
         finally:
             parcel.unlink(missing_ok=True)
     rows = "" if written.rows is None else f"{written.rows:,} row{'s' * (written.rows != 1)}, "
-    print(f"Saved {name} ({rows}{len(written.data):,} bytes).", *written.notes)
+    # An export has no session to save into, so its stand-in says what became of the file.
+    print(
+        receipt if isinstance(receipt, str) else f"Saved {name} ({rows}{len(written.data):,} bytes).",
+        *written.notes,
+    )
 
 
 def render(value: Any, name: str) -> Written:
@@ -41,6 +48,8 @@ def render(value: Any, name: str) -> Written:
         raise TypeError(f"There is nothing to save as {name}: the value is None.")
     if isinstance(value, Path):
         value = value.read_bytes()
+    if isinstance(value, io.BytesIO | bytearray | memoryview):
+        value = value.getvalue() if isinstance(value, io.BytesIO) else bytes(value)
     if isinstance(value, bytes) and kind in ("csv", "json", "md", "html"):
         value = value.decode("utf-8-sig")
     return _WRITERS[kind](value)
@@ -50,10 +59,25 @@ def _json(value: Any) -> Written:
     if isinstance(value, str) and _is_json_document(value):
         return Written(value.encode())
     value = tables.in_memory(value)
+    if (
+        is_frame(value)
+        and not any(value.index.names)
+        and value.index.dtype.kind in "iu"
+        and tables.keeps_labels(value)
+    ):
+        value = value.rename_axis("index")
     codec.encode(value)  # It refuses what `as_json` would quietly turn into a repr.
     text = json.dumps(as_json(value), ensure_ascii=False, indent=2)
     rows = len(value) if tables.is_table(value) else None
     return Written(f"{text}\n".encode(errors="backslashreplace"), rows)
+
+
+def _docx(value: Any) -> Written:
+    from rlm.guest.saving_memos import as_docx
+
+    if isinstance(value, bytes):
+        raise TypeError("A .docx file takes Markdown, a table or a dict of them, not bytes.")
+    return as_docx(value)
 
 
 def _is_json_document(text: str) -> bool:
@@ -65,7 +89,8 @@ def _is_json_document(text: str) -> bool:
 
 _WRITERS: dict[str, Callable[[Any], Written]] = {
     "csv": tables.as_csv,
-    "xlsx": tables.as_xlsx,
+    "xlsx": as_xlsx,
+    "docx": _docx,
     "parquet": tables.as_parquet,
     "json": _json,
     "md": pages.as_markdown,

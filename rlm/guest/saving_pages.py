@@ -14,7 +14,8 @@ from typing import Any
 
 import pandas as pd
 
-from rlm.guest.saving_tables import Written, as_frame, in_memory, is_missing, is_table
+from rlm.guest.saving_tables import Written, as_frame, columns_of, in_memory, is_table
+from rlm.support.figures import Column
 from rlm_kernels.codec import record_fields
 
 # The model's own HTML may have a ledger's text pasted into it, so no page runs a script or loads anything.
@@ -25,7 +26,7 @@ _HEAD = (
 _STYLE = (
     "<style>body{font:15px/1.5 system-ui,sans-serif;margin:2rem}p,td{white-space:pre-wrap}"
     "img{max-width:100%}table{border-collapse:collapse}"
-    "td,th{border:1px solid #bbb;padding:.2rem .6rem;text-align:left}</style>\n"
+    "td,th{border:1px solid #bbb;padding:.2rem .6rem;text-align:left}.number{text-align:right}</style>\n"
 )
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$]|^[#+=]|^-(?!\d)", re.MULTILINE)
 
@@ -34,12 +35,18 @@ Part = tuple[int, str] | pd.DataFrame | bytes | str
 
 
 def as_html(value: Any) -> Written:
-    body = _source(value) if isinstance(value, str) else _STYLE + "\n".join(map(_html, _parts(value))) + "\n"
+    body = (
+        source_text(value)
+        if isinstance(value, str)
+        else _STYLE + "\n".join(map(_html, parts_of(value))) + "\n"
+    )
     return Written((_HEAD + body).encode(), len(value) if is_table(value) else None)
 
 
 def as_markdown(value: Any) -> Written:
-    text = _source(value) if isinstance(value, str) else "\n\n".join(map(_markdown, _parts(value))) + "\n"
+    text = (
+        source_text(value) if isinstance(value, str) else "\n\n".join(map(_markdown, parts_of(value))) + "\n"
+    )
     return Written(text.encode(), len(value) if is_table(value) else None)
 
 
@@ -56,7 +63,7 @@ def as_png(value: Any) -> bytes:
     return sink.getvalue()
 
 
-def _source(text: str) -> str:
+def source_text(text: str) -> str:
     if not text.strip():
         raise ValueError("There is nothing to save: the text is empty.")
     return text
@@ -68,7 +75,7 @@ def _figure_of(value: Any) -> Any:
     return next((one for one in (value, getattr(value, "figure", None)) if hasattr(one, "savefig")), None)
 
 
-def _parts(value: Any, level: int = 2) -> Iterator[Part]:
+def parts_of(value: Any, level: int = 2, name: str = "") -> Iterator[Part]:
     value = in_memory(value)
     value = record_fields(value) or value
     if is_table(value) or _is_rows(value):
@@ -76,16 +83,16 @@ def _parts(value: Any, level: int = 2) -> Iterator[Part]:
     elif isinstance(value, Mapping):
         for heading, content in value.items():
             yield min(level, 6), str(heading)
-            yield from _parts(content, level + 1)
+            yield from parts_of(content, level + 1, str(heading))
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _parts(item, level)
+            yield from parts_of(item, level)
     elif _figure_of(value):
         yield as_png(value)
     elif getattr(value, "ndim", 0):  # An array's own text leaves out its middle.
         yield as_frame(value)
     else:
-        yield _text(value)
+        yield Column(name, [value]).texts[0]
 
 
 def _is_rows(value: Any) -> bool:
@@ -94,16 +101,6 @@ def _is_rows(value: Any) -> bool:
         and bool(value)
         and all(isinstance(record_fields(row) or row, Mapping) for row in value)
     )
-
-
-def _text(cell: object) -> str:
-    if is_missing(cell):
-        return ""
-    return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
-
-
-def _rows(frame: pd.DataFrame) -> Iterator[list[str]]:
-    return ([_text(cell) for cell in row] for row in frame.itertuples(index=False, name=None))
 
 
 def _image(png: bytes) -> str:
@@ -117,9 +114,14 @@ def _html(part: Part) -> str:
         return f'<img alt="A figure" src="{_image(part)}">'
     if isinstance(part, str):
         return f"<p>{html.escape(part)}</p>"
-    lines = [("th", list(part.columns)), *(("td", row) for row in _rows(part))]
-    rows = ("".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) for tag, cells in lines)
-    return "<table>\n" + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
+    rows = zip(*map(_html_cells, columns_of(part)), strict=True)
+    return "<table>\n" + "".join(f"<tr>{''.join(row)}</tr>\n" for row in rows) + "</table>"
+
+
+def _html_cells(column: Column) -> list[str]:
+    side = ' class="number"' if column.is_numeric else ""
+    cells = (f"<td{side}>{html.escape(text)}</td>" for text in column.texts)
+    return [f"<th{side}>{html.escape(column.name)}</th>", *cells]
 
 
 def _markdown(part: Part) -> str:
@@ -129,8 +131,11 @@ def _markdown(part: Part) -> str:
         return f"![A figure]({_image(part)})"
     if isinstance(part, str):
         return _escaped(part)
-    header, *rows = ([_escaped(cell) for cell in cells] for cells in (list(part.columns), *_rows(part)))
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
+    cells = (
+        [_escaped(one.name), "---" + ":" * one.is_numeric, *map(_escaped, one.texts)]
+        for one in columns_of(part)
+    )
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*cells, strict=True))
 
 
 def _escaped(text: str) -> str:

@@ -1,25 +1,24 @@
-"""Tables as CSV, xlsx and Parquet. No text becomes a formula, and no figure is rounded in silence."""
+"""Values as tables, and tables as CSV and Parquet. No text becomes a formula."""
 
 from __future__ import annotations
 
 import csv
-import datetime as dt
 import io
-import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rlm.support.figures import Column, cells_of
+from rlm.support.row_labels import has_labels
 from rlm_kernels.codec import record_fields
+from rlm_kernels.guest import service
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠].", re.DOTALL)
 _SIGNED_NUMBER = re.compile(r"\s*[+-]\d*[\d.,]*\d([eE][+-]?\d+)?%?\s*")
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARS, _SHEET_DIGITS = 1_048_576, 16_384, 32_767, 15
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,22 @@ def in_memory(value: Any) -> Any:
 def as_frame(value: Any) -> pd.DataFrame:
     """With flat column names, and with any index that means something among the columns."""
     frame = _framed(in_memory(value))
-    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+    if keeps_labels(frame):
         frame = frame.reset_index(allow_duplicates=True)
     if frame.shape[1] == 0:
         raise ValueError("The table has no columns. For no findings, save an empty frame that has them.")
     labels = (label if isinstance(label, tuple) else (label,) for label in frame.columns)
     names = [" ".join(str(part) for part in label if part != "") for label in labels]
     return frame.set_axis(names, axis="columns").reset_index(drop=True)
+
+
+def keeps_labels(frame: pd.DataFrame) -> bool:
+    return has_labels(frame) and not _is_a_selection(frame)
+
+
+def columns_of(frame: pd.DataFrame) -> list[Column]:
+    """Of one from `as_frame`."""
+    return [Column(str(name), cells_of(cells)) for name, cells in frame.items()]
 
 
 def is_missing(cell: object) -> bool:
@@ -89,22 +97,6 @@ def as_parquet(value: Any) -> Written:
     return Written(frame.to_parquet(index=False), len(frame))
 
 
-def as_xlsx(value: Any) -> Written:
-    """A mapping from names to tables gives a sheet for each."""
-    import xlsxwriter
-
-    named = isinstance(value, Mapping) and value and all(is_table(in_memory(one)) for one in value.values())
-    frames = {str(name): as_frame(one) for name, one in (value if named else {"Sheet1": value}).items()}
-    sink = io.BytesIO()
-    with xlsxwriter.Workbook(sink, {"in_memory": True}) as book:
-        book.set_properties({"created": dt.datetime(2000, 1, 1)})  # So that one value has one hash.
-        writer = _SheetWriter(book)
-        for name, frame in frames.items():
-            writer.add(name, frame)
-    note = f"{writer.as_text:,} value(s) that a spreadsheet cannot hold exactly are written as text."
-    return Written(sink.getvalue(), sum(map(len, frames.values())), (note,) if writer.as_text else ())
-
-
 def _framed(value: Any) -> pd.DataFrame:
     match value:
         case pd.DataFrame():
@@ -130,62 +122,14 @@ def _parsed(text: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=header, dtype=object)
 
 
-class _SheetWriter:
-    """Names the type of every cell, because left alone the library makes formulas and links of text."""
-
-    def __init__(self, book: Any) -> None:
-        self._book, self.as_text = book, 0
-        self._bold = book.add_format({"bold": True})
-        self._day = book.add_format({"num_format": "yyyy-mm-dd"})
-        self._moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
-
-    def add(self, name: str, frame: pd.DataFrame) -> None:
-        if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
-            raise ValueError(
-                f"A sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns, and the table has "
-                f"{len(frame):,} and {frame.shape[1]:,}. Save it as CSV or Parquet."
-            )
-        sheet = self._book.add_worksheet(name)
-        sheet.freeze_panes(1, 0)
-        for column, title in enumerate(frame.columns):
-            sheet.set_column(column, column, min(max(len(title) + 2, 20), 50))
-            _write_text(sheet, 0, column, title, self._bold)
-            for row, cell in _cells(frame.iloc[:, column]):
-                self._write(sheet, row, column, cell)
-
-    def _write(self, sheet: Any, row: int, column: int, cell: Any) -> None:
-        match cell:
-            case bool():
-                sheet.write_boolean(row, column, cell)
-            case int() | float() | Decimal() if _fits_a_sheet(cell):
-                sheet.write_number(row, column, float(cell))
-            case dt.date() if cell.year > 1900 and getattr(cell, "tzinfo", None) is None:
-                has_time = isinstance(cell, dt.datetime) and cell.time() != dt.time()
-                sheet.write_datetime(row, column, cell, self._moment if has_time else self._day)
-            case _:
-                self.as_text += isinstance(cell, int | float | Decimal | dt.date)
-                _write_text(sheet, row, column, str(cell))
-
-
-def _cells(column: pd.Series[Any]) -> Iterator[tuple[int, Any]]:
-    for row, cell in enumerate(column.tolist(), start=1):
-        if not is_missing(cell):
-            yield row, cell.item() if isinstance(cell, np.number | np.bool_) else cell
-
-
-def _fits_a_sheet(number: int | float | Decimal) -> bool:
-    if isinstance(number, float):
-        return math.isfinite(number)
-    return Decimal(number).is_finite() and Decimal(f"{Decimal(number):.{_SHEET_DIGITS}g}") == number
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
-    if len(text) > _CELL_CHARS:
-        raise ValueError(
-            f"Row {row} has a text of {len(text):,} characters, and a cell holds {_CELL_CHARS:,}. "
-            "Save the table as CSV or Parquet."
-        )
-    if text.startswith("<r>") and text.endswith("</r>"):  # The library would take this for its own XML.
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    else:
-        sheet.write_string(row, column, text, style)
+def _is_a_selection(frame: pd.DataFrame) -> bool:
+    """Its labels are the places of these very values in one of the kernel's tables."""
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu" or not frame.columns.is_unique:
+        return False
+    variables = list(service.current().namespace.values.values()) if service.is_running() else []
+    for table in (one for one in variables if isinstance(one, pd.DataFrame) and one.columns.is_unique):
+        if table.index.equals(pd.RangeIndex(len(table))) and frame.index.isin(table.index).all():
+            shared = (name for name in frame.columns if name in table.columns)
+            if any(table[name].iloc[frame.index].equals(frame[name]) for name in shared):
+                return True
+    return False

@@ -3,7 +3,7 @@
 import datetime as dt
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral
@@ -14,6 +14,8 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from contextfields.kinds import is_a
 from rlm.errors import InputError
+from rlm.schema.exact_money import ExactMoney
+from rlm.support.amounts import Scale
 from rlm.support.plain import as_json
 from rlm_kernels.codec import record_fields
 
@@ -35,7 +37,8 @@ class Contract:
 
     schema: dict[str, Any] | None = None
 
-    def check(self, value: Any) -> Checked:
+    def check(self, value: Any, scales: Sequence[Scale] = ()) -> Checked:
+        """`scales` are those of the amounts that `value` may be made of."""
         return Checked(value, _doubts(value, value))
 
 
@@ -45,7 +48,7 @@ class SchemaContract(Contract):
     def __init__(self, schema: dict[str, Any]) -> None:
         self.schema = schema
 
-    def check(self, value: Any) -> Checked:
+    def check(self, value: Any, scales: Sequence[Scale] = ()) -> Checked:
         import jsonschema
         import referencing
 
@@ -64,12 +67,13 @@ class TypeContract(Contract):
         self._adapter = _adapter(annotation)
         self.schema = self._adapter.json_schema(by_alias=False, schema_generator=_Schemas)
 
-    def check(self, value: Any) -> Checked:
+    def check(self, value: Any, scales: Sequence[Scale] = ()) -> Checked:
+        money = ExactMoney(self.schema or {}, scales)
         try:
-            return self._convert(_python(value, unframe=False))
+            return self._convert(money.within(_python(value, unframe=False)))
         except Mismatch as first:
             try:  # A frame may stand for a list of records, and a Series for a mapping.
-                return self._convert(_python(value, unframe=True))
+                return self._convert(money.within(_python(value, unframe=True)))
             except Mismatch as second:
                 is_list = (self.schema or {}).get("type") == "array"
                 raise (second if is_list and _is_frame(value) else first) from None

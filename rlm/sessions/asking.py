@@ -17,9 +17,11 @@ from rlm.options.inputs import Inputs
 from rlm.options.limits import Limits
 from rlm.options.settings import Settings
 from rlm.options.stored import lacking
+from rlm.schema.contracts import SchemaContract
 from rlm.sessions import opening
 from rlm.store.folder import SessionFolder
 from rlm.store.inbox import CANCEL, Inbox, Message
+from rlm.store.journal import Events
 from rlm.views.result import Result, read_result
 
 T = TypeVar("T")
@@ -49,8 +51,22 @@ async def ask(
     folder = SessionFolder.find(session_id)
     if folder.is_driven() and (result := await _ask_its_host(folder, settings, task, inputs, options)):
         return result
+    if task.strip(". ").lower() == "go on" and (began := _unfinished_rerun(folder.read())):
+        task = (
+            "Go on. The steps above were replayed on new data, and gave no answer. "
+            f"The task is:\n{began.task}"
+        )
+        schema = began.output_schema and SchemaContract(began.output_schema)
+        own = {"output": settings.output or schema, "deliverables": began.settings["deliverables"]}
+        options = {**options, **{name: value for name, value in own.items() if not options.get(name)}}
     async with (await open_for_questions(settings, folder.id, **options)).using() as session:
         return await session.ask(task, inputs)
+
+
+def _unfinished_rerun(events: Events) -> e.RunStarted | None:
+    finished = events.last(e.RunFinished, events.run)
+    is_unfinished = events.of(e.Replayed, events.run) and finished and finished.answer is None
+    return events.last(e.RunStarted) if is_unfinished else None
 
 
 async def _ask_its_host(

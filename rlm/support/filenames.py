@@ -4,7 +4,9 @@ import re
 
 from contextfields.errors import InputError
 
-FORMATS = ("csv", "xlsx", "parquet", "json", "md", "html", "png")
+FORMATS = ("csv", "xlsx", "parquet", "json", "md", "html", "docx", "png")
+RENDERING = 2
+"""The version of the rules by which `save` lays a file out, which the host gives as its receipt."""
 
 _PLAIN = re.compile(r'[^/\\:*?"<>|.\s-][^/\\:*?"<>|]*')
 _LONGEST_BYTES = 200

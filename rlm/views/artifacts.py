@@ -50,3 +50,7 @@ def artifacts_of(journal: Events, run: int | None = None) -> list[Artifact]:
             child=saved.child,
         )
     return list(latest.values())
+
+
+def latest_saves(journal: Events, run: int) -> list[e.ArtifactSaved]:
+    return list({saved.name: saved for saved in journal.of(e.ArtifactSaved, run)}.values())

@@ -1,7 +1,7 @@
 """Everything that shaped the kernel's variables up to a run's answer, in order, read from the journal."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,8 @@ class Cell:
     run: int
     needed: bool
     """The answer depends on it, as far as the variables that cells read and changed can tell."""
+    seq: int = 0
+    """Of the event that ended it."""
     report: StepReport | None = None
     changes: Changes = field(default_factory=Changes)
     functions: Functions = field(default_factory=dict)
@@ -134,6 +136,13 @@ class RunCells:
         """Its tables are then Dask DataFrames again when it is re-run, though computed in one process."""
         return bool(self.events.of(e.SessionStarted)[0].settings.get("cluster"))
 
+    def scratch(self, steps: Iterable[Cell]) -> list[Cell]:
+        """People's cells on which neither the answer nor any of these steps builds."""
+        used = Lineage(self._past).ancestors(cell.seq for cell in steps if cell.step.number)
+        return [
+            one for one in self.cells if not (one.step.number or one.helper or one.needed or one.seq in used)
+        ]
+
     def by_people(self) -> list[str]:
         """Warnings of the cells behind the answer that changed the agent's data, or cannot be replayed."""
         warnings, agents = [], set[str]()
@@ -179,6 +188,7 @@ class RunCells:
                         step=steps[event.step],
                         run=event.run,
                         needed=event.seq in needed,
+                        seq=event.seq,
                         report=report,
                         changes=report.changes,
                         functions=functions,
@@ -192,6 +202,7 @@ class RunCells:
                         step=Step(0, "", cell.code, status="error" if cell.failed else "ok"),
                         run=event.run,
                         needed=event.seq in needed,
+                        seq=event.seq,
                         changes=cell.changes,
                         helper=event.helper,
                         unrepeatable=cell.unrepeatable,

@@ -2,6 +2,7 @@
 
 from rlm import events as e
 from rlm.store.journal import Events
+from rlm.support.amounts import Scale
 
 
 def latest_start(journal: Events, run: int | None = None) -> e.RunStarted | e.RunResumed | None:
@@ -65,6 +66,16 @@ def undone_steps(journal: Events) -> set[int]:
 def stored_inputs(journal: Events, up_to: int | None = None) -> dict[str, e.StoredInput]:
     added = (event for event in journal.of(e.InputsAdded) if up_to is None or event.seq <= up_to)
     return {stored.name: stored for event in added for stored in event.inputs}
+
+
+def scales_of(journal: Events) -> list[Scale]:
+    """Of the amounts in all inputs. A sum may run over several, as of one file for each month."""
+    scales = [Scale(*one) for stored in stored_inputs(journal).values() for one in stored.scales]
+    return [
+        Scale(places, sum(one.rows for one in alike), sum(one.magnitude for one in alike))
+        for places in {one.places for one in scales}
+        if (alike := [one for one in scales if one.places == places])
+    ]
 
 
 def bound_inputs(journal: Events, up_to: int | None = None) -> int:

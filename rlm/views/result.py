@@ -16,10 +16,10 @@ from rlm.schema.contracts import Contract, Mismatch
 from rlm.store.journal import Events
 from rlm.support.plain import as_json
 from rlm.views.actions import Action, actions_of
-from rlm.views.artifacts import Artifact, artifacts_of
+from rlm.views.artifacts import Artifact, artifacts_of, latest_saves
 from rlm.views.cells import RunCells
 from rlm.views.pending import Pending, pending_of
-from rlm.views.positions import stored_inputs
+from rlm.views.positions import scales_of, stored_inputs
 from rlm.views.row_flow import RowFlow, accounts_of, concerns_of, row_flow_of
 from rlm.views.steps import Step, steps_of
 from rlm.views.usage import Usage, usage_of
@@ -110,6 +110,7 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         *(f"{one.name}: {warning}" for one in loads for warning in one.warnings),
         *(one.text for one in events.of(e.Warned) if one.run == run or (one.lasting and one.run < run)),
         *(answer.warnings if answer else ()),
+        *(one for saved in latest_saves(events, run) for one in saved.warnings),
         *concerns_of(accounts),
         *(RunCells(events, run).by_people() if events.of(e.PersonRan) else ()),
     ]
@@ -126,7 +127,7 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         status=finished.status,
         evidence=evidence,
         reason=finished.reason,
-        candidate=_typed(candidate.value, contract, warnings) if candidate else None,
+        candidate=_typed(candidate.value, contract, events, warnings) if candidate else None,
         steps=steps_of(events, run),
         usage=usage_of(events.of(e.Spending, run)),
         warnings=list(dict.fromkeys(warnings)),
@@ -157,10 +158,10 @@ def _ending(events: Events, run: int) -> RunFinished:
     return finished
 
 
-def _typed(encoded: Any, contract: Contract | None, warnings: list[str]) -> Any:
+def _typed(encoded: Any, contract: Contract | None, events: Events, warnings: list[str]) -> Any:
     value = codec.decode(encoded)
     with contextlib.suppress(Mismatch):
-        return contract.check(value).value if contract else value
+        return contract.check(value, scales_of(events)).value if contract else value
     warnings.append(
         "The stored value does not have this agent's output type, so it is given as it was stored."
     )

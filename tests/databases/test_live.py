@@ -194,3 +194,34 @@ def test_sqlite_from_the_command_line(tmp_path):
     model = scripted("books.query(\"ATTACH ':memory:' AS other\")", "final(books['t'].x.tolist())")
     result = Agent(model).run("?", {"books": Database(url)})
     assert (result.output, result.status, bool(result.steps[0].error)) == ([2.5, "n/a"], "completed", True)
+
+
+def test_a_query_runs_in_the_logins_own_time_zone(server):
+    query = (
+        "SELECT at, at::date::text AS day FROM (VALUES ('2025-05-31 23:00+00'::timestamptz), ('1880-01-01 "
+        "12:00+00')) t(at)"
+    )
+    erp = Database(f"{server.reader}?options=-c timezone=Europe/Berlin")
+    found = Agent(scripted(f"final(erp.query({query!r}))")).run("?", {"erp": erp}).output
+    assert found.day[0] == "2025-06-01"
+    assert found["at"].astype(str).tolist() == ["2025-05-31 23:00:00+00:00", "1880-01-01 12:00:00+00:00"]
+
+
+def test_decimals_leave_room_for_arithmetic(server):
+    code = (
+        "a = erp.query('SELECT 1.10::numeric(18, 2) AS a').a\nfinal([(a + a)[0], (a * 3)[0], (a * a)[0], "
+        "(a / 2)[0]])"
+    )
+    result = Agent(scripted(code)).run("?", {"erp": Database(server.reader)})
+    assert result.output == [Decimal(one) for one in ("2.2", "3.3", "1.21", "0.55")]
+    assert "The database was not asked" in str(verify(result.session_id))
+
+
+def test_sqlite_does_not_take_an_unknown_column_for_text(tmp_path):
+    with sqlite3.connect(file := tmp_path / "books.db") as books:
+        books.executescript("CREATE TABLE t (\"Net amount\", s); INSERT INTO t VALUES (5, 'paid')")
+    queries = ('SELECT sum("Net Amt") FROM t', 'SELECT sum("Net amount") FROM t WHERE "s" = "paid"')
+    for given in (file, Database(f"sqlite:///{file}")):
+        model = scripted(*(f"final(db.query({query!r}).iat[0, 0])" for query in queries))
+        result = Agent(model).run("?", {"db": given})
+        assert "no such column: Net Amt" in result.steps[0].error and result.output == 5

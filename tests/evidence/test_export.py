@@ -54,7 +54,7 @@ def test_the_report_has_the_answer_its_inputs_and_a_chart(audit, report):
     stored = audit.result._events.events
     sha256 = next(event.inputs[0].files[0].sha256 for event in stored if event.type == "inputs_added")
     for expected in (
-        "4000",
+        "4,000.00",
         sha256,
         "passed in memory",
         "Prompt size by step",
@@ -88,7 +88,7 @@ def test_data_stays_text_in_the_report_and_it_loads_nothing(report):
 def test_a_result_renders_in_a_notebook_as_text(audit):
     view = Page(audit.result._repr_html_())
     assert "script" not in view.tags
-    assert "4000" in view.open_text
+    assert "4,000.00" in view.open_text
     assert "$0.0230" in view.open_text
     assert "groupby" in view.text
 

@@ -56,3 +56,10 @@ def test_both_answers_are_given_where_they_differ(tmp_path, text, code, said):
 def test_a_doubt_that_does_not_matter(tmp_path, text, said):
     done = rlm_cli("verify", run(tmp_path, text, SUM), "--readings")
     assert (done.returncode, said in done.stdout) == (0, True), done.stdout
+
+
+def test_a_file_or_a_check_may_depend_on_the_reading(tmp_path):
+    (ledger := tmp_path / "t.csv").write_text("date,amount\n03/04/2025,1\n05/04/2025,2\n")
+    code = "save(t, 't.csv')\ncheck('One month', t.date.dt.month.nunique() == 1)\nfinal(len(t))"
+    outcome = verify(Agent(scripted(code)).run("?", {"t": ledger}).session_id, readings=True)
+    assert outcome.depends_on_reading and "the file t.csv" in str(outcome) and "'One month'" in str(outcome)

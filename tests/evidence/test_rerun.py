@@ -6,10 +6,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from rlm import Agent, InputError, Table, tool
+from rlm import Agent, InputError, Table, events, tool
 from rlm.evidence import export, rerun, verify
+from rlm.sessions import asking
 from rlm.store import retention
 from rlm.store.folder import SessionFolder
+from rlm.support.threads import run_blocking
 from rlm.testing import ScriptedModel
 from tests.support import prompt_text, rlm_cli, scripted
 
@@ -188,3 +190,43 @@ def test_a_run_that_had_waited_for_an_approval(at_once):
 def test_an_input_that_the_run_did_not_have_is_refused():
     with pytest.raises(InputError, match="It had: ledger"):
         rerun(may(*AUDIT[1:]), {"payments": Path("june.csv")})
+
+
+@pytest.mark.parametrize("joint", ["\n", "\n---\n"])
+def test_an_answer_that_was_written_out_is_uncertain(joint):
+    result = june(may(*f"print(ledger.vendor.max()){joint}final('Cord')".split("\n---\n")))
+    assert result.status == "uncertain" and "still that of the old data" in result.reason
+
+
+def test_a_month_in_a_variable_is_found():
+    result = june(may("M = 5", "final(ledger[ledger.date.dt.month == M].gross.sum())"))
+    assert any("month == 5" in warning for warning in result.warnings)
+
+
+def test_two_inputs_of_one_name_are_refused():
+    model = scripted("then = ledger.gross.sum()\nfinal(then)", "final(ledger.gross.sum() - then)")
+    with Agent(model).session({"ledger": Path("may.csv")}) as session:
+        session.run("Total?")
+        result = session.run("And the change?", {"ledger": Path("june.csv")})
+    with pytest.raises(InputError, match="both called 'ledger'"):
+        rerun(result.session_id)
+
+
+def test_only_the_options_that_do_not_fit_are_dropped():
+    Path("june.csv").write_text("date,vendor,status,gross\n2025-06-01,A,paid,1.10\n2025-06-02,B,paid,2.20\n")
+    Path("may.csv").write_text(f"May\n{MAY}")
+    result = june(
+        may("final(str(ledger.gross.sum()))", ledger=Table("may.csv", header=2, exact_decimals=True))
+    )
+    assert result.output == "3.30" and "options (header)" in str(result.load_notes)
+
+
+def test_going_on_after_a_failure_keeps_the_task_and_its_deliverables():
+    Path("june.csv").write_text(JUNE.replace("gross", "Brutto"))
+    failed = june(may(*AUDIT[1:], deliverables=["paid.csv"]))
+    model = scripted("final(len(paid))", "save(paid, 'paid.csv')\nfinal(len(paid))")
+    result = run_blocking(
+        asking.ask(Agent(model)._settings, failed.session_id, "Go on.", {}, asking.FOR_ONE_TASK)
+    )
+    assert [file.name for file in result.artifacts] == ["paid.csv"]
+    assert "What was paid?" in result._events.last(events.RunStarted).task

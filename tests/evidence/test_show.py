@@ -13,7 +13,7 @@ from rlm.cli import main
 from rlm.evidence import export
 from rlm.store.folder import SessionFolder
 from rlm.testing import ScriptedModel, step
-from rlm.views.report.blocks import block_of
+from rlm.views.report.blocks import Layout
 from rlm_kernels.guest.reading import names_read
 from tests.support import RLM, scripted, wait_until
 
@@ -27,7 +27,7 @@ def test_dead_ends_are_folded_until_all_is_asked_for(audit, capsys):
     shown = show(capsys, audit.id)
     assert "nonsense" not in shown
     assert "Step 2 (failed at line 1)" in shown
-    assert "total: 4000" in shown
+    assert "total: 4,000.00" in shown
     assert "\x1b" not in shown
     assert "nonsense" in show(capsys, audit.id, "--all")
     assert json.loads(show(capsys, audit.id, "--json"))["output"]["total"] == 4000.0
@@ -70,20 +70,20 @@ def test_follow_streams_steps_while_the_run_goes_on_and_ends_with_it(home):
 @pytest.mark.parametrize(
     ("value", "rows"),
     [
-        ([{"a": 1200.5}, {"a": 3.25}, {"a": None}], [("1200.50",), ("3.25",), ("",)]),
-        ([Decimal("0.10"), 2**70], [("0.10",), (str(2**70),)]),
-        ([12345678901234.56], [("12345678901234.56",)]),
+        ([{"a": 1200.5}, {"a": 3.25}, {"a": None}], [("1,200.50",), ("3.25",), ("",)]),
+        ([Decimal("0.10"), 2**70], [("0.10",), (f"{2**70:,}.00",)]),
+        ([12345678901234.56], [("12,345,678,901,234.56",)]),
         (pd.Series({"x": 1}), [("x", "1")]),
         (pd.DataFrame({"d": pd.to_datetime(["2025-04-03"]), "id": ["007"]}), [("2025-04-03", "007")]),
     ],
 )
 def test_tables_show_values_as_they_are(value, rows):
-    assert block_of(value, 10).rows == rows
+    assert Layout(10).answer(value, "").rows == rows
 
 
 def test_a_cut_table_says_so():
-    assert block_of(pd.DataFrame({"a": range(30)}), 10).footer == "The first 10 of 30 rows."
-    assert block_of(dict.fromkeys(range(30), 1), 10).footer == "The first 10 of 30 rows."
+    assert Layout(10).answer(pd.DataFrame({"a": range(30)}), "").footer == "The first 10 of 30 rows."
+    assert Layout(10).answer(dict.fromkeys(range(30), 1), "").footer == "The first 10 of 30 rows."
 
 
 def test_a_table_named_in_a_query_built_beforehand_counts_as_read():

@@ -48,13 +48,15 @@ def test_every_view_says_what_a_waiting_run_needs(approved, capsys):
 
 def test_verify_binds_the_approved_result_and_names_a_file_that_differs(approved):
     outcome = verify(approved.id, {"amounts": [1, 2, 3]})
-    assert outcome, outcome
+    assert outcome.same_answer and not outcome and "log.md is not the file" in str(outcome)
     assert outcome.first_difference == 1
     assert approved.paid == [6]
 
 
 def test_the_script_stops_where_the_step_waited(approved, tmp_path):
     ran = run_script(export(approved.id, tmp_path / "a.py"))
-    assert ran.returncode == 0, ran.stderr
-    assert ran.stdout.endswith("[6, 'paid 6']\n")
+    assert (
+        "log.md is not the file that the run saved: it now has other bytes. The answer is the same."
+        in ran.stderr
+    )
     assert approved.paid == [6]

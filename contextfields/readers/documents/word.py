@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from contextfields.errors import InputError
-from contextfields.extras import require_extra
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes
 from contextfields.options import Table
@@ -55,7 +54,6 @@ def word_parts(content: Content, options: Table, notes: Notes, *, stream: bool) 
 
 
 def _open(content: Content) -> Any:
-    require_extra("documents", f"{content.path}: a Word file", "docx")
     import docx
 
     data = io.BytesIO(content.read())

@@ -74,7 +74,11 @@ class Replaying(Ability):
         last = self.run.last(e.Replayed)
         assert last
         is_final = self._plan.cells[last.cell].answers
-        return Verdict() if is_final else Verdict(refusal="The earlier run went on after this answer.")
+        return (
+            Verdict(gap=self._plan.gap)
+            if is_final
+            else Verdict(refusal="The earlier run went on after this answer.")
+        )
 
     def _left_of(self, last: e.Replayed) -> str:
         """What a cell has yet to run, when the run goes on after a wait or a failure."""

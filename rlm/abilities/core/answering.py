@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlm.abilities.ability import Ability, Function, origin
-from rlm.abilities.core.typed_figures import setters, typed_figures, was_shown
+from rlm.abilities.core.typed_figures import setters, typed_figures, warnings_of
 from rlm.events import Answered, StepFinished, StepStarted
 from rlm.schema.contracts import Mismatch
 from rlm.schema.type_text import type_text
 from rlm.support.threads import in_thread
-from rlm.views.steps import shown
+from rlm.views.positions import scales_of
 from rlm_kernels import codec
 from rlm_kernels.errors import HostCallError
 
@@ -27,7 +27,7 @@ class Answering(Ability):
                 "final() takes one value. Put several in a dict or a list; `uncertain` is text."
             )
         try:
-            checked = await in_thread(contract.check, value)
+            checked = await in_thread(contract.check, value, scales_of(self.run.journal))
         except Mismatch as error:
             raise HostCallError(f"final() needs {type_text(contract.schema)}. {error}") from None
         if self.run.stopped_step != step:  # Another thread's answer may have come first.
@@ -42,16 +42,4 @@ class Answering(Ability):
     def _typed_figure_warnings(self) -> list[str]:
         started, earlier = self.run.last(StepStarted), self.run.journal.of(StepFinished)
         assert started
-        figures = typed_figures(started.code, setters(earlier))
-        outputs = [shown(step.report) for step in earlier] if figures else []
-        seen = {figure: was_shown(figure, outputs) for figure in figures}
-        verdicts = {True: "An earlier step showed", False: "No earlier step showed"}
-        return [
-            f"The model typed {_listed(group)} into its answer instead of computing it. {verdict} it."
-            for was_seen, verdict in verdicts.items()
-            if (group := [figure for figure in figures if seen[figure] is was_seen])
-        ]
-
-
-def _listed(figures: list[str]) -> str:
-    return ", ".join(figures[:8]) + (f" and {len(figures) - 8} more" if len(figures) > 8 else "")
+        return warnings_of(typed_figures(started.code, setters(earlier)), earlier, "its answer")

@@ -1,4 +1,4 @@
-"""Finds figures that reach `final` or `draft` as literals, which no computation stands behind."""
+"""Finds figures that reach `final`, `draft` or `save` as literals, which no computation stands behind."""
 
 import ast
 import re
@@ -8,15 +8,45 @@ from decimal import Decimal
 from rlm.events import Answered, Drafted, StepFinished, StepStarted
 from rlm.store.journal import Events
 from rlm.support.syntax import tree_of
+from rlm.views.steps import shown
 
 _FIGURE = re.compile(r"(?<![\w.-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w-])")
 _WRAPPERS = frozenset({"round", "float", "int", "str", "Decimal", "abs", "sorted", "list", "tuple", "set"})
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
+_NO_FINDING = re.compile(
+    r"<style.*?</style>|<[^<>\n]*>"  # HTML's own numbers.
+    r"|^[ \t>]*(?:#+ *\d+(?:\.\d+)*\.?|\d+[.)]) "  # A numbered heading or item.
+    rf"|\b\d\d? {_MONTH}\b|\b{_MONTH} \d\d?\b(?![.,]\d)|\d+(?:/\d+)+|\b\d\d?:\d\d"
+    r"|(?<![\d.,])(?:19|20)\d\d\b(?![.,]\d)"
+    r"|(?i:\b(?:top|first|section|table|figure|appendix|note|step|page|ISA|IFRS|IAS)) \d+\b(?![.,]\d)",
+    re.MULTILINE | re.DOTALL,
+)
 _DEPTH = 8
 
 
 def typed_figures(code: str, code_that_set: Callable[[str], str]) -> list[str]:
     """`code_that_set` gives the earlier step that last changed a variable."""
     return _figures_of(_calls(code, "final", code_that_set))
+
+
+def typed_in_file(code: str, code_that_set: Callable[[str], str], name: str, task: str) -> list[str]:
+    """A memo also has dates, numbered headings and the task's own thresholds, which are no findings."""
+    given = {_number(figure) for figure in _FIGURE.findall(task)}
+    calls = [
+        [_without_numbering(node) for node in call] for call in _calls(code, "save", code_that_set, name)
+    ]
+    return [figure for figure in _figures_of(calls) if _number(figure) not in given]
+
+
+def warnings_of(figures: list[str], earlier: Sequence[StepFinished], place: str) -> list[str]:
+    outputs = [shown(step.report) for step in earlier] if figures else []
+    seen = {figure: was_shown(figure, outputs) for figure in figures}
+    verdicts = {True: "An earlier step showed", False: "No earlier step showed"}
+    return [
+        f"The model typed {_listed(group)} into {place} instead of computing it. {verdict} it."
+        for was_seen, verdict in verdicts.items()
+        if (group := [figure for figure in figures if seen[figure] is was_seen])
+    ]
 
 
 def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, list[str]]:
@@ -40,11 +70,11 @@ def setters(steps: Sequence[StepFinished]) -> Callable[[str], str]:
 
 
 def was_shown(figure: str, outputs: Iterable[str]) -> bool:
-    typed = Decimal(figure.replace(",", ""))
+    typed = _number(figure)
     places = max(-int(typed.as_tuple().exponent), 2)
     for output in outputs:
         for match in _FIGURE.finditer(output):
-            if abs(Decimal(match[0].replace(",", "")) - typed) <= Decimal(5).scaleb(-places - 1):
+            if abs(_number(match[0]) - typed) <= Decimal(5).scaleb(-places - 1):
                 return True
     return False
 
@@ -59,17 +89,42 @@ def _calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[a
     return [calls[versions.index(candidate.version)]] if len(calls) == len(versions) else calls
 
 
-def _calls(code: str, function: str, code_that_set: Callable[[str], str]) -> list[list[ast.expr]]:
+def _calls(
+    code: str, function: str, code_that_set: Callable[[str], str], file: str | None = None
+) -> list[list[ast.expr]]:
     """For each call to `function`, in the order written: the expressions that make up its value."""
     tree = _parse(code)
     values = [
         value
         for node in ast.walk(tree)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function
+        if file is None or _may_name(node, file)
         for value in (node.args or [one.value for one in node.keywords if one.arg == "value"])[:1]
     ]
     values.sort(key=lambda value: (value.lineno, value.col_offset))
     return [list(_ingredients(value, tree, code_that_set, _DEPTH)) for value in values]
+
+
+def _may_name(call: ast.Call, file: str) -> bool:
+    names = [*call.args[1:2], *(one.value for one in call.keywords if one.arg == "filename")]
+    return all(not isinstance(one, ast.Constant) or one.value == file for one in names)
+
+
+def _without_numbering(node: ast.expr) -> ast.expr:
+    match node:
+        case ast.Constant(value=str(text)):
+            return ast.Constant(_NO_FINDING.sub(" ", text))
+        case ast.Constant(value=int(number)) if 1900 <= number <= 2100:
+            return ast.Constant(None)
+    return node
+
+
+def _listed(figures: list[str]) -> str:
+    return ", ".join(figures[:8]) + (f" and {len(figures) - 8} more" if len(figures) > 8 else "")
+
+
+def _number(figure: str) -> Decimal:
+    return Decimal(figure.replace(",", ""))
 
 
 def _figures_of(calls: list[list[ast.expr]]) -> list[str]:

@@ -12,6 +12,7 @@ from rlm import events as e
 from rlm.store.journal import Events
 from rlm.support.filenames import format_of
 from rlm.support.files import replacing
+from rlm.support.office import ActiveContent, require_inert_workbook
 from rlm.views.artifacts import Artifact
 
 
@@ -21,6 +22,8 @@ def fault_in(path: Path, name: str, sha256: str) -> str | None:
         if digest(path) != sha256:
             return f"{name} no longer has the hash with which it was saved"
         _OPENERS[format_of(name)](path)
+    except ActiveContent as error:
+        return f"{name} cannot be handed over, because {error}"
     except Exception as error:  # Each library has errors of its own.
         return f"{name} does not open ({error})"
     return None
@@ -78,9 +81,16 @@ def _open_csv(path: Path) -> None:
 def _open_xlsx(path: Path) -> None:
     from python_calamine import CalamineWorkbook
 
+    require_inert_workbook(path)
     with path.open("rb") as file:
         if not CalamineWorkbook.from_filelike(file).sheet_names:
             raise ValueError("it has no sheet")
+
+
+def _open_docx(path: Path) -> None:
+    import docx
+
+    docx.Document(str(path))
 
 
 def _open_parquet(path: Path) -> None:
@@ -107,5 +117,6 @@ _OPENERS: dict[str, Callable[[Path], object]] = {
     "json": lambda path: json.loads(path.read_bytes()),
     "md": _open_text,
     "html": _open_text,
+    "docx": _open_docx,
     "png": _open_png,
 }

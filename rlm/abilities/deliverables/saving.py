@@ -6,10 +6,11 @@ from pathlib import Path
 
 from rlm import events as e
 from rlm.abilities import ancestry
-from rlm.abilities.ability import Ability, Function, Verdict
+from rlm.abilities.ability import Ability, Function, Verdict, origin
+from rlm.abilities.core.typed_figures import setters, typed_in_file, warnings_of
 from rlm.abilities.deliverables import files
 from rlm.prompts import prompt
-from rlm.support.filenames import format_of
+from rlm.support.filenames import RENDERING, format_of
 from rlm.support.files import replacing
 from rlm.support.threads import in_thread
 from rlm.views import artifacts
@@ -26,10 +27,13 @@ class Deliverables(Ability):
         return prompt("deliverables", names=", ".join(wanted)) if wanted else ""
 
     def functions(self) -> Mapping[str, Function]:
-        doc = "save(value, filename) gives the user a .csv, .xlsx, .parquet, .json, .md, .html or .png file."
+        doc = (
+            "save(value, filename) gives the user a .csv, .xlsx, .parquet, .json, .md, .html, .docx or "
+            ".png file."
+        )
         return {"save": Function(self.save, doc, guest="rlm.guest.saving:save")}
 
-    async def save(self, name: str, sha256: str, rows: int | None, notes: list[str]) -> None:
+    async def save(self, name: str, sha256: str, rows: int | None, notes: list[str]) -> int:
         """The kernel has left the bytes in its outbox, under their hash."""
         top = ancestry.top(self.run)
         format_of(name)
@@ -44,11 +48,13 @@ class Deliverables(Ability):
             step=ancestry.calling_step(self.run),
             child=ancestry.child_id(self.run),
             rows=rows,
+            warnings=self._typed_figures(name),
         )
         top.journal.append(saved, durable=True)
         for note in notes[:5]:
             top.warn(f"{name}: {note!s:.300}")
         await self._collect(name)
+        return RENDERING
 
     async def start(self) -> None:
         await self._collect()  # The folder may have been named only now, on resuming.
@@ -63,6 +69,14 @@ class Deliverables(Ability):
                 faults.append(fault)
         advice = "Call save(value, filename) for each, and then final again."
         return Verdict(refusal=f"Your answer must wait: {'; '.join(faults)}. {advice}" if faults else None)
+
+    def _typed_figures(self, name: str) -> tuple[str, ...]:
+        started = self.run.last(e.StepStarted)
+        if not (started and origin().step):
+            return ()
+        earlier = self.run.journal.of(e.StepFinished)
+        figures = typed_in_file(started.code, setters(earlier), name, self.run.task)
+        return tuple(warnings_of(figures, earlier, name))
 
     def _artifacts(self) -> list[artifacts.Artifact]:
         top = ancestry.top(self.run)

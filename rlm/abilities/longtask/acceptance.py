@@ -7,6 +7,7 @@ from rlm.abilities.ability import Ability, Stop, Verdict
 from rlm.support.text import clip
 from rlm.support.threads import call_users, in_thread
 from rlm.views import positions
+from rlm.views.positions import scales_of
 from rlm_kernels import codec
 
 SAME_REFUSALS = 3
@@ -48,7 +49,8 @@ class Acceptance(Ability):
     async def _ask(self, answer: e.Answered) -> tuple[str, ...]:
         settings = self.run.settings
         assert settings.accept
-        checked = await in_thread(lambda: settings.contract.check(codec.decode(answer.value)))
+        scales = scales_of(self.run.journal)
+        checked = await in_thread(lambda: settings.contract.check(codec.decode(answer.value), scales))
         try:
             said = await call_users(settings.accept, checked.value)
         except (AssertionError, ValueError) as error:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from contextfields.kinds import is_a
-from rlm.guest.rows.calls import Call
+from rlm.guest.rows.calls import Call, is_pandas
+from rlm.guest.rows.memory import Memory
 from rlm.guest.rows.traces import (
     NO_FACTS,
     Concern,
@@ -23,12 +24,12 @@ from rlm.guest.rows.traces import (
     without,
 )
 
-MOST_CITED_ROWS = 200
 _MOST_OPERATIONS = 200
 
 
 class Accounts:
-    def __init__(self) -> None:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
         self.always: Facts = NO_FACTS
         """What could not be tied to a value."""
         self._first = next(clock.numbers)
@@ -71,7 +72,16 @@ class Accounts:
             account["operations"] = [*self._accounts[to, name].get("operations", ()), *account["operations"]]
         self._accounts[to, name] = account
         if to != "check":
-            account |= _sources(given, facts)
+            account |= _sources(given, facts) | {"row_lines": dict(self._row_lines(given))}
+
+    def _row_lines(self, given: Seen) -> Iterator[tuple[str, Any]]:
+        parts = given.value if type(given.value) is dict else {}
+        traces = {
+            key: self._memory.of(one) for key, one in parts.items() if type(key) is str and is_pandas(one)
+        }
+        for key, trace in (traces | {"": given.trace}).items():
+            if trace and (rows := trace.cited_rows):
+                yield key, importlib.import_module("rlm.guest.rows.citing").row_lines(rows)
 
 
 def _is_kernels(call: Call, name: str) -> bool:
@@ -153,8 +163,4 @@ def _sources(given: Seen, facts: Facts) -> dict[str, Any]:
         uses = [one for one in uses if one.added]
     if not uses:
         return {}
-    flows, citing = (importlib.import_module(f"rlm.guest.rows.{name}") for name in ("flows", "citing"))
-    return {
-        "flows": flows.flows_of(uses),
-        "row_lines": citing.row_lines(rows, MOST_CITED_ROWS) if rows else [],
-    }
+    return {"flows": importlib.import_module("rlm.guest.rows.flows").flows_of(uses)}

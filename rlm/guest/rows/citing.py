@@ -11,13 +11,13 @@ import pandas as pd
 from contextfields.citing import cite
 from contextfields.notes import at_lines
 from rlm.guest.rows import lineage
-from rlm.guest.rows.flows import runs
+from rlm.guest.rows.flows import MOST_RANGES, runs
 from rlm.guest.rows.tables import Table, table_of
 from rlm.guest.rows.traces import Rows, clock
 
 _MOST_PAIRS = 20_000_000
-_MOST_REPORTED = 50_000
-_NAMED_LINES = 3
+_MOST_CITED = 200_000
+_NAMED_LINES, _NAMED_FILES = 3, 12
 
 
 def source(table: Any, rows: Rows, name: str | None, by_labels: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -72,22 +72,34 @@ def lines_of(rows: Rows, labels: pd.Index[Any], name: str | None = None) -> pd.D
     return pd.concat(cited).iloc[np.argsort(own, kind="stable")]
 
 
-def row_lines(rows: Rows, count: int) -> list[str]:
-    """The same in words, for a report. Nothing, if a row is made of more lines than anyone would look up."""
-    if rows.grouped and sum(link.parent.count for link in rows.links) > _MOST_REPORTED:
+def row_lines(rows: Rows) -> list[list[tuple[str, str]]]:
+    """The same as `reports.RowLines`. Nothing, if that is more than anyone would look up."""
+    if rows.count > _MOST_CITED or (
+        rows.grouped and sum(link.parent.count for link in rows.links) > _MOST_CITED
+    ):
         return []
-    if (cited := lines_of(rows, pd.RangeIndex(min(count, rows.count)))) is None:
+    if (cited := lines_of(rows, pd.RangeIndex(rows.count))) is None:
         return []
-    told: dict[Any, list[str]] = {}
-    places = cited["line"].groupby(
-        [cited.index, cited["file"].array, cited["sheet"].fillna("").array], sort=False
+    found: list[dict[tuple[str, object], list[int]]] = [{} for _ in range(rows.count)]
+    parts = (cited.index, cited["file"], cited["sheet"].fillna(""), cited["line"])
+    for row, file, sheet, line in zip(*(part.tolist() for part in parts), strict=True):
+        found[row].setdefault((file, sheet), []).append(line)
+    names = {place: f"{Path(place[0]).name} {place[1]}".strip() for place in set().union(*found)}
+    told = ([(names[place], _in_words(lines)) for place, lines in row.items()] for row in found)
+    return [
+        row[:_NAMED_FILES] + [(f"and {len(row) - _NAMED_FILES} more", "…")] * (len(row) > _NAMED_FILES)
+        for row in told
+    ]
+
+
+def _in_words(lines: list[int]) -> str:
+    if len(lines) == 1:
+        return str(lines[0])
+    numbers = np.unique(lines)
+    spans = [str(first) if first == last else f"{first}–{last}" for first, last in runs(numbers)]
+    return ", ".join(spans[:MOST_RANGES]) + f" and others, {len(numbers):,} in all" * (
+        len(spans) > MOST_RANGES
     )
-    for (row, file, sheet), lines in places:
-        numbers, place = np.unique(lines), f"{Path(str(file)).name} {sheet}".strip()
-        spans = [str(first) if first == last else f"{first}–{last}" for first, last in runs(numbers)]
-        more = f" and others, {len(numbers):,} in all" if len(spans) > 5 else ""
-        told.setdefault(row, []).append(f"{place}: {', '.join(spans[:5])}{more}")
-    return ["; ".join(one[:3]) + (f"; and {len(one) - 3} more" if one[3:] else "") for one in told.values()]
 
 
 def _contributions(rows: Rows, count: int) -> list[tuple[Table, str, pd.DataFrame]] | None:

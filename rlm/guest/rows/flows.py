@@ -10,9 +10,9 @@ import pandas as pd
 from pandas.api import types
 
 from rlm.guest.rows import lineage
-from rlm.guest.rows.checks.amounts import is_amount
 from rlm.guest.rows.tables import Table, table_of
 from rlm.guest.rows.traces import Link, Rows, Used
+from rlm.support.column_names import is_amount
 
 if TYPE_CHECKING:
     from rlm.guest.rows.traces import Mask

@@ -5,7 +5,6 @@ from dataclasses import replace
 from contextfields.kinds import is_a, is_table
 from contextfields.notes import quoted
 from rlm.guest.rows.calls import Call, is_groups, is_pandas, library_of, part_of
-from rlm.guest.rows.checks.amounts import is_amount
 from rlm.guest.rows.instrument import Node
 from rlm.guest.rows.traces import (
     NO_FACTS,
@@ -21,6 +20,7 @@ from rlm.guest.rows.traces import (
     recast,
     unchecked,
 )
+from rlm.support.column_names import is_amount
 
 _UNSEEN = {"polars": "polars", "dask": "Dask", "distributed": "Dask", "pyarrow": "Arrow"}
 _UNSEEN |= dict.fromkeys(("duckdb", "_duckdb"), "DuckDB outside sql()")

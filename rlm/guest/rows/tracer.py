@@ -40,7 +40,7 @@ _ACCESSORS = ("loc", "iloc", "at", "iat", "str", "dt", "cat")
 class Tracer:
     def __init__(self, memory: Memory, spent: Container[int]) -> None:
         self._memory, self._spent = memory, spent
-        self._accounts = Accounts()
+        self._accounts = Accounts(memory)
         self._waiting: dict[tuple[int, int], Seen] = {}
         """Operands, by frame and node, until the expression that they are in has its value."""
         self._conditions: dict[tuple[int, int], Facts] = {}

@@ -1,53 +1,96 @@
-"""An answer laid out for people: as text, a table, a list or named fields."""
+"""An answer laid out for people: as a figure or text, a table, or named parts."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
-from rlm.support.plain import as_json, as_text
+from contextfields.kinds import is_a, is_arrow, is_frame
+from rlm.support.amounts import Scale
+from rlm.support.column_names import is_amount, is_count, is_identifier
+from rlm.support.figures import Column, cells_of, is_number
+from rlm.support.markdown import is_prose
+from rlm.support.row_labels import has_labels, heading_of, names_of
+from rlm_kernels.codec import record_fields
 from rlm_kernels.reports import Display
 
 _NUMBER = re.compile(r"-?\d+(,\d{3})*(\.\d+)?(e[+-]?\d+)?")
-_MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d[T ]00:00:00")
-_DEPTH = 3
-_FIGURE_CHARS = 30
-_PADDED_PLACES = 4
+_ASKS_FOR_A_SUM = re.compile(r"(?is)(?!.*\b(which|who|when|id|year)\b).*\b(how (much|many)|total|sum)\b")
+_FIELD_NAME = re.compile(r"[a-z][a-z_ ]*\d*")
+_DEPTH, _FIGURE_CHARS, _MOST_FIGURES = 6, 30, 6
 
 
 @dataclass(frozen=True)
 class Text:
     kind: ClassVar[str] = "text"
-    text: str
+    column: Column
+    """Of one value."""
+
+    @property
+    def text(self) -> str:
+        return "None" if self.column.values[0] is None else self.column.texts[0] or "(empty)"
+
+    @property
+    def is_prose(self) -> bool:
+        return isinstance(self.column.values[0], str) and is_prose(self.text)
 
     @property
     def is_figure(self) -> bool:
         """Short enough to be set large."""
-        return len(self.text) <= _FIGURE_CHARS and "\n" not in self.text
+        return len(self.text) <= _FIGURE_CHARS and not self.is_prose
+
+    @property
+    def footer(self) -> str:
+        return "rounded" if self.column.style.rounded else ""
 
 
 @dataclass(frozen=True)
 class Grid:
     kind: ClassVar[str] = "grid"
-    headers: Sequence[str]
-    """Empty for a plain list."""
-    rows: Sequence[Sequence[str]]
+    columns: Sequence[Column]
     total: int
+
+    @classmethod
+    def of(cls, headers: Sequence[str], rows: Sequence[Sequence[Any]], total: int | None = None) -> Grid:
+        columns = [Column(name, [row[at] for row in rows]) for at, name in enumerate(headers)]
+        return cls(columns, len(rows) if total is None else total)
+
+    @property
+    def headers(self) -> list[str]:
+        """Empty for a plain list."""
+        names = [column.name for column in self.columns]
+        return names if any(names) else []
+
+    @cached_property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.texts for column in self.columns), strict=True))
 
     @cached_property
     def numeric(self) -> list[bool]:
-        columns = zip(*self.rows, strict=False) if self.rows else ((),) * len(self.headers)
-        return [all(not cell or _NUMBER.fullmatch(cell) for cell in column) for column in columns]
+        return [
+            one.is_numeric or (any(one.texts) and all(_NUMBER.fullmatch(text) for text in one.texts if text))
+            for one in self.columns
+        ]
+
+    @cached_property
+    def least_widths(self) -> list[int]:
+        """Of each column's longest word or figure, which must not be broken."""
+        return [
+            max((len(word) for text in (one.name, *one.texts) for word in text.split()), default=0)
+            for one in self.columns
+        ]
 
     @property
     def footer(self) -> str:
+        notes = [] if self.total else ["No rows."]
         if self.total > len(self.rows):
-            return f"The first {len(self.rows):,} of {self.total:,} rows."
-        return "" if self.total else "No rows."
+            notes.append(f"The first {len(self.rows):,} of {self.total:,} rows.")
+        if rounded := [one.name or "the values" for one in self.columns if one.style.rounded]:
+            notes.append(f"Shown rounded: {', '.join(rounded)}.")
+        return " ".join(notes)
 
 
 @dataclass(frozen=True)
@@ -59,100 +102,135 @@ class Fields:
 Block = Text | Grid | Fields
 
 
-def block_of(value: Any, most_rows: int, depth: int = _DEPTH) -> Block:
-    match type(value).__name__:
-        case "DataFrame":
-            return _of_frame(value, most_rows)
-        case "Series":
-            return _of_frame(value.to_frame(name=value.name or "value"), most_rows, labelled=True)
-    if isinstance(value, list | tuple) and value:
-        return _of_list(as_json(list(value[:most_rows])), len(value))
-    if not (isinstance(value, dict) and value and depth):
-        plain = as_json(value)
-        if isinstance(plain, dict | list) and plain and depth and type(plain) is not type(value):
-            return block_of(plain, most_rows, depth)  # A record, a set or an array.
-        return Text(as_text(value) if isinstance(plain, dict | list | None) else _cell(plain))
-    if len(value) > most_rows:
-        return _of_list(as_json(list(value.items())[:most_rows]), len(value))
-    return Fields(
-        [(_cell(as_json(key)), block_of(item, most_rows, depth - 1)) for key, item in value.items()]
-    )
+@dataclass(frozen=True)
+class Layout:
+    most_rows: int
+    scales: Sequence[Scale] = field(default=())
+
+    def answer(self, value: Any, question: str) -> Block:
+        """A bare whole number has no name, so only the question can say that it is no id."""
+        return self.block(value, "total" if _ASKS_FOR_A_SUM.match(question) else "", _DEPTH)
+
+    def block(self, value: Any, about: str, depth: int) -> Block:
+        value = _ordinary(value)
+        if is_a(value, "pandas", "Series", "DataFrame"):
+            return self._of_table(value, about)
+        if isinstance(value, list) and depth:
+            return self._of_list(
+                [_ordinary(item) for item in value[: self.most_rows]], len(value), about, depth
+            )
+        if isinstance(value, dict) and value and depth:
+            return self._of_mapping({key: _ordinary(item) for key, item in value.items()}, about, depth)
+        return Text(self._column("", [value], about))
+
+    def _of_table(self, table: Any, about: str) -> Grid:
+        head = table.iloc[: self.most_rows]
+        labels = enumerate(names_of(head.index)) if table.ndim == 1 or has_labels(table) else ()
+        columns = [Column(name, head.index.get_level_values(at).tolist(), about="id") for at, name in labels]
+        if table.ndim == 1:
+            name = "value" if table.name is None else heading_of(table.name)
+            return Grid([*columns, self._column(name, cells_of(head), _telling(name, about))], len(table))
+        for label, cells in head.items():
+            name = heading_of(label)
+            columns.append(self._column(name, cells_of(cells), about if any(head.columns.names) else name))
+        return Grid(columns, len(table))
+
+    def _of_list(self, items: list[Any], total: int, about: str, depth: int) -> Block:
+        if total == len(items) and any(map(_holds_table, items)):
+            return Fields([(str(at), self.block(item, about, depth - 1)) for at, item in enumerate(items, 1)])
+        if items and all(isinstance(item, dict) and item for item in items):
+            return Grid(self._of_records(items, ""), total)
+        if items and all(isinstance(item, list) and item and len(item) == len(items[0]) for item in items):
+            return Grid([self._column("", cells, "") for cells in zip(*items, strict=True)], total)
+        return Grid([self._column("", items, "")], total)
+
+    def _of_mapping(self, mapping: dict[Any, Any], about: str, depth: int) -> Block:
+        """It is a table if its keys are data, and named parts if they are a record's."""
+        keys, items = list(mapping)[: self.most_rows], list(mapping.values())[: self.most_rows]
+        is_data = not all(isinstance(key, str) and _FIELD_NAME.fullmatch(key) for key in keys)
+        is_alike = len(items) > 1 and all(
+            isinstance(one, dict) and one.keys() == items[0].keys() for one in items
+        )
+        if is_alike and items[0] and not any(map(_holds_table, items)):
+            return Grid([*_key_columns(keys), *self._of_records(items, about)], len(mapping))
+        is_figures = all(item is None or is_number(item) for item in items)
+        if len(mapping) > self.most_rows or (is_figures and is_data and len(items) > _MOST_FIGURES):
+            return Grid([*_key_columns(keys), self._column("", items, about)], len(mapping))
+        names = map(heading_of, keys)
+        if is_figures and is_data:  # They share their decimal places.
+            shared = self._column("", items, about)
+            return Fields([(name, Text(shared.only(at))) for at, name in enumerate(names)])
+        return Fields(
+            [
+                (name, self.block(item, _telling(name, about * is_data), depth - 1))
+                for name, item in zip(names, items, strict=True)
+            ]
+        )
+
+    def _of_records(self, records: list[dict[Any, Any]], about: str) -> list[Column]:
+        keys = dict.fromkeys(key for record in records for key in record)
+        return [
+            self._column(
+                name, [record.get(key) for record in records], _telling(name, about * name.isdigit())
+            )
+            for key, name in zip(keys, map(heading_of, keys), strict=True)
+        ]
+
+    def _column(self, name: str, values: Sequence[Any], about: str) -> Column:
+        return Column(name, values, self.scales, about=about)
 
 
-def lines_of(block: Block) -> Iterator[str]:
-    """As plain text."""
-    match block:
-        case Text():
-            yield from block.text.split("\n")
-        case Grid():
-            rows = [block.headers, *block.rows] if block.headers else block.rows
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            for row in rows:
-                cells = zip(row, widths, block.numeric, strict=True)
-                padded = (cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells)
-                yield "  ".join(padded).rstrip()
-            yield from filter(None, [block.footer])
-        case Fields():
-            for name, item in block.fields:
-                lines = list(lines_of(item))
-                if isinstance(item, Text) and len(lines) == 1:
-                    yield f"{name}: {lines[0]}"
-                else:
-                    yield from (f"{name}:", *(f"  {line}" for line in lines))
+def parts_of(block: Block, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Text | Grid]]:
+    """Each with the names that lead to it."""
+    if isinstance(block, Fields):
+        for name, item in block.fields:
+            yield from parts_of(item, (*path, name))
+    else:
+        yield path, block
 
 
 def grid_of(display: Display) -> Grid:
-    """A step's table preview."""
+    """A step's table preview, which arrives as text."""
     headers, *rows = display.rows
-    width = len(headers)
-    return _grid(headers, [(*row, *[""] * width)[:width] for row in rows], display.total_rows)
+    cells = ([(*row, *[""] * len(headers))[at] for row in rows] for at in range(len(headers)))
+    columns = [Column(name, _as_values(one)) for name, one in zip(headers, cells, strict=True)]
+    return Grid(columns, display.total_rows)
 
 
-def _of_frame(frame: Any, most_rows: int, *, labelled: bool = False) -> Grid:
-    head = frame.head(most_rows)
-    labelled = labelled or any(head.index.names) or head.index.dtype.kind not in "iu"
-    labels = [" / ".join(str(name) for name in head.index.names if name is not None)] * labelled
-    rows = as_json(list(head.itertuples(index=labelled, name=None)))
-    return _grid([*labels, *(_cell(as_json(name)) for name in head.columns)], rows, len(frame))
+def _as_values(texts: list[str]) -> Sequence[Any]:
+    if all(re.fullmatch(r"\d{4}-\d\d-\d\d[T ]00:00:00", text) for text in texts if text):
+        return [text[:10] for text in texts]
+    if all(re.fullmatch(r"-?\d+\.\d+", text) and repr(float(text)) == text for text in texts if text):
+        return [float(text) if text else None for text in texts]
+    return texts
 
 
-def _of_list(items: list[Any], total: int) -> Grid:
-    if all(isinstance(item, dict) and item for item in items):
-        headers = list(dict.fromkeys(key for item in items for key in item))
-        return _grid(headers, [[item.get(key) for key in headers] for item in items], total)
-    if all(isinstance(item, list) and item and len(item) == len(items[0]) for item in items):
-        return _grid([], items, total)
-    return _grid([], [[item] for item in items], total)
+def _ordinary(value: Any) -> Any:
+    """Records as dicts, and every other collection but a pandas table as a list."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if is_arrow(value):
+        return value.to_pylist()
+    if is_a(value, "numpy", "ndarray"):
+        return list(value) if value.ndim else value[()]
+    if isinstance(fields := record_fields(value) or value, Mapping):
+        return dict(fields)
+    return list(value) if isinstance(value, tuple) else value
 
 
-def _grid(headers: Sequence[str], rows: Sequence[Sequence[Any]], total: int) -> Grid:
-    columns = (_tidy(column) for column in zip(*rows, strict=True))
-    return Grid(headers, list(zip(*columns, strict=True)), total)
+def _key_columns(keys: list[Any]) -> list[Column]:
+    is_split = all(isinstance(key, tuple) and key and len(key) == len(keys[0]) for key in keys)
+    return [Column("", part, about="id") for part in (zip(*keys, strict=True) if is_split else [keys])]
 
 
-def _tidy(column: Sequence[Any]) -> list[str]:
-    """Dates lose a time that none of them has, and floats line up. Neither changes a value."""
-    cells = [_cell(value) for value in column]
-    if all(_MIDNIGHT.fullmatch(cell) for cell in cells if cell):
-        return [cell[:10] for cell in cells]
-    if all(type(value) is float or value is None for value in column) and "e" not in "".join(cells):
-        places = max(len(cell.partition(".")[2]) for cell in cells)
-        if places <= _PADDED_PLACES:
-            return [_padded(cell, places) for cell in cells]
-    return cells
+def _holds_table(value: Any) -> bool:
+    """Or records, which would make one."""
+    if isinstance(value, list | tuple) and any(isinstance(item, dict) for item in value[:1]):
+        return True
+    if isinstance(value, dict):
+        return any(map(_holds_table, value.values()))
+    return is_frame(value) or is_a(value, "pandas", "Series")
 
 
-def _padded(number: str, places: int) -> str:
-    whole, _, fraction = number.partition(".")
-    return f"{whole}.{fraction:0<{places}}" if number and places else number
-
-
-def _cell(plain: Any) -> str:
-    match plain:
-        case None:
-            return ""
-        case float():
-            return f"{plain:.15g}" if abs(plain) < 1e12 else repr(plain)  # 15 digits must reach the cents.
-        case dict() | list():
-            return json.dumps(plain, ensure_ascii=False)
-    return str(plain)
+def _telling(name: str, otherwise: str) -> str:
+    return name if is_amount(name) or is_count(name) or is_identifier(name) else otherwise or name

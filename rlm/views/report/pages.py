@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import functools
 import itertools
-import re
 from importlib import resources
 
 import jinja2
@@ -14,15 +12,16 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from rlm.support import markdown
 from rlm.support.plain import printable
 from rlm.support.text import clip, one_line
 from rlm.views.cells import Cell
-from rlm.views.report.blocks import grid_of
+from rlm.views.report.blocks import Grid, grid_of
 from rlm.views.report.chart import charts
-from rlm.views.report.run_report import RunReport
+from rlm.views.report.run_report import RunReport, is_png, moment
 
 _REPORT_ROWS, _NOTEBOOK_ROWS = 5000, 20
-_BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
+_PAGE_CHARS = 90
 
 
 def report(report: RunReport) -> str:
@@ -37,11 +36,6 @@ def result_view(report: RunReport) -> str:
 
 def render(template: str, /, **values: object) -> str:
     return printable(_environment().get_template(template).render(values))
-
-
-def is_base64(text: str) -> bool:
-    """A plot comes from the kernel, which may send anything."""
-    return bool(_BASE64.fullmatch(text))
 
 
 def _groups(report: RunReport) -> list[tuple[bool, list[Cell]]]:
@@ -62,10 +56,13 @@ def _environment() -> jinja2.Environment:
         "grid": grid_of,
         "clip": clip,
         "one_line": one_line,
-        "moment": _moment,
+        "moment": moment,
+        "fit": _fit,
+        "markdown": lambda text: Markup(markdown.as_html(text)),
+        "code_spans": lambda text: Markup(markdown.with_code_spans(text)),
         "count": "{:,}".format,
     }
-    environment.tests["base64"] = is_base64
+    environment.tests["png"] = is_png
     environment.globals["stylesheet"] = _stylesheet
     return environment
 
@@ -78,6 +75,6 @@ def _highlighted(code: str) -> Markup:
     return Markup(highlight(code, PythonLexer(), HtmlFormatter(nowrap=True)).rstrip("\n"))
 
 
-def _moment(time: float) -> str:
-    moment = dt.datetime.fromtimestamp(time, dt.UTC)
-    return f"{moment.day} {moment:%B %Y, %H:%M} UTC"
+def _fit(grid: Grid) -> float:
+    """How far a table must shrink for its unbreakable parts to fit a printed page."""
+    return round(min(1, _PAGE_CHARS / (sum(min(width, 40) + 2 for width in grid.least_widths) or 1)), 2)

@@ -1,14 +1,18 @@
 """A run's row accounts, as tables for a reader."""
 
-from dataclasses import dataclass, replace
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 from contextfields.shape import counted
-from rlm.views.report.blocks import Block, Grid
+from rlm.support.figures import Column
+from rlm.views.report.blocks import Block, Fields, Grid
 from rlm.views.row_flow import RowFlow
-from rlm_kernels.reports import Account, Flow, Lines
+from rlm_kernels.reports import Account, Flow, Lines, RowLines
 
-_MOST_FILES = 8
+_MOST_FILES, _BRIEF_CHARS = 8, 32
 
 
 @dataclass(frozen=True)
@@ -21,44 +25,57 @@ class TableFlow:
 
 
 def table_flows(accounts: list[Account]) -> list[TableFlow]:
-    return [_table_flow(account, flow) for account in accounts for flow in account.flows]
+    """Once for all that are made of the same rows."""
+    ends: dict[Flow, list[str]] = {}
+    for account in accounts:
+        for flow in account.flows:
+            ends.setdefault(flow, []).append(account.name or "the answer")
+    return [_table_flow(flow, " and ".join(names)) for flow, names in ends.items()]
 
 
 def operations(row_flow: list[RowFlow]) -> Grid:
-    rows = [
-        [
-            str(one.step),
-            one.operation,
-            *(f"{count:,}" * one.checked for count in (one.rows_in, one.rows_out)),
-            "in doubt" * bool(one.concern),
-        ]
-        for one in row_flow
-    ]
-    return Grid(["Step", "Operation", "Rows in", "Rows out", ""], rows, len(rows))
+    rows = [(one.step, one.operation, *counts_of(one), "in doubt" * bool(one.concern)) for one in row_flow]
+    return Grid.of(["Step", "Operation", "Rows in", "Rows out", ""], rows)
 
 
-def with_lines(answer: Block, accounts: list[Account]) -> Block:
-    """A table gains a column with each row's lines."""
-    cited = next((one.row_lines for one in accounts if one.to == "final"), ())
-    if not cited or not isinstance(answer, Grid) or len(cited) < len(answer.rows):
-        return answer
-    rows = [[*row, lines] for row, lines in zip(answer.rows, cited, strict=False)]
-    return replace(answer, headers=answer.headers and [*answer.headers, "From lines"], rows=rows)
+def counts_of(one: RowFlow) -> tuple[int | None, int | None]:
+    return (one.rows_in, one.rows_out) if one.checked else (None, None)
 
 
-def _table_flow(account: Account, flow: Flow) -> TableFlow:
+def with_lines(block: Block, account: Account | None, part: str = "", *, whole: bool = False) -> Block:
+    """Each table gains its rows' files and lines, if they are known. `whole` names more lines."""
+    if isinstance(block, Fields) and not part:
+        return Fields([(name, with_lines(item, account, name, whole=whole)) for name, item in block.fields])
+    cited = account.row_lines.get(part, ()) if account else ()
+    if not (isinstance(block, Grid) and cited and len(cited) == block.total):
+        return block
+    return Grid([*block.columns, *_source_columns(cited[: len(block.columns[0].values)], whole)], block.total)
+
+
+def _source_columns(cited: Sequence[RowLines], whole: bool) -> list[Column]:
+    files = ["; ".join(file for file, _ in row) for row in cited]
+    lines = ["; ".join(lines if whole else _brief(lines) for _, lines in row) for row in cited]
+    numbers = map(int, lines) if all(map(str.isdecimal, lines)) else lines
+    if not whole and len(set(files)) == 1:
+        return [Column(f"Lines of {files[0]}", numbers, about="line")]
+    return [Column("Source file", files), Column("Source line", numbers)]
+
+
+def _brief(lines: str) -> str:
+    return textwrap.shorten(lines, _BRIEF_CHARS, placeholder=" and more")
+
+
+def _table_flow(flow: Flow, end: str) -> TableFlow:
     money = [f"Total of {flow.column}"] if flow.column else []
-    rows = [
-        [one.fate.capitalize(), "" if one.rows is None else f"{one.rows:,}", *[one.amount or ""] * len(money)]
-        for one in flow.shares
-    ]
-    shares = Grid(["", "Rows", *money], rows, len(rows))
+    amounts = (one.amount and Decimal(one.amount.replace(",", "")) for one in flow.shares)
+    shares = Grid.of(["", "Rows"], [(one.fate.capitalize(), one.rows) for one in flow.shares])
+    shares = Grid([*shares.columns, *(Column(name, amounts, about="total") for name in money)], shares.total)
     lines = [_cited(one) for one in flow.lines[:_MOST_FILES]]
     if others := flow.lines[_MOST_FILES:]:
         lines.append(
             f"and {counted(sum(one.count for one in others), 'line')} of {counted(len(others), 'more file')}"
         )
-    return TableFlow(f"From {flow.table} to {account.name or 'the answer'}", shares, lines)
+    return TableFlow(f"From {flow.table} to {end}", shares, lines)
 
 
 def _cited(lines: Lines) -> str:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import base64
+import datetime as dt
 import json
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from contextfields.shape import counted
 from rlm import events as e
 from rlm.support.plain import as_json
 from rlm.support.text import one_line
@@ -14,8 +18,9 @@ from rlm.views.actions import Action, actions_of
 from rlm.views.cells import Cell, RunCells
 from rlm.views.listing import state_of
 from rlm.views.pending import next_commands
+from rlm.views.positions import scales_of
 from rlm.views.report import rows
-from rlm.views.report.blocks import Block, Grid, block_of
+from rlm.views.report.blocks import Block, Grid, Layout
 from rlm.views.row_flow import accounts_of
 from rlm_kernels import codec
 from rlm_kernels.reports import Account
@@ -33,8 +38,12 @@ _UNFINISHED = {
 
 
 class RunReport:
-    def __init__(self, result: Result, *, driven: bool | None = None) -> None:
-        """For a result read from the store, `driven` is whether a process works on its session now."""
+    def __init__(self, result: Result, *, driven: bool | None = None, scratch: bool = True) -> None:
+        """For a result read from the store, `driven` is whether a process works on its session now.
+
+        `scratch` keeps people's cells that nothing in the run builds on.
+        """
+        self.shows_scratch, self.scales = scratch, scales_of(result._events)
         self.result, self.events, self._driven = result, result._events, bool(driven)
         self.work = RunCells(self.events, result._run or None)
         self.started = self.events.last(e.RunStarted, self.work.run)
@@ -57,8 +66,27 @@ class RunReport:
         return "" if self.result.candidate is None else "Best draft, not accepted"
 
     def answer(self, most_rows: int) -> Block:
-        block = block_of(self.result.candidate, most_rows)
-        return rows.with_lines(block, self._accounts) if self.result.answered else block
+        return rows.with_lines(self.bare_answer(most_rows), self.account_of(""))
+
+    def bare_answer(self, most_rows: int) -> Block:
+        """Without the lines that its rows came from."""
+        return Layout(most_rows, self.scales).answer(self.result.candidate, self.question)
+
+    def account_of(self, file: str) -> Account | None:
+        """Of a saved file, or with no name, of the answer."""
+        if not (file or self.result.answered):
+            return None
+        return next((one for one in self._accounts if one.to != "check" and one.name == file), None)
+
+    @property
+    def unchecked(self) -> list[str]:
+        """The work behind the answer that the row checks could not see."""
+        unseen = (one for one in self.result.row_flow if not one.checked)
+        return list(dict.fromkeys(f"In step {one.step}, {one.operation}." for one in unseen))
+
+    @property
+    def verify_command(self) -> str:
+        return f"rlm verify {self.events.session_id}" + f" --run {self.work.run}" * (self.events.run > 1)
 
     @cached_property
     def _accounts(self) -> list[Account]:
@@ -85,9 +113,21 @@ class RunReport:
         return self.events.last(e.RerunPlanned) if self.events.of(e.Replayed, self.work.run) else None
 
     @property
-    def plots(self) -> tuple[str, ...]:
-        """Of the last step that drew any."""
-        return next((step.plots for step in reversed(self.result.steps) if step.plots), ())
+    def origin_of_steps(self) -> str:
+        """Of a rerun."""
+        plan = self.rerun
+        assert plan
+        return (
+            f"an export, which names session {plan.source}" if plan.from_export else f"session {plan.source}"
+        )
+
+    @cached_property
+    def charts(self) -> list[str]:
+        """In base64: the saved pictures, or else the plots of the last step that drew any."""
+        files = (one.path for one in self.result.artifacts if one.name.lower().endswith(".png"))
+        saved = [base64.b64encode(path.read_bytes()).decode() for path in files if path.is_file()]
+        steps = (step for step in reversed(self.result.steps) if step.status in ("ok", "stopped"))
+        return list(filter(is_png, saved or next((step.plots for step in steps if step.plots), ())))
 
     @property
     def models(self) -> str:
@@ -107,7 +147,22 @@ class RunReport:
     @cached_property
     def cells(self) -> list[Cell]:
         """This run's, and those of earlier runs that its answer builds on."""
-        return [cell for cell in self.work.cells if cell.run == self.work.run or cell.needed]
+        cells = (cell for cell in self.work.cells if cell.run == self.work.run or cell.needed)
+        return [cell for cell in cells if cell.seq not in self._scratch]
+
+    @cached_property
+    def _scratch(self) -> set[int]:
+        if self.shows_scratch:
+            return set()
+        steps = (cell for cell in self.work.cells if cell.step.number in self._steps_on_record)
+        return {cell.seq for cell in self.work.scratch(steps)}
+
+    @property
+    def left_out(self) -> str:
+        count = sum(cell.seq in self._scratch and cell.run == self.work.run for cell in self.work.cells)
+        return f"Left out: {counted(count, 'cell')} that a person ran and the answer does not use." * bool(
+            count
+        )
 
     def is_prominent(self, cell: Cell) -> bool:
         """Otherwise it is folded away. Without an answer, only failures are known to be dead ends."""
@@ -177,6 +232,16 @@ class RunReport:
                 case e.ToolCalled() | e.ModelCalled(role="sub") | e.ChildStarted(role="child"):
                     found.setdefault(event.step, []).append(event)
         return found
+
+
+def is_png(text: str) -> bool:
+    """In base64. A plot comes from the kernel, which may send anything."""
+    return bool(re.fullmatch(r"iVBORw0KGgo[A-Za-z0-9+/=\s]+", text))
+
+
+def moment(time: float) -> str:
+    when = dt.datetime.fromtimestamp(time, dt.UTC)
+    return f"{when.day} {when:%B %Y, %H:%M} UTC"
 
 
 def _call(tool: str, arguments: Mapping[str, object]) -> str:

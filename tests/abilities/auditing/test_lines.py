@@ -109,10 +109,10 @@ def test_the_report_follows_rows_and_money_from_the_file(inputs, tmp_path):
         "Used 2 501.50",
         "pay.csv, lines 5–6",
     ]
-    assert "A 200.7 pay.csv: 5; sites.csv: 2" in shown
+    assert "A 200.70 pay.csv; sites.csv 5; 2" in shown
     export(result.session_id, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert all(text in page for text in ("Where the rows went", "pay.csv: 6; sites.csv: 4", "501.50"))
+    assert all(text in page for text in ("Where the rows went", ">6; 4<", "501.50"))
 
 
 @pytest.mark.parametrize(
@@ -130,4 +130,4 @@ def test_the_report_follows_rows_and_money_from_the_file(inputs, tmp_path):
     ],
 )
 def test_the_flow_ends_in_the_answers_figure(bench, total, last):
-    assert RunReport(bench.run(f"final({total})")).flows[0].shares.rows[-1] == last
+    assert RunReport(bench.run(f"final({total})")).flows[0].shares.rows[-1] == tuple(last)

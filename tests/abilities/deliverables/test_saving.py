@@ -109,8 +109,8 @@ def test_parquet_and_json_round_trip():
 def test_data_stays_text_in_a_page():
     report = {"<h>": "<b>", "Rows": pd.DataFrame({"<c>": ["<script>|*a*\n# b"], "n": [51884636.79]})}
     page, markdown = (render(report, name).data.decode() for name in ("a.html", "a.md"))
-    assert not any(tag in page for tag in ("<h>", "<b>", "<c>", "<script>")) and "51884636.79" in page
-    assert r"| \<script\>\|\*a\*<br>\# b | 51884636.79 |" in markdown
+    assert not any(tag in page for tag in ("<h>", "<b>", "<c>", "<script>")) and "51,884,636.79" in page
+    assert r"| \<script\>\|\*a\*<br>\# b | 51,884,636.79 |" in markdown
 
 
 def test_the_models_own_html_is_kept_but_may_run_no_script():

@@ -10,7 +10,8 @@ import pandas as pd
 
 from contextfields.shape import counted
 from rlm.guest.rows.checks import spelling
-from rlm.guest.rows.checks.amounts import is_amount, named, words
+from rlm.guest.rows.checks.amounts import named
+from rlm.support.column_names import is_amount, words
 
 _IN_ONE = {"base", "home", "reporting", "functional", "converted", "usd", "eur", "gbp", "euro", "dollar"}
 _BESIDE_ONE = {"original", "orig", "foreign", "local"}

@@ -9,10 +9,11 @@ import pandas as pd
 
 from contextfields.shape import counted
 from rlm.guest.rows import doubts, lineage, tables
-from rlm.guest.rows.checks.amounts import is_label, named
+from rlm.guest.rows.checks.amounts import named
 from rlm.guest.rows.checks.spelling import some
 from rlm.guest.rows.frames.columns import carried, is_vector, rows_of
 from rlm.guest.rows.traces import NO_FACTS, Facts, Operation, Rows, Seen, Trace
+from rlm.support.column_names import is_label
 
 _MOST_COMPARED = 200_000
 _MOST_KEYS = 3

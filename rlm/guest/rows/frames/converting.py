@@ -14,7 +14,7 @@ from contextfields.shape import counted
 from rlm.guest.rows import doubts, lineage
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import conversion, keys, order, spelling
-from rlm.guest.rows.checks.amounts import figure, is_amount, is_rate, named
+from rlm.guest.rows.checks.amounts import figure, named
 from rlm.guest.rows.frames.columns import as_mask
 from rlm.guest.rows.traces import (
     NO_FACTS,
@@ -30,6 +30,7 @@ from rlm.guest.rows.traces import (
     concerns_in,
     has_mark,
 )
+from rlm.support.column_names import is_amount, is_rate
 
 CONVERSIONS = (
     "astype", "to_numeric", "to_datetime", "to_timedelta", "apply", "floor", "trunc", "fix", "floordiv",

@@ -9,8 +9,9 @@ import pandas as pd
 
 from contextfields.shape import counted
 from rlm.guest.rows.calls import Call
-from rlm.guest.rows.checks.amounts import is_amount, named
+from rlm.guest.rows.checks.amounts import named
 from rlm.guest.rows.traces import NO_FACTS, Concern, Facts, Operation
+from rlm.support.column_names import is_amount
 
 _MOST_COMPARED = 1_000_000
 _FEW_COLUMNS = 3

@@ -10,7 +10,6 @@ import pandas as pd
 
 from rlm.guest.rows import doubts
 from rlm.guest.rows.calls import Call
-from rlm.guest.rows.checks.amounts import is_label
 from rlm.guest.rows.frames import comparing, converting, totals
 from rlm.guest.rows.frames.columns import aligned, carried, column, is_vector, renamed
 from rlm.guest.rows.traces import (
@@ -26,6 +25,7 @@ from rlm.guest.rows.traces import (
     facts_of,
     without,
 )
+from rlm.support.column_names import is_label
 
 _BY_VALUE = ("isin", "map", "replace", "rename", "set_axis", "searchsorted", "set_index")
 """Their arguments are not lined up with the rows."""

@@ -13,7 +13,7 @@ from contextfields.shape import counted
 from rlm.guest.rows import citing, doubts, lineage
 from rlm.guest.rows.calls import Call, is_groups
 from rlm.guest.rows.checks import spelling
-from rlm.guest.rows.checks.amounts import is_additive, money_in, named
+from rlm.guest.rows.checks.amounts import money_in, named
 from rlm.guest.rows.frames import selecting, totals
 from rlm.guest.rows.frames.columns import (
     carried,
@@ -43,6 +43,7 @@ from rlm.guest.rows.traces import (
     recast,
     without,
 )
+from rlm.support.column_names import is_additive
 
 Plan = dict[Hashable, tuple[Hashable, str]]
 """For each column of a result: the column that it sums up, and how."""

@@ -17,7 +17,7 @@ from contextfields.shape import counted
 from rlm.guest.rows import citing, doubts, lineage
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import keys
-from rlm.guest.rows.checks.amounts import is_rate, money_in
+from rlm.guest.rows.checks.amounts import money_in
 from rlm.guest.rows.frames.columns import chosen_by, rows_of, table_name
 from rlm.guest.rows.traces import (
     NO_FACTS,
@@ -34,6 +34,7 @@ from rlm.guest.rows.traces import (
     facts_of,
     unchecked,
 )
+from rlm.support.column_names import is_rate
 
 if TYPE_CHECKING:
     from rlm.guest.rows.traces import Mask, Positions

@@ -13,7 +13,7 @@ from pandas.api import types
 from rlm.guest.rows import doubts, lineage
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import filters, order
-from rlm.guest.rows.checks.amounts import is_label, named
+from rlm.guest.rows.checks.amounts import named
 from rlm.guest.rows.frames import dropping
 from rlm.guest.rows.frames.columns import (
     as_mask,
@@ -43,6 +43,7 @@ from rlm.guest.rows.traces import (
     recast,
     without,
 )
+from rlm.support.column_names import is_label
 
 BY_PLACE = ("head", "tail", "take", "nth", "nlargest", "nsmallest")
 _REPEATABLE = (*BY_PLACE, "sort_values", "dropna", "drop_duplicates", "explode")

@@ -14,7 +14,7 @@ from contextfields.citing import same
 from rlm.guest.rows import doubts, lineage, plain, tables
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import order, spelling, units
-from rlm.guest.rows.checks.amounts import figure, is_label, named
+from rlm.guest.rows.checks.amounts import figure, named
 from rlm.guest.rows.frames.columns import columns_of, has_column, is_vector, listed_keys, rows_of
 from rlm.guest.rows.traces import (
     NO_FACTS,
@@ -32,6 +32,7 @@ from rlm.guest.rows.traces import (
     unchecked,
     without,
 )
+from rlm.support.column_names import is_label
 
 if TYPE_CHECKING:
     from rlm.guest.rows.traces import Positions

@@ -9,10 +9,11 @@ from sqlglot import exp
 
 from contextfields.shape import counted
 from rlm.guest.rows.checks import conversion, order, spelling, units
-from rlm.guest.rows.checks.amounts import figure, is_amount, is_label, named
+from rlm.guest.rows.checks.amounts import figure, named
 from rlm.guest.rows.queries.parsing import aliases, group_keys, is_aggregated, own
 from rlm.guest.rows.queries.probing import Probe, row_of, written
 from rlm.guest.rows.traces import Concern, Fact, Kind, Mark, Operation
+from rlm.support.column_names import is_amount, is_label
 
 Found = Iterator[tuple[Kind, str]]
 

@@ -18,7 +18,6 @@ from contextfields.kinds import is_frame
 from rlm.guest.rows import lineage
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import filters
-from rlm.guest.rows.checks.amounts import is_amount, is_rate
 from rlm.guest.rows.frames.columns import column, has_column
 from rlm.guest.rows.frames.totals import judged
 from rlm.guest.rows.queries import computing, filtering, totals, tracing
@@ -42,6 +41,7 @@ from rlm.guest.rows.traces import (
     facts_of,
     unchecked,
 )
+from rlm.support.column_names import is_amount, is_rate
 
 
 def trace_of(call: Call, variables: Mapping[str, Any], seen_of: Callable[[Any, str], Seen]) -> Trace:

@@ -8,11 +8,12 @@ from typing import Any
 from sqlglot import exp
 
 from rlm.guest.rows.checks import keys
-from rlm.guest.rows.checks.amounts import figure, is_amount, is_rate, named
+from rlm.guest.rows.checks.amounts import figure, named
 from rlm.guest.rows.queries.joining import Joins
 from rlm.guest.rows.queries.parsing import aliases, group_keys, own
 from rlm.guest.rows.queries.probing import Probe, row_of, written
 from rlm.guest.rows.traces import Concern
+from rlm.support.column_names import is_amount, is_rate
 
 
 def facts(joins: Joins) -> Iterator[Concern]:

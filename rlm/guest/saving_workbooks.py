@@ -1,0 +1,27 @@
+"""Tables as xlsx, and workbooks that a step formatted itself."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+from rlm.guest.saving_tables import Written, as_frame, columns_of, in_memory, is_table
+from rlm.support import sheets
+from rlm.support.office import repeatable
+
+
+def as_xlsx(value: Any) -> Written:
+    """A mapping from names to tables gives a sheet for each. The host inspects a ready-made workbook."""
+    if type(value).__module__.startswith("openpyxl.workbook"):
+        value.save(sink := io.BytesIO())
+        value = sink.getvalue()
+    if isinstance(value, bytes):
+        return Written(repeatable(value))
+    named = isinstance(value, Mapping) and value and all(is_table(in_memory(one)) for one in value.values())
+    frames = {str(name): as_frame(one) for name, one in (value if named else {"Sheet1": value}).items()}
+    book = sheets.Workbook()
+    for name, frame in frames.items():
+        if len(frame) > sheets.SHEET_ROWS:
+            raise sheets.too_large(*frame.shape)
+        book.add_table(name, columns_of(frame))
+    note = f"{book.as_text:,} value(s) that a spreadsheet cannot hold exactly are written as text."
+    return Written(book.close(), sum(map(len, frames.values())), (note,) if book.as_text else ())

@@ -1,0 +1,82 @@
+"""Reads a model's Markdown. Raw HTML stays text, and nothing is fetched."""
+
+import functools
+import re
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+
+EMBEDDED = "data:image/png;base64,"
+_SIGNS = re.compile(r"\n|\*\*\S.*\*\*|`.+`|(\S+ ){8}")
+
+
+def is_prose(text: str) -> bool:
+    """Otherwise it may be a value from the data, such as `SQ *CAFE*`, whose marks mean nothing."""
+    return bool(_SIGNS.search(text))
+
+
+def tokens_of(text: str) -> list[Token]:
+    tokens = _parser().parse(text)
+    for token in tokens:
+        if token.children:
+            token.children = list(_without_remote_images(token.children))
+    return tokens
+
+
+def as_html(text: str) -> str:
+    """Its headings rank below those of the page that it is in."""
+    tokens = tokens_of(text)
+    for token in (one for one in tokens if one.type.startswith("heading")):
+        token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
+    return str(_parser().renderer.render(tokens, _parser().options, {}))
+
+
+def plain_parts(text: str) -> Iterator[str | list[list[str]]]:
+    """Its paragraphs without their marks, and its tables as rows."""
+    for node in SyntaxTreeNode(tokens_of(text)).children:
+        if node.type == "table":
+            yield [[_plain(cell) for cell in row.children] for part in node.children for row in part.children]
+        elif plain := _plain(node):
+            yield plain
+
+
+def with_code_spans(text: str) -> str:
+    """As HTML, for our own messages. They quote data, so no other mark counts."""
+    return str(_code_spans().renderInline(text))
+
+
+def _plain(node: SyntaxTreeNode) -> str:
+    parts = [_plain(child) for child in node.children]
+    if node.type == "ordered_list":
+        parts = [f"{at}. {part}" for at, part in enumerate(parts, int(node.attrs.get("start", 1)))]
+    elif node.type == "bullet_list":
+        parts = [f"• {part}" for part in parts]
+    elif node.type == "link" and node.markup != "autolink":
+        parts.append(f" ({node.attrs['href']})")
+    elif not parts:
+        return "\n" if node.type.endswith("break") else node.content.rstrip("\n")
+    return ("\n" if node.block and node.type != "inline" else "").join(parts)
+
+
+def _without_remote_images(tokens: list[Token]) -> Iterator[Token]:
+    for token in tokens:
+        address = str(token.attrs.get("src", ""))
+        if token.type == "image" and not address.startswith(EMBEDDED):
+            yield Token("text", "", 0, content=f"[image not shown: {token.content} {address}]")
+        else:
+            yield token
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    """Without `reference`, a line such as `[total]: 5` would vanish."""
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table").disable("reference")
+    parser.validateLink = lambda url: url.startswith(("https://", "http://", "mailto:", EMBEDDED))  # type: ignore[method-assign]
+    return parser
+
+
+@functools.cache
+def _code_spans() -> MarkdownIt:
+    return MarkdownIt("zero").enable("backticks")

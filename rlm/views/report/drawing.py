@@ -1,0 +1,65 @@
+"""A value in the terminal."""
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.markdown import Markdown
+from rich.table import Table
+from rich.text import Text
+
+from rlm.support import markdown
+from rlm.support.plain import printable
+from rlm.support.screen import Screen
+from rlm.views.report import blocks
+
+
+def draw(screen: Screen, block: blocks.Block, indent: int = 0) -> None:
+    match block:
+        case blocks.Text() if block.is_prose and screen.is_terminal:
+            screen.draw(_prose(block.text), indent)
+        case blocks.Text():
+            screen.say(_figure(block), "bold", indent)
+        case blocks.Grid():
+            _draw_grid(screen, block, indent)
+        case blocks.Fields():
+            for name, item in block.fields:
+                if isinstance(item, blocks.Text) and not item.is_prose:
+                    screen.say(f"{name}: {_figure(item)}", "bold", indent)
+                else:
+                    screen.say(f"{name}:", "bold", indent)
+                    draw(screen, item, indent + 2)
+
+
+def _figure(block: blocks.Text) -> str:
+    return block.text + (block.footer and f" ({block.footer})")
+
+
+def _prose(text: str) -> Markdown:
+    """With our own reading of it, since rich's would drop whatever looks like HTML."""
+    prose = Markdown("", hyperlinks=False)
+    prose.parsed = markdown.tokens_of(printable(text))
+    return prose
+
+
+def _draw_grid(screen: Screen, grid: blocks.Grid, indent: int) -> None:
+    """A figure is never folded, so a table too wide for that is drawn one row below the other."""
+    least = grid.least_widths
+    if not screen.is_terminal or not grid.rows or sum(least) + 3 * len(least) + indent <= screen.width:
+        screen.draw(_table(grid, least), indent)
+        return
+    width = max(len(one.name) for one in grid.columns)
+    for row in grid.rows:
+        lines = (f"{one.name:<{width}}  {text}" for one, text in zip(grid.columns, row, strict=True))
+        screen.say("\n".join(lines), indent=indent)
+        screen.say("")
+    screen.say(grid.footer, "dim", indent)
+
+
+def _table(grid: blocks.Grid, least: list[int]) -> RenderableType:
+    table = Table(box=box.SIMPLE_HEAD, show_header=bool(grid.headers), show_edge=False, pad_edge=False)
+    for column, numeric, width in zip(grid.columns, grid.numeric, least, strict=True):
+        has_spaces = any(" " in text for text in (column.name, *column.texts))
+        side = {"justify": "right" if numeric else "left", "no_wrap": not has_spaces, "min_width": width}
+        table.add_column(Text(printable(column.name)), overflow="fold", **side)  # type: ignore[arg-type]
+    for row in grid.rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return Group(table, Text(printable(grid.footer), "dim")) if grid.footer else table
