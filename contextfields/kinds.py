@@ -5,8 +5,11 @@ import sys
 
 def is_a(value: object, module: str, *names: str) -> bool:
     """`isinstance` for classes of a module. If it was never imported, none of its values exists."""
-    found = (getattr(sys.modules.get(module), name, None) for name in names)
-    return any(isinstance(cls, type) and issubclass(type(value), cls) for cls in found)
+    holder = sys.modules.get(module)
+    for name in names if holder else ():
+        if isinstance(cls := getattr(holder, name, None), type) and issubclass(type(value), cls):
+            return True
+    return False
 
 
 def is_frame(value: object) -> bool:

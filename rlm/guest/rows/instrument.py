@@ -5,10 +5,10 @@ and goes back to its plain form once the watcher has seen enough of it.
 """
 
 import ast
-import copy
 import itertools
+import pickle
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from rlm_kernels.guest.watching import PLAIN, SEEN
 
@@ -18,6 +18,8 @@ _OPERATORS = {
     "GtE": "ge",
 }  # fmt: skip
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+
+T = TypeVar("T")
 
 
 class Node(NamedTuple):
@@ -34,8 +36,13 @@ class Node(NamedTuple):
 
 
 def instrumented(tree: ast.Module, first_number: int) -> ast.Module:
-    body = _Rewriter(itertools.count(first_number)).block(copy.deepcopy(tree.body))
+    body = _Rewriter(itertools.count(first_number)).block(_copied(tree.body))
     return ast.fix_missing_locations(ast.Module(body, []))
+
+
+def _copied(nodes: T) -> T:
+    """Several times faster than `deepcopy`."""
+    return cast(T, pickle.loads(pickle.dumps(nodes)))
 
 
 class _Rewriter:
@@ -87,7 +94,7 @@ class _Rewriter:
     def _twice(self, node: ast.Assign | ast.AugAssign | ast.AnnAssign) -> list[ast.stmt]:
         if not self._repeats:
             return self._assignment(node, 0)
-        unit, plain = next(self._numbers), copy.deepcopy(node)
+        unit, plain = next(self._numbers), _copied(node)
         return [ast.copy_location(ast.If(_is_plain(unit), [plain], self._assignment(node, unit)), node)]
 
     def _assignment(self, node: ast.Assign | ast.AugAssign | ast.AnnAssign, unit: int) -> list[ast.stmt]:
@@ -126,7 +133,7 @@ class _Rewriter:
 
     def _whole(self, kind: str, node: ast.expr, detail: object = None) -> tuple[ast.expr, int]:
         """An expression that is no operand of another."""
-        unit, plain = (next(self._numbers), copy.deepcopy(node)) if self._repeats else (0, None)
+        unit, plain = (next(self._numbers), _copied(node)) if self._repeats else (0, None)
         watched, inner = self._expression(node)
         watched, number = self._hook(watched, kind, (inner,), detail, unit=unit, conditions=self._under)
         return ast.copy_location(

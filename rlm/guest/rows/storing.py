@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -20,18 +21,22 @@ _KINDS: dict[str, type[Any]] = {
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 
+Record = tuple[str, dict[str, Any]]
+_known: weakref.WeakKeyDictionary[Numbered, tuple[Record, list[Numbered]]] = weakref.WeakKeyDictionary()
+"""None of them ever changes, so each is made plain once."""
+
 
 def to_stored(traces: Mapping[str, Trace]) -> dict[str, Any]:
-    found: set[Numbered] = set()
+    found: dict[Numbered, Record] = {}
     pending: list[Numbered] = list(traces.values())
     while pending:
         if (one := pending.pop()) not in found:
-            found.add(one)
-            pending += _referred(list(vars(one).values()))
-    records = [
-        (_NAMES[type(one)], {name: _plain(value) for name, value in vars(one).items()})
-        for one in sorted(found, key=lambda one: one.number)
-    ]
+            if one not in _known:
+                record = _NAMES[type(one)], {name: _plain(value) for name, value in vars(one).items()}
+                _known[one] = record, list(_referred(list(vars(one).values())))
+            found[one], referred = _known[one]
+            pending += referred
+    records = sorted(found.values(), key=lambda record: record[1]["number"])
     return {
         "format": FORMAT,
         "records": records,

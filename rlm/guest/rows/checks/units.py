@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from contextfields.shape import counted
@@ -35,14 +34,19 @@ def column_for(amount: Hashable, columns: Iterable[Any]) -> Any:
 
 
 def mixed(amount: Hashable, units: pd.Series[Any], groups: Any) -> str:
-    codes, held = pd.factorize(units)
-    if len(held) < 2 or not spelling.is_text(units):
+    if (
+        not spelling.is_text(units)
+        or len(held := units.dropna().unique() if units.hasnans else units.unique()) < 2
+    ):
         return ""
     kinds = pd.factorize(spelling.folded(pd.Series(held)))[0]
-    groups = np.zeros(len(codes), int) if groups is None else groups
-    real = (codes >= 0) & (groups >= 0)
-    if not pd.Series(kinds[codes[real]]).groupby(groups[real]).nunique().gt(1).any():
+    if not kinds.any():
         return ""
+    if groups is not None:
+        codes = pd.factorize(units)[0]
+        real = (codes >= 0) & (groups >= 0)
+        if not pd.Series(kinds[codes[real]]).groupby(groups[real]).nunique().gt(1).any():
+            return ""
     return f"added up {named(amount)} across values of {named(units.name)}: {spelling.examples(held)}"
 
 

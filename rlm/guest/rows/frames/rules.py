@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contextfields.live_database import LiveDatabase
+from contextfields.kinds import is_a
 from rlm.guest.rows.calls import Call, is_groups, is_pandas, part_of
 from rlm.guest.rows.frames import (
     adopting,
@@ -243,4 +243,8 @@ def _by_labels(call: Call) -> Trace:
 def _without_live(frame: FrameType) -> dict[str, Any]:
     """Its variables. Looking at a live database's table would query it once more."""
     variables = {**frame.f_globals, **frame.f_locals}
-    return {name: one for name, one in variables.items() if not isinstance(one, LiveDatabase)}
+    return {
+        name: one
+        for name, one in variables.items()
+        if not is_a(one, "contextfields.live_database", "LiveDatabase")
+    }

@@ -51,6 +51,13 @@ METHODS = (*_REPEATABLE, "sort_index", "sample", "drop", "reindex", "truncate", 
 _MOST_REPEATED = 1_000_000
 
 
+def _positions(table: Any, wanted: Any, *, by_place: bool) -> Any:
+    if type(wanted) is int and (by_place or table.index.equals(pd.RangeIndex(len(table)))):
+        return np.int32(wanted % len(table))  # One row must not cost as much as all of them.
+    places = pd.Series(np.arange(len(table), dtype=np.int32), table.index, copy=False)
+    return (places.iloc if by_place else places.loc)[wanted]
+
+
 def indexed(call: Call) -> Trace:
     """`x[key]`, with or without `loc` and its like."""
     source, key, result = call.receiver, call.outcome(call.args[0]), call.result
@@ -69,8 +76,7 @@ def indexed(call: Call) -> Trace:
     by_place |= (
         isinstance(wanted, slice) and not source.via and not isinstance(wanted.start or wanted.stop, str)
     )
-    places = pd.Series(np.arange(len(table), dtype=np.int32), table.index, copy=False)
-    positions = (places.iloc if by_place else places.loc)[wanted]
+    positions = _positions(table, wanted, by_place=by_place)
     facts = (
         doubts.about_groups(source.trace.facts) if by_place else without(source.trace.facts, "null key")
     ) | deciding(key.facts)

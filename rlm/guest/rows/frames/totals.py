@@ -46,6 +46,7 @@ METHODS = (
     "prod", "any", "all", "idxmax", "idxmin", "argmax", "argmin", "is_unique", "is_monotonic_increasing",
     "empty", "first", "last",
 )  # fmt: skip
+_MOST_COMPARED = 50_000
 _AVERAGES = ("mean", "median")
 
 
@@ -134,14 +135,26 @@ def _mixed_units(values: pd.Series[Any], rows: Rows, groups: Positions | None) -
         if not (table := tables.table_of(root)) or not has_column(table.frame, values.name):
             continue
         name = units.column_for(values.name, table.frame.columns)
-        if not name or (places := lineage.origins(rows, root)) is None:
-            continue
-        held = table.frame[[values.name, name]].iloc[places[real := places >= 0]]
-        if same(held[values.name], values[real]):
-            text = units.mixed(values.name, held[name], None if groups is None else groups[real])
+        if name and (held := _beside(values, rows, root, table.frame[[values.name, name]])) is not None:
+            kinds, real = held
+            text = units.mixed(values.name, kinds, None if groups is None else groups[real])
             operation = Operation("total", len(values), 1 if groups is None else int(groups.max()) + 1)
             return frozenset({Concern(operation, "units", f"{operation} {text}")} if text else ())
     return NO_FACTS
+
+
+def _beside(
+    values: pd.Series[Any], rows: Rows, root: Rows, loaded: pd.DataFrame
+) -> tuple[pd.Series[Any], Any] | None:
+    """If `loaded`'s first column holds these values: its second for these rows, and which rows have one."""
+    real: Any = slice(None)
+    if rows is not root:
+        if (places := lineage.origins(rows, root)) is None:
+            return None
+        loaded = loaded.iloc[places[real := places >= 0]]
+    stride = max(len(loaded) // _MOST_COMPARED, 1)
+    is_same = same(loaded.iloc[::stride, 0], values.iloc[real].iloc[::stride])
+    return (loaded.iloc[:, 1], real) if is_same else None
 
 
 def _of_values(values: pd.Series[Any], how: str, *, is_grouped: bool) -> Facts:
