@@ -19,6 +19,7 @@ _ROWS, _CHARS, _DEPTH, _PADDED_PLACES = 20, 4000, 3, 4
 
 def stated(answer: object, *, labels: bool = True) -> str:
     """The first release left out row labels that are unnamed whole numbers."""
+    lines: str | list[str]
     if labels and type(answer).__name__ == "DataFrame" and has_labels(answer):
         lines = _of_frame(answer, labelled=True)
     else:

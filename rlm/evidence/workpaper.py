@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rlm.errors import InputError
-from rlm.events import StoredInput
+from rlm.events import FilesLoaded, StoredInput
 from rlm.evidence.saved_tables import tables_in
 from rlm.support import markdown, sheets
 from rlm.support.figures import Column
@@ -194,7 +194,8 @@ class _Workpaper:
 
 
 def _inputs(report: RunReport) -> Iterator[list[Any]]:
-    for one in (*report.work.inputs, *report.work.loads):
+    loaded: list[StoredInput | FilesLoaded] = [*report.work.inputs, *report.work.loads]
+    for one in loaded:
         if isinstance(one, StoredInput):
             yield [one.name, "Value", one.shape + ", passed in memory" * (not one.path), None, ""]
             if one.content_hash:

@@ -45,7 +45,9 @@ def scales_in(value: Any) -> list[Scale]:
     for _, scale in zip(range(_MOST_COLUMNS), _scales(so_far(value)), strict=False):
         if scale:
             known = found.setdefault(scale.places, scale)
-            found[scale.places] = Scale(scale.places, *map(max, zip(known[1:], scale[1:], strict=True)))
+            found[scale.places] = Scale(
+                scale.places, max(known.rows, scale.rows), max(known.magnitude, scale.magnitude)
+            )
     return sorted(found.values())
 
 

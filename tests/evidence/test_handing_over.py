@@ -227,3 +227,24 @@ def test_an_export_that_depends_on_a_sets_order_names_the_cause(tmp_path):
         for seed in "10"
     )
     assert same.returncode == 0 and "PYTHONHASHSEED=0 jupyter lab" in other.stderr
+
+
+@pytest.mark.parametrize("ending", ["html", "xlsx", "ipynb", "py"])
+def test_a_persons_unused_cells_are_left_out_unless_asked_for(ending, tmp_path):
+    with Agent(scripted("final(rate * 2)")).session() as session:
+        session.execute("password = 'hunter2'")
+        session.execute("rate = 1234")
+        assert session.run("Twice the rate?").output == 2468
+    path = tmp_path / f"audit.{ending}"
+
+    def exported(*flags):
+        assert main(["export", session.id, "-o", str(path), *flags]) == 0
+        return (
+            str([cells(one) for one in openpyxl.load_workbook(path)])
+            if ending == "xlsx"
+            else path.read_text()
+        )
+
+    assert "1234" in exported()
+    assert "hunter2" not in exported()
+    assert "hunter2" in exported("--all-cells")

@@ -67,7 +67,7 @@ class Accounts:
         facts = _relevant(given) | more | self.always
         is_claim = to == "check" or isinstance(given.value, bool) or is_a(given.value, "numpy", "bool_")
         concerns = _open(facts, "check" if is_claim else to)
-        account = {"to": to, "name": name, "operations": _operations(facts, concerns)}
+        account: dict[str, Any] = {"to": to, "name": name, "operations": _operations(facts, concerns)}
         if to == "check" and (to, name) in self._accounts:  # In a loop, each round stands.
             account["operations"] = [*self._accounts[to, name].get("operations", ()), *account["operations"]]
         self._accounts[to, name] = account

@@ -127,7 +127,8 @@ class RunReport:
         files = (one.path for one in self.result.artifacts if one.name.lower().endswith(".png"))
         saved = [base64.b64encode(path.read_bytes()).decode() for path in files if path.is_file()]
         steps = (step for step in reversed(self.result.steps) if step.status in ("ok", "stopped"))
-        return list(filter(is_png, saved or next((step.plots for step in steps if step.plots), ())))
+        drawn = next((step.plots for step in steps if step.plots), ())
+        return list(filter(is_png, saved or drawn))
 
     @property
     def models(self) -> str:

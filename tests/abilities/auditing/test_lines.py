@@ -109,7 +109,7 @@ def test_the_report_follows_rows_and_money_from_the_file(inputs, tmp_path):
         "Used 2 501.50",
         "pay.csv, lines 5–6",
     ]
-    assert "A 200.70 pay.csv; sites.csv 5; 2" in shown
+    assert {"payee gross Lines of pay.csv; sites.csv", "A 200.70 5; 2"} <= set(shown)
     export(result.session_id, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert all(text in page for text in ("Where the rows went", ">6; 4<", "501.50"))

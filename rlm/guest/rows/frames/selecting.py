@@ -51,7 +51,7 @@ METHODS = (*_REPEATABLE, "sort_index", "sample", "drop", "reindex", "truncate", 
 _MOST_REPEATED = 1_000_000
 
 
-def _positions(table: Any, wanted: Any, *, by_place: bool) -> Any:
+def _places(table: Any, wanted: Any, *, by_place: bool) -> Any:
     if type(wanted) is int and (by_place or table.index.equals(pd.RangeIndex(len(table)))):
         return np.int32(wanted % len(table))  # One row must not cost as much as all of them.
     places = pd.Series(np.arange(len(table), dtype=np.int32), table.index, copy=False)
@@ -76,7 +76,7 @@ def indexed(call: Call) -> Trace:
     by_place |= (
         isinstance(wanted, slice) and not source.via and not isinstance(wanted.start or wanted.stop, str)
     )
-    positions = _positions(table, wanted, by_place=by_place)
+    positions = _places(table, wanted, by_place=by_place)
     facts = (
         doubts.about_groups(source.trace.facts) if by_place else without(source.trace.facts, "null key")
     ) | deciding(key.facts)
