@@ -84,6 +84,11 @@ def tables() -> dict[tuple[str, int], tuple[pd.DataFrame, tuple[Span, ...]]]:
     return {(key, at): table for key, tracked in named for at, table in enumerate(tracked.frames)}
 
 
+def copies() -> list[pd.DataFrame]:
+    """The shallow copies that are kept of tables."""
+    return [frame for tracked in _tracked.copy().values() for frame, _ in tracked.frames]
+
+
 def as_loaded(value: object) -> Loaded:
     """The value with its load notes, if it came from a file."""
     if account := _accounts.get(id(value)):

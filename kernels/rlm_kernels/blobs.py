@@ -8,9 +8,11 @@ import functools
 import mmap
 import os
 import re
+import sys
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from rlm_kernels import linux
 from rlm_kernels.errors import KernelError
 
 NAME = re.compile(r"[0-9a-f]{32}")
+_COPIED_BYTES = 1 << 20
 
 _reports_writes = functools.cache(linux.reports_writes)
 
@@ -48,15 +51,21 @@ def sync_soon(folder: Path) -> None:
 
 
 def write_once(path: Path, data: bytes | memoryview, *, durable: bool) -> None:
+    _write(path.parent, [data], lambda: path.name, durable=durable)
+
+
+def _write(
+    folder: Path, parts: Iterable[bytes | memoryview], name: Callable[[], str], *, durable: bool
+) -> None:
     """Put a whole file in place or none: truncating a file that someone has mapped gives SIGBUS."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    descriptor, draft = tempfile.mkstemp(dir=folder, prefix=".")
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
+            file.writelines(parts)
             if durable:
                 file.flush()
                 os.fsync(descriptor)
-        Path(draft).replace(path)
+        Path(draft).replace(folder / name())
     except BaseException:
         Path(draft).unlink(missing_ok=True)
         raise
@@ -76,6 +85,7 @@ class Blobs:
         self.folder = folder
         self._folders = (*read_only, folder)
         self._mappings: dict[int, _Mapping] = {}
+        self._views: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
     def find(self, name: str) -> Path | None:
         if not NAME.fullmatch(name):
@@ -85,6 +95,23 @@ class Blobs:
     def put(self, name: str, data: bytes | memoryview, *, durable: bool = False) -> None:
         if self.find(name) is None:
             write_once(self.folder / name, data, durable=durable)
+
+    def put_as_is(self, name: str, data: bytes | memoryview) -> str:
+        """Store it durably, under the digest of the bytes that reach the disk."""
+        if self.find(name) is not None:
+            return name
+        hasher = xxhash.xxh3_128()
+
+        def copies() -> Iterator[bytes]:
+            for start in range(0, len(data), _COPIED_BYTES):
+                hasher.update(copy := bytes(data[start : start + _COPIED_BYTES]))
+                yield copy
+
+        _write(self.folder, copies(), hasher.hexdigest, durable=True)
+        return hasher.hexdigest()
+
+    def has_mapped(self, view: mmap.mmap) -> bool:
+        return view in self._views
 
     def map(self, name: str, *, verify: bool = False) -> mmap.mmap:
         """A private view. Two values never share one, or a write to the first would reach the second."""
@@ -100,6 +127,7 @@ class Blobs:
             raise KernelError(f"its stored data ({name}) is corrupt")
         start = ctypes.addressof(ctypes.c_char.from_buffer(view))
         self._mappings[start] = _Mapping(len(view), {(start, len(view)): name})
+        self._views.add(view)
         weakref.finalize(view, self._mappings.pop, start, None)
         return view
 
@@ -117,7 +145,9 @@ class Namer:
         self._held: list[memoryview] = []  # So that no address is reused while this object lives.
 
     def __call__(self, view: memoryview) -> str:
-        import numpy as np  # Only numpy and Arrow hand out buffers, so it is loaded already.
+        if "numpy" not in sys.modules:
+            return digest(view)
+        import numpy as np
 
         self._held.append(view)
         place = (np.frombuffer(view, np.uint8).__array_interface__["data"][0], view.nbytes)

@@ -47,12 +47,22 @@ def _groups(holders: Iterable[Any]) -> list[list[Any]]:
     return [group for group in {id(group): group for group in by_array.values()}.values() if len(group) > 1]
 
 
+def owner_of(array: Any) -> Any:
+    """The array in whose memory this one lies."""
+    import numpy as np
+
+    while True:
+        base = array.base
+        base = base.base if type(base).__name__ == "DummyArray" else base  # As `as_strided` leaves it.
+        if not isinstance(base, np.ndarray):
+            return array
+        array = base
+
+
 def _arrays(values: Any) -> Iterator[Any]:
     import numpy as np
 
-    while isinstance(values, np.ndarray) and isinstance(values.base, np.ndarray):
-        values = values.base
-    yield values
+    yield owner_of(values) if isinstance(values, np.ndarray) else values
     for name in () if isinstance(values, np.ndarray) else _INNER_ARRAYS:
         if (inner := getattr(values, name, None)) is not None:
             yield from _arrays(inner)

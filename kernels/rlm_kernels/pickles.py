@@ -5,7 +5,9 @@ first blob is the pickle itself. Inputs and snapshots are both stored this way.
 """
 
 import base64
+import contextlib
 import copyreg
+import importlib
 import io
 import mmap
 import operator
@@ -41,11 +43,17 @@ class Packed:
 
     parcel: Parcel
     data: dict[str, bytes | memoryview]
+    stream: bytes
 
-    def write(self, blobs: Blobs, *, durable: bool = False) -> Parcel:
+    def write(self, blobs: Blobs) -> Parcel:
         for name, data in self.data.items():
-            blobs.put(name, data, durable=durable)
+            blobs.put(name, data)
         return self.parcel
+
+    def write_durably(self, blobs: Blobs) -> Parcel:
+        """A thread may have written to a buffer since it was hashed. The parcel names what was stored."""
+        stored = {name: blobs.put_as_is(name, data) for name, data in self.data.items()}
+        return {"stream": self.parcel["stream"], "blobs": [stored[name] for name in self.parcel["blobs"]]}
 
 
 BUILDERS: dict[str, Callable[..., Any]] = {}
@@ -65,6 +73,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
             # cloudpickle would quietly turn a file into a copy of its text.
             raise pickle.PicklingError("it is or holds a file handle")
+        if isinstance(value, type) and str(value.__module__).startswith("numpy."):
+            with contextlib.suppress(ImportError):  # Until it is loaded, cloudpickle would copy the class.
+                importlib.import_module(value.__module__)
         if type(value) is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "mM":
             # numpy copies dates and durations to pickle them, but lends the same bytes as integers.
             return operator.methodcaller("view", value.dtype), (value.view("i8"),)
@@ -136,7 +147,7 @@ def pack(
     inline = base64.b64encode(stream).decode() if len(stream) <= _INLINE_BYTES else None
     if inline is None:
         named.insert(0, (digest(stream), stream))
-    return Packed({"stream": inline, "blobs": [name for name, _ in named]}, dict(named))
+    return Packed({"stream": inline, "blobs": [name for name, _ in named]}, dict(named), stream)
 
 
 def send(value: object, blobs: Blobs) -> Parcel:

@@ -66,7 +66,7 @@ def plan_of(
         results={
             call["key"]: call["result"]
             for call in work.calls
-            if call["name"] in _ASKING_MODELS and "result" in call
+            if call["name"] in (*_ASKING_MODELS, "_child_terms") and "result" in call
         },
     )
 

@@ -137,7 +137,7 @@ def _state(name: str) -> object:
     guest = service.current()
     if name not in (values := guest.namespace.values):
         return None
-    pickler: Callable[..., SnapshotPickler] = functools.partial(SnapshotPickler, values, {})
+    pickler: Callable[..., SnapshotPickler] = functools.partial(SnapshotPickler, values)
     try:
         return pickles.pack(values[name], guest.blobs.namer(), pickler).parcel
     except Exception:

@@ -42,6 +42,10 @@ class Cell:
         return f"Step {self.step.number}" if self.step.number else "A person's cell"
 
     @property
+    def is_persons(self) -> bool:
+        return not (self.step.number or self.helper)
+
+    @property
     def changed(self) -> tuple[str, ...]:
         return (*self.changes.bound, *self.changes.deleted)
 
@@ -139,9 +143,7 @@ class RunCells:
     def scratch(self, steps: Iterable[Cell]) -> list[Cell]:
         """People's cells on which neither the answer nor any of these steps builds."""
         used = Lineage(self._past).ancestors(cell.seq for cell in steps if cell.step.number)
-        return [
-            one for one in self.cells if not (one.step.number or one.helper or one.needed or one.seq in used)
-        ]
+        return [one for one in self.cells if one.is_persons and not (one.needed or one.seq in used)]
 
     def by_people(self) -> list[str]:
         """Warnings of the cells behind the answer that changed the agent's data, or cannot be replayed."""

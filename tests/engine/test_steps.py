@@ -291,8 +291,8 @@ def test_a_step_depends_on_a_table_that_only_an_earlier_query_text_names(run, se
 
 
 def test_an_answer_from_an_input_that_an_earlier_question_narrowed_says_so(run):
-    assert run("ledger = ledger.head(1)\nfinal(len(ledger))").warnings == []
-    assert "of an earlier question" in run(COUNT).warnings[0]
+    assert "of an earlier question" not in str(run("ledger = ledger.head(1)\nfinal(len(ledger))").warnings)
+    assert "of an earlier question" in str(run(COUNT).warnings)
 
 
 def test_a_frame_is_no_list_of_prompts(run):

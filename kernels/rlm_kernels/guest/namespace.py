@@ -82,20 +82,27 @@ class Namespace:
         self._hidden: dict[str, Any] = shell.user_ns_hidden
         self._given: dict[str, Any] = {"inputs": self.inputs}
         self._shadowed: set[str] = set()
+        self._names: list[str] = []
+        self._ipythons: list[str] = []
         self.values.update({stopping.CHECK: stopping.check, stopping.AWAITABLE: stopping.awaitable})
         self.values.update(watching.idle_hooks())
         self.reinstate()
         pickles.BUILDERS["given"] = lambda name: self._given.get(name) or KernelFunction(name)
 
     def variables(self) -> dict[str, Any]:
-        ours = {**self._hidden, **self._given}
-        return {
-            name: value
-            for name, value in list(self.values.items())
-            if isinstance(name, str)
-            and not (name in ours and ours[name] is value)
-            and not (name.startswith("_") and _IPYTHON_NAMES.fullmatch(name))
-        }
+        found = self.values.copy()
+        if (names := list(found)) != self._names:
+            odd = (name for name in names if not isinstance(name, str) or name.startswith("_"))
+            self._names = names
+            self._ipythons = [one for one in odd if not isinstance(one, str) or _IPYTHON_NAMES.fullmatch(one)]
+        ours = [name for name, value in (self._hidden | self._given).items() if found.get(name) is value]
+        for name in (*self._ipythons, *ours):
+            found.pop(name, None)
+        return found
+
+    def identities(self) -> dict[str, int]:
+        variables = self.variables()
+        return dict(zip(variables, map(id, variables.values()), strict=True))
 
     def define(self, functions: Mapping[str, Mapping[str, str]]) -> None:
         for name, given in self._given.items():

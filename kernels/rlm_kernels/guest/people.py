@@ -10,8 +10,10 @@ import re
 import threading
 import uuid
 from collections.abc import AsyncIterator
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
+from rlm_kernels import activity
 from rlm_kernels.guest import host, turn, upstream, watching
 from rlm_kernels.guest.interrupts import Interrupts
 from rlm_kernels.guest.output import plain
@@ -27,9 +29,7 @@ class People:
     def __init__(self, guest: Guest, kernel: Any) -> None:
         self._guest, self._shell = guest, kernel.shell
         self._missed = guest.folders.state / "missed-cells"
-        self._activity = guest.folders.state / "activity"
-        """Not empty while a cell runs. The supervisor reads it to tell an idle kernel from a busy one."""
-        self._activity.write_text("")
+        activity.mark(guest.folders.state, activity.IDLE)
         self._execute = upstream.serve(kernel, "execute_request", self._handle)
         self._deliver = upstream.serve(kernel, "comm_msg", self._handle_widget)
         self._interrupts = Interrupts(kernel)
@@ -54,7 +54,9 @@ class People:
         code = request["content"].get("code", "")
         if threading.current_thread() is not threading.main_thread():
             turn.claim_thread()  # A subshell, which runs beside the steps.
+            self._guest.scanner.doubt()
             await self._execute(stream, ident, request)
+            self._guest.scanner.doubt()
             return
         if not self._interrupts.admit(request["header"]["msg_id"]):
             return
@@ -69,6 +71,7 @@ class People:
         """A widget's callback may change variables, with no cell to show for it."""
         assert self._deliver
         async with self._turn() as reports:
+            self._guest.scanner.expect(None)
             if inspect.isawaitable(delivered := self._deliver(stream, ident, request)):
                 await delivered
             scan = await upstream.outside_loop(self._guest.scanner.scan)
@@ -79,7 +82,7 @@ class People:
     @contextlib.asynccontextmanager
     async def _turn(self) -> AsyncIterator[list[dict[str, Any]]]:
         """What is put in the list is reported."""
-        self._mark(busy=True)
+        activity.mark(self._guest.folders.state, activity.BUSY)
         host.notify("person_arrived")
         self._guest.begin(person=True)
         reports: list[dict[str, Any]] = []
@@ -92,18 +95,21 @@ class People:
             if not host.notify("person_left", report=report, served=self._guest.served) and report:
                 with self._missed.open("a") as file:
                     file.write(json.dumps(report) + "\n")
-            self._mark(busy=False)
-
-    def _mark(self, *, busy: bool) -> None:
-        with contextlib.suppress(OSError):
-            self._activity.write_text("busy" if busy else "")
+            activity.mark(self._guest.folders.state, activity.IDLE)
 
     def _prepare(self, code: str) -> list[str]:
+        self._guest.scanner.expect(self._compiled(code))
         try:
             tree = self._guest.steps.parse(code, "<cell>")
         except (SyntaxError, ValueError):
             return []
         return self._guest.steps.prepare(tree)
+
+    def _compiled(self, code: str) -> CodeType | None:
+        with contextlib.suppress(Exception):
+            compiled: CodeType = compile(self._shell.transform_cell(code), "<cell>", "exec")
+            return compiled
+        return None
 
     def _report_cell(self, code: str, reads: list[str]) -> dict[str, Any]:
         details = {"code": plain(code), "reads": reads, "failed": not self._shell.last_execution_succeeded}

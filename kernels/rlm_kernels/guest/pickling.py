@@ -5,14 +5,16 @@ import itertools
 import pickle
 import sys
 import types
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from contextfields import portable
 from contextfields.kinds import is_a
+from rlm_kernels.guest import views
 from rlm_kernels.guest.failed import Failed
+from rlm_kernels.guest.kinds import Kind, kind_of
 from rlm_kernels.pickles import BUILDERS, Pickler, rebuild
 
+_NUMEROUS = frozenset({"Timestamp", "Decimal", "datetime", "date", "float64", "int64"})
 _FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__annotations__", "__qualname__", "__doc__")
 
 
@@ -20,13 +22,25 @@ class SnapshotPickler(Pickler):
     """Plain cloudpickle would freeze a copy of every global that a function names."""
 
     def __init__(
-        self, namespace: dict[str, Any], arrays: Mapping[int, Any], *args: Any, **kwargs: Any
+        self,
+        namespace: dict[str, Any],
+        *args: Any,
+        arrays: list[Any] | None = None,
+        windows: views.Windows | None = None,
+        **kwargs: Any,
     ) -> None:
+        """`arrays` gets each array that is met. Those of `windows` go on sharing their memory."""
+        # cloudpickle's is a chain of dicts, which costs Python calls for each object.
+        self.dispatch_table = {k: v for table in Pickler.dispatch_table.maps[::-1] for k, v in table.items()}
         super().__init__(*args, **kwargs)
-        self._namespace, self._arrays = namespace, arrays
+        self._namespace, self._arrays, self._windows = namespace, [] if arrays is None else arrays, windows
+        self._lent: set[int] = set()
 
     def reducer_override(self, value: Any) -> Any:
-        kind = type(value)
+        if (kind := type(value)).__name__ in _NUMEROUS and kind_of(kind) is Kind.CONSTANT:
+            return NotImplemented
+        if views.is_array(value):
+            return self._reduce_array(value)
         if kind is types.FunctionType and value.__globals__ is self._namespace:
             state = {name: getattr(value, name) for name in _FUNCTION_STATE}
             parts = ("function", value.__code__, value.__name__, value.__closure__)
@@ -35,10 +49,6 @@ class SnapshotPickler(Pickler):
             return rebuild, ("cell",), _cell_state(value), None, None, _SET_STATE
         if kind is functools._lru_cache_wrapper and value.__module__ == "__main__":
             return rebuild, ("cached", value.__wrapped__, value.cache_parameters())
-        if self._arrays and kind is sys.modules["numpy"].ndarray:
-            whole = self._arrays.get(id(_owner(value)))
-            if whole is not None and (view := _reduce_view(value, whole)):
-                return view
         if "dask" in sys.modules and (graph := _reduce_dask(value)):
             return graph
         if kind.__name__ == "CallbackRegistry" and is_a(value, "matplotlib.cbook", "CallbackRegistry"):
@@ -46,6 +56,16 @@ class SnapshotPickler(Pickler):
         if (recipe := portable.recipe(value)) is not None:
             return rebuild, ("lazy", recipe)
         return super().reducer_override(value)
+
+    def _reduce_array(self, array: Any) -> Any:
+        if id(array) in self._lent:
+            return NotImplemented
+        self._arrays += views.parts_of(array)
+        if self._windows and (window := self._windows.reduce(array)):
+            return window
+        if (reduced := super().reducer_override(array)) is not NotImplemented:
+            self._lent.add(id(reduced[1][0]))  # Dates as integers: a view, but none of the user's.
+        return reduced
 
 
 def _reduce_dask(value: Any) -> Any:
@@ -73,37 +93,8 @@ def _cell_state(cell: types.CellType) -> dict[str, Any]:
         return {}
 
 
-def whole_arrays(variables: Iterable[Any]) -> dict[int, Any]:
-    """For each piece of memory, the largest array variable in it. Views come back as views of that one."""
-    numpy = sys.modules.get("numpy")
-    arrays = [value for value in variables if numpy and type(value) is numpy.ndarray]
-    usable = (
-        one for one in arrays if one.flags.c_contiguous and one.flags.writeable and not one.dtype.hasobject
-    )
-    return {id(_owner(array)): array for array in sorted(usable, key=lambda array: array.nbytes)}
-
-
-def _owner(array: Any) -> Any:
-    while type(array.base) is type(array):
-        array = array.base
-    return array
-
-
-def _reduce_view(view: Any, whole: Any) -> Any:
-    from numpy.lib.array_utils import byte_bounds
-
-    (start, end), (low, high) = byte_bounds(whole), byte_bounds(view)
-    stands_for_dates = whole.dtype.kind in "mM" and view.dtype.kind == "i"  # As parcels store them.
-    if view is whole or view.size == 0 or low < start or high > end or stands_for_dates:
-        return None
-    offset = view.__array_interface__["data"][0] - start
-    return rebuild, ("view", whole, view.shape, view.dtype, offset, view.strides)
-
-
-def _build_view(base: Any, shape: Any, dtype: Any, offset: int, strides: Any) -> Any:
-    import numpy as np
-
-    return np.ndarray(shape, dtype, base, offset, strides)
+def _joined(*pieces: Any) -> list[Any]:
+    return [item for piece in pieces for item in (piece if type(piece) is list else pickle.loads(piece))]
 
 
 def _set_state(target: object, state: dict[str, Any]) -> None:
@@ -120,7 +111,10 @@ def register_builders(namespace: dict[str, Any]) -> None:
         cell=types.CellType,
         cached=lambda function, parameters: functools.lru_cache(**parameters)(function),
         state=_set_state,
-        view=_build_view,
+        view=views.build_view,
+        window=views.build_window,
+        masked=views.build_masked,
+        pieces=_joined,
         lazy=portable.revive,
         failed=Failed,
     )

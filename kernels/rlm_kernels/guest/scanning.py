@@ -1,37 +1,32 @@
-"""Looks at every variable after a cell, to learn what changed.
+"""Learns what a cell changed, by pickling each variable that it can have reached and comparing.
 
-Nothing is assumed from the code that ran: each mutable variable is pickled, without copying its
-large buffers, and compared. Variables that share an object are then pickled together.
+A variable is left alone only if the last census showed that nothing but its family's names lead to it, and
+the cell used none of them, itself or through a function.
 """
 
-import datetime as dt
-import decimal
-import enum
-import functools
-import types
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from contextfields.shape import shape
-from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
+from rlm_kernels.guest import reach, turn, watching
+from rlm_kernels.guest.census import Census, Family
+from rlm_kernels.guest.functions import Functions
+from rlm_kernels.guest.grouping import Group, Packer
+from rlm_kernels.guest.kinds import Kind, kind_of
 from rlm_kernels.guest.namespace import Namespace
-from rlm_kernels.guest.output import shorten
-from rlm_kernels.guest.pickling import SnapshotPickler, whole_arrays
-from rlm_kernels.pickles import Packed, Parcel
+from rlm_kernels.pickles import Packed
 
-_IMMUTABLE = frozenset(
-    {str, bytes, int, float, bool, complex, type(None), decimal.Decimal, dt.date, dt.datetime}
-)
-_NOT_SHARED = frozenset({*_IMMUTABLE, tuple, frozenset, types.CodeType, types.BuiltinFunctionType})
+QUICK_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class _Seen:
-    parcel: Parcel | None
-    """None where the value cannot be pickled."""
-    identity: int
+    fingerprint: object
+    seconds: float
     constant: object = None
     """An immutable value, held so that its identity proves it unchanged."""
 
@@ -40,96 +35,136 @@ class _Seen:
 class Scan:
     changes: dict[str, Any]
     """`reports.Changes` as JSON."""
-    groups: list[tuple[list[str], Packed]]
-    """One name with its value, or several with the list of their values."""
+    groups: list[Group]
+    fresh: dict[Group, Packed]
+    """Those that were pickled anew."""
     unsaved: dict[str, str]
 
 
 class Scanner:
     def __init__(self, namespace: Namespace, blobs: Blobs) -> None:
         self._namespace, self._blobs = namespace, blobs
+        self.reset()
+
+    def reset(self) -> None:
+        """The next scan finds every variable new."""
+        self._functions = Functions(self._namespace.values)
+        self._identities: dict[str, int] = {}
         self._seen: dict[str, _Seen] = {}
+        self._groups: dict[str, Group] = {}
+        self._fresh: list[Group] = []
+        self._closed: dict[str, Family] = {}
+        self._labels: dict[Family, list[tuple[Any, Any]]] = {}
+        self._used: set[str] = set()
 
-    def forget_unwritten(self) -> None:
-        """After a scan that was not saved, immutable values must be pickled again."""
-        self._seen = {name: _Seen(seen.parcel, seen.identity) for name, seen in self._seen.items()}
+    def doubt(self) -> None:
+        """Code runs that could change anything."""
+        self._functions.before_cell()
+        self._used |= reach.ANYTHING
 
-    def scan(self) -> Scan:
-        variables = self._namespace.variables()
-        pack, sharing = self._packer(variables), _Sharing(self._namespace.values)
-        packed: dict[str, Packed] = {}
-        unsaved: dict[str, str] = {}
-        for name, value in variables.items():
-            before = self._seen.get(name)
-            if before and before.parcel and value is not None and before.constant is value:
-                packed[name] = Packed(before.parcel, {})
-                continue
-            try:
-                packed[name] = pack(value, visit=functools.partial(sharing.add, name))
-            except Exception as error:
-                unsaved[name] = shorten(str(error) or type(error).__name__, 100)
-        groups = [
-            (names, packed[names[0]] if len(names) == 1 else pack([variables[name] for name in names]))
-            for names in sharing.groups(packed)
-        ]
-        return Scan(self._compare(variables, packed, unsaved), groups, unsaved)
+    def expect(self, code: CodeType | None) -> None:
+        """Before a cell's code runs. None stands for code that cannot be read."""
+        self._functions.before_cell()
+        self._used.update(reach.names_of(code) if code else reach.ANYTHING)
 
-    def _packer(self, variables: dict[str, Any]) -> Callable[..., Packed]:
-        arrays = whole_arrays(variables.values())
-        pickler = functools.partial(SnapshotPickler, self._namespace.values, arrays)
-        return functools.partial(pickles.pack, namer=self._blobs.namer(), pickler=pickler)
+    def scan(self, if_slow: Callable[[], object] | None = None) -> Scan:
+        try:
+            return self._scan(if_slow)
+        except BaseException:
+            self.doubt()
+            raise
 
-    def _compare(
-        self, variables: dict[str, Any], packed: dict[str, Packed], unsaved: dict[str, str]
-    ) -> dict[str, Any]:
-        before, self._seen, bound = self._seen, {}, {}
-        for name, value in variables.items():
-            parcel = packed[name].parcel if name in packed else None
-            self._seen[name] = _Seen(parcel, id(value), value if type(value) in _IMMUTABLE else None)
-            was = before.get(name)
-            if was is None or was.parcel != parcel or (parcel is None and was.identity != id(value)):
-                bound[name] = "" if isinstance(value, types.ModuleType) else shape(value)
+    def _scan(self, if_slow: Callable[[], object] | None) -> Scan:
+        identities = self._namespace.identities()
+        deleted = [name for name in self._identities if name not in identities]
+        rebound = [name for name, one in identities.items() if self._identities.get(name) != one]
+        reached = self._reached([*deleted, *rebound], identities)
+        names = [name for name in identities if name in reached and not self._is_still_constant(name)]
+        if if_slow and sum(self._seen[name].seconds for name in names if name in self._seen) > QUICK_SECONDS:
+            if_slow()
+        for name in (*names, *deleted):
+            self._release(name)
+        families, private = self._census(names)
+        self._used |= self._functions.names_in_use()
+        packer = Packer(self._namespace.values, self._blobs, private)
+        for family in families:
+            packer.add(family)
+        self._used.update(packer.unsaved)
+        fresh = packer.groups(names)
+        self._groups.update((name, group) for group in fresh for name in group.names)
+        self._fresh = list(fresh)
+        changes = self._compare(names, deleted, packer)
+        self._identities = identities
+        groups = dict.fromkeys(filter(None, map(self._groups.get, identities)))
+        return Scan(changes, list(groups), fresh, packer.unsaved)
+
+    def _reached(self, rebound: list[str], variables: dict[str, int]) -> set[str]:
+        unwritten = (name for group in self._fresh if group.entry is None for name in group.names)
+        pending, reached, families = [*self._used, *rebound, *unwritten], set(), set()
+        while pending:
+            if (name := pending.pop()) not in reached:
+                reached.add(name)
+                if (family := self._closed.get(name)) and family not in families:
+                    families.add(family)
+                    pending += (*family.members, *family.names)
+        labels = (pair for pairs in self._labels.values() for pair in pairs)
+        if reached & reach.ANYTHING or any(array.__arrow_array__() is not was for array, was in labels):
+            return {*variables, *reached}
+        return reached
+
+    def _is_still_constant(self, name: str) -> bool:
+        seen, group = self._seen.get(name), self._groups.get(name)
+        value = self._namespace.values.get(name)
+        return bool(seen and group and group.entry and value is not None and seen.constant is value)
+
+    def _release(self, name: str) -> None:
+        self._groups.pop(name, None)
+        if family := self._closed.pop(name, None):
+            self._labels.pop(family, None)
+            self._functions.add(_alive(family))
+            family.functions, family.labels = [], []
+
+    def _census(self, names: list[str]) -> tuple[list[Family], dict[int, list[bool]]]:
+        is_quiet = not turn.has_threads()  # A running thread could move its references during the count.
+        census = Census(self._namespace.values, self._blobs, self._functions.known)
+        for name in names:
+            census.add(name)
+        if census.has_strangers():
+            census.excuse(watching.current.held() if watching.current else [], _copies_of_tables())
+        families, self._used = census.families(), set()
+        for family in families:
+            self._functions.add(_alive(family))
+            family.is_closed &= is_quiet
+            if family.is_closed:
+                self._functions.confine(_alive(family))
+                self._closed.update(dict.fromkeys(family.members, family))
+                self._labels.update({family: family.labels} if family.labels else {})
+            else:
+                self._used.update(family.members, family.names)
+        return families, census.private if is_quiet else {}
+
+    def _compare(self, names: list[str], deleted: list[str], packer: Packer) -> dict[str, Any]:
+        bound, values = {}, self._namespace.values
+        for name in names:
+            value, was = values.get(name), self._seen.get(name)
+            constant = value if kind_of(type(value)) is Kind.CONSTANT else None
+            now = self._seen[name] = _Seen(packer.fingerprints[name], packer.seconds[name], constant)
+            if was is None or was.fingerprint != now.fingerprint:
+                bound[name] = "" if isinstance(value, ModuleType) else shape(value)
+        for name in deleted:
+            self._seen.pop(name, None)
         return {
             "bound": bound,
-            "functions": [name for name in bound if type(variables[name]) is types.FunctionType],
-            "deleted": [name for name in before if name not in variables],
-            "unsaved": {name: why for name, why in unsaved.items() if name in bound},
+            "functions": [name for name in bound if type(values.get(name)) is FunctionType],
+            "deleted": deleted,
+            "unsaved": {name: why for name, why in packer.unsaved.items() if name in bound},
         }
 
 
-class _Sharing:
-    """Finds the variables that hold one mutable object between them."""
+def _alive(family: Family) -> Iterable[FunctionType]:
+    return filter(None, (function() for function in family.functions))
 
-    def __init__(self, namespace: dict[str, Any]) -> None:
-        self._namespace = namespace
-        self._holders: dict[int, str] = {}
-        self._held: list[object] = []  # Pickling makes temporary objects, whose ids must stay taken.
-        self._leaders: dict[str, str] = {}
 
-    def add(self, name: str, objects: Iterable[object]) -> None:
-        for held in objects:
-            if type(held) in _NOT_SHARED:
-                continue
-            self._held.append(held)
-            other = self._holders.setdefault(id(held), name)
-            if other != name and self._has_identity(held):
-                self._leaders[self._leader(name)] = self._leader(other)
-
-    def _has_identity(self, held: Any) -> bool:
-        """False for what comes back as the same object, or an equal constant, however it is grouped."""
-        if isinstance(held, types.FunctionType):
-            return held.__globals__ is self._namespace
-        if isinstance(held, type | types.ModuleType | enum.Enum | dt.tzinfo | functools.partial):
-            return False
-        return not type(held).__name__.endswith(("DType", "Dtype", "DataType"))
-
-    def _leader(self, name: str) -> str:
-        while self._leaders.get(name, name) != name:
-            name = self._leaders[name]
-        return name
-
-    def groups(self, names: Iterable[str]) -> list[list[str]]:
-        groups: dict[str, list[str]] = {}
-        for name in names:
-            groups.setdefault(self._leader(name), []).append(name)
-        return list(groups.values())
+def _copies_of_tables() -> list[object]:
+    provenance = sys.modules.get("contextfields.provenance")
+    return list(provenance.copies()) if provenance else []

@@ -7,24 +7,21 @@ import functools
 import json
 import pkgutil
 import shutil
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from rlm_kernels import codec, pickles, wire
+from rlm_kernels import activity, codec, pickles, wire
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
 from rlm_kernels.guest import fonts, host, pickling, turn, upstream, watching
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import Output
 from rlm_kernels.guest.people import People
-from rlm_kernels.guest.scanning import Scan, Scanner
+from rlm_kernels.guest.scanning import QUICK_SECONDS, Scan, Scanner
 from rlm_kernels.guest.snapshots import Snapshots
 from rlm_kernels.guest.steps import Steps
 from rlm_kernels.link import REPLY, REQUEST, Folders
 from rlm_kernels.pickles import Parcel
-
-_QUICK_SECONDS = 0.05
 
 _guest: Guest
 
@@ -63,11 +60,10 @@ class Guest:
         self.blobs = Blobs(folders.state / "snapshots", folders.inputs)
         self.output = Output(folders.state / "output")
         self.namespace = Namespace(kernel.shell, self.blobs)
-        self.steps = Steps(kernel.shell, self.namespace, self.output)
         self.scanner = Scanner(self.namespace, self.blobs)
+        self.steps = Steps(kernel.shell, self.namespace, self.output, self.scanner.expect)
         self._snapshots = Snapshots(self.blobs)
         self._people = People(self, kernel)
-        self._scan_seconds = float("inf")
         self.served = 0
         """The id of the last request."""
         pickling.register_builders(self.namespace.values)
@@ -79,11 +75,7 @@ class Guest:
         turn.begin(person=person)
 
     def save(self, scan: Scan) -> str:
-        try:
-            return self._snapshots.write(scan, self.steps.submodules)
-        except OSError:
-            self.scanner.forget_unwritten()
-            raise
+        return self._snapshots.write(scan, self.steps.submodules)
 
     async def _handle(self, stream: Any, ident: Any, message: dict[str, Any]) -> None:
         request = json.loads(message["content"]["body"])
@@ -114,6 +106,8 @@ class Guest:
             "missed_cells": self._people.missed,
             "get": self._get,
         }
+        if name not in built_in:
+            self.scanner.doubt()
         return built_in.get(name) or pkgutil.resolve_name(name)
 
     def _step(
@@ -128,17 +122,31 @@ class Guest:
         report = self.steps.run(code, label, watched=not by_person)
         self.output.write(earlier)
         notes = self.namespace.reinstate()
-        if max(report["seconds"], self._scan_seconds) > _QUICK_SECONDS:
-            host.notify("saving")  # A slow look at large variables is not the step's time.
-        started = time.perf_counter()
-        scan = self.scanner.scan()
-        self._scan_seconds = time.perf_counter() - started
-        if by_person and watching.current:
-            watching.current.forget(scan.changes["bound"])
-        inputs = self._changed_inputs(scan.changes)
-        notes += inputs.values()
-        reply(value={**report, "changes": scan.changes, "notes": notes, "changed_inputs": inputs})
-        return self.save(scan)
+        with self._saving(is_slow=report["seconds"] > QUICK_SECONDS) as announce:
+            scan = self.scanner.scan(announce)
+            if by_person and watching.current:
+                watching.current.forget(scan.changes["bound"])
+            inputs = self._changed_inputs(scan.changes)
+            notes += inputs.values()
+            reply(value={**report, "changes": scan.changes, "notes": notes, "changed_inputs": inputs})
+            name = self.save(scan)
+            del scan
+        return name
+
+    @contextlib.contextmanager
+    def _saving(self, *, is_slow: bool) -> Iterator[Callable[[], None]]:
+        """A slow look at large variables is neither the step's time nor its memory."""
+        with contextlib.ExitStack() as afterwards:
+
+            @functools.cache
+            def announce() -> None:
+                activity.mark(self.folders.state, activity.SAVING)
+                afterwards.callback(activity.mark, self.folders.state, activity.IDLE)
+                host.notify("saving")
+
+            if is_slow:
+                announce()
+            yield announce
 
     def _changed_inputs(self, changes: Mapping[str, Any]) -> dict[str, str]:
         touched = (name for name in self.namespace.inputs if name in {*changes["bound"], *changes["deleted"]})
@@ -150,6 +158,7 @@ class Guest:
         }
 
     def _scan_and_save(self) -> dict[str, object]:
+        self.scanner.doubt()
         scan = self.scanner.scan()
         return {"changes": scan.changes, "snapshot": self.save(scan)}
 
@@ -181,9 +190,8 @@ class Guest:
         self._load_inputs(inputs, verify=True)
         used, lost, notes = self._snapshots.restore(snapshots, self.namespace, self.steps.submodules)
         self.namespace.reinstate()
-        self.scanner = Scanner(self.namespace, self.blobs)
+        self.scanner.reset()
         variables = self.scanner.scan().changes["bound"]
-        self.scanner.forget_unwritten()
         return {"variables": variables, "lost": lost, "snapshot": used, "notes": notes}
 
     def _get(self, name: str) -> object:

@@ -7,6 +7,7 @@ with other snapshots and with the inputs, so an unchanged large value is never w
 import contextlib
 import functools
 import importlib
+import itertools
 import json
 import platform
 import sys
@@ -18,12 +19,13 @@ from rlm_kernels import blobs as blob_files
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelError
-from rlm_kernels.guest import context_settings, watching
+from rlm_kernels.guest import context_settings, module_settings, watching
+from rlm_kernels.guest.grouping import Group
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.scanning import Scan
-from rlm_kernels.pickles import Packed
+from rlm_kernels.pickles import Parcel
 
-FORMAT = 1
+FORMAT = 2
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "pydantic", "cloudpickle", "duckdb")
 
 
@@ -32,7 +34,7 @@ class Snapshots:
         self._blobs = blobs
         self._recent: deque[str] = deque(maxlen=2)  # The older one stands in if the newer is damaged.
         self._files: dict[str, set[str]] = {}
-        self._traces: tuple[object, Packed] | None = None
+        self._traces: tuple[object, Parcel] | None = None
         self.pinned: str | None = None
         """The last one that the host has recorded."""
 
@@ -44,37 +46,44 @@ class Snapshots:
         return self._files[name]
 
     def write(self, scan: Scan, submodules: Iterable[str]) -> str:
-        groups = [{"names": names, **packed.parcel} for names, packed in scan.groups]
-        manifest = {"format": FORMAT, "versions": _versions(), "imports": sorted(submodules)}
+        head = {
+            "format": FORMAT,
+            "versions": _versions(),
+            "imports": sorted(submodules),
+            "unsaved": scan.unsaved,
+        }
         if settings := context_settings.stored():
-            manifest["settings"] = settings
-        if traces := self._packed_traces():
-            manifest["traces"] = traces.parcel
-        data = json.dumps({**manifest, "groups": groups, "unsaved": scan.unsaved}).encode()
+            head["settings"] = settings
+        head["modules"] = module_settings.stored()
+        written = {group: packed.write_durably(self._blobs) for group, packed in scan.fresh.items()}
+        if traces := self._stored_traces():
+            head["traces"] = traces
+        entries = {group: _entry(group, parcel) for group, parcel in written.items()}
+        listed = ", ".join([group.entry or entries[group] for group in scan.groups])
+        data = f'{json.dumps(head)[:-1]}, "groups": [{listed}]}}'.encode()
         name = blob_files.digest(data)
-        if name == self.latest:
-            return name
-        for packed in filter(None, (*(packed for _, packed in scan.groups), traces)):
-            packed.write(self._blobs, durable=True)
-        self._blobs.put(name, data, durable=True)
-        blob_files.sync(self._blobs.folder)
-        self._remember(name, {**manifest, "groups": groups})
-        self._sweep()
+        if is_new := name != self.latest:
+            self._blobs.put(name, data, durable=True)
+            blob_files.sync(self._blobs.folder)
+        for group, parcel in written.items():
+            group.entry, group.blobs = entries[group], parcel["blobs"]
+        if is_new:
+            self._remember(name, [*(group.blobs for group in scan.groups), traces["blobs"] if traces else []])
+            self._sweep()
         return name
 
-    def _packed_traces(self) -> Packed | None:
+    def _stored_traces(self) -> Parcel | None:
         """What the watcher knows of the variables. A reader that has none passes over it."""
         stored = watching.current.stored() if watching.current else None
         if stored is None:
             self._traces = None
         elif self._traces is None or self._traces[0] is not stored:
-            self._traces = stored, pickles.pack(stored, self._blobs.namer())
+            self._traces = stored, pickles.pack(stored, self._blobs.namer()).write_durably(self._blobs)
         return self._traces[1] if self._traces else None
 
-    def _remember(self, name: str, manifest: dict[str, Any]) -> None:
+    def _remember(self, name: str, blobs: Iterable[list[str]]) -> None:
         self._recent.append(name)
-        parcels = filter(None, (*manifest["groups"], manifest.get("traces")))
-        self._files[name] = {name, *(blob for parcel in parcels for blob in parcel["blobs"])}
+        self._files[name] = {name, *itertools.chain.from_iterable(blobs)}
 
     def _sweep(self) -> None:
         self._files = {name: self._files[name] for name in self._files.keys() & {*self._recent, self.pinned}}
@@ -98,11 +107,14 @@ class Snapshots:
         namespace.values.update(values)
         submodules.update(manifest["imports"])
         notes = context_settings.restore(manifest.get("settings", {}))
+        notes += module_settings.restore(manifest.get("modules", {}))
         if watching.current and "traces" in manifest:
             try:
                 watching.current.restore(pickles.unpack(manifest["traces"], self._blobs, verify=True))
             except Exception:  # The variables are whole, and count as not checked.
                 watching.current.forget(values)
+        if detached := ", ".join(name for group in manifest["groups"] for name in group.get("detached", ())):
+            notes.append(f"Arrays in these no longer share their memory with others: {detached}.")
         if changed := "; ".join(_version_changes(manifest)):
             notes.append(f"The environment has changed: {changed}.")
         return name, lost, notes
@@ -118,7 +130,8 @@ class Snapshots:
                 raise KernelError(
                     f"The snapshot has format {manifest['format']}. Upgrade rlm-jupyter to open it."
                 )
-            self._remember(name, manifest)
+            parcels = filter(None, (*manifest["groups"], manifest.get("traces")))
+            self._remember(name, (parcel["blobs"] for parcel in parcels))
             self.pinned = name
             return name, manifest
         return None, None
@@ -140,6 +153,12 @@ class Snapshots:
                 reason = str(error) if isinstance(error, KernelError) else f"{type(error).__name__}: {error}"
                 lost.update(dict.fromkeys(names, reason[:300]))
         return values, lost
+
+
+def _entry(group: Group, parcel: Parcel) -> str:
+    return json.dumps(
+        {"names": group.names, **parcel, **({"detached": group.detached} if group.detached else {})}
+    )
 
 
 def _version_changes(manifest: dict[str, Any]) -> list[str]:

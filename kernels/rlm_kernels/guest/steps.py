@@ -11,7 +11,7 @@ import signal
 import sys
 import time
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from rlm_kernels.errors import StopStep
@@ -21,7 +21,10 @@ from rlm_kernels.guest.output import Output, shorten
 
 
 class Steps:
-    def __init__(self, shell: Any, namespace: Namespace, output: Output) -> None:
+    def __init__(
+        self, shell: Any, namespace: Namespace, output: Output, before: Callable[[types.CodeType], None]
+    ) -> None:
+        self._before = before
         self._shell, self._namespace, self._output = shell, namespace, output
         self._loop: asyncio.AbstractEventLoop | None = None
         self.submodules: set[str] = set()
@@ -80,6 +83,7 @@ class Steps:
             blocks.append(_compile(ast.Expression(last.value), label, "eval"))
         value = None
         for block in blocks:
+            self._before(block)
             value = eval(block, self._namespace.values)
             if block.co_flags & inspect.CO_COROUTINE:
                 value = self._await(value)

@@ -25,6 +25,9 @@ class Watcher(Protocol):
     def forget(self, names: Iterable[str]) -> None:
         """A person changed these variables."""
 
+    def held(self) -> list[object]:
+        """The variables' objects that it holds, once for each reference."""
+
     def stored(self) -> object | None:
         """Plain data for a snapshot: the same object, for as long as nothing changes."""
 

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rlm_kernels import activity
 from rlm_kernels import sandbox as bubblewrap
 from rlm_kernels.link import Folders
 from rlm_kernels.sandbox import Sandbox
@@ -84,7 +85,7 @@ class Launch:
             "env": self._environment(),
             "cwd": str(self.folders.workspace),
             "log": str(runtime.log),
-            "activity": str(self.folders.state / "activity"),
+            "activity": str(activity.file_in(self.folders.state)),
             "memory_mb": self.memory_mb,
         }
 

@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rlm_kernels import linux
+from rlm_kernels import activity, linux
 
 _POLL_SECONDS = 0.1
 
@@ -55,11 +55,11 @@ class Supervisor:
         if self._kernel is None or self._keep_seconds is None:
             return False
         try:
-            activity = Path(self._launch["activity"]).lstat()
+            marked = Path(self._launch["activity"]).lstat()
         except OSError:
             return time.time() - self._alone_since < self._keep_seconds
-        busy = activity.st_size > 0
-        return busy or time.time() - max(activity.st_mtime, self._alone_since) < self._keep_seconds
+        busy = marked.st_size > 0
+        return busy or time.time() - max(marked.st_mtime, self._alone_since) < self._keep_seconds
 
     def _admit(self) -> None:
         self._host, self._unread = self._door.accept()[0], b""
@@ -121,11 +121,12 @@ class Supervisor:
     def _watch_kernel(self) -> None:
         if self._kernel is None:
             return
-        limit = self._launch["memory_mb"]
         if (code := self._kernel.poll()) is not None:
             cause = _describe_exit(code)
-        elif limit and (used := linux.private_megabytes(with_self=False)) > limit:
-            cause = f"it used {used:,.0f} MB of memory, past the limit of {limit:,g} MB"
+        elif excess := activity.excess(
+            Path(self._launch["activity"]), self._launch["memory_mb"], with_self=False
+        ):
+            cause = excess
         else:
             return
         self._kill()

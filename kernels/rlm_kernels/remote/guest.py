@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rlm_kernels import linux, wire
+from rlm_kernels import activity, wire
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import service, upstream
 from rlm_kernels.link import REQUEST
@@ -176,20 +176,20 @@ class RemoteGuest:
 
     def _watch(self) -> None:
         """The supervisor's job. It counts ticks, as a step that holds the GIL also stops the packets."""
-        activity = self._folder.folders.state / "activity"
+        marked = activity.file_in(self._folder.folders.state)
         for tick in itertools.count():
             time.sleep(_TICK_SECONDS)
             self._silence += _TICK_SECONDS
             if tick % 1000 == 0:
                 self._folder.touch()
-            if self._memory_mb and (used := linux.private_megabytes(with_self=True)) > self._memory_mb:
-                self._quit(f"it used {used:,.0f} MB of memory, past the limit of {self._memory_mb:g} MB")
+            if excess := activity.excess(marked, self._memory_mb, with_self=True):
+                self._quit(excess)
             if self._present and self._silence > ABANDONED_SECONDS:
                 self._part()
                 self._lost_host = self._host
             if not self._present:
                 with contextlib.suppress(OSError):
-                    if time.time() - activity.stat().st_mtime < 1 or activity.stat().st_size:
+                    if time.time() - marked.stat().st_mtime < 1 or marked.stat().st_size:
                         self._silence = 0.0  # A person is using it.
                 if self._silence > (self._keep_seconds or ABANDONED_SECONDS):
                     self._quit("it heard nothing from its host")

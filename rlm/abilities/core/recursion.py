@@ -38,6 +38,8 @@ class Recursion(Ability):
 
     async def terms(self) -> dict[str, object]:
         """The parent's kernel summarises the child's inputs, since the host cannot open them."""
+        if recorded := ancestry.recorded_result(self.run, origin().key):
+            return dict(recorded)  # They shape the call that follows, by which its result is found.
         await self.run.sub_model()  # A person's cell may come before the first run has opened the models.
         return {"budget": self._input_chars, "samples": self.run.shows_samples, "rows": True}
 

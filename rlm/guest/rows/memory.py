@@ -81,6 +81,12 @@ class Memory:
         }
         return {name: one for name, one in found.items() if one and (one.rows or one.facts or one.parts)}
 
+    def held(self) -> list[object]:
+        return [
+            *(one for one, _ in self._containers.values()),
+            *(one for *_, one in list(self._objects.values())),
+        ]
+
     def restore(self, traces: Mapping[str, Trace]) -> None:
         for name in traces.keys() & self._variables.keys():
             value, trace = self._variables[name], traces[name]

@@ -66,6 +66,9 @@ class RowWatcher:
     def forget(self, names: Iterable[str]) -> None:
         self.memory.forget(names)
 
+    def held(self) -> list[object]:
+        return self.memory.held()
+
     def stored(self) -> object | None:
         if (traces := self.memory.variables()) != self._stored[0]:
             self._stored = traces, storing.to_stored(traces) if traces else None

@@ -147,8 +147,9 @@ class RunReport:
 
     @cached_property
     def cells(self) -> list[Cell]:
-        """This run's, and those of earlier runs that its answer builds on."""
-        cells = (cell for cell in self.work.cells if cell.run == self.work.run or cell.needed)
+        """This run's, people's, and the steps of earlier runs that its answer builds on."""
+        run = self.work.run
+        cells = (one for one in self.work.cells if one.run == run or one.needed or one.is_persons)
         return [cell for cell in cells if cell.seq not in self._scratch]
 
     @cached_property
@@ -160,7 +161,7 @@ class RunReport:
 
     @property
     def left_out(self) -> str:
-        count = sum(cell.seq in self._scratch and cell.run == self.work.run for cell in self.work.cells)
+        count = sum(cell.seq in self._scratch for cell in self.work.cells)
         return f"Left out: {counted(count, 'cell')} that a person ran and the answer does not use." * bool(
             count
         )

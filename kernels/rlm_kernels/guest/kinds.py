@@ -1,0 +1,100 @@
+"""Which types cannot change, and which show all that they hold. Of any other, nothing is assumed."""
+
+import collections
+import dataclasses
+import datetime as dt
+import decimal
+import enum
+import fractions
+import functools
+import gc
+import mmap
+import pathlib
+import re
+import sys
+import types
+import uuid
+from collections.abc import Callable
+
+
+class Kind(enum.Enum):
+    CONSTANT = enum.auto()
+    CONTAINER = enum.auto()
+    """The garbage collector lists all that it holds."""
+    CODE = enum.auto()
+    """A function, class or module: a container if a cell defined it, and otherwise a constant."""
+    SPECIAL = enum.auto()
+    """It takes a look of its own."""
+    OPAQUE = enum.auto()
+
+
+_CONSTANTS = frozenset(
+    {
+        *(str, bytes, int, float, bool, complex, range, type(None), type(...), types.CodeType),
+        *(decimal.Decimal, fractions.Fraction, uuid.UUID, re.Pattern, type(pathlib.Path())),
+        *(dt.date, dt.datetime, dt.time, dt.timedelta, dt.timezone),
+        *(dataclasses.Field, types.GenericAlias, types.UnionType),
+    }
+)
+_CONTAINERS = frozenset(
+    {
+        *(object, list, tuple, dict, set, frozenset, slice, bytearray),
+        *(memoryview, type(gc.get_referents(memoryview(b""))[0])),
+        *(collections.defaultdict, collections.OrderedDict, collections.Counter, collections.deque),
+        *(types.SimpleNamespace, types.MethodType, types.CellType, functools.partial),
+        *(property, staticmethod, classmethod, types.GetSetDescriptorType, types.MemberDescriptorType),
+    }
+)
+_CONSTANT_MODULES = ("pandas._libs.tslibs.", "zoneinfo", "typing", "dataclasses")
+_CONSTANT_NAMES = frozenset(
+    {
+        *("Timestamp", "Timedelta", "Period", "Interval", "NaTType", "NAType", "NoDefault"),
+        *("BlockPlacement", "BlockValuesRefs", "Flags", "KernelFunction", "Inputs", "_tuplegetter"),
+    }
+)
+_LIBRARIES = ("pandas", "rlm_kernels", "_collections", "collections")
+
+
+def kind_of(cls: type) -> Kind:
+    """A cache of a cell's own classes would be a stranger that holds them."""
+    return _judged(cls) if cls.__module__ == "__main__" else _remembered(cls)
+
+
+def _judged(cls: type) -> Kind:
+    module, numpy = str(cls.__module__), sys.modules.get("numpy")
+    library = module.partition(".")[0]
+    if cls in _CONSTANTS or module.startswith(_CONSTANT_MODULES) or _is_constant_of(library, cls):
+        return Kind.CONSTANT
+    if issubclass(cls, type | types.FunctionType | types.BuiltinFunctionType | types.ModuleType):
+        return Kind.CODE
+    if cls in _CONTAINERS:
+        return Kind.CONTAINER
+    if cls is mmap.mmap or cls.__name__ == "PyCapsule" or library == "pyarrow":
+        return Kind.SPECIAL
+    if numpy and cls is numpy.ndarray:
+        return Kind.SPECIAL
+    if library == "pandas" and module.startswith(("pandas.io", "pandas.plotting")):
+        return Kind.OPAQUE
+    if library == "pandas":
+        return Kind.SPECIAL if issubclass(cls, sys.modules["pandas"].Index) else Kind.CONTAINER
+    is_own = all(base.__module__ == "__main__" or base in _CONTAINERS for base in cls.__mro__)
+    return Kind.SPECIAL if is_own else Kind.OPAQUE
+
+
+_remembered: Callable[[type], Kind] = functools.lru_cache(maxsize=1024)(_judged)
+
+
+def _is_constant_of(library: str, cls: type) -> bool:
+    if library == "numpy":
+        numpy = sys.modules["numpy"]
+        return issubclass(cls, numpy.generic | numpy.dtype | numpy.ufunc) and not issubclass(cls, numpy.void)
+    is_dtype = library == "pandas" and issubclass(cls, sys.modules["pandas"].api.extensions.ExtensionDtype)
+    return is_dtype or (library in _LIBRARIES and cls.__name__ in _CONSTANT_NAMES)
+
+
+def is_constant(value: object) -> bool:
+    if type(value) is tuple or type(value) is frozenset:
+        return all(map(is_constant, value))
+    if type(value) is slice:
+        return is_constant((value.start, value.stop, value.step))
+    return kind_of(type(value)) is Kind.CONSTANT

@@ -1,0 +1,185 @@
+"""A restore gives back the state that the steps left, however they reached it."""
+
+import contextlib
+import sys
+import threading
+import types
+
+import numpy as np
+import pytest
+
+from perf.restores.comparing import differences
+from perf.restores.programs import batch
+from rlm import Agent, Limits
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.guest import pickling
+from rlm_kernels.guest.namespace import Namespace
+from rlm_kernels.guest.scanning import Scanner
+from rlm_kernels.guest.snapshots import Snapshots
+from tests.support import scripted
+
+
+class Kernel:
+    """The snapshots of a kernel, in this process."""
+
+    def __init__(self, folder):
+        self.values, self.blobs = {"__name__": "__main__"}, Blobs(folder)
+        self.namespace = Namespace(types.SimpleNamespace(user_ns=self.values, user_ns_hidden={}), self.blobs)
+        self.scanner, self.snapshots = Scanner(self.namespace, self.blobs), Snapshots(self.blobs)
+        self.run("import numpy as np, pandas as pd, library")
+
+    def run(self, source):
+        """The variables that were pickled anew."""
+        code = compile(source, "<step>", "exec")
+        self.scanner.expect(code)
+        exec(code, self.values)
+        scan = self.scanner.scan()
+        self.snapshots.write(scan, [])
+        self.changed = set(scan.changes["bound"])
+        return {name for group in scan.fresh for name in group.names}
+
+    def restore(self):
+        pickling.register_builders(self.values)
+        _, lost, notes = self.snapshots.restore([self.snapshots.latest], self.namespace, set())
+        self.scanner.reset()
+        return lost, notes
+
+
+@pytest.fixture
+def kernel(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "library", types.ModuleType("library"))
+    return Kernel(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("route", "write"),
+    [
+        ("y = x", "y[0][0] = 7"),
+        ("y = x[0]", "y[0] = 7"),
+        ("y = {'k': (x[0][:2],)}", "y['k'][0][0] = 7; del y"),
+        ("y = memoryview(x[0])", "y[0] = 7"),
+        ("y = pd.Series(x[0], copy=False)", "y.array[0] = 7"),
+        ("y = x[0].fill", "y(7)"),
+        ("y = iter(x)", "next(y)[0] = 7"),
+        ("y = (x[0].fill(7) for _ in [1])", "next(y)"),
+        ("def g(): x[0][0] = 7\ndef y(): g()", "y()"),
+        ("class Y:\n  @property\n  def p(self): x[0][0] = 7\ny = Y(); del Y", "y.p"),
+        ("class Y:\n  def __del__(self): x[0][0] = 7\ny = Y()", "y = None"),
+        ("import functools\n@functools.cache\ndef y(): x[0][0] = 7", "y()"),
+        ("library.held = x[0]", "library.held[0] = 7"),
+        ("library.hook = lambda: x[0].fill(7)", "library.hook()"),
+        ("def f(): x[0].fill(7)\nlibrary.hook = f", "library.hook()"),
+        ("library.space = globals()", "library.space['x'][0][0] = 7"),
+        ("y = globals()", "y['x'][0][0] = 7"),
+        ("y = globals", "y()['x'][0][0] = 7"),
+        ("import weakref; y = weakref.WeakValueDictionary(a=x[0])", "y['a'][0] = 7"),
+        ("y = 'x[0].fill(7)'", "exec(y)"),
+        ("import sys", "getattr(sys, '_getframe')().f_globals['x'][0][0] = 7"),
+    ],
+)
+def test_a_write_is_seen_by_whatever_route(kernel, route, write):
+    for code in ("x = [np.zeros(3, int)]", route, "pass", "pass", write):
+        kernel.run(code)
+    assert "x" in kernel.changed
+    kernel.restore()
+    assert kernel.values["x"][0][0] == 7
+
+
+@pytest.mark.parametrize(
+    ("setup", "write"),
+    [
+        ("a = pd.array(['a'], 'str'); x = pd.Series([1], pd.Index(a, copy=False))", "a[0] = 'b'"),
+        ("import pyarrow; a = np.zeros(3); x = pyarrow.array(a)", "a[0] = 7"),
+        ("import mmap; library.m = mmap.mmap(-1, 8); x = np.frombuffer(library.m)", "library.m[0] = 7"),
+        ("x = pd.DataFrame({'a': [[1], [2]]}); y = x.copy()", "y.a[0].append(7)"),
+        ("x = [1]; t = pd.DataFrame({'a': [1]}); q = 'a == @x.pop()'", "t.query(q)"),
+    ],
+)
+def test_a_change_through_shared_memory_is_seen(kernel, setup, write):
+    for code in (setup, "pass", write):
+        kernel.run(code)
+    assert "x" in kernel.changed
+
+
+def test_what_a_step_cannot_have_reached_is_left_alone(kernel):
+    kernel.run(
+        "t = pd.DataFrame({'a': np.arange(9.0), 'b': 'text', 'c': pd.Timestamp(0)}); few = t[t.a > 5]\n"
+        "rows = t.to_dict('records') * 1; row = rows[0]; parts = dict(list(t.groupby('a')))\n"
+        "def count(): return len(rows)\n"
+        "class Payment:\n  def __init__(self): self.parts = []\npaid = [Payment()]"
+    )
+    assert kernel.run("n = 1") == {"n"}
+    assert kernel.run("few.a.sum()") == {"few"}
+    assert kernel.run("count()") == {"count", "rows", "row"}
+    assert kernel.changed == set()
+
+
+def test_a_long_list_keeps_its_aliases_and_is_not_changed_by_them(kernel):
+    kernel.run("rows = [{'k': k} for k in range(50_000)]")
+    for code in ("row = rows[30_000]", "same = rows", "box = [rows]", "del box"):
+        kernel.run(code)
+        assert "rows" not in kernel.changed
+        kernel.restore()
+        assert kernel.values["row"] is kernel.values["rows"][30_000]
+        assert kernel.values.get("same", kernel.values["rows"]) is kernel.values["rows"]
+        assert kernel.values.get("box", [kernel.values["rows"]])[0] is kernel.values["rows"]
+        kernel.run("pass")
+    assert kernel.values["rows"] == [{"k": k} for k in range(50_000)]
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        "np.zeros((4, 4))",
+        "np.zeros((4, 4), order='F')",
+        "np.zeros((4, 4), object)",
+        "np.ma.zeros((4, 4))",
+        "np.zeros((8, 8))[::2, ::-2]",
+        "np.zeros((400, 400), 'timedelta64[s]')",
+    ],
+)
+def test_a_view_stays_a_view(kernel, whole):
+    kernel.run(f"d = {{'a': {whole}}}; v = d['a'][1:3, ::2]")
+    assert kernel.restore() == ({}, [])
+    kernel.run("v[0, 1] = 7; written = d['a'][1, 2] == v[0, 1] != v[0, 0]")
+    assert kernel.values["written"]
+    assert np.shares_memory(kernel.values["v"], kernel.values["d"]["a"])
+
+
+def test_a_view_that_cannot_be_kept_is_named(kernel):
+    kernel.run("a = np.zeros(4, 'O,i4'); v = a[:2]")
+    assert kernel.restore() == ({}, ["Arrays in these no longer share their memory with others: a, v."])
+
+
+def test_an_array_that_a_thread_keeps_writing_to_is_restored(kernel):
+    kernel.run("a = np.zeros(2_000_000)")
+    stop, array = threading.Event(), kernel.values["a"]
+
+    def write():
+        while not stop.is_set():
+            array[:] += 1
+
+    with contextlib.ExitStack() as closing:
+        (thread := threading.Thread(target=write)).start()
+        closing.callback(thread.join)
+        closing.callback(stop.set)
+        kernel.run("a")
+    assert kernel.restore() == ({}, [])
+
+
+def test_a_threads_later_write_is_saved():
+    start = "import threading; x = [0]; go = threading.Event()\n"
+    start += "worker = threading.Thread(target=lambda: go.wait() and x.append(7)); worker.start()"
+    steps = [start, "pass", "go.set(); worker.join()", "import os; os._exit(1)", "final(x)"]
+    assert Agent(scripted(*steps)).run("Go.").output == [0, 7]
+
+
+def test_the_memory_that_saving_takes_does_not_cost_the_step():
+    make = "by_key = {str(k): [k] for k in range(1_200_000)}"
+    result = Agent(scripted(make, "final(len(by_key))"), limits=Limits(memory_mb=380)).run("Go.")
+    assert (result.output, result.warnings) == (1_200_000, [])
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_programs_give_the_same_values_plainly_restored_and_exported(seed):
+    assert list(differences(batch(seed, programs=19, steps=6), cuts=[seed + 2, 8])) == []
