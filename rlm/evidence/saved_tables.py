@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from rlm.abilities.deliverables.files import digest
-from rlm.views.artifacts import Artifact
+from rlm.views.artifacts import Artifact, digest
 
 _NUMBER = r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e-?\d+)?"
 _DATE = r"\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?"

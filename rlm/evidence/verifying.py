@@ -19,6 +19,7 @@ from rlm.evidence.stated import stated
 from rlm.support.plain import printable
 from rlm.support.text import one_line
 from rlm.support.threads import run_blocking
+from rlm.views.artifacts import altered, artifacts_of
 from rlm_kernels import codec
 
 
@@ -152,6 +153,7 @@ async def _verify(
         "" if again.answers else containment.withheld,
         containment.warning,
         *work.remarks,
+        *(altered(artifacts_of(work.events, work.run)) if work.events else ()),
         *(f"It repeats, but may be wrong. {one}" for one in again.concerns if same),
         *tried,
     )

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import docx
+from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
 from docx.shared import Cm, Pt
@@ -19,6 +21,8 @@ from rlm.support.office import repeatable
 from rlm.support.plain import printable
 
 _TEXT_WIDTH, _DEEPEST_LIST = Cm(16.5), 3
+_LETTER, _PADDING, _LONGEST_WORD = Cm(0.185), Cm(0.45), 26
+"""A letter of a cell is allowed the width that it has in the wide fonts that stand in for Calibri."""
 _MARKS = {"strong": "bold", "em": "italic"}
 
 
@@ -32,6 +36,25 @@ def as_docx(value: Any) -> Written:
     return Written(memo.close(), len(value) if is_table(value) else None)
 
 
+def _bands(columns: list[tuple[str, ...]]) -> list[dict[int, int]]:
+    """Widths by column, at which no figure breaks. What does not fit goes on in another band."""
+
+    def width(texts: Iterable[str]) -> int:
+        return int(_PADDING + _LETTER * min(max(map(len, texts), default=1), _LONGEST_WORD))
+
+    bands: list[dict[int, int]] = []
+    for place, column in enumerate(columns):
+        least = width(word for text in column for word in text.split())
+        if not bands or sum(bands[-1].values()) + least > _TEXT_WIDTH:
+            bands.append({0: bands[0][0]} if bands else {})
+        bands[-1][place] = least
+    for band in bands:
+        wanted = {place: width(columns[place]) - least for place, least in band.items()}
+        share = min((_TEXT_WIDTH - sum(band.values())) / max(sum(wanted.values()), 1), 1)
+        band.update({place: band[place] + int(more * share) for place, more in wanted.items()})
+    return bands
+
+
 class _Memo:
     def __init__(self) -> None:
         self._document: Any = docx.Document()
@@ -39,6 +62,9 @@ class _Memo:
         page.page_width, page.page_height = Cm(21), Cm(29.7)
         page.left_margin = page.right_margin = Cm(2.25)
         self._document.styles["Normal"].font.name = "Calibri"
+        cell = self._document.styles.add_style("Table Text", WD_STYLE_TYPE.PARAGRAPH)
+        cell.base_style, cell.font.size = self._document.styles["Normal"], Pt(8)
+        cell.paragraph_format.space_after, self._cell_style = Pt(0), cell.style_id
         self._document.core_properties.author = self._document.core_properties.comments = ""
 
     def close(self) -> bytes:
@@ -55,12 +81,9 @@ class _Memo:
         else:
             columns = columns_of(part)
             rows = [[one.name for one in columns], *zip(*(one.texts for one in columns), strict=True)]
-            for at, (row, cells) in enumerate(
-                zip(rows, self._add_table(len(rows), len(columns)), strict=True)
-            ):
-                for text, column, paragraph in zip(row, columns, cells, strict=True):
-                    paragraph.add_run(printable(text)).bold = not at
-                    paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if column.is_numeric else None
+            for at, place, paragraph in self._add_table(rows):
+                paragraph.add_run(printable(rows[at][place])).bold = not at
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if columns[place].is_numeric else None
 
     def add_blocks(self, parent: SyntaxTreeNode, style: str | None = None, depth: int = 0) -> None:
         for node in parent.children:
@@ -89,20 +112,27 @@ class _Memo:
 
     def _add_markdown_table(self, node: SyntaxTreeNode) -> None:
         rows = [row.children for section in node.children for row in section.children]
-        texts = [[cell.children[0].content if cell.children else "" for cell in row] for row in rows[1:]]
-        for row, paragraphs in zip(rows, self._add_table(len(rows), len(rows[0])), strict=True):
-            for at, (cell, paragraph) in enumerate(zip(row, paragraphs, strict=True)):
-                self._add_inline(paragraph, cell, bold=cell.type == "th")
-                is_figures = texts and not any(any(map(str.isalpha, one[at])) for one in texts)
-                if is_figures or "right" in str(cell.attrs.get("style")):
-                    paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+        texts = [[cell.children[0].content if cell.children else "" for cell in row] for row in rows]
+        is_figures = [not any(map(str.isalpha, "".join(column[1:]))) for column in zip(*texts, strict=True)]
+        for at, place, paragraph in self._add_table(texts):
+            self._add_inline(paragraph, cell := rows[at][place], bold=not at)
+            if is_figures[place] or "right" in str(cell.attrs.get("style")):
+                paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
 
-    def _add_table(self, rows: int, columns: int) -> list[list[Any]]:
-        """The paragraph of each cell. Its header comes again on each page."""
-        table = self._document.add_table(rows, columns, "Table Grid")
-        table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
-        self._document.add_paragraph().paragraph_format.space_after = Pt(0)
-        return [[cell.paragraphs[0] for cell in row.cells] for row in table.rows]
+    def _add_table(self, texts: Sequence[Sequence[str]]) -> Iterator[tuple[int, int, Any]]:
+        """Each cell's row, column and paragraph. The header comes again on each page."""
+        for band in _bands(list(zip(*texts, strict=True))):
+            table = self._document.add_table(len(texts), len(band), "Table Grid")
+            table.autofit = False
+            table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))
+            self._document.add_paragraph().paragraph_format.space_after = Pt(0)
+            for column, width in zip(table.columns, band.values(), strict=True):
+                column.width = width
+            for at, row in enumerate(table.rows):
+                row._tr.get_or_add_trPr().insert(0, OxmlElement("w:cantSplit"))
+                for (place, width), cell in zip(band.items(), row.cells, strict=True):
+                    cell.width, cell.paragraphs[0]._p.style = width, self._cell_style
+                    yield at, place, cell.paragraphs[0]
 
     def _add_inline(self, paragraph: Any, parent: SyntaxTreeNode, **marks: bool) -> None:
         for node in parent.children:

@@ -11,7 +11,7 @@ from contextfields.table_set import so_far
 
 _MOST_PLACES = 8
 _SAMPLE_ROWS, _MOST_COLUMNS, _LAZY_ROWS = 1000, 100, 10**7
-_LOST_BITS = 2**24
+_LOST_BITS, _FEW_LOST_BITS = 2**24, 2**8
 
 
 class Scale(NamedTuple):
@@ -55,12 +55,14 @@ def _summation_error(number: float, scale: Scale) -> float:
     """Each addition may be out by the last bit of the running total.
 
     Where credits cancel debits, that total was far larger than the result. Such a result ends in zero bits,
-    which a ratio does not, so only it is allowed the larger error.
+    which a ratio does not, so only it is allowed the larger error. Ratios crowd near 1 and near 100.
     """
     epsilon, (whole, divisor) = sys.float_info.epsilon, number.as_integer_ratio()
     lowest_bit = (whole & -whole) / divisor
-    cancelled = min(epsilon * math.sqrt(scale.rows) * scale.magnitude, lowest_bit * _LOST_BITS)
-    return min(epsilon * scale.rows * abs(number) + cancelled, 0.1 ** (scale.places + 1))
+    lost = _FEW_LOST_BITS if round(abs(number), 2) in (1, 100) else _LOST_BITS
+    cancelled = min(epsilon * math.sqrt(scale.rows) * scale.magnitude, lowest_bit * lost)
+    terms = min(scale.rows, abs(number) * 10**scale.places + 1)
+    return min(epsilon * terms * abs(number) + cancelled, 0.1 ** (scale.places + 1))
 
 
 def _scales(value: Any) -> Iterator[Scale | None]:

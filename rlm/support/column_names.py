@@ -7,6 +7,7 @@ _AMOUNTS = {
     "paid", "pay", "payment", "salary", "wage", "fee", "tax", "vat", "balance", "debit", "credit", "budget",
     "refund", "profit", "margin", "discount", "cents", "pence", "usd", "eur", "gbp", "charge", "freight",
     "award", "awarded", "invoiced", "billed", "claimed", "spent", "income", "expense", "bonus", "rent",
+    "book",
 }  # fmt: skip
 _RATES = {"price", "rate", "unit", "per", "each", "factor", "pct", "percent", "share", "fx", "weight"}
 _LABELS = {
@@ -15,7 +16,7 @@ _LABELS = {
 _THINGS = {
     "year", "yr", "fy", "period", "month", "quarter", "week", "invoice", "order", "po", "voucher", "cheque",
     "transaction", "reference", "num", "nr", "line", "index", "postcode", "iban", "serial", "centre",
-    "center",
+    "center", "element",
 }  # fmt: skip
 _COUNTS = {"count", "qty", "quantity", "n", "row", "size", "hours", "units"}
 
@@ -45,6 +46,7 @@ def is_identifier(name: object) -> bool:
     """Its whole numbers name something, as those of `invoice` do and those of `invoice_total` do not."""
     if is_count(name):
         return False
+    name = re.split(r"[ _]with[ _]", str(name))[0]
     parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))
     if parts and parts[-1].lower() in _AMOUNTS:
         return False

@@ -124,7 +124,7 @@ def _inner(value: Any, name: str) -> str:
     text = Column(name, [value]).texts[0]
     if isinstance(value, str) and ";" in value:
         return json.dumps(value, ensure_ascii=False)
-    return f"({text})" if isinstance(value, dict | list | tuple) else text
+    return f"[{text}]" if isinstance(value, dict | list | tuple) else text
 
 
 def _figure(number: Number, style: Style) -> str:

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block.table import escapedSplit
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 EMBEDDED = "data:image/png;base64,"
-_SIGNS = re.compile(r"\n|\*\*\S.*\*\*|`.+`|(\S+ ){8}")
+_SIGNS = re.compile(r"\n|(\S+ ){8}|^(?=(\S+ ){4}|.*[.:]$|.*:\*\* ).*(\*\*\S.*\*\*|`.+`)")
 
 
 def is_prose(text: str) -> bool:
@@ -18,9 +19,10 @@ def is_prose(text: str) -> bool:
 
 
 def tokens_of(text: str) -> list[Token]:
-    tokens = _parser().parse(text)
+    tokens = list(_with_whole_rows(_parser().parse(text), re.split(r"\r\n?|\n", text)))
     for token in tokens:
         if token.children:
+            _keep_marks_in_words(token.children)
             token.children = list(_without_remote_images(token.children))
     return tokens
 
@@ -58,6 +60,32 @@ def _plain(node: SyntaxTreeNode) -> str:
     elif not parts:
         return "\n" if node.type.endswith("break") else node.content.rstrip("\n")
     return ("\n" if node.block and node.type != "inline" else "").join(parts)
+
+
+def _with_whole_rows(tokens: list[Token], lines: list[str]) -> Iterator[Token]:
+    """Markdown drops the cells past a header's. Such a table is shown as it was written."""
+    remaining = iter(tokens)
+    for token in remaining:
+        rows = lines[slice(*token.map)] if token.type == "table_open" and token.map else []
+        widths = [len(escapedSplit(row.lstrip("> \t").strip().strip("|"))) for row in rows]
+        if rows and max(widths) > widths[1]:
+            next(one for one in remaining if one.type == "table_close")
+            yield Token("code_block", "code", 0, content="\n".join(rows) + "\n", block=True)
+        else:
+            yield token
+
+
+def _keep_marks_in_words(tokens: list[Token]) -> None:
+    """Those of `SQ *CAFE*LONDON` or of `2*3*4` are the data's."""
+    opened = []
+    for at, token in enumerate(tokens):
+        if token.type == "em_open":
+            opened.append(at)
+        elif token.type == "em_close":
+            start = opened.pop()
+            before = tokens[start - 1].content[-1:] if start else ""
+            if any(map(str.isalnum, before + "".join(one.content[:1] for one in tokens[at + 1 : at + 2]))):
+                tokens[start], tokens[at] = (Token("text", "", 0, content=token.markup) for _ in range(2))
 
 
 def _without_remote_images(tokens: list[Token]) -> Iterator[Token]:

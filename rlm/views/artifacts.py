@@ -1,5 +1,6 @@
 """The files that a run has saved, read from the journal."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,3 +55,14 @@ def artifacts_of(journal: Events, run: int | None = None) -> list[Artifact]:
 
 def latest_saves(journal: Events, run: int) -> list[e.ArtifactSaved]:
     return list({saved.name: saved for saved in journal.of(e.ArtifactSaved, run)}.values())
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def altered(artifacts: list[Artifact]) -> list[str]:
+    """A warning for each whose stored copy is not what was saved."""
+    changed = (one for one in artifacts if one.path.is_file() and digest(one.path) != one.sha256)
+    return [f"The session's copy of {one.name} has changed since it was saved." for one in changed]

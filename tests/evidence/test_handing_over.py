@@ -248,3 +248,30 @@ def test_a_persons_unused_cells_are_left_out_unless_asked_for(ending, tmp_path):
     assert "1234" in exported()
     assert "hunter2" not in exported()
     assert "hunter2" in exported("--all-cells")
+
+
+def test_a_wide_word_table_goes_on_below_and_breaks_no_figure():
+    wide = pd.DataFrame({"payee": ["A"], **{f"m{n}": [4007633.25 + n] for n in range(14)}})
+    tables = docx.Document(io.BytesIO(render(wide, "wide.docx").data)).tables
+    rows = [[cell.text for cell in table.rows[1].cells] for table in tables]
+    assert [row[0] for row in rows] == ["A"] * len(rows)
+    assert [text for row in rows for text in row[1:]] == [f"{4007633.25 + n:,}" for n in range(14)]
+    assert all(sum(column.width.cm for column in table.columns) <= 16.51 for table in tables)
+    assert min(column.width.cm for table in tables for column in list(table.columns)[1:]) > 2.5
+
+
+def test_verify_says_that_the_stored_copy_of_a_file_has_changed():
+    result = Agent(scripted("save('Done.', 'memo.md')\nfinal(len('a'))")).run("Go.")
+    result.artifacts[0].path.chmod(0o600)
+    result.artifacts[0].path.write_text("changed")
+    assert "copy of memo.md has changed" in str(verify(result.session_id).findings)
+
+
+def test_rows_that_a_skill_picked_are_cited(tmp_path):
+    (ledger := tmp_path / "pay.csv").write_text("id,gross\n" + "".join(f"p{n},{n}.5\n" for n in range(2, 30)))
+    code = "final({'rows': audit_sampling.random_sample(t, size=3, seed=1)['rows']})"
+    result = Agent(scripted("discover(skills='audit-sampling')", code), skills="builtin").run(
+        "Sample.", {"t": ledger}
+    )
+    sheet = openpyxl.load_workbook(export(result.session_id, tmp_path / "audit.xlsx")).worksheets[1]
+    assert [row[-4] for row in cells(sheet)[1:]] == [f"p{row[-1]}" for row in cells(sheet)[1:]] != []

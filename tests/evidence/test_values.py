@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlm.support.amounts import Scale
+from rlm.support import markdown
+from rlm.support.amounts import Scale, exact
 from rlm.support.figures import Column
 from rlm.support.screen import Screen
 from rlm.views.report.blocks import Grid, Layout, parts_of
@@ -99,3 +100,44 @@ def test_a_terminal_never_folds_a_figure(width):
 def test_a_terminal_renders_markdown_and_keeps_hostile_text():
     drawn = on_a_terminal({"a": "**Two** found <b>here</b>\n\x1b]0;x\x07", "b": "SQ *CAFE* [red]"}, 80)
     assert "Two found <b>here</b>" in drawn and "SQ *CAFE* [red]" in drawn and "\x1b" not in drawn
+
+
+def test_no_width_of_terminal_costs_a_digit():
+    table = pd.DataFrame(
+        {
+            "department": ["HM Revenue and Customs", "日本 銀行"],
+            "expense type": ["Desktop services and other costs", "Rent"],
+            "supplier": ["A very long name of a supplier Ltd", "B"],
+            "amount": [17183005.62, 5.0],
+            "line": [112, 3],
+        }
+    )
+    for width in range(30, 120):
+        screen = Screen(file=io.StringIO(), width=width, force_terminal=True, color_system=None)
+        draw(screen, Layout(50, CENTS).answer(table, "?"), indent=2)
+        assert {"17,183,005.62", "112", "Customs"} <= set(screen.file.getvalue().split()), width
+
+
+def test_a_tables_row_is_shown_field_by_field():
+    row = pd.Series({"Transaction number": 5100086773, "Cost Element": 544076, "Amount": 1200.5}, name=150)
+    shown = {"Transaction number": "5100086773", "Cost Element": "544076", "Amount": "1,200.50"}
+    assert laid_out(row) == shown
+    assert laid_out({"invoice with largest amount": 5100086773}) == {
+        "invoice with largest amount": "5100086773"
+    }
+
+
+def test_markdown_loses_nothing_of_the_data_in_it():
+    page = markdown.as_html("| Supplier | Amount |\n|-|-|\n| A|B | 108.22 |\n\nSQ *CAFE*LONDON is *new*.")
+    assert all(text in page for text in ("A|B | 108.22", "SQ *CAFE*LONDON", "<em>new</em>"))
+    assert "<td>A|B</td>" in markdown.as_html("| a | b |\n|-|-|\n| A\\|B | |")
+    assert not markdown.is_prose("**VOID** Acme Ltd")
+    assert markdown.is_prose("**Total:** 500")
+
+
+@pytest.mark.parametrize("rows", [300, 5_000_000])
+def test_a_ratio_a_penny_short_of_one_is_not_one(rows):
+    total, scales = 51884636.79, [Scale(2, rows, 6e7)]
+    assert exact((total - 0.01) / total, scales) is None
+    assert exact(100 * (total - 0.01) / total, scales) is None
+    assert exact((total + 0.1 + 0.2) - (total - 0.7), scales) == Decimal("1.00")

@@ -54,7 +54,7 @@ class People:
         code = request["content"].get("code", "")
         if threading.current_thread() is not threading.main_thread():
             turn.claim_thread()  # A subshell, which runs beside the steps.
-            self._guest.scanner.doubt()
+            self._guest.scanner.expect(None)
             await self._execute(stream, ident, request)
             self._guest.scanner.doubt()
             return

@@ -59,7 +59,6 @@ class Scanner:
 
     def doubt(self) -> None:
         """Code runs that could change anything."""
-        self._functions.before_cell()
         self._used |= reach.ANYTHING
 
     def expect(self, code: CodeType | None) -> None:

@@ -1,6 +1,5 @@
 """Artifacts on disk: whether one opens, and copying it to the user's folder."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -13,7 +12,7 @@ from rlm.store.journal import Events
 from rlm.support.filenames import format_of
 from rlm.support.files import replacing
 from rlm.support.office import ActiveContent, require_inert_workbook
-from rlm.views.artifacts import Artifact
+from rlm.views.artifacts import Artifact, digest
 
 
 def fault_in(path: Path, name: str, sha256: str) -> str | None:
@@ -27,11 +26,6 @@ def fault_in(path: Path, name: str, sha256: str) -> str | None:
     except Exception as error:  # Each library has errors of its own.
         return f"{name} does not open ({error})"
     return None
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def collect(journal: Events, artifact: Artifact, out: Path) -> str | None:

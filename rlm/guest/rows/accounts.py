@@ -76,12 +76,13 @@ class Accounts:
 
     def _row_lines(self, given: Seen) -> Iterator[tuple[str, Any]]:
         parts = given.value if type(given.value) is dict else {}
-        traces = {
-            key: self._memory.of(one) for key, one in parts.items() if type(key) is str and is_pandas(one)
-        }
+        tables = {key: one for key, one in parts.items() if type(key) is str and is_pandas(one)}
+        traces = {key: self._memory.of(one) for key, one in tables.items()}
         for key, trace in (traces | {"": given.trace}).items():
-            if trace and (rows := trace.cited_rows):
-                yield key, importlib.import_module("rlm.guest.rows.citing").row_lines(rows)
+            rows, table = trace and trace.cited_rows, tables.get(key, given.value)
+            if rows or is_pandas(table):
+                citing = importlib.import_module("rlm.guest.rows.citing")
+                yield key, (citing.row_lines(rows) if rows else []) or citing.lines_by_value(table)
 
 
 def _is_kernels(call: Call, name: str) -> bool:

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from contextfields import provenance
 from contextfields.citing import cite
+from contextfields.errors import InputError
 from contextfields.notes import at_lines
 from rlm.guest.rows import lineage
 from rlm.guest.rows.flows import MOST_RANGES, runs
@@ -80,7 +82,24 @@ def row_lines(rows: Rows) -> list[list[tuple[str, str]]]:
         return []
     if (cited := lines_of(rows, pd.RangeIndex(rows.count))) is None:
         return []
-    found: list[dict[tuple[str, object], list[int]]] = [{} for _ in range(rows.count)]
+    return _by_row(cited, rows.count)
+
+
+def lines_by_value(table: Any) -> list[list[tuple[str, str]]]:
+    """For whole rows of an input that were picked out of sight, as by a skill."""
+    if not isinstance(table, pd.DataFrame) or not 0 < len(table) <= _MOST_CITED:
+        return []
+    loaded = (frame for frame, _ in provenance.tables().values())
+    if not any(set(frame.columns) <= set(table.columns) for frame in loaded):
+        return []
+    try:
+        return _by_row(provenance.source(table).set_axis(range(len(table))), len(table))
+    except (InputError, ValueError):
+        return []
+
+
+def _by_row(cited: pd.DataFrame, count: int) -> list[list[tuple[str, str]]]:
+    found: list[dict[tuple[str, object], list[int]]] = [{} for _ in range(count)]
     parts = (cited.index, cited["file"], cited["sheet"].fillna(""), cited["line"])
     for row, file, sheet, line in zip(*(part.tolist() for part in parts), strict=True):
         found[row].setdefault((file, sheet), []).append(line)

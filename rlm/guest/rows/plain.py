@@ -92,6 +92,8 @@ def _unseen(call: Call) -> str:
     is_strange = call.library not in _FAMILIAR and (takes_rows or is_pandas(call.result))
     if call.library in ("contextfields", "rlm_kernels") and (call.name == "source" or not takes_rows):
         return ""
+    if is_strange and call.library.startswith("skill_"):
+        return f"{call.library.removeprefix('skill_')}.{call.name}()"
     return f"{call.name}()" if is_strange or call.name == "eval" else ""
 
 

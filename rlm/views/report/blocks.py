@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
+from rich.cells import cell_len
+
 from contextfields.kinds import is_a, is_arrow, is_frame
 from rlm.support.amounts import Scale
 from rlm.support.column_names import is_amount, is_count, is_identifier
 from rlm.support.figures import Column, cells_of, is_number
 from rlm.support.markdown import is_prose
+from rlm.support.plain import printable
 from rlm.support.row_labels import has_labels, heading_of, names_of
 from rlm_kernels.codec import record_fields
 from rlm_kernels.reports import Display
@@ -20,7 +23,7 @@ from rlm_kernels.reports import Display
 _NUMBER = re.compile(r"-?\d+(,\d{3})*(\.\d+)?(e[+-]?\d+)?")
 _ASKS_FOR_A_SUM = re.compile(r"(?is)(?!.*\b(which|who|when|id|year)\b).*\b(how (much|many)|total|sum)\b")
 _FIELD_NAME = re.compile(r"[a-z][a-z_ ]*\d*")
-_DEPTH, _FIGURE_CHARS, _MOST_FIGURES = 6, 30, 6
+_DEPTH, _FIGURE_CHARS, _MOST_FIGURES, _MOST_FIELDS = 6, 30, 6, 100
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,10 @@ class Grid:
     def least_widths(self) -> list[int]:
         """Of each column's longest word or figure, which must not be broken."""
         return [
-            max((len(word) for text in (one.name, *one.texts) for word in text.split()), default=0)
+            max(
+                (cell_len(word) for text in (one.name, *one.texts) for word in printable(text).split()),
+                default=0,
+            )
             for one in self.columns
         ]
 
@@ -113,6 +119,9 @@ class Layout:
 
     def block(self, value: Any, about: str, depth: int) -> Block:
         value = _ordinary(value)
+        if is_a(value, "pandas", "Series") and _is_row(value):
+            cells = zip(value.index, cells_of(value), strict=True)
+            return Fields([(name, Text(self._column("", [cell], name))) for name, cell in cells])
         if is_a(value, "pandas", "Series", "DataFrame"):
             return self._of_table(value, about)
         if isinstance(value, list) and depth:
@@ -216,6 +225,13 @@ def _ordinary(value: Any) -> Any:
     if isinstance(fields := record_fields(value) or value, Mapping):
         return dict(fields)
     return list(value) if isinstance(value, tuple) else value
+
+
+def _is_row(series: Any) -> bool:
+    """Of a table: its labels are the columns' names, and each value is of another kind."""
+    if series.index.name or not 0 < len(series) <= _MOST_FIELDS or series.index.inferred_type != "string":
+        return False
+    return len(set(map(type, series))) > 1 or any(map(is_identifier, series.index))
 
 
 def _key_columns(keys: list[Any]) -> list[Column]:

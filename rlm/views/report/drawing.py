@@ -1,6 +1,9 @@
 """A value in the terminal."""
 
+import sys
+
 from rich import box
+from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.markdown import Markdown
 from rich.table import Table
@@ -42,9 +45,9 @@ def _prose(text: str) -> Markdown:
 
 def _draw_grid(screen: Screen, grid: blocks.Grid, indent: int) -> None:
     """A figure is never folded, so a table too wide for that is drawn one row below the other."""
-    least = grid.least_widths
-    if not screen.is_terminal or not grid.rows or sum(least) + 3 * len(least) + indent <= screen.width:
-        screen.draw(_table(grid, least), indent)
+    room = screen.width - indent - 3 * (len(grid.columns) - 1)
+    if not screen.is_terminal or not grid.rows or sum(grid.least_widths) <= room:
+        screen.draw(_table(grid, _widths(grid, room if screen.is_terminal else sys.maxsize)), indent)
         return
     width = max(len(one.name) for one in grid.columns)
     for row in grid.rows:
@@ -54,12 +57,24 @@ def _draw_grid(screen: Screen, grid: blocks.Grid, indent: int) -> None:
     screen.say(grid.footer, "dim", indent)
 
 
-def _table(grid: blocks.Grid, least: list[int]) -> RenderableType:
+def _widths(grid: blocks.Grid, room: int) -> list[int]:
+    """Left to itself, rich crops the last column of a table that only just fits."""
+    texts = (printable("\n".join([one.name, *one.texts])).split("\n") for one in grid.columns)
+    widths = [min(max(map(cell_len, lines)), room) for lines in texts]
+    while sum(widths) > room and (
+        loose := [at for at, one in enumerate(widths) if one > grid.least_widths[at]]
+    ):
+        widths[max(loose, key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _table(grid: blocks.Grid, widths: list[int]) -> RenderableType:
     table = Table(box=box.SIMPLE_HEAD, show_header=bool(grid.headers), show_edge=False, pad_edge=False)
-    for column, numeric, width in zip(grid.columns, grid.numeric, least, strict=True):
-        has_spaces = any(" " in text for text in (column.name, *column.texts))
-        side = {"justify": "right" if numeric else "left", "no_wrap": not has_spaces, "min_width": width}
-        table.add_column(Text(printable(column.name)), overflow="fold", **side)  # type: ignore[arg-type]
+    for column, numeric, width in zip(grid.columns, grid.numeric, widths, strict=True):
+        name = Text(printable(column.name))
+        table.add_column(
+            name, overflow="fold", justify="right" if numeric else "left", max_width=width or None
+        )
     for row in grid.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     return Group(table, Text(printable(grid.footer), "dim")) if grid.footer else table

@@ -200,3 +200,12 @@ def test_bad_input_is_refused_with_its_cause(change, options, cause):
 def test_repeated_labels_are_refused():
     with pytest.raises(ValueError, match="labels of the invoices repeat"):
         match(table(p=1), pd.concat([table(a=1)] * 2))
+
+
+def test_a_day_of_the_month_names_no_invoice_and_each_outcome_names_its_payment():
+    payments = pd.DataFrame({"paid": [310.75], "text": ["Payment run 25 March"]})
+    invoices = pd.DataFrame({"gross": [77.70, 310.75], "number": ["25", "26"]})
+    columns = {"amount": ("paid", "gross"), "reference": ("text", "number")}
+    outcomes = matching.match(payments, invoices, **columns)["outcomes"]
+    found = outcomes.reset_index().iloc[0][["payment row", "text", "paid", "status", "invoices"]]
+    assert found.tolist() == [0, "Payment run 25 March", 310.75, "matched", [1]]

@@ -150,10 +150,10 @@ def project(
     for note in notes:
         print(note)
     return {
-        "most_likely_error": _money(projected.sum()),
-        "overstatement": _money(projected[errors > 0].sum()),
-        "understatement": _money((-projected[errors < 0]).sum()),
-        "upper_limit": _money(limit + errors[(errors > 0) & certain].sum()),
+        "most_likely_error": _estimate(projected.sum()),
+        "overstatement": _estimate(projected[errors > 0].sum()),
+        "understatement": _estimate((-projected[errors < 0]).sum()),
+        "upper_limit": _estimate(limit + errors[(errors > 0) & certain].sum()),
         "known_error": _money(errors.sum()),
         "rows_in_error": int(np.count_nonzero(errors)),
         "confidence": confidence,
@@ -332,6 +332,10 @@ def _odd_amounts(amounts: Any) -> dict[str, Any]:
         "zero_rows": int((amounts == 0).sum()),
         "rows_without_amount": int(np.isnan(amounts).sum()),
     }
+
+
+def _estimate(value: float) -> float:
+    return _money(round(value, 2))
 
 
 def _money(value: float) -> float:

@@ -16,6 +16,8 @@ Columns = str | tuple[str, str]
 _PLACES = 4  # No currency has more.
 _CENT = 100
 _NO_REFERENCE = {"", "0", "n a", "na", "none", "null", "unknown"}
+_DAY = re.compile(r"[12]?\d|3[01]")
+"""A number that may be part of a date."""
 _STATUSES = ("matched", "ambiguous", "doubtful", "cut off", "amount differs", "no match", "not tested")
 
 
@@ -92,7 +94,23 @@ def match(
     for own_payments, own_invoices in parties.values():
         outcomes |= _match_party(own_payments, own_invoices, rules)
     in_order = [outcomes.get(at, _Outcome("not tested", "no amount")) for at in range(len(payments))]
-    return _report(payments, invoices, paid, billed, in_order)
+    report = _report(
+        _with_named_labels(payments, "payment"),
+        _with_named_labels(invoices, "invoice"),
+        paid,
+        billed,
+        in_order,
+    )
+    telling = (_column(payments, one, 0) for one in (counterparty, date, reference, amount) if one)
+    for at, column in enumerate({one.name: one for one in telling}.values()):
+        taken = column.name in report["outcomes"]
+        report["outcomes"].insert(at, f"payment {column.name}" if taken else column.name, column.array)
+    return report
+
+
+def _with_named_labels(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Results cite rows by their labels, which are shown and saved only if they have a name."""
+    return table if any(table.index.names) or table.index.nlevels > 1 else table.rename_axis(f"{name} row")
 
 
 def _rules(
@@ -192,6 +210,9 @@ def _tokens(value: Any) -> tuple[str, ...]:
 def _match_party(payments: list[_Row], invoices: list[_Row], rules: _Rules) -> dict[int, _Outcome]:
     """References first. An invoice that one payment names is open to no other."""
     named = _named(payments, invoices)
+    for payment, rows in named.items():
+        if abs(payment.units - _total(rows)) > rules.tolerance:
+            named[payment] = tuple(row for row in rows if not _DAY.fullmatch(" ".join(row.reference)))
     claims = Counter(row for rows in named.values() for row in rows)
     outcomes, waiting = {}, {}
     for payment, rows in named.items():
