@@ -82,11 +82,19 @@ class Database(Mapping[str, Any]):
             uses_log = file.read(20)[18:] == b"\x02\x02"
         # Even read-only, SQLite would create log files beside such a database, unless told it cannot change.
         mode = "immutable=1" if uses_log and not Path(f"{path}-wal").exists() else "mode=ro"
+        before = _version(path)
         try:
             with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as database:
                 yield database
         except sqlite3.Error as error:
             raise InputError(f"{path}: {error}.") from error
+        if mode != "mode=ro" and _version(path) != before:  # It took no lock, so the result may be torn.
+            raise InputError(f"{path} was written to during the query. Run it again, or work on a copy.")
+
+
+def _version(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _series(values: tuple[object, ...]) -> pd.Series[Any]:

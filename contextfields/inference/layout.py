@@ -90,7 +90,8 @@ class _Layout:
         self._padded: list[int] = []
 
     def sift(self, grid: Grid, *, is_last: bool) -> Grid:
-        self._read += len(grid)
+        self._read += len(grid) + sum(count for _, count in grid.set_aside)
+        self._counts.update(dict(grid.set_aside))
         if self._header is None:
             self._header = self._find_header(grid)
             grid = grid.keep(slice(self._header.start, None))

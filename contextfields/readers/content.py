@@ -18,7 +18,7 @@ from contextfields.errors import InputError
 from contextfields.readers.formats import FORMATS, TEXT, Format, by_signature
 
 # Real exports shrink 5 to 50 times. Small files may shrink more, and do no harm.
-MAX_EXPANSION = 200
+MAX_EXPANSION, _USUAL_EXPANSION = 200, 50
 FREE_EXPANSION_BYTES = 256 << 20
 BLOCK_BYTES = 8 << 20
 HEAD_BYTES = 256 << 10
@@ -45,7 +45,7 @@ class Content:
             size = path.stat().st_size
             if compression == "zip" and (zipped := _zipped_format(path, size)):
                 return cls(path, size, None, zipped)
-            with cls(path, size, compression)._open() as stream:
+            with path.open("rb") as file, cls(path, size, compression)._opened(file) as stream:
                 head = stream.read(HEAD_BYTES)
         return cls(path, size, compression, by_signature(head), head)
 
@@ -63,21 +63,30 @@ class Content:
 
     def blocks(self) -> Iterator[bytes]:
         """A small first block, then large ones."""
+        is_measured = False
+        for block, stored, expanded in self._expanding():
+            if expanded > max(stored * _USUAL_EXPANSION, BLOCK_BYTES) and not is_measured:
+                is_measured = all(
+                    self._expanding()
+                )  # A refusal then comes before anything is held or parsed.
+            yield block
+
+    def _expanding(self) -> Iterator[tuple[bytes, int, int]]:
+        """Each block, with the bytes read and the bytes made so far."""
         total = 0
-        with explained(self.path), self._open() as stream:
+        with explained(self.path), self.path.open("rb") as file, self._opened(file) as stream:
             while block := stream.read(BLOCK_BYTES if total else HEAD_BYTES):
                 total += len(block)
-                refuse_expansion(self.path, self.size, total)
-                yield block
+                refuse_expansion(self.path, stored := file.tell(), total)
+                yield block, stored, total
 
     def read(self) -> bytes:
         return b"".join(self.blocks())
 
     @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
+    def _opened(self, file: IO[bytes]) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
-            stream: object = stack.enter_context(self.path.open("rb"))
-            file = cast(IO[bytes], stream)
+            stream: object = file
             if self.compression == "zip":
                 archive = stack.enter_context(zipfile.ZipFile(file))
                 stream = stack.enter_context(archive.open(_only_member(self.path, archive)))

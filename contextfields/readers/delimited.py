@@ -28,12 +28,13 @@ from contextfields.readers.dialects import NO_SEPARATOR, Dialect, lines_of, snif
 
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n])"?[ \t,;]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _LONGEST_RECORD = 64 << 20
+_LIMIT = f"the {_LONGEST_RECORD >> 20} MiB that a record may have"
 
 csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD * 2))
 
 
 def read_grids(content: Content, options: Table, notes: Notes) -> Iterator[Grid]:
-    blocks = _whole_lines(utf8_blocks(content, options.encoding, notes), notes)
+    blocks = _whole_lines(content, options, notes)
     first = next(blocks, b"")
     if not first.strip():
         raise InputError(f"{content.path}, line 1: the file is empty.")
@@ -57,14 +58,18 @@ def read_grids(content: Content, options: Table, notes: Notes) -> Iterator[Grid]
     parser.finish()
 
 
-def _whole_lines(blocks: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
+def _whole_lines(content: Content, options: Table, notes: Notes) -> Iterator[bytes]:
     """Blocks that end at a line end. A small last one joins the one before, as a footer needs context."""
     held = rest = b""
-    for block in blocks:
+    for done, block in enumerate(utf8_blocks(content, options.encoding, notes)):
         if b"\0" in block:
             block = block.replace(b"\0", b"")
             notes.warn("NUL characters were removed. They are padding, or a sign of a damaged file.")
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1  # A final CR may be half of a CRLF.
+        if len(rest) + len(block) > _LONGEST_RECORD and len(rest) + _first_line_end(block) > _LONGEST_RECORD:
+            earlier = islice(utf8_blocks(content, options.encoding, Notes()), done)
+            line = 1 + sum(one.count(b"\n") or one.count(b"\r") for one in earlier)
+            raise InputError(f"{content.path}, line {line}: the line is longer than {_LIMIT}.")
         if not end:
             rest += block
             continue
@@ -75,6 +80,10 @@ def _whole_lines(blocks: Iterator[bytes], notes: Notes) -> Iterator[bytes]:
         held += lines
     if held or rest:
         yield (held + rest).removesuffix(b"\x1a")  # DOS marked the end of a file.
+
+
+def _first_line_end(block: bytes) -> int:
+    return min(at if (at := block.find(end)) >= 0 else len(block) for end in (b"\n", b"\r"))
 
 
 def _parse_regular(dialect: Dialect, width: int, block: bytes) -> pa.Table | None:
@@ -109,7 +118,12 @@ class _Parser:
 
     def parse(self, block: bytes, regular: pa.Table | None) -> Grid:
         if len(self._unfinished) > _LONGEST_RECORD:
-            self.finish()
+            raise InputError(
+                f"{self._file}, line {self._line}: a quote opens here and never closes within {_LIMIT}."
+            )
+        if self._unfinished and b'"' not in block:
+            self._unfinished += block
+            return from_rows(self._file, [], [])
         if regular is None or self._unfinished:
             block, self._unfinished = self._unfinished + block, b""
             return self._parse_any(block)

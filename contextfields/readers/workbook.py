@@ -19,8 +19,9 @@ from contextfields.notes import Notes, at_lines, listed
 from contextfields.options import Table
 from contextfields.readers.content import Content, explained
 from contextfields.readers.parts import Part, choose
+from contextfields.readers.sparse_sheets import Closed, closed_up, column_number, span_of
 
-# calamine holds a sheet as a full rectangle, so one far-off cell can ask for hundreds of gigabytes.
+# calamine holds a sheet as a full rectangle, so scattered cells can ask for hundreds of gigabytes.
 MAX_CELLS = 100_000_000
 
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\b(?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
@@ -31,8 +32,6 @@ _UNCOMPUTED = re.compile(
     rb'<(?:\w+:)?c\b(?![^>]*\bt="str")[^>]*?\br="([A-Z]+\d+)"[^>]*><(?:\w+:)?f\b[^>]*>(?:[^<]*</(?:\w+:)?f>)?'
     rb"(?:<(?:\w+:)?v\s*/>|<(?:\w+:)?v></(?:\w+:)?v>)?</(?:\w+:)?c>"
 )
-_FAR_CELL = re.compile(rb' r="([A-Z]{3})\d+"[^>/]*>')
-_LAST_ROW = re.compile(rb'(?s:.*)row r="(\d+)"')
 _ODS_HIDDEN = re.compile(rb'<table:table-row\b[^>]*table:visibility="(?:collapse|filter)"')
 
 
@@ -43,6 +42,7 @@ class _Unseen:
     hidden_rows: list[int] = field(default_factory=list)
     errors: list[tuple[int, int, str]] = field(default_factory=list)
     uncomputed: list[str] = field(default_factory=list)
+    closed: Closed | None = None
 
 
 def sheet_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
@@ -59,6 +59,8 @@ def _read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tup
         chosen = choose(content.path, [meta.name for meta in sheets], options.sheet, "sheet")
         with explained(content.path):
             unseen = _scan(content.path, data, chosen, notes)
+        if closed := {name: one.closed.xml for name, one in unseen.items() if one.closed}:
+            book = CalamineWorkbook.from_filelike(_with_sheets(data, closed))
         for meta in (meta for meta in sheets if meta.name in chosen):
             about = notes.about(f"sheet {meta.name!r}") if len(chosen) > 1 else notes
             sheet, extra = book.get_sheet_by_name(meta.name), unseen.get(meta.name, _Unseen())
@@ -82,7 +84,10 @@ def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen) -> Grid:
     for row, column, error in unseen.errors:
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = error
-    grid = from_rows(str(path), rows, range(1, len(rows) + 1))
+    lines = [row + 1 for row in unseen.closed.rows] if unseen.closed else range(1, len(rows) + 1)
+    grid = from_rows(str(path), rows, lines[: len(rows)])
+    if unseen.closed and rows:
+        grid = replace(grid, set_aside=(("blank", int(grid.lines[-1]) - len(rows)),))
     native = tuple(np.array([type(cell) is float for cell in cells]) for cells in zip(*values, strict=True))
     return replace(grid, sheet=sheet.name, fields=None, native=native or None)
 
@@ -130,20 +135,23 @@ def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
     return members
 
 
+def _with_sheets(data: bytes, sheets: dict[str, bytes]) -> io.BytesIO:
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
+        replaced = {member: sheets[name] for name, member in _sheet_members(old).items() if name in sheets}
+        for member in old.namelist():
+            new.writestr(member, replaced.get(member) or old.read(member))
+    copy.seek(0)
+    return copy
+
+
 def _scan_sheet(path: Path, xml: bytes) -> _Unseen:
-    if (far := _FAR_CELL.findall(xml)) and (last := _LAST_ROW.match(xml)):
-        cells = (_column_number(max(far)) + 1) * int(last[1])
-        if cells > MAX_CELLS:
-            raise InputError(
-                f"{path}: a sheet spans {cells:,} cells. Delete the stray cells far from the table."
-            )
-    errors = _ERROR_CELL.findall(xml) if b't="e"' in xml else []
+    closed = closed_up(xml, cells := span_of(xml))
+    if (cells := len(closed.rows) * len(closed.columns) if closed else cells) > MAX_CELLS:
+        raise InputError(f"{path}: a sheet spans {cells:,} cells. Delete the stray cells far from the table.")
+    errors = _ERROR_CELL.findall(closed.xml if closed else xml) if b't="e"' in xml else []
     return _Unseen(
         [int(row) for row in _HIDDEN_ROW.findall(xml)] if b"hidden=" in xml else [],
-        [(int(row) - 1, _column_number(column), error.decode()) for column, row, error in errors],
+        [(int(row) - 1, column_number(column), error.decode()) for column, row, error in errors],
         [cell.decode() for cell in _UNCOMPUTED.findall(xml)] if b"f>" in xml else [],
+        closed,
     )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1

@@ -20,6 +20,7 @@ GRACE_SECONDS = 2.0
 """How long an interrupted step has to stop. Loops in C never do."""
 SAVING_SECONDS = 900.0
 """How long pickling may take after a step. It can run the user's code, and so can hang."""
+_TICK_SECONDS = 0.5
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -168,7 +169,10 @@ class Kernel:
             left = None if limit is None else limit - self._clock.elapsed
             if left is not None and left <= 0:
                 return False
-            await asyncio.wait([reply], timeout=None if left is None else max(left, 0.02))
+            before, wait = self._clock.elapsed, None if left is None else min(max(left, 0.02), _TICK_SECONDS)
+            await asyncio.wait([reply], timeout=wait)
+            if wait and self._clock.elapsed - before > wait + _TICK_SECONDS:  # We were stopped, as by Ctrl-Z.
+                self._clock.reset(before + wait)
         return True
 
     async def _send(self, function: str, arguments: Mapping[str, object]) -> None:

@@ -7,23 +7,24 @@ first blob is the pickle itself. Inputs and snapshots are both stored this way.
 import base64
 import contextlib
 import copyreg
+import functools
 import importlib
 import io
 import mmap
 import operator
 import pickle
-import site
 import sys
-import sysconfig
 import threading
 import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 from typing_extensions import TypedDict
 
+from rlm_kernels import libraries
 from rlm_kernels.blobs import Blobs, Namer, digest
 from rlm_kernels.copy_on_write import track_sharing
 
@@ -117,9 +118,13 @@ class _HandoverPickler(Pickler):
 def _own_module(value: Any) -> types.ModuleType | None:
     module = sys.modules.get(value.__module__)
     file = getattr(module, "__file__", None) or ""
-    installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    ours = value.__module__ == __name__
-    return module if file.endswith(".py") and not ours and not file.startswith(installed) else None
+    is_own = file.endswith(".py") and value.__module__ != __name__
+    return module if is_own and not _is_installed(file, libraries.installed()) else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_installed(file: str, places: tuple[Path, ...]) -> bool:
+    return any(map(libraries.normal(file).is_relative_to, places))
 
 
 def pack(

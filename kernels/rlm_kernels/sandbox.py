@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contextfields.errors import InputError
+from rlm_kernels.libraries import installed, normal
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system/cpu", "/sys/fs/cgroup")
 _SETTINGS = ("alternatives", "fonts", "ld.so.cache", "localtime", "mime.types", "timezone")
@@ -69,7 +70,10 @@ def command(
     usual = [Path(path) for path in (*_SYSTEM, *(f"/etc/{name}" for name in settings))]
     # Some of these are links, and bubblewrap cannot mount on a link that an opened folder already shows.
     opened = [*(path for path in usual if not any(map(path.is_relative_to, asked))), *asked]
-    mounts = dict.fromkeys([*opened, *python_environment()], "--ro-bind-try")
+    read, write, python = list(read), list(write), list(python_environment())
+    shown = [*opened, *read, *write, *python]
+    python = [path.resolve() if set(shown) & set(path.parents) else path for path in python]
+    mounts = dict.fromkeys([*opened, *python], "--ro-bind-try")
     mounts |= dict.fromkeys(map(Path, sandbox.write), "--bind")
     own = dict.fromkeys(read, "--ro-bind-try") | dict.fromkeys(write, "--bind")
     masked = [path for path in hide if path.exists() and any(map(path.is_relative_to, mounts | own))]
@@ -95,21 +99,21 @@ def hidden_in(folders: Iterable[Path], sandbox: Sandbox) -> list[Path]:
 
 
 def python_environment() -> Iterator[Path]:
-    prefixes = {Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve().parent.parent}
+    prefixes = {normal(sys.prefix), normal(sys.base_prefix), Path(sys.executable).resolve().parent.parent}
     home = Path.home()
     for prefix in prefixes:
         if home.is_relative_to(prefix):  # Such as a Python installed with --prefix=$HOME.
             yield from (prefix / "bin", prefix / "lib", prefix / "pyvenv.cfg")
         else:
             yield prefix
-    step = Path(sys.executable)
+    step = normal(sys.executable)
     while step.is_symlink():  # A venv may reach its interpreter through a link outside both prefixes.
         step = Path(os.path.normpath(step.parent / step.readlink()))
         if not any(step.is_relative_to(known) for known in (*prefixes, *map(Path, _SYSTEM), Path("/etc"))):
             yield step
-    if site.ENABLE_USER_SITE:
-        yield Path(site.getusersitepackages())
+    unused = [] if site.ENABLE_USER_SITE else [normal(site.getusersitepackages())]
+    yield from (path for path in installed() if not any(map(path.is_relative_to, [*prefixes, *unused])))
     # An editable install lives in a checkout, of which the kernel gets the packages and nothing else.
     for package in ("contextfields", "rlm_kernels", "rlm"):
         if (spec := importlib.util.find_spec(package)) and spec.origin:
-            yield Path(spec.origin).parent
+            yield normal(spec.origin).parent

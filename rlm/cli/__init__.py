@@ -67,7 +67,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (RLMError, OSError) as error:
-        print(f"rlm: {error}", file=sys.stderr)
+        from rlm.support.plain import printable
+
+        print(printable(f"rlm: {error}"), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("rlm: cancelled", file=sys.stderr)

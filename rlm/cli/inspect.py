@@ -18,6 +18,7 @@ from contextfields import ContextField, InputError, Table
 from contextfields.options import DTYPES
 from rlm.cli import Command
 from rlm.support.names import RESERVED
+from rlm.support.plain import printable
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # A model's first line is often an import that would overwrite an input of the same name.
@@ -101,7 +102,7 @@ def _inspect(args: argparse.Namespace) -> int:
     if rest and not args.no_samples:
         summary += "\n\nLoad notes that the model would not see in full:\n" + "\n".join(rest)
     encoding = sys.stdout.encoding or "utf-8"
-    print(summary.encode(encoding, "backslashreplace").decode(encoding))
+    print(printable(summary).encode(encoding, "backslashreplace").decode(encoding))
     return 0
 
 

@@ -102,7 +102,9 @@ class OpenSession:
             folder = SessionFolder.create(parent.journal.folder / "children")
         else:
             folder = SessionFolder.create() if settings.persist else SessionFolder.temporary()
-        with contextlib.ExitStack() as held:
+        with contextlib.ExitStack() as unstarted, contextlib.ExitStack() as held:
+            own = folder.path if parent or settings.persist else folder.path.parent
+            unstarted.callback(shutil.rmtree, own, ignore_errors=True)
             held.enter_context(folder.lock())
             journal = held.enter_context(contextlib.closing(folder.journal(write=True)))
             session = cls(folder, journal, settings, sandbox, read=read, parent=parent)
@@ -112,6 +114,7 @@ class OpenSession:
             if warning:
                 journal.append(e.Warned(text=warning, lasting=True))
             session.hold(held.pop_all())
+            unstarted.pop_all()
         if not copy:
             session.kernel.warm_up()
         return session

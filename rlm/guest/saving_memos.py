@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import docx
+from docx.enum.section import WD_ORIENT
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.oxml import OxmlElement
@@ -36,7 +37,7 @@ def as_docx(value: Any) -> Written:
     return Written(memo.close(), len(value) if is_table(value) else None)
 
 
-def _bands(columns: list[tuple[str, ...]]) -> list[dict[int, int]]:
+def _bands(columns: list[tuple[str, ...]], room: int) -> list[dict[int, int]]:
     """Widths by column, at which no figure breaks. What does not fit goes on in another band."""
 
     def width(texts: Iterable[str]) -> int:
@@ -45,12 +46,12 @@ def _bands(columns: list[tuple[str, ...]]) -> list[dict[int, int]]:
     bands: list[dict[int, int]] = []
     for place, column in enumerate(columns):
         least = width(word for text in column for word in text.split())
-        if not bands or sum(bands[-1].values()) + least > _TEXT_WIDTH:
+        if not bands or sum(bands[-1].values()) + least > room:
             bands.append({0: bands[0][0]} if bands else {})
         bands[-1][place] = least
     for band in bands:
         wanted = {place: width(columns[place]) - least for place, least in band.items()}
-        share = min((_TEXT_WIDTH - sum(band.values())) / max(sum(wanted.values()), 1), 1)
+        share = min((room - sum(band.values())) / max(sum(wanted.values()), 1), 1)
         band.update({place: band[place] + int(more * share) for place, more in wanted.items()})
     return bands
 
@@ -121,7 +122,10 @@ class _Memo:
 
     def _add_table(self, texts: Sequence[Sequence[str]]) -> Iterator[tuple[int, int, Any]]:
         """Each cell's row, column and paragraph. The header comes again on each page."""
-        for band in _bands(list(zip(*texts, strict=True))):
+        columns, page = list(zip(*texts, strict=True)), self._document.sections[0]
+        if len(_bands(columns, _TEXT_WIDTH)) > 1:
+            page.orientation, page.page_width, page.page_height = WD_ORIENT.LANDSCAPE, Cm(29.7), Cm(21)
+        for band in _bands(columns, page.page_width - page.left_margin - page.right_margin):
             table = self._document.add_table(len(texts), len(band), "Table Grid")
             table.autofit = False
             table.rows[0]._tr.get_or_add_trPr().append(OxmlElement("w:tblHeader"))

@@ -63,15 +63,25 @@ class Connection:
         self._lock = asyncio.Lock()
         self._client: Client | None = None
         self._release = asyncio.Event()
+        self._status = 0
+        """Of the last reply to a POST."""
 
     async def list_tools(self) -> list[types.Tool]:
+        from mcp import MCPError
+
         async with self._answering("cannot be used") as client:
             page = await client.list_tools()
-            listed = list(page.tools)
-            while page.next_cursor:
-                page = await client.list_tools(cursor=page.next_cursor)
-                listed += page.tools
-            return listed
+            listed, followed = {tool.name: tool for tool in page.tools}, set[str | None]([None])
+            while (cursor := page.next_cursor) not in followed:  # Older servers end with "", again and again.
+                followed.add(cursor)
+                try:
+                    page = await client.list_tools(cursor=cursor)
+                except MCPError:
+                    if cursor:
+                        raise
+                    break
+                listed |= {tool.name: tool for tool in page.tools}
+            return list(listed.values())
 
     async def call(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         async with self._answering(f"failed in {name}") as client:
@@ -85,7 +95,7 @@ class Connection:
     async def _answering(self, failure: str) -> AsyncIterator[Client]:
         from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
 
-        client = None
+        client, self._status = None, 0
         try:
             async with asyncio.timeout(self.server.timeout):
                 yield (client := await self._connected())
@@ -104,6 +114,9 @@ class Connection:
             why = f"no answer came within {self.server.timeout:g} s"
         else:
             why = str(cause).replace(self._url(), self.server._label) or type(cause).__name__
+        if self._status >= 400 and f"HTTP {self._status}" not in why:
+            advice = ". Check the credentials in headers=" * (self._status in (401, 403))
+            why = f"{why.rstrip('.')} (HTTP {self._status}){advice}"
         if self._client:
             return f"{why.rstrip('.')}."
         self._stderr.seek(0)
@@ -146,7 +159,7 @@ class Connection:
         server = self.server
         if server._is_url:
             headers = {name: server._expanded(value) for name, value in server.headers.items()}
-            hooks = {"response": [_require_answer]}
+            hooks = {"response": [self._note_status, _require_answer]}
             async with httpx2.AsyncClient(headers=headers, timeout=None, event_hooks=hooks) as http:
                 yield streamable_http_client(self._url(), http_client=http, keep_open_on_network_error=True)
         else:
@@ -154,6 +167,10 @@ class Connection:
             env = {name: server._expanded(value) for name, value in server.env.items()}
             launch = StdioServerParameters(command=command, args=args, env=env, cwd=server.cwd)
             yield stdio_client(launch, self._stderr)
+
+    async def _note_status(self, response: Any) -> None:
+        if response.request.method == "POST":
+            self._status = response.status_code
 
     async def _disconnect(self) -> None:
         if holder := self._holder:

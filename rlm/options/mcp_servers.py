@@ -16,14 +16,15 @@ from urllib.parse import urlsplit
 from rlm.errors import InputError
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_REFERENCE = re.compile(r"\$\{(\w*)([^}]*)\}")
 
 
 @dataclass(frozen=True)
 class MCP:
     """An MCP server whose tools the agent can call.
 
-    `${NAME}` in the target, `env` or `headers` is read from the environment when connecting, so a
-    secret given in that way is never stored.
+    `${NAME}` or `${NAME:-default}` in the target, `env` or `headers` is read from the environment when
+    connecting, so a secret given in that way is never stored.
 
     Attributes:
         target: A command line (stdio), or an http(s) URL (streamable HTTP).
@@ -87,11 +88,17 @@ class MCP:
 
     def _expanded(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
+            if match[1] and match[2].startswith(":-") and "${" not in match[2]:
+                return os.environ.get(match[1]) or match[2][2:]
+            if match[2] or not match[1]:  # It is not quoted, since it may hold a secret.
+                raise InputError(
+                    "An MCP server's settings can use ${NAME} and ${NAME:-default}, and no other ${…}."
+                )
             if match[1] not in os.environ:
                 raise InputError(f"The MCP server {self._label!r} needs the environment variable {match[1]}.")
             return os.environ[match[1]]
 
-        return _VARIABLE.sub(value, text)
+        return _REFERENCE.sub(value, text)
 
     def _storable(self) -> dict[str, Any] | MCP:
         """As plain data, or as itself where it may hold a secret: a journal stores no object."""

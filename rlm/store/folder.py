@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import secrets
+import shutil
 import socket
 import tempfile
 import time
@@ -43,6 +44,8 @@ class SessionFolder:
             path.mkdir(mode=0o700)
             Folders.under(path).create()
         except OSError as error:
+            if not isinstance(error, FileExistsError):
+                shutil.rmtree(path, ignore_errors=True)
             raise StoreError(
                 f"No session can be stored: {error}. Set RLM_HOME to a writable folder."
             ) from error

@@ -1,8 +1,10 @@
 """A session's external actions and the state of each, read from the journal."""
 
+import json
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from rlm import events as e
 from rlm.store.journal import Events
@@ -30,6 +32,39 @@ class Action:
     error: str | None = None
     step: int | None = None
     child: str | None = None
+
+
+class Index:
+    """Finds the actions with a tool and arguments. It reads each event once, however many there are."""
+
+    _kept: ClassVar[weakref.WeakKeyDictionary[Events, "Index"]] = weakref.WeakKeyDictionary()
+
+    def __init__(self) -> None:
+        self.outcomes: dict[int, e.ActionSettled] = {}
+        self._by_call: dict[str, list[e.ActionSubmitted]] = {}
+        self._read = 0
+
+    @classmethod
+    def of(cls, journal: Events) -> "Index":
+        index = cls._kept.setdefault(journal, cls())
+        for event in journal.since(index._read):
+            if isinstance(event, e.ActionSubmitted):
+                index._by_call.setdefault(_call_key(event.tool, event.arguments), []).append(event)
+            elif isinstance(event, e.ActionSettled):
+                index.outcomes[event.number] = event
+            index._read += 1
+        return index
+
+    def alike(self, tool: tuple[str, ...], arguments: Any) -> list[e.ActionSubmitted]:
+        """Oldest first. The arguments are encoded."""
+        return self._by_call.get(_call_key(tool, arguments), [])
+
+
+def _call_key(tool: tuple[str, ...], arguments: Any) -> str:
+    """5.0 is the same argument as 5."""
+    text = json.dumps([tool, arguments])
+    plain = json.loads(text, parse_float=lambda one: int(n) if (n := float(one)).is_integer() else n)
+    return json.dumps(plain, sort_keys=True)
 
 
 def outcomes(journal: Events) -> dict[int, e.ActionSettled]:

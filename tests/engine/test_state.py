@@ -1,16 +1,22 @@
 """State that must be the same in every step, and with or without a restore."""
 
 import os
+import signal
 import sqlite3
+import subprocess
+import sys
+import time
 from contextlib import closing
 
 import pandas as pd
 import pytest
 
 from rlm import Agent, Limits
+from rlm.errors import StoreError
 from rlm.evidence import verify
+from rlm.store.journal import Journal
 from rlm.testing import step
-from tests.support import prompt_text, scripted
+from tests.support import ROOT, prompt_text, scripted
 
 HALF_UP = "import decimal\ndecimal.getcontext().rounding = decimal.ROUND_HALF_UP"
 CENTS = "str(decimal.Decimal('2.665').quantize(decimal.Decimal('0.01')))"
@@ -101,3 +107,36 @@ def test_a_file_that_is_only_touched_or_already_in_memory_gives_no_warning(tmp_p
     assert between_steps(path, lambda: os.utime(path))[0].warnings == []
     parquet(path := tmp_path / "a.parquet", 30)
     assert between_steps(path, lambda: parquet(path, 60))[0].warnings == []
+
+
+def test_a_disk_that_is_full_at_the_start_leaves_no_session(home, monkeypatch):
+    def full(*_, **__):
+        raise StoreError("database or disk is full")
+
+    before = set(home.glob("sessions/*"))
+    monkeypatch.setattr(Journal, "append", full)
+    with pytest.raises(StoreError, match="disk is full"):
+        Agent(scripted()).run("Go.")
+    assert set(home.glob("sessions/*")) == before
+
+
+@pytest.mark.slow
+def test_time_for_which_the_program_is_stopped_is_not_the_steps():
+    job = """
+from rlm import Agent, Limits
+from rlm.errors import StoreError
+from rlm.store.journal import Journal
+from tests.support import ROOT, scripted
+def begun():
+    'Say so.'
+    print(flush=True)
+code = "import time; begun(); time.sleep(0.5); begun(); time.sleep(0.2); final(len('a'))"
+print(Agent(scripted(code), tools=[begun], limits=Limits(step_seconds=3)).run("Go.").steps[0].status)
+"""
+    with subprocess.Popen([sys.executable, "-c", job], stdout=subprocess.PIPE, text=True, cwd=ROOT) as host:
+        host.stdout.readline()
+        time.sleep(0.2)
+        host.send_signal(signal.SIGSTOP)
+        time.sleep(4)
+        host.send_signal(signal.SIGCONT)
+        assert host.stdout.read().split() == ["stopped"]

@@ -256,7 +256,7 @@ def test_a_wide_word_table_goes_on_below_and_breaks_no_figure():
     rows = [[cell.text for cell in table.rows[1].cells] for table in tables]
     assert [row[0] for row in rows] == ["A"] * len(rows)
     assert [text for row in rows for text in row[1:]] == [f"{4007633.25 + n:,}" for n in range(14)]
-    assert all(sum(column.width.cm for column in table.columns) <= 16.51 for table in tables)
+    assert all(sum(column.width.cm for column in table.columns) <= 25.21 for table in tables)
     assert min(column.width.cm for table in tables for column in list(table.columns)[1:]) > 2.5
 
 

@@ -229,3 +229,44 @@ def test_an_action_is_unknown_unless_it_was_refused(agent_with, replies, status,
         replies.code("pay()", "final(len('a'))")
         result = agent_with(mcp=endpoint.url).run("Pay.")
     assert [action.state for action in result.actions] == [state]
+
+
+@pytest.mark.parametrize("status", [401, 403, 429, 503])
+def test_a_refusal_on_connecting_gives_its_status(status):
+    with Endpoint(lambda _: Fault(status, b"No.")) as endpoint, pytest.raises(InputError) as raised:
+        connect(endpoint.url)
+    assert f"HTTP {status}" in str(raised.value)
+    assert ("headers=" in str(raised.value)) == (status < 429)
+
+
+@pytest.mark.parametrize(("after_empty", "names"), [("b", ["a", "b"]), ("a", ["a"]), (None, ["a"])])
+def test_an_empty_cursor_is_followed_once(after_empty, names):
+    def server(request):
+        method, cursor = request.body["method"], (request.body.get("params") or {}).get("cursor")
+        name = "a" if cursor is None else after_empty
+        hello = {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "serverInfo": {"name": "s", "version": "1"},
+        }
+        page = {"tools": [{"name": name, "inputSchema": {"type": "object"}}], "nextCursor": ""}
+        if method not in ("initialize", "tools/list"):
+            return Fault(404 if "id" in request.body else 202, b"")
+        result = {"result": hello if method == "initialize" else page}
+        refusal = {"error": {"code": -32602, "message": "Invalid cursor"}}
+        return Fault(200, {"jsonrpc": "2.0", "id": request.body["id"], **(result if name else refusal)})
+
+    async def use(tools):
+        return list(tools)
+
+    with Endpoint(server) as endpoint:
+        assert connect(endpoint.url, use) == names
+
+
+def test_a_variable_may_have_a_default_and_no_other_form(monkeypatch):
+    monkeypatch.setenv("SET", "1")
+    monkeypatch.setenv("EMPTY", "")
+    assert MCP("server")._expanded("${SET:-a} ${EMPTY:-b} ${UNSET_HERE:-c d} $5") == "1 b c d $5"
+    for form in ("${SET:?no}", "${env:SET}", "${}", "${A:-${SET}}"):
+        with pytest.raises(InputError, match="no other"):
+            connect(f"server {form}")

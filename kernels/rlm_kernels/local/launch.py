@@ -14,6 +14,7 @@ from pathlib import Path
 
 from rlm_kernels import activity
 from rlm_kernels import sandbox as bubblewrap
+from rlm_kernels.libraries import normal
 from rlm_kernels.link import Folders
 from rlm_kernels.sandbox import Sandbox
 
@@ -31,6 +32,8 @@ _CHANNELS = ("shell_port", "iopub_port", "stdin_port", "control_port", "hb_port"
 
 def inherited_environment() -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name in _INHERITED or name.startswith("LC_")}
+    if search_path := kept.get("PYTHONPATH"):  # The kernel starts in another folder.
+        kept["PYTHONPATH"] = os.pathsep.join(str(normal(entry)) for entry in search_path.split(os.pathsep))
     return {**kept, "PYTHONUSERBASE": site.getuserbase()}
 
 
@@ -74,7 +77,7 @@ class Launch:
     """The inputs' files and folders."""
     hide: tuple[Path, ...] = ()
     memory_mb: float | None = None
-    python: str = sys.executable
+    python: str = str(normal(sys.executable))
     variables: Mapping[str, str] = field(default_factory=dict)
     """Environment variables that a kernelspec sets."""
 
@@ -104,6 +107,7 @@ class Launch:
         scratch = str(self.folders.state / "tmp")
         home = scratch if self.sandbox else str(Path.home())
         private = {"TMPDIR": scratch, "IPYTHONDIR": f"{scratch}/ipython", "HOME": home}
+        private |= dict.fromkeys(("USER", "LOGNAME") if self.sandbox else (), "rlm")  # It has no /etc/passwd.
         # A fixed hash seed gives sets the same order when the steps are run again.
         fixed = {"PYTHONHASHSEED": "0", "NO_COLOR": "1"}
         return {**inherited_environment(), **self.variables, **private, **fixed}

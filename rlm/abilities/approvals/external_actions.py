@@ -32,12 +32,12 @@ def route(run: RunHandle, call: ToolCall) -> tuple[str, ...]:
 
 def identical(run: RunHandle, call: ToolCall) -> actions.Action | None:
     """The session's latest action with this tool and these arguments."""
-    journal, same = ancestry.top(run).journal, (route(run, call), codec.encode(call.arguments))
-    for one in reversed(journal.of(e.ActionSubmitted)):
-        if (one.tool, one.arguments) == same:
-            live = one.number in _in_flight.get(journal, ())
-            return actions.as_action(one, actions.outcomes(journal).get(one.number), live=live)
-    return None
+    journal = ancestry.top(run).journal
+    index = actions.Index.of(journal)
+    if not (same := index.alike(route(run, call), codec.encode(call.arguments))):
+        return None
+    live = same[-1].number in _in_flight.get(journal, ())
+    return actions.as_action(same[-1], index.outcomes.get(same[-1].number), live=live)
 
 
 async def perform(
@@ -116,8 +116,8 @@ def _state_after(error: BaseException) -> e.ActionState:
 
 def _flag_repeat(run: RunHandle, earlier: actions.Action, repeat: e.ActionSubmitted) -> None:
     """Once, however often a loop makes the call."""
-    top, same = ancestry.top(run), (repeat.tool, repeat.arguments)
-    first = next(one for one in top.journal.of(e.ActionSubmitted) if (one.tool, one.arguments) == same)
+    top = ancestry.top(run)
+    first = actions.Index.of(top.journal).alike(repeat.tool, repeat.arguments)[0]
     warning = f"A later call repeats action {first.number}: {wording.call(earlier.tool, earlier.arguments)}."
     if all(warned.text != warning for warned in top.of(e.Warned)):
         top.warn(warning)
