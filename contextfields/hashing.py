@@ -12,6 +12,8 @@ import xxhash
 from contextfields.inference.grid import TEXT, as_numpy, offsets, raw_bytes
 from contextfields.kinds import is_polars
 
+_PIECE = 65_536
+
 
 def columns_of(table: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(table, pd.Series):
@@ -46,7 +48,9 @@ def hash_column(column: Any) -> tuple[str, str] | None:
         if chunk.null_count:
             nulls.update((np.flatnonzero(as_numpy(chunk.is_null())) + start).data)
         if kind == TEXT:
-            lengths.update(np.diff(offsets(present)).data)
+            bounds = offsets(present)
+            for at in range(0, len(present), _PIECE):
+                lengths.update(np.diff(bounds[at : at + _PIECE + 1]).data)
             values.update(raw_bytes(present).data)
         elif len(present):
             width = kind.bit_width // 8

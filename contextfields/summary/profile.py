@@ -21,6 +21,8 @@ EXACT_DISTINCT_ROWS = 10_000_000
 SAMPLE_ROWS = 100_000
 _MOST_PLACES = 6
 _PROBES = 500
+_PIECE = 65_536
+"""So many values stay in the processor's cache."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -128,8 +130,8 @@ def decimal_places(values: NDArray[np.floating[Any]]) -> int | None:
     """The fewest decimal places that hold every value exactly, if they are few."""
     places = 0
     with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, len(values), 65_536):  # In pieces that stay in the processor's cache.
-            piece = values[start : start + 65_536]
+        for start in range(0, len(values), _PIECE):
+            piece = values[start : start + _PIECE]
             while not np.array_equal(piece.round(places), piece):
                 if (places := places + 1) > _MOST_PLACES:
                     return None
@@ -172,7 +174,8 @@ def _with_numbers(profile: ColumnProfile, values: NDArray[Any]) -> ColumnProfile
         distinct = values
     elif int(high) - int(low) <= 4 * len(values):
         seen = np.zeros(int(high) - int(low) + 1, bool)
-        seen[values.astype(np.int64, copy=False) - np.int64(low.astype(np.int64))] = True
+        for start in range(0, len(values), _PIECE):
+            seen[values[start : start + _PIECE].astype(np.int64, copy=False) - low.astype(np.int64)] = True
         distinct = np.flatnonzero(seen).astype(values.dtype) + low
     else:
         ordered = np.sort(values)

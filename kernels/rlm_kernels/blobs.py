@@ -85,12 +85,18 @@ class Blobs:
         self.folder = folder
         self._folders = (*read_only, folder)
         self._mappings: dict[int, _Mapping] = {}
+        self._lasting: dict[str, Path] = {}
         self._views: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
     def find(self, name: str) -> Path | None:
         if not NAME.fullmatch(name):
             raise KernelError(f"{name!r} is not the name of a blob")
-        return next((path for folder in self._folders if (path := folder / name).exists()), None)
+        path = self._lasting.get(name) or next(
+            filter(Path.exists, (one / name for one in self._folders)), None
+        )
+        if path and path.parent != self.folder:
+            self._lasting[name] = path
+        return path
 
     def put(self, name: str, data: bytes | memoryview, *, durable: bool = False) -> None:
         if self.find(name) is None:
@@ -98,7 +104,7 @@ class Blobs:
 
     def put_as_is(self, name: str, data: bytes | memoryview) -> str:
         """Store it durably, under the digest of the bytes that reach the disk."""
-        if self.find(name) is not None:
+        if name in self._lasting or self.find(name) is not None:
             return name
         hasher = xxhash.xxh3_128()
 
@@ -115,8 +121,8 @@ class Blobs:
 
     def map(self, name: str, *, verify: bool = False) -> mmap.mmap:
         """A private view. Two values never share one, or a write to the first would reach the second."""
-        path = self.find(name)
-        if path is None:
+        self._lasting.pop(name, None)
+        if (path := self.find(name)) is None:
             raise KernelError(f"its stored data ({name}) is missing")
         with path.open("rb") as file:
             empty = os.fstat(file.fileno()).st_size == 0

@@ -132,6 +132,7 @@ def pack(
     namer: Namer,
     pickler: Callable[..., Pickler] = _HandoverPickler,
     visit: Callable[[Iterable[object]], None] | None = None,
+    inline_bytes: int = _INLINE_BYTES,
 ) -> Packed:
     """Pickle `value` without copying its large buffers. `visit` gets every object that it holds."""
     views: list[memoryview] = []
@@ -149,7 +150,7 @@ def pack(
         visit(held for _, held in writer.memo.copy().values())
     stream = sink.getvalue()
     named: list[tuple[str, bytes | memoryview]] = [(namer(view), view) for view in views]
-    inline = base64.b64encode(stream).decode() if len(stream) <= _INLINE_BYTES else None
+    inline = base64.b64encode(stream).decode() if len(stream) <= inline_bytes else None
     if inline is None:
         named.insert(0, (digest(stream), stream))
     return Packed({"stream": inline, "blobs": [name for name, _ in named]}, dict(named), stream)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from contextfields import InputError, Table, load, summarize
-from rlm.cli import build_parser, inspect
+from rlm.cli import build_parser, inspect, main
 
 
 def parse(*words):
@@ -80,3 +80,12 @@ def test_flags_become_table_options():
         "a.csv", dayfirst=False, header=None, dtypes={"id": "text"}, expect_total="1.50", separator="\t"
     )
     assert inputs("a.csv", *flags) == {"a": expected}
+
+
+def test_escape_characters_never_reach_the_terminal(tmp_path, capsys):
+    files = {"a\x1b[2J.csv": "a,b\n1,2\n", "memo.txt": "Dear \x1b]0;title\x07 all", "\x1b.csv": ""}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+        main(["inspect", str(tmp_path / name)])
+    shown = "".join(capsys.readouterr())
+    assert "\\x1b" in shown and "\x1b" not in shown

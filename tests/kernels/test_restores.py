@@ -183,3 +183,13 @@ def test_the_memory_that_saving_takes_does_not_cost_the_step():
 @pytest.mark.parametrize("seed", [2, 3])
 def test_programs_give_the_same_values_plainly_restored_and_exported(seed):
     assert list(differences(batch(seed, programs=19, steps=6), cuts=[seed + 2, 8])) == []
+
+
+def test_thousands_of_variables_come_back_in_order(kernel):
+    kernel.run("globals().update({f'v{n}': [n] for n in range(1000)}); big = np.arange(100_000); last = 1")
+    for code in ("v3.append(0)", "del v500", "v900 = big[1:]", "pass", "last = 2"):
+        kernel.run(code)
+    before = str(kernel.namespace.variables())
+    kernel.values.update(v3=None, v999=None, big=None)
+    assert kernel.restore() == ({}, [])
+    assert str(kernel.namespace.variables()) == before

@@ -75,10 +75,13 @@ class Scanner:
 
     def _scan(self, if_slow: Callable[[], object] | None) -> Scan:
         identities = self._namespace.identities()
-        deleted = [name for name in self._identities if name not in identities]
-        rebound = [name for name, one in identities.items() if self._identities.get(name) != one]
-        reached = self._reached([*deleted, *rebound], identities)
-        names = [name for name in identities if name in reached and not self._is_still_constant(name)]
+        rebound = {name for name, _ in identities.items() ^ self._identities.items()}
+        reached = self._reached(rebound, identities)
+        names = [
+            name for name in filter(reached.__contains__, identities) if not self._is_still_constant(name)
+        ]
+        gone = rebound.difference(identities)
+        deleted = list(filter(gone.__contains__, self._identities)) if gone else []
         if if_slow and sum(self._seen[name].seconds for name in names if name in self._seen) > QUICK_SECONDS:
             if_slow()
         for name in (*names, *deleted):
@@ -97,7 +100,7 @@ class Scanner:
         groups = dict.fromkeys(filter(None, map(self._groups.get, identities)))
         return Scan(changes, list(groups), fresh, packer.unsaved)
 
-    def _reached(self, rebound: list[str], variables: dict[str, int]) -> set[str]:
+    def _reached(self, rebound: set[str], variables: dict[str, int]) -> set[str]:
         unwritten = (name for group in self._fresh if group.entry is None for name in group.names)
         pending, reached, families = [*self._used, *rebound, *unwritten], set(), set()
         while pending:

@@ -13,7 +13,7 @@ import platform
 import sys
 from collections import deque
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlm_kernels import blobs as blob_files
 from rlm_kernels import pickles
@@ -26,7 +26,18 @@ from rlm_kernels.guest.scanning import Scan
 from rlm_kernels.pickles import Parcel
 
 FORMAT = 2
+_INLINE_TRACES = 128 * 1024
+"""They change with most steps, and a file of their own would cost a wait for the disk."""
+_PAGE = 250
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "pydantic", "cloudpickle", "duckdb")
+
+
+class _Page(NamedTuple):
+    """Part of a long list of groups, as a blob of its own. Most are the same from step to step."""
+
+    groups: list[Group]
+    name: str
+    blobs: list[str]
 
 
 class Snapshots:
@@ -34,6 +45,7 @@ class Snapshots:
         self._blobs = blobs
         self._recent: deque[str] = deque(maxlen=2)  # The older one stands in if the newer is damaged.
         self._files: dict[str, set[str]] = {}
+        self._pages: list[_Page] = []
         self._traces: tuple[object, Parcel] | None = None
         self.pinned: str | None = None
         """The last one that the host has recorded."""
@@ -59,8 +71,13 @@ class Snapshots:
         if traces := self._stored_traces():
             head["traces"] = traces
         entries = {group: _entry(group, parcel) for group, parcel in written.items()}
-        listed = ", ".join([group.entry or entries[group] for group in scan.groups])
-        data = f'{json.dumps(head)[:-1]}, "groups": [{listed}]}}'.encode()
+        *full, last = (scan.groups[at : at + _PAGE] for at in range(0, len(scan.groups) or 1, _PAGE))
+        known, self._pages = self._pages, []
+        for at, groups in enumerate(full):
+            is_same = at < len(known) and known[at].groups == groups
+            self._pages.append(known[at] if is_same else self._write_page(groups, written, entries))
+        head["pages"] = [page.name for page in self._pages]
+        data = f'{json.dumps(head)[:-1]}, "groups": {_listed(last, entries)}}}'.encode()
         name = blob_files.digest(data)
         if is_new := name != self.latest:
             self._blobs.put(name, data, durable=True)
@@ -68,9 +85,19 @@ class Snapshots:
         for group, parcel in written.items():
             group.entry, group.blobs = entries[group], parcel["blobs"]
         if is_new:
-            self._remember(name, [*(group.blobs for group in scan.groups), traces["blobs"] if traces else []])
+            self._remember(
+                name, [*(one.blobs for one in (*self._pages, *last)), traces["blobs"] if traces else []]
+            )
             self._sweep()
         return name
+
+    def _write_page(
+        self, groups: list[Group], written: dict[Group, Parcel], entries: dict[Group, str]
+    ) -> _Page:
+        data = _listed(groups, entries).encode()
+        self._blobs.put(name := blob_files.digest(data), data, durable=True)
+        blobs = (written[group]["blobs"] if group in written else group.blobs for group in groups)
+        return _Page(groups, name, [name, *itertools.chain.from_iterable(blobs)])
 
     def _stored_traces(self) -> Parcel | None:
         """What the watcher knows of the variables. A reader that has none passes over it."""
@@ -78,7 +105,8 @@ class Snapshots:
         if stored is None:
             self._traces = None
         elif self._traces is None or self._traces[0] is not stored:
-            self._traces = stored, pickles.pack(stored, self._blobs.namer()).write_durably(self._blobs)
+            packed = pickles.pack(stored, self._blobs.namer(), pickles.Pickler, inline_bytes=_INLINE_TRACES)
+            self._traces = stored, packed.write_durably(self._blobs)
         return self._traces[1] if self._traces else None
 
     def _remember(self, name: str, blobs: Iterable[list[str]]) -> None:
@@ -123,18 +151,23 @@ class Snapshots:
         """The first of `names` that is whole."""
         for name in names:
             try:
-                manifest = json.loads(self._blobs.map(name, verify=True)[:])
+                manifest = self._json(name)
+                pages = [self._json(page) for page in manifest.get("pages", ())]
             except KernelError:
                 continue
             if manifest["format"] > FORMAT:
                 raise KernelError(
                     f"The snapshot has format {manifest['format']}. Upgrade rlm-jupyter to open it."
                 )
+            manifest["groups"] = [*itertools.chain.from_iterable(pages), *manifest["groups"]]
             parcels = filter(None, (*manifest["groups"], manifest.get("traces")))
-            self._remember(name, (parcel["blobs"] for parcel in parcels))
+            self._remember(name, [manifest.get("pages", []), *(parcel["blobs"] for parcel in parcels)])
             self.pinned = name
             return name, manifest
         return None, None
+
+    def _json(self, name: str) -> Any:
+        return json.loads(self._blobs.map(name, verify=True)[:])
 
     def _load(self, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
         """The variables that came back, and why each of the others did not."""
@@ -153,6 +186,10 @@ class Snapshots:
                 reason = str(error) if isinstance(error, KernelError) else f"{type(error).__name__}: {error}"
                 lost.update(dict.fromkeys(names, reason[:300]))
         return values, lost
+
+
+def _listed(groups: list[Group], entries: dict[Group, str]) -> str:
+    return f"[{', '.join(group.entry or entries[group] for group in groups)}]"
 
 
 def _entry(group: Group, parcel: Parcel) -> str:

@@ -61,7 +61,8 @@ class Steps:
                     tree = self.parse(code, label)
                     report["reads"] = self.prepare(tree)
                     displays.configure_pandas()
-                    value = self._execute(watcher.rewrite(tree, label) if watcher else tree, label)
+                    guards = stopping.Guards(may_await="await" in code)
+                    value = self._execute(watcher.rewrite(tree, label) if watcher else tree, label, guards)
                     if value is not None:
                         rich = displays.rich_text(value)
                         report["value"] = displays.as_text(value) if rich is None else shorten(rich)
@@ -76,11 +77,11 @@ class Steps:
         report["output"], report["omitted"] = self._output.take()
         return report | {"displays": shown, "seconds": time.perf_counter() - started}
 
-    def _execute(self, tree: ast.Module, label: str) -> Any:
+    def _execute(self, tree: ast.Module, label: str, guards: stopping.Guards) -> Any:
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
-        blocks = [_compile(tree, label, "exec")]
+        blocks = [_compile(guards.visit(tree), label, "exec")]
         if isinstance(last, ast.Expr):
-            blocks.append(_compile(ast.Expression(last.value), label, "eval"))
+            blocks.append(_compile(guards.visit(ast.Expression(last.value)), label, "eval"))
         value = None
         for block in blocks:
             self._before(block)
@@ -139,8 +140,7 @@ class Steps:
 
 
 def _compile(tree: ast.Module | ast.Expression, label: str, mode: str) -> types.CodeType:
-    guarded = ast.fix_missing_locations(stopping.Guards().visit(tree))
-    code: types.CodeType = compile(guarded, label, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    code: types.CodeType = compile(tree, label, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     return code
 
 

@@ -4,7 +4,7 @@ Steps are compiled with a call to `check` wherever an exception could have been 
 """
 
 import ast
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from rlm_kernels.errors import StopStep
 from rlm_kernels.guest import turn
@@ -57,6 +57,12 @@ async def awaitable(value: object) -> object:
 
 
 class Guards(ast.NodeTransformer):
+    def __init__(self, *, may_await: bool = True) -> None:
+        self._may_await = may_await
+
+    def visit(self, node: ast.AST) -> Any:
+        return node if isinstance(node, ast.expr) and not self._may_await else super().visit(node)
+
     def visit_Module(self, node: ast.Module) -> ast.Module:
         self.generic_visit(node)
         # Library code may swallow the stop too, as a thread pool does.
@@ -76,7 +82,7 @@ class Guards(ast.NodeTransformer):
 
     def visit_Await(self, node: ast.Await) -> ast.Await:
         self.generic_visit(node)
-        node.value = ast.copy_location(ast.Call(ast.Name(AWAITABLE, ast.Load()), [node.value], []), node)
+        node.value = _call_at(node, AWAITABLE, node.value)
         return node
 
 
@@ -86,4 +92,8 @@ def _with_check(statement: ast.stmt) -> list[ast.stmt]:
 
 
 def _check_at(node: ast.AST) -> ast.stmt:
-    return ast.copy_location(ast.Expr(ast.Call(ast.Name(CHECK, ast.Load()), [], [])), node)
+    return ast.copy_location(ast.Expr(_call_at(node, CHECK)), node)
+
+
+def _call_at(node: ast.AST, name: str, *args: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(ast.copy_location(ast.Name(name, ast.Load()), node), [*args], []), node)

@@ -1,5 +1,6 @@
 """The traces of the values that are alive. Nothing is attached to a value, and no table is kept alive."""
 
+import itertools
 import types
 import weakref
 from collections.abc import Iterable, Mapping
@@ -70,15 +71,18 @@ class Memory:
 
     def end_step(self) -> None:
         self._locals.clear()
-        alive = {id(value) for value in list(self._variables.values())}
-        self._containers = {key: held for key, held in self._containers.items() if key in alive}
+        alive = self._containers.keys() & map(id, list(self._variables.values())) if self._containers else ()
+        self._containers = {key: self._containers[key] for key in alive}
         self._globals = {name: trace for name, trace in self._globals.items() if name in self._variables}
 
     def variables(self) -> dict[str, Trace]:
         """The trace of each that has something to tell."""
-        found = {
-            name: self.of(value) or self._globals.get(name) for name, value in list(self._variables.items())
+        variables, known = dict(self._variables), {*self._objects, *self._containers}
+        names = itertools.compress(variables, map(known.__contains__, map(id, variables.values())))
+        found: dict[str, Trace | None] = {
+            name: one for name, one in self._globals.items() if name in variables
         }
+        found |= {name: self.of(variables[name]) or found.get(name) for name in names}
         return {name: one for name, one in found.items() if one and (one.rows or one.facts or one.parts)}
 
     def held(self) -> list[object]:

@@ -14,6 +14,7 @@ from rlm.support.column_names import is_amount, words
 
 _IN_ONE = {"base", "home", "reporting", "functional", "converted", "usd", "eur", "gbp", "euro", "dollar"}
 _BESIDE_ONE = {"original", "orig", "foreign", "local"}
+_SAMPLE = 100_000
 _NINES = (999, 9_999, 99_999, 999_999, 9_999_999)
 
 
@@ -34,10 +35,11 @@ def column_for(amount: Hashable, columns: Iterable[Any]) -> Any:
 
 
 def mixed(amount: Hashable, units: pd.Series[Any], groups: Any) -> str:
-    if (
-        not spelling.is_text(units)
-        or len(held := units.dropna().unique() if units.hasnans else units.unique()) < 2
-    ):
+    if not spelling.is_text(units):
+        return ""
+    if groups is None and len(units) > _SAMPLE and (text := mixed(amount, units.iloc[:_SAMPLE], None)):
+        return text
+    if len(held := units.dropna().unique() if units.hasnans else units.unique()) < 2:
         return ""
     kinds = pd.factorize(spelling.folded(pd.Series(held)))[0]
     if not kinds.any():
@@ -50,14 +52,19 @@ def mixed(amount: Hashable, units: pd.Series[Any], groups: Any) -> str:
     return f"added up {named(amount)} across values of {named(units.name)}: {spelling.examples(held)}"
 
 
+def _is_far(values: pd.Series[Any], end: float, sign: int) -> bool:
+    return not ((sign * values >= sign * end / 10) & (values != end)).any()
+
+
 def stand_ins(values: pd.Series[Any]) -> str:
     """Such as -999, where it is far beyond every other value."""
     if values.dtype.kind not in "if" or len(values) < 10:
         return ""
     for sign, end in ((-1, values.min()), (1, values.max())):
-        if pd.notna(end) and sign * end in _NINES[sign > 0 :]:
-            others = values[values != end].dropna()
-            if len(others) and (sign * others).max() < sign * end / 10:
-                held = counted(int((values == end).sum()), "row")
-                return f"took in {held} where {named(values.name)} is {end:.0f}, a likely stand-in for none"
+        if pd.isna(end) or sign * end not in _NINES[sign > 0 :]:
+            continue
+        is_far = _is_far(values.iloc[:_SAMPLE], end, sign) and _is_far(values, end, sign)
+        if is_far and (count := int((values == end).sum())) < values.count():
+            held = counted(count, "row")
+            return f"took in {held} where {named(values.name)} is {end:.0f}, a likely stand-in for none"
     return ""
