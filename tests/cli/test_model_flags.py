@@ -18,7 +18,7 @@ BIG = Model("openai/big", api_base=HERE, context_window=9000)
 def models(flags, **stored):
     base = Settings().updated(**stored)
     settings = base.updated(
-        **agent_flags._model_and_limits(build_parser().parse_args(["run", "Go.", *flags.split()]), base)
+        **agent_flags.model_and_limits(build_parser().parse_args(["run", "Go.", *flags.split()]), base)
     )
     return settings.model, settings.sub_model
 

@@ -127,8 +127,13 @@ def test_a_damaged_or_boundless_workbook_is_refused(tmp_path, read):
     data = workbook(tmp_path / "a.xlsx", s=ROWS).read_bytes()
     with pytest.raises(InputError, match="truncated"):
         read(data[:-200], "cut.xlsx")
+
+    def scatter(book):
+        for n in range(1, 4000):
+            book["s"].cell(n * 9, n * 4, 1)
+
     with pytest.raises(InputError, match="spans"):
-        load(workbook(tmp_path / "far.xlsx", lambda book: book["s"].cell(1_000_000, 16_000, 1), s=ROWS))
+        load(workbook(tmp_path / "far.xlsx", scatter, s=ROWS))
 
 
 def test_flat_records_are_a_table_in_both_json_forms(read):

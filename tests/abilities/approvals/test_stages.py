@@ -63,7 +63,7 @@ def test_collecting_replaces_no_file_of_the_users(office):
 
 
 @pytest.mark.parametrize(
-    "options", [{"deliverables": "a.csv"}, {"deliverables": ["a.docx"]}, {"out": __file__}, {"out": 3}]
+    "options", [{"deliverables": "a.csv"}, {"deliverables": ["a.pptx"]}, {"out": __file__}, {"out": 3}]
 )
 def test_bad_options_are_refused_before_any_work(options):
     with pytest.raises(InputError):

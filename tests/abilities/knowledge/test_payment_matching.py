@@ -207,5 +207,5 @@ def test_a_day_of_the_month_names_no_invoice_and_each_outcome_names_its_payment(
     invoices = pd.DataFrame({"gross": [77.70, 310.75], "number": ["25", "26"]})
     columns = {"amount": ("paid", "gross"), "reference": ("text", "number")}
     outcomes = matching.match(payments, invoices, **columns)["outcomes"]
-    found = outcomes.reset_index().iloc[0][["payment row", "text", "paid", "status", "invoices"]]
-    assert found.tolist() == [0, "Payment run 25 March", 310.75, "matched", [1]]
+    found = outcomes.iloc[0][["text", "paid", "status", "numbers"]]
+    assert found.tolist() == ["Payment run 25 March", 310.75, "matched", [["26"]]]

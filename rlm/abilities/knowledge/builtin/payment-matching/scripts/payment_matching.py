@@ -94,23 +94,15 @@ def match(
     for own_payments, own_invoices in parties.values():
         outcomes |= _match_party(own_payments, own_invoices, rules)
     in_order = [outcomes.get(at, _Outcome("not tested", "no amount")) for at in range(len(payments))]
-    report = _report(
-        _with_named_labels(payments, "payment"),
-        _with_named_labels(invoices, "invoice"),
-        paid,
-        billed,
-        in_order,
-    )
+    report = _report(payments, invoices, paid, billed, in_order)
+    told = report["outcomes"]
+    if reference:
+        numbers = _column(invoices, reference, 1).tolist()
+        told["numbers"] = [[[numbers[row.at] for row in rows] for rows in one.sets] for one in in_order]
     telling = (_column(payments, one, 0) for one in (counterparty, date, reference, amount) if one)
     for at, column in enumerate({one.name: one for one in telling}.values()):
-        taken = column.name in report["outcomes"]
-        report["outcomes"].insert(at, f"payment {column.name}" if taken else column.name, column.array)
+        told.insert(at, f"payment {column.name}" if column.name in told else column.name, column.array)
     return report
-
-
-def _with_named_labels(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Results cite rows by their labels, which are shown and saved only if they have a name."""
-    return table if any(table.index.names) or table.index.nlevels > 1 else table.rename_axis(f"{name} row")
 
 
 def _rules(
