@@ -7,6 +7,7 @@ A miscount can only make a family look open, which costs time.
 
 from __future__ import annotations
 
+import builtins
 import gc
 import itertools
 import mmap
@@ -212,7 +213,7 @@ class Census:
         if function.__globals__ is self._namespace:
             family.names.update(reach.names_of(function.__code__))
             family.functions.append(weakref.ref(function, _nothing))
-        modules = (id(function.__globals__), id(function.__builtins__))
+        modules = (id(function.__globals__), id(vars(builtins)))
         return [one for one in gc.get_referents(function) if id(one) not in modules]
 
 

@@ -29,7 +29,7 @@ def _changed_options() -> dict[str, object]:
     """Those that are plain values. pandas has no public list of them."""
     if (config := sys.modules.get("pandas._config.config")) is None:
         return {}
-    changed = {}
+    changed: dict[str, object] = {}
     for key, option in config._registered_options.items():
         value = config._global_config
         for part in key.split("."):

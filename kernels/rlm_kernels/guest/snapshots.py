@@ -86,7 +86,12 @@ class Snapshots:
             group.entry, group.blobs = entries[group], parcel["blobs"]
         if is_new:
             self._remember(
-                name, [*(one.blobs for one in (*self._pages, *last)), traces["blobs"] if traces else []]
+                name,
+                [
+                    *(page.blobs for page in self._pages),
+                    *(group.blobs for group in last),
+                    traces["blobs"] if traces else [],
+                ],
             )
             self._sweep()
         return name
