@@ -1,6 +1,8 @@
 """Calls any provider through litellm."""
 
 import atexit
+import contextlib
+import gc
 import os
 import threading
 import warnings
@@ -46,7 +48,8 @@ def _load() -> tuple[Any, LoopThread]:
     with _lock:
         for name, value in _IMPORT_SETTINGS.items():
             os.environ.setdefault(name, value)
-        import litellm
+        with _without_collection():
+            import litellm
 
         if _loop is None or not _loop.alive:
             # The warning is about litellm's own types.
@@ -56,6 +59,18 @@ def _load() -> tuple[Any, LoopThread]:
             _loop = LoopThread(finish=litellm.close_litellm_async_clients)
             atexit.register(_loop.close, seconds=2)
         return litellm, _loop
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """That import makes very many lasting objects, which the garbage collector would walk again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class LitellmRoute:

@@ -112,6 +112,27 @@ def test_what_a_step_cannot_have_reached_is_left_alone(kernel):
     assert kernel.run("few.a.sum()") == {"few"}
     assert kernel.run("count()") == {"count", "rows", "row"}
     assert kernel.changed == set()
+    kernel.run("more = [Payment()]")
+    assert kernel.changed == {"more"}
+    assert kernel.run("pass") == set()
+
+
+@pytest.mark.parametrize(
+    ("setup", "write", "read"),
+    [
+        ("import typing\nclass P(typing.Protocol): pass\nclass C(P): n = 0", "C.n = 7", "C.n"),
+        ("import enum\nclass E(enum.Enum):\n  A = 1\n  def __init__(s, v): s.n = 0", "E.A.n = 7", "E.A.n"),
+        ("import functools\nclass C:\n  @functools.cached_property\n  def n(s): return 7", "c = C()", "c.n"),
+        (
+            "s = pd.Series(['a'], dtype='category'); u = s.copy()",
+            "s.cat.categories.name = 7",
+            "u.cat.categories.name",
+        ),
+        ("x = [0] * 30_000", "x[:2] = pd.CategoricalDtype(np.arange(100_000)), 7", "x[1]"),
+    ],
+)
+def test_what_classes_and_types_hold_comes_back(setup, write, read):
+    assert Agent(scripted(setup, write, "import os; os._exit(1)", f"final({read})")).run("Go.").output == 7
 
 
 def test_a_long_list_keeps_its_aliases_and_is_not_changed_by_them(kernel):

@@ -14,13 +14,14 @@ import mmap
 import sys
 import types
 import weakref
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from contextfields.kinds import is_a
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest import reach
+from rlm_kernels.guest.functions import Functions
 from rlm_kernels.guest.kinds import Kind, is_constant, kind_of
 
 PIECE = 20_000
@@ -33,11 +34,15 @@ _ARROW_TEXT = ("string", "large_string", "binary", "large_binary", "decimal")
 
 @dataclass(eq=False)
 class Family:
+    """Variables that hold a mutable object between them, directly or through one another."""
+
     members: list[str]
     is_closed: bool = True
+    """All that they hold could be counted, and no stranger holds any of it: nothing but variables."""
     names: set[str] = field(default_factory=set)
     """The global names that its functions use."""
-    functions: list[weakref.ref[types.FunctionType]] = field(default_factory=list)
+    functions: list[int] = field(default_factory=list)
+    """By id."""
     labels: list[tuple[Any, Any]] = field(default_factory=list)
     """pandas shares text labels between tables that share nothing else: each array, with its Arrow data."""
 
@@ -56,13 +61,13 @@ def is_long(value: object) -> bool:
 class Census:
     """The caller must hold no variable's value meanwhile, or it would count as a stranger."""
 
-    def __init__(self, namespace: dict[str, Any], blobs: Blobs, known: Container[object]) -> None:
-        """`known` has the functions to which the caller has a weak reference."""
-        self._namespace, self._blobs, self._known = namespace, blobs, known
+    def __init__(self, namespace: dict[str, Any], blobs: Blobs, functions: Functions) -> None:
+        self._namespace, self._blobs, self._functions = namespace, blobs, functions
         self._families: dict[str, Family] = {}
         self._joined: dict[Family, Family] = {}
         self._shared: dict[int, _Shared] = {}
         self._is_plain = True
+        """The piece being walked has had only built-in containers, each with one holder."""
         self.private: dict[int, list[bool]] = {}
         """By the id of a long list that only names hold: which pieces share nothing, and are plain data."""
         self._names_of_long: dict[int, int] = {}
@@ -105,7 +110,7 @@ class Census:
         return list(whole.values())
 
     def _has_stranger(self, shared: _Shared) -> bool:
-        is_held = _count([shared.value])[0] - _ALONE - 1 > shared.references
+        is_held = _count([shared.value])[0] - _ALONE - 1 > shared.references  # `shared` has one too.
         return is_held and shared.family is not None and not is_constant(shared.value)
 
     def _leader(self, family: Family) -> Family:
@@ -209,10 +214,11 @@ class Census:
         return ()
 
     def _inside_function(self, function: types.FunctionType, family: Family) -> list[Any]:
-        family.is_closed &= weakref.getweakrefcount(function) <= (function in self._known)
-        if function.__globals__ is self._namespace:
+        if is_ours := function.__globals__ is self._namespace:
             family.names.update(reach.names_of(function.__code__))
-            family.functions.append(weakref.ref(function, _nothing))
+            family.functions.append(id(function))
+            self._functions.add(function)
+        family.is_closed &= weakref.getweakrefcount(function) == is_ours  # Ours have the one from `add`.
         modules = (id(function.__globals__), id(vars(builtins)))
         return [one for one in gc.get_referents(function) if id(one) not in modules]
 
@@ -232,10 +238,6 @@ def _inside_index(index: Any, family: Family) -> list[Any]:
     if is_a(labels, "pandas.arrays", "ArrowStringArray") or is_a(index, "pandas", "RangeIndex"):
         return []
     return [held for name, held in vars(index).items() if name != "_id"]
-
-
-def _nothing(_: object) -> None:
-    """With a callback, a weak reference is never shared with another holder."""
 
 
 def _count(values: list[Any]) -> list[int]:

@@ -4,7 +4,6 @@ import gc
 import sys
 import types
 import weakref
-from collections.abc import Iterable
 from typing import Any
 
 from rlm_kernels.guest import reach
@@ -15,44 +14,50 @@ class Functions:
 
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
-        self.known: weakref.WeakSet[types.FunctionType] = weakref.WeakSet()
-        self._loose: weakref.WeakSet[types.FunctionType] = weakref.WeakSet()
+        self._known: dict[int, weakref.ref[types.FunctionType]] = {}
+        self.loose: set[int] = set()
+        """The ids of those that can be called with no variable named, as by a thread or a library."""
         self._usual: int | None = None
-        """How many other references it had before the cell."""
+        """The namespace's other references before the cell. None between cells."""
         self._searched_at = 0
         self._search()
+
+    def add(self, function: types.FunctionType) -> None:
+        """It gains one weak reference, however often it is added."""
+        if (key := id(function)) not in self._known:
+            self._known[key] = weakref.ref(function, lambda _: self._forget(key))
+        self.loose.add(key)
 
     def before_cell(self) -> None:
         if self._usual is None:
             self._usual = self._others()
 
-    def add(self, functions: Iterable[types.FunctionType]) -> None:
-        for function in functions:
-            if function.__globals__ is self._namespace:
-                self.known.add(function)
-                self._loose.add(function)
-
-    def confine(self, functions: Iterable[types.FunctionType]) -> None:
-        """These can now be called only through their variables."""
-        self._loose.difference_update(functions)
-
     def names_in_use(self) -> set[str]:
-        """Those that can be reached with no variable named: by a thread, a callback or a generator."""
-        usual = self._usual or 0
-        if self._usual and self._others() > usual:
+        """Those that loose functions use. Any name can be reached while a stranger holds the namespace."""
+        if self._has_more_holders():
             gc.collect(1)
-        if self._usual and usual < self._others() != self._searched_at:
+        if self._has_more_holders() and self._others() != self._searched_at:
             self._search()
-        if self._usual and self._others() > usual:
+        if self._has_more_holders():
             self._searched_at = self._others()
-            return {"globals"}  # Something other than a function has been given the namespace, and holds it.
+            return set(reach.ANYTHING)
         self._usual, self._searched_at = None, 0
-        return {name for function in self._loose for name in reach.names_of(function.__code__)}
+        alive = filter(None, (ref() for ref in filter(None, map(self._known.get, list(self.loose)))))
+        return {name for function in alive for name in reach.names_of(function.__code__)}
+
+    def _forget(self, key: int) -> None:
+        del self._known[key]
+        self.loose.discard(key)
 
     def _search(self) -> None:
         """It takes a walk of the whole heap."""
-        holders = gc.get_referrers(self._namespace)
-        self.add(one for one in holders if type(one) is types.FunctionType and one not in self.known)
+        for one in gc.get_referrers(self._namespace):
+            is_ours = type(one) is types.FunctionType and one.__globals__ is self._namespace
+            if is_ours and id(one) not in self._known:
+                self.add(one)
+
+    def _has_more_holders(self) -> bool:
+        return self._usual is not None and self._others() > self._usual
 
     def _others(self) -> int:
-        return sys.getrefcount(self._namespace) - len(self.known)
+        return sys.getrefcount(self._namespace) - len(self._known)

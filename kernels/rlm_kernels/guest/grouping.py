@@ -105,7 +105,10 @@ class Packer:
             piece, is_private = items[start : start + PIECE], number < len(private) and private[number]
             packed = self._pack(piece, None if is_private else visit, arrays)
             parcels.append(packed.parcel)
-            pieces.append(pickle.PickleBuffer(packed.stream) if is_private else piece)
+            is_whole = len(packed.parcel["blobs"]) == (
+                packed.parcel["stream"] is None
+            )  # No buffers beside it.
+            pieces.append(pickle.PickleBuffer(packed.stream) if is_private and is_whole else piece)
         return parcels, _Pieces(pieces) if private else items
 
     def _pack(
@@ -146,7 +149,9 @@ class _Sharing:
             return held.__globals__ is self._namespace
         is_code = isinstance(held, type | types.ModuleType | types.BuiltinFunctionType | functools.partial)
         return not (
-            is_code or isinstance(held, enum.Enum | dt.tzinfo) or type(held).__name__.endswith("DataType")
+            is_code
+            or isinstance(held, enum.Enum | dt.tzinfo)
+            or type(held).__name__.endswith(("DataType", "Dtype"))
         )
 
     def _leader(self, name: str) -> str:

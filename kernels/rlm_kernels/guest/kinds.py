@@ -13,6 +13,7 @@ import pathlib
 import re
 import sys
 import types
+import typing
 import uuid
 from collections.abc import Callable
 
@@ -42,16 +43,27 @@ _CONTAINERS = frozenset(
         *(memoryview, type(gc.get_referents(memoryview(b""))[0])),
         *(collections.defaultdict, collections.OrderedDict, collections.Counter, collections.deque),
         *(types.SimpleNamespace, types.MethodType, types.CellType, functools.partial),
-        *(property, staticmethod, classmethod, types.GetSetDescriptorType, types.MemberDescriptorType),
+        *(
+            property,
+            enum.property,
+            staticmethod,
+            classmethod,
+            types.GetSetDescriptorType,
+            types.MemberDescriptorType,
+        ),
     }
 )
+_BASES = _CONTAINERS | {str, int, enum.Enum, enum.ReprEnum, enum.IntEnum, enum.StrEnum, typing.Generic}
+"""Those that a cell's class may have, and still show all that its instances hold."""
 _CONSTANT_MODULES = ("pandas._libs.tslibs.", "zoneinfo", "typing", "dataclasses")
+"""Their objects are dates, zones and descriptions of types."""
 _CONSTANT_NAMES = frozenset(
     {
         *("Timestamp", "Timedelta", "Period", "Interval", "NaTType", "NAType", "NoDefault"),
         *("BlockPlacement", "BlockValuesRefs", "Flags", "KernelFunction", "Inputs", "_tuplegetter"),
     }
 )
+"""Values, and bookkeeping that changes only with the table that it belongs to."""
 _LIBRARIES = ("pandas", "rlm_kernels", "_collections", "collections")
 
 
@@ -63,10 +75,10 @@ def kind_of(cls: type) -> Kind:
 def _judged(cls: type) -> Kind:
     module, numpy = str(cls.__module__), sys.modules.get("numpy")
     library = module.partition(".")[0]
-    if cls in _CONSTANTS or module.startswith(_CONSTANT_MODULES) or _is_constant_of(library, cls):
-        return Kind.CONSTANT
     if issubclass(cls, type | types.FunctionType | types.BuiltinFunctionType | types.ModuleType):
         return Kind.CODE
+    if cls in _CONSTANTS or module.startswith(_CONSTANT_MODULES) or _is_constant_of(library, cls):
+        return Kind.CONSTANT
     if cls in _CONTAINERS:
         return Kind.CONTAINER
     if cls is mmap.mmap or cls.__name__ == "PyCapsule" or library == "pyarrow":
@@ -77,7 +89,7 @@ def _judged(cls: type) -> Kind:
         return Kind.OPAQUE
     if library == "pandas":
         return Kind.SPECIAL if issubclass(cls, sys.modules["pandas"].Index) else Kind.CONTAINER
-    is_own = all(base.__module__ == "__main__" or base in _CONTAINERS for base in cls.__mro__)
+    is_own = all(base.__module__ == "__main__" or base in _BASES for base in cls.__mro__)
     return Kind.SPECIAL if is_own else Kind.OPAQUE
 
 
@@ -89,7 +101,9 @@ def _is_constant_of(library: str, cls: type) -> bool:
         numpy = sys.modules["numpy"]
         return issubclass(cls, numpy.generic | numpy.dtype | numpy.ufunc) and not issubclass(cls, numpy.void)
     is_dtype = library == "pandas" and issubclass(cls, sys.modules["pandas"].api.extensions.ExtensionDtype)
-    return is_dtype or (library in _LIBRARIES and cls.__name__ in _CONSTANT_NAMES)
+    return (is_dtype and cls.__name__ != "CategoricalDtype") or (
+        library in _LIBRARIES and cls.__name__ in _CONSTANT_NAMES
+    )
 
 
 def is_constant(value: object) -> bool:

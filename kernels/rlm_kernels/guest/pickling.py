@@ -1,5 +1,7 @@
 """Pickles variables for a snapshot, keeping functions tied to the live namespace."""
 
+import copyreg
+import enum
 import functools
 import itertools
 import pickle
@@ -49,6 +51,10 @@ class SnapshotPickler(Pickler):
             return rebuild, ("cell",), _cell_state(value), None, None, _SET_STATE
         if kind is functools._lru_cache_wrapper and value.__module__ == "__main__":
             return rebuild, ("cached", value.__wrapped__, value.cache_parameters())
+        if kind is functools.cached_property:  # Before Python 3.12 it holds a lock.
+            return kind, (value.func,), {"attrname": value.attrname}
+        if isinstance(value, type) and value.__module__ == "__main__":
+            return self._reduce_class(value)
         if "dask" in sys.modules and (graph := _reduce_dask(value)):
             return graph
         if kind.__name__ == "CallbackRegistry" and is_a(value, "matplotlib.cbook", "CallbackRegistry"):
@@ -56,6 +62,18 @@ class SnapshotPickler(Pickler):
         if (recipe := portable.recipe(value)) is not None:
             return rebuild, ("lazy", recipe)
         return super().reducer_override(value)
+
+    def _reduce_class(self, cls: type) -> Any:
+        copyreg._slotnames(cls)  # type: ignore[attr-defined]  # Else its first instance's pickle would change it.
+        reduced = super().reducer_override(cls)
+        if not issubclass(cls, enum.Enum) or reduced is NotImplemented:
+            return reduced
+        build, parts, state, *_, set_state = reduced  # cloudpickle keeps only the members' values.
+        own = {
+            name: {key: held for key, held in vars(member).items() if not key.endswith("_")}
+            for name, member in cls.__members__.items()
+        }
+        return build, parts, (set_state, state, own), None, None, functools.partial(rebuild, "enum")
 
     def _reduce_array(self, array: Any) -> Any:
         if id(array) in self._lent:
@@ -102,6 +120,13 @@ def _set_state(target: object, state: dict[str, Any]) -> None:
         setattr(target, name, value)
 
 
+def _set_enum(cls: Any, stored: tuple[Any, Any, dict[str, dict[str, Any]]]) -> None:
+    set_state, state, members = stored
+    set_state(cls, state)
+    for name, attributes in members.items():
+        vars(cls[name]).update(attributes)
+
+
 _SET_STATE = functools.partial(rebuild, "state")
 
 
@@ -111,6 +136,7 @@ def register_builders(namespace: dict[str, Any]) -> None:
         cell=types.CellType,
         cached=lambda function, parameters: functools.lru_cache(**parameters)(function),
         state=_set_state,
+        enum=_set_enum,
         view=views.build_view,
         window=views.build_window,
         masked=views.build_masked,

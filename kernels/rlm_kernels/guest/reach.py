@@ -13,6 +13,7 @@ ANYTHING = frozenset(
 )
 """Code that uses one of these can reach a variable without naming it."""
 
+_LOOK_UP = frozenset({"getattr", "__import__", "import_module"})
 _IN_A_QUERY = re.compile(r"@(\w+)")
 
 
@@ -24,8 +25,9 @@ def names_of(code: types.CodeType) -> Iterator[str]:
             yield from names_of(constant)
         elif isinstance(constant, str):
             yield from names_in_text(constant)
+            yield from [constant] if _LOOK_UP.intersection(code.co_names) else ()
 
 
 def names_in_text(text: str) -> list[str]:
     """`DataFrame.query` looks up `@name` in its caller."""
-    return [text] if text in ANYTHING else _IN_A_QUERY.findall(text) if len(text) < 10_000 else []
+    return _IN_A_QUERY.findall(text) if len(text) < 10_000 else []

@@ -5,7 +5,7 @@ the cell used none of them, itself or through a function.
 """
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -56,6 +56,7 @@ class Scanner:
         self._closed: dict[str, Family] = {}
         self._labels: dict[Family, list[tuple[Any, Any]]] = {}
         self._used: set[str] = set()
+        """Names for the next scan: those of the open families, then those of the code that has run since."""
 
     def doubt(self) -> None:
         """Code runs that could change anything."""
@@ -123,22 +124,21 @@ class Scanner:
         self._groups.pop(name, None)
         if family := self._closed.pop(name, None):
             self._labels.pop(family, None)
-            self._functions.add(_alive(family))
+            self._functions.loose.update(family.functions)
             family.functions, family.labels = [], []
 
     def _census(self, names: list[str]) -> tuple[list[Family], dict[int, list[bool]]]:
         is_quiet = not turn.has_threads()  # A running thread could move its references during the count.
-        census = Census(self._namespace.values, self._blobs, self._functions.known)
+        census = Census(self._namespace.values, self._blobs, self._functions)
         for name in names:
             census.add(name)
         if census.has_strangers():
             census.excuse(watching.current.held() if watching.current else [], _copies_of_tables())
         families, self._used = census.families(), set()
         for family in families:
-            self._functions.add(_alive(family))
             family.is_closed &= is_quiet
             if family.is_closed:
-                self._functions.confine(_alive(family))
+                self._functions.loose.difference_update(family.functions)
                 self._closed.update(dict.fromkeys(family.members, family))
                 self._labels.update({family: family.labels} if family.labels else {})
             else:
@@ -161,10 +161,6 @@ class Scanner:
             "deleted": deleted,
             "unsaved": {name: why for name, why in packer.unsaved.items() if name in bound},
         }
-
-
-def _alive(family: Family) -> Iterable[FunctionType]:
-    return filter(None, (function() for function in family.functions))
 
 
 def _copies_of_tables() -> list[object]:
