@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rlm import Agent, ContextPolicy, Result
@@ -15,8 +15,8 @@ _CRASH = "import os; os._exit(1)"
 _PRINT = "\nimport json; print(json.dumps(outcome))"
 
 
-def differences(steps: list[str], cuts: Iterable[int]) -> Iterator[str]:
-    """Each cut is a run of its own, whose kernel is replaced before that step."""
+def differences(steps: list[str], cuts: Iterable[Sequence[int]]) -> Iterator[str]:
+    """Each item of `cuts` is a run of its own, whose kernel is replaced before those steps."""
     expected = _printed("\n".join(steps))
     for way, outcome in _outcomes(steps, cuts):
         for number, (plain, other) in enumerate(zip(expected, outcome, strict=True)):
@@ -24,16 +24,16 @@ def differences(steps: list[str], cuts: Iterable[int]) -> Iterator[str]:
                 yield f"Program {number}, {way}:\n  plain: {plain}\n  here:  {other}"
 
 
-def _outcomes(steps: list[str], cuts: Iterable[int]) -> Iterator[tuple[str, list[str]]]:
+def _outcomes(steps: list[str], cuts: Iterable[Sequence[int]]) -> Iterator[tuple[str, list[str]]]:
     unbroken = _run(steps)
     yield "unbroken", unbroken.output
     with tempfile.TemporaryDirectory() as folder:
         yield "exported", _printed(export(unbroken.session_id, Path(folder, "run.py")).read_text())
-    for cut in cuts:
-        restored = _run([*steps[:cut], _CRASH, *steps[cut:]])
-        if restored.steps[cut].status != "undone":
-            raise RuntimeError(f"The kernel was not replaced: {restored.steps[cut]}")
-        yield f"restored before step {cut}", restored.output
+    for places in cuts:
+        restored = _run([one for at, code in enumerate(steps) for one in (*[_CRASH] * (at in places), code)])
+        if sum(one.status == "undone" for one in restored.steps) != len(places):
+            raise RuntimeError(f"The kernel was not replaced {len(places)} times: {restored.warnings}")
+        yield f"restored before steps {list(places)}", restored.output
 
 
 def _run(steps: list[str]) -> Result[list[str]]:

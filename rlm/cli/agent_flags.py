@@ -54,6 +54,8 @@ def settings_for_further_question(
     agent, stored = _agent_of(args, session_id, for_run=False)
     flagged = option_flags.applied(args, stored)
     changed = {name: value for name in OPTIONS if (value := getattr(flagged, name)) != getattr(stored, name)}
+    if _agent_of(args, session_id, for_run=True)[1].approve_steps:
+        changed["approve_steps"] = True  # A gate that the user set must not lapse for want of its flag.
     return agent, changed | model_and_limits(args, stored)
 
 

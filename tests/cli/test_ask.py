@@ -77,3 +77,13 @@ def test_interactive_keeps_asking_on_a_terminal():
         terminal.sendeof()
         terminal.expect(pexpect.EOF)
         assert terminal.wait() == 0
+
+
+def test_steps_that_needed_approval_need_it_in_a_further_question_too():
+    with Endpoint([step("final(len(ledger))")]) as endpoint:
+        with Agent(scripted("final(len(ledger))"), on_request=lambda _: True).session(
+            {"ledger": [1]}
+        ) as session:
+            assert session.run("How many?", approve_steps=True).output == 1
+        asked = rlm_cli("ask", session.id, "Again?", *served(endpoint), "--json")
+    assert json.loads(asked.stdout)["status"] == "waiting"

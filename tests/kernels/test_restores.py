@@ -203,7 +203,7 @@ def test_the_memory_that_saving_takes_does_not_cost_the_step():
 
 @pytest.mark.parametrize("seed", [2, 3])
 def test_programs_give_the_same_values_plainly_restored_and_exported(seed):
-    assert list(differences(batch(seed, programs=19, steps=6), cuts=[seed + 2, 8])) == []
+    assert list(differences(batch(seed, programs=19, steps=6), cuts=[[seed + 2, 8]])) == []
 
 
 def test_thousands_of_variables_come_back_in_order(kernel):
