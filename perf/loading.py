@@ -88,7 +88,7 @@ def main() -> None:
         path = write_csv(Path(folder, "ledger.csv"), rows)
         baseline = timed(f"pd.read_csv, {rows:,} rows", lambda: pd.read_csv(path), repeats)
         from_file = timed("load and summary", lambda: summary_of(path), repeats)
-        compare("Load and summary against pd.read_csv", from_file / baseline, 2)
+        compare("Load and summary against pd.read_csv", from_file / baseline, 1.5)
 
         frame = pa.concat_tables(ledger_blocks(rows)).to_pandas(date_as_object=False)
         baseline = timed('df.describe(include="all")', lambda: frame.describe(include="all"), repeats)

@@ -39,10 +39,11 @@ _ISOLATED = (systems.RLMS_KERNEL, systems.DSPY)
 _PEERS = (*_ISOLATED, systems.RLMS, systems.SMOLAGENTS)
 TARGETS = (
     Target("first_request", 1.0, [systems.RLMS_KERNEL], [systems.DIRECT]),
-    Target("first_request", 1.2, [systems.BARE_LITELLM], [systems.LITELLM]),
+    Target("first_request", 1.1, [systems.BARE_LITELLM], [systems.LITELLM]),
     Target("step", 1.0, _ISOLATED),
     Target("handover", 0.6, _ISOLATED),
     Target("handover", 0.6, systems.BY_PICKLE),
+    Target("handover", 1.3, (systems.RLMS, systems.SMOLAGENTS), [systems.DIRECT]),
     Target("memory", 0.8, _ISOLATED),
     Target("memory", 0.8, systems.BY_PICKLE),
     Target("largest_prompt", 0.1, _PEERS),

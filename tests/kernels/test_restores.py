@@ -214,3 +214,17 @@ def test_thousands_of_variables_come_back_in_order(kernel):
     kernel.values.update(v3=None, v999=None, big=None)
     assert kernel.restore() == ({}, [])
     assert str(kernel.namespace.variables()) == before
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "x = ()\nfor _ in range(5000): x = (x,)\ny = x",
+        "class M(type):\n  def __eq__(a, b): return a is b\nclass C(metaclass=M): pass\nx = C()",
+    ],
+)
+def test_a_value_that_cannot_be_counted_costs_no_other(kernel, odd):
+    kernel.run(f"n = [7]\n{odd}")
+    kernel.run("n.append(8)")
+    assert "n" not in kernel.restore()[0]
+    assert kernel.values["n"] == [7, 8]

@@ -79,7 +79,11 @@ class Census:
         if is_long(self._namespace.get(name)):
             key = id(self._namespace[name])
             self._names_of_long[key] = self._names_of_long.get(key, 0) + 1
-        self._walk([self._namespace.get(name)], family)
+        try:
+            self._walk([self._namespace.get(name)], family)
+        except Exception:  # Such as from a class that cannot be hashed. What was not counted looks held.
+            family.is_closed = False
+            self.private.clear()
 
     def has_strangers(self) -> bool:
         return any(map(self._has_stranger, self._shared.values()))

@@ -15,7 +15,7 @@ import sys
 import types
 import typing
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 
 class Kind(enum.Enum):
@@ -69,6 +69,8 @@ _LIBRARIES = ("pandas", "rlm_kernels", "_collections", "collections")
 
 def kind_of(cls: type) -> Kind:
     """A cache of a cell's own classes would be a stranger that holds them."""
+    if not isinstance(cls, Hashable):
+        return Kind.OPAQUE
     return _judged(cls) if cls.__module__ == "__main__" else _remembered(cls)
 
 
@@ -106,9 +108,9 @@ def _is_constant_of(library: str, cls: type) -> bool:
     )
 
 
-def is_constant(value: object) -> bool:
+def is_constant(value: object, depth: int = 10) -> bool:
     if type(value) is tuple or type(value) is frozenset:
-        return all(map(is_constant, value))
+        return depth > 0 and all(is_constant(item, depth - 1) for item in value)
     if type(value) is slice:
-        return is_constant((value.start, value.stop, value.step))
+        return is_constant((value.start, value.stop, value.step), depth)
     return kind_of(type(value)) is Kind.CONSTANT
