@@ -167,6 +167,13 @@ def test_a_view_stays_a_view(kernel, whole):
     assert np.shares_memory(kernel.values["v"], kernel.values["d"]["a"])
 
 
+def test_an_array_may_hold_a_view_of_itself(kernel):
+    kernel.run("a = np.arange(4).astype(object); a[0] = a[2:]")
+    assert kernel.restore() == ({}, [])
+    kernel.run("a[3] = 7")
+    assert kernel.values["a"][0].tolist() == [2, 7]
+
+
 def test_a_view_that_cannot_be_kept_is_named(kernel):
     kernel.run("a = np.zeros(4, 'O,i4'); v = a[:2]")
     assert kernel.restore() == ({}, ["Arrays in these no longer share their memory with others: a, v."])

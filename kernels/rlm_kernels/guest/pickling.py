@@ -139,6 +139,8 @@ def register_builders(namespace: dict[str, Any]) -> None:
         enum=_set_enum,
         view=views.build_view,
         window=views.build_window,
+        objects=views.build_objects,
+        items=views.set_items,
         masked=views.build_masked,
         pieces=_joined,
         lazy=portable.revive,

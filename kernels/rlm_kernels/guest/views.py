@@ -1,5 +1,6 @@
 """Arrays that share memory. A pickle would give each its own, so they are stored as windows on one."""
 
+import functools
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -35,8 +36,10 @@ class Windows:
 
     def reduce(self, array: Any) -> Any:
         """None for an array that is pickled as usual."""
-        if not self._fits(array) or array is (memory := self._memory[id(owner_of(array))]):
+        if not self._fits(array):
             return None
+        if array is (memory := self._memory[id(owner_of(array))]):
+            return _reduce_objects(memory) if memory.dtype.kind == "O" else None
         offset = _address(array) - _address(memory)
         window = (memory, array.shape, array.dtype, offset, array.strides, array.flags.writeable)
         if is_a(array, "numpy.ma", "MaskedArray"):
@@ -67,6 +70,23 @@ def _flat(owner: Any) -> Any:
     if not flat.size or _address(flat) != _address(owner):
         return None
     return flat if flat.dtype.hasobject else flat.view(np.uint8)
+
+
+def _reduce_objects(memory: Any) -> Any:
+    """It is made first and filled later, since one of its items may be a window on it."""
+    return rebuild, ("objects", len(memory)), memory.tolist(), None, None, functools.partial(rebuild, "items")
+
+
+def build_objects(count: int) -> Any:
+    import numpy as np
+
+    return np.empty(count, object)
+
+
+def set_items(memory: Any, items: list[object]) -> None:
+    import numpy as np
+
+    memory[:] = np.fromiter(items, object, len(items))
 
 
 def _address(array: Any) -> int:
