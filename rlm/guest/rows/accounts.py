@@ -57,7 +57,7 @@ class Accounts:
         self._shown |= _relevant(given) if given.value is not None else NO_FACTS
 
     def report(self, traces: Iterable[Trace]) -> dict[str, Any]:
-        facts = self._shown.union(*(trace.everything for trace in traces))
+        facts = self._shown.union(*(trace.everything for trace in set(traces)))
         new = (one for one in _open(facts, "") if one.number > self._first)
         told = [one.text for one in new if one.text not in clock.told]
         clock.told.update(told)

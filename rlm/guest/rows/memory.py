@@ -22,6 +22,11 @@ class Memory:
         self._containers: dict[int, tuple[object, Trace]] = {}
         self._globals: dict[str, Trace] = {}
         self._locals: dict[int, dict[str, Seen]] = {}
+        self._telling: dict[str, Trace] = {}
+        self._ids: dict[str, int] = {}
+        """Of the variables, when `_telling` was last brought up to date. The next two say what came since."""
+        self._bound: set[str] = set()
+        self._kept: set[int] = set()
 
     def of(self, value: object) -> Trace | None:
         if held := self._containers.get(id(value)):
@@ -39,6 +44,7 @@ class Memory:
             objects[key] = weakref.ref(value, lambda _: objects.pop(key, None)), trace, _index_of(value)
         elif isinstance(value, _CONTAINERS):
             self._containers[key] = value, trace
+            self._kept.add(key)
 
     def named(self, name: str, frame: types.FrameType) -> Seen:
         """What the name was last bound to, or the thing that its loop runs over. Only the trace is sure."""
@@ -60,30 +66,42 @@ class Memory:
             self._locals.setdefault(id(frame), {})[name] = Seen(None, trace)
         else:
             self._globals[name] = trace
+            self._bound.add(name)
 
     def bind_loop(self, name: str, frame: types.FrameType, over: Seen, *, own_scope: bool) -> None:
         self._locals.setdefault(id(frame), {})[name] = over
         if not own_scope and frame.f_code.co_name == "<module>":
             self._globals.pop(name, None)
+            self._bound.add(name)
 
     def leave(self, frame: types.FrameType) -> None:
         self._locals.pop(id(frame), None)
 
     def end_step(self) -> None:
         self._locals.clear()
-        alive = self._containers.keys() & map(id, list(self._variables.values())) if self._containers else ()
-        self._containers = {key: self._containers[key] for key in alive}
-        self._globals = {name: trace for name, trace in self._globals.items() if name in self._variables}
+        variables = dict(self._variables)
+        for key in self._containers.keys() - map(id, variables.values()) if self._containers else ():
+            del self._containers[key]
+        for name in self._globals.keys() - variables.keys():
+            del self._globals[name]
 
     def variables(self) -> dict[str, Trace]:
-        """The trace of each that has something to tell."""
-        variables, known = dict(self._variables), {*self._objects, *self._containers}
-        names = itertools.compress(variables, map(known.__contains__, map(id, variables.values())))
-        found: dict[str, Trace | None] = {
-            name: one for name, one in self._globals.items() if name in variables
-        }
-        found |= {name: self.of(variables[name]) or found.get(name) for name in names}
-        return {name: one for name, one in found.items() if one and (one.rows or one.facts or one.parts)}
+        """The trace of each that has something to tell. Only those that may have changed are looked up."""
+        variables = dict(self._variables)
+        ids, keys = (
+            dict(zip(variables, map(id, variables.values()), strict=True)),
+            self._kept | {*self._objects},
+        )
+        stale = self._bound | {name for name, _ in ids.items() ^ self._ids.items()}
+        stale.update(itertools.compress(ids, map(keys.__contains__, ids.values())))
+        self._ids, self._bound, self._kept = ids, set(), {*self._objects}
+        for name in stale:
+            one = (self.of(variables[name]) or self._globals.get(name)) if name in variables else None
+            if one and (one.rows or one.facts or one.parts):
+                self._telling[name] = one
+            else:
+                self._telling.pop(name, None)
+        return dict(self._telling)
 
     def held(self) -> list[object]:
         return [
@@ -99,6 +117,7 @@ class Memory:
             else:
                 self.keep(value, trace)
             self._globals[name] = replace(trace, rows=None) if is_pandas(value) else trace
+            self._bound.add(name)
 
     def forget(self, names: Iterable[str]) -> None:
         self.restore(dict.fromkeys(names, Trace(frozenset({unchecked("a person's cell")}))))
