@@ -1,10 +1,10 @@
 """The files of an input: where they are, and whether they are still as the journal has them."""
 
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from rlm import events as e
+from rlm.views.artifacts import digest
 
 
 def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator[str]:
@@ -16,8 +16,7 @@ def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator
             # A time that was set back shows in ctime.
             settled = now.st_ctime_ns == file.mtime_ns or now.st_ctime <= unchanged_until
             if file.sha256 is not None and not (same and settled):
-                with Path(file.path).open("rb") as data:
-                    same = hashlib.file_digest(data, "sha256").hexdigest() == file.sha256
+                same = digest(Path(file.path)) == file.sha256
         except OSError:
             same = False
         if not same:
