@@ -14,6 +14,7 @@ from contextfields import connection
 from contextfields.connection import identifier
 from contextfields.errors import InputError
 from contextfields.querying import fetch, sql
+from contextfields.sqlite_copies import Copy, needs_copy
 from contextfields.sqlite_names import require_known_names
 
 _EVERYTHING = "SELECT * FROM "
@@ -24,6 +25,8 @@ _SQLITE_TABLES = """
 
 class Database(Mapping[str, Any]):
     """Tables by name: a DataFrame from SQLite, read when asked for, or a lazy relation from DuckDB."""
+
+    _copy: Copy | None = None
 
     def __init__(self, path: str, dialect: str) -> None:
         self.path, self.dialect = path, dialect
@@ -78,23 +81,14 @@ class Database(Mapping[str, Any]):
     @contextmanager
     def _sqlite(self) -> Iterator[sqlite3.Connection]:
         path = Path(self.path)
-        with path.open("rb") as file:
-            uses_log = file.read(20)[18:] == b"\x02\x02"
-        # Even read-only, SQLite would create log files beside such a database, unless told it cannot change.
-        mode = "immutable=1" if uses_log and not Path(f"{path}-wal").exists() else "mode=ro"
-        before = _version(path)
+        if self._copy is None and needs_copy(path):
+            self._copy = Copy(path)
+        uri = (self._copy.path if self._copy else path).as_uri()
         try:
-            with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as database:
+            with closing(sqlite3.connect(f"{uri}?mode=ro", uri=True)) as database:
                 yield database
         except sqlite3.Error as error:
             raise InputError(f"{path}: {error}.") from error
-        if mode != "mode=ro" and _version(path) != before:  # It took no lock, so the result may be torn.
-            raise InputError(f"{path} was written to during the query. Run it again, or work on a copy.")
-
-
-def _version(path: Path) -> tuple[int, int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _series(values: tuple[object, ...]) -> pd.Series[Any]:

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -202,6 +203,42 @@ def test_a_database_is_queried_read_only(tmp_path, connect):
     with pytest.raises((InputError, duckdb.Error)):
         loaded.value.query('DELETE FROM "my sales"')
     assert path.read_bytes() == before
+
+
+@pytest.fixture
+def in_wal_mode(tmp_path, monkeypatch):
+    for folder in ("books", "scratch"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch"))
+    with closing(sqlite3.connect(path := tmp_path / "books" / "a.db")) as database:
+        database.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (n); INSERT INTO t VALUES (1)")
+    return path
+
+
+def test_a_closed_database_in_wal_mode_is_read_from_a_copy_that_goes_with_it(in_wal_mode, tmp_path):
+    database = load(in_wal_mode).value
+    assert len(database["t"]) == 1
+    assert list(in_wal_mode.parent.iterdir()) == [in_wal_mode]
+    with closing(sqlite3.connect(in_wal_mode, isolation_level=None)) as writer:
+        writer.execute("INSERT INTO t VALUES (2)")
+        assert (len(database["t"]), len(load(in_wal_mode).value["t"])) == (1, 2)
+    assert len(database["t"]) == 1
+    del database
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_copy_that_fails_or_is_overtaken_by_a_writer_is_an_error(in_wal_mode, tmp_path, monkeypatch):
+    def overtaken(*paths, copy=shutil.copyfile):
+        with closing(sqlite3.connect(in_wal_mode, isolation_level=None)) as writer:
+            writer.execute("INSERT INTO t VALUES (zeroblob(50000))")
+        return copy(*paths)
+
+    monkeypatch.setattr(shutil, "copyfile", overtaken)
+    with pytest.raises(InputError, match="changed while it was being read"):
+        load(in_wal_mode)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(InputError, match="Set TMPDIR"):
+        load(in_wal_mode)
 
 
 @pytest.mark.parametrize("with_metadata", [True, False])

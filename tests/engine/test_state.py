@@ -93,12 +93,25 @@ def test_an_input_that_is_read_at_query_time_warns_when_it_changes(tmp_path, nam
     assert warning in prompt_text(model.calls[-1])
 
 
-def test_a_commit_that_reaches_only_the_log_warns_too(tmp_path):
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+def test_a_commit_that_reaches_only_the_log_warns_and_changes_no_count(tmp_path, sandbox):
     with closing(sqlite3.connect(path := tmp_path / "a.db")) as connection:
         connection.execute("PRAGMA journal_mode=WAL")
     database(path, 30)
+
+    def commit(_):
+        writer.execute("INSERT INTO t VALUES (30)")
+        return step("counts.append(len(data['t']))")
+
+    def close(_):
+        writer.close()
+        return step("final([*counts, len(data['t'])])")
+
     with closing(sqlite3.connect(path, check_same_thread=False, isolation_level=None)) as writer:
-        result, _ = between_steps(path, lambda: writer.execute("INSERT INTO t VALUES (30)"))
+        model = scripted("counts = [len(data['t'])]", commit, close)
+        result = Agent(model, sandbox=sandbox).run("Go.", {"data": path})
+    assert result.output == [1, 1, 1]
+    assert "a.db has changed" in prompt_text(model.calls[2])
     assert "a.db has changed" in result.warnings[0]
 
 
