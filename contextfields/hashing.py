@@ -9,10 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from contextfields.inference.grid import TEXT, as_numpy, offsets, raw_bytes
+from contextfields.inference.grid import PIECE, TEXT, as_numpy, offsets, raw_bytes
 from contextfields.kinds import is_polars
-
-_PIECE = 65_536
 
 
 def columns_of(table: Any) -> Iterator[tuple[str, Any]]:
@@ -49,8 +47,8 @@ def hash_column(column: Any) -> tuple[str, str] | None:
             nulls.update((np.flatnonzero(as_numpy(chunk.is_null())) + start).data)
         if kind == TEXT:
             bounds = offsets(present)
-            for at in range(0, len(present), _PIECE):
-                lengths.update(np.diff(bounds[at : at + _PIECE + 1]).data)
+            for at in range(0, len(present), PIECE):
+                lengths.update(np.diff(bounds[at : at + PIECE + 1]).data)
             values.update(raw_bytes(present).data)
         elif len(present):
             width = kind.bit_width // 8

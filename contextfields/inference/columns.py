@@ -135,7 +135,7 @@ def _values(cells: Cells, plan: ColumnPlan, name: str) -> pa.Array:
 
 def could_lose_a_cent(values: pa.ChunkedArray) -> bool:
     """Whether the worst-case rounding of a pairwise float64 sum reaches half a cent."""
-    size = pc.sum(pc.abs(values)).as_py() or 0.0
+    size = sum(pc.sum(pc.abs(chunk)).as_py() or 0.0 for chunk in values.chunks)
     return bool(
         math.isfinite(size) and size * np.finfo(float).epsneg * math.log2(4 * len(values) + 4) >= 0.005
     )

@@ -13,6 +13,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 TEXT = pa.large_string()
+PIECE = 65_536
+"""So many values stay in the processor's cache."""
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 

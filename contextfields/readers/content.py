@@ -66,9 +66,8 @@ class Content:
         is_measured = False
         for block, stored, expanded in self._expanding():
             if expanded > max(stored * _USUAL_EXPANSION, BLOCK_BYTES) and not is_measured:
-                is_measured = all(
-                    self._expanding()
-                )  # A refusal then comes before anything is held or parsed.
+                # Read through once, so that a refusal comes before anything is held or parsed.
+                is_measured = all(self._expanding())
             yield block
 
     def _expanding(self) -> Iterator[tuple[bytes, int, int]]:

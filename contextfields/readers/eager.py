@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,7 @@ from contextfields.loaded import Loaded, Span
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.parallel import mapped
+from contextfields.readers.content import BLOCK_BYTES
 from contextfields.readers.parts import Part
 from contextfields.shape import counted
 
@@ -58,24 +61,27 @@ def to_frame(table: pa.Table, *, exact: bool) -> pd.DataFrame:
 
     With `exact`, decimals stay in Arrow form, which sums far faster than Python objects.
     """
-    columns = {}
-    for position, column in enumerate(table.columns):
-        dtype: object = None
-        if exact and pa.types.is_decimal(column.type):
-            dtype = pd.ArrowDtype(column.type)
-        elif pa.types.is_large_string(column.type) or pa.types.is_string(column.type):
-            dtype = pd.StringDtype(na_value=np.nan)
-        elif column.null_count and pa.types.is_integer(column.type):
-            dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
-        elif column.null_count and pa.types.is_boolean(column.type):
-            dtype = pd.BooleanDtype()
-        values = column.to_pandas(
-            types_mapper={column.type: dtype}.get, date_as_object=False, integer_object_nulls=True
-        )
-        # Arrow lends a single chunk read-only, and the frame must be as writable as any other.
-        columns[position] = values.copy() if column.num_chunks == 1 else values
+    each = mapped if table.nbytes > BLOCK_BYTES else map
+    columns = dict(enumerate(each(partial(_to_series, exact=exact), table.columns)))
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
     return frame.set_axis(table.column_names, axis="columns")
+
+
+def _to_series(column: pa.ChunkedArray, *, exact: bool) -> pd.Series[Any]:
+    dtype: object = None
+    if exact and pa.types.is_decimal(column.type):
+        dtype = pd.ArrowDtype(column.type)
+    elif pa.types.is_large_string(column.type) or pa.types.is_string(column.type):
+        dtype = pd.StringDtype(na_value=np.nan)
+    elif column.null_count and pa.types.is_integer(column.type):
+        dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
+    elif column.null_count and pa.types.is_boolean(column.type):
+        dtype = pd.BooleanDtype()
+    values: pd.Series[Any] = column.to_pandas(
+        types_mapper={column.type: dtype}.get, date_as_object=False, integer_object_nulls=True
+    )
+    # Arrow lends a single chunk read-only, and the frame must be as writable as any other.
+    return values.copy() if column.num_chunks == 1 else values
 
 
 def note_overlap(frame: pd.DataFrame, spans: Sequence[Span], notes: Notes) -> None:

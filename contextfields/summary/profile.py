@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from contextfields.inference.cells import look_of
-from contextfields.inference.grid import TEXT, as_numpy
+from contextfields.inference.grid import PIECE, TEXT, as_numpy
 from contextfields.parallel import mapped
 
 CATEGORIES = 30
@@ -21,8 +21,6 @@ EXACT_DISTINCT_ROWS = 10_000_000
 SAMPLE_ROWS = 100_000
 _MOST_PLACES = 6
 _PROBES = 500
-_PIECE = 65_536
-"""So many values stay in the processor's cache."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -130,8 +128,8 @@ def decimal_places(values: NDArray[np.floating[Any]]) -> int | None:
     """The fewest decimal places that hold every value exactly, if they are few."""
     places = 0
     with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, len(values), _PIECE):
-            piece = values[start : start + _PIECE]
+        for start in range(0, len(values), PIECE):
+            piece = values[start : start + PIECE]
             while not np.array_equal(piece.round(places), piece):
                 if (places := places + 1) > _MOST_PLACES:
                     return None
@@ -174,8 +172,8 @@ def _with_numbers(profile: ColumnProfile, values: NDArray[Any]) -> ColumnProfile
         distinct = values
     elif int(high) - int(low) <= 4 * len(values):
         seen = np.zeros(int(high) - int(low) + 1, bool)
-        for start in range(0, len(values), _PIECE):
-            seen[values[start : start + _PIECE].astype(np.int64, copy=False) - low.astype(np.int64)] = True
+        for start in range(0, len(values), PIECE):
+            seen[values[start : start + PIECE].astype(np.int64, copy=False) - low.astype(np.int64)] = True
         distinct = np.flatnonzero(seen).astype(values.dtype) + low
     else:
         ordered = np.sort(values)

@@ -104,7 +104,7 @@ class Blobs:
 
     def put_as_is(self, name: str, data: bytes | memoryview) -> str:
         """Store it durably, under the digest of the bytes that reach the disk."""
-        if name in self._lasting or self.find(name) is not None:
+        if self.find(name) is not None:
             return name
         hasher = xxhash.xxh3_128()
 

@@ -15,6 +15,7 @@ from rlm.options.declared import OPTIONS
 
 if TYPE_CHECKING:
     from rlm.options.settings import Settings
+    from rlm.store.journal import Events
 
 _LIMITS: dict[str, tuple[type, str]] = {
     "steps": (int, "steps in the run (30)"),
@@ -44,25 +45,29 @@ def settings_for_new_session(args: argparse.Namespace) -> Settings:
 
 def settings_for_stored_session(args: argparse.Namespace, session_id: str) -> tuple[Settings, dict[str, Any]]:
     """The session's agent, and the options that the flags replace. Both are for `opening.resume`."""
-    agent, stored = _agent_of(args, session_id, for_run=True)
-    return agent, model_and_limits(args, stored)
+    from rlm.sessions.opening import settings_of
+
+    journal, agent = _stored_session(args, session_id)
+    return agent, model_and_limits(args, settings_of(journal, agent, for_run=True))
 
 
 def settings_for_further_question(
     args: argparse.Namespace, session_id: str
 ) -> tuple[Settings, dict[str, Any]]:
-    agent, stored = _agent_of(args, session_id, for_run=False)
+    from rlm.sessions.opening import settings_of
+
+    journal, agent = _stored_session(args, session_id)
+    stored = settings_of(journal, agent, for_run=False)
     flagged = option_flags.applied(args, stored)
     changed = {name: value for name in OPTIONS if (value := getattr(flagged, name)) != getattr(stored, name)}
-    if _agent_of(args, session_id, for_run=True)[1].approve_steps:
+    if settings_of(journal, agent, for_run=True).approve_steps:
         changed["approve_steps"] = True  # A gate that the user set must not lapse for want of its flag.
     return agent, changed | model_and_limits(args, stored)
 
 
-def _agent_of(args: argparse.Namespace, session_id: str, *, for_run: bool) -> tuple[Settings, Settings]:
-    """The agent's own settings, and those with the session's."""
+def _stored_session(args: argparse.Namespace, session_id: str) -> tuple[Events, Settings]:
+    """Its journal, and its agent's own settings."""
     from rlm.events import SessionStarted
-    from rlm.sessions.opening import settings_of
     from rlm.store.folder import SessionFolder
 
     journal = SessionFolder.find(session_id).read()
@@ -70,8 +75,7 @@ def _agent_of(args: argparse.Namespace, session_id: str, *, for_run: bool) -> tu
     if started is None:
         raise InputError(f"Session {journal.session_id} ended before anything was recorded.")
     origin = None if args.agent else started.settings.get("origin")
-    agent = load_agent(args.agent or (origin and origin["agent"]), origin and origin["folder"])
-    return agent, settings_of(journal, agent, for_run=for_run)
+    return journal, load_agent(args.agent or (origin and origin["agent"]), origin and origin["folder"])
 
 
 def model_and_limits(args: argparse.Namespace, base: Settings) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Arrays that share memory. A pickle would give each its own, so they are stored as windows on one."""
 
 import functools
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,8 +10,7 @@ from rlm_kernels.pickles import rebuild
 
 
 def is_array(value: object) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and issubclass(type(value), numpy.ndarray)
+    return is_a(value, "numpy", "ndarray")
 
 
 def parts_of(array: Any) -> list[Any]:
