@@ -5,9 +5,10 @@ python -m perf.loading [--rows 5000000] [--no-scaling]
 
 import argparse
 import os
+import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +18,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from contextfields import Table, load, summarize
-from contextfields.fingerprint import fingerprint
+from perf.measuring import best, judge
 
 BLOCK_ROWS = 1_000_000
+Work = Callable[[], object]
 
 
 def ledger_blocks(rows: int) -> Iterator[pa.Table]:
@@ -53,18 +55,6 @@ def write_csv(path: Path, rows: int) -> Path:
     return path
 
 
-def timed(label: str, work: Callable[[], object], repeats: int) -> float:
-    """The best wall time. Processor time is printed too, since a busy machine distorts it less."""
-    runs = []
-    for _ in range(repeats):
-        wall, processor = time.perf_counter(), time.process_time()
-        work()
-        runs.append((time.perf_counter() - wall, time.process_time() - processor))
-    wall, processor = min(runs)
-    print(f"  {label:<44}{wall:8.2f} s  ({processor:.2f} s of processor)", flush=True)
-    return wall
-
-
 def summary_of(value: object) -> str:
     summary = summarize({"ledger": load(value)})
     if "'amount'" not in summary or "summary failed" in summary:
@@ -72,43 +62,46 @@ def summary_of(value: object) -> str:
     return summary
 
 
-def compare(claim: str, ratio: float, target: float) -> None:
-    print(f"{claim}: {ratio:.2f}x (target: at most {target}x){'' if ratio <= target else '  MISSED'}\n")
+def compare(claim: str, repeats: int, ours: Work, yardstick: Work, most: float) -> bool:
+    took, against = best(repeats, ours, yardstick)
+    return judge(f"{claim}, {took:.2f} s / {against:.2f} s", took / against, most)
 
 
-def main() -> None:
+def frame_of(rows: int) -> pd.DataFrame:
+    return pa.concat_tables(ledger_blocks(rows)).to_pandas(date_as_object=False)
+
+
+def of_files(folder: Path, rows: int, repeats: int, *, scaling: bool) -> Iterator[bool]:
+    path = write_csv(folder / "ledger.csv", rows)
+    ours = partial(summary_of, path)
+    yield compare("Load and summary against pd.read_csv", repeats, ours, lambda: len(pd.read_csv(path)), 1.5)
+    if scaling:
+        # Past 1 GiB a file goes through a Parquet copy, so the smaller file is timed by that route too.
+        larger = partial(summary_of, write_csv(folder / "larger.csv", rows * 10))
+        large, small, staged = best(2, larger, ours, partial(summary_of, Table(path, lazy=True)))
+        yield judge(f"The same of ten times the rows, {large:.2f} s / {small:.2f} s", large / small, 12)
+        print(f"  against the smaller file loaded lazily, {staged:.2f} s: {large / staged:.2f}")
+
+
+def of_frames(rows: int, repeats: int, *, scaling: bool) -> Iterator[bool]:
+    ours = partial(summary_of, frame := frame_of(rows))
+    yield compare("Summary against describe", repeats, ours, lambda: len(frame.describe(include="all")), 1)
+    if scaling:
+        yield compare("Summary of ten times the rows", 2, partial(summary_of, frame_of(rows * 10)), ours, 12)
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--no-scaling", action="store_true", help="skip the runs at ten times the rows")
     args = parser.parse_args()
-    rows, repeats = args.rows, args.repeats
     with tempfile.TemporaryDirectory() as folder:
         os.environ["CONTEXTFIELDS_CACHE"] = folder
-        path = write_csv(Path(folder, "ledger.csv"), rows)
-        baseline = timed(f"pd.read_csv, {rows:,} rows", lambda: pd.read_csv(path), repeats)
-        from_file = timed("load and summary", lambda: summary_of(path), repeats)
-        compare("Load and summary against pd.read_csv", from_file / baseline, 1.5)
-
-        frame = pa.concat_tables(ledger_blocks(rows)).to_pandas(date_as_object=False)
-        baseline = timed('df.describe(include="all")', lambda: frame.describe(include="all"), repeats)
-        from_frame = timed("summary", lambda: summary_of(frame), repeats)
-        timed("fingerprint", lambda: fingerprint(load(frame)), repeats)
-        compare("Summary against describe", from_frame / baseline, 1)
-        if args.no_scaling:
-            return
-
-        frame = pa.concat_tables(ledger_blocks(rows * 10)).to_pandas(date_as_object=False)
-        larger = timed(f"summary, {rows * 10:,} rows", lambda: summary_of(frame), repeats)
-        compare("Summary of ten times the rows", larger / from_frame, 12)
-        frame = pd.DataFrame()
-        # Past 1 GiB a file goes through a Parquet copy, so the smaller file is timed by that route too.
-        staged = timed("load and summary, lazy", lambda: summary_of(Table(path, lazy=True)), repeats)
-        write_csv(path, rows * 10)
-        larger = timed(f"load and summary, {rows * 10:,} rows", lambda: summary_of(path), 1)
-        compare("Load and summary of ten times the rows", larger / from_file, 12)
-        print(f"The same, against the smaller file loaded lazily: {larger / staged:.2f}x")
+        met = list(of_files(Path(folder), args.rows, args.repeats, scaling=not args.no_scaling))
+    met += of_frames(args.rows, args.repeats, scaling=not args.no_scaling)
+    return int(not all(met))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
