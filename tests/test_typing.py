@@ -1,5 +1,6 @@
 """What a user's type checker makes of a result."""
 
+import pytest
 from mypy import api
 
 from tests.support import ROOT
@@ -24,6 +25,7 @@ async def later() -> None:
 """
 
 
+@pytest.mark.slow
 def test_the_output_has_the_declared_type(tmp_path):
     (program := tmp_path / "program.py").write_text(PROGRAM)
     ours = [

@@ -67,6 +67,7 @@ def test_every_setting_has_a_flag():
     assert stored["options"] == {"top_p": 0.5, "base_model": "a/c"}
 
 
+@pytest.mark.slow
 def test_sub_calls_and_a_resumed_run_reach_the_named_server(monkeypatch):
     script = [
         step("word = llm_query('Hello')"),

@@ -46,6 +46,7 @@ def test_every_link_leads_somewhere(page):
 
 
 @pytest.mark.parametrize("page", [*STEPS, "docs/context.md", "docs/security.md"])
+@pytest.mark.slow
 def test_the_snippets_on_agents_run(page, monkeypatch, capsys):
     steps, printed = STEPS.get(page, ([], ""))
     manual.use_model(monkeypatch, model := scripted(*steps))

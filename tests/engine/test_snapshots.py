@@ -156,6 +156,7 @@ def test_an_unchanged_large_value_is_not_written_again(revived):
         ("import time; hog = bytearray(b'x') * 500_000_000; time.sleep(60)", "past the limit of 300 MB"),
     ],
 )
+@pytest.mark.slow
 def test_a_kernel_that_is_beyond_interrupting_is_replaced(code, cause):
     replies = Replies()
     replies.code(

@@ -32,6 +32,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_it_verifies_and_reruns_with_no_store(audit):
     assert rlm_cli("verify", audit).stdout.startswith("Verified")
     (june := audit.parent.with_name("june.csv")).write_text(JUNE)
@@ -61,6 +62,7 @@ def test_a_stated_answer_that_the_steps_do_not_give(audit):
     )
 
 
+@pytest.mark.slow
 def test_it_grants_nothing(audit, handed_over):
     edit(audit, "1 / 0", f"open('{handed_over}/written', 'w'); 1 / 0")
     verify(audit)
@@ -79,6 +81,7 @@ def test_its_record_cannot_redefine_a_name(audit):
 
 
 @pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.slow
 def test_an_input_outside_its_folder_must_be_given(audit, handed_over, linked):
     (audit.parent / "may.csv").unlink()
     if linked:

@@ -209,6 +209,7 @@ def test_a_word_memo():
     assert [cell.text for cell in made.tables[0].columns[0].cells] == ["*a*\\x07", "1,200.5"]
 
 
+@pytest.mark.slow
 def test_an_exported_script_writes_its_files_only_where_asked(run, tmp_path):
     command = [sys.executable, export(run.session_id, tmp_path / "a.py")]
     said = subprocess.check_output(command, cwd=tmp_path, text=True)
@@ -219,6 +220,7 @@ def test_an_exported_script_writes_its_files_only_where_asked(run, tmp_path):
     assert (tmp_path / "out/paid.csv").read_bytes() == run.artifacts[0].path.read_bytes()
 
 
+@pytest.mark.slow
 def test_an_export_that_depends_on_a_sets_order_names_the_cause(tmp_path):
     session = Agent(scripted("final(list(set('abcdefghijklmnop')))")).run("?").session_id
     command = [sys.executable, export(session, tmp_path / "a.py")]

@@ -41,6 +41,7 @@ def run(tmp_path, text, code):
         ),
     ],
 )
+@pytest.mark.slow
 def test_both_answers_are_given_where_they_differ(tmp_path, text, code, said):
     session = run(tmp_path, text, code)
     assert verify(session)

@@ -90,6 +90,7 @@ def test_the_row_checks_run_again():
         ("ledger[['vendor', 'status']].notna().all(axis=1) & (ledger.date > '2020-01-01')", None),
     ],
 )
+@pytest.mark.slow
 def test_a_literal_of_the_old_data_is_warned_of(condition, words):
     said = [
         one for one in june(may(f"final(ledger[{condition}].gross.sum())")).warnings if "spells out" in one
@@ -97,6 +98,7 @@ def test_a_literal_of_the_old_data_is_warned_of(condition, words):
     assert [words in one for one in said] == [True] * bool(words), said
 
 
+@pytest.mark.slow
 def test_a_renamed_column_is_named_and_a_model_takes_over():
     Path("june.csv").write_text(JUNE.replace("gross", "Brutto"))
     failed = rlm_cli("rerun", may(*AUDIT[1:]), "ledger=june.csv", "--json")
@@ -139,6 +141,7 @@ def test_the_old_data_need_not_be_there_to_be_compared():
 
 
 @pytest.mark.parametrize("exported", [False, True])
+@pytest.mark.slow
 def test_a_recorded_sub_call_serves_for_the_same_prompt_only(exported):
     code = "final(llm_map([f'Trade of {v}?' for v in sorted(set(ledger.vendor))]))"
     first = may(code, sub_model=ScriptedModel(lambda messages: f"then {messages[-1].content[9]}"))
@@ -149,6 +152,7 @@ def test_a_recorded_sub_call_serves_for_the_same_prompt_only(exported):
     assert (result.output, result.usage.calls) == (["then A", "then B", "now"], 1)
 
 
+@pytest.mark.slow
 def test_a_tool_needs_its_agent_and_an_action_an_approval():
     sent = []
 
@@ -171,6 +175,7 @@ def test_a_tool_needs_its_agent_and_an_action_an_approval():
 
 
 @pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.slow
 def test_a_run_that_had_waited_for_an_approval(at_once):
     sent = []
 
@@ -193,6 +198,7 @@ def test_an_input_that_the_run_did_not_have_is_refused():
 
 
 @pytest.mark.parametrize("joint", ["\n", "\n---\n"])
+@pytest.mark.slow
 def test_an_answer_that_was_written_out_is_uncertain(joint):
     result = june(may(*f"print(ledger.vendor.max()){joint}final('Cord')".split("\n---\n")))
     assert result.status == "uncertain" and "still that of the old data" in result.reason

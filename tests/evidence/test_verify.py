@@ -52,6 +52,7 @@ def test_missing_and_unknown_inputs_are_named(audit, inputs, message):
         verify(audit.id, inputs)
 
 
+@pytest.mark.slow
 def test_a_persons_cell_a_later_question_a_child_and_a_moved_file_all_replay(tmp_path):
     (path := tmp_path / "fees.csv").write_text("day;fee\n03/04/2025;1,50\n05/04/2025;2,25\n")
     frame, replies = pd.DataFrame({"n": [1, 2, 3]}), Replies()

@@ -131,6 +131,7 @@ def test_what_a_step_cannot_have_reached_is_left_alone(kernel):
         ("x = [0] * 30_000", "x[:2] = pd.CategoricalDtype(np.arange(100_000)), 7", "x[1]"),
     ],
 )
+@pytest.mark.slow
 def test_what_classes_and_types_hold_comes_back(setup, write, read):
     assert Agent(scripted(setup, write, "import os; os._exit(1)", f"final({read})")).run("Go.").output == 7
 
@@ -202,6 +203,7 @@ def test_a_threads_later_write_is_saved():
     assert Agent(scripted(*steps)).run("Go.").output == [0, 7]
 
 
+@pytest.mark.slow
 def test_the_memory_that_saving_takes_does_not_cost_the_step():
     make = "by_key = {str(k): [k] for k in range(1_200_000)}"
     result = Agent(scripted(make, "final(len(by_key))"), limits=Limits(memory_mb=380)).run("Go.")
@@ -209,6 +211,7 @@ def test_the_memory_that_saving_takes_does_not_cost_the_step():
 
 
 @pytest.mark.parametrize("seed", [2, 3])
+@pytest.mark.slow
 def test_programs_give_the_same_values_plainly_restored_and_exported(seed):
     assert list(differences(batch(seed, programs=19, steps=6), cuts=[[seed + 2, 8]])) == []
 

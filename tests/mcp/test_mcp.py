@@ -40,6 +40,7 @@ def listed(name, schema=None, **fields):
     return types.Tool(name=name, input_schema=schema or {"type": "object", "properties": {}}, **fields)
 
 
+@pytest.mark.slow
 def test_a_stdio_server_gives_tools_like_any_other_and_ends_with_the_session(agent_with, replies):
     with agent_with(mcp=shlex.join(SERVER)).session() as session:
         replies.code(

@@ -28,6 +28,7 @@ def caps(endpoint):
 
 
 @pytest.mark.parametrize(("name", "expected"), [(EXAMPLE, [32_768, 65_536]), ("openai/m", [4096, 16_384])])
+@pytest.mark.slow
 def test_a_model_that_thinks_through_its_whole_cap_gets_a_larger_one(name, expected):
     with Endpoint([Reply(None, thinking="Hm.", cut=True), ANSWER]) as endpoint:
         result = Agent(at(endpoint, name)).run("Go.")
@@ -218,6 +219,7 @@ def test_a_timeout_means_the_same_once_it_is_stored(model, is_default):
         (16_000, ContextPolicy(), False),
     ],
 )
+@pytest.mark.slow
 def test_a_large_window_shows_more_of_a_steps_output(window, policy, is_whole):
     model = scripted("print('word ' * 2000)", context_window=window)
     first = Agent(model, context_policy=policy, limits=Limits(steps=1)).run("Go.")

@@ -36,6 +36,7 @@ def test_half_a_stream_is_never_taken_for_a_reply(model, order):
         assert ask(model(endpoint)).text == "whole"
 
 
+@pytest.mark.slow
 def test_by_default_only_silence_times_out(model):
     """`Default` stands in for the real 300 s."""
     over = threading.Event()
@@ -64,6 +65,7 @@ def test_a_server_that_does_not_stream_still_serves(model):
     ],
 )
 @pytest.mark.parametrize("name", ["openai/alias", "litellm_proxy/alias", "azure/deployment"])
+@pytest.mark.slow
 def test_an_argument_that_the_server_refuses_is_left_out_from_then_on(name, refused, complaint):
     replies = iter([step("x = 1"), step("final(x)")])
     with Endpoint(

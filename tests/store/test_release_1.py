@@ -19,7 +19,7 @@ from nbclient import NotebookClient
 from rlm import Agent, Limits, tool
 from rlm.cli import main
 from rlm.evidence import export, rerun, verify
-from tests.support import prompt_text, scripted
+from tests.support import prompt_text, rlm_cli, scripted
 
 FIXTURE = Path(__file__).parent / "fixtures" / "release-1"
 FINISHED, WAITING, DELEGATING, HALTED = "d6f45a8bdc0f", "db6354afbc73", "b458c8d81041", "1769c0f6f781"
@@ -129,6 +129,7 @@ def test_an_installed_kernelspec_starts(tmp_path, monkeypatch):
     finally:
         client.stop_channels()
         manager.shutdown_kernel(now=True)
+        rlm_cli("cancel", WAITING)  # The revived kernel would be kept for an hour.
     assert "1180.25\n" in "".join(message["content"].get("text", "") for message in heard)
 
 

@@ -73,6 +73,7 @@ def test_what_a_step_loads_is_told_journalled_cited_and_verified(client, tmp_pat
     assert outcome.same_answer and not outcome and outcome.changed_inputs == ("refunds.txt",)
 
 
+@pytest.mark.slow
 def test_what_is_read_on_first_use_warns_then_and_is_no_edit(client, tmp_path):
     for month in range(3, 110):
         (client / f"spend-{month}.csv").write_text(

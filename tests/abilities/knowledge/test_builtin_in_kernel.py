@@ -52,6 +52,7 @@ def run(agent_with, replies, tmp_path):
         ("Do the amounts follow Benford's law?", "data-quality"),
     ],
 )
+@pytest.mark.slow
 def test_the_prompt_names_the_fitting_skill_first(agent_with, replies, task, skill):
     replies.code("final(None)")
     agent_with(skills="builtin").run(task)
@@ -60,6 +61,7 @@ def test_the_prompt_names_the_fitting_skill_first(agent_with, replies, task, ski
 
 
 @pytest.mark.parametrize("crash", [False, True])
+@pytest.mark.slow
 def test_a_sample_is_cited_and_projected(run, crash):
     draw = 'audit_sampling.monetary_sample(ledger, amount="amount", size=100, seed=7)'
     lines, labels, error = run(
@@ -79,6 +81,7 @@ def test_a_sample_is_cited_and_projected(run, crash):
 
 
 @pytest.mark.parametrize("crash", [False, True])
+@pytest.mark.slow
 def test_merged_names_are_totalled(run, crash):
     totals = run(
         "supplier-names",
@@ -95,6 +98,7 @@ def test_merged_names_are_totalled(run, crash):
 
 
 @pytest.mark.parametrize("crash", [False, True])
+@pytest.mark.slow
 def test_unmatched_invoices_are_totalled_and_cited(run, crash):
     call = (
         'payment_matching.match(bank, ledger, amount=("paid", "amount"), counterparty="supplier", '
