@@ -20,6 +20,7 @@ import pyarrow as pa
 import pypdfium2
 
 from tests.contextfields.test_documents import bomb_pdf, bomb_word
+from tests.contextfields.test_limits import ods
 
 SECONDS, MEGABYTES = 3, 1000
 _ROWS = b"1,2,3\n" * (4 << 20)
@@ -59,14 +60,16 @@ FILES: dict[str, tuple[Callable[[], bytes], str]] = {
     "open-quote.csv": (lambda: b'a,b,c\n1,2,"' + _ROWS * 6, "64 MiB"),
     "nested.json": (lambda: b"[" * 1_000_000 + b"]" * 1_000_000, "100 levels"),
     "scattered.xlsx": (lambda: workbook(*((n * 9, n) for n in range(3, 16_000))), "spans"),
+    "scattered.ods": (lambda: ods({n * 9: {n: "x"} for n in range(1, 16_000)}), "spans"),
     "pages.pdf": (lambda: pages(10_001), "10,000"),
     "expands.pdf": (lambda: bomb_pdf(1), "expands"),
     "expands.docx": (bomb_word, "expands"),
     "cells.xls": (lambda: b"<table><tr><td colspan=99999999>1<tr><td>2", "spans over"),
     "last-row.xlsx": (lambda: workbook((1_048_576, 6)), "rows x"),
     "far-cell.xlsx": (lambda: workbook((1_000_000, 99)), "rows x"),
+    "far-cell.ods": (lambda: ods({1: {1: "id"}, 2: {1: 5}, 1_000_000: {99: "x"}}), "rows x"),
 }
-"""Each with words that the reply must have. The last two are within the limits, and load."""
+"""Each with words that the reply must have. The last three are within the limits, and load."""
 
 
 def inspected(path: Path) -> tuple[str, float, float]:

@@ -34,6 +34,7 @@ class Columns:
     _surveys: dict[str, Survey] = field(default_factory=dict)
     _qualifiers: Qualifiers = field(default_factory=Qualifiers)
     _kept: set[str] = field(default_factory=set)
+    _closed: int = 0
 
     def observe_all(self, grids: Iterable[Grid]) -> list[Block]:
         """Take the blocks' evidence. The results keep their parses, for `convert`."""
@@ -52,7 +53,7 @@ class Columns:
         return blocks
 
     def _admit(self, grid: Grid) -> Block:
-        self._likely_mark = grid.likely_mark
+        self._likely_mark, self._closed = grid.likely_mark, max(self._closed, grid.closed_columns)
         block = self.block(grid)
         for name, cells in block.items():
             self._surveys.setdefault(name, Survey(name, self.options._dtype_of(name), self.many_files))
@@ -70,7 +71,7 @@ class Columns:
         }
 
     def plan(self, notes: Notes) -> dict[str, ColumnPlan]:
-        if empty := len(self._surveys) - len(self._kept):
+        if empty := len(self._surveys) - len(self._kept) + self._closed:
             notes.add(f"Empty columns without a name were left out: {empty}.")
         surveys = [survey for name, survey in self._surveys.items() if name in self._kept]
         plans = plan_columns(surveys, self.options, notes, self._likely_mark, self._qualifiers.are_dollars)

@@ -32,6 +32,7 @@ class Grid:
         unnamed: The names that we made up.
         pages: In a document, the page of each line, from line 1.
         set_aside: How many rows of each kind were no data, in this block and those before it.
+        closed_columns: How many empty columns of a sparse sheet are not here.
     """
 
     file: str
@@ -45,6 +46,7 @@ class Grid:
     unnamed: frozenset[str] = frozenset()
     pages: Integers | None = None
     set_aside: tuple[tuple[str, int], ...] = ()
+    closed_columns: int = 0
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -1,22 +1,43 @@
-"""A sheet with a few far-off cells. calamine holds the whole rectangle, so the gaps are closed for it."""
+"""A sheet with a few far-off cells. It is read as a whole rectangle, so its gaps are closed first."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from contextfields.errors import InputError
+
+# calamine holds a sheet as a full rectangle, so scattered cells can ask for hundreds of gigabytes.
+MAX_CELLS = 100_000_000
 
 _FILLED_CELL = re.compile(rb'(<(?:\w+:)?c\b[^>]*?\br=")([A-Z]+)(\d+)(?="[^>]*(?<!/)>)')
 _UNPLACED_CELL = re.compile(rb"<(?:\w+:)?c\b(?![^>]*\br=)")
 _FAR_CELL = re.compile(rb' r="([A-Z]{2,3})\d+"[^>/]*>')
 _LAST_ROW = re.compile(rb'(?s:.*) r="[A-Z]+(\d+)"')
-_SMALL_SPAN, _SPARSE, _WIDEST_GAP = 200_000, 20, 3
+_SMALL_SPAN, _SPARSE, WIDEST_GAP = 200_000, 20, 3
 
 
 @dataclass(frozen=True)
-class Closed:
+class Kept:
+    """The sheet's own numbers, from 0, of the rows and columns that are left."""
+
+    rows: Sequence[int]
+    columns: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Closed(Kept):
     xml: bytes
-    rows: dict[int, int]
-    """From the sheet's own number of each row that is kept to its new one. Both count from 0."""
-    columns: dict[int, int]
+
+
+def is_sparse(span: int, filled: int) -> bool:
+    return span > max(_SMALL_SPAN, _SPARSE * filled)
+
+
+def refuse_span(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(f"{path}: a sheet spans {cells:,} cells. Delete the stray cells far from the table.")
 
 
 def span_of(xml: bytes) -> int:
@@ -27,8 +48,8 @@ def span_of(xml: bytes) -> int:
 
 
 def closed_up(xml: bytes, span: int) -> Closed | None:
-    """None for a sheet that is small, or full enough."""
-    if span <= max(_SMALL_SPAN, _SPARSE * xml.count(b' r="')) or _UNPLACED_CELL.search(xml):
+    """An xlsx sheet. None for one that is small, or full enough."""
+    if not is_sparse(span, xml.count(b' r="')) or _UNPLACED_CELL.search(xml):
         return None
     cells = _FILLED_CELL.findall(xml)
     rows = _renumbered(int(row) - 1 for *_, row in cells)
@@ -37,12 +58,23 @@ def closed_up(xml: bytes, span: int) -> Closed | None:
     def moved(cell: re.Match[bytes]) -> bytes:
         return b"%s%s%d" % (cell[1], _letters(columns[column_number(cell[2])]), rows[int(cell[3]) - 1] + 1)
 
-    return Closed(_FILLED_CELL.sub(moved, xml), rows, columns)
+    return Closed(list(rows), list(columns), _FILLED_CELL.sub(moved, xml))
+
+
+def closed_values(values: list[list[Any]], lines: list[int]) -> tuple[list[list[Any]], list[int]]:
+    """For the binary formats, whose gaps can be closed only once they are read."""
+    filled = [len(row) - row.count("") for row in values]
+    if not is_sparse(sum(map(len, values)), sum(filled)):
+        return values, lines
+    rows = _renumbered(at for at, count in enumerate(filled) if count)
+    columns = list(zip(*(values[at] for at in rows), strict=True))
+    used = _renumbered(at for at, cells in enumerate(columns) if cells.count("") < len(cells))
+    return list(map(list, zip(*(columns[at] for at in used), strict=True))), [lines[at] for at in rows]
 
 
 def _renumbered(used: Iterable[int]) -> dict[int, int]:
     """A gap stays a gap, since it may part two tables."""
-    kept = sorted({near for one in set(used) for near in range(max(one - _WIDEST_GAP, 0), one + 1)})
+    kept = sorted({near for one in set(used) for near in range(max(one - WIDEST_GAP, 0), one + 1)})
     return {own: new for new, own in enumerate(kept)}
 
 

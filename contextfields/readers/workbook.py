@@ -19,10 +19,16 @@ from contextfields.notes import Notes, at_lines, listed
 from contextfields.options import Table
 from contextfields.readers.content import Content, explained
 from contextfields.readers.parts import Part, choose
-from contextfields.readers.sparse_sheets import Closed, closed_up, column_number, span_of
-
-# calamine holds a sheet as a full rectangle, so scattered cells can ask for hundreds of gigabytes.
-MAX_CELLS = 100_000_000
+from contextfields.readers.sparse_ods import closed_sheets
+from contextfields.readers.sparse_sheets import (
+    Closed,
+    Kept,
+    closed_up,
+    closed_values,
+    column_number,
+    refuse_span,
+    span_of,
+)
 
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\b(?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
 _ERROR_CELL = re.compile(
@@ -54,17 +60,19 @@ def _read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tup
     """Each sheet that holds anything, with the notes that are about it."""
     data = content.read()
     try:
+        with explained(content.path):
+            data, kept = _closed_if_ods(content.path, data)  # calamine reads every sheet of one at once.
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [meta for meta in book.sheets_metadata if meta.typ == SheetTypeEnum.WorkSheet]
         chosen = choose(content.path, [meta.name for meta in sheets], options.sheet, "sheet")
         with explained(content.path):
             unseen = _scan(content.path, data, chosen, notes)
         if closed := {name: one.closed.xml for name, one in unseen.items() if one.closed}:
-            book = CalamineWorkbook.from_filelike(_with_sheets(data, closed))
+            book = CalamineWorkbook.from_filelike(io.BytesIO(_with_sheets(data, closed)))
         for meta in (meta for meta in sheets if meta.name in chosen):
             about = notes.about(f"sheet {meta.name!r}") if len(chosen) > 1 else notes
             sheet, extra = book.get_sheet_by_name(meta.name), unseen.get(meta.name, _Unseen())
-            grid = _grid(content.path, sheet, extra)
+            grid = _grid(content.path, sheet, extra, extra.closed or kept.get(meta.name))
             if not any(mask.any() for mask in grid.filled):
                 about.add("Empty, so left out.")
                 continue
@@ -78,18 +86,22 @@ def _read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tup
         ) from error
 
 
-def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen) -> Grid:
+def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen, kept: Kept | None) -> Grid:
     values = sheet.to_python(skip_empty_area=False)
-    rows = [[cell if type(cell) is str else _text(cell) for cell in row] for row in values]
     for row, column, error in unseen.errors:
-        if row < len(rows) and column < len(rows[row]):
-            rows[row][column] = error
-    lines = [row + 1 for row in unseen.closed.rows] if unseen.closed else range(1, len(rows) + 1)
-    grid = from_rows(str(path), rows, lines[: len(rows)])
-    if unseen.closed and rows:
-        grid = replace(grid, set_aside=(("blank", int(grid.lines[-1]) - len(rows)),))
+        if row < len(values) and column < len(values[row]):
+            values[row][column] = error
+    kept = kept or Kept(range(len(values)), range(len(values[0]) if values else 0))
+    width = kept.columns[len(values[0]) - 1] + 1 if values else 0
+    values, lines = closed_values(values, [row + 1 for row in kept.rows[: len(values)]])
+    rows = [[cell if type(cell) is str else _text(cell) for cell in row] for row in values]
+    grid = from_rows(str(path), rows, lines)
+    if lines and lines[-1] > len(lines):
+        grid = replace(grid, set_aside=(("blank", lines[-1] - len(lines)),))
     native = tuple(np.array([type(cell) is float for cell in cells]) for cells in zip(*values, strict=True))
-    return replace(grid, sheet=sheet.name, fields=None, native=native or None)
+    return replace(
+        grid, sheet=sheet.name, fields=None, native=native or None, closed_columns=width - len(native)
+    )
 
 
 def _text(cell: float | str | date | time | timedelta) -> str:
@@ -135,19 +147,31 @@ def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
     return members
 
 
-def _with_sheets(data: bytes, sheets: dict[str, bytes]) -> io.BytesIO:
-    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
-        replaced = {member: sheets[name] for name, member in _sheet_members(old).items() if name in sheets}
+def _closed_if_ods(path: Path, data: bytes) -> tuple[bytes, dict[str, Kept]]:
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if "content.xml" in archive.namelist():
+                content, kept = closed_sheets(path, archive.read("content.xml"))
+                return _with_members(archive, {"content.xml": content}) if kept else data, kept
+    return data, {}
+
+
+def _with_sheets(data: bytes, sheets: dict[str, bytes]) -> bytes:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = _sheet_members(archive)
+        return _with_members(archive, {members[name]: xml for name, xml in sheets.items()})
+
+
+def _with_members(old: zipfile.ZipFile, replaced: dict[str, bytes]) -> bytes:
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as new:
         for member in old.namelist():
             new.writestr(member, replaced.get(member) or old.read(member))
-    copy.seek(0)
-    return copy
+    return copy.getvalue()
 
 
 def _scan_sheet(path: Path, xml: bytes) -> _Unseen:
     closed = closed_up(xml, cells := span_of(xml))
-    if (cells := len(closed.rows) * len(closed.columns) if closed else cells) > MAX_CELLS:
-        raise InputError(f"{path}: a sheet spans {cells:,} cells. Delete the stray cells far from the table.")
+    refuse_span(path, len(closed.rows) * len(closed.columns) if closed else cells)
     errors = _ERROR_CELL.findall(closed.xml if closed else xml) if b't="e"' in xml else []
     return _Unseen(
         [int(row) for row in _HIDDEN_ROW.findall(xml)] if b"hidden=" in xml else [],
