@@ -14,8 +14,8 @@ from contextfields import connection
 from contextfields.connection import identifier
 from contextfields.errors import InputError
 from contextfields.querying import fetch, sql
-from contextfields.sqlite_copies import Copy, needs_copy
 from contextfields.sqlite_names import require_known_names
+from contextfields.sqlite_wal import Copy, needs_copy
 
 _EVERYTHING = "SELECT * FROM "
 _SQLITE_TABLES = """

@@ -17,6 +17,7 @@ from contextfields.readers.detection import is_table
 from contextfields.readers.file import read_file
 from contextfields.readers.folder import Folder
 from contextfields.readers.sizes import LAZY_BYTES
+from contextfields.sqlite_wal import committed_sha256
 
 __all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
 
@@ -157,6 +158,8 @@ def _stat(path: Path) -> SourceFile:
 
 def _sha256(path: str, abandoned: threading.Event) -> str | None:
     """None for a file that cannot be opened, which its reader reports."""
+    if committed := committed_sha256(path):
+        return committed
     digest = hashlib.sha256()
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123

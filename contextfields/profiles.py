@@ -8,6 +8,7 @@ from typing import Any
 
 from contextfields.kinds import is_a, is_frame, is_relation
 from contextfields.loaded import Loaded
+from contextfields.querying import first_rows
 from contextfields.table_set import so_far
 
 Profile = dict[str, dict[str, Any]]
@@ -59,7 +60,7 @@ def _tables(value: Any) -> Iterator[tuple[str, dict[str, Any]]]:
                 {"rows": len(table), "columns": {str(key): _column(one) for key, one in table.items()}},
             )
         elif is_relation(table):  # It is too large to look through.
-            columns = {str(key): {"kind": _column(one)["kind"]} for key, one in table.limit(0).df().items()}
+            columns = {str(key): {"kind": _column(one)["kind"]} for key, one in first_rows(table, 0).items()}
             yield str(name), {"rows": None, "columns": columns}
 
 

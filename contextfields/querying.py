@@ -56,6 +56,15 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
             ) from None
 
 
+def first_rows(relation: duckdb.DuckDBPyRelation, count: int) -> pd.DataFrame:
+    """In DuckDB's own choice of dtypes, which makes floats of decimals."""
+    from contextfields import connection
+
+    with connection.lock:
+        rows: pd.DataFrame = relation.limit(count).df()
+    return rows
+
+
 def fetch(relation: duckdb.DuckDBPyRelation, most_bytes: int | None = None) -> pd.DataFrame:
     """A relation's rows. Unlike `.df()`, this rounds no decimal and no large sum to a float."""
     import pyarrow as pa

@@ -83,10 +83,11 @@ def _total(table: Any, column: str, options: Table) -> Decimal:
     if is_frame(table):
         total = table[column].sum()
     else:
-        from contextfields.connection import identifier
+        from contextfields.connection import identifier, lock
 
         adder = "fsum" if str(table.dtypes[table.columns.index(column)]) in ("DOUBLE", "FLOAT") else "sum"
-        total = table.aggregate(f"{adder}({identifier(column)})").fetchall()[0][0] or 0
+        with lock:
+            total = table.aggregate(f"{adder}({identifier(column)})").fetchall()[0][0] or 0
     if isinstance(total, Decimal):
         return total
     if not (number := Decimal(f"{total:.15g}" if isinstance(total, float) else str(total))).is_finite():

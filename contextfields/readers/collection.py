@@ -18,6 +18,7 @@ from contextfields.readers.folder import Folder
 from contextfields.readers.formats import TEXT, by_suffix
 from contextfields.readers.series import in_series, label_of
 from contextfields.shape import counted
+from contextfields.sqlite_wal import is_side_file
 
 _OPENED_FILES = 200
 _TRUSTED = (".txt", ".md", ".csv", ".tsv", ".json", ".html", ".htm", ".pdf", ".docx")
@@ -59,6 +60,8 @@ class Collection:
         return Loaded(corpus, reads=(root,), contents=tuple(filter(None, contents)))
 
     def _is_text(self, file: Path) -> bool:
+        if is_side_file(file):
+            return False
         if len(self._folder.files) > _OPENED_FILES and inner_suffix(file) in _TRUSTED:
             return True  # One that is not warns on first use.
         try:

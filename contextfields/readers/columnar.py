@@ -162,12 +162,14 @@ def _amounts(rows: str) -> dict[str, int]:
     floats = [name for name, kind in zip(relation.columns, relation.types, strict=True) if kind == "DOUBLE"]
     if not floats:
         return {}
-    head = relation.select(*map(connection.identifier, floats)).limit(100_000).df()
+    with connection.lock:
+        head = relation.select(*map(connection.identifier, floats)).limit(100_000).df()
     guesses = {name: decimal_places(head[name].dropna().to_numpy()) for name in floats}
     places = {name: max(guess, 2) for name, guess in guesses.items() if guess and guess <= MONEY_PLACES}
     checks = [
         f"bool_and(abs({column}) < 1e{15 - p} AND round({column} * 1e{p}) / 1e{p} = {column})"
         for column, p in zip(map(connection.identifier, places), places.values(), strict=True)
     ]
-    verdicts = relation.aggregate(", ".join(checks)).fetchall()[0] if checks else ()
+    with connection.lock:
+        verdicts = relation.aggregate(", ".join(checks)).fetchall()[0] if checks else ()
     return {name: places[name] for name, holds in zip(places, verdicts, strict=True) if holds}

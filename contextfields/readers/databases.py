@@ -10,6 +10,7 @@ from contextfields.readers.columnar import retyped
 from contextfields.readers.content import Content
 from contextfields.readers.parts import choose
 from contextfields.readers.tables import checked
+from contextfields.sqlite_wal import SIDE_FILES
 
 
 def read_database(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
@@ -18,7 +19,7 @@ def read_database(content: Content, options: Table, notes: Notes, *, as_table: b
     path = content.path.resolve()
     database = Database(str(path), content.format.name)
     # Recent changes may still be in the write-ahead log.
-    logs = (path.with_name(path.name + suffix) for suffix in ("-wal", "-shm", ".wal"))
+    logs = (path.with_name(path.name + suffix) for suffix in (*SIDE_FILES, ".wal"))
     reads = (str(path), *(str(log) for log in logs if log.exists()))
     if not database:
         raise InputError(f"{content.path}: the database has no tables.")

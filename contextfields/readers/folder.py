@@ -10,6 +10,7 @@ from contextfields.notes import Notes, listed
 from contextfields.readers.content import Content, explained, inner_suffix
 from contextfields.readers.formats import by_suffix
 from contextfields.shape import counted
+from contextfields.sqlite_wal import is_side_file
 
 _CLUTTER = {
     "__pycache__",
@@ -107,7 +108,7 @@ class Folder:
 
 
 def is_companion(file: Path) -> bool:
-    return file.name.lower().startswith(_COMPANIONS)
+    return file.name.lower().startswith(_COMPANIONS) or is_side_file(file)
 
 
 def _is_table(file: Path) -> bool:

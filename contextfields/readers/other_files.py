@@ -12,6 +12,7 @@ from contextfields.readers.folder import Folder, is_companion
 from contextfields.readers.formats import HTML
 from contextfields.readers.members import Member, Members
 from contextfields.readers.series import in_series, label_of, pattern_of, stem_of
+from contextfields.sqlite_wal import is_side_file
 
 _EXAMINED = 200
 _ARCHIVES = (".7z", ".rar", ".tar", ".tgz")
@@ -39,7 +40,11 @@ class OtherFiles:
     @cached_property
     def _rest(self) -> list[tuple[Path, str, str]]:
         tables = {*self._tables, *self._folder.outside}
-        stems = {file: stem_of(self._folder, file) for file in self._folder.files if file not in tables}
+        stems = {
+            file: stem_of(self._folder, file)
+            for file in self._folder.files
+            if file not in tables and not is_side_file(file)
+        }
         return [(file, stem, pattern_of(stem)) for file, stem in stems.items()]
 
     def report(self, used: Sequence[Path], notes: Notes) -> list[str]:

@@ -37,9 +37,11 @@ def row_lines(table: Any, rows: int) -> list[Line]:
 
 def _head(table: Any, rows: int) -> pd.DataFrame:
     if is_relation(table):
+        from contextfields import connection
         from contextfields.querying import fetch
 
-        return fetch(table.limit(rows))
+        with connection.lock:
+            return fetch(table.limit(rows))
     return as_frame(table.iloc[:rows] if hasattr(table, "iloc") else table[:rows])
 
 

@@ -23,7 +23,7 @@ def _installed(search_path: tuple[str, ...]) -> tuple[Path, ...]:
 
 
 def _packages_in(folder: Path) -> Iterator[Path]:
-    if folder.name in ("site-packages", "dist-packages"):
+    if folder.name in ("site-packages", "dist-packages") or folder.is_file():  # A zip, a wheel or an egg.
         yield folder
     elif any(folder.glob("*.dist-info")):
         records = (

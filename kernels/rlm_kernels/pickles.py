@@ -89,6 +89,12 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
+class Unpickler(pickle.Unpickler):
+    def persistent_load(self, module: str) -> Any:
+        """A snapshot names a library's own NaN by its module."""
+        return importlib.import_module(module).nan
+
+
 def _reduce_arrow_column(column: Any) -> Any:
     """pandas copies such a column to pickle it. A single chunk that is no slice needs no copy."""
     chunks = column.__arrow_array__()
@@ -164,7 +170,7 @@ def send(value: object, blobs: Blobs) -> Parcel:
 def unpack(parcel: Parcel, blobs: Blobs, *, verify: bool = False) -> Any:
     views = [blobs.map(name, verify=verify) for name in parcel["blobs"]]
     stream = views.pop(0) if parcel["stream"] is None else base64.b64decode(parcel["stream"])
-    reader = pickle.Unpickler(io.BytesIO(stream) if isinstance(stream, bytes) else stream, buffers=views)
+    reader = Unpickler(io.BytesIO(stream) if isinstance(stream, bytes) else stream, buffers=views)
     value = reader.load()
     if stream.find(b"pandas.core", 0) >= 0:
         track_sharing(reader.memo.copy().values())

@@ -41,7 +41,8 @@ async def _invoke(run: Run, call: ToolCall) -> Any:
     except Stop:
         raise
     except Exception as error:
-        record(error=(message := f"{tool.name}() raised {type(error).__name__}: {error}"))
+        kind = type(error).__name__
+        record(error=(message := f"{tool.name}() raised {kind}: {error}"), error_type=kind)
         raise HostCallError(message) from error
     try:
         record(result=codec.encode(value))

@@ -70,6 +70,8 @@ class FilesLoaded(Event):
     name: str
     files: tuple[InputFile, ...] = ()
     """As the kernel reports them. The host never opens these paths."""
+    queried: tuple[str, ...] = ()
+    """The paths among them that the value reads again at each query."""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -211,6 +213,8 @@ class HostCalled(Event):
 class ToolCalled(HostCalled):
     arguments: Any = None
     effect: bool = False
+    error_type: str = ""
+    """The class of the exception that it raised."""
 
 
 class Told(Event):

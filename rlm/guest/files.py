@@ -115,10 +115,17 @@ def _report(name: str, loaded: Loaded, request: later.Request | None) -> None:
         with _log().open("a") as log:
             log.write(json.dumps([dataclasses.asdict(request), identity["bytes"]]) + "\n")
     read = [vars(file) for file in loaded.files]
+    account = {"files": read, "notes": loaded.notes, "warnings": loaded.warnings}
+    if queried := [file.path for file in loaded.files if _is_queried(file.path, loaded)]:
+        account["queried"] = queried
     try:
-        host.call("_loaded", identity, files=read, notes=loaded.notes, warnings=loaded.warnings)
+        host.call("_loaded", identity, **account)
     except HostCallError:  # A person works on, after the program has ended.
         later.warn(name, loaded, request)
+
+
+def _is_queried(path: str, loaded: Loaded) -> bool:
+    return any(Path(path).resolve().is_relative_to(place) for place in loaded.reads)
 
 
 def _bytes_of(loaded: Loaded) -> str:

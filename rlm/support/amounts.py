@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from contextfields.kinds import is_frame, is_relation
+from contextfields.querying import first_rows
 from contextfields.table_set import so_far
 
 _MOST_PLACES = 8
@@ -68,7 +69,7 @@ def _summation_error(number: float, scale: Scale) -> float:
 def _scales(value: Any) -> Iterator[Scale | None]:
     for table in value.values() if type(value) is dict else [value]:
         if is_relation(table):
-            sample, rows = table.limit(_SAMPLE_ROWS).df(), _LAZY_ROWS
+            sample, rows = first_rows(table, _SAMPLE_ROWS), _LAZY_ROWS
         elif is_frame(table):
             sample, rows = table.iloc[:: max(len(table) // _SAMPLE_ROWS, 1)], len(table)
         else:

@@ -38,7 +38,7 @@ class Meters:
                     self._dollars.add(event.dollars, about)
             case e.ToolCalled():
                 about = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": event.name}
-                failure = {"error.type": "tool_error"} if event.error else {}
+                failure = {"error.type": event.error_type or "tool_error"} if event.error else {}
                 self._seconds.record(event.seconds, about | failure)
             case e.RunFinished():
                 self._runs.add(1, {"rlm.status": event.status})

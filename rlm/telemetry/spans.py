@@ -149,7 +149,7 @@ class Spans:
             about["gen_ai.tool.call.arguments"] = attributes.decoded(call.arguments)
             about["gen_ai.tool.call.result"] = attributes.text(call.error or attributes.decoded(call.result))
         span = self._start(f"execute_tool {call.name}", run.innermost, about, call.time - call.seconds)
-        self._end(span, call, "tool_error" if call.error else None)
+        self._end(span, call, call.error and (call.error_type or "tool_error"), call.error or "")
 
     def _start(
         self,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from contextfields.sqlite_wal import committed_sha256
 from rlm import events as e
 from rlm.views.artifacts import digest
 
@@ -16,7 +17,7 @@ def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator
             # A time that was set back shows in ctime.
             settled = now.st_ctime_ns == file.mtime_ns or now.st_ctime <= unchanged_until
             if file.sha256 is not None and not (same and settled):
-                same = digest(Path(file.path)) == file.sha256
+                same = file.sha256 in (digest(Path(file.path)), committed_sha256(file.path))
         except OSError:
             same = False
         if not same:

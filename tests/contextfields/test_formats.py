@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import asdict
 from datetime import datetime
@@ -18,6 +19,9 @@ import pytest
 import xlwt
 
 from contextfields import ContextField, InputError, Table, load, source, sql, summarize
+from contextfields.fingerprint import fingerprint
+from contextfields.profiles import profile_of
+from rlm.support.amounts import scales_in
 
 ROWS = [["id", "day", "amount"], ["007", datetime(2024, 1, 15), 1.234], ["008", datetime(2024, 2, 3), 20.5]]
 
@@ -225,6 +229,36 @@ def test_a_closed_database_in_wal_mode_is_read_from_a_copy_that_goes_with_it(in_
     assert len(database["t"]) == 1
     del database
     assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_database_is_known_by_what_is_committed_whether_or_not_it_is_open(in_wal_mode):
+    before = fingerprint(load(in_wal_mode))
+    with closing(sqlite3.connect(in_wal_mode, isolation_level=None)) as writer:
+        writer.execute("INSERT INTO t VALUES (zeroblob(50000))")
+        while_open = fingerprint(load(in_wal_mode))
+    assert before != while_open == fingerprint(load(in_wal_mode))
+
+
+@pytest.mark.parametrize("others", [["u.csv", "v.csv"], ["u.txt"]])
+def test_a_folder_is_read_alike_while_its_database_is_open(in_wal_mode, others):
+    for name in others:
+        in_wal_mode.with_name(name).write_text(f"{name[0]},amount\na,1\n")
+    closed = load(in_wal_mode.parent)
+    with closing(sqlite3.connect(in_wal_mode, isolation_level=None)) as writer:
+        writer.execute("INSERT INTO t VALUES (2)")
+        opened = load(in_wal_mode.parent)
+    assert (list(opened.value), opened.notes) == (list(closed.value), closed.notes)
+
+
+def test_lazy_tables_are_loaded_and_described_from_several_threads_at_once(tmp_path):
+    pd.DataFrame({"amount": [1.25, 2.5]}).to_parquet(path := tmp_path / "a.parquet")
+
+    def describe(_):
+        loaded = load(Table(path, lazy=True, expect_total=3.75))
+        return str([summarize({"t": loaded}), profile_of(loaded), list(scales_in(loaded.value))])
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(describe, range(24)))) == 1
 
 
 def test_a_copy_that_fails_or_is_overtaken_by_a_writer_is_an_error(in_wal_mode, tmp_path, monkeypatch):

@@ -115,6 +115,22 @@ def test_a_commit_that_reaches_only_the_log_warns_and_changes_no_count(tmp_path,
     assert "a.db has changed" in result.warnings[0]
 
 
+def test_what_a_step_loads_lazily_is_watched_too(tmp_path):
+    (folder := tmp_path / "books").mkdir()
+    for name in "ab":
+        (folder / f"{name}.csv").write_text("amount\n1\n")
+    database(folder / "live.db", 30)
+    database(folder / "unused.db", 30)
+
+    def change(_):
+        database(folder / "live.db", 30)
+        database(folder / "unused.db", 30)
+        return step("final(len(db['t']))")
+
+    result = Agent(scripted("db = load(files(data)['live.db'])", change)).run("Go.", {"data": folder})
+    assert [one.partition(" ")[0] for one in result.warnings if "has changed" in one] == [f"{folder}/live.db"]
+
+
 def test_a_file_that_is_only_touched_or_already_in_memory_gives_no_warning(tmp_path):
     database(path := tmp_path / "a.db", 30)
     assert between_steps(path, lambda: os.utime(path))[0].warnings == []

@@ -5,12 +5,14 @@ import site
 import subprocess
 import sys
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
 
+from rlm import Agent
 from rlm_kernels.sandbox import obstacle
-from tests.support import ROOT, require
+from tests.support import ROOT, require, scripted
 
 JOB = """
 import pandas as pd
@@ -70,3 +72,15 @@ def test_the_main_job_runs(install, tmp_path):
     env = os.environ | variables
     done = subprocess.run([python, "job.py"], cwd=work, env=env, capture_output=True, text=True, check=False)
     assert done.stdout.split() == ["8.0", "8.0", "True"], done.stderr
+
+
+def test_a_zip_on_the_search_path_can_be_imported_in_the_sandbox(tmp_path, monkeypatch):
+    require(obstacle() is None, "It needs bubblewrap.")
+    with zipfile.ZipFile(path := tmp_path / "packages.zip", "w") as archive:
+        archive.writestr("zipped_rates.py", "RATE = 2")
+    monkeypatch.setenv("PYTHONPATH", str(path))
+    monkeypatch.syspath_prepend(path)
+    assert (
+        Agent(scripted("import zipped_rates; final(zipped_rates.RATE)"), sandbox="required").run("Go.").output
+        == 2
+    )

@@ -238,3 +238,38 @@ def test_a_value_that_cannot_be_counted_costs_no_other(kernel, odd):
     kernel.run("n.append(8)")
     assert "n" not in kernel.restore()[0]
     assert kernel.values["n"] == [7, 8]
+
+
+@pytest.mark.parametrize(
+    ("setup", "expression", "value"),
+    [
+        ("names = {np.nan: 'blank'}", "names[np.nan]", "blank"),
+        ("import math; rows = [[math.nan, n] for n in range(50_000)]", "math.nan in rows[-1]", True),
+        (
+            "t = pd.DataFrame({'k': ['a', None], 'x': [1, 2]})\n"
+            "sums = t.groupby('k', dropna=False).x.sum().to_dict()",
+            "[sums.get(k) for k in t.k]",
+            [1, 2],
+        ),
+        ("counts = {float('nan'): n for n in range(3)}", "len(counts)", 3),
+        ("import random; from random import sample", "sample.__self__ is random.sample.__self__", True),
+        ("from numpy.random import choice", "choice.__self__ is np.random.choice.__self__", True),
+        ("import random; own = random.Random(1)", "own is random.sample.__self__", False),
+        ("m = np.ma.array([1, 2], mask=[0, 0]); mask = m.mask", "mask.put(1, True) or m.sum()", 1),
+        ("m = np.ma.array([1, 2], mask=[1, 0], hard_mask=True)", "m.put(0, 5) or m.sum()", 2),
+    ],
+)
+def test_what_is_known_by_its_identity_is_the_same_object_again(kernel, setup, expression, value):
+    kernel.run(setup)
+    assert kernel.restore() == ({}, [])
+    assert eval(expression, kernel.values) == value
+
+
+def test_a_variable_that_holds_the_decimal_context_still_sets_it():
+    steps = (
+        "from decimal import *\ncontext = getcontext()\ncontext.prec = 9",
+        "import os; os._exit(1)",
+        "context.rounding = ROUND_HALF_UP",
+        "final([str(Decimal('2.665').quantize(Decimal('.01'))), getcontext().prec])",
+    )
+    assert Agent(scripted(*steps)).run("Go.").output == ["2.67", 9]

@@ -225,3 +225,13 @@ def test_the_manuals_snippets_run(monkeypatch, capsys):
             provider.shutdown()
     assert capsys.readouterr().out.endswith("\n3.75\n")
     assert "invoke_agent rlm" in [span.name for span in collector.spans]
+
+
+def test_a_tool_that_raises_is_known_by_its_exception():
+    def rate(code: str) -> float:
+        raise KeyError(MARKER)
+
+    otel, _, exporter = in_memory()
+    Agent(scripted("rate('EUR')", "final(1)"), tools=[rate], on_event=otel).run("Go.")
+    (span,) = [one for one in exporter.get_finished_spans() if one.name == "execute_tool rate"]
+    assert span.attributes["error.type"] == "KeyError" and MARKER not in span.to_json()

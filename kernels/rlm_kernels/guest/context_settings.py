@@ -56,8 +56,10 @@ def restore(settings: Mapping[str, Any]) -> list[str]:
     """Returns notes on what did not come back."""
     lost = list(settings.get("lost", ()))
     if rules := settings.get("decimal"):
-        traps = [getattr(decimal, name) for name in rules["traps"]]
-        decimal.setcontext(decimal.Context(**rules | {"traps": traps}))
+        context = decimal.getcontext()  # Set in place, since a variable may hold it.
+        for name in _DECIMAL_FIELDS:
+            setattr(context, name, rules[name])
+        context.traps = {signal: signal.__name__ in rules["traps"] for signal in context.traps}
     if modes := settings.get("numpy"):
         import numpy as np
 

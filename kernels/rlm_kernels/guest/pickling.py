@@ -3,18 +3,21 @@
 import copyreg
 import enum
 import functools
+import io
 import itertools
+import math
 import pickle
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
 from contextfields import portable
 from contextfields.kinds import is_a
-from rlm_kernels.guest import views
+from rlm_kernels.guest import singletons, views
 from rlm_kernels.guest.failed import Failed
 from rlm_kernels.guest.kinds import Kind, kind_of
-from rlm_kernels.pickles import BUILDERS, Pickler, rebuild
+from rlm_kernels.pickles import BUILDERS, Pickler, Unpickler, rebuild
 
 _NUMEROUS = frozenset({"Timestamp", "Decimal", "datetime", "date", "float64", "int64"})
 _FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__annotations__", "__qualname__", "__doc__")
@@ -37,12 +40,15 @@ class SnapshotPickler(Pickler):
         super().__init__(*args, **kwargs)
         self._namespace, self._arrays, self._windows = namespace, [] if arrays is None else arrays, windows
         self._lent: set[int] = set()
+        self.persistent_id = _nan_namer()
 
     def reducer_override(self, value: Any) -> Any:
         if (kind := type(value)).__name__ in _NUMEROUS and kind_of(kind) is Kind.CONSTANT:
             return NotImplemented
         if views.is_array(value):
             return self._reduce_array(value)
+        if kind.__name__ in singletons.CLASS_NAMES and (name := singletons.name_of(value)):
+            return rebuild, ("singleton", name)
         if kind is types.FunctionType and value.__globals__ is self._namespace:
             state = {name: getattr(value, name) for name in _FUNCTION_STATE}
             parts = ("function", value.__code__, value.__name__, value.__closure__)
@@ -81,9 +87,18 @@ class SnapshotPickler(Pickler):
         self._arrays += views.parts_of(array)
         if self._windows and (window := self._windows.reduce(array)):
             return window
+        if type(array) is getattr(sys.modules.get("numpy.ma"), "MaskedArray", None):
+            self._lent.add(id(data := array.view(sys.modules["numpy"].ndarray)))
+            return views.reduce_masked(array, data)
         if (reduced := super().reducer_override(array)) is not NotImplemented:
             self._lent.add(id(reduced[1][0]))  # Dates as integers: a view, but none of the user's.
         return reduced
+
+
+def _nan_namer() -> Callable[[object], str | None]:
+    """A NaN equals nothing, so a dict or a list finds one only if it is the very same object."""
+    of_math, of_numpy = math.nan, getattr(sys.modules.get("numpy"), "nan", math.nan)
+    return lambda value: "math" if value is of_math else "numpy" if value is of_numpy else None
 
 
 def _reduce_dask(value: Any) -> Any:
@@ -112,7 +127,8 @@ def _cell_state(cell: types.CellType) -> dict[str, Any]:
 
 
 def _joined(*pieces: Any) -> list[Any]:
-    return [item for piece in pieces for item in (piece if type(piece) is list else pickle.loads(piece))]
+    lists = (piece if type(piece) is list else Unpickler(io.BytesIO(piece)).load() for piece in pieces)
+    return list(itertools.chain.from_iterable(lists))
 
 
 def _set_state(target: object, state: dict[str, Any]) -> None:
@@ -143,6 +159,7 @@ def register_builders(namespace: dict[str, Any]) -> None:
         items=views.set_items,
         masked=views.build_masked,
         pieces=_joined,
+        singleton=singletons.find,
         lazy=portable.revive,
         failed=Failed,
     )

@@ -41,14 +41,7 @@ class Windows:
         offset = _address(array) - _address(memory)
         window = (memory, array.shape, array.dtype, offset, array.strides, array.flags.writeable)
         if is_a(array, "numpy.ma", "MaskedArray"):
-            return rebuild, (
-                "masked",
-                window,
-                array._mask,
-                array._fill_value,
-                array._hardmask,
-                array._sharedmask,
-            )
+            return reduce_masked(array, window)
         return rebuild, ("window", *window, type(array))
 
     def _fits(self, array: Any) -> bool:
@@ -58,6 +51,11 @@ class Windows:
         has_same_objects = memory.dtype.kind == array.dtype.kind == "O"
         is_plain = not (memory.dtype.hasobject or array.dtype.hasobject)
         return (is_plain or has_same_objects) and (memory.flags.writeable or not array.flags.writeable)
+
+
+def reduce_masked(array: Any, data: Any) -> Any:
+    """`data` is an array or a window. numpy's own pickle would copy the mask, and make a hard one soft."""
+    return rebuild, ("masked", data, array._mask, array._fill_value, array._hardmask, array._sharedmask)
 
 
 def _flat(owner: Any) -> Any:
@@ -105,10 +103,11 @@ def build_window(
     return array if cls in (None, np.ndarray) else array.view(cls)
 
 
-def build_masked(window: Any, mask: Any, fill_value: Any, is_hard: bool, is_shared: bool) -> Any:
+def build_masked(data: Any, mask: Any, fill_value: Any, is_hard: bool, is_shared: bool) -> Any:
     import numpy as np
 
-    array: Any = np.ma.MaskedArray(build_window(*window), fill_value=fill_value, hard_mask=is_hard)
+    data = data if is_array(data) else build_window(*data)
+    array: Any = np.ma.MaskedArray(data, fill_value=fill_value, hard_mask=is_hard)
     array._mask, array._sharedmask = mask if is_array(mask) else np.ma.nomask, is_shared
     return array
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rlm.abilities.ability import Ability
-from rlm.events import InputsAdded, Status, StepFinished, StoredInput, Warned
+from rlm.events import FilesLoaded, InputsAdded, Status, StepFinished, StoredInput, Warned
 from rlm.support.threads import in_thread
 from rlm.views.input_files import changed_files
 
@@ -27,11 +27,17 @@ class InputWatch(Ability):
         latest = {
             one.name: (one, added.time) for added in self.run.journal.of(InputsAdded) for one in added.inputs
         }
-        lazy = [(one, loaded) for one, loaded in latest.values() if one.reads and not one.by_kernel]
+        queried = {path for read in self.run.journal.of(FilesLoaded) for path in read.queried}
+        lazy = [
+            (part, loaded)
+            for one, loaded in latest.values()
+            if not one.by_kernel
+            for part in _read_at_query_time(one, queried)
+        ]
         if not lazy:
             return []
         changed = await in_thread(lambda: [(one.name, next(_changes(one, time), None)) for one, time in lazy])
-        warnings = (
+        warnings = dict.fromkeys(
             f"{path} has changed or gone since it was loaded as `{name}`. It is read at query time, so "
             "figures from before and after may be mixed. Run again on a copy that stays as it is."
             for name, path in changed
@@ -39,6 +45,15 @@ class InputWatch(Ability):
         )
         known = {warned.text for warned in self.run.of(Warned)}
         return [warning for warning in warnings if warning not in known]
+
+
+def _read_at_query_time(stored: StoredInput, queried: set[str]) -> Iterator[StoredInput]:
+    """The input itself, and each of its files that a step has loaded lazily."""
+    if stored.reads:
+        yield stored
+    for file in (*stored.files, *stored.others) if queried else ():
+        if file.path in queried:
+            yield stored.model_copy(update={"files": (file,), "reads": (file.path,)})
 
 
 def _changes(stored: StoredInput, loaded: float) -> Iterator[str]:

@@ -1,18 +1,37 @@
-"""A private copy of a SQLite file that is in WAL mode and has no log.
+"""SQLite files in WAL mode, whose latest commits may lie in a log beside them."""
 
-Even to read such a file, SQLite makes a log beside it, which a sandbox forbids and the file's owner does not
-expect. `immutable=1` would prevent that, but takes no lock, so a writer could tear a result.
-"""
-
+import hashlib
 import shutil
+import sqlite3
 import tempfile
 import weakref
+from contextlib import closing, suppress
 from pathlib import Path
 
 from contextfields.errors import InputError
 
+SIDE_FILES = ("-wal", "-shm")
+
+
+def is_side_file(path: Path) -> bool:
+    """It is part of the database beside it."""
+    return path.name.endswith(SIDE_FILES) and Path(str(path).rpartition("-")[0]).is_file()
+
+
+def committed_sha256(file: str) -> str | None:
+    """The hash that the file will have once its log is merged into it. None if it has no log."""
+    with suppress(OSError, sqlite3.Error):
+        if Path(f"{(path := Path(file).resolve())}-wal").stat().st_size:
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+                return hashlib.sha256(database.serialize()).hexdigest()
+    return None
+
 
 def needs_copy(path: Path) -> bool:
+    """Where there is no log, SQLite makes one even to read, which a sandbox forbids and no owner expects.
+
+    `immutable=1` would prevent that, but takes no lock, so a writer could tear a result.
+    """
     with path.open("rb") as file:
         return file.read(20)[18:] == b"\x02\x02" and not Path(f"{path}-wal").exists()
 
