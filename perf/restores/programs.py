@@ -4,7 +4,9 @@ import random
 
 PRELUDE = """
 import decimal, random, types, warnings
+from random import sample
 import numpy as np, pandas as pd
+context = decimal.getcontext()
 warnings.simplefilter("ignore")
 
 def column(kind, rows):
@@ -123,7 +125,11 @@ _STATEMENTS = (
     *["f$()"] * 3,
     "del d$['a']",
     "decimal.getcontext().prec = 5 + {at}",
+    "context.prec = 8 + {at}",
     "log$.append(decimal.Decimal(2) / 3)",
+    "random.seed({at}); log$.append(sample(range(99), 2))",
+    *["r$[np.nan] = r$.get(np.nan, 0) + 1"] * 2,
+    "{array} = np.ma.getmaskarray(a$)",
     "pd.set_option('display.precision', 2 + {at})",
     "log$.append(pd.get_option('display.precision'))",
 )
