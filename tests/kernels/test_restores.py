@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from perf.restores.comparing import differences
-from perf.restores.programs import batch
+from perf.restores.programs import KINDS, PRELUDE, batch
 from rlm import Agent, Limits
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest import pickling
@@ -273,3 +273,14 @@ def test_a_variable_that_holds_the_decimal_context_still_sets_it():
         "final([str(Decimal('2.665').quantize(Decimal('.01'))), getcontext().prec])",
     )
     assert Agent(scripted(*steps)).run("Go.").output == ["2.67", 9]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_strided_view_of_a_frame_sees_what_it_would_have_seen(kernel, kind):
+    setup = f"t = pd.DataFrame({{'x': column({kind!r}, 6)}}); held = [t.iloc[::-1], t.iloc[::2], t.x[::-1]]"
+    write = "t['x'].array[0] = t.iloc[3, 0]; t.iloc[2, 0] = t.iloc[1, 0]"
+    exec("\n".join([PRELUDE, setup, write]), plain := {})
+    kernel.run(PRELUDE + setup)
+    assert kernel.restore() == ({}, [])
+    kernel.run(write)
+    assert eval("shown(held)", kernel.values) == eval("shown(held)", plain)

@@ -47,6 +47,8 @@ class SnapshotPickler(Pickler):
             return NotImplemented
         if views.is_array(value):
             return self._reduce_array(value)
+        if kind.__name__.endswith("Block") and is_a(value, "pandas._libs.internals", "Block"):
+            return self._reduce_block(value)
         if kind.__name__ in singletons.CLASS_NAMES and (name := singletons.name_of(value)):
             return rebuild, ("singleton", name)
         if kind is types.FunctionType and value.__globals__ is self._namespace:
@@ -80,6 +82,13 @@ class SnapshotPickler(Pickler):
             for name, member in cls.__members__.items()
         }
         return build, parts, (set_state, state, own), None, None, functools.partial(rebuild, "enum")
+
+    def _reduce_block(self, block: Any) -> Any:
+        """pandas copies a strided view to pickle it, which would part it from its frame."""
+        if not views.is_array(array := block.values) or array.flags.forc:
+            return NotImplemented
+        self._arrays.append(array)
+        return block.__reduce__() if self._windows and self._windows.reduce(array) else NotImplemented
 
     def _reduce_array(self, array: Any) -> Any:
         if id(array) in self._lent:
