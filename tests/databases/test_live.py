@@ -105,19 +105,18 @@ def test_what_is_refused_says_why_and_changes_nothing(server, session, query, wo
     assert server.execute("SELECT count(*), to_regclass('copied') FROM invoices") == [(2, None)]
 
 
-def test_a_connection_that_is_lost_in_mid_query_gives_no_part_of_a_result(server, session):
+def test_a_connection_that_is_lost_in_mid_query_gives_no_part_of_a_result(server):
     def cut():
         while not server.execute(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
         ):
             time.sleep(0.02)
 
-    threading.Thread(target=cut, daemon=True).start()
-    said = outcome(
-        session, "SELECT n, pg_sleep(CASE n WHEN 500 THEN 30 ELSE 0 END) FROM generate_series(1, 900) n"
-    )
-    assert "was lost in mid-query" in said
-    assert len(outcome(session, "SELECT * FROM invoices")) == 2
+    slow = "SELECT n, pg_sleep(CASE n WHEN 500 THEN 60 ELSE 0 END) FROM generate_series(1, 900) n"
+    with Agent(scripted()).session({"erp": Database(server.reader, seconds=120)}) as session:
+        threading.Thread(target=cut, daemon=True).start()
+        assert "was lost in mid-query" in outcome(session, slow)
+        assert len(outcome(session, "SELECT * FROM invoices")) == 2
 
 
 def test_verify_repeats_the_record_and_rerun_asks_anew(server, home, tmp_path, monkeypatch):
