@@ -17,7 +17,7 @@ def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator
             # A time that was set back shows in ctime.
             settled = now.st_ctime_ns == file.mtime_ns or now.st_ctime <= unchanged_until
             if file.sha256 is not None and not (same and settled):
-                same = file.sha256 in (digest(Path(file.path)), committed_sha256(file.path))
+                same = digest(Path(file.path)) == file.sha256 or committed_sha256(file.path) == file.sha256
         except OSError:
             same = False
         if not same:
