@@ -32,6 +32,7 @@ class Completion:
         cut: The reply reached the output limit.
         estimated: The provider reported no usage, so the token counts are ours.
         cache_write_tokens: Prompt tokens that the provider wrote to its cache, which may cost extra.
+        prompt_cut: The server read far fewer tokens than it was sent, so it has probably cut the prompt.
     """
 
     text: str
@@ -42,6 +43,7 @@ class Completion:
     cut: bool = False
     estimated: bool = False
     cache_write_tokens: int = 0
+    prompt_cut: bool = False
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,7 @@ class ServedModel:
                 self._terms = self._terms.after_thinking_it_all()
             if ollama.serves(self._model) and (warning := ollama.cut_warning(self._model, sent, completion)):
                 watcher.get().warn(warning)
+                return replace(completion, prompt_cut=True)
             return completion
         # Raised out here so that it is not chained to the provider's error, which may hold the key.
         raise error
