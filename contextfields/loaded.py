@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from contextfields.notes import Doubt
+    from contextfields.units import Units
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Loaded:
         root: The file or folder that it was read from.
         others: A folder's files that are not in the value.
         contents: What a folder holds, a line for each series or file, with no cell value.
+        units: The currency and scale that each table states, keyed like `origins`. A table is missing
+            if that was not looked for, as in Parquet.
     """
 
     value: object
@@ -65,3 +68,4 @@ class Loaded:
     others: tuple[SourceFile, ...] = ()
     contents: tuple[str, ...] = ()
     _doubts: tuple[Doubt, ...] = field(default=(), repr=False)
+    units: dict[str | None, Units] = field(default_factory=dict, repr=False)

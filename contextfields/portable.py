@@ -10,6 +10,7 @@ from contextfields.errors import InputError
 from contextfields.kinds import is_a, is_relation
 from contextfields.loaded import Loaded, SourceFile, Span
 from contextfields.table_set import TableSet, so_far
+from contextfields.units import as_plain, from_plain
 
 VERSION = 2
 """Added documents, sets of tables and a folder's other files. What needs none of them is still written as 1,
@@ -47,6 +48,7 @@ def pack(loaded: Loaded) -> object:
         },
         "trace": loaded.trace,
         **({"set_aside": set_aside} if any(map(any, set_aside.values())) else {}),
+        **({"units": {key: as_plain(units) for key, units in loaded.units.items()}} if loaded.units else {}),
         **added,
     }
 
@@ -78,6 +80,7 @@ def unpack(name: str, packed: Any) -> Loaded:
         root=packed.get("root"),
         others=tuple(SourceFile(**file) for file in packed.get("others", ())),
         contents=packed.get("contents", ()),
+        units={key: from_plain(units) for key, units in packed.get("units", {}).items()},
     )
     provenance.track(name, loaded)
     return loaded

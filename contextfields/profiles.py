@@ -10,10 +10,12 @@ from contextfields.kinds import is_a, is_frame, is_relation
 from contextfields.loaded import Loaded
 from contextfields.querying import first_rows
 from contextfields.table_set import so_far
+from contextfields.units import Conflict, as_plain, conflicts, from_plain
 
 Profile = dict[str, dict[str, Any]]
 """By table, "" for an input that is one: its `rows`, and for each of its `columns` the `kind`, and the
-`values` of a category or the `range` of dates. Journals and exports store this form."""
+`values` of a category or the `range` of dates. Its `units` are what `units.as_plain` gives, and are missing
+where they are not known. Journals and exports store this form."""
 
 MOST_VALUES = 200
 _SAMPLE_ROWS, _LONGEST = 5000, 100
@@ -28,7 +30,19 @@ _KINDS = {
 
 
 def profile_of(loaded: Loaded) -> Profile:
-    return dict(_tables(so_far(loaded.value)))
+    profile = dict(_tables(so_far(loaded.value)))
+    for name, units in loaded.units.items():
+        if table := profile.get(name or ""):
+            table["units"] = as_plain(units)
+    return profile
+
+
+def unit_changes(before: Profile, now: Profile) -> Iterator[tuple[str, Conflict]]:
+    """Each column that states another currency or scale than it did, with the name of its table."""
+    for name, table in before.items():
+        if "units" in table and "units" in now.get(name, {}):
+            for conflict in conflicts(from_plain(table["units"]), from_plain(now[name]["units"])):
+                yield name, conflict
 
 
 def is_quick(loaded: Loaded) -> bool:

@@ -33,6 +33,8 @@ class Grid:
         pages: In a document, the page of each line, from line 1.
         set_aside: How many rows of each kind were no data, in this block and those before it.
         closed_columns: How many empty columns of a sparse sheet are not here.
+        captions: The titles above the table, and the remarks below it that say what its figures are in.
+        unit_row: The cells of a row of units below the names.
     """
 
     file: str
@@ -47,6 +49,8 @@ class Grid:
     pages: Integers | None = None
     set_aside: tuple[tuple[str, int], ...] = ()
     closed_columns: int = 0
+    captions: tuple[str, ...] = ()
+    unit_row: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -37,6 +37,8 @@ class Header:
     rows: int
     titles: tuple[list[str], ...] = ()
     """The cells of the rows above it."""
+    units: tuple[str, ...] = ()
+    """The cells of a row of units below it."""
 
 
 @dataclass(frozen=True)
@@ -231,9 +233,9 @@ def _with_neighbours(sample: _Sample, at: int, notes: Notes) -> Header:
     first = last = row = sample.rows[at]
     above = sample.rows[at - 1] if at and not row.after_gap else None
     below = sample.rows[at + 1] if at + 2 < len(sample.rows) else None
-    cells = row.cells
+    cells, unit_row = row.cells, []
     if below and sample.is_heading(below) and _is_units(below):
-        last = below
+        last, unit_row = below, below.cells
         units = [f"{row.cells[p]!r} {quoted(below.cells[p])}" for p in sorted(below.filled)]
         notes.add(f"Line {below.line} holds units, not data: {listed(units, 8)}.")
     elif (
@@ -254,7 +256,8 @@ def _with_neighbours(sample: _Sample, at: int, notes: Notes) -> Header:
     _note_titles(sample, first, notes)
     cells = _with_unnamed(sample, cells[: max(first.fields, last.fields)], last, notes)
     header = _named(cells, row.cells, last.index + 1, 1 + (first is not last), notes)
-    return replace(header, titles=tuple(one.cells for one in sample.rows if one.index < first.index))
+    titles = tuple(above.cells for above in sample.rows if above.index < first.index)
+    return replace(header, titles=titles, units=tuple(unit_row))
 
 
 def _with_unnamed(sample: _Sample, names: list[str], last: _Row, notes: Notes) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -29,6 +30,7 @@ from contextfields.options import Table
 from contextfields.shape import counted
 
 _COMBINING_ACCENT = 0xCC  # The first UTF-8 byte of U+0300 to U+033F.
+_SAYS_THE_UNIT = re.compile(r"(?i)\b(amounts|figures|values)( are)?( shown| stated| expressed)? in\b")
 
 
 def data_rows(grids: Iterable[Grid], options: Table, notes: Notes, *, held: bool = False) -> Iterator[Grid]:
@@ -84,6 +86,7 @@ class _Layout:
         self._read = 0
         self._counts: Counter[str] = Counter(loaded=0)
         self._remarks = Remarks(charges=totals.charges)
+        self._titles: list[str] = []
         self._beside = ""
         self._spilled: list[int] = []
         self._later_headers: list[int] = []
@@ -118,7 +121,8 @@ class _Layout:
         self._spilled += spilled(grid)
         self._counts["loaded"] += len(grid)
         others = ((kind, count) for kind, count in self._counts.items() if count and kind != "loaded")
-        return replace(grid, set_aside=tuple(others))
+        captions = (*self._titles, *filter(_SAYS_THE_UNIT.search, self._remarks.texts.values()))
+        return replace(grid, set_aside=tuple(others), captions=captions, unit_row=header.units)
 
     def report(self) -> None:
         notes = self._notes
@@ -157,6 +161,7 @@ class _Layout:
         header = find_header(grid, filled, self._options, self._notes)
         self._totals.open_with(header.titles)
         above = sum(row < header.start for row in filled)
+        self._titles = [" ".join(grid.row(row)).strip() for row in filled[: above - header.rows]]
         self._counts.update(header=header.rows, title=above - header.rows, blank=header.start - above)
         return header
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import pyarrow as pa
 from contextfields.errors import InputError
 from contextfields.inference.grid import TEXT, Grid, repeated
 from contextfields.inference.layout import data_rows, tidied
+from contextfields.inference.units import stated_units
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.readers import formats
@@ -22,6 +24,7 @@ from contextfields.readers.content import Content
 from contextfields.readers.delimited import read_grids
 from contextfields.readers.detection import format_of
 from contextfields.readers.records import Records, read_json, read_json_lines
+from contextfields.units import Units
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,13 @@ class Part:
 
     @classmethod
     def held(cls, *grids: Grid) -> Part:
-        return cls(grids[0], lambda _: grids)
+        is_noted_below = grids[0].captions != grids[-1].captions
+        first = replace(grids[0], captions=grids[-1].captions) if is_noted_below else grids[0]
+        return cls(first, lambda _: grids)
+
+    @cached_property
+    def units(self) -> Units:
+        return stated_units(self.first)
 
     def with_constants(self, constants: Mapping[str, str]) -> Part:
         """Add columns of one value each, such as a folder named year=2025 implies."""

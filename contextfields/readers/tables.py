@@ -1,10 +1,12 @@
 """The tables of one file as a value."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from contextfields.errors import InputError
 from contextfields.inference.columns import require_columns
 from contextfields.inference.controls import check_controls
+from contextfields.inference.units import with_currency_column
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
@@ -13,6 +15,7 @@ from contextfields.readers.content import Content
 from contextfields.readers.eager import frame_from_parts
 from contextfields.readers.parts import Part, read_parts
 from contextfields.readers.sizes import is_lazy
+from contextfields.units import shared_units
 
 
 def read_columnar_file(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
@@ -46,8 +49,11 @@ def from_parts(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: boo
     if lazy:
         from contextfields.readers.staging import relation_from_parts
 
-        return relation_from_parts(parts, options, notes)
-    return frame_from_parts(parts, options, notes)
+        table = relation_from_parts(parts, options, notes)
+    else:
+        table = frame_from_parts(parts, options, notes)
+    units = shared_units([with_currency_column(part.units, part.first) for part in parts])
+    return replace(table, units={None: units})
 
 
 def checked(table: Loaded, options: Table, notes: Notes) -> Loaded:
@@ -73,4 +79,5 @@ def keyed(tables: Mapping[str, Loaded]) -> Loaded:
         reads=tuple(dict.fromkeys(path for table in tables.values() for path in table.reads)),
         origins={key: table.origins[None] for key, table in tables.items() if table.origins},
         parquet={key: table.parquet[None] for key, table in tables.items() if table.parquet},
+        units={key: table.units[None] for key, table in tables.items() if table.units},
     )

@@ -1,6 +1,7 @@
 """`rlm_query`. Values go to the child as pickles that the host relays without opening them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from contextfields import ContextField, load, portable
@@ -24,7 +25,8 @@ def rlm_query(task: str, inputs: Mapping[str, Any] | None = None, output: Any = 
     given = {
         name: value if terms.get("rows") else _as_released(value) for name, value in (inputs or {}).items()
     }
-    loaded: dict[str, Loaded] = {name: load(value) for name, value in given.items()}
+    # Units serve reruns of the parent. Sent along, they would change the bytes by which a call is known.
+    loaded: dict[str, Loaded] = {name: replace(load(value), units={}) for name, value in given.items()}
     fields = {} if terms["samples"] else dict.fromkeys(loaded, ContextField(samples=False))
     # The summary is part of the call's key. A replay gets the recorded terms, and so the recorded summary.
     summary = input_section(loaded, fields, True, terms["budget"], rows=terms.get("rows", False))

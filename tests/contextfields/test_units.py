@@ -1,0 +1,106 @@
+"""The currency and scale that a table states."""
+
+import json
+import pickle
+
+import pytest
+
+from contextfields import portable
+from contextfields.inference.units import unit_in
+from contextfields.profiles import profile_of, unit_changes, without_values
+
+ROWS = "2025-01-03,Acme,{0}43.50\n2025-01-04,Bolt,{0}12.25\n2025-01-05,Cole,{0}7.00\n"
+
+
+def ledger(title="", name="Amount", sign="", below="", footer=""):
+    return f"{title and title + chr(10) * 2}Date,Supplier,{name}\n{below}{ROWS.format(sign)}{footer}"
+
+
+@pytest.mark.parametrize(
+    ("text", "currency", "scale"),
+    [
+        ("Spend, £", "GBP", 1),
+        ("Spend (£'000)", "GBP", 1000),
+        ("Spend £’000s", "GBP", 1000),
+        ("£000", "GBP", 1000),
+        ("Revenue (£m)", "GBP", 10**6),
+        ("Amounts in thousands", None, 1000),
+        ("(in millions, except per share data)", None, 10**6),
+        ("In thousands of US dollars", "USD", 1000),
+        ("USD '000", "USD", 1000),
+        ("$ in millions", "$", 10**6),
+        ("Sales (000s)", None, 1000),
+        ("Umsatz in TEUR", "EUR", 1000),
+        ("Umsatz in Mio. €", "EUR", 10**6),
+        ("en milliers d'euros", "EUR", 1000),
+        ("Bedragen x € 1.000", "EUR", 1000),
+        ("k€", "EUR", 1000),
+        ("MSEK", "SEK", 10**6),
+        ("単位：千円", "JPY", 1000),
+        ("₹ in lakhs", "INR", 10**5),
+        ("amount_usd", "USD", 1),
+        ("amount_cents", None, 0.01),
+        ("Price (pence)", "GBP", 0.01),
+        ("Currency: RON", "RON", 1),
+        ("Spend over £25,000", "GBP", 1),
+        ("Spend over £25k", "GBP", 1),
+        ("Grants above £5 million", "GBP", 1),
+        ("Contracts above 5 million EUR", "EUR", 1),
+        ("Million Air Ltd", None, 1),
+        ("Thousand Oaks office", None, 1),
+        ("Length (m)", None, 1),
+        ("Distance in miles", None, 1),
+        ("Account 000", None, 1),
+        ("RON SMITH EXPENSES", None, 1),
+        ("Rate used: 1 USD = 150 JPY", None, 1),
+    ],
+)
+def test_words_state_a_unit_only_where_they_mean_one(text, currency, scale):
+    unit = unit_in(text)
+    assert (unit.currency, unit.scale) == (currency, scale)
+
+
+DIFFERING = {
+    "titles": (ledger("Spend in £"), ledger("Spend in £'000")),
+    "a scale in one title": (ledger("Spend"), ledger("Spend in thousands")),
+    "currencies in titles": (ledger("Currency: USD"), ledger("Currency: JPY")),
+    "names": (ledger(name="Amount (£)"), ledger(name="Amount (£'000)")),
+    "cells": (ledger(sign="$"), ledger(sign="¥")),
+    "cells and a title": (ledger(sign="£"), ledger("In EUR")),
+    "a row of units": (ledger(below=",,£\n"), ledger(below=",,£'000\n")),
+    "a closing remark": (ledger(), ledger(footer="\nAll figures are in £'000\n")),
+}
+AGREEING = {
+    "nothing": (ledger(), ledger()),
+    "a currency in one": (ledger(), ledger("Spend over £25,000")),
+    "two spellings": (ledger("GBP thousands"), ledger("£000s")),
+    "a sign and its code": (ledger(sign="$"), ledger("In USD")),
+    "a remark on something else": (ledger("In £"), ledger("In £", footer="\nTwo were paid in USD\n")),
+}
+
+
+@pytest.mark.parametrize("files", DIFFERING.values(), ids=DIFFERING)
+def test_profiles_show_a_change_of_unit(read, files):
+    before, now = (json.loads(json.dumps(without_values(profile_of(read(text))))) for text in files)
+    assert [conflict.column[:6] for _, conflict in unit_changes(before, now)] == ["Amount"]
+    assert len(list(unit_changes(now, before))) == 1
+
+
+@pytest.mark.parametrize("files", AGREEING.values(), ids=AGREEING)
+def test_profiles_of_units_that_may_be_the_same_show_no_change(read, files):
+    assert not list(unit_changes(*(profile_of(read(text)) for text in files)))
+
+
+def test_a_column_with_one_currency_states_it(read):
+    before, now = (read(f"Amount,Currency\n1.50,{code}\n2.50,{code}\n") for code in ("USD", "JPY"))
+    [(table, conflict)] = unit_changes(profile_of(before), profile_of(now))
+    assert (table, str(conflict.first), str(conflict.second)) == ("", "USD", "JPY")
+
+
+def test_units_are_stored_with_the_input_and_unknown_in_older_data(read):
+    thousands = read(ledger("£'000"))
+    packed = portable.pack(thousands)
+    assert b"contextfields" not in pickle.dumps(packed["units"])
+    assert portable.unpack("x", packed).units == thousands.units
+    del packed["units"]
+    assert not list(unit_changes(profile_of(portable.unpack("x", packed)), profile_of(thousands)))
