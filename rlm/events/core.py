@@ -98,6 +98,8 @@ class Spending(Event):
     input_tokens: int
     output_tokens: int
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    """Input tokens that the provider wrote to its cache."""
     dollars: float | None = None
     estimated: bool = False
     outcome: Literal["answered", "retried", "failed"] = "answered"
@@ -112,6 +114,8 @@ class ModelCalled(Spending):
     step: int | None = None
     text: str = ""
     cut: bool = False
+    prompt_cut: bool = False
+    """The server read far fewer tokens than it was sent, so it has probably cut the prompt."""
     prompt_chars: int = 0
     seconds: float = 0.0
     key: str = ""
