@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from rlm.engine.host_calls import key_of
 from rlm.events import HostCalled, ToolCalled
-from rlm.support.filenames import RENDERING
+from rlm.support.filenames import has_older_layout
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall
 
@@ -101,9 +101,9 @@ class Recording:
             (self.reread_files if is_same_file else self.changed_files).append(now["name"])
 
     def _compare_save(self, call: HostCall, outcome: Outcome) -> None:
-        """The call holds the file's hash. Pages and workbooks of an earlier layout cannot have the same."""
+        """The call holds the file's hash. A file of an earlier layout need not have the same."""
         name, self._saves_due = str(call.args[0]), self._saves_due - 1
-        is_older = outcome["result"] != RENDERING and name.lower().endswith((".xlsx", ".md", ".html"))
+        is_older = has_older_layout(name, outcome["result"])
         is_same = outcome["key"] == key_of(call)
         self.saved[name] = "same" if is_same else "older layout" if is_older else "differs"
 

@@ -57,7 +57,7 @@ def render(value: Any, name: str) -> Written:
 
 def _json(value: Any) -> Written:
     if isinstance(value, str) and _is_json_document(value):
-        return Written(value.encode())
+        return Written(value.encode(errors="backslashreplace"))
     value = tables.in_memory(value)
     if (
         is_frame(value)
@@ -67,9 +67,21 @@ def _json(value: Any) -> Written:
     ):
         value = value.rename_axis("index")
     codec.encode(value)  # It refuses what `as_json` would quietly turn into a repr.
-    text = json.dumps(as_json(value), ensure_ascii=False, indent=2)
+    text = json.dumps(_with_figures(as_json(value)), ensure_ascii=False, indent=2)
     rows = len(value) if tables.is_table(value) else None
     return Written(f"{text}\n".encode(errors="backslashreplace"), rows)
+
+
+def _with_figures(data: Any) -> Any:
+    """Plain JSON data without float noise. Records are judged column by column, as in a CSV file."""
+    if isinstance(data, dict):
+        return dict(zip(data, _with_figures(list(data.values())), strict=True))
+    if not isinstance(data, list):
+        return tables.as_figures([data])[0]
+    if data and all(isinstance(row, dict) and row and row.keys() == data[0].keys() for row in data):
+        columns = {name: _with_figures([row[name] for row in data]) for name in data[0]}
+        return [{name: columns[name][at] for name in row} for at, row in enumerate(data)]
+    return tables.as_figures(_with_figures(item) if isinstance(item, dict | list) else item for item in data)
 
 
 def _docx(value: Any) -> Written:

@@ -16,6 +16,7 @@ import pandas as pd
 
 from rlm.guest.saving_tables import Written, as_frame, columns_of, in_memory, is_table
 from rlm.support.figures import Column
+from rlm.support.plain import encodable
 from rlm_kernels.codec import record_fields
 
 # The model's own HTML may have a ledger's text pasted into it, so no page runs a script or loads anything.
@@ -40,14 +41,14 @@ def as_html(value: Any) -> Written:
         if isinstance(value, str)
         else _STYLE + "\n".join(map(_html, parts_of(value))) + "\n"
     )
-    return Written((_HEAD + body).encode(), len(value) if is_table(value) else None)
+    return Written(encodable(_HEAD + body).encode(), len(value) if is_table(value) else None)
 
 
 def as_markdown(value: Any) -> Written:
     text = (
         source_text(value) if isinstance(value, str) else "\n\n".join(map(_markdown, parts_of(value))) + "\n"
     )
-    return Written(text.encode(), len(value) if is_table(value) else None)
+    return Written(encodable(text).encode(), len(value) if is_table(value) else None)
 
 
 def as_png(value: Any) -> bytes:

@@ -5,20 +5,24 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rlm.support.amounts import Scale, without_noise
 from rlm.support.figures import Column, cells_of
+from rlm.support.plain import encodable
 from rlm.support.row_labels import has_labels
 from rlm_kernels.codec import record_fields
 from rlm_kernels.guest import service
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠].", re.DOTALL)
 _SIGNED_NUMBER = re.compile(r"\s*[+-]\d*[\d.,]*\d([eE][+-]?\d+)?%?\s*")
+_SUMS = (Scale(2, 200, 1e9), Scale(4, 4, 0))
+"""What counts as noise: that of a loop over a million amounts in cents, and the last bits of finer ones."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,11 @@ def as_frame(value: Any) -> pd.DataFrame:
         raise ValueError("The table has no columns. For no findings, save an empty frame that has them.")
     labels = (label if isinstance(label, tuple) else (label,) for label in frame.columns)
     names = [" ".join(str(part) for part in label if part != "") for label in labels]
-    return frame.set_axis(names, axis="columns").reset_index(drop=True)
+    frame = frame.set_axis([*map(encodable, names)], axis="columns").reset_index(drop=True)
+    for at in (at for at, dtype in enumerate(frame.dtypes) if dtype == np.dtype(object)):
+        cells = [encodable(cell) if type(cell) is str else cell for cell in frame.iloc[:, at]]
+        frame.isetitem(at, pd.Series(cells, dtype=object))  # type: ignore[arg-type]
+    return frame
 
 
 def keeps_labels(frame: pd.DataFrame) -> bool:
@@ -69,6 +77,11 @@ def is_missing(cell: object) -> bool:
     return pd.api.types.is_scalar(cell) and bool(pd.isna(cell))
 
 
+def as_figures(cells: Iterable[Any]) -> list[Any]:
+    """One column for a program to read: sums lose their float noise, and ratios keep their digits."""
+    return without_noise((float(cell) if type(cell) is np.float64 else cell for cell in cells), _SUMS)
+
+
 def as_csv(value: Any) -> Written:
     frame, escaped = as_frame(value), 0
 
@@ -80,9 +93,12 @@ def as_csv(value: Any) -> Written:
         return f"'{text}"
 
     for at, dtype in enumerate(frame.dtypes):
+        column = frame.iloc[:, at]
         if dtype.kind not in "biufmM":
-            cells = pd.Series([as_text(cell) for cell in frame.iloc[:, at].tolist()], dtype=object)
-            frame.isetitem(at, cells)  # type: ignore[arg-type]
+            cells = [as_text(cell) for cell in as_figures(column.tolist())]
+            frame.isetitem(at, pd.Series(cells, dtype=object))  # type: ignore[arg-type]
+        elif dtype.kind == "f" and dtype.itemsize == 8 and (column != column.round(2)).any():
+            frame.isetitem(at, pd.Series(as_figures(column.tolist()), dtype=dtype))  # type: ignore[arg-type]
     header = [str(as_text(name)) for name in frame.columns]
     text = frame.to_csv(index=False, header=header, lineterminator="\r\n")
     note = (
@@ -110,9 +126,15 @@ def _framed(value: Any) -> pd.DataFrame:
         case Mapping() | np.ndarray():
             return pd.DataFrame(value)
         case list() | tuple():
-            rows = [record_fields(row) or row for row in value]
+            rows = [_with_encodable_names(record_fields(row) or row) for row in value]
             return pd.DataFrame(rows, dtype=object)  # Or one missing cell would turn ids into floats.
     raise TypeError(f"This format takes a DataFrame, a Series or a list of rows, not {value!r:.60}.")
+
+
+def _with_encodable_names(row: Any) -> Any:
+    if not isinstance(row, dict):
+        return row
+    return {encodable(name) if type(name) is str else name: cell for name, cell in row.items()}
 
 
 def _parsed(text: str) -> pd.DataFrame:

@@ -23,5 +23,9 @@ def as_xlsx(value: Any) -> Written:
         if len(frame) > sheets.SHEET_ROWS:
             raise sheets.too_large(*frame.shape)
         book.add_table(name, columns_of(frame))
-    note = f"{book.as_text:,} value(s) that a spreadsheet cannot hold exactly are written as text."
-    return Written(book.close(), sum(map(len, frames.values())), (note,) if book.as_text else ())
+    counts = {
+        "are written as text, since no cell can hold some of their column exactly": book.as_text,
+        "were shortened: quotients to 15 digits, and times to stay within their day": book.shortened,
+    }
+    notes = tuple(f"{count:,} value(s) {what}." for what, count in counts.items() if count)
+    return Written(book.close(), sum(map(len, frames.values())), notes)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from contextfields.table_set import so_far
 _MOST_PLACES = 8
 _SAMPLE_ROWS, _MOST_COLUMNS, _LAZY_ROWS = 1000, 100, 10**7
 _LOST_BITS, _FEW_LOST_BITS = 2**24, 2**8
+_NOISY_LENGTH, _FEW_QUOTIENTS = 15, 20
 
 
 class Scale(NamedTuple):
@@ -38,6 +39,31 @@ def exact(number: float, scales: Sequence[Scale] = ()) -> Decimal | None:
         if abs(round(number, scale.places) - number) <= _summation_error(number, scale):
             return Decimal(f"{number:z.{scale.places}f}")
     return None
+
+
+def without_noise(values: Iterable[Any], scales: Sequence[Scale] = ()) -> list[Any]:
+    """A column's values, with each float that is a sum or a product of amounts made that figure.
+
+    A column that is mostly quotients or measurements is left whole, since a few lie near a figure by chance.
+    """
+    given = list(values)
+    cleaned, hits, misses = list(given), 0, 0
+    for at, number in enumerate(given):
+        if type(number) is float and math.isfinite(number) and len(repr(number)) >= _NOISY_LENGTH:
+            if (figure := _figure_near(number, scales)) is not None:
+                cleaned[at], hits = figure, hits + 1
+            elif (misses := misses + 1) > _FEW_QUOTIENTS + hits:
+                return given
+    return cleaned
+
+
+def _figure_near(number: float, scales: Sequence[Scale]) -> float | None:
+    if round(number, 2) == number:
+        return number
+    if (figure := exact(number, scales)) is not None:
+        return float(figure)
+    short = float(f"{number:.15g}")  # A product of amounts has more places, and noise in its last bits.
+    return short if abs(number) < 1e6 and round(short, 6) == short else None
 
 
 def scales_in(value: Any) -> list[Scale]:

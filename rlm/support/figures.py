@@ -13,7 +13,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from rlm.support.amounts import Scale, exact
+from rlm.support.amounts import Scale, without_noise
 from rlm.support.column_names import is_amount, is_count, is_identifier, is_rate
 from rlm.support.plain import as_json
 
@@ -43,7 +43,7 @@ class Column:
     ) -> None:
         """`about` says what the values are, where `name` does not."""
         self.name, self._scales, self._about = name, scales, name if about is None else about
-        self.values = [_denoised(one, scales) if type(one) is float else one for one in map(_plain, values)]
+        self.values = without_noise(map(_plain, values), scales)
 
     @cached_property
     def style(self) -> Style:
@@ -149,15 +149,6 @@ def _plain(value: Any) -> Any:
     elif isinstance(value, enum.Enum):
         return _plain(value.value)
     return None if type(value) is float and math.isnan(value) else value
-
-
-def _denoised(number: float, scales: Sequence[Scale]) -> float:
-    if round(number, 2) == number or len(repr(number)) < 15:
-        return number
-    if (figure := exact(number, scales)) is not None:
-        return float(figure)
-    short = float(f"{number:.15g}")  # A product of amounts has more places, and noise in its last bits.
-    return short if abs(number) < 1e6 and round(short, 6) == short else number
 
 
 def _places_needed(numbers: Sequence[Number]) -> int:

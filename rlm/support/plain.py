@@ -12,11 +12,18 @@ from typing import Any
 
 from rlm_kernels.codec import record_fields
 
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")  # XML forbids the last two.
+
 
 def printable(text: str) -> str:
     """Data must not be able to move the cursor, retitle the window or break an encoder."""
-    text = text.replace("\r\n", "\n").encode(errors="backslashreplace").decode()
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: f"\\x{ord(match[0]):02x}", text)
+    text = encodable(text.replace("\r\n", "\n"))
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1].replace("\\r", "\\x0d"), text)
+
+
+def encodable(text: str) -> str:
+    """With half of a surrogate pair, which no file can hold, spelt as its escape."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def as_json(value: Any) -> Any:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import datetime as dt
 import io
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from rlm.support.figures import Column, Style, text_of
+from rlm.support.figures import Column, Style, is_number, text_of
+from rlm.support.plain import encodable
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARS = 1_048_575, 16_384, 32_767
 """The rows are those below the header."""
@@ -17,6 +19,9 @@ _DIGITS, _WIDEST, _MEASURED = 15, 60, 1000
 _PICTURE_PIXELS, _ROW_PIXELS = 620, 20
 _LINE_POINTS, _MOST_POINTS = 15, 409
 _HEADER = {"bold": True, "bg_color": "#E8EEF6", "bottom": 1, "valign": "top", "text_wrap": True}
+_NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_MONEY_PLACES = 4
+_ROUNDS_TO_MIDNIGHT = dt.time(23, 59, 59, 500_000)
 
 
 class Workbook:
@@ -31,6 +36,8 @@ class Workbook:
         self._formats: dict[str, Any] = {}
         self.as_text = 0
         """How many values no cell could hold exactly, and so were written as text."""
+        self.shortened = 0
+        """How many quotients were rounded to a cell's digits, or times cut to stay within their day."""
 
     def close(self) -> bytes:
         self.book.close()
@@ -42,7 +49,7 @@ class Workbook:
         return self._formats[key]
 
     def add_sheet(self, name: str) -> Any:
-        sheet = self.book.add_worksheet(name)
+        sheet = self.book.add_worksheet(_NOT_IN_XML.sub("\ufffd", name))
         sheet.set_paper(9)  # A4.
         sheet.fit_to_pages(1, 0)
         sheet.set_footer("&L&A&RPage &P of &N")
@@ -59,7 +66,7 @@ class Workbook:
         for at, (column, width) in enumerate(zip(columns, widths, strict=True)):
             sheet.set_column(at, at, width)
             plain, wrapped = self.formats_for(column.style), self.formats_for(column.style, wrap=True)
-            for row, value in enumerate(column.values[rows], 1):
+            for row, value in enumerate(self._of_one_type(column.values[rows]), 1):
                 if type(value) is str and (len(value) > width - 2 or "\n" in value):
                     lines[row] = max(lines.get(row, 1), lines_in(value, width))
                     self.write(sheet, row, at, value, wrapped)
@@ -71,6 +78,13 @@ class Workbook:
         if sum(widths) > 90:
             sheet.set_landscape()
         return sheet
+
+    def _of_one_type(self, values: list[Any]) -> list[Any]:
+        """If one number must be text, all are, since a sheet's SUM would skip that one without a word."""
+        if not any(is_number(value) and _is_too_long(value) for value in values):
+            return values
+        self.as_text += sum(map(is_number, values))
+        return [str(value) if is_number(value) else value for value in values]
 
     def add_header(self, sheet: Any, columns: Sequence[Column], rows: int) -> None:
         for at, column in enumerate(columns):
@@ -100,6 +114,12 @@ class Workbook:
                 sheet.write_boolean(row, column, value, formats["long text"])
             case int() | float() | Decimal() if _fits(value):
                 sheet.write_number(row, column, float(value), formats["number"])
+            case Decimal() if _is_quotient(value):
+                self.shortened += 1
+                sheet.write_number(row, column, float(f"{value:.{_DIGITS}g}"), formats["number"])
+            case dt.datetime() if value.tzinfo is None and value.time() >= _ROUNDS_TO_MIDNIGHT:
+                self.shortened += 1  # It would show as the next day, and 9999-12-31 has none.
+                self.write(sheet, row, column, value.replace(microsecond=0), formats)
             case dt.date() if value.year > 1900 and getattr(value, "tzinfo", None) is None:
                 sheet.write_datetime(row, column, value, formats["date"])
             case int() | float() | Decimal() | dt.date():
@@ -139,6 +159,7 @@ def too_large(rows: int, columns: int) -> ValueError:
 
 
 def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    text = encodable(text)
     if len(text) > CELL_CHARS:
         raise ValueError(
             f"Row {row} has a text of {len(text):,} characters, and a cell holds {CELL_CHARS:,}. "
@@ -166,3 +187,15 @@ def _fits(number: int | float | Decimal) -> bool:
     if isinstance(number, int) and abs(number) < 10**_DIGITS:
         return True
     return Decimal(number).is_finite() and Decimal(f"{Decimal(number):.{_DIGITS}g}") == number
+
+
+def _is_quotient(number: Decimal) -> bool:
+    """Whether it has more places than an amount has, and keeps its cents when rounded to a cell's digits."""
+    places = len(f"{number:f}".partition(".")[2].rstrip("0"))
+    return places > _MONEY_PLACES and number.adjusted() < _DIGITS - 2
+
+
+def _is_too_long(number: int | float | Decimal) -> bool:
+    if isinstance(number, float) or _fits(number):
+        return False
+    return Decimal(number).is_finite() and not _is_quotient(Decimal(number))

@@ -149,3 +149,70 @@ def test_only_a_bare_name_in_a_known_format_is_taken(name):
 def test_a_value_that_does_not_suit_the_format_is_refused(value, name):
     with pytest.raises((TypeError, ValueError)):
         render(value, name)
+
+
+NOISY_SUM = 7574821.8399999995
+
+
+def test_a_sum_is_saved_without_float_noise_and_a_ratio_with_all_its_digits():
+    figures = {
+        "sum": NOISY_SUM,
+        "net": 1e6 + 12.34 - 1e6,
+        "vat": 19.99 * 0.175,
+        "share": 1 / 3,
+        "rate": 0.0545,
+    }
+    written = ["7574821.84", "12.34", "3.49825", "0.3333333333333333", "0.0545"]
+    assert csv_rows(figures)[1] == csv_rows([figures])[1] == written
+    for dtype in ("float64", "Float64", "double[pyarrow]", object):
+        assert [cell for _, cell in csv_rows(pd.Series(figures, dtype=dtype))[1:]] == written
+    clean = dict(zip(figures, map(float, written), strict=True))
+    nested = {"all": figures, "rows": pd.DataFrame([figures]), "sums": [[NOISY_SUM]]}
+    assert json.loads(render(nested, "a.json").data) == {
+        "all": clean,
+        "rows": [clean],
+        "sums": [[7574821.84]],
+    }
+    assert render(NOISY_SUM, "a.json").data == b"7574821.84\n"
+
+
+def test_a_column_of_measurements_is_saved_as_it_is():
+    times = [round(1_700_000_000 + step * 0.370007, 6) for step in range(1, 3000)]
+    frame = pd.DataFrame({"at": times})
+    assert [float(cell) for [cell] in csv_rows(frame)[1:]] == times
+    assert [row["at"] for row in json.loads(render(frame, "a.json").data)] == times
+    assert [row[0].value for row in sheet(frame).rows][1:] == times
+
+
+def test_averages_from_a_database_are_all_numbers_in_a_sheet():
+    rows = [{"mean": Decimal(text)} for text in ("3.3666666666666667", "15.1500000000000000")]
+    assert [row[0].value for row in sheet(rows).rows] == ["mean", 3.36666666666667, 15.15]
+    assert render(rows, "a.xlsx").notes[0].startswith("1 value")
+
+
+def test_a_column_with_an_amount_that_no_cell_can_hold_is_all_text():
+    amounts = ["12345678901234567.89", "1.50"]
+    assert [row[0].value for row in sheet([{"a": Decimal(text)} for text in amounts]).rows][1:] == amounts
+
+
+@pytest.mark.parametrize("year", [2025, 9999])
+def test_the_last_moment_of_a_day_stays_on_that_day_in_a_sheet(year):
+    last = dt.datetime(year, 12, 31, 23, 59, 59, 999999)
+    for value in ([{"until": last}], pd.DataFrame({"until": [last]})):
+        assert sheet(value)["A2"].value == last.replace(microsecond=0)
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "json", "md", "html", "docx"])
+@pytest.mark.parametrize("character", ["\ufffe", "\uffff", "\ud800", "\x00"], ids=ascii)
+def test_text_with_a_character_that_a_format_forbids_is_saved(kind, character, tmp_path):
+    text = f"a{character}b"
+    values = [[{text: text}]]
+    if kind not in ("csv", "parquet"):
+        values.append({text: TABLE})
+    if kind in ("md", "html", "docx"):
+        values.append(f"# {text}\n\n{text}")
+    for value in values:
+        (path := tmp_path / "file").write_bytes(data := render(value, f"a.{kind}").data)
+        assert fault_in(path, f"a.{kind}", hashlib.sha256(data).hexdigest()) is None
+        if kind == "xlsx":
+            assert openpyxl.load_workbook(io.BytesIO(data)).active["A1"].value
