@@ -120,6 +120,8 @@ class Endpoint:
                     break
                 else:
                     connection.sendall(_http(item.status, item.headers, _fault_body(request, item)))
+                    if item.headers.get("Connection") == "close":
+                        break
         self._connections.discard(connection)
 
     def _take(self, request):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ _TOKENS = {"type": int, "metavar": "TOKENS"}
 _SWITCH = {"action": "store_const", "const": True}
 _SETTINGS: dict[str, tuple[dict[str, Any], str]] = {
     "api_base": ({"metavar": "URL"}, "where the model is served, as with --model openai/NAME"),
+    "api_key_env": ({"metavar": "NAME"}, "the environment variable that holds the key for that address"),
     "context_window": (_TOKENS, "where the model's window is not known"),
     "max_output_tokens": (_TOKENS, "for each reply, thinking included"),
     "reasoning": (
@@ -32,9 +32,11 @@ _SETTINGS: dict[str, tuple[dict[str, Any], str]] = {
     "cache_write_price": (_PRICE, "likewise, for those written to it"),
     "takes_images": (_SWITCH, "where that is not known"),
     "use_litellm": (_SWITCH, "also for openai/NAME with --api-base"),
+    "trust_endings": (_SWITCH, "for a server that gives no finish reason, or an unknown one"),
 }
 _SUB_SETTINGS = (
     "api_base",
+    "api_key_env",
     "context_window",
     "max_output_tokens",
     "reasoning",
@@ -45,7 +47,7 @@ _SUB_SETTINGS = (
 
 def add(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument_group(
-        "model", "Its key comes from the provider's usual variable."
+        "model", "The provider's usual variable gives its key, but not for another server: see --api-key-env."
     ).add_argument
     flag("--model", metavar="M", help="a litellm name, local or local/HF_ID; default: RLM_MODEL, else local")
     for name, (form, about) in _SETTINGS.items():
@@ -69,26 +71,24 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 def options(args: argparse.Namespace, model: object, sub_model: object) -> dict[str, Model]:
     """What the flags make of an agent's or a session's two models. One that they leave alone is left out."""
-    from rlm.models.spec import is_local, placed
+    from rlm.models.spec import changed, is_local, placed
 
-    changed: dict[str, Model] = {}
+    models: dict[str, Model] = {}
     settings = _given(args, "", tuple(_SETTINGS))
     if args.model or settings or args.litellm_option:
         main = _named(placed(args.model, model) or model)
         if args.api_base and is_local(main) and not (args.model or model):
             raise InputError("--api-base needs a model: pass --model, such as openai/NAME.")
-        extra = {**main.options, **dict(args.litellm_option or ())}
-        changed["model"] = dataclasses.replace(main, **settings, options=extra)
-    new = changed.get("model", model)
+        models["model"] = changed(main, **settings, options=dict(args.litellm_option or ()))
+    new = models.get("model", model)
+    of_server = _given(args, "", ("api_base", "api_key_env", "trust_endings"))
     settings = _given(args, "sub_", _SUB_SETTINGS)
-    if args.api_base and _share_server(model, sub_model, changed["model"]):
-        settings.setdefault("api_base", args.api_base)  # Their server has moved.
+    if of_server and not args.sub_api_base and _share_server(model, sub_model, models["model"]):
+        settings = of_server | settings
     if args.sub_model or settings:
         sub = _named(placed(args.sub_model or sub_model, sub_model, new) or new)
-        if args.sub_api_base and sub.api_key == getattr(new, "api_key", None):
-            settings["api_key"] = None  # It is for the other address.
-        changed["sub_model"] = dataclasses.replace(sub, **settings)
-    return changed
+        models["sub_model"] = changed(sub, **settings)
+    return models
 
 
 def _share_server(model: object, sub_model: object, new: Model) -> bool:

@@ -5,19 +5,19 @@ from __future__ import annotations
 import asyncio
 import base64
 import json
-import os
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from rlm.errors import InputError
-from rlm.models import wire
+from rlm.models import keys, wire
 from rlm.models.catalogue import Listing
 from rlm.models.failures import Failure, silence
+from rlm.models.framing import Frames
 from rlm.models.incoming import Incoming
 from rlm.models.protocol import Completion, Message
 from rlm.models.secrets import scrub
-from rlm.models.spec import Model, check_key, effort
+from rlm.models.spec import Model, effort
 from rlm.models.terms import Terms
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class DirectRoute:
             raise InputError("api_base is not a valid URL.") from None
         self._url = base.copy_with(userinfo=b"", path=base.path.rstrip("/") + "/chat/completions")
         self._headers = {"Content-Type": "application/json", "User-Agent": "rlm-jupyter"}
-        if authorization := _authorization(self._model, base):
+        is_trusted = keys.is_trusted("openai", str(base))
+        if authorization := _authorization(self._model, base, is_trusted=is_trusted):
             self._headers["Authorization"] = authorization
         self._proxy = _proxy(base)
         try:
@@ -53,7 +54,7 @@ class DirectRoute:
                 f"The environment's proxy or certificate settings are unusable: {problem}"
             ) from None
         # Whatever its name, the model behind a custom address has a window and a price of its own.
-        return Listing()
+        return Listing(withholds_key=not is_trusted)
 
     async def send(self, messages: Sequence[Message], terms: Terms, reply: Incoming) -> None:
         import httpx
@@ -69,7 +70,7 @@ class DirectRoute:
         except httpx.ConnectError as error:
             raise Failure(f"cannot connect ({error})", kind="unreachable") from None
         except (httpx.RequestError, OSError) as error:
-            if reply.finish:  # Only the usage can be missing.
+            if reply.is_over:
                 return
             if isinstance(error, TimeoutError):
                 raise silence(model.timeout) from None
@@ -100,12 +101,14 @@ class DirectRoute:
                 # httpx's decoders and a new timer would each cost more than the small chunk itself.
                 is_encoded = "content-encoding" in response.headers
                 chunks: Any = response.aiter_bytes() if is_encoded else response.stream
-                body, due = _Body(reply), 0.0
+                frames, due = Frames(), 0.0
                 async for data in chunks:
-                    body.feed(data)
-                    if body.is_done or now() + patience > due:
-                        deadline.reschedule(due := now() + (1 if body.is_done else patience * 1.01))
-                body.end()
+                    for frame in frames.feed(data):
+                        reply.add(frame.value, whole=frame.event is None)
+                    if reply.is_done or now() + patience > due:
+                        deadline.reschedule(due := now() + (1 if reply.is_done else patience * 1.01))
+                for frame in frames.end():
+                    reply.add(frame.value, whole=frame.event is None)
             finally:
                 await response.aclose()
 
@@ -127,14 +130,11 @@ def _tls(scheme: str) -> ssl.SSLContext:
     return httpx.create_ssl_context() if scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
-def _authorization(model: Model, base: httpx.URL) -> str | None:
+def _authorization(model: Model, base: httpx.URL, *, is_trusted: bool) -> str | None:
     if base.userinfo:
         return "Basic " + base64.b64encode(f"{base.username}:{base.password}".encode()).decode()
-    key = model.api_key or os.environ.get("OPENAI_API_KEY", "").strip()
-    if not key:
-        return None
-    check_key(key, "OPENAI_API_KEY")
-    return f"Bearer {key}"
+    key = keys.given_key(model) or (keys.key_in("OPENAI_API_KEY") if is_trusted else None)
+    return key and f"Bearer {key}"
 
 
 def _proxy(url: httpx.URL) -> str | None:
@@ -145,38 +145,3 @@ def _proxy(url: httpx.URL) -> str | None:
     if not proxy or proxy_bypass(url.netloc.decode()):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
-
-
-class _Body:
-    """Server-sent events, or the one JSON document of a server that does not stream."""
-
-    def __init__(self, reply: Incoming) -> None:
-        self._reply = reply
-        self._unended = b""
-        self._other: list[bytes] = []
-        self._streamed = self.is_done = False
-
-    def feed(self, data: bytes) -> None:
-        # As bytes, because text has more kinds of line break than a stream of events does.
-        *lines, self._unended = (self._unended + data).split(b"\n")
-        for line in lines:
-            if not line.startswith(b"data:"):
-                self._other.append(line)
-            elif (event := line[5:].strip()) == b"[DONE]":
-                self.is_done = True
-                self._reply.finish = self._reply.finish or ("stop" if self._reply.started else None)
-            elif event:
-                self._streamed = True
-                self._reply.add(_json(event))
-
-    def end(self) -> None:
-        self.feed(b"\n")
-        if not self._streamed:
-            self._reply.add(_json(b"\n".join(self._other)), whole=True)
-
-
-def _json(data: bytes) -> Any:
-    try:
-        return json.loads(data)
-    except ValueError:
-        raise Failure(f"the reply is not JSON: {data.decode(errors='replace')}") from None

@@ -1,10 +1,12 @@
 """Words a failed call for the user: its cause, and the setting that mends it."""
 
+import os
+
 from rlm.models.catalogue import Listing
 from rlm.models.failures import Failure
 from rlm.models.protocol import ContextOverflow, ModelError, ModelUnusable
 from rlm.models.retry import GaveUp
-from rlm.models.secrets import public_url, scrub
+from rlm.models.secrets import holds_secret, public_url, scrub
 from rlm.models.spec import Model, provider_of
 
 _LONGEST_ERROR = 1000
@@ -12,7 +14,8 @@ _LONGEST_ERROR = 1000
 
 def plainly(model: Model, failure: Failure) -> str:
     """The provider's words on one line, without any secret."""
-    detail = " ".join(scrub(failure.describe(), vars(model)).split()).removesuffix(".")
+    settings = vars(model) | {"api_key_env": os.environ.get(model.api_key_env or "", "").strip()}
+    detail = " ".join(scrub(failure.describe(), settings).split()).removesuffix(".")
     excess = len(detail) - _LONGEST_ERROR
     return f"{detail[:_LONGEST_ERROR]} [{excess:,} more characters]" if excess > 0 else detail
 
@@ -34,9 +37,16 @@ def _advice(model: Model, listing: Listing, failure: Failure) -> str:
     if failure.retry_after:
         return f"The server asks for a wait of {failure.retry_after:,.0f} s."
     match failure.status or failure.kind:
+        case 401 | 403 if listing.withholds_key and not holds_secret(vars(model)):
+            return (
+                "No key was sent, since a provider's key goes only to that provider. Name the variable that "
+                "holds this server's key with --api-key-env (api_key_env=), "
+                "or --sub-api-key-env for a sub-model."
+            )
         case 401:
-            variable = f"{provider.upper()}_API_KEY" if (provider := provider_of(model.name)) else None
-            return f"Check the key: {variable or 'the usual variable of the provider'}, or api_key=."
+            return (
+                f"Check the key: {_key_source(model)}. --api-key-env (api_key_env=) names another variable."
+            )
         case 403:
             return "Check that the key may use this model."
         case 404:
@@ -46,11 +56,27 @@ def _advice(model: Model, listing: Listing, failure: Failure) -> str:
             return " ".join(filter(None, (listing.retirement, check)))
         case "unreachable":
             return "Check that the server is running, and its address: --api-base (api_base=)."
+        case 301 | 302 | 303 | 307 | 308:
+            return "If the data may go there, give that address with --api-base (api_base=)."
+        case "unfinished" | "unknown_ending":
+            return (
+                "So it may be half a reply. If this server always ends its replies that way, "
+                "give --trust-endings (trust_endings=True)."
+            )
         case "timeout":
             return "To wait longer, give --timeout (timeout=)."
         case 400 | 422:
             return _refused_setting(model, failure.text)
     return ""
+
+
+def _key_source(model: Model) -> str:
+    if model.api_key_env:
+        return model.api_key_env
+    if holds_secret(vars(model)):
+        return "the one in the model's settings"
+    provider = provider_of(model.name)
+    return f"{provider.upper()}_API_KEY" if provider else "the usual variable of the provider"
 
 
 def _refused_setting(model: Model, complaint: str) -> str:

@@ -8,9 +8,20 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
-from typing import Literal
+from typing import Any, Literal
 
-Kind = Literal["unreachable", "connection", "timeout", "bad_reply", "no_stream", "refusal"]
+from rlm.models.secrets import public_url
+
+Kind = Literal[
+    "unreachable",
+    "connection",
+    "timeout",
+    "bad_reply",
+    "no_stream",
+    "refusal",
+    "unfinished",
+    "unknown_ending",
+]
 
 # There is no standard for this error, so each server's wording is listed.
 _OVERFLOW = re.compile(
@@ -26,6 +37,23 @@ _OVERFLOW = re.compile(
 # One request above the account's tokens a minute: waiting cannot help, but a shorter prompt does.
 _OVER_ALLOWANCE = re.compile("request too large", re.I)
 _OUT_OF_CREDIT = re.compile("insufficient_quota|insufficient balance|credit balance", re.I)
+# An error in a stream has no status of its own, so its code or type says what the status would have been.
+_STATUS_OF_CODE = {
+    "content_filter": 400,
+    "content_policy_violation": 400,
+    "invalid_prompt": 400,
+    "invalid_request": 400,
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "invalid_api_key": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "model_not_found": 404,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "server_error": 500,
+}
 
 
 class Failure(Exception):
@@ -42,7 +70,11 @@ class Failure(Exception):
     ) -> None:
         super().__init__(text)
         self.text = text
-        self.status = status
+        self._error = _error_in(text)
+        self._stated_status = status
+        codes = (_STATUS_OF_CODE.get(str(self._error.get(name))) for name in ("code", "type"))
+        self.status = status or next(filter(None, codes), None)
+        self._location = {name.lower(): value for name, value in (headers or {}).items()}.get("location")
         self.retry_after = retry_after(headers or {})
         self.kind = kind
         self.final = final
@@ -54,7 +86,22 @@ class Failure(Exception):
         return self.status == 413 or (self.status not in (401, 403) and bool(_OVERFLOW.search(self.text)))
 
     @property
+    def crowded(self) -> bool:
+        """Too many calls were made at once, so all of them should wait."""
+        return self.status == 429 or self._awaits_settling
+
+    @property
+    def _awaits_settling(self) -> bool:
+        """OpenRouter reserves credit for each call that is under way, and gives 402 when none is left."""
+        match self._error:
+            case {"metadata": {"limit_source": "openrouter_in_flight_budget"}}:
+                return True
+        return False
+
+    @property
     def transient(self) -> bool:
+        if self._awaits_settling:
+            return True
         if self.final or self.overflow or _OUT_OF_CREDIT.search(self.text):
             return False
         return self.status in (None, 408, 409, 425, 429, 498, 499) or (self.status or 0) >= 500
@@ -62,7 +109,7 @@ class Failure(Exception):
     @property
     def hopeless(self) -> bool:
         """Whatever the prompt."""
-        return (
+        return not self._awaits_settling and (
             self.status in (401, 402, 403, 404)
             or self.kind == "unreachable"
             or bool(_OUT_OF_CREDIT.search(self.text))
@@ -70,11 +117,19 @@ class Failure(Exception):
 
     def describe(self) -> str:
         """The status, and the message from the JSON error where there is one."""
-        message = self.text
-        with suppress(ValueError, TypeError, LookupError):
-            error = json.loads(self.text)["error"]
-            message = error if isinstance(error, str) else str(error["message"])
-        return message if self.status is None else f"HTTP {self.status}: {message or 'no details'}"
+        message = str(self._error.get("message", self.text))
+        if self._location and 300 <= (self.status or 0) < 400:
+            message = f"a redirect to {public_url(self._location)}, which is not followed"
+        if self._stated_status is None:
+            return message
+        return f"HTTP {self._stated_status}: {message or 'no details'}"
+
+
+def _error_in(text: str) -> dict[str, Any]:
+    with suppress(ValueError, TypeError, LookupError):
+        error = json.loads(text)["error"]
+        return error if isinstance(error, dict) else {"message": error}
+    return {}
 
 
 def silence(seconds: float) -> Failure:

@@ -8,22 +8,37 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from rlm.models.endings import Ending, ending_of, error_in, reasons_in
 from rlm.models.failures import Failure
+from rlm.models.framing import DONE
 from rlm.models.protocol import Completion, Message
 from rlm.models.replies import fenced
 from rlm.models.tokens import estimate_tokens
 from rlm.models.watching import Activity
 from rlm.models.wire import encodable
 
-_CUT = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
-_BROKEN = ("error", "abort", "insufficient_system_resource")
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 _CODE_ARGUMENTS = ("code", "python", "source", "script", "cell")
 
 
 class Incoming:
-    def __init__(self, messages: Sequence[Message], active: Callable[[Activity], object]) -> None:
+    """A reply is whole only if the provider says that it finished it, or sends it in one body.
+
+    Args:
+        max_tokens: The room that the reply was given.
+        trusting: Take a reply with no finish reason, or an unknown one, as whole.
+    """
+
+    def __init__(
+        self,
+        messages: Sequence[Message],
+        active: Callable[[Activity], object],
+        *,
+        max_tokens: float = math.inf,
+        trusting: bool = False,
+    ) -> None:
         self._messages, self.active = messages, active
+        self._max_tokens, self._trusting = max_tokens, trusting
         self._text: list[str] = []
         self._thinking: list[str] = []
         self._refusal: list[str] = []
@@ -33,34 +48,80 @@ class Incoming:
         self.asked_at = time.perf_counter()
         self.started = False
         """Some of the reply has arrived, so the provider may bill the call."""
-        self.finish: str | None = None
+        self.ending = Ending.UNSTATED
+        self._reason: object = None
+        self._times_ended = 0
+        self.is_done = False
+        """The stream was closed with `[DONE]`."""
+        self.has_known_format = False
+        self.is_whole_body = False
+        """It came as one chat completion, and not as a stream."""
         self.usage: Any = None
         self.service_tier: str | None = None
 
     def add(self, chunk: Any, *, whole: bool = False) -> None:
-        """Raises `Failure`: gateways also report errors under status 200."""
-        if isinstance(chunk, dict) and chunk.get("error"):
-            code = chunk["error"].get("code") if isinstance(chunk["error"], dict) else None
-            raise Failure(json.dumps(chunk), code if isinstance(code, int) and 400 <= code < 600 else None)
+        """Hear and take a chunk that is just as the server sent it."""
+        self.hear(chunk, whole=whole)
+        if chunk is not DONE:
+            self.take(chunk, whole=whole)
+
+    def hear(self, document: Any, *, whole: bool = False) -> None:
+        """Note what a provider's document, in any format, says of the end. Raises `Failure` for an error."""
+        self.is_done |= document is DONE
+        if failure := error_in(document):
+            raise failure
+        if (reasons := reasons_in(document)) is None:
+            return
+        self.has_known_format = True
+        self._times_ended += any(map(ending_of, reasons))
+        for reason in reasons:
+            if (ending := ending_of(reason)) > self.ending:
+                self.ending, self._reason = ending, reason
+        match document:
+            case {"choices": [{"delta": {"refusal": str(words)}}, *_]} if words:
+                self._refusal.append(words)
+            case {"choices": [{"message": dict(message)}, *_]} if whole:
+                self.is_whole_body = True
+                self._refusal += [str(message["refusal"])] if message.get("refusal") else []
+
+    def take(self, chunk: Any, *, whole: bool = False) -> None:
+        """Add the content and the usage of a chunk in the OpenAI format. Raises `Failure` if it is not."""
         try:
             self.usage = chunk.get("usage") or self.usage
             self.service_tier = chunk.get("service_tier") or self.service_tier
             if whole or chunk.get("choices"):
                 choice = chunk["choices"][0]
                 self._add_content(choice["message"] if whole else choice.get("delta") or {})
-                self._add_ending(choice, whole)
         except (LookupError, TypeError, AttributeError):
             raise Failure(f"the reply is not a chat completion: {json.dumps(chunk, default=str)}") from None
 
+    @property
+    def is_over(self) -> bool:
+        """Only the usage can still be missing. A finish reason that comes with every chunk proves nothing."""
+        return self.is_done or (self.ending >= Ending.WHOLE and self._times_ended == 1)
+
+    def failure(self) -> Failure | None:
+        """Why a reply that has ended is no answer."""
+        if self._refusal or self.ending is Ending.REFUSED:
+            return Failure(self._why_refused(), final=True, kind="refusal")
+        if self.ending is Ending.BROKEN:
+            return Failure(f"the provider failed partway through the reply ({self._reason})")
+        if self.ending >= Ending.WHOLE or (self._trusting and self.started):
+            return None
+        if self.ending is Ending.UNKNOWN:
+            return Failure(f"the reply has the unknown finish reason {self._reason!r}", kind="unknown_ending")
+        if self.is_whole_body:
+            return None
+        return Failure("the reply ended with no finish reason", kind="unfinished")
+
     def completion(self) -> Completion:
         """Of a reply that has ended. Raises `Failure` if it is no answer."""
-        if self._refusal or self.finish in ("content_filter", "refusal"):
-            raise Failure(self._why_refused(), final=True, kind="refusal")
-        if self.finish in _BROKEN:
-            raise Failure("the provider failed partway through the reply")
-        if self.finish is None:
-            raise Failure("the connection ended before the reply did", kind="connection")
-        return self.so_far()
+        if failure := self.failure():
+            raise failure
+        completion = self.so_far()
+        if self.ending < Ending.WHOLE and completion.output_tokens >= self._max_tokens:
+            return replace(completion, cut=True)
+        return completion
 
     def so_far(self) -> Completion:
         """With the provider's own counts where it gave them."""
@@ -79,10 +140,10 @@ class Incoming:
             sent,
             written,
             cached,
-            cut=self.finish in _CUT,
+            cut=self.ending is Ending.CUT,
             cache_write_tokens=min(sent - cached, stored),
         )
-        if sent and self.finish and (written or not text):
+        if sent and (self.ending or self.is_whole_body or self._trusting) and (written or not text):
             return replace(counted, dollars=_reported_cost(usage))
         return replace(
             counted,
@@ -103,8 +164,6 @@ class Incoming:
         elif thought := next(filter(None, map(part.get, _THINKING_FIELDS)), None):
             self._thinking.append(thought if isinstance(thought, str) else "")
             self.active("thinking")
-        if part.get("refusal"):
-            self._refusal.append(str(part["refusal"]))
         for position, call in enumerate(part.get("tool_calls") or ()):
             for name in ("name", "arguments"):
                 piece = (call.get("function") or {}).get(name) or ""
@@ -113,17 +172,12 @@ class Incoming:
         details = (part.get("provider_specific_fields") or {}).get("stop_details")
         self._stop_details = part.get("stop_details") or details or self._stop_details
 
-    def _add_ending(self, choice: dict[str, Any], whole: bool) -> None:
-        # litellm turns a reason that it does not know into "stop".
-        native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
-        stated = native if native in _BROKEN else choice.get("finish_reason")
-        self.finish = stated or self.finish or ("stop" if whole else None)
-
     def _why_refused(self) -> str:
         words = dict.fromkeys(filter(None, ("".join(self._refusal), self._stop_details.get("explanation"))))
-        filtered = self.finish in ("content_filter", "refusal")
+        filtered = self.ending is Ending.REFUSED
         who = "the provider's content filter stopped the reply" if filtered else "the model refused"
-        category = f" ({category})" if (category := self._stop_details.get("category")) else ""
+        cause = self._stop_details.get("category") or (self._reason if filtered else None)
+        category = f" ({cause})" if cause else ""
         return ": ".join([who + category, *words])
 
     def _tool_text(self) -> str:

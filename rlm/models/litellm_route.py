@@ -1,76 +1,34 @@
 """Calls any provider through litellm."""
 
-import atexit
+from __future__ import annotations
+
 import contextlib
-import gc
 import os
-import threading
-import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rlm.errors import InputError
-from rlm.models import ollama, wire
+from rlm.models import keys, ollama, wire
 from rlm.models.catalogue import Listing, entry_for, retirement
 from rlm.models.failures import Failure, silence
 from rlm.models.incoming import Incoming
+from rlm.models.litellm_loading import load
 from rlm.models.protocol import Completion, Message
 from rlm.models.secrets import holds_secret
-from rlm.models.spec import EXAMPLE, Model, check_key, effort
+from rlm.models.spec import EXAMPLE, Model, effort
 from rlm.models.terms import Terms
 from rlm.models.watching import from_any_thread
 from rlm.support.defaults import Default
-from rlm.support.threads import LoopThread
 
-# Without these, litellm fetches files, loads any .env that it finds, and logs to stdout.
-_IMPORT_SETTINGS = {
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "LITELLM_OFFLINE_MODE": "true",
-    "LITELLM_LOG": "ERROR",
-    "LITELLM_MODE": "PRODUCTION",
-}
+if TYPE_CHECKING:
+    from rlm.models.wiretap import Wiretap
+
 # These can sign in without a key, in ways that litellm's own check does not see.
 _OTHER_SIGN_IN = ("azure", "bedrock", "sagemaker", "vertex_ai", "databricks", "watsonx")
 # Others cache unasked, refuse the marker, or (Gemini) take it as an order for paid storage.
 _CLAUDE_HOSTS = ("anthropic", "azure_ai", "bedrock", "openrouter", "vertex_ai")
-
-_lock = threading.Lock()
-_loop: LoopThread | None = None
-
-
-def _load() -> tuple[Any, LoopThread]:
-    """litellm, and the one loop that all its calls run on.
-
-    It keeps HTTP clients and a logging task in globals tied to the loop that made them, so calling it
-    from each session's own loop would leave sockets and tasks behind.
-    """
-    global _loop
-    with _lock:
-        for name, value in _IMPORT_SETTINGS.items():
-            os.environ.setdefault(name, value)
-        with _without_collection():
-            import litellm
-
-        if _loop is None or not _loop.alive:
-            # The warning is about litellm's own types.
-            warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier", module="pydantic")
-            litellm.suppress_debug_info = True
-            litellm.disable_hf_tokenizer_download = True
-            _loop = LoopThread(finish=litellm.close_litellm_async_clients)
-            atexit.register(_loop.close, seconds=2)
-        return litellm, _loop
-
-
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """That import makes very many lasting objects, which the garbage collector would walk again and again."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+_NO_KEY = "none"
+"""Stops litellm from looking for a key, and satisfies clients that insist on one."""
 
 
 class LitellmRoute:
@@ -78,9 +36,17 @@ class LitellmRoute:
         self._model = model
 
     def prepare(self) -> Listing:
-        self._litellm, self._loop = _load()
+        from rlm.models import wiretap
+
+        self._litellm, self._loop = load()
+        wiretap.install()
         name, provider, address = self._resolve()
-        self._key = self._model.api_key or self._stand_in_key(provider)
+        self._guard = keys.KeyGuard(self._model, provider, self._usual_address(name, provider))
+        self._key = keys.given_key(self._model) or self._stand_in_key(provider)
+        with wiretap.Wiretap(self._guard, Incoming((), id)).listening():  # Some servers are asked.
+            return self._listing(name, provider, address)
+
+    def _listing(self, name: str, provider: str, address: str | None) -> Listing:
         entry = self._look_up(name, provider)
         window = entry.get("max_input_tokens")
         if ollama.serves(self._model):
@@ -98,7 +64,6 @@ class LitellmRoute:
             and "claude" in self._listed_name.lower()
             and (provider in ("anthropic", "openrouter") or bool(entry.get("supports_prompt_caching")))
         )
-        variables = (f"{provider.removesuffix('_chat').upper()}_{end}" for end in ("BASE_URL", "API_BASE"))
         return Listing(
             context_window=window,
             output_limit=entry.get("max_output_tokens"),
@@ -106,7 +71,8 @@ class LitellmRoute:
             takes_images=bool(entry.get("supports_vision")),
             reasons=bool(entry.get("supports_reasoning")),
             marks_cache=self._cache_markers,
-            address=address or next(filter(None, map(os.environ.get, variables)), None),
+            address=address or next(iter(keys.addresses_in_environment(provider)), None),
+            withholds_key=self._guard.withholds,
             retirement=retirement(self._listed_name, entry),
         )
 
@@ -133,33 +99,47 @@ class LitellmRoute:
         """The connections are litellm's, and serve the next session too."""
 
     async def _send(self, messages: Sequence[Message], terms: Terms, reply: Incoming) -> None:
-        model = self._model
+        from rlm.models.wiretap import Wiretap
+
+        tap = Wiretap(self._guard, reply)
         try:
-            response = await self._litellm.acompletion(
-                model=model.name,
-                messages=wire.encode(messages, cache_markers=self._cache_markers),
-                api_base=model.api_base,
-                api_key=self._key,
-                # It is on each read. A timeout of the user's own is on the whole attempt, and ends it first.
-                timeout=model.timeout + (0 if isinstance(model.timeout, Default) else 5),
-                max_retries=0,
-                **self._settings | terms.arguments() | dict(model.options),
-            )
-            if terms.streams:
-                await _read(response, reply)
-            else:
-                reply.add(response.model_dump(warnings=False), whole=True)
-        except Failure:
-            raise
+            with tap.listening():
+                response = await self._request(messages, terms)
+                if terms.streams:
+                    await _read_stream(response, reply, tap)
+                else:
+                    _read_whole(response, reply, tap)
+        except Failure as failure:
+            raise tap.failure or failure from None
         except Exception as error:
-            raise self._failure(error) from None
+            is_over = tap.ended and reply.has_known_format
+            if cause := tap.failure or (reply.failure() if is_over else None):
+                raise cause from None
+            # litellm refuses a stream with no finish reason, which the user may have chosen to trust.
+            if not is_over or reply.ending or reply.is_whole_body:
+                raise self._failure(error, accepted=tap.accepted) from None
+        if tap.failure:
+            raise tap.failure
+
+    async def _request(self, messages: Sequence[Message], terms: Terms) -> Any:
+        model = self._model
+        return await self._litellm.acompletion(
+            model=model.name,
+            messages=wire.encode(messages, cache_markers=self._cache_markers),
+            api_base=model.api_base,
+            api_key=self._key,
+            # It is on each read. A timeout of the user's own is on the whole attempt, and ends it first.
+            timeout=model.timeout + (0 if isinstance(model.timeout, Default) else 5),
+            max_retries=0,
+            **self._settings | terms.arguments() | dict(model.options),
+        )
 
     def _look_up(self, name: str, provider: str) -> dict[str, Any]:
         """A deployment or an alias is listed under its `base_model`."""
         model = self._model
         self._listed_name: str = model.options.get("base_model") or model.name
         if self._listed_name == model.name:
-            return entry_for(self._litellm, name, provider, model.api_base)
+            return entry_for(self._litellm, name, provider, model.api_base, self._key)
         return entry_for(self._litellm, self._listed_name, None)
 
     def _checked_settings(self, name: str, provider: str, entry: dict[str, Any]) -> dict[str, Any]:
@@ -192,7 +172,7 @@ class LitellmRoute:
         model = self._model
         try:
             name, provider, _, address = self._litellm.get_llm_provider(
-                model.name, model.options.get("custom_llm_provider"), model.api_base, model.api_key
+                model.name, model.options.get("custom_llm_provider"), model.api_base, keys.given_key(model)
             )
         except self._litellm.BadRequestError:
             raise InputError(
@@ -202,27 +182,40 @@ class LitellmRoute:
             ) from None
         return name, provider, address
 
+    def _usual_address(self, name: str, provider: str) -> str | None:
+        """Where litellm would send the call if it were given no address, if it tells."""
+        with contextlib.suppress(Exception):  # Some providers have none, and each says so in its own way.
+            address: str | None = self._litellm.get_llm_provider(f"{provider}/{name}", api_key=_NO_KEY)[3]
+            return address
+        return None
+
     def _stand_in_key(self, provider: str) -> str | None:
-        """None where litellm will find the key itself. Raises `InputError` where it would find none."""
-        if provider.startswith(_OTHER_SIGN_IN) or self._litellm.api_key:
+        """None where litellm is to find the key itself. Raises `InputError` where there is none to find."""
+        model, variable = self._model, f"{provider.upper()}_API_KEY"
+        if holds_secret(model.options) and provider.startswith(_OTHER_SIGN_IN):
             return None
-        variable = f"{provider.upper()}_API_KEY"
-        if key := os.environ.get(variable, "").strip():
-            check_key(key, variable)
-            return key
-        if provider == "openai" and self._model.api_base:
-            return "none"  # The server may need no key, but OpenAI's client insists on one.
+        finds_its_own = provider.startswith(_OTHER_SIGN_IN) or self._litellm.api_key
+        if not (finds_its_own or os.environ.get(variable, "").strip()):
+            if provider == "openai" and model.api_base:
+                return _NO_KEY
+            self._require_key(variable)
+        if self._guard.withholds:
+            return _NO_KEY
+        return None if finds_its_own else keys.key_in(variable)
+
+    def _require_key(self, variable: str) -> None:
         missing = self._litellm.validate_environment(self._model.name)["missing_keys"]
         names = [name for name in missing if name.endswith(("_KEY", "_TOKEN"))]
         if variable in os.environ:  # Set but empty, which litellm's check takes for a key.
             names = [variable]
         if names and not holds_secret(self._model.options):
+            naming = " and name it with --api-key-env (api_key_env=)" if self._guard.withholds else ""
             raise InputError(
-                f"{self._model.name} needs a key. Set {' or '.join(names)}, or pass Model(..., api_key=)."
+                f"{self._model.name} needs a key. Set {' or '.join(names)}{naming}, "
+                "or pass Model(..., api_key=)."
             )
-        return None
 
-    def _failure(self, error: Exception) -> Failure:
+    def _failure(self, error: Exception, *, accepted: bool) -> Failure:
         """Prefer the server's own response: litellm rewrites statuses (413 as 400) and drops error codes."""
         too_long = isinstance(error, self._litellm.ContextWindowExceededError)
         hint = "ContextWindowExceeded: " if too_long else ""
@@ -241,38 +234,49 @@ class LitellmRoute:
                 failure = Failure(response.text, response.status_code, response.headers)
                 if failure.overflow or not too_long:
                     return failure
+        if accepted and status != 429:  # Any status is litellm's invention: the reply broke.
+            return Failure(text)
         if status is None:
             return Failure(text, final=True)
         # Without a response, 422 and 500 are litellm's words for a lost connection or an unreadable reply.
         return Failure(text, None if status in (422, 500) else status, headers)
 
 
-async def _read(stream: Any, reply: Incoming) -> None:
+async def _read_stream(stream: Any, reply: Incoming, tap: Wiretap) -> None:
     """litellm makes up any ending, usage or cost that a server leaves out. Only the server's own count."""
-    merged, convert = None, stream.chunk_creator
-
-    def with_refusal(chunk: Any) -> Any:  # litellm drops a chunk that holds nothing else.
-        if (converted := convert(chunk=chunk)) is None:
-            for choice in getattr(chunk, "choices", None) or ():
-                if refusal := getattr(getattr(choice, "delta", None), "refusal", None):
-                    reply.add({"choices": [{"delta": {"refusal": refusal}}]})
-        return converted
-
-    stream.chunk_creator = with_refusal
+    merged, last_ending = None, None
     try:
         async for chunk in stream:
             data = chunk.model_dump(warnings=False)
             merged = data.pop("usage", None) or merged
-            reply.add(data)
+            if any(choice.get("finish_reason") for choice in data["choices"]):
+                last_ending = data
+            _take(data, "delta", reply, tap)
     finally:
-        reported = [one.usage.model_dump() for one in stream.chunks if getattr(one, "usage", None)]
+        reported = [chunk.usage.model_dump() for chunk in stream.chunks if getattr(chunk, "usage", None)]
         if reported:  # Some providers send it in parts.
             reply.usage = reported[-1] | (merged or {}) | {"cost": reported[-1].get("cost")}
         await stream.aclose()
-    if not (stream.received_finish_reason or stream.intermittent_finish_reason):
-        reply.finish = None
-        if not reply.so_far().text:
-            raise Failure("the reply is not a stream", kind="no_stream")
+    if reply.has_known_format:
+        return
+    if stream.received_finish_reason or stream.intermittent_finish_reason:
+        reply.hear(last_ending)
+    elif not reply.so_far().text:
+        raise Failure("the reply is not a stream", kind="no_stream")
+
+
+def _read_whole(response: Any, reply: Incoming, tap: Wiretap) -> None:
+    data = response.model_dump(warnings=False)
+    _take(data, "message", reply, tap)
+    if not reply.has_known_format:
+        reply.hear(data, whole=True)
+
+
+def _take(data: dict[str, Any], part: str, reply: Incoming, tap: Wiretap) -> None:
+    if tap.has_text:
+        for choice in data["choices"]:
+            choice[part]["content"] = None
+    reply.take(data, whole=part == "message")
 
 
 def _causes(error: BaseException | None) -> Iterator[Any]:

@@ -1,12 +1,9 @@
 """Ollama has a small window of its own unless it is told one, and cuts what does not fit without a word."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from rlm.errors import InputError
-from rlm.models.protocol import Completion, Message
 from rlm.models.spec import Model, provider_of
-from rlm.models.tokens import estimate_tokens
 
 _MODEST_WINDOW = 16_384
 """Ollama reserves memory for the whole window."""
@@ -33,13 +30,9 @@ def as_called(model: Model, longest: int | None) -> Model:
     )
 
 
-def cut_warning(model: Model, messages: Sequence[Message], reply: Completion) -> str | None:
-    """For versions that ignore `truncate`."""
-    text = " ".join(word for message in messages for word in message.content.split())
-    fewest = min(estimate_tokens(text) / 2, len(text) / 5)
-    if reply.estimated or reply.input_tokens >= fewest:
-        return None
-    return (
-        f"{model.name} read far fewer tokens than it was sent, so Ollama may have cut the prompt. "
-        "Upgrade Ollama, or give the window that it really has with --context-window (context_window=)."
-    )
+def text_in(document: object) -> str | None:
+    """The text of one line of Ollama's reply. litellm's copy lacks the tags that mark thinking as a draft."""
+    match document:
+        case {"done": _, "message": {"content": str(text)}}:
+            return text
+    return None

@@ -71,7 +71,7 @@ class Retrier:
             try:
                 result = await attempt()
             except Failure as failure:
-                if failure.status == 429 and self._successes > seen:
+                if failure.crowded and self._successes > seen:
                     # Other calls are getting through, so this is a queue, and losing a turn is no fault.
                     spent, seen = 0, self._successes
                 if not self._worth_retrying(failure, spent):
@@ -95,7 +95,7 @@ class Retrier:
             delay = min(LONGEST_DELAY, FIRST_DELAY * 2 ** min(spent, 16)) * _jitter.uniform(1, 1.25)
         cause = f"HTTP {failure.status}" if failure.status else "no usable reply"
         _log.info("%s: %s; trying again in %.1f s", self._model.name, cause, delay)
-        if failure.status == 429:
+        if failure.crowded:
             self._pause.extend(delay)
         else:
             await asyncio.sleep(delay)

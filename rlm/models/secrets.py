@@ -17,31 +17,44 @@ _SHORTEST_SECRET = 6
 def public_url(url: str) -> str:
     """The URL without its user, password and secret query parameters."""
     parts = urlsplit(url)
-    kept = [pair for pair in parts.query.split("&") if not _SECRET_NAME.search(pair.partition("=")[0])]
+    kept = [pair for pair in parts.query.split("&") if not is_secret_name(pair.partition("=")[0])]
     return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2], query="&".join(kept)))
 
 
+def origin(url: str) -> tuple[str, str, int]:
+    """The scheme, host and port, which say who receives a request. All empty if it is no URL."""
+    try:
+        parts = urlsplit(url.strip())
+        return parts.scheme, parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+    except ValueError:
+        return "", "", 0
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
 def holds_secret(settings: Mapping[str, object]) -> bool:
-    return any(_secrets(settings))
+    return any(secrets_in(settings))
 
 
 def scrub(text: str, settings: Mapping[str, object]) -> str:
     """Blank whatever is secret in `settings` or the environment: providers echo keys in their errors."""
-    from_environment = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
-    found = {*_secrets(settings), *from_environment}
+    from_environment = (value.strip() for name, value in os.environ.items() if is_secret_name(name))
+    found = {*secrets_in(settings), *from_environment}
     for secret in sorted(found, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, "[hidden]")
     return text
 
 
-def _secrets(value: object, named_secret: bool = False) -> Iterator[str]:
+def secrets_in(value: object, named_secret: bool = False) -> Iterator[str]:
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _secrets(item, named_secret or bool(_SECRET_NAME.search(str(key))))
+            yield from secrets_in(item, named_secret or is_secret_name(str(key)))
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _secrets(item, named_secret)
+            yield from secrets_in(item, named_secret)
     elif isinstance(value, str) and named_secret:
         yield from (value, value.removeprefix("Bearer ").removeprefix("Basic "))
     elif isinstance(value, str) and "://" in value:
@@ -58,5 +71,5 @@ def _url_secrets(url: str) -> Iterator[str]:
         yield from (login, secret, unquote(secret), base64.b64encode(unquote(login).encode()).decode())
     for pair in parts.query.split("&"):
         name, _, secret = pair.partition("=")
-        if _SECRET_NAME.search(name):
+        if is_secret_name(name):
             yield from (secret, unquote(secret))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from rlm.models import ollama
+from rlm.models import cut_prompts, ollama
 from rlm.models.catalogue import Listing
 from rlm.models.explaining import explain, plainly
 from rlm.models.failures import Failure
@@ -46,6 +46,9 @@ class ServedModel:
         self._route = route
         self._retrier = Retrier(model)
         self._info: ModelInfo | None = None
+        self._unfinished = 0
+        self._states_endings = False
+        """The server has been seen to end a stream with a finish reason."""
 
     async def open(self) -> ModelInfo:
         if self._info is None:
@@ -74,8 +77,8 @@ class ServedModel:
         else:
             if completion.cut and not without_thinking(completion.text):
                 self._terms = self._terms.after_thinking_it_all()
-            if ollama.serves(self._model) and (warning := ollama.cut_warning(self._model, sent, completion)):
-                watcher.get().warn(warning)
+            if cut_prompts.is_cut(self._model, sent, completion):
+                watcher.get().warn(cut_prompts.warning(self._model))
                 return replace(completion, prompt_cut=True)
             return completion
         # Raised out here so that it is not chained to the provider's error, which may hold the key.
@@ -88,12 +91,19 @@ class ServedModel:
         """Send the prompt, again on other terms if the server refuses these. Those that work are kept."""
         terms = first = self._terms
         while True:
-            attempts.append(reply := Incoming(messages, watcher.get().active))
+            reply = Incoming(
+                messages,
+                watcher.get().active,
+                max_tokens=terms.max_tokens,
+                trusting=self._model.trust_endings,
+            )
+            attempts.append(reply)
             try:
                 completion = await self._send(messages, terms, reply)
             except Failure as failure:
                 prompt_tokens = sum(estimate_tokens(message.content) for message in messages)
-                if (other := terms.after_refusal(failure, prompt_tokens)) is None:
+                other = terms.after_refusal(failure, prompt_tokens) or self._after_no_ending(failure, terms)
+                if other is None:
                     raise
                 self._report(reply, failure, retried=True)
                 terms = other
@@ -101,6 +111,17 @@ class ServedModel:
                 if terms is not first:
                     self._terms = terms
                 return completion
+
+    def _after_no_ending(self, failure: Failure, terms: Terms) -> Terms | None:
+        """Some servers never give a stream a finish reason. A reply in one body needs none."""
+        if failure.kind != "unfinished" or self._states_endings:
+            return None
+        self._unfinished += 1
+        if not terms.streams:
+            failure.final = self._unfinished > 1  # It streams whatever it is asked, and would do so again.
+            return None
+        may_be_chance = self._unfinished == 1 and self._model.retries
+        return None if may_be_chance else replace(terms, streams=False)
 
     async def _send(self, messages: Sequence[Message], terms: Terms, reply: Incoming) -> Completion:
         seconds = self._model.timeout
@@ -114,6 +135,8 @@ class ServedModel:
             seconds = time.perf_counter() - reply.asked_at
             watcher.get().failed(FailedAttempt("the call was stopped", "cancelled", seconds, spent))
             raise
+        finally:
+            self._states_endings |= terms.streams and bool(reply.ending)
         return self._priced(reply.completion(), reply)
 
     def _report(self, reply: Incoming, failure: Failure, *, retried: bool) -> None:

@@ -4,12 +4,13 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from rlm.errors import InputError
-from rlm.models.secrets import holds_secret, public_url
+from rlm.models.litellm_loading import load
+from rlm.models.secrets import holds_secret, origin, public_url
 from rlm.support.defaults import Default
 
 T = TypeVar("T")
@@ -47,7 +48,9 @@ class Model:
     Attributes:
         name: A litellm name (`PROVIDER/MODEL`), `local`, or `local/HF_ID`.
         api_base: Where it is served. By default, at the provider's own service.
-        api_key: By default, the provider's usual environment variable. Never shown or stored.
+        api_key: Never shown or stored. By default the provider's usual environment variable, which goes
+            only to that provider, or to an address that the environment sets beside it.
+        api_key_env: The name of the environment variable that holds the key. The name is stored.
         context_window: In tokens. By default, what the provider's catalogue or the local model says.
         max_output_tokens: By default, at most a quarter of the window.
         timeout: Seconds for each attempt at a call. By default, only a server's silence counts against them.
@@ -60,6 +63,7 @@ class Model:
         use_litellm: Go through litellm even where the direct route would serve.
         reasoning: How hard the model thinks before it replies. By default, as the provider sees fit.
         cache_write_price: By default `input_price`, and 1.25 times that for Claude.
+        trust_endings: Take a reply as whole though its server gives no finish reason, or an unknown one.
     """
 
     name: str
@@ -79,6 +83,8 @@ class Model:
     use_litellm: bool = False
     reasoning: Literal["off", "low", "medium", "high"] | None = None
     cache_write_price: float | None = None
+    api_key_env: str | None = None
+    trust_endings: bool = False
 
     def __post_init__(self) -> None:
         _check_address(self)
@@ -89,8 +95,8 @@ class Model:
 
     def __repr__(self) -> str:
         stored, plain = self._storable(), Model(self.name)._storable()
-        changed = [f"{key}={value!r}" for key, value in stored.items() if repr(value) != repr(plain[key])]
-        return f"Model({', '.join([repr(self.name), *changed])})"
+        differing = [f"{key}={value!r}" for key, value in stored.items() if repr(value) != repr(plain[key])]
+        return f"Model({', '.join([repr(self.name), *differing])})"
 
     def _storable(self) -> dict[str, Any]:
         """JSON-able arguments that rebuild this model, less its secrets and options that are not JSON."""
@@ -135,15 +141,43 @@ def _beside(other: object, name: str) -> Model:
         return other
     if len({provider_of(name), provider_of(other.name)} - {None}) > 1 or name.partition("/")[0] == "local":
         return Model(name)
+    # With no address to share, "gpt-5" and "claude-sonnet-5-5" would each take the key to its own service.
+    has_key = other.api_key or other.api_key_env or holds_secret(other.options)
+    if has_key and not other.api_base and _listed_provider(name) != _listed_provider(other.name):
+        return Model(name)
     return Model(
         name,
         api_base=other.api_base,
         api_key=other.api_key,
+        api_key_env=other.api_key_env,
+        trust_endings=other.trust_endings,
         timeout=other.timeout,
         retries=other.retries,
         use_litellm=other.use_litellm or bool(other.options),
         options={key: value for key, value in other.options.items() if _ROUTING_OPTION.search(key)},
     )
+
+
+def _listed_provider(name: str) -> str | None:
+    """Asks litellm about a name that does not say its provider."""
+    if provider := provider_of(name):
+        return provider
+    litellm, _ = load()
+    try:
+        return str(litellm.get_llm_provider(name)[1])
+    except litellm.BadRequestError:
+        return None
+
+
+def changed(model: Model, **settings: Any) -> Model:
+    """The model with other settings. Its credentials were given for its address, and do not move."""
+    address = settings.get("api_base")
+    if address and origin(address) != origin(model.api_base or ""):
+        options = {name: value for name, value in model.options.items() if not holds_secret({name: value})}
+        model = replace(model, api_key=None, api_key_env=None, options=options)
+    if "api_key_env" in settings:
+        model = replace(model, api_key=None)
+    return replace(model, **settings | {"options": {**model.options, **settings.get("options", {})}})
 
 
 def is_local(model: Model) -> bool:
@@ -190,6 +224,12 @@ def _check_address(model: Model) -> None:
         raise InputError(f"A model's name is like {EXAMPLE!r} or 'local', not {name!r}.")
     if key is not None:
         check_key(key, "api_key")
+    if (variable := model.api_key_env) is not None:
+        if key is not None:
+            raise InputError("Give api_key or api_key_env, not both.")
+        # It is not quoted, and must be in capitals, because it may be the key itself.
+        if not (isinstance(variable, str) and re.fullmatch("[A-Z_][A-Z0-9_]*", variable)):
+            raise InputError("api_key_env is the name of a variable, such as MY_SERVER_KEY, and not the key.")
     if model.api_base is not None and not _is_http_url(model.api_base):
         raise InputError("api_base must be an http:// or https:// URL, such as http://localhost:8000/v1.")
 
@@ -225,8 +265,9 @@ def _is_amount(value: object) -> bool:
 
 
 def _check_options(model: Model) -> None:
-    if not isinstance(model.use_litellm, bool) or not isinstance(model.takes_images, bool | None):
-        raise InputError("use_litellm and takes_images must be True or False.")
+    switches = (model.use_litellm, model.trust_endings)
+    if not all(isinstance(on, bool) for on in switches) or not isinstance(model.takes_images, bool | None):
+        raise InputError("use_litellm, trust_endings and takes_images must be True or False.")
     if not isinstance(model.options, Mapping) or not all(isinstance(key, str) for key in model.options):
         raise InputError("options must map the names of litellm arguments to their values.")
     for key in sorted(model.options.keys() & _RESERVED_OPTIONS.keys()):
@@ -237,7 +278,15 @@ def _check_options(model: Model) -> None:
     if model.reasoning and (rival := model.options.keys() & {"reasoning_effort", "thinking"}):
         raise InputError(f"reasoning and the option {min(rival)} set the same thing. Give one of them.")
     if is_local(model):
-        for name in ("api_base", "api_key", "temperature", "options", "use_litellm", "takes_images"):
+        for name in (
+            "api_base",
+            "api_key",
+            "api_key_env",
+            "temperature",
+            "options",
+            "use_litellm",
+            "takes_images",
+        ):
             if getattr(model, name):
                 raise InputError(
                     f"{model.name!r} runs in this process, greedily and on text alone, so {name} does not "

@@ -59,7 +59,7 @@ def test_every_setting_has_a_flag():
     flags = (
         "--model a/b --max-output-tokens 9 --reasoning low --timeout 5 --retries 0 --temperature 0 "
         "--input-price 1 --output-price 2 --cached-price 3 --cache-write-price 4 "
-        "--takes-images --use-litellm "
+        "--takes-images --use-litellm --trust-endings --api-key-env MY_KEY "
         f"--api-base {HERE} --context-window 99 --litellm-option top_p=0.5 --litellm-option base_model=a/c"
     )
     stored, plain = models(flags)[0]._storable(), Model("a/b")._storable()

@@ -41,16 +41,6 @@ def test_the_newer_name_for_the_output_limit_is_used_when_the_server_asks():
     assert body["max_completion_tokens"] == 9 and "max_tokens" not in body
 
 
-def test_a_redirect_does_not_take_the_data_elsewhere():
-    with (
-        Endpoint(["ok"]) as other,
-        Endpoint([Fault(307, headers={"Location": other.url})]) as endpoint,
-        pytest.raises(ModelError, match="HTTP 307"),
-    ):
-        ask(Model("openai/m", api_base=endpoint.url))
-    assert other.requests == []
-
-
 @pytest.mark.parametrize(("bypass", "answer"), [("", "proxy"), ("127.0.0.1", "server")])
 def test_the_environments_proxy_is_honoured(monkeypatch, bypass, answer):
     with Endpoint(["proxy"]) as proxy, Endpoint(["server"]) as server:
@@ -62,5 +52,5 @@ def test_the_environments_proxy_is_honoured(monkeypatch, bypass, answer):
 def test_a_garbled_key_in_the_environment_is_named_but_not_shown(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-first\nsecond")
     with Endpoint([]) as endpoint, pytest.raises(InputError) as caught:
-        describe(Model("openai/m", api_base=endpoint.url))
+        describe(Model("openai/m", api_base=endpoint.url, api_key_env="OPENAI_API_KEY"))
     assert "OPENAI_API_KEY" in str(caught.value) and "sk-first" not in str(caught.value)

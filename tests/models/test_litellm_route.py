@@ -35,7 +35,7 @@ def test_missing_usage_is_estimated_and_still_priced():
 def test_a_missing_key_is_named_before_any_call(monkeypatch, value):
     if value is not None:
         monkeypatch.setenv("ANTHROPIC_API_KEY", value)
-    with Endpoint([]) as endpoint, pytest.raises(InputError, match="Set ANTHROPIC_API_KEY"):
+    with Endpoint([]) as endpoint, pytest.raises(InputError, match="Set ANTHROPIC_API_KEY and name it"):
         ask(Model(CLAUDE, api_base=endpoint.url))
     assert endpoint.requests == []
 

@@ -7,7 +7,7 @@ import pytest
 
 from rlm import Agent, ContextPolicy, InputError, Limits, Model
 from rlm.models.catalogue import entry_for, retirement
-from rlm.models.litellm_route import _load
+from rlm.models.litellm_loading import load
 from rlm.models.spec import EXAMPLE, from_stored
 from rlm.support.defaults import Default
 from rlm.testing import step
@@ -194,7 +194,7 @@ def test_a_model_past_its_date_is_named_with_its_successor():
 
 
 def test_no_model_that_the_manual_names_is_past_its_date():
-    litellm, _ = _load()
+    litellm, _ = load()
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]
     providers = "anthropic|openai|azure|gemini|mistral|openrouter|bedrock|groq|xai|deepseek"
     names = {

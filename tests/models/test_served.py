@@ -237,11 +237,13 @@ def test_a_refusal_is_explained_without_the_key(model, status, advice, caplog, c
 
 
 def test_a_key_from_the_environment_is_used_and_hidden(model, route, monkeypatch):
-    monkeypatch.setenv(route["name"].partition("/")[0].upper() + "_API_KEY", KEY + "\n")
+    provider = route["name"].partition("/")[0].upper()
+    monkeypatch.setenv(f"{provider}_API_KEY", KEY + "\n")
     with (
         Endpoint([lambda request: Fault(401, f"Bad headers: {request.headers}")]) as endpoint,
         pytest.raises(ModelError) as caught,
     ):
+        monkeypatch.setenv(f"{provider}_BASE_URL", endpoint.url)
         ask(model(endpoint, api_key=None))
     assert KEY in str(endpoint.requests[0].headers)
     assert KEY not in str(caught.value) and "[hidden]" in str(caught.value)
