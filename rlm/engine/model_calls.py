@@ -23,6 +23,7 @@ class ModelCall(Watcher):
         self._about: dict[str, Any] = {"role": role, "model": model.info.name, "step": step}
         self._activity: Activity | None = None
         self._ended = False
+        self.wants_step = role == "actor"
 
     async def make(self, messages: Sequence[Message], key: str = "") -> Completion:
         async with self._run.budget.call():

@@ -60,6 +60,7 @@ class Call:
     thinks: bool | None
     """None leaves it to the chat template."""
     active: Callable[[Activity], object]
+    wants_step: bool
     stop: threading.Event = field(default_factory=threading.Event)
     """Setting it abandons the call after the current forward pass."""
 
@@ -125,7 +126,7 @@ class Generator:
             text = lead + self._tokenizer.decode(
                 written, skip_special_tokens=True, clean_up_tokenization_spaces=False
             )
-            ended = written[-1] in self._ends or step_is_whole(text)
+            ended = written[-1] in self._ends or (call.wants_step and step_is_whole(text))
             call.active("writing" if without_thinking(text) else "thinking")
         return Completion(text, len(prompt), len(written), reused, dollars=0.0, cut=not ended)
 

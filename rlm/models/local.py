@@ -57,6 +57,7 @@ class LocalModel:
             info,
             thinks=None if effort is None else effort != "off",
             active=from_any_thread(watcher.get().active),
+            wants_step=watcher.get().wants_step,
         )
         try:
             return await asyncio.wrap_future(generator.submit(call))

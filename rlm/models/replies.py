@@ -110,16 +110,21 @@ def _python_blocks(text: str) -> list[_Block]:
 
 
 def _lone_unlabelled(text: str) -> list[_Block]:
-    blocks = list(_fenced_blocks(text, _UNLABELLED))
-    return blocks if len(blocks) == 1 and _bare_code(blocks[0].code or "") else []
+    """Other unlabelled blocks may hold a table, or the output that the model expects."""
+    blocks = [block for block in _fenced_blocks(text, _UNLABELLED) if _computes(block.code or "")]
+    return blocks if len(blocks) == 1 else []
 
 
 def _bare_code(text: str) -> list[_Block]:
-    """Only a whole reply that parses and computes. A lone `final(5)` is a claim in prose, not a step."""
-    tree = tree_of(text)
-    kinds = {type(node) for node in ast.walk(tree)} if tree else set()
-    computes = ast.Call in kinds and kinds & {ast.Attribute, ast.Subscript}
-    return [_Block(_tidy(text), len(text))] if computes else []
+    return [_Block(_tidy(text), len(text))] if _computes(text) else []
+
+
+def _computes(text: str) -> bool:
+    """Whether it is Python that acts on a variable or a function. `final(5)` is a claim, not a step."""
+    nodes = list(ast.walk(tree)) if (tree := tree_of(text)) else []
+    read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    uses = read - {"final"} or any(isinstance(node, ast.Attribute) for node in nodes)
+    return bool(uses) and any(isinstance(node, ast.Call | ast.Assign) for node in nodes)
 
 
 def _fenced_blocks(text: str, label: re.Pattern[str]) -> Iterator[_Block]:

@@ -177,7 +177,8 @@ def changed(model: Model, **settings: Any) -> Model:
         model = replace(model, api_key=None, api_key_env=None, options=options)
     if "api_key_env" in settings:
         model = replace(model, api_key=None)
-    return replace(model, **settings | {"options": {**model.options, **settings.get("options", {})}})
+    settings["options"] = {**model.options, **settings.get("options", {})}
+    return replace(model, **settings)
 
 
 def is_local(model: Model) -> bool:

@@ -27,6 +27,9 @@ class FailedAttempt:
 class Watcher:
     """Hears nothing. A caller that wants to hear puts a subclass in `watcher`."""
 
+    wants_step = True
+    """Only the reply's first block of code will be read, so the model may be stopped after it."""
+
     def active(self, activity: Activity) -> None:
         """A piece of the reply has arrived."""
 

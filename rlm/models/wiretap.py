@@ -94,7 +94,7 @@ class Wiretap:
         yield b"".join(held)
 
     async def _relay_aws(self, response: httpx.Response) -> AsyncIterator[bytes]:
-        from botocore.eventstream import EventStreamBuffer
+        from botocore.eventstream import EventStreamBuffer  # type: ignore[import-untyped]
 
         messages = EventStreamBuffer()
         async for data in response.aiter_bytes():

@@ -40,6 +40,7 @@ def of_usage(calls: list[e.Spending]) -> Attributes:
         "gen_ai.usage.input_tokens": sum(call.input_tokens for call in calls),
         "gen_ai.usage.output_tokens": sum(call.output_tokens for call in calls),
         "gen_ai.usage.cache_read.input_tokens": sum(call.cached_tokens for call in calls),
+        "gen_ai.usage.cache_creation.input_tokens": sum(call.cache_write_tokens for call in calls),
         "rlm.usage.estimated": any(call.estimated for call in calls),
         **({"rlm.usage.dollars": float(sum(prices))} if len(prices) == len(calls) else {}),
     }
@@ -59,8 +60,16 @@ def of_event(event: e.Event, *, content: bool) -> Attributes:
     return found
 
 
-def messages(role: str, content: object) -> str:
-    return json.dumps([{"role": role, "parts": [{"type": "text", "content": text(content)}]}])
+def input_messages(task: str) -> str:
+    return json.dumps([{"role": "user", "parts": _parts(task)}])
+
+
+def output_messages(reply: str, finish_reason: str) -> str:
+    return json.dumps([{"role": "assistant", "parts": _parts(reply), "finish_reason": finish_reason}])
+
+
+def _parts(content: str) -> list[Attributes]:
+    return [{"type": "text", "content": text(content)}]
 
 
 def decoded(value: object) -> str:

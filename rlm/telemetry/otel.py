@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from contextfields.extras import require_extra
 from rlm.errors import InputError
 from rlm.events import Event
+from rlm.models.secrets import origin
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -60,9 +62,26 @@ class OpenTelemetry:
                 force_flush()
 
 
+def _check_headers(endpoint: str) -> None:
+    """The exporters send the environment's headers, which hold a collector's key, to any address."""
+    for signal in ("TRACES", "METRICS"):
+        headers, address = _variable_for(signal, "HEADERS"), _variable_for(signal, "ENDPOINT")
+        if headers and address and origin(os.environ[address])[1] != origin(endpoint)[1]:
+            raise InputError(
+                f"{headers} is meant for the collector in {address}, and would be sent to another host. "
+                "Give that collector's address, or unset one of the two variables."
+            )
+
+
+def _variable_for(signal: str, setting: str) -> str | None:
+    names = (f"OTEL_EXPORTER_OTLP_{signal}_{setting}", f"OTEL_EXPORTER_OTLP_{setting}")
+    return next(filter(os.environ.get, names), None)
+
+
 def _exporting_to(endpoint: str) -> tuple[TracerProvider, MeterProvider]:
     if not (isinstance(endpoint, str) and endpoint.startswith(("http://", "https://"))):
         raise InputError("An OTLP endpoint is a URL, such as http://localhost:4318.")
+    _check_headers(endpoint)
     require_extra(
         "otel", "Exporting over OTLP", "opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http"
     )
@@ -76,7 +95,9 @@ def _exporting_to(endpoint: str) -> tuple[TracerProvider, MeterProvider]:
     base, resource = endpoint.rstrip("/").removesuffix("/v1/traces"), Resource.create()
     if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
         resource = resource.merge(Resource({SERVICE_NAME: "rlm"}))
-    tracing = trace.TracerProvider(resource=resource)
+    # By default a span keeps only its last 128 events, and a long run's approvals would be lost.
+    most_events = None if "OTEL_SPAN_EVENT_COUNT_LIMIT" in os.environ else trace.SpanLimits.UNSET
+    tracing = trace.TracerProvider(resource=resource, span_limits=trace.SpanLimits(max_events=most_events))
     spans = OTLPSpanExporter(f"{base}/v1/traces", timeout=_EXPORT_SECONDS)
     # The default queue of 2,048 would drop part of one large llm_map.
     tracing.add_span_processor(BatchSpanProcessor(spans, max_queue_size=32_768))

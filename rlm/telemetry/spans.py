@@ -87,7 +87,7 @@ class Spans:
             "rlm.resumed": isinstance(event, e.RunResumed),
         }
         if self._content and isinstance(event, e.RunStarted):
-            about["gen_ai.input.messages"] = attributes.messages("user", event.task)
+            about["gen_ai.input.messages"] = attributes.input_messages(event.task)
         return self._start(f"invoke_agent {name}", parent, about, event.time)
 
     def _end_run(self, run: _OpenRun, event: e.RunFinished) -> None:
@@ -96,7 +96,7 @@ class Spans:
         if self._content and event.reason:
             run.span.set_attribute("rlm.reason", attributes.text(event.reason))
         if self._content and event.answer and run.answer:
-            answer = attributes.messages("assistant", attributes.decoded(run.answer.value))
+            answer = attributes.output_messages(attributes.decoded(run.answer.value), "stop")
             run.span.set_attribute("gen_ai.output.messages", answer)
         cause = run.spent[-1] if run.spent and event.status == "failed" else None
         error = (
@@ -128,9 +128,10 @@ class Spans:
         about["gen_ai.conversation.id"] = call.session_id
         failure = (call.error_type, call.error) if isinstance(call, e.ModelFailed) else ()
         if isinstance(call, e.ModelCalled):
-            about["gen_ai.response.finish_reasons"] = ["length" if call.cut else "stop"]
+            reason = "length" if call.cut else "stop"
+            about["gen_ai.response.finish_reasons"] = [reason]
             if self._content:
-                about["gen_ai.output.messages"] = attributes.messages("assistant", call.text)
+                about["gen_ai.output.messages"] = attributes.output_messages(call.text, reason)
         name = f"chat {about['gen_ai.request.model']}"
         span = self._start(name, run.innermost, about, call.time - call.seconds, SpanKind.CLIENT)
         self._end(span, call, *failure)

@@ -6,11 +6,13 @@ import threading
 
 import pytest
 
+from rlm import Agent
 from rlm.errors import InputError
 from rlm.models import local
 from rlm.models.protocol import ContextOverflow, Message
 from rlm.models.spec import Model
 from tests.models.calls import ask, describe, opened
+from tests.support import scripted
 
 pytestmark = [
     pytest.mark.slow,
@@ -63,6 +65,13 @@ def test_generation_ends_with_the_first_python_block(generator, monkeypatch):
     monkeypatch.setattr(generator, "_next_token", lambda *_: next(tokens))
     completion = ask(TINY.name, [STORY])
     assert (completion.text, completion.cut) == (block, False)
+
+
+def test_a_sub_call_goes_on_past_a_python_block(generator, monkeypatch):
+    reply = "```python\nx = 1\n```\nSo the total is 1250.00"
+    tokens = iter([*generator._encode(reply), min(generator._ends)])
+    monkeypatch.setattr(generator, "_next_token", lambda *_: next(tokens))
+    assert Agent(scripted("final(llm_query('Total?'))"), sub_model=TINY.name).run("Go.").output == reply
 
 
 def test_a_cancelled_call_stops_reading_and_the_next_one_is_sound(generator):

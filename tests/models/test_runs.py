@@ -8,9 +8,10 @@ import pytest
 from rlm import Agent, ContextPolicy, InputError, Limits, Model
 from rlm.models.catalogue import entry_for, retirement
 from rlm.models.litellm_loading import load
+from rlm.models.protocol import Message
 from rlm.models.spec import EXAMPLE, from_stored
 from rlm.support.defaults import Default
-from rlm.testing import step
+from rlm.testing import ScriptedModel, step
 from tests.endpoint import Endpoint, Fault, Reply
 from tests.models.calls import ask, describe
 from tests.support import ROOT, scripted
@@ -226,3 +227,23 @@ def test_a_large_window_shows_more_of_a_steps_output(window, policy, is_whole):
     model = scripted("final(len('a'))", context_window=window)
     Agent(model).resume(first.session_id, limits=Limits(steps=2))
     assert ("characters left out" not in model.calls[0][-1].content) == is_whole
+
+
+@pytest.mark.parametrize(
+    ("usage", "is_cut"),
+    [
+        ({}, False),
+        ({"prompt_tokens": 2048}, True),
+        ({"prompt_tokens": 10}, False),
+        ({"prompt_tokens": 2048, "prompt_tokens_details": {"cached_tokens": 9000}}, False),
+    ],
+    ids=["true", "window", "placeholder", "cached-apart"],
+)
+def test_a_server_that_counts_far_too_few_tokens_has_cut_the_prompt(usage, is_cut):
+    with Endpoint([Reply("ok", usage=usage)]) as endpoint:
+        assert ask(at(endpoint), [Message("user", "Add this too. " * 3000)]).prompt_cut == is_cut
+
+
+def test_a_step_in_an_unlabelled_fence_runs():
+    model = ScriptedModel(["I will add them up.\n```\ntotal = sum(n)\nfinal(total)\n```"])
+    assert Agent(model).run("What is the total?", {"n": [20, 22]}).output == 42

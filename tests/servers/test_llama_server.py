@@ -5,7 +5,7 @@ import pytest
 
 from rlm import Agent, Model
 from rlm.events import ModelActive, ModelFailed
-from rlm.models.protocol import Message
+from rlm.models.protocol import Message, ModelUnusable
 from rlm.testing import step
 from tests.models.calls import ask
 
@@ -45,6 +45,19 @@ def test_a_task_beyond_the_window_fails_with_the_flag_that_mends_it(llama_server
 def test_a_reply_at_the_output_limit_is_marked_cut(llama_server, model):
     completion = ask(model(llama_server(), max_output_tokens=5), STORY)
     assert (completion.cut, completion.output_tokens) == (True, 5)
+
+
+def test_a_server_with_a_key_gets_only_the_one_that_is_named(llama_server, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-key")
+    server = llama_server("--api-key", "the-key")
+    with pytest.raises(ModelUnusable, match=r"HTTP 401.*--api-key-env"):
+        ask(model(server), STORY)
+    assert ask(model(server, api_key_env="OPENAI_API_KEY", max_output_tokens=2), STORY).text
+
+
+def test_a_list_of_zeros_arrives_whole(llama_server, model):
+    zeros = "[" + " zero" * 150 + "]"
+    assert ask(model(llama_server(*saying(zeros)), retries=0, max_output_tokens=1000), STORY).text == zeros
 
 
 def test_a_server_that_dies_in_mid_reply_gives_no_answer(llama_server, model):

@@ -32,6 +32,12 @@ def test_a_prompt_that_is_cut_all_the_same_gives_a_warning(ollama, is_cut):
     assert any("may have cut the prompt" in warning for warning in Agent(model).run("Go.").warnings) == is_cut
 
 
+def test_a_prompt_that_is_cut_behind_the_openai_format_is_noticed(ollama):
+    model = Model("openai/tiny", api_base=f"{ollama.url}/v1", max_output_tokens=1)
+    assert not ask(model, LONG).prompt_cut
+    assert ask(model, [Message("user", "Add these: " + "seven and " * 8000)]).prompt_cut
+
+
 def test_a_name_that_was_not_pulled_is_named(ollama):
     reason = Agent(Model("ollama/absent", api_base=ollama.url)).run("Go.").reason
     assert "'absent' not found" in reason and "--model" in reason

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -6,8 +7,9 @@ import pytest
 
 from rlm import Agent, InputError, Memory, Model, tool
 from rlm import events as e
+from rlm.models.protocol import Completion
 from rlm.telemetry import OpenTelemetry
-from rlm.testing import step
+from rlm.testing import ScriptedModel, step
 from tests import manual
 from tests.endpoint import Endpoint, Fault, Reply
 from tests.support import require_module, rlm_cli, scripted
@@ -140,6 +142,52 @@ def test_content_is_recorded_on_request_under_the_callers_span():
     assert "Where?" in root.attributes["gen_ai.input.messages"]
     assert f"{MARKER} is far" in root.attributes["gen_ai.output.messages"]
     assert tool["gen_ai.tool.call.arguments"] == f'{{"place": "{MARKER}"}}'
+
+
+def test_each_output_message_has_its_finish_reason():
+    otel, _, exporter = in_memory(content=True)
+    replies = [Completion("Let me", 9, 2, cut=True), step("final(len(''))")]
+    Agent(ScriptedModel(replies), on_event=otel).run("Go.")
+    outputs = filter(
+        None, (span.attributes.get("gen_ai.output.messages") for span in exporter.get_finished_spans())
+    )
+    assert [json.loads(output)[0]["finish_reason"] for output in outputs] == ["length", "stop", "stop"]
+
+
+def test_cache_writes_are_on_each_call_and_on_the_runs_above_it():
+    otel, _, exporter = in_memory()
+    codes = {"final(rlm_query('Count.'))": 3, "final(len(''))": 4}
+    replies = [Completion(step(code), 9, 2, cache_write_tokens=count) for code, count in codes.items()]
+    Agent(ScriptedModel(replies), on_event=otel).run("Go.")
+    key = "gen_ai.usage.cache_creation.input_tokens"
+    assert [span.attributes[key] for span in exporter.get_finished_spans() if key in span.attributes] == [
+        3,
+        4,
+        4,
+        7,
+    ]
+
+
+def test_a_long_run_keeps_all_its_span_events():
+    with collecting() as collector:
+        otel = OpenTelemetry(collector.url)
+        span = otel._providers[0].get_tracer("test").start_span("run")
+        for _ in range(200):
+            span.add_event("rlm.requested")
+        span.end()
+        for provider in otel._providers:
+            provider.shutdown()
+    assert [len(span.events) for span in collector.spans] == [200]
+
+
+def test_one_collectors_key_is_not_sent_to_another(monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-key=hush")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "https://collector.invalid/v1/traces")
+    with (
+        collecting() as collector,
+        pytest.raises(InputError, match="OTEL_EXPORTER_OTLP_HEADERS is meant for"),
+    ):
+        OpenTelemetry(collector.url)
 
 
 @pytest.mark.parametrize("content", [True, False])
