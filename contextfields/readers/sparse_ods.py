@@ -20,7 +20,7 @@ _VALUE = re.compile(rb"office:(?:\w+-)?value\b")
 
 
 @dataclass(frozen=True)
-class _Run:
+class Run:
     """A row or a cell, and the places that it takes."""
 
     tag: re.Match[bytes]
@@ -34,10 +34,19 @@ def closed_sheets(path: Path, content: bytes) -> tuple[bytes, dict[str, Kept]]:
     def closed(sheet: re.Match[bytes]) -> bytes:
         if not _may_have_gaps(sheet[0]) or not (places := _places_to_keep(path, sheet[0])):
             return sheet[0]
-        kept[html.unescape(sheet[1][1:-1].decode(errors="replace"))] = places
+        kept[_name_of(sheet)] = places
         return _with_only(sheet[0], places)
 
     return _SHEET.sub(closed, content), kept
+
+
+def sheets_in(content: bytes) -> Iterator[tuple[str, bytes]]:
+    """Each sheet's name and XML."""
+    return ((_name_of(sheet), sheet[0]) for sheet in _SHEET.finditer(content))
+
+
+def _name_of(sheet: re.Match[bytes]) -> str:
+    return html.unescape(sheet[1][1:-1].decode(errors="replace"))
 
 
 def _may_have_gaps(xml: bytes) -> bool:
@@ -50,23 +59,23 @@ def _may_have_gaps(xml: bytes) -> bool:
     return False
 
 
-def _runs(xml: bytes) -> Iterator[tuple[_Run, _Run | None]]:
+def runs_in(xml: bytes) -> Iterator[tuple[Run, Run | None]]:
     """Each row alone, and then with each of its cells."""
     row, column = None, 0
     for tag in _ROW_OR_CELL.finditer(xml):
         count = int(repeats[2]) if (repeats := _REPEATS.search(tag[0])) else 1
         if tag[1]:
             start, column = row.places.stop if row else 0, 0
-            yield (row := _Run(tag, range(start, start + count))), None
+            yield (row := Run(tag, range(start, start + count))), None
         elif row:
-            yield row, _Run(tag, range(column, column := column + count))
+            yield row, Run(tag, range(column, column := column + count))
 
 
 def _places_to_keep(path: Path, xml: bytes) -> Kept | None:
     """None for a sheet that is small, or full enough."""
     filled_rows, filled_columns, filled = set[range](), set[range](), 0
     rows, columns = set[int](), set[int]()
-    for row, cell in _runs(xml):
+    for row, cell in runs_in(xml):
         # Every run keeps its first place, so that none has to be taken out.
         (columns if cell else rows).update((cell or row).places[:1])
         if cell and _VALUE.search(cell.tag[0]):
@@ -87,7 +96,7 @@ def _places_to_keep(path: Path, xml: bytes) -> Kept | None:
 
 def _with_only(xml: bytes, left: Kept) -> bytes:
     parts, done = [], 0
-    for row, cell in _runs(xml):
+    for row, cell in runs_in(xml):
         run, kept = (cell, left.columns) if cell else (row, left.rows)
         count = bisect.bisect_left(kept, run.places.stop) - bisect.bisect_left(kept, run.places.start)
         if count != len(run.places):

@@ -56,7 +56,11 @@ def closed_up(xml: bytes, span: int) -> Closed | None:
     columns = _renumbered(column_number(column) for _, column, _ in cells)
 
     def moved(cell: re.Match[bytes]) -> bytes:
-        return b"%s%s%d" % (cell[1], _letters(columns[column_number(cell[2])]), rows[int(cell[3]) - 1] + 1)
+        return b"%s%s%d" % (
+            cell[1],
+            column_letters(columns[column_number(cell[2])]),
+            rows[int(cell[3]) - 1] + 1,
+        )
 
     return Closed(list(rows), list(columns), _FILLED_CELL.sub(moved, xml))
 
@@ -82,5 +86,5 @@ def column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1
 
 
-def _letters(number: int) -> bytes:
-    return (_letters(number // 26 - 1) if number >= 26 else b"") + bytes([65 + number % 26])
+def column_letters(number: int) -> bytes:
+    return (column_letters(number // 26 - 1) if number >= 26 else b"") + bytes([65 + number % 26])

@@ -3,21 +3,24 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import olefile
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from contextfields.errors import InputError
 from contextfields.inference.grid import Grid, from_rows
 from contextfields.inference.layout import data_rows
-from contextfields.notes import Notes, at_lines, listed
+from contextfields.notes import Notes, at_lines
 from contextfields.options import Table
 from contextfields.readers.content import Content, explained
+from contextfields.readers.formulas import ods, xls, xlsx
+from contextfields.readers.formulas.findings import Findings, Place, cell_name
 from contextfields.readers.parts import Part, choose
 from contextfields.readers.sparse_ods import closed_sheets
 from contextfields.readers.sparse_sheets import (
@@ -34,20 +37,24 @@ _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\b(?=[^>]*\bhidden="(?:1|true)")[^>]*?\
 _ERROR_CELL = re.compile(
     rb'<(?:\w+:)?c\b(?=[^>]*\bt="e")[^>]*?\br="([A-Z]+)(\d+)"[^>]*>.*?>(#[^<]*)<', re.DOTALL
 )
-_UNCOMPUTED = re.compile(
-    rb'<(?:\w+:)?c\b(?![^>]*\bt="str")[^>]*?\br="([A-Z]+\d+)"[^>]*><(?:\w+:)?f\b[^>]*>(?:[^<]*</(?:\w+:)?f>)?'
-    rb"(?:<(?:\w+:)?v\s*/>|<(?:\w+:)?v></(?:\w+:)?v>)?</(?:\w+:)?c>"
-)
 _ODS_HIDDEN = re.compile(rb'<table:table-row\b[^>]*table:visibility="(?:collapse|filter)"')
 
 
 @dataclass(frozen=True)
 class _Unseen:
-    """What calamine reads as an ordinary row or an empty cell."""
+    """What calamine reads as an ordinary row or cell, or as an empty one.
+
+    Attributes:
+        untrusted: The cells of an xls or ods sheet whose formulas have no result to rely on.
+        formulas: What became of an xlsx sheet's formulas.
+        rewritten: An xlsx sheet's XML, if it is not the file's own.
+    """
 
     hidden_rows: list[int] = field(default_factory=list)
     errors: list[tuple[int, int, str]] = field(default_factory=list)
-    uncomputed: list[str] = field(default_factory=list)
+    untrusted: list[Place] = field(default_factory=list)
+    formulas: Findings = field(default_factory=Findings)
+    rewritten: bytes | None = None
     closed: Closed | None = None
 
 
@@ -66,13 +73,14 @@ def _read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tup
         sheets = [meta for meta in book.sheets_metadata if meta.typ == SheetTypeEnum.WorkSheet]
         chosen = choose(content.path, [meta.name for meta in sheets], options.sheet, "sheet")
         with explained(content.path):
-            unseen = _scan(content.path, data, chosen, notes)
-        if closed := {name: one.closed.xml for name, one in unseen.items() if one.closed}:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(_with_sheets(data, closed)))
+            unseen = _scan(content.path, data, book.sheet_names, chosen, notes)
+        if rewritten := {name: extra.rewritten for name, extra in unseen.items() if extra.rewritten}:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(_with_sheets(data, rewritten)))
         for meta in (meta for meta in sheets if meta.name in chosen):
             about = notes.about(f"sheet {meta.name!r}") if len(chosen) > 1 else notes
             sheet, extra = book.get_sheet_by_name(meta.name), unseen.get(meta.name, _Unseen())
             grid = _grid(content.path, sheet, extra, extra.closed or kept.get(meta.name))
+            extra.formulas.report(about)
             if not any(mask.any() for mask in grid.filled):
                 about.add("Empty, so left out.")
                 continue
@@ -92,6 +100,13 @@ def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen, kept: Kept | None) 
         if row < len(values) and column < len(values[row]):
             values[row][column] = error
     kept = kept or Kept(range(len(values)), range(len(values[0]) if values else 0))
+    for row, column in unseen.untrusted:
+        is_filled = row < len(values) and column < len(values[row])
+        saved = values[row][column] if is_filled else ""
+        place = _own_number(kept.rows, row), _own_number(kept.columns, column)
+        unseen.formulas.emptied[cell_name(place)] = _text(saved) if saved else None
+        if is_filled:
+            values[row][column] = ""
     width = kept.columns[len(values[0]) - 1] + 1 if values else 0
     values, lines = closed_values(values, [row + 1 for row in kept.rows[: len(values)]])
     rows = [[cell if type(cell) is str else _text(cell) for cell in row] for row in values]
@@ -104,6 +119,10 @@ def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen, kept: Kept | None) 
     )
 
 
+def _own_number(kept: Sequence[int], position: int) -> int:
+    return kept[position] if position < len(kept) else position
+
+
 def _text(cell: float | str | date | time | timedelta) -> str:
     if isinstance(cell, float):
         # A spreadsheet shows 15 digits; beyond them is the noise of its arithmetic.
@@ -114,27 +133,26 @@ def _text(cell: float | str | date | time | timedelta) -> str:
 def _note_unseen(sheet: CalamineSheet, unseen: _Unseen, notes: Notes) -> None:
     if unseen.hidden_rows:
         notes.warn(f"Rows that are hidden in the sheet were loaded: {at_lines(unseen.hidden_rows)}.")
-    if unseen.uncomputed:
-        notes.warn(
-            f"Formulas with no saved result were read as empty: {listed(unseen.uncomputed)}. "
-            "Open the workbook in a spreadsheet and save it."
-        )
     if tall := [start[0] + 1 for start, end in sheet.merged_cell_ranges or () if end[0] > start[0]]:
         notes.warn(f"Cells merged over several rows fill only the first, from {at_lines(sorted(set(tall)))}.")
 
 
-def _scan(path: Path, data: bytes, chosen: list[str], notes: Notes) -> dict[str, _Unseen]:
+def _scan(path: Path, data: bytes, names: list[str], chosen: list[str], notes: Notes) -> dict[str, _Unseen]:
     if data.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if "xl/workbook.xml" in archive.namelist():
                 members = _sheet_members(archive)
-                return {name: _scan_sheet(path, archive.read(members[name])) for name in chosen}
+                sheets = {name: archive.read(members[name]) for name in chosen}
+                corrected = xlsx.recalculated(data, archive, members, sheets)
+                return {name: _scan_sheet(path, xml, corrected.get(name)) for name, xml in sheets.items()}
             if "content.xml" in archive.namelist():
-                if _ODS_HIDDEN.search(archive.read("content.xml")):
+                if _ODS_HIDDEN.search(content := archive.read("content.xml")):
                     notes.warn("Some rows are hidden in the workbook, and were loaded.")
-                return {}
+                found = ods.untrusted_formulas(archive, content)
+                return {name: _Unseen(untrusted=places) for name, places in found.items()}
     notes.add("In this format, hidden rows are loaded unmarked, and error cells are read as empty.")
-    return {}
+    by_position = xls.untrusted_formulas(data) if data.startswith(olefile.MAGIC) else {}
+    return {name: _Unseen(untrusted=by_position.get(at, [])) for at, name in enumerate(names)}
 
 
 def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
@@ -169,13 +187,16 @@ def _with_members(old: zipfile.ZipFile, replaced: dict[str, bytes]) -> bytes:
     return copy.getvalue()
 
 
-def _scan_sheet(path: Path, xml: bytes) -> _Unseen:
+def _scan_sheet(path: Path, own: bytes, corrected: tuple[bytes, Findings] | None) -> _Unseen:
+    xml, formulas = corrected or (own, Findings())
     closed = closed_up(xml, cells := span_of(xml))
     refuse_span(path, len(closed.rows) * len(closed.columns) if closed else cells)
-    errors = _ERROR_CELL.findall(closed.xml if closed else xml) if b't="e"' in xml else []
+    read = closed.xml if closed else xml
+    errors = _ERROR_CELL.findall(read) if b't="e"' in xml else []
     return _Unseen(
         [int(row) for row in _HIDDEN_ROW.findall(xml)] if b"hidden=" in xml else [],
         [(int(row) - 1, column_number(column), error.decode()) for column, row, error in errors],
-        [cell.decode() for cell in _UNCOMPUTED.findall(xml)] if b"f>" in xml else [],
-        closed,
+        formulas=formulas,
+        rewritten=None if read is own else read,
+        closed=closed,
     )

@@ -121,7 +121,7 @@ def test_hidden_rows_errors_and_uncomputed_formulas_are_warnings(tmp_path):
     def hide(book):
         book["s"].row_dimensions[3].hidden = True
 
-    rows = [["n", "v"], ["a", 1.5], ["b", 2.5], ["c", "#DIV/0!"], ["d", "=B2*2"]]
+    rows = [["n", "v"], ["a", 1.5], ["b", 2.5], ["c", "#DIV/0!"], ["d", "=OWN(B2)"]]
     loaded = load(workbook(tmp_path / "a.xlsx", hide, s=rows))
     assert loaded.value["v"].sum() == 4
     for fact in ("hidden in the sheet were loaded: line 3", "«#DIV/0!» at line 4", "empty: B5"):

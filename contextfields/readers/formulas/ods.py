@@ -1,0 +1,40 @@
+"""Finds the formulas of an ods workbook whose saved results cannot be trusted. None is computed."""
+
+import re
+import zipfile
+
+from contextfields.readers.formulas.findings import Place
+from contextfields.readers.sparse_ods import runs_in, sheets_in
+
+_SPREADSHEET = re.compile(rb"<meta:generator>[^<]*(?:Office|Gnumeric|Calligra)")
+_MANUAL = re.compile(rb'config:name="AutoCalculate"[^>]*>false')
+_RESULT = re.compile(rb"""office:(?:\w+-)?value=["']([^"']*)""")
+_STAND_INS = (b"", b"0", b"0.0")
+
+
+def untrusted_formulas(archive: zipfile.ZipFile, content: bytes) -> dict[str, list[Place]]:
+    """By each sheet's name."""
+    if b"table:formula=" not in content:
+        return {}
+    about = b"".join(
+        archive.read(name) for name in ("meta.xml", "settings.xml") if name in archive.namelist()
+    )
+    is_manual = bool(_MANUAL.search(about))
+    if _SPREADSHEET.search(about) and not is_manual:
+        return {}
+    return {name: _in_sheet(xml, is_manual) for name, xml in sheets_in(content)}
+
+
+def _in_sheet(xml: bytes, is_manual: bool) -> list[Place]:
+    results: dict[Place, bytes | None] = {}
+    for row, cell in runs_in(xml):
+        if cell and b"table:formula=" in cell.tag[0]:
+            has_text = xml.startswith(b"<text:p", cell.tag.end())
+            found = _RESULT.search(cell.tag[0])
+            result = found[1] if found else b"text" if has_text else None
+            # A run with no result may be of any length, and one cell of it is enough to name.
+            rows, columns = (run.places if found else run.places[:1] for run in (row, cell))
+            results |= {(line, column): result for line in rows for column in columns}
+    if is_manual or all(result is None or result in _STAND_INS for result in results.values()):
+        return list(results)
+    return [place for place, result in results.items() if result is None]
