@@ -12,7 +12,7 @@ from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError
 from rlm.options.declared import RunOptions
 from rlm.options.limits import Limits
-from rlm.sessions.asking import Visitors
+from rlm.sessions.visitors import Visitors
 from rlm.support.threads import LoopThread
 from rlm.views.result import Result, T_co
 from rlm.views.steps import Step

@@ -43,6 +43,8 @@ def add_question(parser: argparse.ArgumentParser) -> None:
 
 def _ask(args: argparse.Namespace) -> int:
     from rlm.sessions import asking
+    from rlm.store.folder import SessionFolder
+    from rlm.views.listing import listed
 
     if args.detach:
         return driving.detach(args)
@@ -56,6 +58,8 @@ def _ask(args: argparse.Namespace) -> int:
         return converse(
             args, settings, inputs, lambda watched: asking.open_for_questions(watched, args.id, **options)
         )
+    if not args.quiet and listed(folder := SessionFolder.find(args.id)).state == "running":
+        print(f"Session {folder.id} is answering another question. This one waits its turn.", file=sys.stderr)
     return driving.drive(
         args, settings, lambda watched: asking.ask(watched, args.id, args.task, inputs, options)
     )
@@ -69,10 +73,11 @@ def converse(
 ) -> int:
     """The exit code is the last question's."""
     from rlm.sessions import asking
+    from rlm.sessions.visitors import Visitors
 
-    async def opened() -> tuple[OpenSession, asking.Visitors]:
+    async def opened() -> tuple[OpenSession, Visitors]:
         session = await open_session(terminal.settings)
-        return session, asking.Visitors(session)
+        return session, Visitors(session)
 
     with driving.Terminal(args, settings) as terminal:
         session, visitors = terminal.loop.call(opened())

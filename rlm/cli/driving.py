@@ -19,7 +19,6 @@ from rlm.errors import InputError
 if TYPE_CHECKING:
     from rlm.events import Event
     from rlm.options.settings import Settings
-    from rlm.views.pending import Pending
     from rlm.views.result import Result
 
 _TERMINAL_ROWS = 200
@@ -33,8 +32,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     flag("--out", metavar="DIR", help="copy each saved file here")
     flag("--detach", action="store_true", help="go on in the background, and print the session's id")
     flag("--no-input", action="store_true", help="put no request at the terminal; exit as waiting instead")
+    flag("--announce", dest="caller", action="store_const", const=_announce, help=argparse.SUPPRESS)
     telemetry_flags.add(parser)
-    parser.set_defaults(caller=None)
 
 
 def detach(args: argparse.Namespace) -> int:
@@ -66,6 +65,7 @@ class Terminal(contextlib.ExitStack):
         from rlm.engine.links import UNCONTAINED
         from rlm.engine.listeners import Listeners
         from rlm.support.threads import LoopThread
+        from rlm.views.pending import decide_later
 
         super().__init__()
         warnings.filterwarnings("ignore", UNCONTAINED)  # The result's own warning says so.
@@ -75,7 +75,7 @@ class Terminal(contextlib.ExitStack):
             on_event=Listeners(
                 args.caller, self._progress, *telemetry_flags.listeners(args), settings.on_event
             ),
-            on_request=settings.on_request or (_later if args.no_input else None),
+            on_request=settings.on_request or (decide_later if args.no_input else None),
             out=args.out or settings.out,
         )
         self.loop = self.enter_context(LoopThread())
@@ -104,8 +104,12 @@ def _as_host(args: argparse.Namespace, caller: Callable[[Event], None]) -> None:
     args.handler(args)
 
 
-def _later(pending: Pending) -> None:
-    return None
+def _announce(event: Event) -> None:
+    """Tells a notebook which run is its own, and where in the journal it begins."""
+    from rlm.events import RunResumed, RunStarted
+
+    if isinstance(event, RunStarted | RunResumed):
+        print(json.dumps({"session": event.session_id, "seq": event.seq}), file=sys.__stdout__, flush=True)
 
 
 def _collect(result: Result, out: Path) -> None:

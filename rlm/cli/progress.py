@@ -12,7 +12,7 @@ from rlm.support.screen import Screen, colour_of
 from rlm.support.text import clip, one_line
 from rlm.views.cells import RunCells
 from rlm.views.result import Result, read_result
-from rlm.views.steps import shown
+from rlm.views.steps import failure_of, shown
 from rlm.views.usage import usage_of
 
 _NOTES = 20
@@ -42,10 +42,11 @@ class Progress:
 
     def result(self) -> Result | None:
         """Of a run that was cancelled, and so returned none."""
-        if self._events is None or not self._events.of(e.RunFinished):
+        if self._events is None or (finished := self._events.last(e.RunFinished)) is None:
             return None
-        whole = self._events.of(e.SessionStarted)
-        return read_result(self._events if whole else SessionFolder.find(self._events.session_id).read())
+        is_whole = self._events.of(e.SessionStarted)
+        events = self._events if is_whole else SessionFolder.find(self._events.session_id).read()
+        return read_result(events, run=finished.run)
 
     def conclude(self, result: Result, *, stored: bool) -> None:
         say = self._screen.say
@@ -99,9 +100,7 @@ class Progress:
                 self._status.update("Running")
             case e.StepFinished(report=report):
                 self._screen.quote(clip(shown(event.report), 1500))
-                self._screen.quote(
-                    report.error or ("Interrupted at the time limit." * (report.status == "timeout")), "red"
-                )
+                self._screen.quote(failure_of(report) or "", "red")
                 for concern in report.concerns:
                     self._screen.quote(f"Row check: {concern}", "yellow")
             case e.OpinionGiven(failure="", difference=""):

@@ -55,10 +55,11 @@ def observation(event: StepFinished, started: StepStarted | None, chars: int, re
     printed = _clip_output(redact(shown(event.report)), report.omitted, chars, in_history(event.step))
     failure = clip(redact(report.error or ""), min(chars, 1500), in_history(event.step))
     body = "\n".join(part for part in (printed, failure) if part)
+    interrupted = f"stopped because {report.cause}" if report.cause else "was interrupted at the time limit"
     heading = {
         "ok": "ran" if body else "ran and printed nothing",
         "error": "failed",
-        "timeout": "was interrupted at the time limit; variables set before then are kept",
+        "timeout": f"{interrupted}; variables set before then are kept",
         "stopped": f"stopped at line {report.line}" if report.line else "stopped",
     }[report.status]
     lines = [f"Step {event.step} {heading}" + (f":\n{delimited(body)}" if body else ".")]

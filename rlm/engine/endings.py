@@ -8,6 +8,7 @@ from rlm.engine.loop import drive
 from rlm.engine.run import Run
 from rlm.errors import RLMError
 from rlm.events import Answered, AnswerRefused, RunFinished, Status
+from rlm.views import pending
 
 _POLL_SECONDS = 0.05
 """The clock is read again and again, since it stops while a person is asked."""
@@ -34,6 +35,7 @@ async def conduct(run: Run) -> None:
             is_cancelled = driving.cancelled() and not (
                 (left := run.budget.left("seconds")) is not None and left <= 0
             )
+            is_cancelled |= pending.is_cancelled(run.journal)  # An interrupted step halts the run by itself.
             await _finish(run, ending if is_cancelled else _with_held_answer(run, ending))
 
 

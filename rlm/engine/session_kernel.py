@@ -61,6 +61,12 @@ class SessionKernel:
         self._frame_coming = False
         self._snapshot: str | None = None
         self._closed = False
+        self._interruption = ""
+
+    @property
+    def is_working(self) -> bool:
+        """Whether it is starting, running a cell or saving one."""
+        return self._lock.locked()
 
     def offer(self, functions: Mapping[str, Function]) -> None:
         self._wanted = {name: _spec(function) for name, function in functions.items() if name[0] != "_"}
@@ -112,7 +118,7 @@ class SessionKernel:
                 step=number, code=parsed.code, more_blocks=parsed.more_blocks, functions=self._new_functions()
             )
             self._journal.append(started)
-            self.running_step = number
+            self.running_step, self._interruption = number, ""
             try:
                 report = await self._run(
                     parsed.code, str(number), seconds, lambda name: self._commit(name, step=number)
@@ -120,6 +126,8 @@ class SessionKernel:
             except KernelDied:
                 await self._reconcile()
                 return None
+            if report.status == "timeout":
+                report = report.model_copy(update={"cause": self._interruption})
             return self._journal.append(e.StepFinished(step=number, code=parsed.code, report=report))
 
     async def execute(self, code: str, seconds: float | None, *, helper: bool = False) -> StepReport:
@@ -157,6 +165,11 @@ class SessionKernel:
         await self.link.fetch(path, target)
 
     async def interrupt(self) -> None:
+        await self.link.interrupt()
+
+    async def interrupt_step(self, cause: str) -> None:
+        """Interrupt the step in flight as its time limit would. Its report gives this cause."""
+        self._interruption = cause
         await self.link.interrupt()
 
     async def restart(self, cause: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import platform
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,8 @@ class Front(Wire):
         super().__init__(connection_file)
         self.bind(context)
         self._heard = False
+        self._line: asyncio.Future[str] | None = None
+        self.is_closing = False
 
     async def await_listener(self) -> None:
         """The proxy is quick enough to end a cell before a new client hears it, which then waits for ever."""
@@ -47,6 +50,27 @@ class Front(Wire):
 
     async def say(self, request: Received, text: str) -> None:
         await self.publish("stream", request, name="stdout", text=f"{text}\n")
+
+    async def read_line(self, request: Received, prompt: str) -> str:
+        """Ask the person, as `input` does. An interrupt gives an empty line."""
+        self._line = asyncio.get_running_loop().create_future()
+        asking = self.session.msg("input_request", {"prompt": prompt, "password": False}, request.message)
+        try:
+            await self.send("stdin", asking, request.route)
+            return await self._line
+        except asyncio.CancelledError:
+            if self.is_closing:
+                raise
+            return ""
+        finally:
+            self._line = None
+
+    def takes_line(self, reply: Received) -> bool:
+        """Whether this reply on the stdin channel is the one that `read_line` waits for."""
+        if self._line is None or self._line.done():
+            return False
+        self._line.set_result(str(reply.content.get("value", "")))
+        return True
 
     async def reply(self, channel: Channel, request: Received, content: dict[str, Any]) -> None:
         kind = request.kind.replace("_request", "_reply")

@@ -1,47 +1,85 @@
 """`%%rlm`, which `%load_ext rlm` adds to the user's own kernel."""
 
 import argparse
+import contextlib
 from typing import Any
 
-from IPython.core.error import UsageError
+from IPython.core.error import StdinNotImplementedError, UsageError
 from IPython.core.magic_arguments import MagicArgumentParser
 
+from rlm.abilities.approvals import terminal
 from rlm.agent import Agent
 from rlm.errors import InputError
 from rlm.options.declared import Options
+from rlm.session import Session
 from rlm.views.result import Result
 
 
 def register(shell: Any) -> None:
-    parser = _parser()
-    last: tuple[Agent, str] | None = None
+    magic = _Magic(shell)
 
     def rlm(line: str, question: str) -> Result:
-        nonlocal last
-        args = parser.parse_intermixed_args(line.split())
+        return magic.run(line, question)
+
+    rlm.__doc__ = magic.parser.format_help()
+    shell.register_magic_function(rlm, "cell")
+
+
+class _Magic:
+    def __init__(self, shell: Any) -> None:
+        self._shell, self.parser = shell, _parser()
+        self._last: tuple[Agent, str] | None = None
+        """The agent and the session of the latest cell. None if that cell ended before it had a session."""
+
+    def run(self, line: str, question: str) -> Result:
+        args = self.parser.parse_intermixed_args(line.split())
+        if not args.goes_on:
+            self._last = (
+                None  # Whatever becomes of this cell, --continue must not ask about an older one's data.
+            )
         if args.to is not None and not args.to.isidentifier():
             raise UsageError(f"--to takes the name of a variable, not {args.to!r}.")
-        inputs = {name: _variable(shell, name) for name in args.names}
-        options: Options = {"keep_alive": True} if args.keep_alive else {}
+        if not question.strip():
+            raise UsageError("Write the question below the %%rlm line.")
         try:
-            if not args.goes_on:
-                agent = _agent(shell, args.agent, args.model)
-                result = agent.run(question.strip(), inputs, **options)
-            elif last is None:
-                raise UsageError("--continue follows an earlier %%rlm cell, and none has run in this kernel.")
-            else:
-                agent = _agent(shell, args.agent, args.model) if args.agent or args.model else last[0]
-                with agent.session(resume=last[1], **options) as session:
-                    result = session.run(question.strip(), inputs)
+            result = self._ask(
+                args, question.strip(), {name: _variable(self._shell, name) for name in args.names}
+            )
         except InputError as error:
             raise UsageError(str(error)) from None
-        last = agent, result.session_id
         if args.to:
-            shell.user_ns[args.to] = result
+            self._shell.user_ns[args.to] = result
         return result
 
-    rlm.__doc__ = parser.format_help()
-    shell.register_magic_function(rlm, "cell")
+    def _ask(self, args: argparse.Namespace, question: str, inputs: dict[str, object]) -> Result:
+        options: Options = {"keep_alive": True} if args.keep_alive else {}
+        if args.goes_on and self._last is None:
+            raise UsageError("--continue needs the session of the last %%rlm cell, and there is none.")
+        if self._last and not (args.agent or args.model):
+            agent = self._last[0]
+        else:
+            agent = _agent(self._shell, args.agent, args.model)
+        opened = (
+            agent.session(resume=self._last[1], **options) if self._last else agent.session(inputs, **options)
+        )
+        with opened as session:
+            added, self._last = inputs if self._last else {}, (agent, session.id)
+            return _decided_in_cell(session, session.run(question, added))
+
+
+def _decided_in_cell(session: Session, result: Result) -> Result:
+    """Put each request to the person, until the run ends or one is left for later."""
+    with contextlib.suppress(StdinNotImplementedError, EOFError):
+        while pending := result.pending:
+            print(terminal.shown(pending))
+            if not (line := input(terminal.prompt(pending)).strip()):
+                break
+            try:
+                approve, answer = terminal.reply_in(line, pending)
+                result = session.resume(approve=approve, answer=answer)
+            except InputError as error:
+                print(error)
+    return result
 
 
 def _parser() -> argparse.ArgumentParser:

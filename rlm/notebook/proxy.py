@@ -18,6 +18,7 @@ import zmq.asyncio
 from rlm.errors import InputError, RLMError
 from rlm.notebook import sessions
 from rlm.notebook.front import KERNEL_INFO, Front
+from rlm.notebook.screening import Screen
 from rlm.notebook.target import KernelGone, Target, Withdrawn
 from rlm.notebook.wire import Received
 from rlm.store.folder import SessionFolder
@@ -26,7 +27,11 @@ from rlm.support.plain import printable
 Reply = dict[str, Any]
 
 _MAGIC = re.compile(r"\s*%sessions?\b[ \t]*(.*)\n?")
-_AGENT_MAGIC = re.compile(r"\s*%(%ask|steps)\b[ \t]*(.*)\n?")
+_AGENT_MAGIC = re.compile(r"\s*%(%ask|steps|answer|approve|reject)\b[ \t]*(.*)\n?")
+_TRUSTED = (
+    "Output is now shown as it comes, until you restart this kernel or switch sessions. Its scripts, and so "
+    "any that the model's code has put there, run with your rights on this Jupyter server."
+)
 _NOTHING: dict[str, Reply] = {
     "complete_request": {"matches": [], "cursor_start": 0, "cursor_end": 0, "metadata": {}},
     "inspect_request": {"found": False, "data": {}, "metadata": {}},
@@ -40,6 +45,7 @@ class Proxy:
     def __init__(self, connection_file: Path, *, greeted: bool = False) -> None:
         self._context = zmq.asyncio.Context()
         self._front = Front(connection_file, self._context)
+        self._screen = Screen()
         self._requests: asyncio.Queue[Received] = asyncio.Queue()
         self._abort_through: str | None = None
         self._last_queued = ""
@@ -65,6 +71,7 @@ class Proxy:
             finished, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             finished.pop().result()
         finally:
+            self._front.is_closing = True
             await self._interrupt()  # A cell left running would hold up the agent.
             self._context.destroy(linger=500)
 
@@ -136,25 +143,18 @@ class Proxy:
             self._detach()
             await self._front.say(request, "Detached. The session and its own kernel are not affected.")
             return {**nothing, "payload": [{"source": "ask_exit", "keepkernel": False}]}
+        if code.strip() == "%trust":
+            self._screen.is_off = True
+            await self._front.say(request, _TRUSTED)
+            return nothing
         if magic := _MAGIC.match(code):
             await self._session_magic(request, magic[1].strip())
             code = code[magic.end() :]
         if not code.strip():
             return nothing
         if magic := _AGENT_MAGIC.match(code):
-            from rlm.notebook.agent_magics import AgentMagics
-
-            self._session = self._session or sessions.choose()
-            magics, line, body = (
-                AgentMagics(self._front, request, self._session),
-                magic[2].strip(),
-                code[magic.end() :],
-            )
-            if magic[1] == "%ask":
-                await magics.ask(line, body)
-                return nothing
-            await magics.steps(line)
-            if not (code := body).strip():
+            code = await self._agent_magic(request, magic[1], magic[2].strip(), code[magic.end() :])
+            if not code.strip():
                 return nothing
         target = await self._join(None if request.content.get("silent") else request)
         # A failure aborts only this notebook's waiting cells, which are all on this side.
@@ -162,13 +162,28 @@ class Proxy:
         self._count = reply.get("execution_count", self._count)
         return reply
 
+    async def _agent_magic(self, request: Received, name: str, line: str, below: str) -> str:
+        """Returns what is left of the cell to run."""
+        from rlm.notebook import agent_magics
+
+        if name == "%ask" and {"-h", "--help", "?"} & set(line.split()):
+            await self._front.say(request, await agent_magics.help_text())
+            return ""
+        self._session = self._session or sessions.choose()
+        magics = agent_magics.AgentMagics(self._front, request, self._session)
+        if name == "steps":
+            await magics.steps(line)
+            return below
+        await (magics.ask(line, below) if name == "%ask" else magics.decide(name, f"{line}\n{below}".strip()))
+        return ""
+
     async def _session_magic(self, request: Received, session_id: str) -> None:
         if not session_id:
             await self._front.say(request, printable(sessions.listing(self._session)))
             return
         chosen = sessions.choose(session_id)
         self._detach()
-        self._session = chosen
+        self._session, self._screen.is_off = chosen, False
         await self._join(request)
 
     async def _join(self, cell: Received | None) -> Target:
@@ -180,7 +195,9 @@ class Proxy:
             if cell and self._session.live_kernel() is None:
                 verb = "Waiting for" if self._session.is_driven() else "Restoring"
                 await self._front.say(cell, f"{verb} the kernel of session {self._session.id}…")
-            self._target = Target(await sessions.reach(self._session), self._context, self._front)
+            self._target = Target(
+                await sessions.reach(self._session), self._context, self._front, self._screen
+            )
         if cell and not self._greeted:
             await self._front.say(cell, printable(sessions.greeting(self._session)))
             self._greeted = True
@@ -200,7 +217,7 @@ class Proxy:
     async def _stdin(self) -> None:
         while True:
             answer = await self._front.receive("stdin")
-            if self._target:
+            if not self._front.takes_line(answer) and self._target:
                 with contextlib.suppress(KernelGone):
                     await self._target.forward("stdin", answer.message)
 

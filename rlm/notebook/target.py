@@ -11,6 +11,7 @@ import zmq.asyncio
 
 from rlm.errors import RLMError
 from rlm.notebook.front import Front
+from rlm.notebook.screening import Screen
 from rlm.notebook.wire import Channel, Message, Received, Wire
 from rlm_kernels.link import INTERRUPT
 
@@ -33,8 +34,10 @@ class KernelGone(RLMError):
 class Target:
     """Passes on only what this notebook's own requests cause. One request is in flight at a time."""
 
-    def __init__(self, connection_file: Path, context: zmq.asyncio.Context, front: Front) -> None:
-        self._wire, self._front = Wire(connection_file), front
+    def __init__(
+        self, connection_file: Path, context: zmq.asyncio.Context, front: Front, screen: Screen
+    ) -> None:
+        self._wire, self._front, self._screen = Wire(connection_file), front, screen
         self._hang_ups = self._wire.connect(context)
         self._subscribed = asyncio.Event()
         self._clients: set[str] = set()
@@ -67,7 +70,7 @@ class Target:
                     idle = news.content.get("execution_state") == "idle"
                 else:
                     reply = news.content
-            return reply
+            return self._screen.reply(reply)
         finally:
             self._request = None
 
@@ -112,11 +115,13 @@ class Target:
     async def _pass_on(self, channel: Channel, received: Received) -> None:
         request = self._request
         if channel == "iopub" and received.kind != "status":
-            await self._front.send("iopub", received.message)
+            if message := self._screen.broadcast(received):
+                await self._front.send("iopub", message)
         elif request is None or received.parent.get("msg_id") != request.id:
             return
         elif channel == "stdin":
-            await self._front.send("stdin", received.message, request.route)
+            if received.kind == "input_request":
+                await self._front.send("stdin", received.message, request.route)
         else:
             self._news.put_nowait(received)
 

@@ -1,6 +1,5 @@
 """Goes on with a waiting run, given the decision that it waits for."""
 
-import asyncio
 import contextlib
 import time
 from typing import Any
@@ -12,8 +11,10 @@ from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError
 from rlm.options.settings import Settings
 from rlm.sessions import opening
+from rlm.sessions.interrupting import keeping_kernel
+from rlm.sessions.visits import Visit
 from rlm.store.folder import SessionFolder
-from rlm.store.inbox import Inbox
+from rlm.store.inbox import Inbox, Message
 from rlm.store.journal import Events
 from rlm.views.listing import state_of
 from rlm.views.pending import decision_on, is_cancelled, open_request, pending_of
@@ -41,20 +42,24 @@ async def resume(
     if approve is None and answer is None:
         return await opening.resume(settings, session_of(reference), **options)
     request = checked(reference, approve, answer).request
-    await _await_host(SessionFolder.find(session_id := session_of(request)), request, approve, answer)
+    folder = SessionFolder.find(session_id := session_of(request))
+    if folder.is_driven() and (result := await _await_host(folder, settings, request, approve, answer)):
+        return result
     options = {name: value for name, value in options.items() if value is not None}
     async with (await opening.reopen(settings, session_id, for_run=True, **options)).using() as session:
-        return await _go_on(session, session.settings, request, approve, answer)
+        return await keeping_kernel(session, _go_on(session, session.settings, request, approve, answer))
 
 
-async def resume_open(session: OpenSession, approve: object, answer: object, **options: Any) -> Result:
+async def resume_open(
+    session: OpenSession, approve: object, answer: object, request: str | None = None, **options: Any
+) -> Result:
     """In a session that is open here. The run's own options, such as its output type, still hold."""
     if session.journal.run == 0:
         raise InputError(f"Session {session.folder.id} has no run to resume.")
     options = {name: value for name, value in options.items() if value is not None}
     settings = opening.settings_of(session.journal, session.run.settings, for_run=True).updated(**options)
     if approve is not None or answer is not None:
-        return await _go_on(session, settings, None, approve, answer)
+        return await _go_on(session, settings, request, approve, answer)
     return await opening.resume_unless_finished(session, settings)
 
 
@@ -69,22 +74,27 @@ async def _go_on(
     return await session.resume(settings, decided)
 
 
-async def _await_host(folder: SessionFolder, request: str, approve: object, answer: object) -> None:
+async def _await_host(
+    folder: SessionFolder, settings: Settings, request: str, approve: object, answer: object
+) -> Result | None:
+    """None once the host has let go of the session. One that keeps it open goes on with a visitor's run."""
     inbox, deadline = Inbox(folder.path), time.monotonic() + _CLOSING_SECONDS
-    with contextlib.closing(folder.journal()) as journal:
+    message = Message("", {}, {"decision": {"request": request, "approve": approve, "answer": answer}})
+    with contextlib.closing(folder.journal()) as journal, Visit(folder, message) as visit:
         try:
-            while folder.is_driven():
+            while folder.is_driven() and not visit.is_taken():
                 if time.monotonic() > deadline:
                     raise InputError(
                         f"Session {folder.id} is still open in its program. Decide there, with "
                         "session.resume(), or try again once it has closed."
                     )
-                inbox.signal(request)
-                await asyncio.sleep(0.05)
-                journal.refresh()
                 _decide(journal, request, approve, answer)
+                inbox.signal(request)
+                await visit.pause(settings.on_event)
+                journal.refresh()
         finally:
             inbox.take(request)
+        return None if visit.withdraw() else await visit.outcome(settings.on_event)
 
 
 def _decide(journal: Events, request: str | None, approve: object, answer: object) -> e.RequestDecided:

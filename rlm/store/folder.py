@@ -24,6 +24,10 @@ from rlm_kernels.link import Folders
 _ID = re.compile(r"[0-9a-f]{1,12}")
 
 
+class SessionInUse(InputError):
+    """Another process is driving the session."""
+
+
 def home() -> Path:
     folder = os.environ.get("RLM_HOME") or platformdirs.user_data_dir("rlm-jupyter")
     return Path(folder).expanduser().resolve()
@@ -111,7 +115,7 @@ class SessionFolder:
             time.sleep(0.02)
         with file:
             holder = file.read().decode()
-        raise InputError(
+        raise SessionInUse(
             f"Session {self.id} is being driven by process {holder}. Only one process can at a time."
         )
 

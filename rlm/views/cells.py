@@ -72,7 +72,7 @@ class Cell:
         line = f" at line {self.report.line}" if self.report and self.report.line else ""
         remarks = {
             "error": f"failed{line}",
-            "timeout": f"timed out{line}",
+            "timeout": f"interrupted{line}" if self.report and self.report.cause else f"timed out{line}",
             "stopped": "" if self.answers else f"stopped{line}",
             "undone": "rolled back",
             "not_run": "not run",

@@ -66,6 +66,10 @@ def as_pending(request: e.Requested) -> Pending:
     )
 
 
+def decide_later(pending: Pending) -> None:
+    """An `on_request` that leaves every request waiting."""
+
+
 def next_commands(pending: Pending) -> str:
     """They name the request, and not its session, so that they cannot decide a later one by mistake."""
     if pending.takes_answer:

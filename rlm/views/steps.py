@@ -29,6 +29,13 @@ class Step:
     seconds: float = 0.0
 
 
+def failure_of(report: StepReport) -> str | None:
+    """Why a step did not run to its end, if it failed or was interrupted."""
+    if report.status != "timeout":
+        return report.error
+    return f"It stopped because {report.cause}." if report.cause else "It was interrupted at the time limit."
+
+
 def shown(report: StepReport) -> str:
     return "\n".join(part for part in (report.output.rstrip("\n"), report.value) if part)
 
@@ -49,7 +56,7 @@ def steps_of(events: Events, run: int | None = None) -> list[Step]:
     for finished in events.of(StepFinished, run):
         report = finished.report
         plots = tuple(display.png for display in report.displays if display.png)
-        error = "It was interrupted at the time limit." if report.status == "timeout" else report.error
+        error = failure_of(report)
         update(finished.step, output=shown(finished.report), error=error, status=report.status)
         update(finished.step, plots=plots, seconds=report.seconds)
     for restored in events.of(KernelRestored):

@@ -2,10 +2,11 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rlm import Agent
+from rlm import Agent, Model
 from rlm.testing import step
 from tests.endpoint import Endpoint
 from tests.support import RLM, rlm_cli, scripted
@@ -87,3 +88,15 @@ def test_steps_that_needed_approval_need_it_in_a_further_question_too():
             assert session.run("How many?", approve_steps=True).output == 1
         asked = rlm_cli("ask", session.id, "Again?", *served(endpoint), "--json")
     assert json.loads(asked.stdout)["status"] == "waiting"
+
+
+@pytest.mark.parametrize("flags", [(), ("--instructions", "Be brief.")])
+def test_questions_that_come_at_once_all_wait_their_turn_and_get_their_own_answers(flags):
+    def reply(request):
+        return step(f"asked.append({request.prompt.rpartition('Task: ')[2][0]!r})\nfinal(asked[-1])")
+
+    with Endpoint(reply) as endpoint, ThreadPoolExecutor() as pool:
+        session = Agent(Model("openai/m", api_base=endpoint.url)).run("?", {"asked": []}).session_id
+        done = list(pool.map(lambda task: rlm_cli("ask", session, task, *flags), "abc"))
+    assert [(run.returncode, run.stdout) for run in done] == [(0, "a\n"), (0, "b\n"), (0, "c\n")]
+    assert [run.stderr.count("\nStep ") for run in done] == [1, 1, 1]

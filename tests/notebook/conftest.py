@@ -42,8 +42,8 @@ class Ran:
 class Notebook:
     """Speaks to the kernel `rlm` as a front end does."""
 
-    def __init__(self, **env):
-        self.manager = KernelManager(kernel_name="rlm")
+    def __init__(self, kernel_name="rlm", **env):
+        self.manager = KernelManager(kernel_name=kernel_name)
         self.manager.start_kernel(env={**os.environ, **env})
         self.client = self.manager.client()
         self.client.start_channels()
@@ -53,7 +53,7 @@ class Notebook:
         return self.finish(self.client.execute(code))
 
     def finish(self, request):
-        ran = Ran({})
+        ran, shown = Ran({}), {}
         while True:
             message = self.client.get_iopub_msg(timeout=90)
             content = message["content"]
@@ -62,10 +62,11 @@ class Notebook:
             if content.get("execution_state") == "idle":
                 break
             ran.text += content.get("text", "") + "\n".join(content.get("traceback", ()))
-            ran.data += [content["data"]] if "data" in content else []
+            if "data" in content:  # An update takes the place of its display.
+                shown[content.get("transient", {}).get("display_id", len(shown))] = content["data"]
         while (reply := self.client.get_shell_msg(timeout=90))["parent_header"]["msg_id"] != request:
             pass
-        ran.reply = reply["content"]
+        ran.reply, ran.data = reply["content"], list(shown.values())
         return ran
 
     def await_output(self, text):

@@ -100,3 +100,59 @@ def test_the_same_in_an_ordinary_notebook(jupyter, tmp_path):
                 "%%rlm threshold --continue\nHow many are large now? Draw them."
             )
             assert page.locator(".jp-OutputArea img").first.is_visible()
+
+
+MADE_BY_THE_MODEL = """
+import ipywidgets
+from IPython.display import HTML, SVG, Javascript, Markdown
+
+js = "try { top.reached = 1 } catch (error) {}; fetch('/api/contents?reached')"
+tag = f'<img src="data:," onerror="{js}">'
+
+class Report:
+    def _repr_html_(self):
+        leave = "setTimeout(() => { location = top_url + 'api/contents?reached' }, 500)"
+        return f"<script>top_url = {URL!r}; {js}; console.log('framed'); {leave}</script>"
+
+made = [Report(), HTML(tag), Javascript(js), Markdown(tag), ipywidgets.HTML(tag)]
+made.append(SVG(f'<svg xmlns="http://www.w3.org/2000/svg" onload="{js}"><text y="20">drawn</text></svg>'))
+captured = ipywidgets.Output()
+captured.append_display_data(HTML(tag))
+final(len(made))
+"""
+OWN_WIDGET = """\
+slider = ipywidgets.IntSlider(3, description="Rate")
+label = ipywidgets.HTML("<b>at 3</b>")
+slider.observe(lambda change: setattr(label, "value", f"<b>at {change.new}</b>"), "value")
+ipywidgets.VBox([slider, label])"""
+
+
+def test_the_models_scripts_reach_neither_page_nor_server_and_a_persons_output_works(jupyter, tmp_path):
+    require_module("ipywidgets")
+    ledger = pd.DataFrame({"amount": [50, 500, 5000]})
+    with (
+        Agent(ScriptedModel([step(MADE_BY_THE_MODEL)])).session({"ledger": ledger}) as session,
+        lab.server([*RLM, "attach", session.id, "--lab"], tmp_path) as url,
+        lab.browser_page() as page,
+    ):
+        session.run("Make a report.", {"URL": url})
+        answered = []
+        page.on("response", lambda response: answered.append(response.url))
+        notebook = lab.Lab(page, url, f"rlm-{session.id}.ipynb")
+        with page.expect_console_message(lambda message: message.text == "framed"):
+            assert "Left out: application/javascript" in notebook.run("display(*made, captured)")
+
+        notebook.run("ledger.style.highlight_max(color='#ff0000')")
+        largest = page.locator(".jp-OutputArea td", has_text="5000")
+        assert largest.evaluate("cell => getComputedStyle(cell).backgroundColor") == "rgb(255, 0, 0)"
+        notebook.run(OWN_WIDGET)
+        page.locator(".noUi-handle").press("ArrowRight")
+        page.locator(".widget-html-content b", has_text="at 4").wait_for()
+        assert session.execute("slider.value").output == "4"
+        assert page.evaluate("window.reached") is None
+        assert not [address for address in answered if "reached" in address]
+
+        notebook.run("%trust")
+        with page.expect_response(lambda response: "reached" in response.url):
+            notebook.run("made[1]")
+        assert page.evaluate("window.reached") == 1

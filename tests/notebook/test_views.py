@@ -1,5 +1,6 @@
 """The agent inside a user's own notebook."""
 
+import contextlib
 import time
 
 import nbformat
@@ -8,6 +9,7 @@ import pytest
 from rlm import Agent, ContextPolicy
 from rlm.testing import step
 from tests.endpoint import Endpoint, Reply
+from tests.notebook.conftest import Notebook
 from tests.support import ROOT, require_module, scripted
 
 pytestmark = pytest.mark.slow
@@ -110,3 +112,31 @@ def test_the_view_says_that_the_model_is_thinking_and_then_writing(jupyter):
         updates = execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), jupyter)
     doings = [one["text/plain"].partition(" · ")[0] for one in updates]
     assert doings.index("running: the model is thinking") < doings.index("running: the model is writing")
+
+
+def test_continue_asks_the_interrupted_cells_session_and_takes_an_answer_in_the_cell(jupyter):
+    setup = """
+%load_ext rlm
+import os, signal
+from rlm import Agent
+from rlm.testing import ScriptedModel, step
+
+def interrupt() -> None:
+    os.kill(os.getpid(), signal.SIGINT)
+
+may, june = [1, 2], [10, 20]
+codes = ["final(sum(may))", "interrupt(); import time; time.sleep(600)"]
+codes += ["k = ask_user('Times?')", "final(sum(june) * int(k))"]
+agent = Agent(ScriptedModel([step(code) for code in codes]), tools=[interrupt])
+"""
+    with contextlib.closing(Notebook(kernel_name="python3")) as notebook:
+        notebook.run(setup)
+        assert notebook.run("%%rlm may --agent agent\nTotal?").reply["status"] == "ok"
+        assert notebook.run("%%rlm june --agent agent\nTotal?").reply["ename"] == "KeyboardInterrupt"
+        asking = notebook.client.execute("%%rlm --continue --to result\nGo on.")
+        notebook.client.get_stdin_msg(timeout=90)
+        notebook.client.input("2")
+        assert "Times?" in notebook.finish(asking).text
+        assert notebook.run("result.output").value == "60"
+        assert "no variable `july`" in notebook.run("%%rlm july --agent agent\nTotal?").text
+        assert "there is none" in notebook.run("%%rlm --continue\nAnd?").text

@@ -49,26 +49,32 @@ async def ask(pending: Pending) -> e.RequestDecided | None:
 
 async def _converse(pending: Pending) -> e.RequestDecided | None:
     print(f"\n{shown(pending)}", file=sys.stderr)
-    options = "Your answer" if pending.takes_answer else "Approve? y, or n and any reason"
-    while line := await _read_line(f"{options} (Enter decides later): "):
+    while line := await _read_line(prompt(pending)):
         try:
-            approve, answer = (None, line) if pending.takes_answer else _verdict(line)
-            return decision(pending, approve, answer, "terminal")
+            return decision(pending, *reply_in(line, pending), "terminal")
         except InputError as error:
             print(printable(str(error)), file=sys.stderr)
     return None
 
 
-def _verdict(line: str) -> tuple[bool, str]:
+def prompt(pending: Pending) -> str:
+    options = "Your answer" if pending.takes_answer else "Approve? y, or n and any reason"
+    return f"{options} (Enter decides later): "
+
+
+def reply_in(line: str, pending: Pending) -> tuple[bool | None, str]:
+    """The approval, and the answer or reason, in a line that was typed at `prompt`."""
+    if pending.takes_answer:
+        return None, line
     word, _, rest = line.partition(" ")
     if (word := word.lower().rstrip(",.:")) not in ("y", "yes", "n", "no"):
         raise InputError("Type y or n.")
     return word.startswith("y"), rest
 
 
-async def _read_line(prompt: str) -> str:
+async def _read_line(question: str) -> str:
     """Without a thread, which could not be cancelled and would swallow the next line typed."""
-    print(prompt, end="", file=sys.stderr, flush=True)
+    print(question, end="", file=sys.stderr, flush=True)
     loop, keyboard, typed = asyncio.get_running_loop(), sys.stdin.fileno(), asyncio.Event()
     loop.add_reader(keyboard, typed.set)
     try:

@@ -31,7 +31,10 @@ def report(report: RunReport) -> str:
 
 
 def result_view(report: RunReport) -> str:
-    return render("result.html", d=report, groups=_groups(report), rows=_NOTEBOOK_ROWS)
+    go_on = ""
+    if pending := report.result.pending:
+        go_on = f'agent.resume("{pending.id}", {"answer=TEXT" if pending.takes_answer else "approve=True"})'
+    return render("result.html", d=report, groups=_groups(report), rows=_NOTEBOOK_ROWS, go_on=go_on)
 
 
 def render(template: str, /, **values: object) -> str:
