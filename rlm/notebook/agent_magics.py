@@ -183,6 +183,8 @@ class AgentMagics:
             go_on = "%answer TEXT" if result.pending.takes_answer else "%approve, or %reject [REASON]"
             lines += [terminal.shown(result.pending), f"To go on: {go_on}"]
         await self._display("\n".join(lines), pages.render("outcome.html", d=report, rows=20, go_on=go_on))
+        if result.pending and result.pending.arguments:  # The view has only the start of a long call.
+            await self._front.say(self._cell, terminal.shown(result.pending))
         return result.pending
 
     async def _show_progress(self, progress: RunProgress, *, is_stopping: bool = False) -> None:
