@@ -41,7 +41,7 @@ def answer_of(parent: RunHandle, result: Result) -> Result:
     if not result.answered:
         parent.budget.require("tokens", "dollars", "seconds")
         parent.warn(f"A child agent ({result.session_id}) gave no answer: {result.reason}")
-        raise HostCallError(f"The child agent is {result.status}: {result.reason}")
+        raise HostCallError(f"The child agent is {result.status}: {parent.withholding.text(result.reason)}")
     for doubt in (*result.warnings, *filter(None, [result.reason])):
         parent.warn(f"A child agent ({result.session_id}): {doubt}")
     return result

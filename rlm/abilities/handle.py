@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
+from rlm.context.withholding import Withholding
 from rlm.databases.registry import Registry
 from rlm.events import Event, InputsAdded
 from rlm.models.protocol import Completion, ModelInfo
@@ -36,6 +37,8 @@ class RunHandle(Protocol):
     functions: dict[str, Function]
     shows_samples: bool
     """False where an input hides its values. A derived value may come from any input, so then all are."""
+    withholding: Withholding
+    """For a text about the data that goes to a model by another way than `tell` or a refusal."""
     stopped_step: int | None
     halt_reason: str | None
     databases: Registry

@@ -13,6 +13,7 @@ from rlm.context import wording
 from rlm.context.checkpoints import Folding, Writer
 from rlm.context.sizes import Size, total
 from rlm.context.transcript import Entry, Transcript
+from rlm.context.withholding import withholding_of
 from rlm.errors import InputError
 from rlm.models.protocol import Message
 from rlm.options.context_policy import ContextPolicy
@@ -179,7 +180,8 @@ class Prompt:
 
     def _recap(self, checkpoint: e.Checkpoint, briefing: str, allowed: Size, room: Size) -> str:
         ruler = self._transcript.ruler
-        newest_first = dict(reversed(lineage_of(self._journal).variables.items()))
+        shapes = withholding_of(self._journal).shapes(lineage_of(self._journal).variables)
+        newest_first = dict(reversed(shapes.items()))
         live = wording.variables(newest_first, min(_VARIABLE_CHARS, (allowed * 0.15).safe_chars))
         notes = ruler.fit(checkpoints.as_text(checkpoint), allowed * 0.25, "see history")
         parts = [

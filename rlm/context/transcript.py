@@ -7,6 +7,7 @@ from typing import Literal
 from rlm import events as e
 from rlm.context import wording
 from rlm.context.sizes import Ruler, Size
+from rlm.context.withholding import withholding_of
 from rlm.models.replies import as_replayed
 from rlm.options.context_policy import ContextPolicy
 from rlm.store.journal import Events
@@ -53,7 +54,7 @@ class Transcript:
 
     def update(self) -> None:
         for event in self._journal.since(self._read):
-            self._apply(event)
+            self._apply(withholding_of(self._journal).screened(event))
             self._read = event.seq
 
     def resized(self, entry: Entry, room: Size, where: str) -> Entry:

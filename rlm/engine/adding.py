@@ -38,6 +38,8 @@ async def add_inputs(session: OpenSession, inputs: Inputs | None) -> None:
         await asyncio.gather(opening, return_exceptions=True)
     if len(added.summary) > session.prompt.input_chars:
         added = added.model_copy(update={"summary": await loader.summary(session.prompt.input_chars)})
+    if session.parent:
+        added = added.model_copy(update={"summary": session.parent.withholding.labels(added.summary)})
     if again := inputs.keys() & positions.stored_inputs(session.journal).keys():
         added = added.model_copy(update={"summary": f"{added.summary}\n{wording.replaced(again)}"})
     await session.adapt_kernel(session.run.settings, added.inputs)

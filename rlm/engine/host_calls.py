@@ -9,9 +9,11 @@ import json
 import time
 from typing import TYPE_CHECKING, Any
 
+from contextfields.shape import shape
 from rlm.abilities.ability import Origin, Stop, current_origin, origin
 from rlm.errors import RLMError, StoreError
 from rlm.events import HostCalled
+from rlm.schema.contracts import Mismatch
 from rlm_kernels import codec
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall
@@ -50,12 +52,20 @@ async def serve(run: Run, call: HostCall) -> Any:
     except Stop as stop:
         run.stop_step(stop)
     except RLMError as error:
+        message = _message(run, error, [*args, *kwargs.values()])
         if function.recorded or not _is_recorded(run, call, known):
-            record(error=str(error))
-        raise HostCallError(str(error)) from None
+            record(error=message)
+        raise HostCallError(message) from None
     if function.recorded or not _is_recorded(run, call, known):
         record(result=result)
     return result
+
+
+def _message(run: Run, error: RLMError, arguments: list[object]) -> str:
+    """The account of why a value does not fit its type quotes that value, so it may have to be withheld."""
+    if run.shows_samples or not isinstance(mismatch := error.__context__, Mismatch):
+        return str(error)
+    return str(error).replace(str(mismatch), f"It got: {run.withholding.labels(shape(arguments[0]))}.")
 
 
 def _is_recorded(run: Run, call: HostCall, since: int) -> bool:

@@ -15,6 +15,7 @@ from rlm.abilities.ability import Ability, Function, Stop, ToolCall, origin
 from rlm.abilities.registry import assemble
 from rlm.context.checkpoints import Writer
 from rlm.context.sizes import bound
+from rlm.context.withholding import Withholding, withholding_of
 from rlm.engine import children, tool_calls
 from rlm.engine.budget import Budget
 from rlm.engine.model_calls import ModelCall
@@ -51,6 +52,9 @@ class Run:
             self.budget.clock.pause()
         own = all(policy.samples for policy in settings.context_fields.values())
         self.shows_samples: bool = own and (self.parent is None or self.parent.shows_samples)
+        self.withholding: Withholding = withholding_of(self.journal)
+        self.withholding.is_on |= not self.shows_samples
+        self.withholding.parent = self.parent.withholding if self.parent else None
         self.stopping: Stop | None = None
         self.stopped_step: int | None = None
         self.halt_request: asyncio.Future[None] | None = None

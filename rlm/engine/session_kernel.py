@@ -13,6 +13,7 @@ from typing import Any
 
 from rlm import events as e
 from rlm.abilities.ability import Function
+from rlm.context.withholding import withholding_of
 from rlm.engine import recovery
 from rlm.errors import CellFailed, RLMError
 from rlm.models.replies import Parsed
@@ -128,6 +129,7 @@ class SessionKernel:
                 return None
             if report.status == "timeout":
                 report = report.model_copy(update={"cause": self._interruption})
+            report = withholding_of(self._journal).with_marked_concerns(report)
             return self._journal.append(e.StepFinished(step=number, code=parsed.code, report=report))
 
     async def execute(self, code: str, seconds: float | None, *, helper: bool = False) -> StepReport:

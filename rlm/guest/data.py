@@ -1,9 +1,14 @@
 """`describe`, `sql` and `source`, tied to the kernel's variables."""
 
+import linecache
 import sys
 from typing import Any
 
 import contextfields
+from contextfields import provenance
+from contextfields.kinds import is_a, is_frame
+from contextfields.notes import without_values
+from rlm.support.cell_values import marked, words_in
 from rlm_kernels.guest import host, reading, service
 
 
@@ -24,7 +29,17 @@ def describe(value: object, **options: Any) -> str:
 
 
 def describe_without_samples(value: object, **options: Any) -> str:
-    return describe(value, **{**options, "samples": False})
+    """The labels of a derived table or dict may be cell values, as a pivot's are. Those are left out too."""
+    text, namespace = describe(value, **{**options, "samples": False}), service.current().namespace
+    is_input = any(namespace.values.get(name) is value for name in namespace.inputs)
+    is_nested = isinstance(value, dict | list | tuple) and not is_input
+    if not (is_nested or is_a(value, "pandas", "DataFrame", "Series")):
+        return text
+    tables = [*provenance.copies(), *(namespace.inputs[name] for name in namespace.inputs)]
+    columns = [str(column) for table in tables if is_frame(table) for column in table.columns]
+    steps = [label for label in list(linecache.cache) if label.startswith("<step")]
+    code = [line for label in steps for line in linecache.getlines(label)]
+    return _Text(without_values(marked(text, words_in(" ".join([*columns, *code])))))
 
 
 def sql(query: str) -> Any:

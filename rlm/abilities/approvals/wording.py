@@ -32,7 +32,9 @@ def call(tool: str, arguments: Mapping[str, Any], show: Callable[[Any], str] = b
 
 
 def for_model(run: RunHandle, value: Any) -> str:
-    return brief(value, redact=run.redact) if run.shows_samples else f"<{shape(value)}>"
+    return (
+        brief(value, redact=run.redact) if run.shows_samples else f"<{run.withholding.labels(shape(value))}>"
+    )
 
 
 def call_for_model(run: RunHandle, tool: str, arguments: Mapping[str, Any]) -> str:

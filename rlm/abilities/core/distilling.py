@@ -33,7 +33,7 @@ class Distilling(Ability):
     def briefing(self) -> str:
         if (event := handed_over(self.run)) is None:
             return ""
-        told = delimited("\n".join(filter(None, (event.note, event.shape))))
+        told = delimited("\n".join(filter(None, (event.note, self.run.withholding.labels(event.shape)))))
         return f"Another agent has narrowed the inputs to the variable `evidence`. Work from it:\n{told}"
 
     async def hand_over(self, shape: str, note: str) -> None:

@@ -60,7 +60,12 @@ class Inspection(Ability):
             return (origin().step or positions.next_step(self.run.journal)) - 1
         steps = steps_of(self.run.journal)
         fields = ("reply", "code", "output", "error", "status")
-        return [{"step": at + 1, **{name: getattr(steps[at], name) for name in fields}} for at in wanted]
+        items = [{"step": at + 1, **{name: getattr(steps[at], name) for name in fields}} for at in wanted]
+        reports = {finished.step: finished.report for finished in self.run.journal.of(StepFinished)}
+        for item in items:
+            if item["status"] == "error" and item["step"] in reports:
+                item["error"] = self.run.withholding.error(reports[item["step"]])
+        return items
 
 
 def _may_bring_data(cell: Event) -> bool:

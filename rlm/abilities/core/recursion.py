@@ -64,11 +64,12 @@ class Recursion(Ability):
             StoredInput(name=name, parcel=inputs[name]["parcel"], shape=inputs[name]["shape"])
             for name in check_names(inputs, settings)
         )
-        relayed = InputsAdded(inputs=stored, summary=clip(summary, self._input_chars)) if stored else None
+        summary = clip(run.withholding.labels(summary), self._input_chars)
+        relayed = InputsAdded(inputs=stored, summary=summary) if stored else None
         async with self._slots:
             run.budget.take_sub_call()
             result = ancestry.answer_of(run, await run.run_child(settings, task, relayed))
-        return {"value": result.output, "uncertain": result.reason}
+        return {"value": result.output, "uncertain": run.withholding.text(result.reason)}
 
     def _recover(self) -> HostCalled | None:
         """The answer to this same call, in a step that was then rolled back or halted."""

@@ -39,12 +39,12 @@ async def review(run: RunHandle, answer: e.Answered) -> e.Reviewed:
         return e.Reviewed(step=answer.step, verdict=None, findings="The reviewer ran out of time.")
     except Exception as error:  # Whatever broke, the answer is worth more than its review.
         return e.Reviewed(step=answer.step, verdict=None, findings=f"The reviewer could not work: {error}")
-    verdict, findings = _opinion(result)
+    verdict, findings = _opinion(result, run.withholding.text(result.reason))
     return e.Reviewed(step=answer.step, verdict=verdict, findings=findings, reviewer=result.session_id)
 
 
 async def _ask(run: RunHandle, answer: e.Answered) -> Result:
-    variables = lineage_of(run.journal).variables
+    variables = run.withholding.shapes(lineage_of(run.journal).variables)
     taken = {*variables, *positions.stored_inputs(run.journal)}
     names = itertools.chain(["candidate"], (f"candidate_{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in taken)
@@ -87,9 +87,9 @@ def _evidence(run: RunHandle, answer: e.Answered) -> str:
     return "\n".join(lines) or "It recorded none."
 
 
-def _opinion(result: Result) -> tuple[Opinion | None, str]:
+def _opinion(result: Result, reason: str) -> tuple[Opinion | None, str]:
     if not result.answered:
-        return None, f"The reviewer {result.status}: {result.reason}"
+        return None, f"The reviewer {result.status}: {reason}"
     given: Review = result.output
     doubts = result.status == "uncertain" and given.verdict == "ready"
-    return "uncertain" if doubts else given.verdict, " ".join(filter(None, (given.findings, result.reason)))
+    return "uncertain" if doubts else given.verdict, " ".join(filter(None, (given.findings, reason)))
