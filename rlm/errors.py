@@ -15,6 +15,10 @@ class RunIncomplete(RLMError):
         self.result = result
 
 
+class SandboxUnavailable(InputError):
+    """Nothing on this machine can contain a kernel, and the user has neither asked for that nor opted out."""
+
+
 class StoreError(RLMError):
     """A stored session cannot be opened or written."""
 

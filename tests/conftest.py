@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from rlm import Agent, Limits
+from rlm_kernels.sandbox import obstacle
 from tests.support import Replies, require_module
 
 
@@ -12,8 +13,10 @@ def _private_home(tmp_path_factory):
     """No test reads or writes the user's own store, whatever the scope of its fixtures."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RLM_HOME", str(tmp_path_factory.mktemp("home")))
-        for name in ("RLM_MODEL", "RLM_SESSION"):
+        for name in ("RLM_MODEL", "RLM_SESSION", "RLM_SANDBOX"):
             patch.delenv(name, raising=False)
+        if obstacle():  # The tests' code is our own, so it may run where nothing can contain it.
+            patch.setenv("RLM_SANDBOX", "off")
         yield
 
 

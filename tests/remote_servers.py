@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 
 from rlm import JupyterServer
-from rlm_kernels.sandbox import obstacle
+from rlm_kernels.sandbox import bubblewrap_obstacle
 from tests.support import wait_until
 
 
@@ -71,7 +71,7 @@ class Jupyter:
             "--KernelRestarter.time_to_dead=0.3",
             "--KernelManager.shutdown_wait_time=1",
         ]
-        if obstacle() is None:
+        if bubblewrap_obstacle() is None:
             apart = ("--unshare-pid", "--die-with-parent", "--tmpfs", str(self._hidden))
             command = ["bwrap", "--dev-bind", "/", "/", "--proc", "/proc", *apart, *command]
         log = self._held.enter_context(self.log.open("w"))

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import fcntl
+import functools
 import mmap
 import os
 import signal
@@ -11,7 +12,8 @@ import sys
 
 IS_LINUX = sys.platform == "linux"
 
-_SET_PDEATHSIG, _SET_CHILD_SUBREAPER = 1, 36
+_SET_PDEATHSIG, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 36, 38
+_CAPABILITIES_VERSION, _OVERRIDE_FILE_MODES = 0x20080522, 1 << 1
 _PAGEMAP_SCAN, _IS_FILE, _IS_PRESENT, _IS_SWAPPED = 0xC0606610, 4, 8, 16
 _PRESENT, _SWAPPED, _FILE_BACKED = 0x80, 0x40, 0x20  # The top byte of a pagemap entry.
 _UNWRITTEN = bytes(
@@ -19,15 +21,59 @@ _UNWRITTEN = bytes(
 )
 
 
-def die_with_parent() -> None:
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def syscall(number: int, *arguments: int | bytes | None) -> int:
+    """Make a system call for which the C library has no function. Raises `OSError`."""
+    words = (ctypes.c_long(value) if isinstance(value, int) else value for value in (number, *arguments))
+    return _checked(_libc().syscall(*words))
+
+
+def die_with_parent(by: signal.Signals = signal.SIGKILL) -> None:
     if IS_LINUX:
-        ctypes.CDLL(None).prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        _libc().prctl(_SET_PDEATHSIG, by, 0, 0, 0)
 
 
 def adopt_orphans() -> None:
     """Make descendants that lose their parent, daemons included, children of this process."""
     if IS_LINUX:
-        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        _libc().prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_descendants() -> None:
+    import psutil
+
+    while family := psutil.Process().children(recursive=True):
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        psutil.wait_procs(family, timeout=1)
+
+
+def forbid_new_privileges() -> None:
+    """No program that this process runs gains a capability or another user's rights, even for root."""
+    _checked(_libc().prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+
+
+def drop_capabilities() -> None:
+    """Give up all of root's powers but one: that of opening other users' files where Landlock allows it.
+
+    In a container, a mounted folder of inputs seldom belongs to root.
+    """
+    header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITIES_VERSION, 0))
+    held = ctypes.create_string_buffer(24)
+    _checked(_libc().capget(header, held))
+    kept = struct.unpack_from("I", held)[0] & _OVERRIDE_FILE_MODES
+    _checked(_libc().capset(header, struct.pack("6I", kept, kept, 0, 0, 0, 0)))
 
 
 def private_megabytes(*, with_self: bool) -> float:

@@ -1,27 +1,24 @@
-"""Containment by bubblewrap: what a kernel may see, as a command line."""
+"""The sandbox: what a user opens in it, and which mechanism provides it on this machine."""
 
 import functools
 import importlib.util
 import os
-import re
 import shutil
 import site
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from contextfields.errors import InputError
+from rlm_kernels.containment.access import Access, system_paths
 from rlm_kernels.libraries import installed, normal
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/system/cpu", "/sys/fs/cgroup")
-_SETTINGS = ("alternatives", "fonts", "ld.so.cache", "localtime", "mime.types", "timezone")
-_NETWORK_SETTINGS = ("hosts", "nsswitch.conf", "resolv.conf", "ssl/certs", "pki/tls/certs", "pki/ca-trust")
-_PRIVATE = re.compile(r"\.(?!_|DS_Store$|.*\.crc$)")
-_MOST_HIDDEN = 300
-"""Each is a mount, and bubblewrap's time grows with their square."""
-_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_PROBE = "import os, sys; os.chmod(sys.argv[1], 0o700)"
+"""It needs the broker's help, and so tries every part."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,55 +44,79 @@ class Sandbox:
                 raise InputError(f"Sandbox({name}=) names {missing[0]}, which does not exist.")
 
 
-@functools.cache
+def mechanism() -> Literal["bubblewrap", "Landlock"] | None:
+    """What contains kernels on this machine, or None if nothing can."""
+    if sys.platform != "linux":
+        return None
+    if bubblewrap_obstacle() is None:
+        return "bubblewrap"
+    return None if _landlock_obstacle() else "Landlock"
+
+
 def obstacle() -> str | None:
     """Why no sandbox can start on this machine, or None if one can."""
+    if mechanism():
+        return None
     if sys.platform != "linux":
-        return "bubblewrap runs on Linux only"
-    if shutil.which("bwrap") is None:
-        return "bubblewrap (bwrap) is not installed"
-    probe = subprocess.run([*command(Sandbox()), "true"], capture_output=True, text=True, check=False)
-    return f"bubblewrap does not work here: {probe.stderr.strip()}" if probe.returncode else None
+        return "a sandbox needs Linux"
+    return f"{bubblewrap_obstacle()}, and {_landlock_obstacle()}"
 
 
-def command(
-    sandbox: Sandbox, *, read: Iterable[Path] = (), write: Iterable[Path] = (), hide: Iterable[Path] = ()
-) -> list[str]:
-    """The start of a command line. `hide` is masked inside any opened folder, less `read` and `write`."""
-    line = [shutil.which("bwrap") or "bwrap", *_ISOLATION, "--proc", "/proc", "--dev", "/dev"]
-    if sandbox.network:
-        line.append("--share-net")
-    settings = (*_SETTINGS, *(_NETWORK_SETTINGS if sandbox.network else ()))
-    asked = [Path(path) for path in (*sandbox.read, *sandbox.write)]
-    usual = [Path(path) for path in (*_SYSTEM, *(f"/etc/{name}" for name in settings))]
-    # Some of these are links, and bubblewrap cannot mount on a link that an opened folder already shows.
-    opened = [*(path for path in usual if not any(map(path.is_relative_to, asked))), *asked]
-    read, write, python = list(read), list(write), list(python_environment())
-    shown = [*opened, *read, *write, *python]
-    python = [path.resolve() if set(shown) & set(path.parents) else path for path in python]
-    mounts = dict.fromkeys([*opened, *python], "--ro-bind-try")
-    mounts |= dict.fromkeys(map(Path, sandbox.write), "--bind")
-    own = dict.fromkeys(read, "--ro-bind-try") | dict.fromkeys(write, "--bind")
-    masked = [path for path in hide if path.exists() and any(map(path.is_relative_to, mounts | own))]
-    mounts |= {path: "--tmpfs" if path.is_dir() else "blank" for path in masked} | own
-    for path in sorted(mounts, key=lambda path: len(path.parts)):  # A folder goes before what it holds.
-        how = mounts[path]
-        source = {"--tmpfs": [how], "blank": ["--ro-bind", os.devnull]}.get(how, [how, str(path)])
-        line += [*source, str(path)]
-    for path in [*(path for path in masked if mounts[path] == "--tmpfs"), Path("/")]:
-        line += ["--remount-ro", str(path)]
-    return [*line, "--"]
+def bubblewrap_obstacle() -> str | None:
+    program = shutil.which("bwrap")
+    return _try_bubblewrap(program) if program else "bubblewrap (bwrap) is not installed"
 
 
-def hidden_in(folders: Iterable[Path], sandbox: Sandbox) -> list[Path]:
-    """Such as .env and .git in an input's folder, unless the user has opened them or Python is there."""
-    opened = [*map(Path, (*sandbox.read, *sandbox.write)), *python_environment()]
-    found = []
-    for place, inner, names in (entry for folder in folders for entry in os.walk(folder)):
-        found += [Path(place, name) for name in (*inner, *names) if _PRIVATE.match(name)]
-        inner[:] = [name for name in inner if not name.startswith(".") and name != "node_modules"]
-    closed = (path for path in found if not (path.is_symlink() or any(map(path.is_relative_to, opened))))
-    return sorted(closed, key=lambda path: len(path.parts))[:_MOST_HIDDEN]
+def require_room(access: Access) -> None:
+    """Raises `InputError` for more input files than this machine's sandbox can hold."""
+    from rlm_kernels.containment import bubblewrap
+
+    if mechanism() == "bubblewrap":
+        bubblewrap.require_room(access)
+
+
+def command(access: Access, python: str, plan_file: Path) -> list[str]:
+    """The start of a command line that runs the rest in a sandbox. It may write `plan_file`."""
+    from rlm_kernels.containment import bubblewrap, landlock_plan
+
+    if mechanism() == "bubblewrap":
+        return bubblewrap.command(shutil.which("bwrap") or "bwrap", access, python, plan_file)
+    return landlock_plan.command(landlock_plan.alone(access), python, plan_file)
+
+
+@functools.cache
+def _try_bubblewrap(program: str) -> str | None:
+    from rlm_kernels.containment import bubblewrap
+
+    line = bubblewrap.command(program, Access(), sys.executable, Path(os.devnull))
+    cause = _failure([*line, "/bin/sh", "-c", ":"])
+    return cause and f"bubblewrap does not work here ({cause})"
+
+
+@functools.cache
+def _landlock_obstacle() -> str | None:
+    from rlm_kernels.containment import landlock, landlock_plan, syscall_numbers
+
+    if not landlock.version():
+        return "Landlock, which came with Linux 5.13, is missing or switched off"
+    if syscall_numbers.audit_arch() is None:
+        return "the system-call filter that Landlock needs is for 64-bit x86 and ARM only"
+    with tempfile.TemporaryDirectory() as folder:
+        plan = landlock_plan.alone(Access(python=tuple(python_environment()), own_write=(Path(folder),)))
+        line = landlock_plan.command(plan, sys.executable, Path(folder, "plan"))
+        cause = _failure([*line, sys.executable, "-S", "-c", _PROBE, folder])
+    return cause and f"Landlock or its system-call filter does not work here ({cause})"
+
+
+def _failure(line: list[str]) -> str | None:
+    """The last words of a command that fails."""
+    try:
+        probe = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    except OSError as error:
+        return str(error)
+    if probe.returncode == 0:
+        return None
+    return probe.stderr.strip().rpartition("\n")[2] or f"exit code {probe.returncode}"
 
 
 def python_environment() -> Iterator[Path]:
@@ -109,7 +130,9 @@ def python_environment() -> Iterator[Path]:
     step = normal(sys.executable)
     while step.is_symlink():  # A venv may reach its interpreter through a link outside both prefixes.
         step = Path(os.path.normpath(step.parent / step.readlink()))
-        if not any(step.is_relative_to(known) for known in (*prefixes, *map(Path, _SYSTEM), Path("/etc"))):
+        if not any(
+            step.is_relative_to(known) for known in (*prefixes, *system_paths(network=False), Path("/etc"))
+        ):
             yield step
     unused = [] if site.ENABLE_USER_SITE else [normal(site.getusersitepackages())]
     yield from (path for path in installed() if not any(map(path.is_relative_to, [*prefixes, *unused])))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from rlm.errors import InputError, RLMError
+from rlm.errors import InputError, RLMError, SandboxUnavailable
 
 Handler = Callable[[argparse.Namespace], int]
 Command = Callable[..., argparse.ArgumentParser]
@@ -57,10 +57,33 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _handle(args: argparse.Namespace) -> int:
+    """Where nothing can contain the model's code, a person at the terminal may let it run all the same."""
+    try:
+        return int(args.handler(args))
+    except SandboxUnavailable as refusal:
+        from rlm.abilities.approvals.terminal import is_attended
+        from rlm.options import opting_out
+        from rlm.support.plain import printable
+
+        if getattr(args, "no_input", False) or not is_attended():
+            raise
+        print(
+            printable(f"{refusal}\nRun it without a sandbox this once? [y/N] "),
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise InputError("Nothing was run.") from None
+    os.environ[opting_out.VARIABLE] = "off"
+    return int(args.handler(args))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
-        code = int(args.handler(args))
+        code = _handle(args)
         sys.stdout.flush()
         return code
     except BrokenPipeError:  # As in `rlm show | head`.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import shutil
 import time
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -62,18 +61,27 @@ def _install() -> str:
 
 def _kernel() -> str:
     from rlm.agent import Agent
+    from rlm_kernels.sandbox import obstacle
 
     started = time.monotonic()
-    with warnings.catch_warnings(action="ignore"), Agent("local", persist=False).session() as session:
+    # It runs no model's code, and the next check reports a missing sandbox.
+    with Agent("local", persist=False, sandbox="off" if obstacle() else "auto").session() as session:
         version = session.execute("print(pd.__version__)").output
     return f"it started and imported pandas {version} in {time.monotonic() - started:.1f} s"
 
 
 def _sandbox() -> str:
-    from rlm_kernels.sandbox import obstacle
+    from rlm.engine.links import UNCONTAINED
+    from rlm.options import opting_out
+    from rlm.options.settings import Settings
+    from rlm_kernels import sandbox
 
-    if why := obstacle():
-        raise _Doubt(f"{why}, so the model's code runs with your own access to files and the network")
+    if opting_out.is_off_in_environment():
+        raise _Doubt(f"{UNCONTAINED}, since {opting_out.VARIABLE} is off")
+    if why := sandbox.obstacle():
+        raise opting_out.refusal(why, Settings())
+    if sandbox.mechanism() == "Landlock":
+        return f"Landlock works, and is used since {sandbox.bubblewrap_obstacle()}"
     return "bubblewrap works"
 
 

@@ -87,8 +87,11 @@ def _asking(server: MCP, which: str) -> MCP:
 
 
 def _with_network(settings: Settings) -> Settings:
+    from rlm.options import opting_out
+
     if isinstance(settings.sandbox, Sandbox):
         return settings.updated(sandbox=dataclasses.replace(settings.sandbox, network=True))
-    if settings.sandbox == "required" or (settings.sandbox == "auto" and obstacle() is None):
+    mode = opting_out.with_environment(settings).sandbox
+    if mode == "required" or (mode == "auto" and obstacle() is None):
         return settings.updated(sandbox=Sandbox(network=True))
     return settings

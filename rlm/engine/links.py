@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contextfields.extras import require_extra
 from rlm.errors import InputError
+from rlm.events import SessionStarted
+from rlm.options import opting_out
 from rlm.options.settings import Settings
 from rlm.store.folder import SessionFolder, home
+from rlm_kernels.containment.input_files import InputFiles
 from rlm_kernels.link import Link
 from rlm_kernels.local.kernelspec import environment_of, in_environment
 from rlm_kernels.local.launch import Launch
 from rlm_kernels.local.link import LocalLink
 from rlm_kernels.remote.address import JupyterServer
-from rlm_kernels.sandbox import Sandbox, obstacle
+from rlm_kernels.sandbox import Sandbox, mechanism, obstacle
 
 if TYPE_CHECKING:
     from rlm.engine.run import Run
@@ -29,16 +30,21 @@ UNCONTAINED = "The model's code runs without a sandbox, with your own access to 
 def choose_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
     """For a new session: its sandbox, and a warning of any place where its code runs without one."""
     _require_parts(settings)
-    sandbox, warning = _local_sandbox(settings)
+    sandbox = _local_sandbox(settings)
     _require_compatible(settings, sandbox)
-    return sandbox, " ".join(filter(None, (warning, _exposure(settings)))) or None
+    return sandbox, " ".join(filter(None, (_write_limit(sandbox), _exposure(settings)))) or None
 
 
-def child_sandbox(
-    settings: Settings, own: Sandbox | None, parent: Run, *, read_only: bool
-) -> tuple[Sandbox | None, str | None]:
+def child_sandbox(settings: Settings, parent: Run, *, read_only: bool) -> tuple[Sandbox | None, str | None]:
     """A child on this machine stays in its parent's sandbox. It repeats no warning of its parent's."""
-    sandbox = None if isinstance(settings.kernel, JupyterServer) else parent.kernel.sandbox or own
+    _require_parts(settings)
+    has_opted_out = parent.kernel.sandbox is None and not isinstance(parent.settings.kernel, JupyterServer)
+    if isinstance(settings.kernel, JupyterServer) or (
+        has_opted_out and settings.sandbox == "auto" and obstacle()
+    ):
+        sandbox = None
+    else:
+        sandbox = parent.kernel.sandbox or _local_sandbox(settings)
     _require_compatible(settings, sandbox)
     if sandbox and read_only:
         readable = (*sandbox.read, *sandbox.write)
@@ -47,15 +53,24 @@ def child_sandbox(
     return sandbox, None if exposure == _exposure(parent.settings) else exposure
 
 
-def keep_sandbox(stored: dict[str, object] | None, settings: Settings) -> Sandbox | None:
-    """For a stored session. Its snapshots can run code, so they load only where they were written."""
-    if stored is None:
-        if settings.sandbox not in ("auto", "off"):
-            raise InputError("This session ran without a sandbox, and cannot be moved into one.")
-        return None
-    if why := obstacle():
-        raise InputError(f"This session ran in a sandbox, so its snapshots load only in one, but {why}.")
-    return Sandbox(**stored)  # type: ignore[arg-type]
+def keep_sandbox(started: SessionStarted, settings: Settings) -> Sandbox | None:
+    """For a stored session. Its snapshots can run code, so they load only where they were written.
+
+    Earlier releases ran a session without a sandbox where bubblewrap was missing. Nobody chose that, so
+    such a session is contained as a new one would be.
+    """
+    if started.sandbox is not None:
+        if why := obstacle():
+            raise InputError(f"This session ran in a sandbox, so its snapshots load only in one, but {why}.")
+        return Sandbox(**started.sandbox)
+    if started.settings["sandbox"] == "auto" and not isinstance(started.settings.get("kernel"), dict):
+        sandbox = _local_sandbox(opting_out.with_environment(settings))
+        return sandbox and dataclasses.replace(
+            sandbox, network=sandbox.network or bool(started.settings.get("cluster"))
+        )
+    if settings.sandbox not in ("auto", "off"):
+        raise InputError("This session ran without a sandbox, and cannot be moved into one.")
+    return None
 
 
 def keep_place(stored: Mapping[str, object], settings: Settings, sandbox: Sandbox | None) -> str | None:
@@ -69,9 +84,7 @@ def keep_place(stored: Mapping[str, object], settings: Settings, sandbox: Sandbo
     return _exposure(settings) if settings.cluster != stored.get("cluster") else None
 
 
-def open_link(
-    folder: SessionFolder, settings: Settings, sandbox: Sandbox | None, read: Iterable[Path]
-) -> Link:
+def open_link(folder: SessionFolder, settings: Settings, sandbox: Sandbox | None, inputs: InputFiles) -> Link:
     above = folder.path.parent.parent.name if folder.path.parent.name == "children" else None
     if isinstance(settings.kernel, JupyterServer):
         from rlm_kernels.remote.link import RemoteLink, RemoteOptions
@@ -80,14 +93,14 @@ def open_link(
         options = RemoteOptions(session=folder.id, parent=above, stored=stored, keep_seconds=keep_seconds)
         record = folder.path / "remote-kernel"
         return RemoteLink(settings.kernel, options, folder.kernel.inputs, record, settings.limits.memory_mb)
-    launch = Launch(folder.kernel, sandbox, tuple(sorted(set(read))), (home(),), settings.limits.memory_mb)
+    launch = Launch(folder.kernel, sandbox, inputs, (home(),), settings.limits.memory_mb)
     if settings.kernel:
         launch = in_environment(launch, settings.kernel)
     remove = () if settings.persist or above else (folder.path.parent,)
     return LocalLink(launch, join=folder.live_kernel(), keep_seconds=settings.keep_seconds, remove=remove)
 
 
-def widen(link: Link, read: Iterable[Path], memory_mb: float | None) -> bool:
+def widen(link: Link, inputs: InputFiles, memory_mb: float | None) -> bool:
     """Let the next kernel read more, or use another amount of memory. True if that needs a restart."""
     if not isinstance(link, LocalLink):
         from rlm_kernels.remote.link import RemoteLink
@@ -96,20 +109,28 @@ def widen(link: Link, read: Iterable[Path], memory_mb: float | None) -> bool:
             link.limit_memory(memory_mb)
         return False
     before = link.launch
-    read = {*before.read, *read} if link.contained else before.read
-    link.launch = dataclasses.replace(before, read=tuple(sorted(read)), memory_mb=memory_mb)
+    inputs = InputFiles.union([before.inputs, inputs]) if link.contained else before.inputs
+    link.launch = dataclasses.replace(before, inputs=inputs, memory_mb=memory_mb)
     return link.launch != before
 
 
-def _local_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
+def _local_sandbox(settings: Settings) -> Sandbox | None:
     if settings.sandbox == "off" or isinstance(settings.kernel, JupyterServer):
-        return None, None
-    if (why := obstacle()) is None:
-        return settings.sandbox if isinstance(settings.sandbox, Sandbox) else Sandbox(), None
-    if settings.sandbox != "auto":
-        raise InputError(f"A sandbox is required, but {why}. Install bubblewrap, or pass sandbox='off'.")
-    _warn_once(warning := f"{UNCONTAINED}: {why}.")
-    return None, warning
+        return None
+    if why := obstacle():
+        raise opting_out.refusal(why, settings)
+    return settings.sandbox if isinstance(settings.sandbox, Sandbox) else Sandbox()
+
+
+def _write_limit(sandbox: Sandbox | None) -> str | None:
+    """A warning where Landlock cannot open all that the user asked for."""
+    above_store = [path for path in sandbox.write if Path(path) in home().parents] if sandbox else []
+    if not above_store or mechanism() != "Landlock":
+        return None
+    return (
+        f"Steps can change what is in {above_store[0]}, but can add nothing directly to it, since it holds "
+        f"the session store {home()}. Open a folder inside it, move RLM_HOME or install bubblewrap."
+    )
 
 
 def _require_parts(settings: Settings) -> None:
@@ -143,8 +164,3 @@ def _exposure(settings: Settings) -> str | None:
     if not places:
         return None
     return f"The model's code runs on {' and '.join(places)}, with no sandbox of ours and all their access."
-
-
-@functools.cache
-def _warn_once(text: str) -> None:
-    warnings.warn(text, RuntimeWarning, stacklevel=2)

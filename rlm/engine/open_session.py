@@ -7,7 +7,6 @@ import contextlib
 import dataclasses
 import shutil
 from collections.abc import AsyncIterator, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from rlm import events as e
@@ -24,6 +23,7 @@ from rlm.engine.run import Run
 from rlm.engine.session_kernel import SessionKernel
 from rlm.errors import CellFailed, InputError
 from rlm.models.connect import default_name
+from rlm.options import opting_out
 from rlm.options.context_policy import output_chars
 from rlm.options.inputs import Inputs, check_names, path_of, unused_fields
 from rlm.options.settings import Settings
@@ -37,6 +37,7 @@ from rlm.views.input_files import readable
 from rlm.views.result import Result, read_result
 from rlm.views.steps import Step, shown
 from rlm_kernels import codec
+from rlm_kernels.containment.input_files import InputFiles
 from rlm_kernels.sandbox import Sandbox
 
 
@@ -52,8 +53,8 @@ class OpenSession:
         journal: Journal,
         settings: Settings,
         sandbox: Sandbox | None,
+        files: InputFiles,
         *,
-        read: Iterable[Path] = (),
         parent: Run | None = None,
     ) -> None:
         """Made by `create`, or for a stored session by `rlm.sessions.opening`."""
@@ -68,7 +69,7 @@ class OpenSession:
         self.notices: list[str] = []
         """Warnings for each question that is asked while it is open."""
         self._servers = contextlib.AsyncExitStack()
-        link = links.open_link(folder, settings, sandbox, read)
+        link = links.open_link(folder, settings, sandbox, files)
         self.kernel = SessionKernel(
             folder, journal, link, sandbox, lambda call: host_calls.serve(self.run, call)
         )
@@ -89,25 +90,26 @@ class OpenSession:
         A `copy` waits for its parent's variables, and can write nowhere that the parent could.
         """
         paths = filter(None, map(path_of, check_names(inputs, settings).values()))
-        read = [path for path in paths if path.is_file() or path.is_dir()]
+        settings = opting_out.with_environment(settings)
         if parent and parent.settings.rehearse:
             settings = parent.settings.rehearse.applied(settings)
         if settings.model is None and not settings.replay:
             settings = settings.updated(model=default_name())
-        sandbox, warning = links.choose_sandbox(settings)
         if parent:
-            sandbox, warning = links.child_sandbox(settings, sandbox, parent, read_only=copy)
-            inherited = positions.stored_inputs(parent.journal).values()
-            read += (path for one in inherited for path in readable(one))
+            sandbox, warning = links.child_sandbox(settings, parent, read_only=copy)
+            inherited = readable(positions.stored_inputs(parent.journal).values())
+            files = InputFiles.union([inherited, InputFiles.at(paths)])
             folder = SessionFolder.create(parent.journal.folder / "children")
         else:
+            sandbox, warning = links.choose_sandbox(settings)
+            files = InputFiles.at(paths if sandbox else ())
             folder = SessionFolder.create() if settings.persist else SessionFolder.temporary()
         with contextlib.ExitStack() as unstarted, contextlib.ExitStack() as held:
             own = folder.path if parent or settings.persist else folder.path.parent
             unstarted.callback(shutil.rmtree, own, ignore_errors=True)
             held.enter_context(folder.lock())
             journal = held.enter_context(contextlib.closing(folder.journal(write=True)))
-            session = cls(folder, journal, settings, sandbox, read=read, parent=parent)
+            session = cls(folder, journal, settings, sandbox, files, parent=parent)
             contained = dataclasses.asdict(sandbox) if sandbox else None
             above = parent.journal.session_id if parent else None
             journal.append(e.SessionStarted(settings=to_stored(settings), sandbox=contained, parent=above))
@@ -167,8 +169,7 @@ class OpenSession:
         await adding.add_inputs(self, inputs)
 
     async def adapt_kernel(self, settings: Settings, inputs: Iterable[e.StoredInput] = ()) -> None:
-        read = (path for one in inputs for path in readable(one))
-        if links.widen(self.kernel.link, read, settings.limits.memory_mb):
+        if links.widen(self.kernel.link, readable(inputs), settings.limits.memory_mb):
             await self.kernel.restart("it needed access to a new input, or another memory limit")
 
     async def ask(self, task: str, inputs: Inputs | None = None, options: Mapping[str, Any] = {}) -> Result:

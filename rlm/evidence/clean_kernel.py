@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from contextfields.loaded import Loaded
-from rlm.errors import InputError
+from rlm.errors import InputError, SandboxUnavailable
 from rlm.events import SessionStarted
+from rlm.options import opting_out
 from rlm.store.folder import home
 from rlm_kernels.blobs import Blobs
+from rlm_kernels.containment.input_files import InputFiles
 from rlm_kernels.kernel import HostCall, Kernel
 from rlm_kernels.link import Folders
 from rlm_kernels.local.kernelspec import in_environment
@@ -41,9 +43,8 @@ def containment_for_export(sandbox: str) -> Containment:
         return Containment(None, warning="The export's code ran without a sandbox, as you asked.")
     if why := obstacle():
         raise InputError(
-            f"An export's code runs only in a sandbox, but {why}. Install bubblewrap. "
-            "Or, if you have read the "
-            "code and trust it, pass --sandbox off (sandbox='off')."
+            f"An export's code runs only in a sandbox, but {why}. If you have read the code and trust it, "
+            f"pass --sandbox off (sandbox='off'). {opting_out.VARIABLE} does not apply to an export."
         )
     return Containment(Sandbox(), "An export's steps can read only their inputs, and reach no network.")
 
@@ -63,6 +64,13 @@ def containment_for(started: SessionStarted, *, same_access: bool) -> Containmen
         if same_access or not (write or had["network"]):
             return Containment(Sandbox(read=read, write=write, network=had["network"]))
         return Containment(Sandbox(read=[*read, *write]), _WITHHELD)
+    if why and not (
+        same_access or started.settings["sandbox"] == "off" or opting_out.is_off_in_environment()
+    ):
+        raise SandboxUnavailable(
+            f"The model's code runs only in a sandbox, but {why}. To run these steps with your own access to "
+            f"files and the network, as they first ran, set {opting_out.VARIABLE}=off."
+        )
     if same_access or why:
         return Containment(None, warning="The steps ran without a sandbox, as they had the first time.")
     everything = (path for path in Path("/").iterdir() if path.name not in _NOT_DATA)
@@ -78,12 +86,16 @@ async def clean_kernel(
     serve: Callable[[HostCall], Awaitable[Any]],
 ) -> AsyncIterator[tuple[Kernel, Blobs]]:
     """The kernel, and the place from which it maps inputs."""
-    read = {Path(path) for one in inputs for path in one.reads}
-    read |= {Path(one.root) for one in inputs if one.root}
+    files = InputFiles.union(
+        InputFiles.as_loaded(
+            loaded.root, (file.path for file in (*loaded.files, *loaded.others)), loaded.reads
+        )
+        for loaded in inputs
+    )
     scratch = Path(tempfile.mkdtemp(prefix="rlm-verify-")).resolve()
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        launch = Launch(Folders.under(scratch), sandbox, tuple(sorted(read)), (home(),), memory_mb)
+        launch = Launch(Folders.under(scratch), sandbox, files, (home(),), memory_mb)
         if isinstance(kernelspec, str):
             launch = in_environment(launch, kernelspec)
         link = LocalLink(launch, remove=[scratch])

@@ -21,6 +21,11 @@ from rlm.views import positions
 from rlm.views.input_files import changed_files, readable
 from rlm.views.result import Result, read_result
 
+_NOW_CONTAINED = (
+    "This session began without a sandbox, and now runs in one. If its steps need other files or the "
+    "network, go on with RLM_SANDBOX=off."
+)
+
 
 async def reopen(
     settings: Settings, session_id: str, *, for_run: bool = False, **options: Any
@@ -40,12 +45,14 @@ async def reopen(
                 f"The variables of session {folder.id} are no longer kept. Its journal and artifacts are: "
                 f"see `rlm show {folder.id}`."
             )
-        sandbox = links.keep_sandbox(started.sandbox, settings)
+        sandbox = links.keep_sandbox(started, settings)
         settings = settings_of(journal, settings, for_run=for_run).updated(**options, persist=True)
         exposure = links.keep_place(started.settings, settings, sandbox)
         warnings = [*filter(None, [exposure]), *await in_thread(_check_files, journal)]
-        read = [path for one in positions.stored_inputs(journal).values() for path in readable(one)]
-        session = OpenSession(folder, journal, settings, sandbox, read=read)
+        files = readable(positions.stored_inputs(journal).values())
+        session = OpenSession(folder, journal, settings, sandbox, files)
+        if sandbox and started.sandbox is None:
+            session.notices.append(_NOW_CONTAINED)
         for warning in warnings:
             journal.append(e.Warned(text=warning, lasting=True))
         session.hold(held.pop_all())

@@ -1,11 +1,12 @@
 """The files of an input: where they are, and whether they are still as the journal has them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from contextfields.sqlite_wal import committed_sha256
 from rlm import events as e
 from rlm.views.artifacts import digest
+from rlm_kernels.containment.input_files import InputFiles
 
 
 def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator[str]:
@@ -24,6 +25,11 @@ def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator
             yield file.path
 
 
-def readable(stored: e.StoredInput) -> list[Path]:
-    """What a sandbox must show for `files` and for queries."""
-    return [Path(path) for path in (stored.path, *stored.reads) if path]
+def readable(inputs: Iterable[e.StoredInput]) -> InputFiles:
+    """What a sandbox must hold for `files` and for queries."""
+    return InputFiles.union(
+        InputFiles.as_loaded(
+            stored.path, (file.path for file in (*stored.files, *stored.others)), stored.reads
+        )
+        for stored in inputs
+    )

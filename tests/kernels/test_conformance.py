@@ -1,6 +1,7 @@
 """What every kind of kernel must do, whichever link it is behind."""
 
 import asyncio
+import contextlib
 import threading
 from decimal import Decimal
 
@@ -10,8 +11,8 @@ import pytest
 
 from rlm import Agent, Limits
 from rlm.errors import CellFailed
-from rlm_kernels.sandbox import obstacle
-from tests.support import Replies, require
+from tests.sandboxes import contained_by
+from tests.support import Replies
 
 FRAME = pd.DataFrame(
     {
@@ -45,18 +46,20 @@ def refuse():
     raise PermissionError("not today")
 
 
-@pytest.fixture(scope="module", params=["local", "sandboxed", pytest.param("remote", marks=pytest.mark.slow)])
-def session(request):
-    if request.param == "remote":
-        where = {"kernel": request.getfixturevalue("jupyter").address}
-    elif request.param == "sandboxed":
-        require(obstacle() is None, obstacle())
-        where = {"sandbox": "required"}
-    else:
-        where = {"sandbox": "off"}
-    agent = Agent(REPLIES.model, tools=[echo, wait_for_ever, refuse], **where)
-    with agent.session({"frame": FRAME, "big": BIG}) as opened:
-        yield opened
+@pytest.fixture(
+    scope="module", params=["local", "bubblewrap", "Landlock", pytest.param("remote", marks=pytest.mark.slow)]
+)
+def session(request, tmp_path_factory):
+    with contextlib.ExitStack() as held:
+        if request.param == "remote":
+            where = {"kernel": request.getfixturevalue("jupyter").address}
+        elif request.param == "local":
+            where = {"sandbox": "off"}
+        else:
+            held.enter_context(contained_by(request.param, tmp_path_factory))
+            where = {"sandbox": "required"}
+        agent = Agent(REPLIES.model, tools=[echo, wait_for_ever, refuse], **where)
+        yield held.enter_context(agent.session({"frame": FRAME, "big": BIG}))
 
 
 def run(session, *codes, **options):

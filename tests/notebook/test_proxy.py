@@ -81,8 +81,8 @@ def test_joining_names_the_session_its_variables_and_its_folder(notebook, sessio
 
 def test_an_attached_cell_is_inside_the_sandbox(notebook, tmp_path):
     (tmp_path / "outside.txt").write_text("private")
-    seen = notebook.run(f"import os; os.path.exists({str(tmp_path / 'outside.txt')!r})").value
-    assert seen == str(obstacle() is not None)
+    status = notebook.run(f"open({str(tmp_path / 'outside.txt')!r}).close()").reply["status"]
+    assert status == ("ok" if obstacle() else "error")
 
 
 def test_the_model_hears_what_changed_but_not_what_was_shown(notebook, session, replies):

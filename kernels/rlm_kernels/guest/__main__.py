@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from rlm_kernels.guest import host, service, upstream
+from rlm_kernels.guest import fork_pipe, host, service, upstream
 from rlm_kernels.link import Folders
 
 
@@ -22,6 +22,7 @@ def main() -> None:
     os.chdir(workspace)
     shutil.rmtree(state / "tmp", ignore_errors=True)
     (state / "tmp").mkdir(exist_ok=True)
+    fork_pipe.listen_at(shared / "forks")
     # ipykernel rewrites its connection file. Clients on the host read one that it cannot touch.
     app = upstream.create_app(shutil.copy(connection_file, str(shared)))
     service.install(app.kernel, Folders(inputs, workspace, state), host.over_socket(shared / "host"))

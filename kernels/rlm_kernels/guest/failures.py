@@ -1,6 +1,7 @@
 """Turns a step's exception into a few lines that say where it failed and what would help."""
 
 import ast
+import contextlib
 import linecache
 import traceback
 from collections.abc import Iterable
@@ -28,7 +29,9 @@ def describe(error: BaseException, label: str, namespace: Namespace, reads: Iter
     if isinstance(error, SyntaxError):
         lines.append(f"line {error.lineno}: {(error.text or '').strip()[:200]}")
     lines.append(summary(error))
-    return "\n".join([*lines, *hints_for(error, _failed_statement(error, label), namespace, list(reads))])
+    with contextlib.suppress(OSError):  # A hint may ask the system something that the sandbox refuses.
+        lines += hints_for(error, _failed_statement(error, label), namespace, list(reads))
+    return "\n".join(lines)
 
 
 def summary(error: BaseException) -> str:

@@ -26,8 +26,7 @@ class Environment:
 
 def in_environment(launch: Launch, name: str) -> Launch:
     other = environment_of(name)
-    read = tuple(sorted({*launch.read, *other.paths}))
-    return replace(launch, python=other.python, variables=other.variables, read=read)
+    return replace(launch, python=other.python, variables=other.variables, python_paths=other.paths)
 
 
 def environment_of(name: str) -> Environment:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import secrets
@@ -12,8 +13,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rlm_kernels import activity
-from rlm_kernels import sandbox as bubblewrap
+from rlm_kernels import activity, sandbox
+from rlm_kernels.containment.access import Access
+from rlm_kernels.containment.input_files import InputFiles
 from rlm_kernels.libraries import normal
 from rlm_kernels.link import Folders
 from rlm_kernels.sandbox import Sandbox
@@ -68,46 +70,79 @@ class Runtime:
     def log(self) -> Path:
         return self.folder / "log"
 
+    @property
+    def access_file(self) -> Path:
+        """Holds the digest of what the latest kernel may reach."""
+        return self.folder / "access"
+
 
 @dataclass(frozen=True)
 class Launch:
     folders: Folders
     sandbox: Sandbox | None = None
-    read: tuple[Path, ...] = ()
-    """The inputs' files and folders."""
+    inputs: InputFiles = field(default_factory=InputFiles)
     hide: tuple[Path, ...] = ()
     memory_mb: float | None = None
     python: str = str(normal(sys.executable))
     variables: Mapping[str, str] = field(default_factory=dict)
     """Environment variables that a kernelspec sets."""
+    python_paths: tuple[Path, ...] = ()
+    """What a kernelspec's Python needs in order to run."""
+
+    def __post_init__(self) -> None:
+        if self.sandbox:
+            sandbox.require_room(self._access(self.sandbox))
 
     def order(self, runtime: Runtime) -> dict[str, object]:
         """The supervisor's `launch` order."""
+        command = self._guest_command(runtime)
+        if self.sandbox:
+            access = self._access(self.sandbox, runtime)
+            command = [*sandbox.command(access, self.python, runtime.folder / "plan"), *command]
+        runtime.access_file.write_text(self._digest())
         return {
-            "command": self.command(runtime),
+            "command": command,
             "env": self._environment(),
-            "cwd": str(self.folders.workspace),
+            # The sandbox's own program must not start in a folder that the model's code can write.
+            "cwd": "/" if self.sandbox else str(self.folders.workspace),
             "log": str(runtime.log),
             "activity": str(activity.file_in(self.folders.state)),
             "memory_mb": self.memory_mb,
         }
 
-    def command(self, runtime: Runtime) -> list[str]:
+    def matches(self, command: list[str], runtime: Runtime) -> bool:
+        """Whether the live kernel that was started by `command` is the one that this would start."""
+        guest, digest = self._guest_command(runtime), ""
+        with contextlib.suppress(FileNotFoundError):
+            digest = runtime.access_file.read_text()
+        return command[-len(guest) :] == guest and digest == self._digest()
+
+    def _guest_command(self, runtime: Runtime) -> list[str]:
         folders = self.folders
         places = (runtime.connection_file, runtime.shared, folders.inputs, folders.workspace, folders.state)
-        guest = [self.python, "-P", "-m", "rlm_kernels.guest", *map(str, places)]
-        if self.sandbox is None:
-            return guest
-        read = (folders.inputs, runtime.connection_file, *self.read)
-        write = (folders.workspace, folders.state, runtime.shared)
-        hide = (*self.hide, *bubblewrap.hidden_in(self.read, self.sandbox))
-        return [*bubblewrap.command(self.sandbox, read=read, write=write, hide=hide), *guest]
+        return [self.python, "-P", "-m", "rlm_kernels.guest", *map(str, places)]
+
+    def _digest(self) -> str:
+        return self._access(self.sandbox).digest() if self.sandbox else ""
+
+    def _access(self, opened: Sandbox, runtime: Runtime | None = None) -> Access:
+        return Access(
+            python=tuple(sorted({*sandbox.python_environment(), *self.python_paths})),
+            read=tuple(map(Path, opened.read)),
+            write=tuple(map(Path, opened.write)),
+            hide=self.hide,
+            own_read=(self.folders.inputs, *([runtime.connection_file] if runtime else ())),
+            own_write=(self.folders.workspace, self.folders.state, *([runtime.shared] if runtime else ())),
+            inputs=self.inputs,
+            network=opened.network,
+        )
 
     def _environment(self) -> dict[str, str]:
         scratch = str(self.folders.state / "tmp")
         home = scratch if self.sandbox else str(Path.home())
         private = {"TMPDIR": scratch, "IPYTHONDIR": f"{scratch}/ipython", "HOME": home}
-        private |= dict.fromkeys(("USER", "LOGNAME") if self.sandbox else (), "rlm")  # It has no /etc/passwd.
+        if self.sandbox:  # It can read neither /etc/passwd nor /etc/gitconfig.
+            private |= {"USER": "rlm", "LOGNAME": "rlm", "GIT_CONFIG_NOSYSTEM": "1"}
         # A fixed hash seed gives sets the same order when the steps are run again.
         fixed = {"PYTHONHASHSEED": "0", "NO_COLOR": "1"}
         return {**inherited_environment(), **self.variables, **private, **fixed}

@@ -95,7 +95,7 @@ class LocalLink:
         if self._supervisor is None:
             return False
         status = await self._supervisor.ask("status")
-        return bool(status["running"]) and status["command"] == self.launch.command(self._runtime)
+        return bool(status["running"]) and self.launch.matches(status["command"], self._runtime)
 
     async def _spawn_supervisor(self) -> None:
         if self._supervisor:

@@ -135,21 +135,15 @@ class Supervisor:
     def _kill(self) -> None:
         if self._kernel is None:
             return
-        import psutil
-
         with contextlib.suppress(OSError):
             os.killpg(self._kernel.pid, signal.SIGKILL)
         self._kernel.wait()
         self._kernel = None
-        while family := psutil.Process().children(recursive=True):
-            for process in family:
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
-            psutil.wait_procs(family, timeout=1)
+        linux.end_descendants()
 
 
 def _describe_exit(code: int) -> str:
-    number = -code if code < 0 else code - 128  # bubblewrap reports a signal as a shell does.
+    number = -code if code < 0 else code - 128  # A sandbox reports a signal as a shell does.
     if number not in set(signal.Signals):
         return f"its process exited with code {code}"
     hint = ", perhaps because the machine ran out of memory" if number == signal.SIGKILL else ""

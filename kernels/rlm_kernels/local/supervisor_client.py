@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 _GONE = {"died": "its supervisor process was ended"}
+_LINE_BYTES = 1 << 24
+"""A status repeats the kernel's command, which may name thousands of files."""
 
 
 class SupervisorClient:
@@ -39,12 +41,12 @@ class SupervisorClient:
                 start_new_session=True,  # A Ctrl-C at the terminal is for the host to handle.
             )
         threading.Thread(target=process.wait, name="rlm-supervisor-reaper", daemon=True).start()
-        return cls(*await asyncio.open_unix_connection(sock=ours))
+        return cls(*await asyncio.open_unix_connection(sock=ours, limit=_LINE_BYTES))
 
     @classmethod
     async def join(cls, runtime: Path) -> SupervisorClient | None:
         try:
-            return cls(*await asyncio.open_unix_connection(runtime / "keeper"))
+            return cls(*await asyncio.open_unix_connection(runtime / "keeper", limit=_LINE_BYTES))
         except OSError:
             return None
 
