@@ -238,9 +238,10 @@ def test_duckdb_spills_to_disk_and_runs_in_a_child_process(closed):
         small.sql("CREATE TABLE t AS SELECT hash(range) h FROM range(6000000)")
         print(small.sql("SELECT count(*) > 0 FROM duckdb_temporary_files()").fetchall()[0][0])
         small.close()
-        subprocess.run([sys.executable, "-c", "import duckdb; print(duckdb.sql('SELECT 7').fetchall()[0][0])"]);
+        child = "import duckdb; print(duckdb.sql('SELECT 7').fetchall()[0][0])"
+        print(subprocess.check_output([sys.executable, "-c", child], text=True))
     """
-    assert output_of(closed, code).split()[:2] == ["True", "7"]
+    assert output_of(closed, code).split() == ["True", "7"]
 
 
 def test_a_chart_is_drawn(closed):
