@@ -106,6 +106,8 @@ class Recording:
         is_older = has_older_layout(name, outcome["result"])
         is_same = outcome["key"] == key_of(call)
         self.saved[name] = "same" if is_same else "older layout" if is_older else "differs"
+        if self.saved[name] == "older layout" and call.name in self.variants:
+            self.variants.remove(call.name)  # The step did as it did then.
 
     @property
     def same_files(self) -> bool:

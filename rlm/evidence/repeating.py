@@ -22,6 +22,7 @@ from rlm_kernels.kernel import HostCall, Kernel
 from rlm_kernels.reports import Account, StepReport
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
+_SAVED_SIZE = re.compile(r"(?m)^(Saved .*[( ])[\d,]+(?= bytes\)\.)")  # Files are compared by their hashes.
 _ENDINGS = {"ok": "ran through", "error": "failed", "timeout": "timed out", "stopped": "stopped"}
 
 
@@ -121,7 +122,7 @@ def _difference(cell: Cell, now: StepReport) -> str:
         return ""
     lines = (_ADDRESS.sub("0x…", f"{one.output}\n{one.value or ''}").split("\n") for one in (was, now))
     for before, after in itertools.zip_longest(*lines, fillvalue=""):
-        if before != after:
+        if _SAVED_SIZE.sub(r"\1", before) != _SAVED_SIZE.sub(r"\1", after):
             return f"it showed {one_line(before, 200)!r} then, and {one_line(after, 200)!r} now"
     for name, shape in was.changes.bound.items():
         if now.changes.bound.get(name, shape) != shape:
