@@ -55,6 +55,16 @@ def load_files(files: Sequence[Path], root: Path | Table) -> Loaded:
     return _load_folder(folder, options, Notes(), insist=insist)
 
 
+def load_joined(folder: Path | Table) -> Loaded:
+    """A folder with its like tables joined whatever their names and units, as up to `READING` 2.
+
+    It serves to repeat the sessions of those releases, whose steps expect one table.
+    """
+    options, notes = _options_of(folder), Notes()
+    listing = Folder.at(Path(options.path), notes)
+    return _load_folder(listing, options, notes, insist=isinstance(folder, Table), joins_any=True)
+
+
 def load_tables(document: Table, html: str | None = None) -> Loaded:
     """A document's tables, as a dict however many there are. A web page's are read from its `html`."""
     from contextfields.readers.documents.html import parts_in
@@ -92,12 +102,16 @@ def _options_of(given: Path | Table) -> Table:
     return replace(options, path=Path(options.path).expanduser().absolute())
 
 
-def _load_folder(folder: Folder, options: Table, notes: Notes, *, insist: bool) -> Loaded:
+def _load_folder(
+    folder: Folder, options: Table, notes: Notes, *, insist: bool, joins_any: bool = False
+) -> Loaded:
     def read() -> tuple[Loaded, Sequence[Path]]:
         if tables := folder.table_files(insist=insist):
-            from contextfields.readers.dataset import Dataset
+            from contextfields.readers.dataset import Dataset, Joining
 
-            dataset = Dataset(folder, tables, options, notes)
+            stacks = folder.is_chosen or (insist and options.stack is not False)
+            joining: Joining = "any" if joins_any else "stack" if stacks else "series"
+            dataset = Dataset(folder, tables, options, notes, joining)
             return dataset.read(), dataset.used
         from contextfields.readers.collection import Collection
 

@@ -77,6 +77,8 @@ class Table:
         keep_totals: Keep rows that look like totals as data.
         pad_short_rows: Accept rows that lack their last fields, instead of refusing the file.
         lazy: True for a DuckDB relation, False for a DataFrame. By default the size decides.
+        stack: Whether a folder of like tables that are no series becomes one table, with a column for
+            the file. It does unless this is False.
     """
 
     path: Path | str
@@ -94,10 +96,11 @@ class Table:
     keep_totals: bool = False
     pad_short_rows: bool = False
     lazy: bool | None = None
+    stack: bool | None = None
 
     def __post_init__(self) -> None:
         _require(self, "path", isinstance(self.path, str | os.PathLike), "a path")
-        for name in ("dayfirst", "lazy", "exact_decimals", "keep_totals", "pad_short_rows"):
+        for name in ("dayfirst", "lazy", "stack", "exact_decimals", "keep_totals", "pad_short_rows"):
             _require(self, name, isinstance(getattr(self, name), bool | None), "True or False")
         _require(self, "decimal", self.decimal in (None, ".", ","), '"." or ","')
         is_line = isinstance(self.header, int) and (self.header > 0 or self.header is False)
@@ -125,6 +128,15 @@ def given_options(table: Table) -> dict[str, Any]:
     """Those that are not at their default, as plain data."""
     chosen = (spec for spec in fields(table) if spec.kw_only and getattr(table, spec.name) != spec.default)
     return {spec.name: getattr(table, spec.name) for spec in chosen}
+
+
+def for_reading(path: Path, options: Mapping[str, Any]) -> Table:
+    """A path with options that were given one by one, as flags are.
+
+    Settling the order of dates, say, is no request to stack a folder's tables. A control total is one.
+    """
+    keeps_apart = path.is_dir() and options and not {"stack", "expect_rows", "expect_total"} & options.keys()
+    return Table(path, **options, **({"stack": False} if keeps_apart else {}))  # type: ignore[arg-type]
 
 
 def _require(options: object, name: str, holds: bool, expected: str) -> None:

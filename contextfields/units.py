@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
+SEVERAL = "several currencies"
+"""In place of a currency, where the rows differ in it."""
 _SHARED_SIGNS = {
     "$": {"USD", "CAD", "AUD", "NZD", "HKD", "SGD", "MXN", "ARS", "CLP", "COP", "TWD", "BRL"},
     "¥": {"JPY", "CNY"},
@@ -26,7 +29,8 @@ class Unit:
     """What a figure of 1 stands for.
 
     Attributes:
-        currency: A code such as "GBP", or a sign that several currencies share. None if none is stated.
+        currency: A code such as "GBP", or a sign that several currencies share. None if none is
+            stated, and `SEVERAL` if the rows differ.
         scale: 1000 for figures in thousands, and 1 if no scale is stated.
         subject: The column's name without its unit, as "amount" for "Amount (£'000)".
     """
@@ -37,7 +41,7 @@ class Unit:
 
     def __str__(self) -> str:
         if self.scale == 1:
-            return self.currency or "no stated unit"
+            return self.currency or "plain units"
         scale = _SCALE_NAMES[self.scale]
         return f"{scale} of {self.currency}" if self.currency else scale
 
@@ -73,8 +77,35 @@ def conflicts(first: Units, second: Units) -> Iterator[Conflict]:
             yield Conflict(name, unit, other)
 
 
+def distinctions(tables: Sequence[Units]) -> list[str]:
+    """For each table, words for its units in the columns where any two conflict. Equal words go together.
+
+    A column in which some table gives each row its own currency is no ground to part them.
+    """
+    distinct = list({tuple(units.items()): units for units in tables}.values())
+    mixed = {unit.subject for units in distinct for unit in units.values() if unit.currency == SEVERAL}
+    scales, currencies = set(), set()
+    for first, second in combinations(distinct, 2):
+        for _, one, other in conflicts(first, second):
+            subject = one.subject or other.subject
+            if one.scale != other.scale:
+                scales.add(subject)
+            if subject not in mixed and replace(one, scale=1).conflicts_with(replace(other, scale=1)):
+                currencies.add(subject)
+
+    def words(units: Units) -> str:
+        telling = (
+            Unit(unit.currency if unit.subject in currencies else None, unit.scale)
+            for unit in units.values()
+            if unit.subject in scales | currencies
+        )
+        return ", ".join(dict.fromkeys(map(str, telling))) or str(Unit())
+
+    return [words(units) for units in tables]
+
+
 def shared_units(tables: Iterable[Units]) -> Units:
-    """Those of tables that were stacked. A column whose currencies conflict has no one currency."""
+    """Those of tables that were stacked."""
     stated: dict[str, dict[Unit, None]] = {}
     for units in tables:
         for name, unit in units.items():
@@ -82,7 +113,9 @@ def shared_units(tables: Iterable[Units]) -> Units:
     shared = {}
     for name, found in stated.items():
         fullest = max(found, key=lambda unit: len(unit.currency or ""))
-        shared[name] = replace(fullest, currency=None) if any(map(fullest.conflicts_with, found)) else fullest
+        shared[name] = (
+            replace(fullest, currency=SEVERAL) if any(map(fullest.conflicts_with, found)) else fullest
+        )
     return shared
 
 

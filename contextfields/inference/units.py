@@ -10,7 +10,7 @@ import numpy as np
 from contextfields.inference.cells import names_a_currency, names_a_date, names_an_identifier
 from contextfields.inference.grid import Grid
 from contextfields.inference.numbers import currency_of, form_of, shape_of
-from contextfields.units import Unit, Units
+from contextfields.units import SEVERAL, Unit, Units
 
 _SAMPLED_CELLS = 24
 _SIGN = r"(?<![A-Za-z])(?:US|AU|CA|NZ|HK|MX|[ACRS])\$|[$£€¥￥₹₩₽₺₪₫₦₱฿₴円元]"
@@ -87,7 +87,7 @@ def stated_units(grid: Grid) -> Units:
         below = grid.unit_row[position] if position < len(grid.unit_row) else ""
         named = unit_in(name)
         unit = _combined([Unit(next(iter(signs), None)), unit_in(below), named, whole])
-        units[name] = Unit(None if len(signs) > 1 else unit.currency, unit.scale, named.subject)
+        units[name] = Unit(SEVERAL if len(signs) > 1 else unit.currency, unit.scale, named.subject)
     return units if any(unit.currency or unit.scale != 1 for unit in units.values()) else {}
 
 

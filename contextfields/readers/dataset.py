@@ -1,18 +1,19 @@
-"""A folder of tables as a value: one table if all are alike, and otherwise one for each series or file."""
+"""A folder of tables as a value: one for each series or other file, or all in one if that is asked for."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Literal
 
 from contextfields.errors import InputError
 from contextfields.loaded import Loaded
-from contextfields.notes import Notes, listed
+from contextfields.notes import Notes, listed, quoted
 from contextfields.options import Table, given_options
 from contextfields.readers.content import inner_suffix
 from contextfields.readers.folder import Folder
 from contextfields.readers.formats import by_suffix
-from contextfields.readers.members import Member, Members, alike
+from contextfields.readers.members import Member, Members, alike, by_units
 from contextfields.readers.other_files import OtherFiles
 from contextfields.readers.series import (
     Keys,
@@ -24,6 +25,7 @@ from contextfields.readers.series import (
     stem_of,
 )
 from contextfields.readers.sizes import is_lazy, summed_elsewhere
+from contextfields.readers.stacking import with_origins
 from contextfields.readers.tables import keyed, together
 from contextfields.shape import counted
 from contextfields.table_set import TableSet
@@ -32,11 +34,18 @@ EAGER_FILES = 100
 """Up to this many are all read at once."""
 _PREVIEW_FILES = 12
 
+Joining = Literal["series", "stack", "any"]
+"""Which tables become one, if all are alike: only a series; those in one unit, with a column for the file;
+or any, as releases did before units were read."""
+
 
 class Dataset:
     """`used` are the files whose rows are in the value, or will be on first use."""
 
-    def __init__(self, folder: Folder, tables: list[Path], options: Table, notes: Notes) -> None:
+    def __init__(
+        self, folder: Folder, tables: list[Path], options: Table, notes: Notes, joining: Joining
+    ) -> None:
+        self._joining = joining
         self._folder, self._tables, self._options, self._notes = folder, tables, options, notes
         texts = (file for file in tables if not by_suffix(inner_suffix(file)).is_typed)
         size = sum(
@@ -66,6 +75,7 @@ class Dataset:
         if not self._files:
             raise InputError(f"{self._folder.root}: {self._folder.failures()}")
         self._note_strays()
+        self._note_like_tables()
         self._contents += self._others.report(self.used, self._notes)
         self._members.notes_on(self.used, self._notes)  # Last, since there may be thousands.
         if self._folder.unread:
@@ -74,13 +84,22 @@ class Dataset:
 
     def _is_one_table(self) -> bool:
         """One of each series is tried first, so that a mixed folder shows itself early."""
+        if self._joining == "series" and len(self._series) > 1:
+            return False
         first = None
         for file in (file for files in zip_longest(*self._series) for file in files if file):
             members = self._members.of([file])
             first = first or next(iter(members), None)
             if self._folder.unread or not all(first and member.is_like(first) for member in members):
                 return False
-        return True
+        members = self._whole()
+        belong_together = self._joining == "stack" or len(set(map(self._kind, members))) == 1
+        return self._joining == "any" or (belong_together and len(by_units(members)) == 1)
+
+    def _whole(self) -> list[Member]:
+        members = self._members.of(self._tables)
+        members += self._others.in_series_with(self._tables, members[0])
+        return sorted(members, key=lambda member: member.file.parts)
 
     @property
     def _can_skip_checks(self) -> bool:
@@ -93,18 +112,14 @@ class Dataset:
         return self._can_skip_checks and not is_elsewhere and is_mixed
 
     def _add_whole(self) -> None:
-        members = self._members.of(self._tables)
-        members += self._others.in_series_with(self._tables, members[0])
-        key = self._add(sorted(members, key=lambda member: member.file.parts), several=False)
+        members = self._whole()
+        key = self._add(members, several=False)
         kept = set(files := self._files.get(key, []))
-        kinds = {self._kind(member) for member in members if member.file in kept}
-        if (len(kinds) > 1 or len(in_series(self._folder, files)) > 1) and not self._folder.is_chosen:
-            sheets = dict.fromkeys(repr(member.sheet) for member in members if member.sheet)
-            named = self._folder.names(files, 50) + f" (sheets {', '.join(sheets)})" * (len(sheets) > 1)
-            self._notes.warn(
-                f"Joined only because their columns match, since their names are no series: {named}. If some "
-                "do not belong in a total, load the others alone; source(rows) gives a row's file."
-            )
+        members = [member for member in members if member.file in kept]
+        is_series = len(set(map(self._kind, members))) <= 1 and len(in_series(self._folder, files)) <= 1
+        if self._joining == "stack" and not (is_series or self._folder.is_chosen):
+            sheets = len(members) > len(files)
+            self._read[key] = with_origins(self._read[key], self._folder, files, self._notes, sheets=sheets)
         elif files[1:]:
             self._notes.add(
                 f"{len(files):,} files were joined into one table; source(rows) gives a row's file."
@@ -118,11 +133,34 @@ class Dataset:
             kinds.setdefault(self._kind(member), []).append(member)
         for groups in map(alike, kinds.values()):
             groups = self._without_junk(groups)
-            keys = [self._add(group, several=True) for group in groups]
+            keys = [key for group in groups for key in self._add_by_units(group)]
             if len(groups) > 1 and any(len(group) > 1 for group in groups):
                 self._notes.warn(
                     f"One series is split by its columns or formats into {', '.join(map(repr, keys))}. "
                     "A total over the series needs them all."
+                )
+
+    def _add_by_units(self, members: list[Member]) -> list[str]:
+        """Files that state different currencies or scales are not joined, since no sum could span them."""
+        groups = {"": members} if self._joining == "any" else by_units(members)
+        keys = [self._add(group, several=True) for group in groups.values()]
+        if len(groups) > 1:
+            parts = [f"{key!r} in {quoted(units)}" for key, units in zip(keys, groups, strict=True)]
+            self._notes.warn(
+                f"One series is split, since its files state different units: {listed(parts, 12)}. "
+                "A total over the series needs them all, converted to one unit."
+            )
+        return keys
+
+    def _note_like_tables(self) -> None:
+        keys = {id(member): key for key, member in self._columns.items()}
+        for group in alike(self._columns.values()):
+            if len(set(map(self._kind, group))) > 1:
+                is_all = len(group) == len(self._files) and len(by_units(group)) == 1
+                advice = " Table(folder), or --stack, makes them one table." if is_all else ""
+                self._notes.add(
+                    f"Alike in their columns, and kept apart: "
+                    f"{listed([repr(keys[id(member)]) for member in group], 12)}.{advice}"
                 )
 
     def _without_junk(self, groups: list[list[Member]]) -> list[list[Member]]:
@@ -174,7 +212,8 @@ class Dataset:
     def _add(self, group: Sequence[Member], *, several: bool) -> str:
         key = self._keys.new([member.file for member in group], group[0].sheet, self._files)
         is_named = several and (len(self._series) > 1 or len(group) < len(self._members.of(self._tables)))
-        kept, table = self._members.join(group, self._notes.about(f"table {key!r}" * is_named))
+        about = self._notes.about(f"table {key!r}" if is_named else "")
+        kept, table = self._members.join(group, about)
         if table is not None:
             self._read[key], self._files[key] = table, list(dict.fromkeys(member.file for member in kept))
             self._columns[key] = kept[0]

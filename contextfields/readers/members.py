@@ -17,6 +17,7 @@ from contextfields.readers.content import Content
 from contextfields.readers.folder import Folder
 from contextfields.readers.parts import Part, read_parts
 from contextfields.readers.tables import from_parts, why_empty
+from contextfields.units import distinctions
 
 _LIKENESS = 0.6
 
@@ -143,6 +144,19 @@ def alike(members: Iterable[Member]) -> list[list[Member]]:
         if (group := next((one for one in groups if member.is_like(one[0])), None)) is None:
             groups.append(group := [])
         group.append(member)
+    return groups
+
+
+def by_units(members: Sequence[Member]) -> dict[str, list[Member]]:
+    """Groups whose figures can be added up, each under words for its units.
+
+    A member with no figures, such as a month without rows, stays with the first.
+    """
+    stated = {member: member.part.units for member in members if member.part and len(member.part.first)}
+    words = dict(zip(stated, distinctions(list(stated.values())), strict=True))
+    groups: dict[str, list[Member]] = {}
+    for member in members:
+        groups.setdefault(words.get(member, next(iter(words.values()), "")), []).append(member)
     return groups
 
 

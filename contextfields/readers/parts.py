@@ -47,6 +47,8 @@ class Part:
     def with_constants(self, constants: Mapping[str, str]) -> Part:
         """Add columns of one value each, such as a folder named year=2025 implies."""
         new = {name: value for name, value in constants.items() if name not in self.first.names}
+        if not new:
+            return self
 
         def extended(grid: Grid) -> Grid:
             columns = (*grid.columns, *(repeated(value, len(grid)) for value in new.values()))

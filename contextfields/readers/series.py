@@ -15,6 +15,7 @@ from contextfields.shape import counted
 
 _PARTITION = re.compile(r"=[^/]*(?=/)")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+_HASH = re.compile(r"(?<![a-z\d])(?=[a-f]*\d)(?=\d*[a-f])[a-f\d]{8,}(?![a-z\d])")
 _WORD = re.compile(r"\d+(?:st|nd|rd|th)?|[^\W\d_]+|/")
 _MONTH = re.compile(r"(?<!\d)(20\d\d)[-_ .]?(0[1-9]|1[0-2])(?![-_ .]?\d)")
 _ALSO_WORDS = ("out", "set", "gen")
@@ -126,7 +127,7 @@ def _months(found: Iterable[re.Match[str] | None]) -> set[int]:
 
 def _words(name: str) -> list[str]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return _WORD.findall(_UUID.sub("0", _PARTITION.sub("0", name)))
+    return _WORD.findall(_HASH.sub("0", _UUID.sub("0", _PARTITION.sub("0", name))))
 
 
 def _varies(word: str) -> bool:

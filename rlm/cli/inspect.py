@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from contextfields import ContextField, InputError, Table
-from contextfields.options import DTYPES
+from contextfields.options import DTYPES, for_reading
 from rlm.cli import Command
 from rlm.support.names import RESERVED
 from rlm.support.plain import printable
@@ -49,6 +49,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     add("--keep-totals", action="store_const", const=True, help="keep rows that look like totals")
     add("--pad-short-rows", action="store_const", const=True, help="accept rows that lack their last fields")
     add("--lazy", action=argparse.BooleanOptionalAction, help="query from disk instead of loading")
+    add("--stack", action="store_const", const=True, help="make one table of a folder's like tables")
 
 
 def read_inputs(specs: list[str], args: argparse.Namespace) -> dict[str, Any]:
@@ -64,7 +65,7 @@ def read_inputs(specs: list[str], args: argparse.Namespace) -> dict[str, Any]:
         if name in inputs:
             raise InputError(f"Two inputs are named {name!r}. Give each its own name.")
         inputs[name or _name_for(path, {*chosen, *inputs})] = (
-            Table(path, **options) if path in tables else path
+            for_reading(path, options) if path in tables else path
         )
     return inputs
 

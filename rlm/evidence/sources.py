@@ -6,10 +6,11 @@ from pathlib import Path
 from contextfields import portable
 from contextfields.fingerprint import fingerprint
 from contextfields.loaded import Loaded, SourceFile
-from contextfields.loading import READING
+from contextfields.loading import READING, load_joined
 from contextfields.options import Table, given_options
 from contextfields.readers.content import inner_suffix
 from contextfields.readers.formats import by_suffix
+from contextfields.shape import shape
 from rlm.cluster.sources import load_input
 from rlm.errors import InputError
 from rlm.events import InputFile, StoredInput
@@ -39,11 +40,27 @@ def reload(stored: StoredInput, given: object, *, for_dask: bool = False) -> Rel
     if isinstance(given, Path) and stored.table:
         given = Table(**{**stored.table, "path": given})
     loaded = load_input(stored.name, given, for_dask=for_dask)
-    reloaded = replace(_judged(stored, loaded), source=given if isinstance(given, Path | Table) else None)
+    reloaded = _judged(stored, loaded)
+    if reloaded.change and not for_dask and (joined := _joined_as_then(stored, given, loaded)):
+        note = (
+            f"The input {stored.name!r} is joined as it was in the run. This release keeps files apart that "
+            "state different units, or that are no series unless a column names each row's file."
+        )
+        loaded, reloaded = joined, replace(_judged(stored, joined), note=note)
+    reloaded = replace(reloaded, source=given if isinstance(given, Path | Table) else None)
     if reloaded.change and stored.reading < READING and _is_as_then(stored, given, loaded):
         note = f"The input {stored.name!r} has the same bytes, and this release has corrected how it is read."
         return replace(reloaded, change="", note=note)
     return reloaded
+
+
+def _joined_as_then(stored: StoredInput, given: object, loaded: Loaded) -> Loaded | None:
+    """An earlier release's folder, if today's rules give it another shape than its steps expect."""
+    path = given.path if isinstance(given, Table) else given
+    if stored.reading > 2 or not (isinstance(path, Path) and path.is_dir()):
+        return None
+    joined = load_joined(given if isinstance(given, Table) else path)
+    return joined if shape(joined.value) != shape(loaded.value) else None
 
 
 def _is_as_then(stored: StoredInput, given: object, loaded: Loaded) -> bool:

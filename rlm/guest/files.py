@@ -13,7 +13,7 @@ from typing import Any
 import contextfields
 from contextfields import InputError, Table, later, provenance
 from contextfields.loaded import Loaded
-from contextfields.options import given_options
+from contextfields.options import for_reading, given_options
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import host, service, watching
 from rlm_kernels.guest.namespace import KernelFunction
@@ -56,7 +56,7 @@ def load_paths(paths: StrPath | Iterable[StrPath], /, **options: Any) -> Any:
     for name in options.keys() - known:
         raise InputError(f"load() has no option {name}=. It has: {', '.join(known)}.")
     root = None if is_one else os.path.commonpath([Path(path).parent for path in found])
-    return later.read(later.Request(found, given_options(Table(found[0], **options)), root)).value
+    return later.read(later.Request(found, given_options(for_reading(Path(found[0]), options)), root)).value
 
 
 def source(rows: Any, name: str | None = None) -> Any:

@@ -1,3 +1,4 @@
+import argparse
 import pickle
 from datetime import datetime
 from pathlib import Path
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 
 from contextfields import InputError, Table, load, portable, source, sql, summarize
+from rlm.cli.inspect import add_table_flags, read_inputs
 
 MISREADS = Path(__file__).parent / "fixtures" / "misreads"
 
@@ -79,7 +81,7 @@ def rows(tag):
 def test_only_a_series_is_joined_beside_other_tables(write, tmp_path, names, key):
     for name in names:
         write(rows(name[::-1]), f"in/{name}.csv")
-    assert any("no series" in warning for warning in load(tmp_path / "in").warnings) == (key is None)
+    assert isinstance(load(tmp_path / "in").value, dict) == (key is None)
     write("vendor,tier\nA,1\n", "in/vendors.csv")
     loaded = load(tmp_path / "in")
     sizes = {name: len(table) for name, table in loaded.value.items() if name != "vendors"}
@@ -221,3 +223,65 @@ def test_files_of_one_name_are_keyed_by_their_folders(write, tmp_path):
         "DE/spend",
         "UK/spend",
     ]
+
+
+@pytest.fixture
+def books(write):
+    write("date,vendor,amount\n2025-01-03,Acme,100.50\n2025-01-04,Bolt,80.00\n", "books/invoices.csv")
+    return write("date,vendor,amount\n2025-01-09,Acme,20.25\n", "books/refunds.csv").parent
+
+
+def test_like_tables_that_are_no_series_stay_apart_and_the_summary_says_that_they_are_alike(books):
+    loaded = load(books)
+    assert {key: table.amount.sum() for key, table in loaded.value.items()} == {
+        "invoices": 180.5,
+        "refunds": 20.25,
+    }
+    assert not loaded.warnings and "Alike" in summarize({"books": loaded})
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_folder_given_as_a_table_is_stacked_with_a_column_for_the_file(books, kind, lazy):
+    for file in list(books.iterdir()) if kind == "parquet" else ():
+        pd.read_csv(file).to_parquet(file.with_suffix(".parquet"))
+        file.unlink()
+    loaded = load(Table(books, lazy=lazy, expect_rows=3))
+    table = loaded.value.df() if lazy else loaded.value
+    assert table.groupby("file").amount.sum().to_dict() == {
+        f"invoices.{kind}": 180.5,
+        f"refunds.{kind}": 20.25,
+    }
+    assert Path(source(table.tail(1)).file.item()).stem == "refunds" and not loaded.warnings
+
+
+def test_stacking_keeps_a_column_named_file_and_still_finds_an_overlap(write):
+    for name in ("north", "south"):
+        path = write(f"File,day,amount\nA1,2025-01-03,5.50\n{name},2025-01-04,1.00\n", f"in/{name}.csv")
+    loaded = load(Table(path.parent))
+    assert list(loaded.value) == ["File", "day", "amount", "file_"]
+    assert any("overlap" in warning for warning in loaded.warnings)
+
+
+def test_the_like_sheets_of_a_folders_one_workbook_stay_apart_unless_stacked(books):
+    with pd.ExcelWriter(books / "year.xlsx") as writer:
+        for file in sorted(books.glob("*.csv")):
+            pd.read_csv(file).to_excel(writer, sheet_name=file.stem, index=False)
+            file.unlink()
+    assert sorted(map(len, load(books).value.values())) == [1, 2]
+    assert load(Table(books)).value.sheet.tolist() == ["invoices", "invoices", "refunds"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_stacked"), [(["--dayfirst"], False), (["--stack"], True), (["--expect-rows", "3"], True)]
+)
+def test_a_flag_stacks_a_folder_only_if_it_asks_for_one_table(books, flags, is_stacked):
+    add_table_flags(parser := argparse.ArgumentParser())
+    [given] = read_inputs([str(books)], parser.parse_args(flags)).values()
+    assert isinstance(load(given).value, pd.DataFrame) == is_stacked
+
+
+def test_files_named_by_a_hash_are_a_series(write):
+    for name in ("3fa9c01be7d24a55", "b71e00c4aa93f1d2"):
+        path = write(rows(name), f"in/{name}.csv")
+    assert isinstance(load(path.parent).value, pd.DataFrame)

@@ -171,6 +171,6 @@ def test_a_second_table_is_flagged(read):
 
 @pytest.mark.parametrize(("cell", "flagged"), [("1.200", True), ('"1,200"', False), ("1.20", False)])
 def test_a_decimal_mark_borrowed_from_another_file_is_flagged(write, cell, flagged):
-    write(DATED + FIRST, "months/a.csv")
-    folder = write(f"{DATED}Z,2024-02-01,{cell}\n", "months/b.csv").parent
-    assert any("b.csv line 2 was read" in warning for warning in load(folder).warnings) == flagged
+    write(DATED + FIRST, "months/1.csv")
+    folder = write(f"{DATED}Z,2024-02-01,{cell}\n", "months/2.csv").parent
+    assert any("2.csv line 2 was read" in warning for warning in load(folder).warnings) == flagged

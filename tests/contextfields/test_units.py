@@ -2,10 +2,11 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 
-from contextfields import portable
+from contextfields import Table, load, portable
 from contextfields.inference.units import unit_in
 from contextfields.profiles import profile_of, unit_changes, without_values
 
@@ -104,3 +105,35 @@ def test_units_are_stored_with_the_input_and_unknown_in_older_data(read):
     assert portable.unpack("x", packed).units == thousands.units
     del packed["units"]
     assert not list(unit_changes(profile_of(portable.unpack("x", packed)), profile_of(thousands)))
+
+
+@pytest.mark.parametrize("given", [Path, Table])
+@pytest.mark.parametrize("files", DIFFERING.values(), ids=DIFFERING)
+def test_a_series_in_two_units_is_a_table_for_each(write, files, given):
+    for month, text in enumerate([files[0], files[1], files[0]], 1):
+        path = write(text.replace("2025-01", f"2025-0{month}"), f"spend-2025-0{month}.csv")
+    loaded = load(given(path.parent))
+    assert sorted(map(len, loaded.value.values())) == [3, 6]
+    assert any(all(repr(key) in warning for key in loaded.value) for warning in loaded.warnings)
+    assert loaded.units.keys() == loaded.value.keys()
+
+
+@pytest.mark.parametrize("files", AGREEING.values(), ids=AGREEING)
+def test_a_series_whose_units_may_be_the_same_is_one_table(write, files):
+    for month, text in enumerate(files, 1):
+        path = write(text.replace("2025-01", f"2025-0{month}"), f"spend-2025-0{month}.csv")
+    assert len(load(path.parent).value) == 6
+
+
+def test_a_month_without_rows_does_not_part_a_series(write):
+    write(ledger("In £'000"), "spend-01.csv")
+    path = write("Date,Supplier,Amount\n", "spend-02.csv")
+    assert load(path.parent).value.Amount.sum() == 62.75
+
+
+def test_a_series_whose_rows_each_give_their_currency_is_one_table(write):
+    for month, signs in enumerate(["$$", "$€", "€€"], 1):
+        path = write(
+            "Payee,Amount\n" + "".join(f"A,{sign}{month}.50\n" for sign in signs), f"pay-{month}.csv"
+        )
+    assert load(path.parent).value.Amount_unit.tolist() == list("$$$€€€")
