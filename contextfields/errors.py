@@ -1,5 +1,7 @@
 """The root of every error. It lives in the lowest package so that all three can raise it."""
 
+from contextfields.passwords import without_passwords
+
 
 class RLMError(Exception):
     """Base of every error that rlm-jupyter raises on purpose."""
@@ -7,3 +9,7 @@ class RLMError(Exception):
 
 class InputError(RLMError, ValueError):
     """A bad argument or an unreadable input. The message names the cause and the remedy."""
+
+    def __init__(self, *args: object) -> None:
+        """Many messages repeat what was given, and that may be a database's address in the wrong place."""
+        super().__init__(*(without_passwords(arg) if isinstance(arg, str) else arg for arg in args))

@@ -22,6 +22,9 @@ def register(command: Command) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
+    from rlm.databases.address import refuse_as_text
+
+    refuse_as_text(args.task, "Give the question first, and then the URL.")
     if args.detach:
         return driving.detach(args)
     inputs = _with_remote_inputs(args, inspect.read_inputs(args.inputs, args))

@@ -16,7 +16,7 @@ from contextfields.loaded import Loaded
 from contextfields.loading import load
 from contextfields.options import Table
 from contextfields.table_set import so_far
-from rlm.databases.address import Database
+from rlm.databases.address import Database, refuse_as_text
 from rlm.errors import InputError
 
 
@@ -25,6 +25,7 @@ def load_input(name: str, given: object, *, for_dask: bool = False) -> Loaded:
         from rlm.databases import catalogue
 
         return catalogue.load(name, given)
+    refuse_as_text(given, f"Give the input {name!r} as Database(url).")
     try:
         if for_dask and isinstance(given, Path | Table):
             from rlm.cluster.frames import load_for_dask
