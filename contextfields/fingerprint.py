@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import PurePath
 from typing import Any
 
@@ -47,6 +48,7 @@ class _Walk:
 
     def add(self, value: Any, path: str) -> None:
         value = str(value) if isinstance(value, Document) else so_far(value)
+        value = Decimal(value) if isinstance(value, Decimal) else value
         if type(value) in SCALARS or isinstance(value, PurePath):
             self._add_scalar(value, path)
         elif id(value) in self._open:

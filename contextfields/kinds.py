@@ -1,6 +1,7 @@
 """Recognise other libraries' values without importing those libraries."""
 
 import sys
+from typing import Any
 
 
 def is_a(value: object, module: str, *names: str) -> bool:
@@ -18,6 +19,11 @@ def is_frame(value: object) -> bool:
 
 def is_relation(value: object) -> bool:
     return is_a(value, "duckdb", "DuckDBPyRelation")
+
+
+def holds_numbers(dtype: Any) -> bool:
+    """Whether a pandas column of this dtype has integers, floats or decimals."""
+    return bool(dtype.kind in "iuf" or dtype.name.startswith("decimal"))
 
 
 def is_arrow(value: object) -> bool:

@@ -100,4 +100,6 @@ def _scalar(value: Any, most: int) -> str | None:
         return _Opaque(f"<int of {value.bit_length():,} bits>")
     if cls in SCALARS or issubclass(cls, PurePath) or is_a(value, "pandas", "Timestamp", "Timedelta"):
         return repr(value)
+    if issubclass(cls, Decimal):
+        return Decimal.__repr__(value)
     return str(value) if is_a(value, "numpy", "generic") else None

@@ -29,6 +29,7 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
     import pandas as pd
 
     from contextfields import connection
+    from contextfields.sql_quantiles import with_true_quantiles
 
     if namespace is None:
         caller = sys._getframe(1)
@@ -46,6 +47,7 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
             raise InputError(f"{str(error).splitlines()[0]} The tables are: {', '.join(known)}.") from None
         if result is None:
             return pd.DataFrame()
+        result = with_true_quantiles(connection.shared(), query, result)
         in_memory = bool(tables) and not any(is_relation(table) for _, _, table in tables)
         try:
             return fetch(result, None if in_memory else MAX_RESULT_BYTES)
@@ -85,7 +87,7 @@ def fetch(relation: duckdb.DuckDBPyRelation, most_bytes: int | None = None) -> p
                 )
     table = pa.Table.from_batches(batches, reader.schema)
     columns = [_narrowed(column) for column in table.columns]
-    return to_frame(pa.table(columns, names=table.column_names), exact=True)
+    return to_frame(pa.table(columns, names=table.column_names))
 
 
 def _narrowed(column: Any) -> Any:
@@ -161,4 +163,4 @@ def scannable(frame: pd.DataFrame) -> Any:
     try:
         return pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
     except (pa.ArrowException, ValueError, OverflowError):
-        return frame
+        return frame.astype({name: object for name, dtype in frame.dtypes.items() if dtype == "decimal"})

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from contextfields.decimals.scaled import floats_could_lose_a_cent
 from contextfields.errors import InputError
 from contextfields.inference.cells import Cells
 from contextfields.inference.grid import Grid, as_numpy, raw_bytes, repeated
@@ -135,8 +134,5 @@ def _values(cells: Cells, plan: ColumnPlan, name: str) -> pa.Array:
 
 
 def could_lose_a_cent(values: pa.ChunkedArray) -> bool:
-    """Whether the worst-case rounding of a pairwise float64 sum reaches half a cent."""
     size = sum(pc.sum(pc.abs(chunk)).as_py() or 0.0 for chunk in values.chunks)
-    return bool(
-        math.isfinite(size) and size * np.finfo(float).epsneg * math.log2(4 * len(values) + 4) >= 0.005
-    )
+    return floats_could_lose_a_cent(size, len(values))

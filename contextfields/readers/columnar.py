@@ -65,9 +65,7 @@ def retyped(frame: pd.DataFrame, options: Table, notes: Notes) -> pd.DataFrame:
         text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
         lines, native = np.arange(1, len(frame) + 1), (np.full(len(frame), is_float),)
         grid = Grid(str(options.path), (text,), lines, native=native, names=(name,))
-        frame = frame.assign(
-            **to_frame(typed([grid], Columns(options), notes), exact=True).set_axis(frame.index)
-        )
+        frame = frame.assign(**to_frame(typed([grid], Columns(options), notes)).set_axis(frame.index))
     return frame
 
 
@@ -90,16 +88,14 @@ def _table(content: Content) -> pa.Table:
 
 
 def _frame(table: pa.Table, *, is_whole: bool) -> pd.DataFrame:
-    if is_whole and table.schema.pandas_metadata:
-        frame: pd.DataFrame = table.to_pandas(
-            integer_object_nulls=True
-        )  # As pandas saved it, index included.
+    if is_whole and table.schema.pandas_metadata:  # As pandas saved it, index included.
+        frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
         for name, column in zip(table.column_names, table.columns, strict=True):
             if pa.types.is_integer(column.type) and name in frame and frame[name].dtype == object:
-                frame[name] = to_frame(table.select([name]), exact=True)[name].array
+                frame[name] = to_frame(table.select([name]))[name].array
         return frame
     old_index = [name for name in table.column_names if name.startswith("__index_level_")]
-    return to_frame(table.drop_columns(old_index), exact=True)
+    return to_frame(table.drop_columns(old_index))
 
 
 def _with_constants(table: pa.Table, constants: Constants, path: Path) -> pa.Table:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from contextfields.decimals import DecimalArray
 from contextfields.inference.columns import Columns, convert, could_lose_a_cent
 from contextfields.inference.grid import Grid
 from contextfields.inference.plans import MONEY_PLACES
@@ -34,7 +35,7 @@ def frame_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> Loa
         rows = sum(map(len, grids))
         note_rollups(table.slice(start, rows), grids, notes, with_file=len(parts) > 1)
         start += rows
-    frame, spans = to_frame(table, exact=True), tuple(map(_span, blocks))
+    frame, spans = to_frame(table), tuple(map(_span, blocks))
     note_overlap(frame, spans, notes)
     return Loaded(frame, origins={None: spans})
 
@@ -56,21 +57,19 @@ def typed(grids: Sequence[Grid], columns: Columns, notes: Notes) -> pa.Table:
     return pa.concat_tables(convert(block, plans | risky) for block in blocks) if risky else table
 
 
-def to_frame(table: pa.Table, *, exact: bool) -> pd.DataFrame:
-    """pandas' usual dtypes, except that a null never turns integers into floats.
-
-    With `exact`, decimals stay in Arrow form, which sums far faster than Python objects.
-    """
+def to_frame(table: pa.Table) -> pd.DataFrame:
+    """pandas' usual dtypes, except that decimals stay exact, and a null never turns integers into floats."""
     each = mapped if table.nbytes > BLOCK_BYTES else map
-    columns = dict(enumerate(each(partial(_to_series, exact=exact), table.columns)))
+    columns = dict(enumerate(each(_to_series, table.columns)))
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
     return frame.set_axis(table.column_names, axis="columns")
 
 
-def _to_series(column: pa.ChunkedArray, *, exact: bool) -> pd.Series[Any]:
+def _to_series(column: pa.ChunkedArray) -> pd.Series[Any]:
     dtype: object = None
-    if exact and pa.types.is_decimal(column.type):
-        dtype = pd.ArrowDtype(column.type)
+    if pa.types.is_decimal(column.type):
+        with suppress(pa.ArrowInvalid):  # Past 38 digits, they are Python's own Decimals.
+            return pd.Series(DecimalArray(column), copy=False)
     elif pa.types.is_large_string(column.type) or pa.types.is_string(column.type):
         dtype = pd.StringDtype(na_value=np.nan)
     elif column.null_count and pa.types.is_integer(column.type):

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from contextfields.decimals import DecimalArray, DecimalDtype
 from rlm_kernels.codec import decode_part, encode_part, tagged, unsendable
 from rlm_kernels.errors import CodecError
 
@@ -83,7 +84,7 @@ def _encode_column(array: Any) -> list[Any]:
     if isinstance(dtype, pd.CategoricalDtype):
         return ["category", _encode_numpy(array.codes), _encode_index(dtype.categories), dtype.ordered]
     try:
-        name = None if isinstance(dtype, pd.ArrowDtype) else str(dtype)
+        name = None if isinstance(dtype, pd.ArrowDtype | DecimalDtype) else str(dtype)
         if isinstance(dtype, pd.StringDtype):
             name = f"{dtype}/{dtype.storage}"
         if name is not None and _dtype(name) != dtype:
@@ -100,6 +101,8 @@ def _decode_column(payload: list[Any]) -> Any:
     if kind == "category":
         return pd.Categorical.from_codes(_decode_numpy(data), _decode_index(rest[0]), ordered=rest[1])
     column = _from_ipc(data).column(0)
+    if pa.types.is_decimal128(column.type):
+        return DecimalArray(column)
     return (
         pd.arrays.ArrowExtensionArray(column) if rest[0] is None else _dtype(rest[0]).__from_arrow__(column)
     )

@@ -18,6 +18,7 @@ import threading
 import types
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,16 @@ class Packed:
         return {"stream": self.parcel["stream"], "blobs": [stored[name] for name in self.parcel["blobs"]]}
 
 
-BUILDERS: dict[str, Callable[..., Any]] = {}
+def _decimal_part(name: str, *parts: Any) -> Any:
+    """Imported only when one turns up, since that imports pandas."""
+    return getattr(importlib.import_module("contextfields.decimals"), name)(*parts)
+
+
+BUILDERS: dict[str, Callable[..., Any]] = {
+    "decimal": functools.partial(_decimal_part, "DecimalScalar"),
+    "decimal column": functools.partial(_decimal_part, "DecimalArray"),
+    "decimal dtype": functools.partial(_decimal_part, "DecimalDtype"),
+}
 """By a name that is part of the stored format: how to rebuild one of our own kinds of object."""
 
 
@@ -80,6 +90,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if type(value) is getattr(sys.modules.get("numpy"), "ndarray", None) and value.dtype.kind in "mM":
             # numpy copies dates and durations to pickle them, but lends the same bytes as integers.
             return operator.methodcaller("view", value.dtype), (value.view("i8"),)
+        if str(type(value).__module__).startswith("contextfields.decimals"):
+            return _reduce_decimals(value)
         if str(type(value).__module__).startswith("pandas") and (pandas := sys.modules.get("pandas")):
             if isinstance(value, pandas.arrays.ArrowExtensionArray):
                 return _reduce_arrow_column(value)
@@ -95,10 +107,25 @@ class Unpickler(pickle.Unpickler):
         return importlib.import_module(module).nan
 
 
+def _reduce_decimals(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return rebuild, ("decimal", str(value))
+    if not hasattr(value, "__arrow_array__"):
+        return rebuild, ("decimal dtype",)
+    chunks = value.__arrow_array__()
+    return rebuild, ("decimal column", chunks.chunk(0) if _is_whole(chunks) else chunks.combine_chunks())
+
+
+def _is_whole(chunks: Any) -> bool:
+    """A single chunk that is no slice can be pickled without a copy."""
+    return bool(
+        chunks.num_chunks == 1 and chunks.get_total_buffer_size() <= chunks.nbytes + len(chunks) // 8 + 128
+    )
+
+
 def _reduce_arrow_column(column: Any) -> Any:
-    """pandas copies such a column to pickle it. A single chunk that is no slice needs no copy."""
-    chunks = column.__arrow_array__()
-    if chunks.num_chunks != 1 or chunks.get_total_buffer_size() > chunks.nbytes + len(chunks) // 8 + 128:
+    """pandas copies such a column to pickle it."""
+    if not _is_whole(chunks := column.__arrow_array__()):
         return NotImplemented
     state = column[:0].__getstate__()
     return object.__new__, (type(column),), {**state, "_pa_array": chunks.chunk(0)}

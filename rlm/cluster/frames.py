@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from contextfields import connection
+from contextfields.decimals import for_dask  # noqa: F401  # It registers the dtype `decimal`.
 from contextfields.loaded import Loaded
 from contextfields.loading import load
 from contextfields.readers.sizes import summed_elsewhere
@@ -135,7 +136,7 @@ def _reader(schema: Any) -> Callable[..., Any]:
                 return pd.UInt64Dtype() if kind == pa.uint64() else pd.Int64Dtype()
             if pa.types.is_boolean(kind):
                 return pd.BooleanDtype()
-            return pd.ArrowDtype(kind) if pa.types.is_decimal(kind) else None
+            return pd.api.types.pandas_dtype("decimal") if pa.types.is_decimal(kind) else None
 
         fields = list(schema) if columns is None else [schema.field(name) for name in columns]
         arrays = columns_of(piece, fields) if piece else [pa.array([], field.type) for field in fields]

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import logging
 import socket
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
-from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
 import contextfields
+from rlm.guest.cluster_decimals import lend_decimals
 from rlm_kernels.errors import KernelError
 from rlm_kernels.guest import service, stopping
 
@@ -40,6 +41,7 @@ def connect(address: str) -> None:
     except Exception as error:
         raise KernelError(f"The Dask scheduler at {address} cannot be reached: {error}") from None
     require_alike(_client.get_versions(), address)
+    lend_decimals(_client)
     service.current().namespace.values[stopping.CHECK] = _KernelOnly(stopping.check)
 
 
@@ -53,12 +55,7 @@ def prepare() -> None:
 
 
 def allow_decimals() -> None:
-    """Under pandas 3, Dask cannot describe a `Decimal` result, so the sum of a decimal column fails."""
-    from dask.dataframe.dispatch import make_meta_dispatch
-    from dask.dataframe.extensions import make_scalar
-
-    make_scalar.register(Decimal, lambda _: Decimal(1))
-    make_meta_dispatch.register(Decimal, lambda _, index=None: Decimal(1))
+    importlib.import_module("contextfields.decimals.for_dask")
 
 
 def begin_step() -> None:

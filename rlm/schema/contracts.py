@@ -5,7 +5,7 @@ import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Decimal, DefaultContext
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +20,7 @@ from rlm.support.plain import as_json
 from rlm_kernels.codec import record_fields
 
 _SHOWN_ERRORS = 5
+_FLOAT_HOLDS_CENTS = 10**13
 
 
 class Mismatch(ValueError):
@@ -221,10 +222,17 @@ def _losses(given: Any, checked: Any) -> Iterator[str]:
             type(after) is float
             and type(before) in (int, Decimal)
             and Decimal(repr(after)) != before != after
+            and not _is_rounded_quotient(before)
         ):
             yield f"{_at(where)}a float cannot hold {before} exactly. Round it first"
         elif isinstance(before, dict) and isinstance(after, dict) and _merged_keys(before, after):
             yield f"{_at(where)}some keys become equal when converted to the declared type"
+
+
+def _is_rounded_quotient(number: int | Decimal) -> bool:
+    """A mean or a share of decimals has all the digits that Python keeps, and was never exact."""
+    figure = Decimal(number)
+    return len(figure.as_tuple().digits) >= DefaultContext.prec and abs(figure) < _FLOAT_HOLDS_CENTS
 
 
 def _merged_keys(before: dict[Any, Any], after: dict[Any, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from contextfields.kinds import holds_numbers
 from rlm.support.column_names import is_identifier
 from rlm.support.figures import Column
 
@@ -16,7 +17,7 @@ def has_labels(table: Any) -> bool:
     if len(index) > 1 and index.is_unique and index.min() >= 1900 and index.max() <= 2100:
         return True
     kinds = table.dtypes.items() if table.ndim == 2 else [(table.name, table.dtype)]
-    return index.is_unique and all(kind.kind in "iuf" and not is_identifier(name) for name, kind in kinds)
+    return index.is_unique and all(holds_numbers(kind) and not is_identifier(name) for name, kind in kinds)
 
 
 def names_of(index: Any) -> list[str]:

@@ -166,6 +166,33 @@ def test_a_clusters_answer_can_be_verified_without_it(cluster, tmp_path):
     assert "3.30" in subprocess.check_output([sys.executable, tmp_path / "steps.py"], text=True)
 
 
+def test_decimals_give_the_same_figures_on_workers_that_lack_our_package(cluster, tmp_path):
+    rows = "".join(
+        f"{kind},{amount}\n" for kind, amount in zip("aabbb", (0.01, 0.02, 1, 2, 2.5), strict=True)
+    )
+    (tmp_path / "pay.csv").write_text(f"kind,amount\n{rows}")
+    (tmp_path / "rates.csv").write_text("kind,rate\na,0.175\nb,0.2\n")
+    inputs = {
+        name: Table(tmp_path / f"{name}.csv", lazy=name == "pay", exact_decimals=True, decimal=".")
+        for name in ("pay", "rates")
+    }
+    code = """
+        import dask
+        pay = pay.repartition(npartitions=2)
+        taxed, by_kind = pay.merge(rates), pay.groupby("kind").amount
+        found = dask.compute(
+            pay.amount.mean(), by_kind.mean().min(), by_kind.sum().max(), (taxed.amount * taxed.rate).sum(),
+            (pay.amount / pay.amount.sum()).max(), (pay.amount > rates.rate.max()).sum(),
+            pay.amount.nlargest(1).sum(), pay.amount.std(), pay.amount.cumsum().max(),
+            pay.amount.nunique(), pay.sort_values("amount").amount.min(), pay.amount.describe().max(),
+        )
+        final([float(figure) for figure in found])"""
+    result = Agent(scripted(code), cluster=cluster.address, sandbox="off").run("?", inputs)
+    assert result.steps[0].error is None, result.steps[0].error
+    wanted = [1.106, 0.015, 5.5, 1.10525, 2.5 / 5.53, 3, 2.5, 1.28358**0.5, 5.53, 5, 0.01, 5]
+    assert result.output == pytest.approx(wanted)
+
+
 class TestOneSession:
     replies = Replies()
 

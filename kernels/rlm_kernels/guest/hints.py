@@ -40,11 +40,8 @@ def hints_for(
             yield f"Read no file: the data is already loaded in {inputs}."
         case KeyError(args=(str(key),)) | AttributeError(name=str(key)):
             yield from _column_hints(key, namespace, reads, unsure=isinstance(error, AttributeError))
-        case ValueError() if str(error).startswith("Decimal precision out of range"):
-            yield (
-                "Arrow's decimals have too few digits for this. "
-                "After .astype(object) they are as exact, with more."
-            )
+        case Exception() if "Data type 'decimal' not recognized" in str(error):
+            yield "Use sql(query), which reads the same variables and keeps their decimals exact."
         case ModuleNotFoundError() | ImportError(name=None):
             yield from _package_hints(error)
 

@@ -1,6 +1,7 @@
 """Traces through plain Python, and through libraries whose work cannot be seen."""
 
 from dataclasses import replace
+from decimal import Decimal
 
 from contextfields.kinds import is_a, is_table
 from contextfields.notes import quoted
@@ -100,10 +101,10 @@ def _unseen(call: Call) -> str:
 def _cut(call: Call) -> Facts:
     """`int(total)`, and `int(19.99 * 100)`."""
     was = call.args[0].value if call.name == "int" and len(call.args) == 1 else None
-    if not isinstance(was, float) or round(was) == call.result or call.args[0].is_literal:
+    if not isinstance(was, float | Decimal) or round(was) == call.result or call.args[0].is_literal:
         return NO_FACTS
     sums = [one.column for one in call.args[0].facts if isinstance(one, Used) and one.added]
-    if not (any(map(is_amount, sums)) or abs(was - round(was)) < 1e-6):
+    if not (any(map(is_amount, sums)) or abs(float(was) - round(was)) < 1e-6):
         return NO_FACTS
     operation = Operation("conversion", 1, 1)
     text = f"int() in step {operation.step} cut {quoted(float(was))} to a whole number instead of rounding"

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from contextfields.kinds import holds_numbers
 from rlm.support.column_names import is_amount
 
 
@@ -12,7 +13,7 @@ def figure(number: float) -> str:
 def money_in(table: Any, which: Any) -> str:
     """Words for the first amount that these rows of a frame or a Series hold."""
     for name, values in table.items() if table.ndim == 2 else [(table.name, table)]:
-        if values.dtype.kind in "iuf" and is_amount(name) and values[which].notna().any():
+        if holds_numbers(values.dtype) and is_amount(name) and values[which].notna().any():
             return f", holding {figure(float(values[which].sum()))} of {named(name)}"
     return ""
 

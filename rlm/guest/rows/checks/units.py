@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from contextfields.kinds import holds_numbers
 from contextfields.shape import counted
 from rlm.guest.rows.checks import spelling
 from rlm.guest.rows.checks.amounts import named
@@ -58,7 +59,7 @@ def _is_far(values: pd.Series[Any], end: float, sign: int) -> bool:
 
 def stand_ins(values: pd.Series[Any]) -> str:
     """Such as -999, where it is far beyond every other value."""
-    if values.dtype.kind not in "if" or len(values) < 10:
+    if not holds_numbers(values.dtype) or values.dtype.kind == "u" or len(values) < 10:
         return ""
     for sign, end in ((-1, values.min()), (1, values.max())):
         if pd.isna(end) or sign * end not in _NINES[sign > 0 :]:

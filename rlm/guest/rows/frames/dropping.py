@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from contextfields.kinds import holds_numbers
 from contextfields.shape import counted
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks.amounts import named
@@ -38,7 +39,7 @@ def other_amounts(operation: Operation, table: Any, keys: list[Any], gone: Any) 
     if not keys or len(table) > _MOST_COMPARED:
         return found
     for name, values in table.items():
-        if name not in keys and is_amount(name) and values.dtype.kind in "iuf":
+        if name not in keys and is_amount(name) and holds_numbers(values.dtype):
             rows = pd.MultiIndex.from_frame(table[[*keys, name]])
             if (unlike := gone & ~rows.isin(rows[~gone])).any():
                 text = (

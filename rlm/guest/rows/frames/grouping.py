@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from contextfields.kinds import holds_numbers
 from contextfields.shape import counted
 from rlm.guest.rows import citing, doubts, lineage
 from rlm.guest.rows.calls import Call, is_groups
@@ -278,4 +279,4 @@ def _outweighs(table: Any, codes: Any, plan: Plan) -> bool:
         for name in names
         if table.ndim == 1 or has_column(table, name)
     )
-    return any(one.dtype.kind in "iuf" and one.groupby(codes).sum().idxmax() == -1 for one in columns)
+    return any(holds_numbers(one.dtype) and one.groupby(codes).sum().idxmax() == -1 for one in columns)

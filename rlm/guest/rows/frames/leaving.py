@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from contextfields.kinds import holds_numbers
 from contextfields.shape import counted
 from rlm.guest.rows import doubts, plain
 from rlm.guest.rows.calls import Call
@@ -48,7 +49,7 @@ def left(call: Call) -> Trace:
 
 def _overwritten(keys: pd.Series[Any], values: pd.Series[Any]) -> frozenset[Concern]:
     """A dict keeps only the last amount of each key."""
-    if len(keys) != len(values) or values.dtype.kind not in "iuf" or keys.is_unique:
+    if len(keys) != len(values) or not holds_numbers(values.dtype) or keys.is_unique:
         return frozenset()
     pairs = pd.DataFrame({"key": keys.array, "value": values.array}).dropna().drop_duplicates()
     if (clashing := pairs["key"][pairs["key"].duplicated()]).empty:

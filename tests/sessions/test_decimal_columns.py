@@ -1,0 +1,94 @@
+"""Decimal columns in a real kernel: answers, row checks, saved files and snapshots."""
+
+import base64
+import re
+from decimal import Decimal
+
+import pandas as pd
+import pytest
+
+from rlm import Agent, Table
+from rlm.evidence import verify
+from tests import payments
+from tests.support import scripted
+
+
+@pytest.fixture
+def pay(tmp_path):
+    return Table(payments.tables(tmp_path)["pay"], exact_decimals=True)
+
+
+@pytest.fixture(scope="module")
+def benches(tmp_path_factory):
+    """The same tables in two sessions, with `pay` as floats and as decimals."""
+    with payments.bench(tmp_path_factory.mktemp("floats")) as floats, pytest.MonkeyPatch.context() as patch:
+        inputs = payments.tables(folder := tmp_path_factory.mktemp("decimals"))
+        patch.setattr(
+            payments, "tables", lambda _: inputs | {"pay": Table(inputs["pay"], exact_decimals=True)}
+        )
+        with payments.bench(folder) as decimals:
+            assert decimals.run("final(pay.gross.dtype.name)").output == floats.run("final('decimal')").output
+            yield floats, decimals
+
+
+def test_an_answer_is_a_plain_decimal_or_a_frame_that_still_computes(pay):
+    code = "final({'total': pay.gross.sum() * 1.2, 'each': pay.groupby('payee')[['gross']].sum()})"
+    result = Agent(scripted(code)).run("?", {"pay": pay})
+    total, each = result.output.values()
+    assert (type(total), total, each.gross[:2].mean()) == (Decimal, Decimal("1233.6"), Decimal("301.05"))
+    assert verify(result.session_id)
+
+
+def test_a_mean_will_do_for_a_float(pay):
+    result = Agent(scripted("final(pay.gross.mean())"), output=float).run("?", {"pay": pay})
+    assert result.output == 1028 / 6
+
+
+def test_a_restored_session_computes_alike_and_stores_no_name_of_ours(pay, home):
+    keep = "net = pay.gross * 0.8; total = net.sum(); cells = list(net); kinds = pay.dtypes\nfinal(1)"
+    first = Agent(scripted(keep)).run("?", {"pay": pay})
+    stored = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    encoded = re.compile(rb"gAWV(?:[A-Za-z0-9+/]{4})+")  # A small pickle is kept as base64.
+    inline = [base64.b64decode(text) for data in stored for text in encoded.findall(data)]
+    assert any(b"decimal column" in data for data in inline)
+    assert not any(b"contextfields.decimals" in data for data in (*stored, *inline))
+    again = "final([net[:2].mean(), total * 0.5, cells[0] * 0.5, kinds['gross'] == net.dtype])"
+    with Agent(scripted(again)).session(resume=first.session_id) as session:
+        assert session.run("?").output == [Decimal("120.52"), Decimal("411.2"), Decimal("40.24"), True]
+
+
+def test_saved_files_hold_the_same_figures(pay, tmp_path):
+    names = ["pay.csv", "pay.parquet", "pay.xlsx"]
+    code = f"for name in {names}: save(pay.assign(gross=pay.gross * 3)[['payee', 'gross']], name)\nfinal(1)"
+    Agent(scripted(code), out=tmp_path / "out").run("?", {"pay": pay})
+    for name, read in zip(names, (pd.read_csv, pd.read_parquet, pd.read_excel), strict=True):
+        options = {"engine": "calamine"} if name.endswith("xlsx") else {}
+        found = read(tmp_path / "out" / name, **options).gross
+        assert list(map(float, found)) == [301.8, 602.1, 902.4, 1202.7, 150, -75]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "pay.merge(sites).gross.sum()",
+        "pay.merge(sites).gross.mean() * 1.5",
+        "sql('SELECT sum(gross) FROM pay JOIN sites USING (payee)')",
+        "sql('SELECT payee, median(gross) FROM pay GROUP BY 1')",
+        "pay.drop_duplicates('payee').gross.sum()",
+        "pay.groupby('team').gross.sum()",
+        "pay[pay.status == 'paid'].gross.sum().round(1)",
+        "dict(zip(pay.payee, pay.gross))",
+        "int(pay.gross[:3].sum() + 0.5)",
+        "pay.gross.astype(int).sum()",
+        "source(pay.nlargest(2, 'gross')).line.tolist()",
+        "(pay.gross / pay.gross.sum()).groupby(pay.payee).sum().to_dict()",
+    ],
+)
+def test_the_row_checks_see_what_they_see_in_floats(benches, answer):
+    def seen(bench):
+        flow = bench.run(f"final({answer})").row_flow
+        return [(entry.operation, entry.rows_out, entry.checked, bool(entry.concern)) for entry in flow]
+
+    floats, decimals = map(seen, benches)
+    assert floats
+    assert decimals == floats
