@@ -8,19 +8,17 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pandas as pd
 
 from contextfields import connection
 from contextfields.connection import identifier
 from contextfields.errors import InputError
 from contextfields.querying import fetch, sql
-from contextfields.sqlite_names import require_known_names
+from contextfields.sqlite_names import require_known_names, tables_of
 from contextfields.sqlite_wal import Copy, needs_copy
 
 _EVERYTHING = "SELECT * FROM "
-_SQLITE_TABLES = """
-    SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name
-"""
 
 
 class Database(Mapping[str, Any]):
@@ -31,7 +29,9 @@ class Database(Mapping[str, Any]):
     def __init__(self, path: str, dialect: str) -> None:
         self.path, self.dialect = path, dialect
         if dialect == "sqlite":
-            self._tables = {name: identifier(name) for name in self.query(_SQLITE_TABLES)["name"]}
+            with self._sqlite() as database:
+                readable, self._unreadable = tables_of(database)
+            self._tables = {name: identifier(name) for name in readable}
             return
         alias = connection.attach(path)
         listing = f"SELECT schema, name FROM (SHOW ALL TABLES) WHERE database = '{alias}' ORDER BY ALL"
@@ -41,6 +41,13 @@ class Database(Mapping[str, Any]):
             else f"{schema}.{name}": f"{alias}.{identifier(schema)}.{identifier(name)}"
             for schema, name in fetch(connection.relation(listing)).itertuples(index=False)
         }
+        self._unreadable = {}
+        for name, quoted in list(self._tables.items()):
+            try:
+                connection.relation(_EVERYTHING + quoted)
+            except (duckdb.CatalogException, duckdb.BinderException) as error:
+                self._unreadable[name] = str(error).splitlines()[0]
+                del self._tables[name]
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._tables:
@@ -89,6 +96,11 @@ class Database(Mapping[str, Any]):
                 yield database
         except sqlite3.Error as error:
             raise InputError(f"{path}: {error}.") from error
+
+
+def left_out(unreadable: Mapping[str, str]) -> list[str]:
+    """A note for each table or view that cannot be read, from its name and the database's reason."""
+    return [f"{name!r} was left out, since it cannot be read: {cause}" for name, cause in unreadable.items()]
 
 
 def _series(values: tuple[object, ...]) -> pd.Series[Any]:

@@ -7,12 +7,16 @@ from typing import Any
 import pandas as pd
 
 from contextfields import later
+from contextfields.connection import identifier
 from contextfields.database import Database
 from contextfields.errors import InputError
 
 
 class LiveDatabase(Database):
-    """It holds no address. `catalogue` has each table's `sql` name, `rows` and `columns`."""
+    """It holds no address. `catalogue` has each table's `sql` name, `rows` and `columns`.
+
+    `only_these_columns` marks a table that the login was granted column by column.
+    """
 
     def __init__(self, name: str, dialect: str, catalogue: dict[str, dict[str, Any]]) -> None:
         self.name, self.dialect, self.catalogue = name, dialect, catalogue
@@ -21,7 +25,9 @@ class LiveDatabase(Database):
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
             return super().__getitem__(name)  # type: ignore[no-any-return]
-        return self.query(f"SELECT * FROM {self._tables[name]}")
+        entry = self.catalogue[name]
+        columns = ", ".join(map(identifier, entry["columns"])) if entry.get("only_these_columns") else "*"
+        return self.query(f"SELECT {columns} FROM {entry['sql']}")
 
     def __repr__(self) -> str:
         return f"Database({self.dialect}, tables={list(self._tables)[:30]})"

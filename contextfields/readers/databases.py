@@ -1,6 +1,6 @@
 """SQLite and DuckDB files: the whole database, or with `sheet=` one table of it."""
 
-from contextfields.database import Database
+from contextfields.database import Database, left_out
 from contextfields.errors import InputError
 from contextfields.kinds import is_frame
 from contextfields.loaded import Loaded
@@ -24,6 +24,12 @@ def read_database(content: Content, options: Table, notes: Notes, *, as_table: b
     if not database:
         raise InputError(f"{content.path}: the database has no tables.")
     if options.sheet is None:
+        for note in left_out(database._unreadable):
+            notes.add(note)
+        if options.exact_decimals and database.dialect == "sqlite":
+            notes.warn(
+                "SQLite stores amounts as floats. exact_decimals applies only to a table named by sheet=."
+            )
         if options.dtypes or options.expect_rows is not None or options.expect_total is not None:
             raise InputError(f"{content.path}: name the table that these options are for, with sheet=.")
         return Loaded(database, reads=reads)

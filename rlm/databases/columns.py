@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 import datetime as dt
 import decimal
-import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from operator import length_hint
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from contextfields.decimals.scaled import MOST_DIGITS
 from contextfields.readers.eager import to_frame
 
 _BY_OID = {
@@ -21,62 +24,95 @@ _BY_OID = {
     1114: pa.timestamp("us"), 1184: pa.timestamp("us", "UTC"),
 }  # fmt: skip
 """PostgreSQL's types, so that an empty or a null column has one too."""
-_NUMERIC, _AS_TEXT = 1700, (114, 3802, 2950, 1266)
+_NUMERIC, _MONEY, _INTERVAL = 1700, 790, 1186
+_AS_TEXT = (114, 3802, 2950, 1266)
 """JSON, a UUID and a time of day with a zone have no Arrow type that holds them whole."""
-_PARSED = (_NUMERIC, 1082, 1114, 1184)
-_MOST_DIGITS, _WORKING_DIGITS = 38, 18
+_PARSED = (_NUMERIC, _MONEY, 1082, 1114, 1184)
+_ITEMS = {1231: _NUMERIC, 791: _MONEY, 1182: 1082, 1115: 1114, 1185: 1184, 1187: _INTERVAL}
+"""The types of arrays whose items arrive as text, and the types of those items."""
+_INTERVAL_TEXT = re.compile(
+    r"(?:([-+]?\d+) years? ?)?(?:([-+]?\d+) mons? ?)?(?:([-+]?\d+) days? ?)?(?:([-+]?)(\d+):(\d+):([\d.]+))?"
+)
+_CALENDAR = pa.month_day_nano_interval()
+_DAY = 86_400 * 10**6
+_CELL_BYTES = 48
+"""About what Python takes for a value, besides its characters."""
 
 
 class Gathered:
-    def __init__(self, names: list[str], description: Any) -> None:
-        self._names, self._description = names, description or [(None,) * 6] * len(names)
-        self._chunks: list[list[Any]] = [[] for _ in names]
-        self.rows = self.size = 0
+    """A result so far. `description` is the driver's, and SQLite's gives no types."""
+
+    def __init__(self, description: Sequence[Any]) -> None:
+        self._description = description
+        self._chunks: list[list[Any]] = [[] for _ in description]
+        flat = (None, *_BY_OID, *_PARSED, *_AS_TEXT)
+        self._nested = [at for at, column in enumerate(description) if column[1] not in flat]
+        self.size = 0
+
+    def next_batch(self, rows: Iterator[Sequence[Any]], most_bytes: float) -> list[Sequence[Any]]:
+        """The next rows, up to the one that takes their memory past `most_bytes`."""
+        batch, weight = [], 0
+        for row in rows:
+            batch.append(row)
+            weight += _CELL_BYTES * len(row) + sum(map(length_hint, row))
+            for at in self._nested:
+                weight += len(str(row[at]))
+            if weight > most_bytes:
+                break
+        return batch
 
     def add(self, rows: Sequence[Sequence[Any]]) -> None:
-        self.rows += len(rows)
         for chunks, values, column in zip(
             self._chunks, zip(*rows, strict=True), self._description, strict=True
         ):
-            chunks.append(chunk := _array(values, column))
-            self.size += (
-                chunk.nbytes if isinstance(chunk, pa.Array) else sum(len(str(one)) + 8 for one in chunk)
-            )
+            chunks.append(chunk := _array(values, column[1], column[4], column[5]))
+            self.size += chunk.nbytes if isinstance(chunk, pa.Array) else len(str(values)) + 8 * len(values)
 
     def frame(self) -> pd.DataFrame:
         found = [
-            _series(chunks or [_array((), column)])
+            _series(chunks or [_array((), column[1], column[4], column[5])])
             for chunks, column in zip(self._chunks, self._description, strict=True)
         ]
-        return pd.DataFrame(dict(enumerate(found))).set_axis(self._names, axis="columns")
+        names = [column[0] for column in self._description]
+        return pd.DataFrame(dict(enumerate(found))).set_axis(names, axis="columns")
 
 
-def _array(values: Sequence[Any], column: Any) -> Any:
+def _array(
+    values: Sequence[Any], oid: int | None, precision: int | None = None, scale: int | None = None
+) -> Any:
     """The values themselves where Arrow cannot hold them as they are."""
-    oid, precision, scale = column[1], column[4], column[5]
-    kind = _BY_OID.get(oid)
-    if oid == _NUMERIC and precision and 0 <= (scale or 0) <= precision <= _MOST_DIGITS:
-        kind = pa.decimal128(_MOST_DIGITS, scale or 0)
+    if oid in _ITEMS:
+        return [None if items is None else _typed_items(items, _ITEMS[oid]) for items in values]
+    if oid == _INTERVAL:
+        return _intervals(values)
     if oid is None and len(set(map(type, values)) - {type(None)}) > 1:  # SQLite's columns may mix types.
         return values
-    if oid in _PARSED and isinstance(next(filter(None, values), None), str):
-        return _parsed(values, kind, is_numeric=oid == _NUMERIC)
+    kind = _BY_OID.get(oid or 0)
+    if oid == _NUMERIC and precision and 0 <= (scale or 0) <= precision <= MOST_DIGITS:
+        kind = pa.decimal128(MOST_DIGITS, scale or 0)
+    if oid in _PARSED:
+        return _parsed(values, kind, is_numeric=oid in (_NUMERIC, _MONEY))
     if oid not in _AS_TEXT:
         with contextlib.suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
             return pa.array(values, kind)
-        if oid == _NUMERIC:
-            return values
-    return pa.array([_text(one, is_json=oid in (114, 3802)) for one in values], pa.large_string())
+    return pa.array([None if value is None else str(value) for value in values], pa.large_string())
+
+
+def _typed_items(items: list[Any], oid: int) -> Any:
+    """An array of any number of dimensions."""
+    texts = np.array(items, object)
+    typed = _as_list(_array(texts.ravel().tolist(), oid))
+    return np.fromiter(typed, object, texts.size).reshape(texts.shape)
 
 
 def _parsed(texts: Sequence[Any], kind: Any, *, is_numeric: bool) -> Any:
     """A date that Arrow lacks, such as `infinity`, stays text among the others."""
     text = pa.array(texts, pa.string())
     if kind is None:
-        places = pc.max(pc.utf8_length(pc.replace_substring_regex(text, r"^[^.]*\.?", ""))).as_py()
-        kind = pa.decimal128(_MOST_DIGITS, min(places, _MOST_DIGITS))
-    digits = pc.max(pc.find_substring_regex(text, r"\.|$")).as_py()
-    if not is_numeric or digits + kind.scale <= _MOST_DIGITS:
+        places = pc.max(pc.utf8_length(pc.replace_substring_regex(text, r"^[^.]*\.?", ""))).as_py() or 0
+        kind = pa.decimal128(MOST_DIGITS, min(places, MOST_DIGITS))
+    digits = pc.max(pc.find_substring_regex(text, r"\.|$")).as_py() or 0
+    if not is_numeric or digits + kind.scale <= MOST_DIGITS:
         with contextlib.suppress(pa.ArrowInvalid):
             return text.cast(kind)
     if is_numeric:
@@ -91,30 +127,47 @@ def _as_list(chunk: Any) -> list[Any]:
     return list(chunk.to_pylist() if isinstance(chunk, pa.Array) else chunk)
 
 
-def _text(value: object, *, is_json: bool) -> str | None:
-    return None if value is None else json.dumps(value, ensure_ascii=False) if is_json else str(value)
+def _intervals(texts: Sequence[str | None]) -> Any:
+    """Durations, unless one has months: those have no fixed length, and stay apart from its days."""
+    try:
+        parts = [None if text is None else _months_days_microseconds(text) for text in texts]
+        if any(part and part[0] for part in parts):
+            return pa.array([part and (part[0], part[1], part[2] * 1000) for part in parts], _CALENDAR)
+        return pa.array([part and part[1] * _DAY + part[2] for part in parts], pa.duration("us"))
+    except (ValueError, OverflowError):  # It is `infinity`, or nearly.
+        return texts
 
 
-def _narrowed(decimals: Any) -> Any:
-    """Arrow gives a result more digits than its operands have, so its widest type allows no arithmetic."""
-    total = pc.sum(pc.abs(decimals).cast(pa.float64())).as_py() or 0
-    if decimals.type.scale <= _WORKING_DIGITS and total < 10 ** (_WORKING_DIGITS - decimals.type.scale - 1):
-        return decimals.cast(pa.decimal128(_WORKING_DIGITS, decimals.type.scale))
-    return decimals
+def _months_days_microseconds(text: str) -> tuple[int, int, int]:
+    if not (match := _INTERVAL_TEXT.fullmatch(text)):
+        raise ValueError(text)
+    years, months, days, sign, hours, minutes, seconds = match.groups("0")
+    time = int((int(hours) * 3600 + int(minutes) * 60 + decimal.Decimal(seconds)) * 10**6)
+    return int(years) * 12 + int(months), int(days), -time if sign == "-" else time
+
+
+def _in_calendar_form(chunk: pa.Array) -> pa.Array:
+    if chunk.type == _CALENDAR:
+        return chunk
+    spans = chunk.cast(pa.int64()).to_pylist()
+    parts = (
+        None if span is None else (0, days := int(span / _DAY), (span - days * _DAY) * 1000) for span in spans
+    )
+    return pa.array(parts, _CALENDAR)
 
 
 def _series(chunks: list[Any]) -> pd.Series[Any]:
     if all(isinstance(chunk, pa.Array) for chunk in chunks):
         kinds = {chunk.type for chunk in chunks} - {pa.null()}
-        is_decimal = bool(kinds) and all(map(pa.types.is_decimal, kinds))
-        scale = max((kind.scale for kind in kinds), default=0) if is_decimal else 0
-        kinds = {pa.decimal128(_MOST_DIGITS, scale)} if is_decimal else kinds
+        if _CALENDAR in kinds:
+            return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(map(_in_calendar_form, chunks))))
+        if kinds and all(map(pa.types.is_decimal, kinds)):
+            kinds = {pa.decimal128(MOST_DIGITS, max(kind.scale for kind in kinds))}
         with contextlib.suppress(ValueError):  # There are several types, or too many digits for one.
             [kind] = kinds
-            whole = pa.chunked_array([one.cast(kind) for one in chunks])
-            return to_frame(pa.table([_narrowed(whole) if is_decimal else whole], [""]), exact=True)[""]
-    values = [one for chunk in chunks for one in _as_list(chunk)]
+            return to_frame(pa.table([pa.chunked_array([chunk.cast(kind) for chunk in chunks])], [""]))[""]
+    values = [value for chunk in chunks for value in _as_list(chunk)]
     is_numeric = all(
-        isinstance(one, float | None) or (type(one) is int and abs(one) < 2**53) for one in values
+        isinstance(value, float | None) or (type(value) is int and abs(value) < 2**53) for value in values
     )
     return pd.Series(values, dtype=float if is_numeric and any(values) else object)
