@@ -8,7 +8,7 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -42,6 +42,17 @@ class Sandbox:
             object.__setattr__(self, name, tuple(str(Path(path).expanduser().resolve()) for path in paths))
             if missing := [path for path in getattr(self, name) if not Path(path).exists()]:
                 raise InputError(f"Sandbox({name}=) names {missing[0]}, which does not exist.")
+
+
+def unredirected(
+    paths: Iterable[str | os.PathLike[str]], writable: Sequence[str | os.PathLike[str]]
+) -> list[Path]:
+    """The opened `paths`, less any that a step may have turned into a link to somewhere else.
+
+    They were real paths when they were opened.
+    """
+    folders = set(map(Path, writable))
+    return [path for path in map(Path, paths) if folders.isdisjoint(path.parents) or path.resolve() == path]
 
 
 def mechanism() -> Literal["bubblewrap", "Landlock"] | None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ from rlm_kernels.local.kernelspec import environment_of, in_environment
 from rlm_kernels.local.launch import Launch
 from rlm_kernels.local.link import LocalLink
 from rlm_kernels.remote.address import JupyterServer
-from rlm_kernels.sandbox import Sandbox, mechanism, obstacle
+from rlm_kernels.sandbox import Sandbox, mechanism, obstacle, unredirected
 
 if TYPE_CHECKING:
     from rlm.engine.run import Run
@@ -36,7 +37,10 @@ def choose_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
 
 
 def child_sandbox(settings: Settings, parent: Run, *, read_only: bool) -> tuple[Sandbox | None, str | None]:
-    """A child on this machine stays in its parent's sandbox. It repeats no warning of its parent's."""
+    """A child on this machine stays in its parent's sandbox, and may ask for less of it.
+
+    It repeats no warning of its parent's.
+    """
     _require_parts(settings)
     has_opted_out = parent.kernel.sandbox is None and not isinstance(parent.settings.kernel, JupyterServer)
     if isinstance(settings.kernel, JupyterServer) or (
@@ -46,9 +50,9 @@ def child_sandbox(settings: Settings, parent: Run, *, read_only: bool) -> tuple[
     else:
         sandbox = parent.kernel.sandbox or _local_sandbox(settings)
     _require_compatible(settings, sandbox)
-    if sandbox and read_only:
-        readable = (*sandbox.read, *sandbox.write)
-        sandbox = dataclasses.replace(sandbox, read=readable, write=(), network=bool(settings.cluster))
+    if sandbox and (read_only or isinstance(settings.sandbox, Sandbox)):
+        asked = Sandbox() if read_only else settings.sandbox
+        sandbox = _narrowed(sandbox, asked.write, network=asked.network or bool(settings.cluster))
     exposure = _exposure(settings)
     return sandbox, None if exposure == _exposure(parent.settings) else exposure
 
@@ -62,7 +66,9 @@ def keep_sandbox(started: SessionStarted, settings: Settings) -> Sandbox | None:
     if started.sandbox is not None:
         if why := obstacle():
             raise InputError(f"This session ran in a sandbox, so its snapshots load only in one, but {why}.")
-        return Sandbox(**started.sandbox)
+        had = started.sandbox
+        read, write = (unredirected(had[kind], had["write"]) for kind in ("read", "write"))
+        return Sandbox(read=read, write=write, network=had["network"])
     if started.settings["sandbox"] == "auto" and not isinstance(started.settings.get("kernel"), dict):
         sandbox = _local_sandbox(opting_out.with_environment(settings))
         return sandbox and dataclasses.replace(
@@ -120,6 +126,14 @@ def _local_sandbox(settings: Settings) -> Sandbox | None:
     if why := obstacle():
         raise opting_out.refusal(why, settings)
     return settings.sandbox if isinstance(settings.sandbox, Sandbox) else Sandbox()
+
+
+def _narrowed(sandbox: Sandbox, write: Sequence[str | os.PathLike[str]], *, network: bool) -> Sandbox:
+    """What was open for writing, and is not among `write`, can still be read."""
+    read, written = (unredirected(paths, sandbox.write) for paths in (sandbox.read, sandbox.write))
+    kept = [path for path in written if str(path) in write]
+    read += (path for path in written if path not in kept)
+    return Sandbox(read=read, write=kept, network=sandbox.network and network)
 
 
 def _write_limit(sandbox: Sandbox | None) -> str | None:

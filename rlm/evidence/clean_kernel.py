@@ -20,7 +20,7 @@ from rlm_kernels.link import Folders
 from rlm_kernels.local.kernelspec import in_environment
 from rlm_kernels.local.launch import Launch
 from rlm_kernels.local.link import LocalLink
-from rlm_kernels.sandbox import Sandbox, obstacle
+from rlm_kernels.sandbox import Sandbox, obstacle, unredirected
 
 _NOT_DATA = ("proc", "dev", "sys", "run", "etc")
 """Every sandbox gets what it needs of these."""
@@ -60,7 +60,7 @@ def containment_for(started: SessionStarted, *, same_access: bool) -> Containmen
     if was_remote:
         return Containment(Sandbox(), "They first ran on a Jupyter Server, and may need its files.")
     if had:
-        read, write = _existing(had["read"]), _existing(had["write"])
+        read, write = (_existing(unredirected(had[kind], had["write"])) for kind in ("read", "write"))
         if same_access or not (write or had["network"]):
             return Containment(Sandbox(read=read, write=write, network=had["network"]))
         return Containment(Sandbox(read=[*read, *write]), _WITHHELD)

@@ -64,7 +64,7 @@ def from_beside(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("install", [by_pth, by_pythonpath, by_link, from_beside])
 def test_the_main_job_runs(install, tmp_path):
-    require(obstacle() is None and sys.prefix != sys.base_prefix, "It needs bubblewrap, and a venv.")
+    require(obstacle() is None and sys.prefix != sys.base_prefix, "It needs a sandbox, and a venv.")
     (work := tmp_path / "work").mkdir()
     (work / "own.py").write_text("class Rate:\n    value = 2")
     (work / "job.py").write_text(JOB)
@@ -75,7 +75,7 @@ def test_the_main_job_runs(install, tmp_path):
 
 
 def test_a_zip_on_the_search_path_can_be_imported_in_the_sandbox(tmp_path, monkeypatch):
-    require(obstacle() is None, "It needs bubblewrap.")
+    require(obstacle() is None, "It needs a sandbox.")
     with zipfile.ZipFile(path := tmp_path / "packages.zip", "w") as archive:
         archive.writestr("zipped_rates.py", "RATE = 2")
     monkeypatch.setenv("PYTHONPATH", str(path))

@@ -306,6 +306,21 @@ def test_a_run_with_a_child_agent_and_a_crash_is_verified_and_rerun(mechanism, t
     assert Agent(scripted("final(rlm_query('Is it closed?'))", child)).run("Go.").output is True
 
 
+@pytest.mark.slow
+def test_a_second_solver_cannot_write_where_the_first_could(mechanism, tmp_path):
+    code = "import os; os.system('touch {}'); final(len('a'))".format
+    second = scripted(code(tmp_path / "second"))
+    agent = Agent(scripted(code(tmp_path / "first")), sandbox=Sandbox(write=tmp_path), second_opinion=second)
+    assert agent.run("Go.").output == 1 and second.calls
+    assert [path.name for path in tmp_path.iterdir()] == ["first"]
+
+
+def test_a_forked_process_has_a_channel_that_needs_no_network(closed):
+    """This fails when ipykernel renames what `fork_pipe` replaces."""
+    code = "import sys; sys.stdout.pub_thread._pipe_in.socket.last_endpoint[:4]"
+    assert closed.execute(code).output == "b'ipc:'"
+
+
 def test_a_path_that_does_not_exist_is_refused():
     with pytest.raises(InputError, match="does not exist"):
         Sandbox(read=[Path("no-such-folder")])

@@ -91,12 +91,20 @@ def test_a_lazy_table_of_many_files_is_read_through_a_linked_folder(mechanism, t
 
 
 @pytest.mark.slow
-def test_a_link_that_a_step_puts_in_an_inputs_place_opens_nothing(mechanism, tmp_path):
+def test_a_link_that_a_step_puts_in_the_place_of_an_input_or_an_opened_folder_opens_nothing(
+    mechanism, tmp_path
+):
     out = write(tmp_path, ["out/in/a.txt", "private.txt"]) / "out"
-    with Agent(scripted(), sandbox=Sandbox(write=out)).session({"text": out / "in/a.txt"}) as session:
+    (out / "in/rates").mkdir()
+    sandbox = Sandbox(read=out / "in/rates", write=out)
+    with Agent(scripted(), sandbox=sandbox).session({"text": out / "in/a.txt"}) as session:
         assert can(session, f"(os.rename('{out}/in', '{out}/was'), os.mkdir('{out}/in'))")
         assert can(session, f"os.symlink('{tmp_path}/private.txt', '{out}/in/a.txt')")
-    with Agent(scripted(), sandbox=Sandbox(write=out)).session(resume=session.id) as resumed:
+        assert can(session, f"os.symlink('{tmp_path}', '{out}/in/rates')")
+        with pytest.raises(CellFailed):
+            session.execute("os._exit(1)")
+        assert readable(session, tmp_path, ["private.txt"]) == []
+    with Agent(scripted()).session(resume=session.id) as resumed:
         assert readable(resumed, tmp_path, ["out/in/a.txt", "private.txt"]) == []
 
 

@@ -13,6 +13,7 @@ import signal
 import socket
 import struct
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -31,13 +32,15 @@ class Plan(NamedTuple):
         abi: The version of Landlock's interface to use.
         filtered: Whether the command also gets the system-call filter, and a broker.
         writable: The real paths below which the broker lets it change modes and times, and use sockets.
+        around_python: The real paths of the folders that hold parts of the Python environment.
     """
 
     abi: int
     rules: list[Rule]
-    filtered: bool
-    writable: list[str]
-    network: bool
+    filtered: bool = False
+    writable: Sequence[str] = ()
+    around_python: Sequence[str] = ()
+    network: bool = False
 
 
 def main() -> NoReturn:
@@ -84,8 +87,7 @@ def _become(command: list[str], plan: Plan, broker: socket.socket) -> NoReturn:
 
 def _search_path_rules(plan: Plan) -> list[Rule]:
     """Python finds a package by listing the folder around it, as in the checkout of an editable install."""
-    around = {rule.path.rpartition("/")[0] for rule in plan.rules if rule.inode is None}
-    return [Rule(entry, landlock.LIST) for entry in sys.path if os.path.realpath(entry) in around]
+    return [Rule(entry, landlock.LIST) for entry in sys.path if os.path.realpath(entry) in plan.around_python]
 
 
 def _serve(listener: int, plan: Plan, child: int) -> int:

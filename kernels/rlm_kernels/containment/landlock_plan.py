@@ -38,7 +38,15 @@ def alone(access: Access) -> Plan:
         *_input_rules(access),
     ]
     places = [os.path.realpath(rule.path) for rule in writable if rule.rights == WRITE]
-    return Plan(landlock.version(), rules, filtered=True, writable=places, network=access.network)
+    around = sorted({os.path.realpath(path.parent) for path in access.python})
+    return Plan(
+        landlock.version(),
+        rules,
+        filtered=True,
+        writable=places,
+        around_python=around,
+        network=access.network,
+    )
 
 
 def within_bubblewrap(access: Access) -> Plan:
@@ -50,7 +58,7 @@ def within_bubblewrap(access: Access) -> Plan:
         *_rules(["/proc", "/dev", *access.write, *access.own_write], WRITE),
         *_input_rules(access),
     ]
-    return Plan(landlock.version(), rules, filtered=False, writable=[], network=access.network)
+    return Plan(landlock.version(), rules)
 
 
 def _rules(paths: Iterable[str | Path], rights: int) -> list[Rule]:

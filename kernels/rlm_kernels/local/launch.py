@@ -128,8 +128,8 @@ class Launch:
     def _access(self, opened: Sandbox, runtime: Runtime | None = None) -> Access:
         return Access(
             python=tuple(sorted({*sandbox.python_environment(), *self.python_paths})),
-            read=tuple(map(Path, opened.read)),
-            write=tuple(map(Path, opened.write)),
+            read=tuple(sandbox.unredirected(opened.read, opened.write)),
+            write=tuple(sandbox.unredirected(opened.write, opened.write)),
             hide=self.hide,
             own_read=(self.folders.inputs, *([runtime.connection_file] if runtime else ())),
             own_write=(self.folders.workspace, self.folders.state, *([runtime.shared] if runtime else ())),
