@@ -16,7 +16,11 @@ class RunIncomplete(RLMError):
 
 
 class SandboxUnavailable(InputError):
-    """Nothing on this machine can contain a kernel, and the user has neither asked for that nor opted out."""
+    """Nothing here can contain a kernel. With `can_opt_out`, `RLM_SANDBOX=off` would let it run."""
+
+    def __init__(self, message: str, *, can_opt_out: bool = False) -> None:
+        super().__init__(message)
+        self.can_opt_out = can_opt_out
 
 
 class StoreError(RLMError):

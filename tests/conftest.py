@@ -4,8 +4,22 @@ from types import SimpleNamespace
 import pytest
 
 from rlm import Agent, Limits
+from rlm.errors import SandboxUnavailable
 from rlm_kernels.sandbox import obstacle
-from tests.support import Replies, require_module
+from tests.support import Replies, require, require_module
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """On a machine with no sandbox, a test that turns out to need one is skipped."""
+    try:
+        return (yield)
+    except SandboxUnavailable:
+        require(obstacle() is None, obstacle())
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call
 
 
 @pytest.fixture(scope="session", autouse=True)

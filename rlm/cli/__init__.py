@@ -66,7 +66,7 @@ def _handle(args: argparse.Namespace) -> int:
         from rlm.options import opting_out
         from rlm.support.plain import printable
 
-        if getattr(args, "no_input", False) or not is_attended():
+        if not refusal.can_opt_out or getattr(args, "no_input", False) or not is_attended():
             raise
         print(
             printable(f"{refusal}\nRun it without a sandbox this once? [y/N] "),

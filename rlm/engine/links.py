@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contextfields.extras import require_extra
-from rlm.errors import InputError
+from rlm.errors import InputError, SandboxUnavailable
 from rlm.events import SessionStarted
 from rlm.options import opting_out
 from rlm.options.settings import Settings
@@ -65,7 +65,9 @@ def keep_sandbox(started: SessionStarted, settings: Settings) -> Sandbox | None:
     """
     if started.sandbox is not None:
         if why := obstacle():
-            raise InputError(f"This session ran in a sandbox, so its snapshots load only in one, but {why}.")
+            raise SandboxUnavailable(
+                f"This session ran in a sandbox, so its snapshots load only in one, but {why}."
+            )
         had = started.sandbox
         read, write = (unredirected(had[kind], had["write"]) for kind in ("read", "write"))
         return Sandbox(read=read, write=write, network=had["network"])

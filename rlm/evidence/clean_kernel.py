@@ -42,7 +42,7 @@ def containment_for_export(sandbox: str) -> Containment:
     if sandbox == "off":
         return Containment(None, warning="The export's code ran without a sandbox, as you asked.")
     if why := obstacle():
-        raise InputError(
+        raise SandboxUnavailable(
             f"An export's code runs only in a sandbox, but {why}. If you have read the code and trust it, "
             f"pass --sandbox off (sandbox='off'). {opting_out.VARIABLE} does not apply to an export."
         )
@@ -54,7 +54,7 @@ def containment_for(started: SessionStarted, *, same_access: bool) -> Containmen
     had, was_remote = started.sandbox, isinstance(started.settings.get("kernel"), dict)
     why = obstacle()
     if why and (had or was_remote):
-        raise InputError(
+        raise SandboxUnavailable(
             f"These steps never had free run of this machine, so they need a sandbox, but {why}."
         )
     if was_remote:
@@ -69,7 +69,8 @@ def containment_for(started: SessionStarted, *, same_access: bool) -> Containmen
     ):
         raise SandboxUnavailable(
             f"The model's code runs only in a sandbox, but {why}. To run these steps with your own access to "
-            f"files and the network, as they first ran, set {opting_out.VARIABLE}=off."
+            f"files and the network, as they first ran, set {opting_out.VARIABLE}=off.",
+            can_opt_out=True,
         )
     if same_access or why:
         return Containment(None, warning="The steps ran without a sandbox, as they had the first time.")

@@ -27,15 +27,16 @@ def with_environment(settings: Settings) -> Settings:
     return settings
 
 
-def refusal(why: str, settings: Settings) -> InputError:
+def refusal(why: str, settings: Settings) -> SandboxUnavailable:
     """For a local kernel on a machine that cannot contain it."""
     remedy = "Install bubblewrap to get one. " if sys.platform == "linux" else ""
     risk = "To run it with your own access to files and the network, pass --sandbox off (sandbox='off')"
     if has_chosen(settings):
-        return InputError(
+        return SandboxUnavailable(
             f"A sandbox is required for the model's code, but {why}. {remedy}{risk}. "
             f"{VARIABLE}=off does not override a sandbox that was asked for."
         )
     return SandboxUnavailable(
-        f"The model's code runs only in a sandbox, but {why}. {remedy}{risk} or set {VARIABLE}=off."
+        f"The model's code runs only in a sandbox, but {why}. {remedy}{risk} or set {VARIABLE}=off.",
+        can_opt_out=True,
     )

@@ -18,8 +18,9 @@ from rlm.store import retention
 from rlm.store.folder import SessionFolder
 from rlm.testing import ModelError, step
 from rlm.views.listing import list_sessions
+from rlm_kernels.sandbox import obstacle
 from tests.endpoint import Endpoint
-from tests.support import RLM, prompt_text, rlm_cli, scripted, wait_until
+from tests.support import RLM, prompt_text, require, rlm_cli, scripted, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -60,6 +61,7 @@ def alive(process):
     ("death", "sandbox"), [(signal.SIGKILL, "auto"), (signal.SIGKILL, "off"), (signal.SIGINT, "auto")]
 )
 def test_a_host_that_dies_in_mid_step_leaves_no_process_and_the_run_resumes(home, death, sandbox):
+    require(sandbox == "off" or obstacle() is None, obstacle())
     with Endpoint([step("total = 1"), step(HANG), step("final(total)")]) as endpoint:
         flags = ["--model", "openai/m", "--api-base", endpoint.url, "--sandbox", sandbox, "--json"]
         host = subprocess.Popen(
