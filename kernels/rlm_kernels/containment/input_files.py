@@ -59,7 +59,7 @@ class InputFiles:
             return cls(files={str(root): root.stat().st_ino} if root.is_file() else {})
         real, prefix = root.resolve(), as_prefix(root)
         spellings = {prefix, as_prefix(real)}  # A lazy value names its files by their real paths.
-        files, links = {}, set()
+        files, links = dict[str, int](), set[str]()
         for path in (path for path in listed if path.startswith(prefix)):
             with contextlib.suppress(OSError):
                 status = os.lstat(path)

@@ -29,7 +29,7 @@ _PATH_MAX = 4096
 class Argument(NamedTuple):
     """Holds if the low 32 bits of a call's argument, under `mask`, equal `value`."""
 
-    index: int
+    position: int
     value: int
     mask: int = 0xFFFFFFFF
 
@@ -81,7 +81,7 @@ def _case(conditions: Sequence[Argument], action: int) -> list[bytes]:
     code = [_instruction(_RETURN, action)]
     for condition in conditions:
         code[:0] = [
-            _instruction(_LOAD, _ARGUMENTS_AT + 8 * condition.index),
+            _instruction(_LOAD, _ARGUMENTS_AT + 8 * condition.position),
             _instruction(_AND, condition.mask),
             _instruction(_IF_EQUAL, condition.value, skip_if_false=len(code)),
         ]
@@ -151,7 +151,7 @@ class Call(NamedTuple):
         """Copy a descriptor into the caller, and return its number there. Of `flags`, `O_CLOEXEC` counts."""
         how, number = (0, 0) if in_place_of is None else (_AT_THIS_NUMBER, in_place_of)
         request = struct.pack("QIIiI", self.id, how, descriptor, number, flags & os.O_CLOEXEC)
-        return fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, bytearray(request))
+        return int(fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, bytearray(request)))
 
     def answer(self, result: int | None, error: int = 0) -> None:
         """With a `result` of None, Linux goes on to make the call itself."""

@@ -23,7 +23,7 @@ def listen_at(path: Path) -> None:
         receiver = thread.socket.context.socket(zmq.PULL)
         receiver.linger = 0
         receiver.bind(address)
-        thread._pipe_in = ZMQStream(receiver, thread.io_loop)  # type: ignore[no-untyped-call]
+        thread._pipe_in = ZMQStream(receiver, thread.io_loop)
         thread._pipe_in.on_recv(thread._handle_pipe_msg)
 
     def connect(thread: Any) -> tuple[Any, Any]:
@@ -33,4 +33,4 @@ def listen_at(path: Path) -> None:
         sender.connect(address)
         return context, sender
 
-    IOPubThread._setup_pipe_in, IOPubThread._setup_pipe_out = listen, connect  # type: ignore[method-assign,assignment]
+    IOPubThread._setup_pipe_in, IOPubThread._setup_pipe_out = listen, connect  # type: ignore[method-assign]

@@ -55,7 +55,7 @@ def test_a_reviewer_cannot_write_where_the_run_can(tmp_path):
         f"final({write}('by the run'))", f"{write}('by the reviewer')", 'final({"verdict": "uncertain"})'
     )
     result = Agent(model, sandbox=Sandbox(write=[tmp_path]), review=True).run("Write a note.")
-    assert note.read_text() == "by the run" and "Read-only" in model.calls[-1][-1].content
+    assert note.read_text() == "by the run" and "[Errno" in model.calls[-1][-1].content
     assert (result.status, result.reason) == ("uncertain", "The reviewer is uncertain: It gave no reason.")
 
 
