@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from contextfields import Table, load, sql, summarize
 from contextfields.fingerprint import fingerprint
+from tests import manual
 from tests.support import require_module
 
 HUGE = ["12345678901234567.89", "12345678901234567.88", "0.01", "-0.05"]
@@ -133,3 +134,11 @@ def test_a_summary_gives_the_range_and_the_places(huge):
 
 def test_the_fingerprint_is_the_one_that_stored_sessions_hold(huge):
     assert fingerprint(huge).content == "3f69674fd3d845dfde204f25bf5945a0"
+
+
+def test_the_manuals_snippet_gives_the_figures_that_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = manual.run(manual.snippets("docs/decimals.md"))["lines"]
+    assert repr((lines.qty * lines.price * 1.2).sum()) == "Decimal('29629629362962963.056')"
+    assert repr(lines.price.mean()) == "Decimal('6172839450617283.995')"
+    assert (decimals(["1.015"]).round(2)[0], pd.Series([1.015]).round(2)[0]) == (Decimal("1.02"), 1.01)
