@@ -252,6 +252,13 @@ def test_a_remote_kernel_uses_the_cluster_for_a_far_input(jupyter, cluster):
     assert agent.run("Go.", {"far": Remote(Table("far.parquet", lazy=True))}).output == ["dask", 1000]
 
 
+def test_decimals_reach_a_remote_kernel_and_come_back(jupyter, tmp_path):
+    (tmp_path / "pay.csv").write_text("kind,amount\na,0.01\na,0.02\n")
+    agent = Agent(scripted("final(pay.groupby('kind').amount.mean() * 1.5)"), kernel=jupyter.address)
+    means = agent.run("Go.", {"pay": Table(tmp_path / "pay.csv", exact_decimals=True)}).output
+    assert (means.dtype, means["a"]) == ("decimal", Decimal("0.0225"))
+
+
 def test_the_audit_is_exact_with_a_worker_killed_in_mid_step(cluster, months, tmp_path):
     """Last in this file, since the cluster has one worker afterwards."""
     victim = cluster.workers[0]
