@@ -1,6 +1,7 @@
 """What a provider's own documents say of how a reply ended, in each provider's format."""
 
 import json
+import re
 from enum import IntEnum
 from typing import Any
 
@@ -31,10 +32,20 @@ _REASONS = {
     "prohibited_content escalation sensitive error_toxic guardrail_intervened",
 }
 _ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons.split()}
+_TELLING = ("finish_reason", "native_finish_reason", "provider_specific_fields", "error", "message")
 
 
 def ending_of(reason: object) -> Ending:
     return _ENDINGS.get(str(reason).lower(), Ending.UNKNOWN) if reason else Ending.UNSTATED
+
+
+def is_plain_chunk(document: Any) -> bool:
+    """A quick test for most chunks of an OpenAI stream: those that say nothing of the end."""
+    try:
+        choice = document["choices"][0]
+        return not (document.get("error") or choice["delta"].get("refusal") or any(map(choice.get, _TELLING)))
+    except (LookupError, TypeError, AttributeError):
+        return False
 
 
 def reasons_in(document: Any) -> list[object] | None:
@@ -77,12 +88,14 @@ def error_in(document: Any) -> Failure | None:
             pass
         case {"choices": _}:
             return None
-        case {"object": "error"} | {"type": "error"} | {"code": _, "message": str()}:
+        case {"object": "error"} | {"type": "error"}:
             error = document
-        case {"detail": error}:
+        case {"code": code, "message": str()} if code and code != 200:
+            error = document
+        case {"detail": error} if error:
             pass
         case _:
             return None
-    code = str(error.get("code")) if isinstance(error, dict) else ""
-    status = int(code) if code.isdecimal() and 400 <= int(code) < 600 else None
+    stated = str(error.get("code")) if isinstance(error, dict) else ""
+    status = int(stated) if re.fullmatch("[45][0-9][0-9]", stated) else None
     return Failure(json.dumps({"error": error}, ensure_ascii=False), status)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rlm.models.endings import Ending, ending_of, error_in, reasons_in
+from rlm.models.endings import Ending, ending_of, error_in, is_plain_chunk, reasons_in
 from rlm.models.failures import Failure
 from rlm.models.framing import DONE
 from rlm.models.protocol import Completion, Message
@@ -67,6 +67,9 @@ class Incoming:
 
     def hear(self, document: Any, *, whole: bool = False) -> None:
         """Note what a provider's document, in any format, says of the end. Raises `Failure` for an error."""
+        if is_plain_chunk(document):
+            self.has_known_format = True
+            return
         self.is_done |= document is DONE
         if failure := error_in(document):
             raise failure

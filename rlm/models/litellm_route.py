@@ -43,7 +43,8 @@ class LitellmRoute:
         name, provider, address = self._resolve()
         self._guard = keys.KeyGuard(self._model, provider, self._usual_address(name, provider))
         self._key = keys.given_key(self._model) or self._stand_in_key(provider)
-        with wiretap.Wiretap(self._guard, Incoming((), id)).listening():  # Some servers are asked.
+        no_reply = Incoming((), active=lambda _: None)
+        with wiretap.Wiretap(self._guard, no_reply).listening():  # litellm may ask the server for its window.
             return self._listing(name, provider, address)
 
     def _listing(self, name: str, provider: str, address: str | None) -> Listing:

@@ -33,9 +33,10 @@ def test_a_prompt_that_is_cut_all_the_same_gives_a_warning(ollama, is_cut):
 
 
 def test_a_prompt_that_is_cut_behind_the_openai_format_is_noticed(ollama):
-    model = Model("openai/tiny", api_base=f"{ollama.url}/v1", max_output_tokens=1)
-    assert not ask(model, LONG).prompt_cut
-    assert ask(model, [Message("user", "Add these: " + "seven and " * 8000)]).prompt_cut
+    narrow = {"model": "narrow", "from": "tiny", "parameters": {"num_ctx": 2048}, "stream": False}
+    httpx.post(f"{ollama.url}/api/create", json=narrow, trust_env=False, timeout=60).raise_for_status()
+    model = Model("openai/narrow", api_base=f"{ollama.url}/v1", max_output_tokens=1)
+    assert ask(model, [Message("user", "Add these: " + "seven and " * 4000)]).prompt_cut
 
 
 def test_a_name_that_was_not_pulled_is_named(ollama):
