@@ -3,11 +3,12 @@
 import random
 
 PRELUDE = """
-import decimal, random, types, warnings
+import collections, decimal, os, random, types, warnings
 from random import sample
 import numpy as np, pandas as pd
 context = decimal.getcontext()
 warnings.simplefilter("ignore")
+_ = None
 
 def column(kind, rows):
     n = np.arange(rows) % 7
@@ -63,7 +64,8 @@ _START = (
     "t$ = pd.DataFrame({{'x': column({kind!r}, {rows}), 'n': 0.5}}); u$ = t$.dropna(); s$ = t$['x']; "
     "a$ = {array}; b$ = a$[1:]; d$ = {{'a': a$.copy(), 't': t$.copy()}}; "
     "o$ = types.SimpleNamespace(a=a$.copy()); "
-    "l$ = [{{'k': k}} for k in range({items})]; r$ = {{}}; f$ = lambda: None; log$ = []"
+    "l$ = [{{'k': k}} for k in range({items})]; r$ = {{}}; f$ = lambda: None; log$ = []; "
+    "n$ = float('nan'); k$ = r$.keys(); m$ = {{}}; c$ = collections.Counter(); e$ = {{8, 0, 16}}"
 )
 _ARRAYS = (
     "np.arange({rows} * 4.0).reshape(-1, 4)",
@@ -130,6 +132,21 @@ _STATEMENTS = (
     "random.seed({at}); log$.append(sample(range(99), 2))",
     *["r$[np.nan] = r$.get(np.nan, 0) + 1"] * 2,
     "{array} = np.ma.getmaskarray(a$)",
+    *["r$[n$] = r$.get(n$, 0) + 1"] * 2,
+    "n$ = np.float64('nan')",
+    "k$ = r$.items()",
+    "{frame}.rate = 1.{at}",
+    "log$.append({frame}.rate)",
+    "m$ = {frame}.attrs",
+    "m$['unit'] = {at}",
+    "log$.append(dict({frame}.attrs))",
+    "c$.of = {at}; c$['seen'] += 1",
+    "r$['set'] = e$",
+    "log$.append(list(e$))",
+    "_ = {at}",
+    "log$.append(_)",
+    "os.environ['RATE'] = '{at}'",
+    "log$.append(os.environ.get('RATE'))",
     "pd.set_option('display.precision', 2 + {at})",
     "log$.append(pd.get_option('display.precision'))",
 )
@@ -162,6 +179,6 @@ def batch(seed: int, programs: int, steps: int) -> list[str]:
             own.append(f"try: {statement}\nexcept Exception as error: r$['error'] = type(error).__name__")
         for step, line in zip(lines, own, strict=True):
             step.append(line.replace("$", f"_{number}"))
-    every = "[shown(one) for one in (t$, u$, s$, a$, b$, d$, o$, l$, r$, log$)]"
+    every = "[shown(one) for one in (t$, u$, s$, a$, b$, d$, o$, l$, r$, log$, len(k$), m$, vars(c$))]"
     outcome = ", ".join(f"str({every})".replace("$", f"_{number}") for number in range(programs))
     return [PRELUDE, *map("\n".join, lines), f"outcome = [{outcome}]"]

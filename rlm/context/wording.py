@@ -141,7 +141,8 @@ def restored(event: KernelRestored, chars: int, redact: Redact) -> str:
     if event.undone:
         steps = one_line(", ".join(map(str, event.undone)), 100)
         lines.append(
-            f"Step {steps} did not complete: its changes to variables are undone, and it was not run again."
+            f"Step {steps} did not complete: its changes to variables are undone, and it was not run again. "
+            "Any file that it wrote stays as it left it."
         )
     if event.output:
         lines.append(f"It had printed:\n{delimited(clip(redact(event.output), chars))}")

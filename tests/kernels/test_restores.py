@@ -1,6 +1,7 @@
 """A restore gives back the state that the steps left, however they reached it."""
 
 import contextlib
+import random
 import sys
 import threading
 import types
@@ -11,6 +12,7 @@ import pytest
 from perf.restores.comparing import differences
 from perf.restores.programs import KINDS, PRELUDE, batch
 from rlm import Agent, Limits
+from rlm.events import KernelRestored
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest import pickling
 from rlm_kernels.guest.namespace import Namespace
@@ -284,3 +286,116 @@ def test_a_strided_view_of_a_frame_sees_what_it_would_have_seen(kernel, kind):
     assert kernel.restore() == ({}, [])
     kernel.run(write)
     assert eval("shown(held)", kernel.values) == eval("shown(held)", plain)
+
+
+def restored(kernel, setup, probe):
+    """What `probe` gives after a restore, and the notes of that restore."""
+    for code in (setup, "pass"):
+        kernel.run(code)
+    lost, notes = kernel.restore()
+    assert not lost
+    kernel.run(probe)
+    return kernel.values["found"], notes
+
+
+@pytest.mark.parametrize(
+    ("setup", "probe"),
+    [
+        ("_ = 3; __x__ = 4; _i = 5", "found = (_, __x__, _i) == (3, 4, 5)"),
+        (
+            "t = pd.DataFrame({'a': [1]}); t.rate = 1.2; t._why = 'x'",
+            "found = (t.rate, t._why) == (1.2, 'x')",
+        ),
+        (
+            "s = pd.Series([1]); s.unit = 'm'; i = pd.Index([1]); i.unit = 'k'",
+            "found = s.unit + i.unit == 'mk'",
+        ),
+        ("import collections; c = collections.Counter('aa'); c.of = 1", "found = c.of + c['a'] == 3"),
+        (
+            "import collections\nclass D(collections.defaultdict): pass\nd = D(int, a=1); d.of = 1",
+            "found = d.of == d['a']",
+        ),
+        ("import functools\n@functools.cache\ndef f(): pass\nf.rate = 2", "found = f.rate == 2"),
+        ("t = pd.DataFrame({'a': [1]}); a = t.attrs", "a['x'] = 1; found = t.attrs == {'x': 1}"),
+        ("d = {'a': 1}; k = [d.keys(), d.items()]", "d['b'] = 2; found = len(k[0]) == len(k[1]) == 2"),
+        ("import types; d = {}; view = types.MappingProxyType(d)", "d['a'] = 1; found = 'a' in view"),
+        (
+            "n = float('nan'); d = {n: 1, float('nan'): 2}; held = [n]",
+            "found = d[n] == 1 and held[0] in d and len(d) == 2",
+        ),
+        ("n = np.float64('nan'); d = {n: 1}", "found = n in d and type(n) is np.float64"),
+        ("import decimal; n = decimal.Decimal('NaN'); d = {n: 1}", "found = n in d"),
+        (
+            "n = -float('nan'); rows = [[n] for _ in range(45_000)]",
+            "found = rows[-1] == [n] and np.signbit(n)",
+        ),
+        ("s = {1, 2}; library.held = s; t = [s]; u = [s]", "s.add(3); found = t[0] is u[0] is s"),
+        ("class N: pass\nn = N(); n.s = s = {n, 1}", "found = n.s is s and n in s"),
+        ("s = {9, 1, 17}; f = frozenset([16, 8, 0]); was = [*s, *f]", "found = [*s, *f] == was"),
+    ],
+)
+def test_what_a_plain_pickle_would_change_comes_back_the_same(kernel, setup, probe):
+    found, notes = restored(kernel, setup, probe)
+    assert found
+    assert not notes or "class N" in setup  # An object's place in a set depends on its address.
+
+
+@pytest.mark.parametrize(
+    ("setup", "said"),
+    [
+        ("import functools\n@functools.cache\ndef x(): pass\nx()", "`x` starts with an empty cache"),
+        ("a = np.zeros(2, 'i4,f8'); x = a[0]", "`x` has a copy of a record"),
+        ("b = bytearray(8); x = np.frombuffer(b)", "no longer share their memory with others: x"),
+        ("import array; b = [array.array('d', [1])]; x = np.frombuffer(b[0])", "memory with others: x"),
+        ("x = memoryview(bytearray(8))", "`x` has bytes in place of a memoryview"),
+        ("class P: pass\np = P(); p.a = 1; x = vars(p)", "`x` no longer has an object and its vars() tied"),
+        (
+            "x = {*range(2000)}\nfor n in range(2000): n % 97 and x.remove(n)",
+            "`x` may go through a set in another order",
+        ),
+    ],
+)
+def test_what_cannot_come_back_the_same_is_named(kernel, setup, said):
+    assert said in " ".join(restored(kernel, setup, "found = 1")[1])
+
+
+def test_a_set_has_its_order_back_or_is_named(kernel):
+    chance, named = random.Random(0), 0
+    for _ in range(60):
+        items = [chance.randrange(10**6) for _ in range(chance.choice([3, 8, 40, 300]))]
+        is_same, notes = restored(kernel, f"s = set({items}); was = list(s)", "found = list(s) == was")
+        assert is_same != bool(notes)
+        named += bool(notes)
+    assert named < 15
+
+
+def test_what_steps_set_in_modules_is_restored_or_named():
+    setup = """
+import calendar, csv, duckdb, math, os, string, sys, time, warnings
+os.mkdir('out'); os.chdir('out'); os.environ['TZ'] = 'UTC-9'; time.tzset(); sys.path.append('mine')
+calendar.setfirstweekday(6); csv.field_size_limit(999); sys.setrecursionlimit(4321)
+warnings.simplefilter('error', UserWarning); _ = 7
+"""
+    probe = """
+try: warnings.warn('w')
+except UserWarning: print(os.path.basename(os.getcwd()), time.timezone, sys.path[-1], _)
+print(calendar.firstweekday(), csv.field_size_limit(), sys.getrecursionlimit())
+"""
+    unsaved = """
+import threading
+math.rate = 2; pd.DataFrame.net = property(len); pd.set_option('display.float_format', str)
+duckdb.sql('SET default_null_order = nulls_first'); string.__all__.append('x')
+threading.Thread(target=lambda: time.sleep(600), daemon=True).start()
+t = pd.DataFrame({'a': np.setdiff1d([1], [2])}); t.loc[0, 'a'] = 2; t = t.set_index('a'); np.append([1], 2)
+"""
+    crash = "os._exit(1)"
+    result = Agent(scripted(setup, crash, probe, unsaved, crash, "final(len(t))")).run("Go.")
+    assert result.steps[2].output.split() == ["out", "-32400", "mine", "7", "6", "999", "4321"]
+    first, second = result._events.of(KernelRestored)
+    assert first.notes == ()
+    assert second.notes == (
+        "These are back at their defaults: display.float_format.",
+        "What steps set in these modules is back at its default: math.rate, pandas.DataFrame.net, "
+        "DuckDB's default connection, string.__all__.",
+        "Threads that steps had started have ended.",
+    )

@@ -14,6 +14,7 @@ from rlm_kernels.guest import fonts
 from rlm_kernels.guest.html_text import html_text
 from rlm_kernels.guest.output import plain, shorten
 
+FLOAT_FORMAT = "{:.15g}".format
 _MOST_PLOTS = 12
 _PLOT_LINE = "[plot]"
 _STYLED_ROWS = 60
@@ -34,7 +35,7 @@ def _configure_pandas_once() -> None:
     import pandas as pd
 
     # By default 51884636.79 shows as 5.188464e+07, and middle columns vanish.
-    pd.set_option("display.float_format", "{:.15g}".format)
+    pd.set_option("display.float_format", FLOAT_FORMAT)
     pd.set_option("display.width", 200)
     pd.set_option("display.max_columns", 40)
     for kind, usual in _EXCEL_READERS.items():

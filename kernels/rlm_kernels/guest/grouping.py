@@ -14,10 +14,11 @@ from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.copy_on_write import owner_of
 from rlm_kernels.guest.census import PIECE, Family, is_long
+from rlm_kernels.guest.identities import Met
 from rlm_kernels.guest.kinds import Kind, kind_of
 from rlm_kernels.guest.output import shorten
 from rlm_kernels.guest.pickling import SnapshotPickler
-from rlm_kernels.guest.views import Windows
+from rlm_kernels.guest.views import Windows, buffer_under
 from rlm_kernels.pickles import Packed
 
 
@@ -28,6 +29,8 @@ class Group:
     names: list[str]
     detached: list[str] = field(default_factory=list)
     """Those with an array that will no longer share its memory after a restore."""
+    losses: dict[str, list[str]] = field(default_factory=dict)
+    """The other ways in which variables will differ after a restore, each with their names."""
     entry: str | None = None
     """Its part of the manifest, once its blobs are on disk."""
     blobs: list[str] = field(default_factory=list)
@@ -49,7 +52,7 @@ class Packer:
         self._sharing = _Sharing(namespace)
         self._values: dict[str, Any] = {}
         self._alone: dict[str, Packed] = {}
-        self._arrays: dict[str, list[Any]] = {}
+        self._met: dict[str, Met] = {}
         self._long: dict[int, tuple[object, object, str]] = {}
         self.fingerprints: dict[str, object] = {}
         self.seconds: dict[str, float] = {}
@@ -71,39 +74,45 @@ class Packer:
     def groups(self, names: Iterable[str]) -> dict[Group, Packed]:
         groups = {}
         for members in self._sharing.groups(name for name in names if name not in self.unsaved):
-            windows = Windows(array for name in members for array in self._arrays[name])
-            detached = set(map(id, windows.detached))
-            group = Group(members, [one for one in members if detached & set(map(id, self._arrays[one]))])
+            met = {name: self._met[name] for name in members}
+            windows = Windows(array for found in met.values() for array in found.arrays)
+            group, joint = Group(members, _detached(met, windows)), Met()
             if len(members) == 1 and members[0] in self._alone and not windows:
                 groups[group] = self._alone[members[0]]
+            elif len(members) == 1:
+                groups[group] = self._pack(self._values[members[0]], windows=windows)
             else:
                 values = [self._values[name] for name in members]
-                groups[group] = self._pack(values if len(values) > 1 else values[0], windows=windows)
+                groups[group] = self._pack(values, met=joint, windows=windows, together=values)
+            for loss in sorted(joint.losses.union(*(found.losses for found in met.values()))):
+                group.losses[loss] = [name for name in members if loss in met[name].losses] or members
         return groups
 
     def _look(self, name: str, value: Any, family: Family) -> object:
         """A fingerprint that does not depend on who else holds the value's parts."""
-        arrays = self._arrays[name] = []
+        met = self._met[name] = Met()
         visit = None if family.is_closed else functools.partial(self._sharing.add, name)
         if is_long(value):
             if id(value) not in self._long:
-                self._long[id(value)] = (*self._in_pieces(value, arrays, visit), name)
+                self._long[id(value)] = (*self._in_pieces(value, met, visit), name)
             fingerprint, self._values[name], first = self._long[id(value)]
             self._sharing.join(name, first)
             self._sharing.add(name, [value])
         else:
-            self._values[name], self._alone[name] = value, self._pack(value, visit, arrays)
+            self._values[name], self._alone[name] = value, self._pack(value, visit, met)
             fingerprint = self._alone[name].parcel
-        self._sharing.add(name, map(owner_of, arrays))
+        self._sharing.add(name, map(owner_of, met.arrays))
+        if visit:
+            visit([*met.sets, *map(buffer_under, met.arrays)])
         return fingerprint
 
     def _in_pieces(
-        self, items: list[Any], arrays: list[Any], visit: Callable[[Iterable[object]], None] | None
+        self, items: list[Any], met: Met, visit: Callable[[Iterable[object]], None] | None
     ) -> tuple[object, object]:
         private, parcels, pieces = self._private.get(id(items), []), [], list[object]()
         for number, start in enumerate(range(0, len(items), PIECE)):
             piece, is_private = items[start : start + PIECE], number < len(private) and private[number]
-            packed = self._pack(piece, None if is_private else visit, arrays)
+            packed = self._pack(piece, None if is_private else visit, met)
             parcels.append(packed.parcel)
             is_whole = len(packed.parcel["blobs"]) == (
                 packed.parcel["stream"] is None
@@ -115,11 +124,24 @@ class Packer:
         self,
         value: object,
         visit: Callable[[Iterable[object]], None] | None = None,
-        arrays: list[Any] | None = None,
-        windows: Windows | None = None,
+        met: Met | None = None,
+        **options: Any,
     ) -> Packed:
-        pickler = functools.partial(SnapshotPickler, self._namespace, arrays=arrays, windows=windows)
+        pickler = functools.partial(SnapshotPickler, self._namespace, met=met, **options)
         return pickles.pack(value, self._namer, pickler, visit)
+
+
+def _detached(met: dict[str, Met], windows: Windows) -> list[str]:
+    """The variables with an array that shares its memory now, and will not after a restore."""
+    apart = set(map(id, windows.detached))
+    buffers = {id(buffer) for found in met.values() for buffer in found.buffers}
+    return [
+        name
+        for name, found in met.items()
+        if any(
+            id(array) in apart or (buffers and id(buffer_under(array)) in buffers) for array in found.arrays
+        )
+    ]
 
 
 class _Sharing:

@@ -19,7 +19,12 @@ from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest import host, stopping, watching
 from rlm_kernels.pickles import Parcel
 
-_IPYTHON_NAMES = re.compile(r"_(i{1,3}|i\d+|_{0,2}|[iod]h|exit_code)|__\w+__")
+THROWAWAY = "_"
+"""It is saved like any variable, but is seldom worth a mention."""
+_IPYTHON_NAMES = re.compile(
+    r"_exit_code|__(rlm_\w+|builtins?|name|doc|package|loader|spec|\w*annotations|warningregistry|session|\w*file)__"
+)
+"""Python, IPython and front ends set these. IPython's others, such as `_i`, are known by their values."""
 _ALWAYS_RESTORED = ("final", "inputs")
 _CUSTOMARY = {"pd": "pandas", "np": "numpy"}
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from rlm_kernels import activity
 from rlm_kernels.guest import host, turn, upstream, watching
 from rlm_kernels.guest.interrupts import Interrupts
+from rlm_kernels.guest.namespace import THROWAWAY
 from rlm_kernels.guest.output import plain
 
 if TYPE_CHECKING:
@@ -129,15 +130,17 @@ class People:
                 one for one in ast.walk(self._guest.steps.parse(code, "<cell>")) if isinstance(one, ast.Name)
             ]
             own = {one.id for one in names if isinstance(one.ctx, ast.Store)}
+            own |= self._guest.namespace.variables().keys()
             return any(_HISTORY.fullmatch(one.id) for one in names if one.id not in own)
         return False
 
     def _saved(self, scan: Scan, details: dict[str, Any]) -> dict[str, Any]:
         if watching.current:
             watching.current.forget(scan.changes["bound"])
-        report = {"id": uuid.uuid4().hex, **details, "changes": scan.changes}
+        bound = {name: shape for name, shape in scan.changes["bound"].items() if name != THROWAWAY}
+        report = {"id": uuid.uuid4().hex, **details, "changes": {**scan.changes, "bound": bound}}
         try:
-            return {**report, "snapshot": self._guest.save(scan)}
+            return {**report, "snapshot": self._guest.save(scan, details["code"])}
         except OSError as error:
             print(f"This cell's changes are not saved: {error}")
             return report

@@ -1,25 +1,28 @@
 """Pickles variables for a snapshot, keeping functions tied to the live namespace."""
 
+import array as arrays
 import copyreg
 import enum
 import functools
-import io
 import itertools
-import math
 import pickle
 import sys
 import types
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Collection
+from decimal import Decimal
 from typing import Any
 
 from contextfields import portable
 from contextfields.kinds import is_a
-from rlm_kernels.guest import singletons, views
+from rlm_kernels.guest import attributes, singletons, views
 from rlm_kernels.guest.failed import Failed
+from rlm_kernels.guest.identities import Met, persistent_ids
 from rlm_kernels.guest.kinds import Kind, kind_of
-from rlm_kernels.pickles import BUILDERS, Pickler, Unpickler, rebuild
+from rlm_kernels.pickles import BUILDERS, Pickler, rebuild
 
 _NUMEROUS = frozenset({"Timestamp", "Decimal", "datetime", "date", "float64", "int64"})
+REORDERED = "may go through a set in another order"
 _FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__annotations__", "__qualname__", "__doc__")
 
 
@@ -30,21 +33,25 @@ class SnapshotPickler(Pickler):
         self,
         namespace: dict[str, Any],
         *args: Any,
-        arrays: list[Any] | None = None,
+        met: Met | None = None,
         windows: views.Windows | None = None,
+        together: Collection[object] = (),
         **kwargs: Any,
     ) -> None:
-        """`arrays` gets each array that is met. Those of `windows` go on sharing their memory."""
+        """The arrays of `windows` go on sharing their memory. `together` are a joint pickle's values."""
         # cloudpickle's is a chain of dicts, which costs Python calls for each object.
         self.dispatch_table = {k: v for table in Pickler.dispatch_table.maps[::-1] for k, v in table.items()}
         super().__init__(*args, **kwargs)
-        self._namespace, self._arrays, self._windows = namespace, [] if arrays is None else arrays, windows
+        self._namespace, self._met, self._windows = namespace, met or Met(), windows
+        self._is_joint = bool(together)
+        self._dicts = {id(value) for value in together if type(value) is dict}
         self._lent: set[int] = set()
-        self.persistent_id = _nan_namer()
+        self.persistent_id = persistent_ids(self._met)
 
     def reducer_override(self, value: Any) -> Any:
         if (kind := type(value)).__name__ in _NUMEROUS and kind_of(kind) is Kind.CONSTANT:
-            return NotImplemented
+            is_nan = value.is_nan() if kind is Decimal else kind.__name__ == "float64" and value != value
+            return self._reduce_nan(value) if is_nan else NotImplemented
         if views.is_array(value):
             return self._reduce_array(value)
         if kind.__name__.endswith("Block") and is_a(value, "pandas._libs.internals", "Block"):
@@ -58,7 +65,9 @@ class SnapshotPickler(Pickler):
         if kind is types.CellType:  # One by one, so that closures which share a cell still do.
             return rebuild, ("cell",), _cell_state(value), None, None, _SET_STATE
         if kind is functools._lru_cache_wrapper and value.__module__ == "__main__":
-            return rebuild, ("cached", value.__wrapped__, value.cache_parameters())
+            self._met.losses.update(["starts with an empty cache"] if value.cache_info().currsize else ())
+            own = {name: held for name, held in vars(value).items() if name != "cache_parameters"}
+            return rebuild, ("cached", value.__wrapped__, value.cache_parameters()), own
         if kind is functools.cached_property:  # Before Python 3.12 it holds a lock.
             return kind, (value.func,), {"attrname": value.attrname}
         if isinstance(value, type) and value.__module__ == "__main__":
@@ -69,7 +78,43 @@ class SnapshotPickler(Pickler):
             return _reduce_callbacks(value)
         if (recipe := portable.recipe(value)) is not None:
             return rebuild, ("lazy", recipe)
-        return super().reducer_override(value)
+        return self._reduce_live(value) or super().reducer_override(value)
+
+    def _reduce_live(self, value: Any) -> Any:
+        """For an object whose usual pickle loses an attribute, or its link to another. None for the rest."""
+        kind = type(value)
+        if kind.__module__ == "__main__" or kind is types.SimpleNamespace:
+            if self._dicts and id(getattr(value, "__dict__", None)) in self._dicts:
+                self._met.losses.add("no longer has an object and its vars() tied together")
+            is_usual = kind.__reduce__ is object.__reduce__ or isinstance(
+                value, enum.Enum | types.SimpleNamespace
+            )
+            return None if is_usual else self._with_attributes(value)
+        if kind in attributes.LIVE_VIEWS:
+            return attributes.reduce_view(value)
+        if kind.__name__ in ("DataFrame", "Series") and is_a(value, "pandas", "DataFrame", "Series"):
+            return attributes.reduce_table(value, shares_attrs=self._is_joint)
+        if kind is Counter or (kind.__name__.endswith("Index") and is_a(value, "pandas", "Index")):
+            return self._with_attributes(value)
+        if kind is arrays.array:
+            self._met.buffers.append(value)
+        elif kind is memoryview:
+            self._met.losses.add("has bytes in place of a memoryview")
+        elif kind.__name__ in ("void", "record") and is_a(value, "numpy", "void") and value.base is not None:
+            self._met.losses.add("has a copy of a record, which no longer follows its array")
+        return None
+
+    def _with_attributes(self, value: Any) -> Any:
+        if isinstance(value, set | frozenset) and len(value) > 1:
+            self._met.losses.add(REORDERED)
+        return attributes.reduce_with_attributes(value)
+
+    def _reduce_nan(self, nan: Any) -> Any:
+        """As for a float's, its identity matters."""
+        if id(nan) in self._lent:
+            return NotImplemented
+        self._lent.add(id(copy := type(nan)(str(nan))))
+        return rebuild, ("nan", id(nan), copy)
 
     def _reduce_class(self, cls: type) -> Any:
         copyreg._slotnames(cls)  # type: ignore[attr-defined]  # Else its first instance's pickle would change it.
@@ -87,13 +132,15 @@ class SnapshotPickler(Pickler):
         """pandas copies a strided view to pickle it, which would part it from its frame."""
         if not views.is_array(array := block.values) or array.flags.forc:
             return NotImplemented
-        self._arrays.append(array)
+        self._met.arrays.append(array)
         return block.__reduce__() if self._windows and self._windows.reduce(array) else NotImplemented
 
     def _reduce_array(self, array: Any) -> Any:
         if id(array) in self._lent:
             return NotImplemented
-        self._arrays += views.parts_of(array)
+        self._met.arrays += views.parts_of(array)
+        if getattr(array, "mode", "") in ("r+", "w+") and is_a(array, "numpy", "memmap"):
+            self._met.losses.add("has a copy of a memmap, which no longer writes to its file")
         if self._windows and (window := self._windows.reduce(array)):
             return window
         if type(array) is getattr(sys.modules.get("numpy.ma"), "MaskedArray", None):
@@ -102,12 +149,6 @@ class SnapshotPickler(Pickler):
         if (reduced := super().reducer_override(array)) is not NotImplemented:
             self._lent.add(id(reduced[1][0]))  # Dates as integers: a view, but none of the user's.
         return reduced
-
-
-def _nan_namer() -> Callable[[object], str | None]:
-    """A NaN equals nothing, so a dict or a list finds one only if it is the very same object."""
-    of_math, of_numpy = math.nan, getattr(sys.modules.get("numpy"), "nan", math.nan)
-    return lambda value: "math" if value is of_math else "numpy" if value is of_numpy else None
 
 
 def _reduce_dask(value: Any) -> Any:
@@ -135,11 +176,6 @@ def _cell_state(cell: types.CellType) -> dict[str, Any]:
         return {}
 
 
-def _joined(*pieces: Any) -> list[Any]:
-    lists = (piece if type(piece) is list else Unpickler(io.BytesIO(piece)).load() for piece in pieces)
-    return list(itertools.chain.from_iterable(lists))
-
-
 def _set_state(target: object, state: dict[str, Any]) -> None:
     for name, value in state.items():
         setattr(target, name, value)
@@ -148,8 +184,8 @@ def _set_state(target: object, state: dict[str, Any]) -> None:
 def _set_enum(cls: Any, stored: tuple[Any, Any, dict[str, dict[str, Any]]]) -> None:
     set_state, state, members = stored
     set_state(cls, state)
-    for name, attributes in members.items():
-        vars(cls[name]).update(attributes)
+    for name, own in members.items():
+        vars(cls[name]).update(own)
 
 
 _SET_STATE = functools.partial(rebuild, "state")
@@ -167,7 +203,6 @@ def register_builders(namespace: dict[str, Any]) -> None:
         objects=views.build_objects,
         items=views.set_items,
         masked=views.build_masked,
-        pieces=_joined,
         singleton=singletons.find,
         lazy=portable.revive,
         failed=Failed,

@@ -17,7 +17,7 @@ from rlm_kernels.guest.census import Census, Family
 from rlm_kernels.guest.functions import Functions
 from rlm_kernels.guest.grouping import Group, Packer
 from rlm_kernels.guest.kinds import Kind, kind_of
-from rlm_kernels.guest.namespace import Namespace
+from rlm_kernels.guest.namespace import THROWAWAY, Namespace
 from rlm_kernels.pickles import Packed
 
 QUICK_SECONDS = 0.05
@@ -152,7 +152,7 @@ class Scanner:
             constant = value if kind_of(type(value)) is Kind.CONSTANT else None
             now = self._seen[name] = _Seen(packer.fingerprints[name], packer.seconds[name], constant)
             if was is None or was.fingerprint != now.fingerprint:
-                bound[name] = "" if isinstance(value, ModuleType) else shape(value)
+                bound[name] = "" if isinstance(value, ModuleType) or name == THROWAWAY else shape(value)
         for name in deleted:
             self._seen.pop(name, None)
         return {

@@ -14,6 +14,7 @@ from rlm_kernels import activity, codec, pickles, wire
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
 from rlm_kernels.guest import fonts, host, pickling, turn, upstream, watching
+from rlm_kernels.guest.module_writes import ModuleWrites
 from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import Output
 from rlm_kernels.guest.people import People
@@ -62,6 +63,7 @@ class Guest:
         self.namespace = Namespace(kernel.shell, self.blobs)
         self.scanner = Scanner(self.namespace, self.blobs)
         self.steps = Steps(kernel.shell, self.namespace, self.output, self.scanner.expect)
+        self._module_writes = ModuleWrites(self.namespace.values, folders.workspace)
         self._snapshots = Snapshots(self.blobs)
         self._people = People(self, kernel)
         self.served = 0
@@ -74,8 +76,11 @@ class Guest:
         self.output.person_ran_last = person
         turn.begin(person=person)
 
-    def save(self, scan: Scan) -> str:
-        return self._snapshots.write(scan, self.steps.submodules)
+    def save(self, scan: Scan, code: str = "") -> str:
+        """`code` is that of the cell which has just run."""
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+            self._module_writes.note(self.steps.parse(code, "<cell>"))
+        return self._snapshots.write(scan, self.steps.submodules, self._module_writes.notes())
 
     async def _handle(self, stream: Any, ident: Any, message: dict[str, Any]) -> None:
         request = json.loads(message["content"]["body"])
@@ -129,7 +134,7 @@ class Guest:
             inputs = self._changed_inputs(scan.changes)
             notes += inputs.values()
             reply(value={**report, "changes": scan.changes, "notes": notes, "changed_inputs": inputs})
-            name = self.save(scan)
+            name = self.save(scan, code)
             del scan
         return name
 

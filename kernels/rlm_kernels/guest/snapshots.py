@@ -11,24 +11,27 @@ import itertools
 import json
 import platform
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from contextfields.notes import listed
 from rlm_kernels import blobs as blob_files
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelError
 from rlm_kernels.guest import context_settings, module_settings, watching
 from rlm_kernels.guest.grouping import Group
+from rlm_kernels.guest.identities import Loader
 from rlm_kernels.guest.namespace import Namespace
+from rlm_kernels.guest.pickling import REORDERED
 from rlm_kernels.guest.scanning import Scan
 from rlm_kernels.pickles import Parcel
 
-FORMAT = 2
+FORMAT = 3
 _INLINE_TRACES = 128 * 1024
 """They change with most steps, and a file of their own would cost a wait for the disk."""
-_PAGE = 250
+_PAGE, _MOST_NAMED = 250, 30
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "pydantic", "cloudpickle", "duckdb")
 
 
@@ -46,6 +49,7 @@ class Snapshots:
         self._recent: deque[str] = deque(maxlen=2)  # The older one stands in if the newer is damaged.
         self._files: dict[str, set[str]] = {}
         self._pages: list[_Page] = []
+        module_settings.begin()
         self._traces: tuple[object, Parcel] | None = None
         self.pinned: str | None = None
         """The last one that the host has recorded."""
@@ -57,12 +61,14 @@ class Snapshots:
     def files(self, name: str) -> set[str]:
         return self._files[name]
 
-    def write(self, scan: Scan, submodules: Iterable[str]) -> str:
+    def write(self, scan: Scan, submodules: Iterable[str], notes: Sequence[str] = ()) -> str:
+        """`notes` are for a restore to give: what else the kernel has that no snapshot can hold."""
         head = {
             "format": FORMAT,
             "versions": _versions(),
             "imports": sorted(submodules),
             "unsaved": scan.unsaved,
+            "notes": notes,
         }
         if settings := context_settings.stored():
             head["settings"] = settings
@@ -132,15 +138,17 @@ class Snapshots:
         name, manifest = self._read(names)
         if manifest is None:
             return None, {}, []
-        values, lost = self._load(manifest)
+        notes = module_settings.restore(manifest.get("modules", {}))  # First, since imports depend on them.
+        values, lost, losses = self._load(manifest)
         for unlisted in namespace.variables().keys() - values.keys() - lost.keys():
             del namespace.values[unlisted]  # An input that had been deleted.
         for original in lost.keys() & set(namespace.inputs):
             lost[original] += "; it is the original input again"
         namespace.values.update(values)
         submodules.update(manifest["imports"])
-        notes = context_settings.restore(manifest.get("settings", {}))
-        notes += module_settings.restore(manifest.get("modules", {}))
+        notes += context_settings.restore(manifest.get("settings", {}))
+        notes += manifest.get("notes", ())
+        notes += (f"{_named(names)} {loss}." for loss, names in losses.items())
         if watching.current and "traces" in manifest:
             try:
                 watching.current.restore(pickles.unpack(manifest["traces"], self._blobs, verify=True))
@@ -174,23 +182,28 @@ class Snapshots:
     def _json(self, name: str) -> Any:
         return json.loads(self._blobs.map(name, verify=True)[:])
 
-    def _load(self, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-        """The variables that came back, and why each of the others did not."""
+    def _load(self, manifest: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str], dict[str, list[str]]]:
+        """The variables that came back, why each of the others did not, and how some came back otherwise."""
         for module in manifest["imports"]:
             with contextlib.suppress(Exception):  # It may have failed in its step too.
                 importlib.import_module(module)
         values: dict[str, Any] = {}
         lost: dict[str, str] = dict(manifest["unsaved"])
+        loader, losses = Loader(self._blobs), defaultdict[str, list[str]](list)
         for group in manifest["groups"]:
             names = group["names"]
             try:
                 _require_same_bytecode(group, manifest["versions"]["python"], self._blobs)
-                value = pickles.unpack(group, self._blobs, verify=True)
+                value = loader.load(group)
                 values.update(zip(names, value if len(names) > 1 else [value], strict=True))
+                for loss, holders in (
+                    group.get("losses", {}) | ({REORDERED: names} if loader.has_reordered else {})
+                ).items():
+                    losses[loss] += holders
             except Exception as error:
                 reason = str(error) if isinstance(error, KernelError) else f"{type(error).__name__}: {error}"
                 lost.update(dict.fromkeys(names, reason[:300]))
-        return values, lost
+        return values, lost, losses
 
 
 def _listed(groups: list[Group], entries: dict[Group, str]) -> str:
@@ -198,9 +211,13 @@ def _listed(groups: list[Group], entries: dict[Group, str]) -> str:
 
 
 def _entry(group: Group, parcel: Parcel) -> str:
-    return json.dumps(
-        {"names": group.names, **parcel, **({"detached": group.detached} if group.detached else {})}
-    )
+    losses = {"detached": group.detached, "losses": group.losses}
+    return json.dumps({"names": group.names, **parcel, **{key: some for key, some in losses.items() if some}})
+
+
+def _named(names: list[str]) -> str:
+    shown = listed([f"`{name}`" for name in names], _MOST_NAMED)
+    return f"Each of {shown}" if len(names) > 1 else shown
 
 
 def _version_changes(manifest: dict[str, Any]) -> list[str]:

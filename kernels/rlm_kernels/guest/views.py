@@ -19,6 +19,12 @@ def parts_of(array: Any) -> list[Any]:
     return [array, array._mask] if has_mask else [array]
 
 
+def buffer_under(array: Any) -> object:
+    """What `np.frombuffer` was given, or None."""
+    base = owner_of(array).base
+    return base.obj if isinstance(base, memoryview) else base
+
+
 class Windows:
     def __init__(self, arrays: Iterable[Any]) -> None:
         by_owner: dict[int, dict[int, Any]] = {}
