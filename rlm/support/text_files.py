@@ -45,6 +45,18 @@ def parse_yaml(text: str, first_line: int = 1) -> Any:
         raise ValueError(str(error).splitlines()[0]) from None
 
 
+def comments_in(text: str) -> list[str]:
+    """Those of valid YAML, in order. They are what lies between its tokens, or after a block's `|` or `>`."""
+    outside, end = [], 0
+    for token in yaml.scan(text):
+        start = token.start_mark.index
+        outside.append(text[end:start])
+        if getattr(token, "style", None) in ("|", ">"):
+            outside.append(text[start : token.end_mark.index].partition("\n")[0])
+        end = max(end, token.end_mark.index)
+    return re.findall(r"#.*", "\n".join(outside))
+
+
 def as_yaml(data: object) -> str:
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 

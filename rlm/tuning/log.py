@@ -41,8 +41,11 @@ _ENTRY: TypeAdapter[Attempt | Reflection] = TypeAdapter(
 
 
 class TuningLog:
-    def __init__(self, path: Path | None, identity: str) -> None:
-        """`identity` identifies the tasks and the agent. Without `path`, nothing is stored."""
+    def __init__(self, path: Path | None, identity: str, metric: str = "") -> None:
+        """`identity` stands for the tasks and the agent, and `metric` for the metric's code.
+
+        Without `path`, nothing is stored.
+        """
         self.attempts: dict[tuple[str, int], Attempt] = {}
         self.reflections: dict[str, Reflection] = {}
         self._file: BinaryIO | None = None
@@ -52,7 +55,7 @@ class TuningLog:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "r+b")
             lock(self._file)
-            self._load(self._file, identity)
+            self._load(self._file, identity, metric)
         except (OSError, ValueError) as error:
             self.close()
             why = "another optimisation is using it" if isinstance(error, BlockingIOError) else error
@@ -71,15 +74,19 @@ class TuningLog:
         if self._file:
             self._file.close()
 
-    def _load(self, file: BinaryIO, identity: str) -> None:
+    def _load(self, file: BinaryIO, identity: str, metric: str) -> None:
         if not (data := file.read()):
-            self._write({"format": f"{_NAME}/{FORMAT}", "setup": identity})
+            self._write({"format": f"{_NAME}/{FORMAT}", "setup": identity, "metric": metric})
             return
         first, _, rest = data.partition(b"\n")
         header = json.loads(first) if first.startswith(b"{") else {}
         require_format(header.get("format"), FORMAT, _NAME)
         if header.get("setup") != identity:
             raise ValueError("it was made with other tasks, data, instructions, tools, model or metric")
+        if header.get("metric", metric) != metric:
+            raise ValueError(
+                "the metric's code has changed, or Python's version has, so its scores may not hold"
+            )
         *lines, torn = rest.split(b"\n")
         for number, line in enumerate(lines, 2):
             try:

@@ -20,7 +20,7 @@ from rlm.support.threads import LoopThread
 from rlm.tuning.evaluation import require_count
 from rlm.tuning.log import TuningLog
 from rlm.tuning.progress import Meter
-from rlm.tuning.scoring import Metric, checked_metric
+from rlm.tuning.scoring import Metric, checked_metric, code_hash
 from rlm.tuning.tasks import Task, as_tasks, require_runnable
 from rlm.tuning.trials import SearchSetup, Trials
 from rlm.tuning.tuned import Tuned
@@ -54,7 +54,7 @@ def optimize(
     setup = SearchSetup(settings, tasks, training, held_out, scorer, budget, dollars, concurrency)
     _check_budget(setup, batch := min(_BATCH, len(training)))
     path = None if checkpoint is None else Path(checkpoint).expanduser()
-    log = TuningLog(path, _identity_of(setup, identities))
+    log = TuningLog(path, _identity_of(setup, identities), code_hash(setup.metric))
     with contextlib.closing(log), Meter("optimize", budget, shown=progress) as meter, LoopThread() as loop:
         meter.advance(len(log.attempts))
         trials = Trials(setup, log, meter)

@@ -1,7 +1,11 @@
 """Calls a metric, and the metric that is used where none is given."""
 
+import functools
+import hashlib
+import inspect
 import math
 import numbers
+import types
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -22,6 +26,22 @@ def checked_metric(metric: Metric | None, tasks: Sequence[Task]) -> Metric:
     if not (metric is None or callable(metric)):
         raise InputError(f"metric must be a function of (task, result), not {metric!r}.")
     return metric or matches_expected
+
+
+def code_hash(metric: Metric) -> str:
+    """A hash of the code, constants and defaults of a user's metric. Its place and comments play no part."""
+    function = inspect.unwrap(metric.func if isinstance(metric, functools.partial) else metric)
+    if function is matches_expected or not (code := getattr(function, "__code__", None)):
+        return ""
+    given = (*(function.__defaults__ or ()), *getattr(metric, "keywords", {}).values())
+    plain = [value for value in given if isinstance(value, numbers.Number | str)]
+    return hashlib.sha256(ascii((_meaning(code), plain)).encode()).hexdigest()
+
+
+def _meaning(constant: object) -> object:
+    if isinstance(constant, types.CodeType):
+        return constant.co_code, constant.co_names, [_meaning(inner) for inner in constant.co_consts]
+    return sorted(map(ascii, constant)) if isinstance(constant, frozenset) else constant
 
 
 def matches_expected(task: Task, result: Trial) -> bool:

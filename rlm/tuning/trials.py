@@ -115,6 +115,11 @@ class Trials:
         scored = await attempt(settings, task, self.setup.metric)
         if scored.trial.status == "failed":  # As a score, an outage would decide which instructions win.
             raise RLMError(f"A run of the task {task.task!r:.100} failed: {scored.trial.reason}")
+        if scored.score < 0:
+            raise InputError(
+                f"The metric gave {scored.score:g} on the task {task.task!r:.100}. A run with no answer "
+                "scores 0, and so would beat it. Give scores of 0 or above, such as 1 / (1 + error)."
+            )
         report = "" if at in self.setup.held_out else self._report(task, scored)
         dollars = scored.trial.usage.dollars
         return Attempt(instructions=instructions, task=at, score=scored.score, report=report, dollars=dollars)

@@ -186,3 +186,18 @@ def test_instructions_from_a_later_release_or_a_missing_file_are_refused(tmp_pat
     for name, cause in (("later.md", "upgrade"), ("gone.md", "No such file")):
         with pytest.raises(InputError, match=f"{name}.*{cause}"):
             Agent(instructions=tmp_path / name)
+
+
+def test_scores_below_that_of_a_run_with_no_answer_are_refused():
+    agent = Agent(ScriptedModel(lambda _: step("final(len('ab'))")))
+    with pytest.raises(InputError, match="gave -2"):
+        agent.optimize(TRAIN[:1], lambda task, result: -abs(result.output), validation=HELD[:1], budget=4)
+
+
+def test_a_checkpoint_is_refused_once_the_metric_does_something_else(runs, tmp_path):
+    agent = Agent(ScriptedModel(lambda _: proposes("train")))
+    strict, same = (lambda task, result: result.output < 0.005), (lambda task, result: result.output < 0.005)
+    options = {"validation": HELD, "budget": 10, "checkpoint": tmp_path / "log", "progress": False}
+    assert agent.optimize(TRAIN, strict, **options).runs == agent.optimize(TRAIN, same, **options).runs
+    with pytest.raises(InputError, match="metric's code has changed"):
+        agent.optimize(TRAIN, lambda task, result: result.output < 0.5, **options)

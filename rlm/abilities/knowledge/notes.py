@@ -109,19 +109,19 @@ class NotesFile:
     def update(self, edits: Edits) -> Applied | None:
         """None if it is frozen."""
         with _locked(self.path):
-            notes, comments = self._read()
+            notes, text = self._read()
             if notes.frozen:
                 return None
             notes, applied = _apply(notes, edits)
             data = {**notes.model_dump(), "items": [_as_written(item) for item in notes.items]}
+            comments = "\n".join(text_files.comments_in(text))
             files.replace_text(self.path, f"{comments or _HEADER}\n{text_files.as_yaml(data)}")
             return applied
 
     def _read(self) -> tuple[Notes, str]:
         try:
             text = text_files.read_text(self.path) if self.path.exists() else ""
-            comments = "\n".join(line for line in text.split("\n") if line.startswith("#"))
-            return self._parse(text_files.parse_yaml(text)), comments
+            return self._parse(text_files.parse_yaml(text)), text
         except ValidationError as error:
             first = error.errors()[0]
             where = " ".join(str(part + 1) if isinstance(part, int) else part for part in first["loc"])

@@ -36,6 +36,15 @@ def test_format_1_is_read_and_a_persons_part_survives_a_rewrite(file):
     assert texts(playbook_file(FIXTURES / "playbook-1.yaml")) == ["Print the columns before selecting one."]
 
 
+def test_a_rewrite_keeps_every_comment(file):
+    items = "  # two\n- text: 'no # comment'  # three\n- text: | # four\n    # nor this\n"
+    file.path.write_text(f"format: rlm-map/1 # one\nitems:\n{items}# five")
+    for _ in range(2):
+        file.update(Edits([learned("new")]))
+        assert file.path.read_text().startswith("# one\n# two\n# three\n# four\n# five\nformat")
+    assert texts(file)[0] == "no # comment"
+
+
 def test_what_helped_least_is_evicted_to_the_budget(file):
     file.path.write_text("format: rlm-map/1\nbudget_chars: 70\nitems:\n- text: mine\n")
     file.update(Edits([used := learned("used"), learned("idle")]))
