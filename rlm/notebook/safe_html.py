@@ -57,7 +57,7 @@ def safe_html(source: str) -> str:
     root.tag = "div"
     root.set("class", own_class)
     root.set("style", "contain: paint; overflow-x: auto")  # So that nothing in it can overlay the page.
-    return lxml.html.tostring(root, encoding="unicode")
+    return str(lxml.html.tostring(root, encoding="unicode"))
 
 
 def is_plain_css(text: str) -> bool:

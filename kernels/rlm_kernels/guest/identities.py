@@ -115,8 +115,9 @@ def _in_order(kind: Callable[[Any], Any], items: list[Any]) -> Any:
     sizes that Python usually picks are tried, and an item that turns up too early is inserted last.
     """
     orders = [list(items), list(items)]
+    sources: tuple[Callable[[Any], Any], ...] = (iter, dict.fromkeys)
     for _ in range(max(1, min(_TRIES, _MOST_INSERTIONS // (2 * len(items))))):
-        for order, source in zip(orders, (iter, dict.fromkeys), strict=True):
+        for order, source in zip(orders, sources, strict=True):
             found = kind(source(order))
             if not (early := _too_early(found, items)):
                 return found

@@ -74,8 +74,8 @@ class ModuleWrites:
         if isinstance(value, types.ModuleType):
             return value.__name__, value
         is_code = isinstance(value, type | types.FunctionType | types.BuiltinFunctionType)
-        if is_code and (home := value.__module__) not in (None, "__main__", "builtins"):  # type: ignore[union-attr]
-            return f"{str(home).lstrip('_')}.{value.__name__}", None  # type: ignore[union-attr]
+        if is_code and (home := value.__module__) not in (None, "__main__", "builtins"):
+            return f"{home.lstrip('_')}.{getattr(value, '__name__', '')}", None
         return "", None
 
     def _own_modules(self) -> Iterator[str]:

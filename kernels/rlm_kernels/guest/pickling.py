@@ -82,7 +82,7 @@ class SnapshotPickler(Pickler):
 
     def _reduce_live(self, value: Any) -> Any:
         """For an object whose usual pickle loses an attribute, or its link to another. None for the rest."""
-        kind = type(value)
+        kind: Any = type(value)
         if kind.__module__ == "__main__" or kind is types.SimpleNamespace:
             if self._dicts and id(getattr(value, "__dict__", None)) in self._dicts:
                 self._met.losses.add("no longer has an object and its vars() tied together")

@@ -5,6 +5,9 @@ from __future__ import annotations
 import asyncio
 import time
 
+from IPython.core.getipython import get_ipython
+from IPython.display import DisplayHandle
+
 from rlm import events as e
 from rlm.store.journal import Events
 from rlm.views.report import pages
@@ -16,8 +19,6 @@ _REDRAW_SECONDS = 0.2
 
 def live_view() -> LiveView | None:
     """None in a script or a terminal, where nothing can be redrawn in place."""
-    from IPython.core.getipython import get_ipython
-
     return LiveView() if hasattr(get_ipython(), "kernel") else None
 
 
@@ -86,10 +87,8 @@ class LiveView:
     """Listens to one session in the user's own kernel. Each run is shown in the cell that started it."""
 
     def __init__(self) -> None:
-        from IPython.display import DisplayHandle
-
         self._session = ""
-        self._new_display, self._display = DisplayHandle, DisplayHandle()
+        self._display: DisplayHandle
         self._progress: RunProgress | None = None
         self._drawn = 0.0
         self._later: asyncio.TimerHandle | None = None
@@ -99,7 +98,7 @@ class LiveView:
         if event.session_id != self._session:
             return  # A child's. Its spending arrives as the parent's too.
         if isinstance(event, e.RunStarted | e.RunResumed):
-            self._progress, self._display = RunProgress(self._session), self._new_display()
+            self._progress, self._display = RunProgress(self._session), DisplayHandle()
             self._display.display(self._progress.bundle(), raw=True)
         elif self._progress and self._progress.note(event):
             wait = self._drawn + _REDRAW_SECONDS - time.monotonic()
