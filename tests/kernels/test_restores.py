@@ -360,13 +360,14 @@ def test_what_cannot_come_back_the_same_is_named(kernel, setup, said):
 
 
 def test_a_set_has_its_order_back_or_is_named(kernel):
-    chance, named = random.Random(0), 0
+    chance, named, plainly_reordered = random.Random(0), 0, 0
     for _ in range(60):
         items = [chance.randrange(10**6) for _ in range(chance.choice([3, 8, 40, 300]))]
         is_same, notes = restored(kernel, f"s = set({items}); was = list(s)", "found = list(s) == was")
         assert is_same != bool(notes)
         named += bool(notes)
-    assert named < 15
+        plainly_reordered += list(set(items)) != list(set(list(set(items))))  # noqa: C414
+    assert named < plainly_reordered / 2
 
 
 def test_what_steps_set_in_modules_is_restored_or_named():

@@ -104,27 +104,27 @@ class _Unpickler(pickles.Unpickler):
         found = kind(items) if self._loader.has_reordered else _in_order(kind, items)
         if (restored := self._sets.setdefault(number, found)) is not found:
             restored.update(found)
-        self._loader.has_reordered |= bool(_too_early(restored, items))
+        self._loader.has_reordered |= bool(_first_difference(restored, items))
         return restored
 
 
 def _in_order(kind: Callable[[Any], Any], items: list[Any]) -> Any:
     """A set that goes through `items` in their order, if one is found.
 
-    The order depends on the size of the set's table, and on which of two colliding items came first. So both
-    sizes that Python usually picks are tried, and an item that turns up too early is inserted last.
+    The order depends on the size of the set's table, and on which of two colliding items came first. So
+    both sizes that Python usually picks are tried, and an item that is out of place is inserted last.
     """
     orders = [list(items), list(items)]
     sources: tuple[Callable[[Any], Any], ...] = (iter, dict.fromkeys)
-    for _ in range(max(1, min(_TRIES, _MOST_INSERTIONS // (2 * len(items))))):
+    for attempt in range(max(1, min(_TRIES, _MOST_INSERTIONS // (2 * len(items))))):
         for order, source in zip(orders, sources, strict=True):
             found = kind(source(order))
-            if not (early := _too_early(found, items)):
+            if not (pair := _first_difference(found, items)):
                 return found
-            order[:] = [item for item in order if item is not early[0]] + early
+            late = pair[attempt % 2]
+            order[:] = [*(item for item in order if item is not late), late]
     return found
 
 
-def _too_early(found: Any, items: list[Any]) -> list[Any]:
-    """The first item of the set that is out of its place, in a list, or nothing."""
-    return next(([item] for item, wanted in zip(found, items, strict=False) if item is not wanted), [])
+def _first_difference(found: Any, items: list[Any]) -> tuple[Any, Any] | None:
+    return next((pair for pair in zip(found, items, strict=False) if pair[0] is not pair[1]), None)
