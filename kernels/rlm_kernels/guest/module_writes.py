@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-_SETTER = re.compile(r"set(?!diff|xor)\w*|(register|enable|disable|install|add)(_\w+)?|\w*seed|\w*Config|use")
+_SETTER = re.compile(r"set(?!diff|xor)\w*|(register|enable|disable|install)(_\w+)?|\w*seed|\w*Config|use")
 _MUTATORS = frozenset({"append", "extend", "insert", "remove", "pop", "clear", "update", "add", "setdefault"})
 _SAVED = re.compile(
     r"os\.environ|sys\.(path|stdout|stderr|setrecursionlimit|set_int_max_str_digits)|locale\.|calendar\.|random\."
