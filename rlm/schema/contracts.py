@@ -1,6 +1,7 @@
 """Checks a value from the kernel against a declared type, converting only where nothing is lost."""
 
 import datetime as dt
+import functools
 import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from contextfields.kinds import is_a
 from rlm.errors import InputError
+from rlm.schema.annotations import annotation_for
 from rlm.schema.exact_money import ExactMoney
 from rlm.support.amounts import Scale
 from rlm.support.plain import as_json
@@ -58,9 +60,19 @@ class SchemaContract(Contract):
             raise Mismatch(f"expected a {name}, got {_kind(value)}")
         # An empty registry: a schema from a kernel must not make the host fetch a URL.
         validator = jsonschema.Draft202012Validator(self.schema, registry=referencing.Registry())
-        if error := jsonschema.exceptions.best_match(validator.iter_errors(as_json(value))):
+        try:
+            checked = self._converter.check(value, scales)
+        except Mismatch:  # The schema has the last word, and says what is wrong.
+            checked = super().check(value)
+        if error := jsonschema.exceptions.best_match(validator.iter_errors(as_json(checked.value))):
             raise Mismatch(f"{_at(error.json_path[1:])}{error.message[-300:]}")
-        return super().check(value)
+        return checked
+
+    @functools.cached_property
+    def _converter(self) -> Contract:
+        """Gives the value as the declared type would, but with a dict for each record."""
+        assert self.schema is not None
+        return contract_for(annotation_for(self.schema, as_key=_key_text))
 
 
 class TypeContract(Contract):

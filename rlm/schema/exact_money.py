@@ -1,6 +1,7 @@
 """Where a type declares `Decimal`, takes the float noise out of what is given for it."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
@@ -8,8 +9,8 @@ from typing import Any
 
 from rlm.support.amounts import Scale, exact
 
-_NOISY = re.compile(r"-?[\d.]{15,}([eE]-?\d+)?")
-"""So many digits are those of a float, even in a `Decimal` or in text."""
+_NUMBER = re.compile(r"-?\d+\.\d+([eE]-?\d+)?")
+_LAST_BITS, _NOISE_AFTER_CANCELLING = 256, 1e-9
 
 Schema = dict[str, Any]
 
@@ -34,10 +35,12 @@ class ExactMoney:
         kinds = {option.get("format") or str(option.get("type")) for option in options}
         if "decimal" not in kinds or ("number" if isinstance(value, float) else "string") in kinds:
             return value
-        if not (isinstance(value, float) or (type(value) in (Decimal, str) and _is_noisy(str(value)))):
+        if not (isinstance(value, float) or (type(value) in (Decimal, str) and _spells_a_float(str(value)))):
             return value
         figure = exact(float(value), self._scales)
-        return value if figure is None or figure == Decimal(str(value)) else figure
+        if figure is None or figure == Decimal(str(value)):
+            return value
+        return figure if isinstance(value, float) or _is_last_bits(float(value), figure) else value
 
     def _options(self, schema: Any) -> Iterator[Schema]:
         if not isinstance(schema, dict):
@@ -51,9 +54,17 @@ class ExactMoney:
             yield schema
 
 
-def _is_noisy(text: str) -> bool:
-    """One that a float cannot come near, such as an 18-digit amount, was never a float."""
-    return bool(_NOISY.fullmatch(text)) and text.count(".") == 1 and abs(float(text)) < 1e12
+def _spells_a_float(text: str) -> bool:
+    """Whether it is what `str(x)` or `Decimal(x)` makes of a float that has run out of digits."""
+    if not _NUMBER.fullmatch(text) or abs(value := float(text)) >= 1e12:
+        return False
+    is_noisy = float(f"{value:.15g}") != value
+    return Decimal(text) == Decimal(value) or (is_noisy and Decimal(text) == Decimal(repr(value)))
+
+
+def _is_last_bits(value: float, figure: Decimal) -> bool:
+    """An exact product may look like a float by chance, but is then not this near to a round figure."""
+    return abs(value - float(figure)) <= max(_LAST_BITS * math.ulp(value), _NOISE_AFTER_CANCELLING)
 
 
 def _of_key(schema: Schema, key: object) -> Any:

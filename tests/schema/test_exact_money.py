@@ -42,6 +42,13 @@ def test_ratios_and_means_are_untouched():
     assert as_declared(quotients, list[Decimal], table) == [Decimal(str(one)) for one in quotients]
 
 
+@pytest.mark.parametrize("exact", ["25230556.490101", "25230556.49010123", "25230556.490000000000000001"])
+def test_an_exact_product_is_not_taken_for_a_noisy_sum(exact):
+    table = pd.DataFrame({"amount": np.random.default_rng(4).integers(1, 50_000, 100_000) / 100})
+    assert as_declared(float(exact), table=table) == Decimal("25230556.49")
+    assert str(as_declared(Decimal(exact), table=table)) == str(as_declared(exact, table=table)) == exact
+
+
 def test_it_reaches_every_decimal_and_no_float():
     class Line(BaseModel):
         net: Decimal = Field(decimal_places=2)
