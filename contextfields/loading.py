@@ -21,7 +21,7 @@ from contextfields.sqlite_wal import committed_sha256
 
 __all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
 
-READING = 2
+READING = 3
 """Rises with each release that reads some file otherwise than the one before."""
 
 Read = Callable[[], tuple[Loaded, Sequence[Path]]]

@@ -41,6 +41,8 @@ class RowOperation(_Report):
     rows_in: int = 0
     rows_out: int = 0
     concern: str | None = None
+    kind: str = ""
+    """Of the concern, such as `repeats` or `null key`."""
     checked: bool = True
 
 
@@ -101,6 +103,8 @@ class StepReport(_Report):
     """The exception on one line, without the traceback and the hints that `error` has."""
     line: int | None = None
     """Where the step failed or was stopped."""
+    statement_line: int | None = None
+    """The same, but where that is in one of its functions, the line that had called it."""
     notes: tuple[str, ...] = ()
     changed_inputs: dict[str, str] = {}
     """The inputs that it changed, rebound or deleted, each with the one of `notes` that says so."""

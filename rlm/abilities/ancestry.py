@@ -42,9 +42,17 @@ def answer_of(parent: RunHandle, result: Result) -> Result:
         parent.budget.require("tokens", "dollars", "seconds")
         parent.warn(f"A child agent ({result.session_id}) gave no answer: {result.reason}")
         raise HostCallError(f"The child agent is {result.status}: {parent.withholding.text(result.reason)}")
-    for doubt in (*result.warnings, *filter(None, [result.reason])):
-        parent.warn(f"A child agent ({result.session_id}): {doubt}")
+    for warning in result.warnings:
+        parent.warn(f"A child agent ({result.session_id}): {warning}")
+    take_over_doubt(parent, f"A child agent ({result.session_id})", result.reason)
     return result
+
+
+def take_over_doubt(parent: RunHandle, child: str, reason: str) -> None:
+    """An answer that builds on a child's uncertain one is uncertain too."""
+    if reason:
+        step = calling_step(parent) if parent.parent is None else origin().step
+        parent.warn(f"{child}: {reason}", e.Doubt(step=step) if step else None)
 
 
 def approves_steps(run: RunHandle) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 from rlm.context.withholding import Withholding
 from rlm.databases.registry import Registry
-from rlm.events import Event, InputsAdded
+from rlm.events import Doubt, Event, InputsAdded
 from rlm.models.protocol import Completion, ModelInfo
 from rlm.options.inputs import Inputs
 from rlm.options.settings import Settings
@@ -59,8 +59,8 @@ class RunHandle(Protocol):
 
     def last(self, kind: type[E]) -> E | None: ...
 
-    def warn(self, text: str) -> None:
-        """Add to the result's warnings, once."""
+    def warn(self, text: str, doubt: Doubt | None = None) -> None:
+        """Add to the result's warnings, once. With `doubt`, an answer that it bears on is `uncertain`."""
 
     # The prompt.
 

@@ -8,6 +8,7 @@ from rlm.abilities.core.tools import needs_catalogue
 from rlm.abilities.handle import RunHandle
 
 _FOR_A_MODEL = (
+    "core.answering:Answering",
     "core.stalls:Stalls",
     "core.distilling:Distilling",
     "knowledge.playbook:Playbook",
@@ -62,6 +63,7 @@ def assemble(run: RunHandle) -> list[Ability]:
         and (settings.review or settings.horizon == "long"),
         # After the other judges, since an answer that these send back may yet stand.
         "auditing.second_opinion:SecondOpinion": settings.second_opinion,
+        "core.doubts:Doubts": True,
         "auditing.row_checks:RowChecks": settings.row_checks,
         # Last, so that nobody is asked about a cell that another ability would refuse.
         "approvals.plan_first:PlanFirst": settings.plan_first,

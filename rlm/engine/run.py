@@ -68,9 +68,10 @@ class Run:
     def last(self, kind: type[E]) -> E | None:
         return self.journal.last(kind, self.number)
 
-    def warn(self, text: str) -> None:
-        if all(warned.text != text for warned in self.of(e.Warned)):
-            self.journal.append(e.Warned(text=text))
+    def warn(self, text: str, doubt: e.Doubt | None = None) -> None:
+        is_known = any((warned.text, warned.doubt) == (text, doubt) for warned in self.of(e.Warned))
+        if not is_known or (doubt and doubt.prompts):  # Prompts can fail again after they were answered.
+            self.journal.append(e.Warned(text=text, doubt=doubt))
 
     def tell(self, text: str) -> None:
         self.journal.append(e.Told(text=text))

@@ -229,10 +229,21 @@ class Told(Event):
     """A user's instruction is never cut, and stays in the prompt for the rest of the run."""
 
 
+class Doubt(Record):
+    """Says which answers a warning makes `uncertain`: by default, any of its run."""
+
+    step: int | None = None
+    function: str = ""
+    """With `step`: only an answer that builds on that step's calls to this kernel function."""
+    prompts: tuple[str, ...] = ()
+    """The keys of sub-calls that failed. The doubt lapses once each has been answered."""
+
+
 class Warned(Event):
     text: str
     lasting: bool = False
     """It holds for the session's later runs too."""
+    doubt: Doubt | None = None
 
 
 class Answered(Event):
@@ -242,13 +253,15 @@ class Answered(Event):
     value: Any
     uncertain: str | None = None
     warnings: tuple[str, ...] = ()
+    intended: str | None = None
+    """The model's reason for standing by a concern about rows."""
 
 
 class AnswerRefused(Event):
     step: int
     reason: str
     cause: str = ""
-    """`checks` where failed or stale checks held it up, `rows` for a concern, or `second opinion`."""
+    """`checks` for failed or stale checks, `rows` for a concern, `doubts`, or `second opinion`."""
     gap: str | None = None
     """If set, the answer stands unless another follows: `uncertain` for this reason, or else `completed`."""
 

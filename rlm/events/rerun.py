@@ -1,23 +1,44 @@
 """A run whose steps come from an earlier one."""
 
-from typing import Any
+from typing import Any, Literal
 
 from rlm.events.base import Event, Record
 
 
 class PlannedCell(Record):
+    """The statements of one cell that a rerun replays. Lines count from the start of `code`."""
+
     code: str
     step: int
-    """Its number in the earlier run, or 0 for a person's cell."""
+    """Its number in the earlier run, or 0 for a person's cell, or -1 for one that binds an input again."""
     needed: bool = True
-    """The rerun fails if it does."""
+    """The answer, a file or a check builds on one of its statements."""
+    spare: tuple[int, ...] = ()
+    """The first lines of the other statements. The rerun goes on if one of these fails."""
     answers: bool = False
     fails_at: int | None = None
-    """The line at which it failed then."""
+    """The first line of the statement that failed then, after it had done some of its work."""
+    fails_with: str | None = None
+    """The class of that exception, if it is known."""
     stops_at: int | None = None
-    """The line at which it then stopped to wait for a person."""
+    """The first line of the statement that then waited for a person, or gave some other answer."""
+    is_earlier: bool = False
+    """It belonged to an earlier question."""
     values: dict[str, Any] = {}
     """What the host had bound before it, encoded."""
+
+
+class CopiedLiteral(Record):
+    """Something that a step spells out, and that the model had read in an earlier step's output."""
+
+    step: int
+    text: str
+    shown_by: int
+    """That earlier step."""
+    role: Literal["figure", "rank", "text"]
+    """`rank` is text that a ranking put in its place. Other text was picked for the figures beside it."""
+    place: str
+    """A digest of where it stood in the output, by which a rerun can tell that it still stands there."""
 
 
 class RerunPlanned(Event):
@@ -33,6 +54,12 @@ class RerunPlanned(Event):
     """Its cells are a file's, which anyone may have edited since that session."""
     gap: str | None = None
     """Why its answer will be uncertain."""
+    copied: tuple[CopiedLiteral, ...] = ()
+    """Each makes the answer uncertain, unless the step that showed it shows it again."""
+    expected: list[Any] = []
+    """The earlier answer, encoded, where nothing that it rests on has changed. Otherwise it is empty."""
+    intended: tuple[tuple[str, str], ...] = ()
+    """The concerns that the earlier answer stood by, each as its operation and its kind."""
     functions: tuple[str, ...] = ()
     """The kernel functions that the earlier run had."""
     replies: dict[str, str] = {}

@@ -5,21 +5,24 @@ Whatever is not the export's own frame is a step, so the code that is repeated i
 
 import ast
 import builtins
-import html
 import json
 import keyword
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rlm.errors import InputError
-from rlm.events import StoredInput
-from rlm.evidence.program import ASIDE, SETUP_IMPORTS
+from rlm.events import CopiedLiteral, StoredInput
+from rlm.evidence.program import ASIDE, CAUTION, SETUP_IMPORTS, closing_finals
 from rlm.evidence.recorded import Recorded
+from rlm.evidence.recording import taken_on_trust
 from rlm.evidence.replay import FORMAT
+from rlm.evidence.shown import Sections, Shown, in_comments, in_markdown, of_outputs
 from rlm.support.files import require_format
 from rlm.support.names import RESERVED
+from rlm.support.syntax import tree_of
 from rlm.views.cells import Binding, Cell
 from rlm.views.steps import Step
 
@@ -32,8 +35,8 @@ _OWN_FUNCTIONS = {*RESERVED, "files", "load"}
 def read_export(path: Path) -> Recorded:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        summary, pieces = _of_notebook(text) if path.suffix.lower() == ".ipynb" else _of_script(text)
-        return _Reader(path.absolute().parent.resolve()).read(summary, pieces)
+        shown, pieces = _of_notebook(text) if path.suffix.lower() == ".ipynb" else _of_script(text)
+        return _Reader(path.absolute().parent.resolve()).read(shown, pieces)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError) as error:
@@ -41,28 +44,27 @@ def read_export(path: Path) -> Recorded:
         raise InputError(f"{path} is no export that can be repeated: {cause}.") from None
 
 
-def _of_notebook(text: str) -> tuple[dict[str, str], list[tuple[str, str]]]:
-    """The summary's sections by heading, and each piece of code with its title."""
-    summary, pieces, title = dict[str, str](), [], ""
+def _of_notebook(text: str) -> tuple[Shown, list[tuple[str, str]]]:
+    """What it shows, and each piece of code with its title."""
+    sections, outputs, run_again, pieces, title = Sections(), {}, set(), [], ""
     for cell in json.loads(text)["cells"]:
         source = "".join(cell["source"])
         if cell["cell_type"] == "code":
+            if (step := _STEP.match(title)) and cell.get("outputs"):  # To clear an output misstates nothing.
+                outputs[int(step[1])] = of_outputs(cell["outputs"])
+                run_again |= {int(step[1])} if cell.get("execution_count") else set()
             pieces.append((title, source))
             title = ""
         elif heading := _TITLE.match(source):
             title = heading[1]
-        for name, body in re.findall(r"^### (.*)\n\n<pre[^>]*>(.*)</pre>", source, re.MULTILINE) * (
-            not pieces
-        ):
-            summary.setdefault(name, html.unescape(body.replace("<br>", "\n")))
-    return summary, pieces
+        elif not pieces:
+            sections += in_markdown(source.replace(f"*{CAUTION}*", ""))
+    return Shown(is_notebook=True, sections=sections, outputs=outputs, run_again=frozenset(run_again)), pieces
 
 
-def _of_script(text: str) -> tuple[dict[str, str], list[tuple[str, str]]]:
+def _of_script(text: str) -> tuple[Shown, list[tuple[str, str]]]:
     lines, body = text.split("\n"), ast.parse(text).body
-    header = "\n".join(line[2:] for line in lines[: body[0].lineno - 1])
-    sections = re.findall(r"^(\S.*):\n((?:(?:  .*)?\n)+)", f"{header}\n", re.MULTILINE)
-    summary = {name: re.sub(r"(?m)^  ", "", body).strip() for name, body in reversed(sections)}
+    shown = Shown(is_notebook=False, sections=in_comments("\n".join(lines[: body[0].lineno - 1])))
     inside = {number for node in body for number in range(node.lineno, (node.end_lineno or 0) + 1)}
     pieces: list[tuple[str, list[str]]] = [("", [])]
     for number, line in enumerate(lines, 1):
@@ -70,7 +72,7 @@ def _of_script(text: str) -> tuple[dict[str, str], list[tuple[str, str]]]:
             pieces.append((line[5:], []))
         else:
             pieces[-1][1].append(line)
-    return summary, [(title, "\n".join(code).strip("\n")) for title, code in pieces]
+    return shown, [(title, "\n".join(code).strip("\n")) for title, code in pieces]
 
 
 class _Reader:
@@ -80,15 +82,16 @@ class _Reader:
         """Of the variable that holds the `Replay`."""
         self._record: dict[str, Any] = {}
 
-    def read(self, summary: dict[str, str], pieces: list[tuple[str, str]]) -> Recorded:
+    def read(self, shown: Shown, pieces: list[tuple[str, str]]) -> Recorded:
         entries = [entry for title, code in pieces for entry in self._entries(title, code)]
         if not (record := self._record):
             raise ValueError("it has no set-up cell")
-        if record["answer"] is None and "Answer" not in summary:
+        if record["answer"] is None and shown.section("Answer") is None:
             raise ValueError("its run has no accepted answer")
         return Recorded(
             session_id=str(record["session"]),
-            task=summary.get("Question") or "Repeat the exported steps.",
+            task=shown.section("Question") or "Repeat the exported steps.",
+            asked=shown.section("Question") or "",
             entries=entries,
             answer=record["answer"],
             answer_step=None,
@@ -98,14 +101,17 @@ class _Reader:
             replies=record.get("replies", {}),
             profiles=record.get("profiles", {}),
             remarks=tuple(_taken_on_trust(record)),
-            stated=summary.get("Answer"),
+            output_schema=record.get("output_schema"),
+            intended=tuple((operation, kind) for operation, kind in record.get("intended", ())),
+            copied=tuple(CopiedLiteral(**literal) for literal in record.get("copied", ())),
+            shown=replace(shown, digests=dict(record.get("shown", {}))),
         )
 
     def _entries(self, title: str, code: str) -> Iterator[Cell | Binding]:
         first, _, rest = code.partition("\n")
         if first.startswith("%%replay"):
             rules = dict(word.split("=") for word in first.split()[1:])
-            yield self._cell(title, rest, int(rules.get("step", 0)), rules.get("ends", "ok"))
+            yield self._cell(title, rest, {"step": 0, **rules})
             return
         try:
             body = ast.parse(code).body
@@ -131,12 +137,8 @@ class _Reader:
             case ast.Expr(value=call) if found := self._call(call, "load"):
                 return [Binding(inputs=(self._input(found),))]
             case ast.Expr(value=call) if found := self._call(call, "run"):
-                rules = {one.arg: ast.literal_eval(one.value) for one in found.keywords}
-                return [
-                    self._cell(
-                        title, ast.literal_eval(found.args[0]), rules.get("step", 0), rules.get("ends", "ok")
-                    )
-                ]
+                rules = {str(one.arg): ast.literal_eval(one.value) for one in found.keywords}
+                return [self._cell(title, ast.literal_eval(found.args[0]), {"step": 0, **rules})]
         return (
             [] if ast.unparse(node) in (f"{self._name}.confirm()", f"print({self._name}.confirm())") else None
         )
@@ -162,18 +164,22 @@ class _Reader:
             else None
         )
 
-    def _cell(self, title: str, code: str, number: int | None = None, ends: Any = "ok") -> Cell:
+    def _cell(self, title: str, code: str, rules: Mapping[str, Any] = {}) -> Cell:
+        """`rules` are the arguments of `Replay.run`, for a cell that is not plain Python."""
         if not self._record:
             raise ValueError("it has code before its set-up")
-        if ends not in ("ok", "error", "stopped"):
+        if (ends := rules.get("ends", "ok")) not in ("ok", "error", "stopped"):
             raise ValueError(f"a step cannot end as {ends!r}")
-        titled = _STEP.match(title)
-        number = number if number is not None else int(titled[1]) if titled else 0
-        needed = not (number and title.endswith(ASIDE))
+        titled, tree = _STEP.match(title), tree_of(code)
+        number = int(rules.get("step", titled[1] if titled else 0))
         return Cell(
             step=Step(number, "", code, status=ends),
-            run=1,
-            needed=needed,
+            run=0 if 0 < number < self._record.get("first_step", 0) else 1,
+            needed=not (number and title.endswith(ASIDE)),
+            line=int(rules["line"]) if "line" in rules else None,
+            answers=("stopped at" not in title)
+            if ends == "stopped"
+            else bool(tree and closing_finals(tree.body)),
             functions=self._record["functions"],
         )
 
@@ -217,18 +223,6 @@ def _require_own_functions(functions: dict[str, dict[str, str]]) -> None:
 
 
 def _taken_on_trust(record: dict[str, Any]) -> Iterator[str]:
-    served = {
-        call["name"] for call in record["calls"] if call.get("result") is not None and not call.get("receipt")
-    }
-    names = {"_query": "a database"}
-    tools = {name for name in record["functions"] if name not in _OWN_FUNCTIONS}
-    asked = {"llm_query", "llm_map", "rlm_query", "ask_user", "recall", "history"}
-    if trusted := sorted(
-        names.get(name, f"{name}()")
-        for name in served & {*tools, *asked, *names} | (tools & set(dir(builtins)))
-    ):
-        yield (
-            f"The results of {', '.join(trusted)} come from the export's own record, and are taken on trust."
-        )
+    yield from taken_on_trust(record["calls"], record["functions"], "the export's own record")
     if record["values"]:
         yield "Values that the host had bound come from the export's own record, and are taken on trust."

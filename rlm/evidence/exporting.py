@@ -3,24 +3,18 @@
 import os
 import textwrap
 from collections.abc import Callable, Iterator
-from html import escape
 from pathlib import Path
 from typing import Any
 
 from rlm.errors import InputError
-from rlm.evidence.program import ASIDE, Part, Program
+from rlm.evidence.program import ASIDE, CAUTION, Part, Program
 from rlm.evidence.reading import report_of
+from rlm.evidence.shown import Shown, as_comments, as_markdown, comment, in_comments, in_markdown, of_outputs
 from rlm.evidence.stated import stated
 from rlm.support.files import replacing
 from rlm.support.plain import printable
 from rlm.views.report import pages
 from rlm.views.report.run_report import RunReport, is_png
-
-_CAUTION = (
-    "A language model wrote these steps, and here they run outside any sandbox: read them first. "
-    "Tools and sub-calls are answered from the run's journal, so none is repeated, "
-    "and save() writes files only where you ask it to."
-)
 
 
 def export(
@@ -72,16 +66,16 @@ def _summary(report: RunReport) -> Iterator[tuple[str, str]]:
 
 
 def _script(report: RunReport) -> str:
-    program = Program(report.work, scratch=report.shows_scratch)
-    header = "\n\n".join(f"{heading}:\n{textwrap.indent(text, '  ')}" for heading, text in _summary(report))
+    program, header = Program(report.work, scratch=report.shows_scratch), as_comments(list(_summary(report)))
+    digests = Shown(is_notebook=False, sections=in_comments(header)).own_digests()
     # Only the first two lines can declare an encoding, and these are ours.
-    sections = [_comment(f"{textwrap.fill(_CAUTION, 100)}\n\n{header}"), program.setup()]
+    sections = [f"{comment(textwrap.fill(CAUTION, 100))}\n#\n{header}", program.setup(digests)]
     for part in program.parts():
         if part.rules:
             arguments = ", ".join(f"{name}={value!r}" for name, value in part.rules.items())
             code = f"{program.name}.run({_literal(part.code)}, {arguments})"
         else:
-            code = part.code or _comment(_left_out(part))
+            code = part.code or comment(_left_out(part))
         sections.append(f"# %% {_title(report, part)}\n{code}")
     if report.work.answer:
         sections.append(f"# %% The answer, checked against the recorded one\nprint({program.name}.confirm())")
@@ -93,13 +87,18 @@ def _notebook(report: RunReport) -> str:
     from nbformat import v4
 
     program = Program(report.work, scratch=report.shows_scratch)
-    header = "\n\n".join(f"### {heading}\n\n{_as_text(text)}" for heading, text in _summary(report))
-    setup = v4.new_code_cell(f"# Set-up\n{program.setup()}", metadata={"jupyter": {"source_hidden": True}})
-    cells = [v4.new_markdown_cell(f"{header}\n\n*{_CAUTION}*"), setup]
-    for part in program.parts():
+    header, parts = as_markdown(list(_summary(report))), list(program.parts())
+    steps = (part for part in parts if part.cell and part.cell.step.number)
+    outputs = {part.cell.step.number: of_outputs(list(_outputs(part))) for part in steps if part.cell}
+    digests = Shown(is_notebook=True, sections=in_markdown(header), outputs=outputs).own_digests()
+    setup = v4.new_code_cell(
+        f"# Set-up\n{program.setup(digests)}", metadata={"jupyter": {"source_hidden": True}}
+    )
+    cells = [v4.new_markdown_cell(f"{header}\n\n*{CAUTION}*"), setup]
+    for part in parts:
         cells.append(v4.new_markdown_cell(f"#### {_title(report, part)}"))
         rules = " ".join(f"{name}={value}" for name, value in (part.rules or {}).items())
-        code = f"%%replay {rules}\n{part.code}" if rules else part.code or _comment(_left_out(part))
+        code = f"%%replay {rules}\n{part.code}" if rules else part.code or comment(_left_out(part))
         folded = part.cell is not None and not report.is_prominent(part.cell)
         metadata = {"jupyter": {"source_hidden": True, "outputs_hidden": True}} if folded else {}
         cells.append(v4.new_code_cell(code, metadata=metadata, outputs=list(_outputs(part))))
@@ -138,21 +137,11 @@ def _left_out(part: Part) -> str:
     return f"Not run again.\n{part.cell.step.code}".rstrip()
 
 
-def _comment(text: str) -> str:
-    return "\n".join(f"# {line}".rstrip() for line in printable(text).splitlines())
-
-
 def _literal(code: str) -> str:
     """Readable where that is exact. The backslash keeps a step's first line its first."""
     if printable(code) != code:
         return repr(code)
     return '"""\\\n' + code.replace("\\", "\\\\").replace('"""', '\\"\\"\\"') + '\n"""'
-
-
-def _as_text(text: str) -> str:
-    """One HTML block with no blank line, so that nothing in it is taken for Markdown or mathematics."""
-    safe = escape(printable(text)).replace("$", "&#36;").replace("\\", "&#92;").replace("`", "&#96;")
-    return f'<pre class="tex2jax_ignore mathjax_ignore">{safe.replace(chr(10), "<br>")}</pre>'
 
 
 def _workpaper(report: RunReport) -> bytes:

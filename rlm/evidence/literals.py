@@ -6,12 +6,12 @@ import datetime as dt
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from contextfields.notes import listed, quoted
 from contextfields.profiles import Profile
 from rlm.support.column_names import words
-from rlm.support.syntax import tree_of
+from rlm.support.printed import is_named
 
 _VOCABULARIES = {"status", "state", "type", "kind", "currency", "flag", "side", "method"}
 """Columns whose values are fixed words, which a step rightly spells out."""
@@ -23,83 +23,108 @@ _PART = re.compile(
     re.IGNORECASE,
 )
 _OPERAND = re.compile(r"(?:(?<=== )|(?<=[(\[])|(?<=, ))[A-Za-z_]\w*(?=[,)\] ])")
-_MONTHS = {name.lower(): number for number, name in enumerate(calendar.month_name) if name}
+_MONTHS = {name.lower(): at for at, name in enumerate(calendar.month_name) if name}
 _SQL_TEXT = re.compile(r"'((?:[^']|'')*)'")
 _SQL_LIST = re.compile(r"\bIN\s*\(([^()]*)\)", re.IGNORECASE)
+RANKS = re.compile(
+    r"idxm(?:ax|in)|argm(?:ax|in)|sort_values|sorted\(|nlargest|nsmallest|value_counts|most_common|ORDER BY",
+    re.IGNORECASE,
+)
+_SUPERLATIVE = re.compile(r"\b(most|least|top|(?:larg|bigg|small|high|low)est)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Data:
-    """Of the inputs that have changed, together."""
+    """What some inputs hold, together.
+
+    Attributes:
+        values: Those of each category column.
+        names: Those of the tables and the columns.
+        counts: Each table's number of rows.
+    """
 
     values: dict[str, set[str]]
-    """Of each category column."""
     days: tuple[dt.date, dt.date] | None
+    names: set[str]
+    counts: set[int]
 
     @classmethod
     def of(cls, profiles: Sequence[Profile]) -> "Data":
-        columns = [item for one in profiles for table in one.values() for item in table["columns"].items()]
+        tables = [table for profile in profiles for table in profile.values()]
+        columns = [item for table in tables for item in table["columns"].items()]
         values: dict[str, set[str]] = {}
         for name, column in columns:
             values.setdefault(name, set()).update(column.get("values", ()))
         ranges = (day for _, column in columns for day in column.get("range", ()))
         days = [dt.date.fromisoformat(day) for day in ranges if _ISO.fullmatch(day)]
-        return cls(values, (min(days), max(days)) if days else None)
+        return cls(
+            values,
+            (min(days), max(days)) if days else None,
+            names={*values, *(name for profile in profiles for name in profile)},
+            counts={table["rows"] for table in tables} - {None},
+        )
+
+    def is_fixed_word(self, text: str) -> bool:
+        """Whether it is a value of a column such as a status, which a step rightly spells out."""
+        return any(text in held and words(name) & _VOCABULARIES for name, held in self.values.items())
 
 
-def constants_in(codes: Iterable[str]) -> dict[str, str]:
+class Stale(NamedTuple):
+    words: str
+    is_doubt: bool = True
+
+
+def texts_in(nodes: Iterable[ast.AST]) -> list[str]:
+    """The strings among these nodes, and those that SQL quotes inside them."""
+    whole = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    return list(dict.fromkeys(text for outer in whole for text in (outer, *_SQL_TEXT.findall(outer))))
+
+
+def constants_in(nodes: Iterable[ast.stmt]) -> dict[str, str]:
     """Variables that are set to a whole number, as `month = 5` is."""
     found = {}
-    for node in (node for tree in filter(None, map(tree_of, codes)) for node in tree.body):
+    for node in nodes:
         match node:
-            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=int(number))):
-                found[name] = str(number)
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=int(whole))):
+                found[name] = str(whole)
     return found
 
 
-def stale(
-    code: str, task: str, shown: str, before: Data, now: Data, constants: Mapping[str, str]
-) -> Iterator[str]:
-    """Words for each. `shown` is what earlier steps printed."""
-    if (tree := tree_of(code)) is None:
+def stale_dates(tree: ast.Module, before: Data, now: Data, constants: Mapping[str, str]) -> Iterator[Stale]:
+    if before.days == now.days or not now.days:
         return
-    texts = [
-        node.value
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Constant) and isinstance(node.value, str)
-    ]
-    if before.days != now.days and now.days:
-        spelt = _OPERAND.sub(lambda match: constants.get(match[0], match[0]), ast.unparse(tree))
-        for written in dict.fromkeys(_periods(spelt, texts, before.days, now.days)):
-            yield (
-                f"{quoted(written)}, a date of the old data. "
-                f"The new data runs from {now.days[0]} to {now.days[1]}"
-            )
-    told: set[str] = set()
+    spelt = _OPERAND.sub(lambda match: constants.get(match[0], match[0]), ast.unparse(tree))
+    for written in dict.fromkeys(_periods(spelt, texts_in(ast.walk(tree)), before.days, now.days)):
+        yield Stale(
+            f"{quoted(written)}, a date of the old data. "
+            f"The new data runs from {now.days[0]} to {now.days[1]}"
+        )
+
+
+def stale_values(
+    tree: ast.Module, task: str, shown: str, before: Data, now: Data, *, is_ranked: bool
+) -> Iterator[Stale]:
+    """`shown` is what earlier steps printed. `is_ranked` says whether any code behind the answer ranks."""
+    texts, told = texts_in(ast.walk(tree)), set[str]()
     for group in _lists(tree, texts):
         column = next((name for name, held in before.values.items() if held.issuperset(group)), None)
-        is_copied = (
-            not words(column) & _VOCABULARIES
-            if column
-            else all(len(one) > 2 and one in shown for one in group)
-        )
-        if (
-            is_copied
-            and not any(one in before.values or one in now.values for one in group)
-            and not all(one.lower() in task.lower() for one in group)
-        ):
+        if column:
+            is_copied = not words(column) & _VOCABULARIES
+        else:
+            is_copied = all(len(text) > 2 and text in shown for text in group)
+        has_name = any(text in before.names or text in now.names for text in group)
+        if is_copied and not has_name and not all(is_named(text, task) for text in group):
             told.update(group)
-            yield (
-                f"{listed([*map(quoted, group)])}, which were picked from the old "
-                f"{f'`{column}`' if column else 'data'}"
-            )
-    for text in dict.fromkeys(
-        one for whole in texts for one in (whole, *_SQL_TEXT.findall(whole)) if one not in told
-    ):
-        for name in (name for name, held in before.values.items() if text in held and now.values.get(name)):
-            if text not in now.values[name] and text not in before.values:
-                yield f"{quoted(text)}, which was in the old `{name}` and is not in the new"
-                break
+            origin = f"`{column}`" if column else "data"
+            yield Stale(f"{listed([*map(quoted, group)])}, which were picked from the old {origin}")
+    for text in (text for text in texts if text not in told and text not in before.names):
+        if (column := next((name for name, held in before.values.items() if text in held), None)) is None:
+            continue
+        is_picked = not (is_named(text, task) or before.is_fixed_word(text))
+        if now.values.get(column) and text not in now.values[column]:
+            yield Stale(f"{quoted(text)}, which was in the old `{column}` and is not in the new", is_picked)
+        elif is_picked and not is_ranked and _SUPERLATIVE.search(task):
+            yield Stale(f"{quoted(text)}, which was picked from the old `{column}` by eye")
 
 
 def _lists(tree: ast.AST, texts: list[str]) -> Iterator[list[str]]:
@@ -135,11 +160,11 @@ def _periods(
     for match in _NUMERIC.finditer(code):
         yield from [match[0]] if any(is_old(int(match[3]), int(match[at])) for at in (1, 2)) else []
     for match in _PART.finditer(code):
-        part, number = match[1].lower(), int(match[2])
+        part, value = match[1].lower(), int(match[2])
         is_past = (
-            is_old(number, None) and now[1].year != number
+            is_old(value, None) and now[1].year != value
             if part == "year"
-            else is_old(None, number * 3 if part == "quarter" else number)
+            else is_old(None, value * 3 if part == "quarter" else value)
         )
         yield from [match[0]] if is_past else []
     for text in (one for one in texts if len(one) < 40):

@@ -7,10 +7,10 @@ from contextfields.notes import listed
 from contextfields.readings import other_reading
 from rlm import events as e
 from rlm.evidence.clean_kernel import Containment
-from rlm.evidence.comparing import compare
 from rlm.evidence.recorded import Recorded
 from rlm.evidence.repeating import Repetition
 from rlm.evidence.sources import Reloaded
+from rlm.support.comparing import compare
 from rlm.support.plain import as_json
 from rlm.support.text import one_line
 from rlm.support.threads import in_thread

@@ -19,14 +19,15 @@ def of_input(stored: e.StoredInput, session_id: str | None) -> Profile | None:
     if stored.profile is not None:
         return stored.profile
     loaded = sources.recorded_database(stored).loaded if stored.database else _copy(stored, session_id)
+    return profile_of(loaded) if loaded else of_its_file(stored)
+
+
+def of_its_file(stored: e.StoredInput) -> Profile | None:
+    """None if that has changed or gone."""
     with contextlib.suppress(InputError):
-        if (
-            not loaded
-            and stored.path
-            and not (again := sources.reload(stored, sources.source_of(stored))).change
-        ):
-            loaded = again.loaded
-    return profile_of(loaded) if loaded else None
+        if stored.path and not (again := sources.reload(stored, sources.source_of(stored))).change:
+            return profile_of(again.loaded)
+    return None
 
 
 def for_export(work: RunCells) -> dict[str, Profile]:

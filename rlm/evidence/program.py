@@ -3,15 +3,18 @@
 import ast
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from rlm.events import StoredInput
 from rlm.evidence import profiles
-from rlm.evidence.recorded import replies_of
+from rlm.evidence.copied import copied_literals
+from rlm.evidence.literals import Data
+from rlm.evidence.recorded import replies_of, stored_run
 from rlm.evidence.recording import outcomes
 from rlm.evidence.replay import FORMAT
+from rlm.evidence.rerun_steps import RerunSteps
 from rlm.views.cells import Binding, Cell, RunCells
 
 SETUP_IMPORTS = """\
@@ -23,6 +26,11 @@ import pandas as pd
 
 from rlm.evidence import Replay
 """
+CAUTION = (
+    "A language model wrote these steps, and here they run outside any sandbox: read them first. "
+    "Tools and sub-calls are answered from the run's journal, so none is repeated, "
+    "and save() writes files only where you ask it to."
+)
 ASIDE = ". The answer uses no variable from it"
 _INPUT_FIELDS = {"name", "table", "files", "others", "reading", "schema_hash", "content_hash", "database"}
 
@@ -46,11 +54,13 @@ class Program:
         self.name = next(name for count in itertools.count() if (name := "replay" + "_" * count) not in taken)
         """Of the variable that holds the `Replay`."""
 
-    def setup(self) -> str:
+    def setup(self, digests: Mapping[str, str]) -> str:
+        """`digests` are those of what the export shows."""
+        record = _json({**self._record(), "shown": digests})
         return (
             f"{SETUP_IMPORTS}\n"
             "# The hashes, the answer and the results of tools and sub-calls, from the run's journal.\n"
-            f"{self.name} = Replay(globals(), json.loads(r'''{_json(self._record())}'''))"
+            f"{self.name} = Replay(globals(), json.loads(r'''{record}'''))"
         )
 
     def parts(self) -> Iterator[Part]:
@@ -74,7 +84,8 @@ class Program:
         if not cell.rerun or (_is_plain(cell) and not self._work.needs_watching):
             return Part(title, cell.rerun, cell)
         ends = "ok" if cell.step.status == "timeout" else cell.step.status
-        return Part(title, cell.rerun, cell, {"step": cell.step.number, "ends": ends})
+        line = {"line": cell.line} if cell.line and ends != "ok" else {}
+        return Part(title, cell.rerun, cell, {"step": cell.step.number, "ends": ends, **line})
 
     def _load(self, stored: StoredInput, number: int) -> str:
         repeated = sum(one.name == stored.name for one in self._work.inputs) > 1
@@ -107,7 +118,25 @@ class Program:
             if any(one.name.startswith("llm_") for one in work.calls)
             else {},
             "profiles": profiles.for_export(work),
+            **self._for_a_rerun(),
             "answer": work.answer.value if work.answer else None,
+        }
+
+    def _for_a_rerun(self) -> dict[str, Any]:
+        """What a rerun takes from the journal, and cannot see in the code."""
+        events, run = self._work.events, self._work.run
+        if self._work.answer is None:
+            return {}
+        work = stored_run(events, run)
+        known = (profiles.of_input(stored, events.session_id) for stored in work.latest_inputs({}).values())
+        copied = copied_literals(work, RerunSteps(work), Data.of(list(filter(None, known))))
+        return {
+            "first_step": min(
+                cell.step.number for cell in work.cells if cell.run == run and cell.step.number
+            ),
+            "output_schema": work.output_schema,
+            "intended": work.intended,
+            "copied": [literal.model_dump() for literal in copied],
         }
 
 
@@ -136,15 +165,15 @@ def _is_plain(cell: Cell) -> bool:
             case ast.Name(id="final" | "inputs", ctx=ast.Store() | ast.Del()):
                 return False
     if cell.step.status == "stopped":
-        return cell.answers and _ends_in_final(tree.body, cell.report.line if cell.report else None)
+        return cell.answers and cell.report is not None and cell.report.line in closing_finals(tree.body)
     return cell.step.status != "error"
 
 
-def _ends_in_final(body: list[ast.stmt], line: int | None) -> bool:
-    """Whether nothing would have run after the `final` on that line anyway."""
+def closing_finals(body: list[ast.stmt]) -> list[int]:
+    """The lines of the calls to `final` after which nothing would have run anyway."""
     match body[-1:]:
         case [ast.Expr(value=ast.Call(func=ast.Name(id="final")) as call)]:
-            return call.lineno == line
+            return [call.lineno]
         case [ast.If(body=then, orelse=otherwise)]:
-            return _ends_in_final(then, line) or _ends_in_final(otherwise, line)
-    return False
+            return [*closing_finals(then), *closing_finals(otherwise)]
+    return []

@@ -22,7 +22,7 @@ def report_of(session_id: str, run: int | None = None, *, scratch: bool = True) 
 
 def recorded_run(source: Source, run: int | None) -> Recorded:
     if isinstance(source, str) and not Path(source).suffix:
-        return stored_run(source, run)
+        return stored_run(SessionFolder.find(source).read(), run)
     if Path(source).suffix.lower() not in EXPORT_SUFFIXES:
         raise InputError(f"{source} is no session id, and no exported notebook (.ipynb) or script (.py).")
     if run is not None:

@@ -8,13 +8,15 @@ from typing import Any
 
 from rlm import events as e
 from rlm.errors import InputError
-from rlm.evidence.recording import Outcome, outcomes
+from rlm.evidence.recording import Outcome, outcomes, taken_on_trust
+from rlm.evidence.shown import Shown
 from rlm.options.limits import Limits
-from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
+from rlm.support.text import without
 from rlm.views import positions
 from rlm.views.cells import Binding, Cell, RunCells
-from rlm.views.row_flow import accounts_of, concerns_of
+from rlm.views.row_flow import accounts_of, concerns_of, kinds_of_concern, stands_by
+from rlm.views.statements import statements_of
 
 _NOT_ASKED = "The database was not asked: its results are those on record. `rlm rerun` asks it anew."
 
@@ -30,7 +32,10 @@ class Recorded:
         profiles: Of an export's inputs, as they were.
         remarks: What a reader should know of it.
         concerns: Of the row checks. None if they did not run.
-        stated: The answer that an export shows its reader.
+        asked: All the user's own words, in earlier questions too.
+        intended: The concerns that the answer stood by, each as its operation and its kind.
+        copied: What an export's steps took from earlier steps' output.
+        shown: What an export tells its reader.
     """
 
     session_id: str
@@ -47,7 +52,20 @@ class Recorded:
     profiles: Mapping[str, Any] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
     concerns: tuple[str, ...] | None = None
-    stated: str | None = None
+    asked: str = ""
+    output_schema: dict[str, Any] | None = None
+    intended: tuple[tuple[str, str], ...] = ()
+    copied: tuple[e.CopiedLiteral, ...] = ()
+    shown: Shown | None = None
+
+    @property
+    def answering_cell(self) -> Cell | None:
+        cells = (cell for cell in reversed(self.cells) if cell.rerun)
+        if self.answer_step:
+            return next((cell for cell in cells if cell.step.number == self.answer_step), None)
+        return next(
+            (cell for cell in cells if any("final" in part.names for part in statements_of(cell.rerun))), None
+        )
 
     @property
     def cells(self) -> list[Cell]:
@@ -60,8 +78,8 @@ class Recorded:
 
     def latest_inputs(self, given: Mapping[str, object]) -> dict[str, e.StoredInput]:
         latest = {stored.name: stored for stored in self.inputs}
-        for name in given.keys() - latest.keys():
-            raise InputError(f"The run had no input {name!r}. It had: {', '.join(latest) or 'none'}.")
+        if unknown := given.keys() - latest.keys():
+            raise InputError(f"The run had no input {min(unknown)!r}. It had: {', '.join(latest) or 'none'}.")
         return latest
 
     def limits(self, run: int) -> Limits:
@@ -75,21 +93,24 @@ def replies_of(events: Events) -> dict[str, str]:
     return inherited | {one.key: one.text for one in events.of(e.ModelCalled) if one.key and not one.cut}
 
 
-def stored_run(session_id: str, run: int | None) -> Recorded:
-    events = SessionFolder.find(session_id).read()
+def stored_run(events: Events, run: int | None) -> Recorded:
     work = RunCells(events, run)
     started = events.last(e.RunStarted, work.run)
-    if work.answer is None or started is None:
+    finished = events.last(e.RunFinished, work.run)
+    if work.answer is None or started is None or finished is None:
         raise InputError(f"Session {events.session_id} has no accepted answer to repeat.")
     additions = (told.text for told in events.of(e.Told, work.run) if told.by_user)
-    concerns = tuple(concerns_of(accounts_of(events, work.run, work.answer)))
+    accounts = accounts_of(events, work.run, work.answer)
+    concerns, calls = tuple(concerns_of(accounts)), outcomes(work.calls)
+    doubt = without(finished.reason, (*concerns, *work.answer.warnings))
+    functions = {name for cell in work.cells for name in cell.functions}
     return Recorded(
         session_id=events.session_id,
         task="\n".join([started.task, *additions]),
         entries=work.entries,
         answer=work.answer.value,
         answer_step=work.answer.step,
-        calls=outcomes(work.calls),
+        calls=calls,
         run=work.run,
         events=events,
         had_cluster=work.had_cluster,
@@ -98,7 +119,14 @@ def stored_run(session_id: str, run: int | None) -> Recorded:
         remarks=(
             *work.by_people(),
             *work.answer.warnings,
-            *[_NOT_ASKED] * any(one.name == "_query" for one in work.calls),
+            *([_NOT_ASKED] if any(call.name == "_query" for call in work.calls) else []),
+            *taken_on_trust(
+                [call for call in calls if call["name"] != "_query"], functions, "the run's journal"
+            ),
+            *([f"The run was uncertain: {doubt}"] if doubt else []),
         ),
+        asked=positions.users_words(events, work.run),
+        output_schema=started.output_schema,
+        intended=kinds_of_concern(accounts) if stands_by(events, work.answer) else (),
         concerns=concerns if "row_checks" in started.settings else None,
     )

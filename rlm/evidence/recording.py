@@ -1,12 +1,14 @@
 """Answers host calls from the journal, so that a re-run reaches no tool and no model."""
 
+import builtins
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal
 
 from rlm.engine.host_calls import key_of
 from rlm.events import HostCalled, ToolCalled
 from rlm.support.filenames import has_older_layout
+from rlm.support.names import tools_among
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall
 
@@ -17,6 +19,9 @@ Outcome = dict[str, Any]
 """
 
 
+_ASKING = ("llm_query", "llm_map", "rlm_query", "ask_user", "recall", "history")
+
+
 def outcomes(calls: Iterable[HostCalled]) -> list[Outcome]:
     return [
         {"step": call.step or 0, "name": call.name, "key": call.key}
@@ -24,6 +29,15 @@ def outcomes(calls: Iterable[HostCalled]) -> list[Outcome]:
         | ({"receipt": True} if _is_acknowledgement(call) else {})
         for call in calls
     ]
+
+
+def taken_on_trust(calls: Iterable[Outcome], functions: Collection[str], origin: str) -> list[str]:
+    """A sentence on the calls whose recorded results stand in for the world, if there are any."""
+    served = {call["name"] for call in calls if call.get("result") is not None and not call.get("receipt")}
+    tools = tools_among(functions)
+    trusted = served & {*tools, *_ASKING, "_query"} | tools.intersection(dir(builtins))
+    names = ", ".join(sorted("a database" if name == "_query" else f"{name}()" for name in trusted))
+    return [f"The results of {names} come from {origin}, and are taken on trust."] if trusted else []
 
 
 def _is_acknowledgement(call: HostCalled) -> bool:
@@ -52,6 +66,10 @@ class Recording:
         """What has the same bytes, and was read otherwise."""
         self.saved: dict[str, Literal["same", "differs", "older layout"]] = {}
         """The latest revision of each file, against the run's."""
+        self.hashes: dict[str, str] = {}
+        """The SHA-256 of each of those files now."""
+        self.gave_doubt = False
+        """Whether the last answer came with `uncertain=`."""
         self.checks: dict[str, bool] = {}
         """Whether each claim passed when it was last checked."""
         self._saves_due = sum(
@@ -75,6 +93,8 @@ class Recording:
         """The encoded result. Raises as the host did."""
         if call.name == "_loaded":
             self._compare_load(call.args[0])
+            return None
+        if call.name == "_sub_calls_failed":  # It only tells the host what the recorded replies show.
             return None
         if call.name == "check" and len(call.args) > 2:
             self.checks[str(call.args[0])] = bool(call.args[2])
@@ -104,7 +124,7 @@ class Recording:
         """The call holds the file's hash. A file of an earlier layout need not have the same."""
         name, self._saves_due = str(call.args[0]), self._saves_due - 1
         is_older = has_older_layout(name, outcome["result"])
-        is_same = outcome["key"] == key_of(call)
+        is_same, self.hashes[name] = outcome["key"] == key_of(call), str(call.args[1])
         self.saved[name] = "same" if is_same else "older layout" if is_older else "differs"
         if self.saved[name] == "older layout" and call.name in self.variants:
             self.variants.remove(call.name)  # The step did as it did then.
@@ -146,6 +166,7 @@ class Recording:
 
     def _take_answer(self, call: HostCall) -> None:
         given = [*call.args, *(value for name, value in call.kwargs.items() if name == "value")]
-        if not given or len(call.args) > 2 or call.kwargs.keys() - {"value", "uncertain"}:
+        if not given or len(call.args) > 2 or call.kwargs.keys() - {"value", "uncertain", "intended"}:
             raise HostCallError("final() takes one value.")
         self.answers.append(given[0])
+        self.gave_doubt = any([*call.args[1:], call.kwargs.get("uncertain")])

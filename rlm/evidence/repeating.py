@@ -15,6 +15,7 @@ from rlm.evidence.recording import Recording
 from rlm.support.text import one_line
 from rlm.views.cells import Binding, Cell
 from rlm.views.row_flow import concerns_of
+from rlm.views.steps import shown
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import KernelDied
@@ -35,6 +36,8 @@ class Repetition:
         self.first_difference: int | None = None
         self.answers: list[Any] = []
         """Encoded. There is one, or none."""
+        self.outputs: dict[int, str] = {}
+        """What each step printed."""
         self.ran, self.strayed = 0, False
         self.failure = ""
         """Of the first step that failed now and not then."""
@@ -85,6 +88,7 @@ class Repetition:
             self._differs(cell, f"the kernel was lost, because {death}")
             raise
         self.ran += 1
+        self.outputs[number] = shown(report)
         self._accounts |= {(one.to, one.name): one for one in report.accounts if one.to != "check"}
         if number == self._work.answer_step or (is_export and recording.answers):
             self.answers = recording.answers[-1:] if is_export else recording.answers[:1]

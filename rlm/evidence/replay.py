@@ -21,10 +21,10 @@ from contextfields import portable
 from rlm.errors import InputError, RLMError
 from rlm.events import InputsAdded, StoredInput
 from rlm.evidence import sources
-from rlm.evidence.comparing import compare
 from rlm.evidence.recording import Recording
 from rlm.guest.rows.watcher import RowWatcher
 from rlm.store.folder import SessionFolder
+from rlm.support.comparing import compare
 from rlm.support.files import require_format
 from rlm_kernels import codec, pickles
 from rlm_kernels.blobs import Blobs
@@ -112,8 +112,11 @@ class Replay:
         """One that the host bound, such as the result of a call that waited for approval."""
         return codec.decode(self._record["values"][number - 1])
 
-    def run(self, code: str, *, step: int = 0, ends: str = "ok") -> None:
-        """A cell that needs the kernel's rules: it fails, stops halfway or awaits."""
+    def run(self, code: str, *, step: int = 0, ends: str = "ok", line: int | None = None) -> None:
+        """A cell that needs the kernel's rules: it fails, stops halfway or awaits.
+
+        `line` is where it ended then, which `rerun` reads from the file.
+        """
         self._recording.begin(step, stops=ends == "stopped")
         stopping.begin_step()
         if self._watcher:

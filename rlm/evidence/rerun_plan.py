@@ -1,91 +1,108 @@
-"""Which cells a rerun replays, and what it has to say before it starts."""
+"""What a rerun has to say before it starts: what changed in the data, and why its answer may be in doubt."""
 
 import ast
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from contextfields.profiles import Profile
+from contextfields.profiles import Profile, unit_changes
 from rlm import events as e
 from rlm.evidence import literals, profiles
 from rlm.evidence.changes import Change, changes
+from rlm.evidence.copied import copied_literals
+from rlm.evidence.literals import Data, Stale
 from rlm.evidence.recorded import Recorded
+from rlm.evidence.rerun_steps import ASKING_MODELS, RerunSteps
+from rlm.evidence.row_numbers import row_numbers
 from rlm.options.settings import Settings
-from rlm.support.syntax import tree_of
+from rlm.support.printed import shows_text
 from rlm.support.text import one_line
-from rlm.views.cells import Binding, Cell
+from rlm.views.effects import FILES
 
-_ASKING_MODELS = ("llm_query", "llm_map", "rlm_query")
-_LEAVING_A_RECORD = ("save", "check")
 _WRITTEN_OUT = "The steps write the answer out and do not compute it, so it is still that of the old data."
 _UNKNOWN = "the old data is no longer here, so the two were not compared."
+_FROM_OUTSIDE = {"ask_user", "recall", "history", "note", "draft", "load", "files", FILES}
+"""With tools and databases, these may give a rerun something else than they gave the run."""
 
 
 def plan_of(
     work: Recorded,
+    steps: RerunSteps,
     settings: Settings,
     old: Mapping[str, Profile | None],
     inputs: Mapping[str, e.StoredInput],
     notes: Mapping[str, list[str]],
     session_id: str,
 ) -> e.RerunPlanned:
-    cells, hashes = tuple(_cells(work)), {one.name: one.content_hash for one in work.inputs}
-    changed = [name for name, one in inputs.items() if one.content_hash != hashes[name]]
-    new = {name: profiles.of_input(inputs[name], session_id) or {} for name in changed}
+    cells, hashes = tuple(steps.planned()), {stored.name: stored.content_hash for stored in work.inputs}
+    changed = [name for name, stored in inputs.items() if stored.content_hash != hashes[name]]
+    new = {name: profiles.of_input(stored, session_id) or {} for name, stored in inputs.items()}
     found = {
         name: [Change(_UNKNOWN)] if (was := old[name]) is None else list(changes(was, new[name]))
         for name in changed
     }
-    code = "\n".join(cell.code for cell in cells if cell.needed)
-    warnings = [
-        f"{name}: {one.text}"
-        for name in changed
-        for one in found[name]
-        if one.column and mentions(code, one.column)
+    used = {name for executed in steps.needed for name in executed.inputs}
+    named = {name for executed in steps.needed for name in executed.statement.names}
+    code = "\n".join(executed.statement.code for executed in steps.needed)
+    doubts = [
+        f"{name}: {change.text}"
+        for name in used.intersection(changed)
+        for change in found[name]
+        if change.column and (change.column in named or shows_text(code, change.column))
     ]
-    if changed:
-        before = literals.Data.of([one for name in changed if (one := old[name])])
-        warnings += _stale(work, cells, before, literals.Data.of(list(new.values())))
+    doubts += [text for name in sorted(used) for text in _other_units(name, old[name], new[name], code)]
+    doubts += steps.gaps()
+    warnings = list(steps.remarks())
+    moving = [name for name in inputs if name in changed or inputs[name].database]
+    if moving:
+        before = Data.of([profile for name in moving if (profile := old[name])])
+        for text, is_doubt in _stale(work, steps, cells, before, Data.of([new[name] for name in moving])):
+            (doubts if is_doubt else warnings).append(text)
     if "accept" in settings.wanting:
         warnings.append("That run's accept= is not here, so nothing gated this answer. Pass its agent.")
-    said = {name: [*notes[name], *(one.text for one in found.get(name, ()))] for name in inputs}
+    said = {name: [*notes[name], *(change.text for change in found.get(name, ()))] for name in inputs}
     for name, stored in inputs.items():
         said[name] = said[name] or [_unchanged(stored, is_changed=name in changed)]
+    asks_anew = any(executed.calls & {*steps.tools, *_FROM_OUTSIDE} for executed in steps.behind_answer)
+    every_input = Data.of([profile for profile in old.values() if profile])
     return e.RerunPlanned(
         source=work.session_id,
         cells=cells,
         changes={name: tuple(texts) for name, texts in said.items()},
         structural=tuple(
-            f"{name}: {one.text}" for name in changed for one in found[name] if one.is_structural
+            f"{name}: {change.text}" for name in changed for change in found[name] if change.is_structural
         ),
-        warnings=tuple(warnings),
+        warnings=tuple(dict.fromkeys([*doubts, *warnings])),
         from_export=work.events is None,
-        gap=_WRITTEN_OUT if changed and _is_written_out(work, cells, inputs) else None,
+        gap=" ".join(
+            dict.fromkeys([*([_WRITTEN_OUT] if changed and _is_written_out(steps) else []), *doubts])
+        )
+        or None,
+        copied=tuple(copied_literals(work, steps, every_input)) if moving else (),
+        expected=[] if moving or asks_anew else [work.answer],
+        intended=work.intended,
         functions=tuple({name: None for cell in work.cells for name in cell.functions}),
         replies=dict(work.replies),
         results={
             call["key"]: call["result"]
             for call in work.calls
-            if call["name"] in (*_ASKING_MODELS, "_child_terms") and "result" in call
+            if call["name"] in (*ASKING_MODELS, "_child_terms") and "result" in call
         },
     )
 
 
-def mentions(code: str, name: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code))
+def _other_units(name: str, before: Profile | None, now: Profile, code: str) -> Iterator[str]:
+    """Of the columns that the steps name. If they name none of the table's, they may use any."""
+    for table, conflict in unit_changes(before or {}, now):
+        columns = (before or {})[table]["columns"]
+        is_used = shows_text(code, conflict.column)
+        if is_used or not any(shows_text(code, column) for column in columns):
+            where = f"{name}: {table!r}" if table else name
+            yield f"{where}: {conflict.column!r} is in {conflict.second}, and was in {conflict.first}."
 
 
-def _is_written_out(work: Recorded, cells: tuple[e.PlannedCell, ...], inputs: Iterable[str]) -> bool:
-    """No cell behind the answer reads an input, or its step always ends with the same literal."""
-    code = "\n".join(cell.rerun for cell in work.cells if cell.needed)
-    if not any(mentions(code, name) for name in (*inputs, "inputs", "open")):
-        return True
-    tree = tree_of(cells[-1].code) if cells else None
-    calls = [one for one in ast.walk(tree) if isinstance(one, ast.Name) and one.id == "final"] if tree else []
-    match tree and tree.body[-1:]:
-        case [ast.Expr(value=ast.Call(func=ast.Name(id="final"), args=[value]))] if len(calls) == 1:
-            return not any(isinstance(node, ast.Name) for node in ast.walk(value))
-    return False
+def _is_written_out(steps: RerunSteps) -> bool:
+    """Whether no statement behind the answer reads an input or asks anything."""
+    asking = {*steps.tools, *ASKING_MODELS, *_FROM_OUTSIDE}
+    return not any(executed.inputs or executed.calls & asking for executed in steps.behind_answer)
 
 
 def _unchanged(stored: e.StoredInput, *, is_changed: bool) -> str:
@@ -98,59 +115,21 @@ def _unchanged(stored: e.StoredInput, *, is_changed: bool) -> str:
     )
 
 
-def _cells(work: Recorded) -> Iterator[e.PlannedCell]:
-    """A step whose variables the answer does not use may still act on a file, so most are kept."""
-    cells, values = [one for one in work.cells if one.rerun], dict[str, Any]()
-    last = next((one for one in reversed(cells) if "final" in _called(one.rerun)), None)
-    answering = next((one for one in cells if one.step.number == work.answer_step), last)
-    for entry in work.entries:
-        if isinstance(entry, Binding):
-            values |= entry.values
-        elif entry.rerun and (entry.needed or _is_worth_running(entry, work)):
-            line, status = entry.report.line if entry.report else None, entry.step.status
-            yield e.PlannedCell(
-                code=entry.rerun,
-                step=entry.step.number,
-                needed=entry.needed or bool(_called(entry.rerun) & {*_LEAVING_A_RECORD}),
-                answers=entry is answering,
-                fails_at=(line or 1) if status == "error" else None,
-                stops_at=line if status == "stopped" and not entry.answers else None,
-                values=values,
-            )
-            values = {}
-            if entry is answering:
-                return
-
-
-def _is_worth_running(cell: Cell, work: Recorded) -> bool:
-    called = _called(cell.rerun)
-    if cell.run != work.run or not cell.step.number:
-        return False
-    if called & {*_LEAVING_A_RECORD}:
-        return True
-    return (
-        cell.step.status in ("ok", "stopped") and not cell.answers and not called & {*_ASKING_MODELS, "final"}
-    )
-
-
-def _called(code: str) -> set[str]:
-    tree = tree_of(code)
-    return (
-        {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        if tree
-        else set(re.findall(r"\w+", code))
-    )
-
-
 def _stale(
-    work: Recorded, cells: tuple[e.PlannedCell, ...], before: literals.Data, now: literals.Data
-) -> Iterator[str]:
-    constants = literals.constants_in(cell.code for cell in cells)
-    for number, cell in enumerate(cells, 1):
-        shown = "\n".join(one.step.output for one in work.cells if 0 < one.step.number < cell.step)
-        if not cell.step:
-            yield f"Step {number} is a person's cell, written for the old data: {one_line(cell.code, 200)}"
-        for words in (
-            literals.stale(cell.code, work.task, shown, before, now, constants) if cell.needed else ()
+    work: Recorded, steps: RerunSteps, cells: tuple[e.PlannedCell, ...], before: Data, now: Data
+) -> Iterator[Stale]:
+    for code in (planned.code for planned in cells if planned.step == 0):
+        yield Stale(f"A person's cell, written for the old data, was replayed: {one_line(code, 200)}", False)
+    needed = steps.needed_in_order()
+    constants = literals.constants_in(node for executed in needed for node in executed.statement.nodes)
+    is_ranked = any(literals.RANKS.search(executed.statement.code) for executed in needed)
+    for executed in needed:
+        cell, tree = steps.cell_of(executed), ast.Module(list(executed.statement.nodes), [])
+        shown = "\n".join(one.step.output for one in work.cells if 0 < one.step.number < cell.step.number)
+        numbers = row_numbers(executed.statement, work.asked, before.counts - now.counts, is_ranked=is_ranked)
+        for words, is_doubt in (
+            *literals.stale_dates(tree, before, now, constants),
+            *literals.stale_values(tree, work.asked, shown, before, now, is_ranked=is_ranked),
+            *map(Stale, numbers),
         ):
-            yield f"Step {number} spells out {words}."
+            yield Stale(f"{cell.title} of the earlier run spells out {words}.", is_doubt)

@@ -18,7 +18,8 @@ from rlm.evidence import profiles, sources
 from rlm.evidence.clean_kernel import containment_for, containment_for_export
 from rlm.evidence.reading import Source, recorded_run
 from rlm.evidence.recorded import Recorded
-from rlm.evidence.rerun_plan import mentions, plan_of
+from rlm.evidence.rerun_plan import plan_of
+from rlm.evidence.rerun_steps import RerunSteps
 from rlm.options.settings import Settings
 from rlm.options.stored import lacking
 from rlm.schema.contracts import SchemaContract
@@ -26,7 +27,6 @@ from rlm.sessions.opening import settings_of
 from rlm.store.folder import SessionFolder
 from rlm.support.threads import in_thread, run_blocking
 from rlm.views import positions
-from rlm.views.cells import Cell
 from rlm.views.result import Result
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from rlm.options.tools import AnyAgent
 
 _CONTROLS = ("expect_rows", "expect_total")
+_READING_WITH_UNITS = 3
+"""An earlier release's profile does not say what currency or scale its table stated."""
 _OF_LAYOUT = ("header", "sheet", "encoding", "separator", "decimal")
 
 
@@ -67,6 +69,8 @@ def settings_for(work: Recorded, agent: Settings, sandbox: str, options: Mapping
         contained = containment_for_export(sandbox).sandbox
         if not agent.skills and any("discover" in cell.functions for cell in work.cells):
             agent = agent.updated(skills="builtin")
+        if work.output_schema and agent.contract.schema is None:
+            agent = agent.updated(output=SchemaContract(work.output_schema))
         return agent.updated(
             **options, sandbox=contained or "off", kernel=None, cluster=None, persist=True, replay=mode
         )
@@ -104,7 +108,8 @@ def settings_for(work: Recorded, agent: Settings, sandbox: str, options: Mapping
 
 async def replay(work: Recorded, settings: Settings, given: Mapping[str, object]) -> Result:
     latest = work.latest_inputs(given)
-    _require_one_version(work)
+    steps = RerunSteps(work)
+    steps.require_one_version()
     old = await in_thread(lambda: {name: _as_it_was(work, stored) for name, stored in latest.items()})
     inputs, notes = {}, {}
     for name, stored in latest.items():
@@ -114,14 +119,18 @@ async def replay(work: Recorded, settings: Settings, given: Mapping[str, object]
             session.kernel.expect_frame()
         await session.add_inputs(inputs)
         new = positions.stored_inputs(session.journal)
-        session.journal.append(await in_thread(plan_of, work, settings, old, new, notes, session.folder.id))
+        plan = await in_thread(plan_of, work, steps, settings, old, new, notes, session.folder.id)
+        session.journal.append(plan)
         return await session.ask(work.task)
 
 
 def _as_it_was(work: Recorded, stored: e.StoredInput) -> Profile | None:
-    return work.profiles.get(stored.name) or profiles.of_input(
+    profile = work.profiles.get(stored.name) or profiles.of_input(
         stored, work.session_id if work.events else None
     )
+    if profile and stored.reading < _READING_WITH_UNITS:
+        return profiles.of_its_file(stored) or profile
+    return profile
 
 
 def _source(
@@ -171,22 +180,6 @@ def _with_options(path: Path, then: Table, old: Profile | None) -> tuple[object,
                 f"it was read without the old file's options ({', '.join(unfit)}), which do not fit it.",
             ]
     return table, notes
-
-
-def _require_one_version(work: Recorded) -> None:
-    """A rerun has one value for each name, which would then serve for both."""
-    hashes, used = dict[str, str](), set[str]()
-    for entry in work.entries:
-        if isinstance(entry, Cell):
-            used |= {name for name in hashes if entry.needed and mentions(entry.rerun, name)}
-            continue
-        for one in entry.inputs:
-            if one.name in used and hashes[one.name] != one.content_hash:
-                raise InputError(
-                    f"This answer uses two inputs that were both called {one.name!r}, and a rerun takes one. "
-                    "Ask the question in a session where each has a name of its own."
-                )
-            hashes[one.name] = one.content_hash
 
 
 def _has_columns(source: Path | Table, old: Profile | None) -> bool:

@@ -1,7 +1,6 @@
 """Whether a run's answer repeats."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -11,13 +10,11 @@ from rlm.databases.address import Database
 from rlm.errors import InputError
 from rlm.evidence import other_readings, sources
 from rlm.evidence.clean_kernel import Containment, containment_for, containment_for_export
-from rlm.evidence.comparing import compare
+from rlm.evidence.misstatements import AUTHORS_WORD, misstatements, other_outputs
 from rlm.evidence.reading import Source, recorded_run
 from rlm.evidence.recorded import Recorded
 from rlm.evidence.repeating import Repetition
-from rlm.evidence.stated import stated
-from rlm.support.plain import printable
-from rlm.support.text import one_line
+from rlm.support.comparing import compare
 from rlm.support.threads import run_blocking
 from rlm.views.artifacts import altered, artifacts_of
 from rlm_kernels import codec
@@ -138,7 +135,7 @@ async def _verify(
         said = f"Step {work.answer_step} gave no answer." if work.answer_step else "No step gave an answer."
     elif not same:
         said = f"The answer differs: {said}."
-    misstated = list(_misstated(work)) if same else []
+    misstated = list(misstatements(work, work.shown, again)) if same and work.shown else []
     depends, tried = (
         await other_readings.try_all(work, inputs, again, containment) if readings else (False, [])
     )
@@ -148,6 +145,7 @@ async def _verify(
         *again.findings,
         said,
         *misstated,
+        *(other_outputs(work.shown, again) if same and work.shown and not misstated else ()),
         *(f"The check {claim!r} fails." for claim, passed in again.recording.checks.items() if not passed),
         *(again.recording.file_findings() if again.answers else ()),
         "" if again.answers else containment.withheld,
@@ -156,6 +154,7 @@ async def _verify(
         *(altered(artifacts_of(work.events, work.run)) if work.events else ()),
         *(f"It repeats, but may be wrong. {one}" for one in again.concerns if same),
         *tried,
+        AUTHORS_WORD if work.shown else "",
     )
     changed = (stored.name for stored, now in zip(work.inputs, inputs, strict=True) if now.change)
     return Verification(
@@ -169,24 +168,3 @@ async def _verify(
         depends_on_reading=depends,
         same_files=again.recording.same_files,
     )
-
-
-def _misstated(work: Recorded) -> Iterator[str]:
-    """A reader believes the top of an export, and not its hidden record."""
-    if work.events is None:
-        answer = codec.decode(work.answer)
-        true, bare = printable(stated(answer)), printable(stated(answer, labels=False))
-        if work.stated is None:
-            yield (
-                "The top of the export states no answer that can be read. Its steps give: "
-                f"{one_line(true, 300)}"
-            )
-        elif _words(work.stated) not in (_words(true), _words(bare)):
-            yield (
-                f"The export states {one_line(work.stated, 300)!r}, but its steps give "
-                f"{one_line(true, 300)!r}."
-            )
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"-?\w[\w.]*", text)

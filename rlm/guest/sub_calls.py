@@ -17,7 +17,8 @@ from rlm_kernels.guest.failed import Failed
 def llm_query(prompt: str, output: Any = None) -> Any:
     (answer,) = _ask("llm_query", [prompt], output)
     if isinstance(answer, Failed):
-        host.call("_sub_calls_failed", "An llm_query failed")  # The step may catch this and go on.
+        # The step may catch the error and go on.
+        host.call("_sub_calls_failed", "An llm_query failed", "llm_query", [prompt + _demand(output)])
         raise HostCallError(f"llm_query failed: {answer.args[0]}")
     return answer
 
@@ -27,12 +28,13 @@ def llm_map(prompts: Iterable[str], output: Any = None) -> list[Any]:
         raise TypeError("llm_map takes a list of prompts. For one prompt, use llm_query.")
     if hasattr(prompts, "columns") or isinstance(prompts, Mapping):
         raise TypeError("llm_map takes a list of prompts. Make one prompt from each row or item first.")
-    answers = _ask("llm_map", list(prompts), output)
+    answers = _ask("llm_map", prompts := list(prompts), output)
     if failed := [at for at, answer in enumerate(answers) if isinstance(answer, Failed)]:
         where = ", ".join(map(str, failed[:10])) + (", …" if len(failed) > 10 else "")
         notice = f"{len(failed):,} of {len(answers):,} llm_map items failed, at positions {where}"
         print(f"{notice}. Each is an Exception in the list. The first: {answers[failed[0]].args[0]}")
-        host.call("_sub_calls_failed", notice)
+        demand = _demand(output)
+        host.call("_sub_calls_failed", notice, "llm_map", [prompts[at] + demand for at in failed])
     return answers
 
 
@@ -40,10 +42,9 @@ def _ask(name: str, prompts: list[Any], output: Any) -> list[Any]:
     for at, prompt in enumerate(prompts):
         if not isinstance(prompt, str):
             raise TypeError(f"{name} takes text, but prompt {at} is a {type(prompt).__name__}.")
-    if output is None or output is str:
+    if not (demand := _demand(output)):
         return _send(name, prompts)
     adapter: TypeAdapter[Any] = TypeAdapter(output)
-    demand = f"\n\nReply with only a JSON value that fits this schema: {json.dumps(adapter.json_schema())}"
     replies = _send(name, [prompt + demand for prompt in prompts])
     answers = [_parse(reply, adapter) for reply in replies]
     if unfit := [
@@ -56,6 +57,14 @@ def _ask(name: str, prompts: list[Any], output: Any) -> list[Any]:
         except HostCallError as error:
             print(f"{len(unfit):,} replies of the wrong type were not asked for again: {error}")
     return answers
+
+
+def _demand(output: Any) -> str:
+    """What is added to a prompt to ask for this type."""
+    if output is None or output is str:
+        return ""
+    schema = json.dumps(TypeAdapter(output).json_schema())
+    return f"\n\nReply with only a JSON value that fits this schema: {schema}"
 
 
 def _send(name: str, prompts: list[str], *, optional: bool = False) -> list[Any]:

@@ -1,10 +1,12 @@
-"""Gives the events of format 1 the fields that it had only as prose.
+"""Brings the events of earlier releases up to date. Format 1 had some of today's fields only as prose.
 
 The wording here is that format's, and so never changes. Nothing else may read meaning out of prose.
 """
 
 import re
 from typing import Any
+
+from rlm.support.syntax import tree_of
 
 _TABULAR = re.compile(r"(pyarrow|polars) |DataFrame|DuckDB relation|Database|Series|ndarray")
 _LENGTH = re.compile(r"[\w ]+, (?:shape \()?(\d+(?:,\d{3})*)(?!\d|,\d| column| table)")
@@ -23,6 +25,9 @@ def upgrade(kind: str, fields: dict[str, Any]) -> None:
             length = _LENGTH.match(stored["shape"])
             stored["tabular"] = bool(_TABULAR.match(stored["shape"]))
             stored["length"] = length and int(length[1].replace(",", ""))
+    elif kind == "rerun_planned":
+        for cell in (cell for cell in fields["cells"] if "spare" not in cell and cell["stops_at"]):
+            cell["code"] = _through(cell["code"], cell["stops_at"])
     elif kind == "step_finished" and "cause" not in (report := fields["report"]):
         if exception := _EXCEPTION.search(report["error"] or ""):
             report["cause"], report["error_type"] = exception[0], exception[1]
@@ -30,3 +35,10 @@ def upgrade(kind: str, fields: dict[str, Any]) -> None:
         report["changed_inputs"] = {note[1]: note[0] for note in notes}
         bound = report["changes"]["bound"]
         report["changes"]["functions"] = [name for name, shape in bound.items() if shape == "function"]
+
+
+def _through(code: str, line: int) -> str:
+    """A plan of commit 79dac95 has the statements after a wait too, which never ran."""
+    tree = tree_of(code)
+    ends = (node.end_lineno for node in (tree.body if tree else ()) if line <= (node.end_lineno or 0))
+    return "\n".join(code.split("\n")[: next(ends, None)])

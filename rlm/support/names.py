@@ -2,6 +2,7 @@
 
 import keyword
 import unicodedata
+from collections.abc import Iterable
 
 from contextfields.errors import InputError
 
@@ -13,6 +14,11 @@ RESERVED = frozenset(
         *("print", "len", "display", "get_ipython", "exit", "quit", "In", "Out"),
     }
 )
+
+
+def tools_among(functions: Iterable[str]) -> set[str]:
+    """Those that are not the kernel's own."""
+    return set(functions) - {*RESERVED, "files", "load"}
 
 
 def require_usable(name: object, what: str) -> str:

@@ -1,9 +1,18 @@
 """Shortening text, with a sign of what was left out."""
 
+from collections.abc import Iterable
+
 
 def one_line(text: str, chars: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= chars else text[: chars - 1] + "…"
+
+
+def without(text: str, sentences: Iterable[str]) -> str:
+    """Less those that the reader gets elsewhere."""
+    for sentence in sentences:
+        text = text.replace(sentence, "")
+    return " ".join(text.split())
 
 
 def clip(text: str, chars: int, where: str = "") -> str:

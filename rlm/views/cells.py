@@ -1,14 +1,15 @@
 """Everything that shaped the kernel's variables up to a run's answer, in order, read from the journal."""
 
-import ast
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rlm import events as e
 from rlm.store.journal import Events
 from rlm.support.text import one_line
-from rlm.views.lineage import Lineage
+from rlm.views.dependencies import Dependencies, Executed, behind
+from rlm.views.statements import split_at, statements_of
 from rlm.views.steps import Step, steps_of
 from rlm_kernels.reports import Changes, StepReport
 
@@ -21,8 +22,11 @@ class Cell:
 
     step: Step
     run: int
-    needed: bool
-    """The answer depends on it, as far as the variables that cells read and changed can tell."""
+    needed: bool = False
+    """The answer builds on one of its statements."""
+    line: int | None = None
+    """The top-level line at which it ended early, if that is known."""
+    reads: tuple[str, ...] = ()
     seq: int = 0
     """Of the event that ended it."""
     report: StepReport | None = None
@@ -91,7 +95,8 @@ class Cell:
             counts = self.needed or (self.changed and step.status == "ok")
             return step.code if counts and not self.unrepeatable else ""
         if step.status == "timeout":
-            return _before(step.code, self.report.line if self.report else None)
+            finished, _ = split_at(statements_of(step.code), self.line, step.status)
+            return "\n".join(statement.code for statement in finished)
         return "" if step.status in ("undone", "not_run") else step.code
 
 
@@ -105,16 +110,54 @@ class Binding:
     lost: tuple[str, ...] = ()
 
 
+def dependencies_of(entries: Sequence[Cell | Binding], answering: Cell | None) -> Dependencies:
+    """Each cell is keyed by its place in `entries`. All of the answering cell's code counts."""
+    found = Dependencies()
+    for at, entry in enumerate(entries):
+        if isinstance(entry, Binding):
+            found.add_inputs(stored.name for stored in entry.inputs)
+            found.add_values(entry.values)
+        elif entry.step.status not in ("undone", "not_run"):
+            status = "ok" if entry is answering else entry.step.status
+            found.add_cell(at, entry.step.code, status, entry.line, reads=entry.reads, changed=entry.changed)
+    return found
+
+
+def answering_in(statements: list[Executed]) -> list[Executed]:
+    """Those of a cell that can give the answer."""
+    return [executed for executed in statements if "final" in executed.calls] or statements
+
+
 class RunCells:
-    def __init__(self, events: Events, run: int | None = None) -> None:
-        """Of `run`, by default the latest, with the earlier runs whose variables it inherited."""
+    def __init__(self, events: Events, run: int | None = None, answer: e.Answered | None = None) -> None:
+        """Of `run`, by default the latest, with the earlier runs whose variables it inherited.
+
+        `answer` is one that is still being judged. By default it is the one that was accepted.
+        """
         self.events, self.run = events, events.run_numbered(run)
-        finished = events.last(e.RunFinished, self.run)
-        accepted = finished.answer if finished else None
-        self.answer = next((one for one in events.of(e.Answered, self.run) if one.seq == accepted), None)
+        finished = None if answer else events.last(e.RunFinished, self.run)
+        accepted = (one for one in events.of(e.Answered, self.run) if finished and one.seq == finished.answer)
+        self.answer = answer or next(accepted, None)
         end = finished.seq if finished and self.answer else len(events.events)
         self._past = [event for event in events.events[:end] if event.run <= self.run]
-        self.entries: list[Cell | Binding] = list(self._read())
+        entries = list(self._read())
+        numbered = {entry.step.number: entry for entry in entries if isinstance(entry, Cell)}
+        answering = numbered.get(self.answer.step) if self.answer else None
+        self._statements = dependencies_of(entries, answering).cells
+        own = self._statements.get(entries.index(answering), []) if answering else []
+        self._needed = behind(answering_in(own))
+        needed = {executed.cell for executed in self._needed}
+        self.entries: list[Cell | Binding] = [
+            replace(entry, needed=True) if isinstance(entry, Cell) and at in needed else entry
+            for at, entry in enumerate(entries)
+        ]
+
+    def behind_answer(self) -> Iterator[tuple[Cell, Executed]]:
+        """The statements that the answer builds on, in order, each with its cell."""
+        for at, statements in self._statements.items():
+            cell = self.entries[at]
+            assert isinstance(cell, Cell)
+            yield from ((cell, executed) for executed in statements if executed in self._needed)
 
     @property
     def cells(self) -> list[Cell]:
@@ -142,8 +185,11 @@ class RunCells:
 
     def scratch(self, steps: Iterable[Cell]) -> list[Cell]:
         """People's cells on which neither the answer nor any of these steps builds."""
-        used = Lineage(self._past).ancestors(cell.seq for cell in steps if cell.step.number)
-        return [one for one in self.cells if one.is_persons and not (one.needed or one.seq in used)]
+        cells = {at: entry for at, entry in enumerate(self.entries) if isinstance(entry, Cell)}
+        numbers = {cell.step.number for cell in steps} - {0}
+        own = (self._statements.get(at, ()) for at, cell in cells.items() if cell.step.number in numbers)
+        used = {executed.cell for executed in behind(itertools.chain.from_iterable(own))}
+        return [cell for at, cell in cells.items() if cell.is_persons and not (cell.needed or at in used)]
 
     def by_people(self) -> list[str]:
         """Warnings of the cells behind the answer that changed the agent's data, or cannot be replayed."""
@@ -171,8 +217,6 @@ class RunCells:
         ended = {event.step: event for event in self._past if isinstance(event, e.StepFinished)}
         refusals = {event.step: event.reason for event in self.events.of(e.AnswerRefused)}
         answering = {event.step for event in self.events.of(e.Answered)}
-        last = ended.get(self.answer.step) if self.answer else None
-        needed = Lineage(self._past).ancestors([last.seq] if last else [])
         offered = (event.functions for event in self.events.of(e.StepStarted))
         functions: Functions = next(filter(None, offered), {})
         for event in self._past:
@@ -189,7 +233,8 @@ class RunCells:
                     yield Cell(
                         step=steps[event.step],
                         run=event.run,
-                        needed=event.seq in needed,
+                        line=report.statement_line or report.line,
+                        reads=report.reads,
                         seq=event.seq,
                         report=report,
                         changes=report.changes,
@@ -198,24 +243,15 @@ class RunCells:
                         refusal=refusals.get(event.step, ""),
                     )
                 case e.StepStarted() | e.ReplyRefused() if event.step not in ended:
-                    yield Cell(step=steps[event.step], run=event.run, needed=False)
+                    yield Cell(step=steps[event.step], run=event.run)
                 case e.PersonRan(cell=cell):
                     yield Cell(
                         step=Step(0, "", cell.code, status="error" if cell.failed else "ok"),
                         run=event.run,
-                        needed=event.seq in needed,
+                        reads=cell.reads,
                         seq=event.seq,
                         changes=cell.changes,
                         helper=event.helper,
                         unrepeatable=cell.unrepeatable,
                         functions=functions,
                     )
-
-
-def _before(code: str, line: int | None) -> str:
-    """The statements that had finished when `line` was interrupted."""
-    try:
-        done = [node for node in ast.parse(code).body if (node.end_lineno or 0) < (line or 0)]
-    except SyntaxError:
-        return ""
-    return "\n".join(code.split("\n")[: done[-1].end_lineno]) if done else ""

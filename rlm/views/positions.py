@@ -68,6 +68,17 @@ def stored_inputs(journal: Events, up_to: int | None = None) -> dict[str, e.Stor
     return {stored.name: stored for event in added for stored in event.inputs}
 
 
+def users_words(journal: Events, up_to_run: int | None = None) -> str:
+    """The session's questions, and what the user added to them or answered."""
+    words = [
+        *((started.run, started.task) for started in journal.of(e.RunStarted)),
+        *((told.run, told.text) for told in journal.of(e.Told) if told.by_user),
+        *((decided.run, decided.answer) for decided in journal.of(e.RequestDecided)),
+        *((0, started.settings.get("instructions", "")) for started in journal.of(e.SessionStarted)),
+    ]
+    return "\n".join(text for run, text in words if text and run <= (up_to_run or run))
+
+
 def scales_of(journal: Events) -> list[Scale]:
     """Of the amounts in all inputs. A sum may run over several, as of one file for each month."""
     scales = [Scale(*one) for stored in stored_inputs(journal).values() for one in stored.scales]

@@ -20,7 +20,7 @@ from rlm.views.artifacts import Artifact, artifacts_of, latest_saves
 from rlm.views.cells import RunCells
 from rlm.views.pending import Pending, pending_of
 from rlm.views.positions import scales_of, stored_inputs
-from rlm.views.row_flow import RowFlow, accounts_of, concerns_of, row_flow_of
+from rlm.views.row_flow import RowFlow, accounts_of, concerns_of, row_flow_of, stands_by
 from rlm.views.steps import Step, steps_of
 from rlm.views.usage import Usage, usage_of
 from rlm_kernels import codec
@@ -38,7 +38,7 @@ class Result(Generic[T_co]):
     """How a run ended. Read `output` for the answer, and `warnings` before you trust it.
 
     Attributes:
-        status: completed; uncertain, with a gap in `reason`; waiting for a person; halted; or failed.
+        status: completed; uncertain, with the doubt in `reason`; waiting for a person; halted; or failed.
         candidate: The answer, or the best draft of a run that has none.
         steps: Each with its code and output.
         usage: Tokens and cost, child agents included.
@@ -112,6 +112,11 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
         *(answer.warnings if answer else ()),
         *(one for saved in latest_saves(events, run) for one in saved.warnings),
         *concerns_of(accounts),
+        *(
+            [f"The model claims that this is intended: {answer.intended}"]
+            if answer and stands_by(events, answer)
+            else ()
+        ),
         *(RunCells(events, run).by_people() if events.of(e.PersonRan) else ()),
     ]
     candidate: e.Answered | e.Drafted | None = answer

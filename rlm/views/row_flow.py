@@ -1,5 +1,8 @@
 """What the row checks found behind a run's answer, its files and its checks."""
 
+import math
+import re
+from collections import Counter
 from dataclasses import dataclass
 
 from rlm import events as e
@@ -7,6 +10,8 @@ from rlm.store.journal import Events
 from rlm.views.positions import undone_steps
 from rlm_kernels.reports import Account, RowOperation
 
+ROWS = "rows"
+"""The cause of a refusal for concerns."""
 _UNWATCHED = "not checked: a value that was handed over out of sight"
 
 
@@ -32,10 +37,14 @@ class RowFlow:
         return not self.operation.startswith("not checked")
 
 
-def accounts_of(events: Events, run: int, answer: e.Answered | None) -> list[Account]:
+def accounts_of(
+    events: Events, run: int, answer: e.Answered | None, before: float = math.inf
+) -> list[Account]:
     """The answer's first. Of a file or a claim only the latest counts, and of claims only those that hold."""
     undone, latest = undone_steps(events), dict[tuple[str, str], Account]()
-    for step in (one for one in events.of(e.StepFinished, run) if one.step not in undone):
+    for step in (
+        one for one in events.of(e.StepFinished, run) if one.step not in undone and one.seq < before
+    ):
         for account in step.report.accounts:
             if account.to != "final" or (answer and answer.step == step.step):
                 latest[account.to, account.name] = account
@@ -85,6 +94,36 @@ def concerns_of(accounts: list[Account]) -> list[str]:
         for text in filter(None, (one.concern for one in account.operations)):
             told.setdefault(text, f"{where}{text}." if where else sentence(text))
     return list(told.values())
+
+
+def kinds_of_concern(accounts: list[Account]) -> tuple[tuple[str, str], ...]:
+    """Each as its operation and its kind, which are the same when the steps meet it again on other data."""
+    operations = (operation for account in accounts for operation in account.operations if operation.concern)
+    return tuple(sorted({one.concern: (one.operation, one.kind) for one in operations}.values()))
+
+
+def stands_by(events: Events, answer: e.Answered) -> bool:
+    """Whether the answer has concerns, and calls them intended after the model was shown each of them."""
+    accounts = accounts_of(events, answer.run, answer)
+    if not (answer.intended and (concerns := _texts(accounts))):
+        return False
+    if events.of(e.Replayed, answer.run):
+        return Counter(kinds_of_concern(accounts)) <= Counter(events.of(e.RerunPlanned)[-1].intended)
+    answers = {one.step: one for one in events.of(e.Answered)}
+    earlier = (one for one in events.of(e.StepFinished) if one.step < answer.step and one.step not in answers)
+    shown = {_wherever(concern) for step in earlier for concern in step.report.concerns}
+    for refused in (one for one in events.of(e.AnswerRefused) if one.cause == ROWS and one.seq < answer.seq):
+        shown |= _texts(accounts_of(events, refused.run, answers[refused.step], before=refused.seq))
+    return concerns <= shown
+
+
+def _texts(accounts: list[Account]) -> set[str]:
+    return {_wherever(one.concern) for account in accounts for one in account.operations if one.concern}
+
+
+def _wherever(concern: str) -> str:
+    """A step that does the same work again meets the same concern, under its own number."""
+    return re.sub(r" in step \d+", "", concern)
 
 
 def sentence(concern: str) -> str:

@@ -16,7 +16,7 @@ class Usage:
         input_tokens: The cached ones included.
         dollars: None if any call's price is unknown.
         estimated: Some call failed or came with no usage, so its tokens are our estimate.
-        by_role: The same, for each of actor, sub, summary, child and reviewer.
+        by_role: The same, for each of actor, sub, summary, child, reviewer and judge.
     """
 
     calls: int = 0

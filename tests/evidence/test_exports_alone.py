@@ -1,11 +1,14 @@
 """`verify` and `rerun` on an export, where its session is not stored."""
 
+import html
 import shutil
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
-from rlm import Agent, InputError, Sandbox
+from rlm import Agent, InputError, Sandbox, events
 from rlm.evidence import clean_kernel, export, rerun, verify
 from tests.evidence.test_rerun import AUDIT, JUNE, MAY
 from tests.support import rlm_cli, scripted
@@ -60,6 +63,68 @@ def test_a_stated_answer_that_the_steps_do_not_give(audit):
         False,
         True,
     )
+
+
+CLAIM = "f'£{ledger.gross.sum():,.2f} < budget\\x0cpage two\\rend'"
+
+
+@pytest.fixture(scope="module")
+def stating(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stating")
+    (folder / "may.csv").write_text(MAY)
+    steps = ["print('count:', len(ledger))", f"save(ledger, 'all.csv')\nfinal({CLAIM}, uncertain='A draft.')"]
+    result = Agent(scripted(*steps)).run("What was paid in May?", {"ledger": folder / "may.csv"})
+    for name in ("audit.ipynb", "audit.py"):
+        export(result.session_id, folder / name)
+    return (
+        folder,
+        result.artifacts[0].sha256,
+        result._events.of(events.InputsAdded)[0].inputs[0].files[0].sha256,
+    )
+
+
+@pytest.mark.parametrize("name", ["audit.py", pytest.param("audit.ipynb", marks=pytest.mark.slow)])
+def test_an_untouched_export_verifies_and_says_what_no_replay_can_confirm(stating, name, tmp_path):
+    path = Path(shutil.copytree(stating[0], tmp_path / "copy"), name)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    outcome = verify(path)
+    assert (bool(outcome), len(outcome.findings), "confirm the question" in str(outcome)) == (True, 1, True)
+
+
+EDITS = {
+    "sign": ("£127.50", "-$127.50", "The export states"),
+    "brackets": ("£127.50", "(£127.50)", "The export states"),
+    "comparison": ("< budget", "> budget", "The export states"),
+    "question": ("in May?", "in June?", "'Question'"),
+    "status": ("uncertain: A draft.", "completed", "status is completed"),
+    "file's hash": (1, "0" * 64, "another SHA-256 for all.csv"),
+    "input's hash": (2, "0" * 64, "may.csv than its record has"),
+    "output": ("count: 3", "count: 30", "output under step 1"),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        pytest.param(name, kind, marks=[] if kind in ("sign", "output") else pytest.mark.slow)
+        for name in ("audit.py", "audit.ipynb")
+        for kind in EDITS
+        if (name, kind) != ("audit.py", "output")
+    ],
+)
+def test_an_edited_export_is_not_verified(stating, name, kind, tmp_path):
+    path, (old, new, words) = Path(shutil.copytree(stating[0], tmp_path / "copy"), name), EDITS[kind]
+    old = stating[old] if isinstance(old, int) else html.escape(old) if name == "audit.ipynb" else old
+    path.write_text(path.read_text().replace(old, new, 1))
+    outcome = verify(path)
+    assert (bool(outcome), words in str(outcome)) == (False, True), outcome
+
+
+@pytest.mark.slow
+def test_a_notebook_that_a_reader_ran_and_saved_still_verifies(stating, tmp_path):
+    path = Path(shutil.copytree(stating[0], tmp_path / "copy"), "audit.ipynb")
+    nbformat.write(NotebookClient(nbformat.read(path, 4)).execute(), path)
+    assert verify(path)
 
 
 @pytest.mark.slow

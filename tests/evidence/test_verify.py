@@ -6,7 +6,7 @@ import pytest
 from rlm import Agent, InputError, Sandbox, Table
 from rlm.cli import main
 from rlm.evidence import verify
-from rlm.evidence.comparing import compare
+from rlm.support.comparing import compare
 from rlm_kernels import codec
 from rlm_kernels.sandbox import obstacle
 from tests.support import Replies, require, scripted
@@ -24,6 +24,8 @@ def test_the_same_answer_comes_out_and_no_action_is_repeated(audit, capsys):
     assert outcome["findings"] == [
         "Step 9 had timed out, so only its finished statements ran.",
         *(warning for warning in audit.result.warnings if "typed" in warning),
+        "The results of history(), llm_query(), rate(), send() come from the run's journal, "
+        "and are taken on trust.",
     ]
     assert len(audit.sent) == 1
 

@@ -125,14 +125,15 @@ class Steps:
         self, cause: BaseException, error: BaseException, label: str, reads: list[str]
     ) -> dict[str, object]:
         frames = failures.own_frames(cause) or failures.own_frames(error)
-        line = next((frame.lineno for frame in reversed(frames) if frame.filename == label), None)
+        lines = [frame.lineno for frame in frames if frame.filename == label] or [None]
+        where = {"line": lines[-1], "statement_line": lines[0]}
         if isinstance(cause, StopStep):
-            return {"status": "stopped", "line": line}
+            return {"status": "stopped", **where}
         if isinstance(cause, KeyboardInterrupt) and stopping.cause():
-            return {"status": "timeout", "line": line}
+            return {"status": "timeout", **where}
         return {
             "status": "error",
-            "line": line,
+            **where,
             "error_type": type(error).__name__,
             "cause": failures.summary(error).partition("\n")[0],
             "error": failures.describe(error, label, self._namespace, reads),

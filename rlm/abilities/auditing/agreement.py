@@ -4,7 +4,7 @@ import decimal
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from contextfields.kinds import is_frame
 from rlm.support.plain import as_json
@@ -12,7 +12,11 @@ from rlm.support.text import one_line
 
 _NOISE = decimal.Decimal("1e-12")
 _CENTS = 2
-_PROSE_WORDS = 8
+_MOST_ROUNDED = decimal.Decimal("0.0101")
+"""0.33 is a third, but 0.05 is not 0.0545."""
+_PROSE_WORDS = 4
+_WORD = re.compile(r"[^\W\d_]+(?:['’]t)?")
+_NEGATION = re.compile(r"\b(?:not|no|never|none|cannot|\w+n['’]t)\b", re.IGNORECASE)
 _FIGURE = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 _ASKS_FOR_ORDER = re.compile(
     r"\b(top|rank\w*|sort\w*|ordered|in order|order of|[ad]e?scending|first|last|chronological\w*)\b",
@@ -20,10 +24,25 @@ _ASKS_FOR_ORDER = re.compile(
 )
 
 
-def difference(ours: Any, theirs: Any, task: str) -> str:
-    """Where they first part, or nothing. The order of a list counts if the task speaks of one."""
-    found = _differences(_plain(ours), _plain(theirs), "", is_ordered=bool(_ASKS_FOR_ORDER.search(task)))
-    return next(found, "")
+class Prose(NamedTuple):
+    """Two texts in other words, in which code finds no other figure or name."""
+
+    ours: str
+    theirs: str
+
+
+def compared(ours: Any, theirs: Any, task: str) -> tuple[str, list[Prose]]:
+    """Where they first part, or else what a model must judge.
+
+    The order of a list counts if the task speaks of one.
+    """
+    prose = []
+    is_ordered = bool(_ASKS_FOR_ORDER.search(task))
+    for found in _differences(_plain(ours), _plain(theirs), "", is_ordered=is_ordered):
+        if isinstance(found, str):
+            return found, []
+        prose.append(found)
+    return "", prose
 
 
 def shown(value: Any, width: int = 300) -> str:
@@ -37,7 +56,7 @@ def _plain(value: Any) -> Any:
     return as_json(value)
 
 
-def _differences(ours: Any, theirs: Any, place: str, *, is_ordered: bool) -> Iterator[str]:
+def _differences(ours: Any, theirs: Any, place: str, *, is_ordered: bool) -> Iterator[str | Prose]:
     at = f"{place}: " if place else ""
     if isinstance(ours, dict) and isinstance(theirs, dict):
         mine, others = ({_folded(key): key for key in one} for one in (ours, theirs))
@@ -56,7 +75,8 @@ def _differences(ours: Any, theirs: Any, place: str, *, is_ordered: bool) -> Ite
         for number, pair in enumerate(zip(ours, theirs, strict=True)):
             yield from _differences(*pair, f"{place}[{number}]", is_ordered=is_ordered)
     elif not _are_equal(ours, theirs):
-        yield f"{at}{shown(ours, 150)} against {shown(theirs, 150)}"
+        is_open = isinstance(ours, str) and isinstance(theirs, str) and _may_agree(ours, theirs)
+        yield Prose(ours, theirs) if is_open else f"{at}{shown(ours, 150)} against {shown(theirs, 150)}"
 
 
 def _are_equal(ours: Any, theirs: Any) -> bool:
@@ -66,13 +86,52 @@ def _are_equal(ours: Any, theirs: Any) -> bool:
         return _are_close(mine, other)
     if not (isinstance(ours, str) and isinstance(theirs, str)):
         return bool(ours == theirs)
-    if min(len(ours.split()), len(theirs.split())) >= _PROSE_WORDS and _FIGURE.search(ours):
-        figures = (
-            {decimal.Decimal(one.replace(",", "")) for one in _FIGURE.findall(text)}
-            for text in (ours, theirs)
-        )
-        return next(figures) == next(figures)  # Code can compare no more of two sentences.
-    return _folded(ours) == _folded(theirs)
+    if min(len(ours.split()), len(theirs.split())) < _PROSE_WORDS:
+        return _folded(ours) == _folded(theirs)
+    return _wording(ours) == _wording(theirs) and _are_all_close(_figures(ours), _figures(theirs))
+
+
+def _may_agree(ours: str, theirs: str) -> bool:
+    """Whether two texts that are not equal could be one statement in other words."""
+    if min(len(ours.split()), len(theirs.split())) < _PROSE_WORDS or _wording(ours) == _wording(theirs):
+        return False
+    if not _are_all_close(sorted(set(_figures(ours))), sorted(set(_figures(theirs)))):
+        return False
+    mine, others = _words_not_in(ours, theirs), _words_not_in(theirs, ours)
+    is_otherwise_alike = all(word[0].isupper() or _NEGATION.fullmatch(word) for word in (*mine, *others))
+    if is_otherwise_alike and len(_NEGATION.findall(ours)) != len(_NEGATION.findall(theirs)):
+        return False
+    names = [
+        [
+            word
+            for word in odd
+            if word[0].isupper() and (is_otherwise_alike or not _starts_sentence(word, text))
+        ]
+        for odd, text in ((mine, ours), (others, theirs))
+    ]
+    return not all(names)
+
+
+def _figures(text: str) -> list[decimal.Decimal]:
+    return [decimal.Decimal(figure.replace(",", "")) for figure in _FIGURE.findall(text)]
+
+
+def _wording(text: str) -> str:
+    """With a mark in place of each figure."""
+    return _folded(_FIGURE.sub("#", text)).removesuffix(".")
+
+
+def _words_not_in(text: str, other: str) -> list[str]:
+    known = set(_WORD.findall(other.casefold()))
+    return [word for word in _WORD.findall(text) if word.casefold() not in known]
+
+
+def _starts_sentence(word: str, text: str) -> bool:
+    return bool(re.search(rf"(?:^|[.!?:\n])\W*{re.escape(word)}\b", text))
+
+
+def _are_all_close(ours: list[decimal.Decimal], theirs: list[decimal.Decimal]) -> bool:
+    return len(ours) == len(theirs) and all(map(_are_close, ours, theirs))
 
 
 def _number(value: Any) -> decimal.Decimal | None:
@@ -84,12 +143,12 @@ def _number(value: Any) -> decimal.Decimal | None:
 
 
 def _are_close(one: decimal.Decimal, other: decimal.Decimal) -> bool:
-    """One may be the other rounded, but to no fewer places than cents have."""
+    """One may be the other rounded to cents or finer, if that moves it by about 1% at most."""
     places = min(-int(number.normalize().as_tuple().exponent) for number in (one, other))
     if one == one.to_integral() and other == other.to_integral():
         return one == other
     half = decimal.Decimal("0.5").scaleb(-max(places, _CENTS))
-    is_rounded = abs(one - other) <= half and (places >= _CENTS or min(abs(one), abs(other)) >= 1)
+    is_rounded = abs(one - other) <= min(half, _MOST_ROUNDED * max(abs(one), abs(other)))
     return is_rounded or abs(one - other) <= _NOISE * max(abs(one), abs(other), decimal.Decimal(1))
 
 

@@ -1,12 +1,11 @@
-"""Tells the model what the kernel noticed about rows, and sends an answer in doubt back once."""
+"""Tells the model what the kernel noticed about rows. An answer in doubt goes back once."""
 
 from contextfields.notes import without_values
 from rlm import events as e
 from rlm.abilities.ability import Ability, Verdict
 from rlm.abilities.core import reserves
-from rlm.views.row_flow import accounts_of, concerns_of, sentence
+from rlm.views.row_flow import ROWS, accounts_of, concerns_of, sentence, stands_by
 
-_CAUSE = "rows"
 _MOST_TOLD = 5
 
 
@@ -19,14 +18,18 @@ class RowChecks(Ability):
     async def judge(self, answer: e.Answered) -> Verdict:
         run = self.run
         concerns = concerns_of(accounts_of(run.journal, run.number, answer))
-        was_sent_back = any(refused.cause == _CAUSE for refused in run.of(e.AnswerRefused))
-        if not concerns or was_sent_back or not reserves.can_send_back(run):
+        if not concerns or stands_by(run.journal, answer):
             return Verdict()
+        was_sent_back = any(refused.cause == ROWS for refused in run.of(e.AnswerRefused))
+        if was_sent_back or not reserves.can_send_back(run):
+            return Verdict(gap=" ".join(concerns))
         return Verdict(
             refusal=f"final() is on hold, because of what happened to the rows:\n{self._listed(concerns)}\n"
-            "If that is a mistake, mend it, redo any save() or check() that rests on it, and call final() "
-            "with the new value. If it is what the task wants, call final() again as you did.",
-            cause=_CAUSE,
+            "If that is a mistake, fix it, redo any save() or check() that rests on it, and call final() "
+            'with the new value. If it is what the task wants, call final(value, intended="why"). '
+            'If the sources disagree, call final(value, uncertain="why").',
+            cause=ROWS,
+            gap=" ".join(concerns),
             is_advice=True,
         )
 

@@ -2,13 +2,17 @@
 
 import asyncio
 import dataclasses
+import re
 
 from rlm import events as e
-from rlm.abilities.ability import Ability, Verdict
-from rlm.abilities.auditing.agreement import difference, shown
+from rlm.abilities.ability import Ability, Stop, Verdict
+from rlm.abilities.auditing.agreement import Prose, compared, shown
 from rlm.abilities.core import reserves
 from rlm.context.wording import delimited
+from rlm.errors import RLMError
+from rlm.models.replies import without_thinking
 from rlm.options.settings import Settings
+from rlm.prompts import prompt
 from rlm.store.journal import Events
 from rlm.support.text import clip
 from rlm.views import positions
@@ -30,7 +34,9 @@ class SecondOpinion(Ability):
                 run.journal.append(opinion)
             return Verdict(gap=f"There is no second opinion. {opinion.failure}")
         ours, theirs = codec.decode(answer.value), codec.decode(opinion.value)
-        found = difference(ours, theirs, run.task)
+        found, prose = compared(ours, theirs, run.task)
+        if prose and not await self._say_the_same(prose):
+            found = f"{shown(prose[0].ours)} against {shown(prose[0].theirs)}"
         run.journal.append(
             e.OpinionGiven(
                 **opinion.model_dump(include={"solver", "value", "method"}),
@@ -51,6 +57,22 @@ class SecondOpinion(Ability):
             return Verdict(gap=gap)
         return Verdict(refusal=self._request(opinion, gap), cause=_CAUSE, gap=gap, is_advice=True)
 
+    async def _say_the_same(self, prose: list[Prose]) -> bool:
+        """Only a model's clear yes counts. It is not asked if the answers may hold values that are hidden."""
+        if not self.run.shows_samples:
+            return False
+        pairs = "\n".join(
+            f"One:\n{delimited(ours)}\nThe other:\n{delimited(theirs)}" for ours, theirs in prose
+        )
+        try:
+            reply = await self.run.call_sub_model(
+                "judge", prompt("same_answer", task=self.run.task, pairs=pairs)
+            )
+        except (RLMError, Stop) as error:
+            self.run.warn(f"No model could judge whether the two solvers' words agree: {error}")
+            return False
+        return re.findall(r"\w+", without_thinking(reply.text).upper())[:1] == ["SAME"]
+
     def _request(self, opinion: e.OpinionGiven, gap: str) -> str:
         run, room = self.run, min(_METHOD_CHARS, self.run.room(0.1))
         ours, theirs = (
@@ -59,7 +81,8 @@ class SecondOpinion(Ability):
         return (
             f"final() is on hold. {gap if run.shows_samples else 'A second solver has another answer.'}\n"
             "Either may be wrong. Find where the methods part, test that on the data, and call "
-            "final() with the value that you then hold to be right.\n"
+            "final() with the value that you then hold to be right. If the sources disagree, say so with "
+            'uncertain="why".\n'
             f"Its code:\n{delimited(theirs)}\nYour code:\n{delimited(ours)}"
         )
 

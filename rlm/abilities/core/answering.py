@@ -8,6 +8,7 @@ from rlm.abilities.core.typed_figures import setters, typed_figures, warnings_of
 from rlm.events import Answered, StepFinished, StepStarted
 from rlm.schema.contracts import Mismatch
 from rlm.schema.type_text import type_text
+from rlm.support.text import one_line
 from rlm.support.threads import in_thread
 from rlm.views.positions import scales_of
 from rlm_kernels import codec
@@ -16,16 +17,18 @@ from rlm_kernels.errors import HostCallError
 
 class Answering(Ability):
     def functions(self) -> Mapping[str, Function]:
-        doc = "final(value, uncertain=None) ends the run with this answer."
+        doc = "final(value, uncertain=None, intended=None) ends the run with this answer."
         return {"final": Function(self.final, doc, agent_only=True, recorded=False)}
 
-    async def final(self, value: Any, uncertain: object = None) -> None:
+    async def final(self, value: Any, uncertain: object = None, *, intended: object = None) -> None:
         contract, step = self.run.settings.contract, origin().step
         assert step
         if not isinstance(uncertain, str | bool | None):
             raise HostCallError(
                 "final() takes one value. Put several in a dict or a list; `uncertain` is text."
             )
+        if not isinstance(intended, str | None):
+            raise HostCallError('final() takes the reason as text: final(value, intended="why").')
         try:
             checked = await in_thread(contract.check, value, scales_of(self.run.journal))
         except Mismatch as error:
@@ -35,7 +38,13 @@ class Answering(Ability):
             warnings = [*checked.doubts, *self._typed_figure_warnings()]
             if value is None and contract.schema is None:
                 warnings.append("The answer is None.")
-            answer = Answered(step=step, value=codec.encode(value), uncertain=gap, warnings=tuple(warnings))
+            answer = Answered(
+                step=step,
+                value=codec.encode(value),
+                uncertain=gap,
+                warnings=tuple(warnings),
+                intended=one_line(intended or "", 500) or None,
+            )
             self.run.journal.append(answer)
         self.run.stop_step()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rlm.abilities.ability import Ability
-from rlm.events import FilesLoaded, InputsAdded, Status, StepFinished, StoredInput, Warned
+from rlm.events import Doubt, FilesLoaded, InputsAdded, Status, StepFinished, StoredInput, Warned
 from rlm.support.threads import in_thread
 from rlm.views.input_files import changed_files
 
@@ -17,7 +17,7 @@ class InputWatch(Ability):
     async def after_step(self, step: StepFinished) -> None:
         for warning in await self._new_warnings() if step.report.reads else ():
             self.run.tell(warning)
-            self.run.warn(warning)
+            self.run.warn(warning, Doubt())
 
     async def finish(self, status: Status) -> None:
         for warning in await self._new_warnings():

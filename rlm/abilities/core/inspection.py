@@ -1,13 +1,11 @@
 """Ways to look at the data and at earlier steps."""
 
-import ast
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rlm.abilities.ability import Ability, Function, origin
-from rlm.events import Event, InputsAdded, Status, StepFinished
+from rlm.events import InputsAdded, Status, StepFinished
 from rlm.prompts import prompt
-from rlm.support.syntax import tree_of
 from rlm.views import positions
 from rlm.views.lineage import lineage_of
 from rlm.views.steps import steps_of
@@ -23,14 +21,9 @@ class Inspection(Ability):
         return "\n".join(note for _, _, note in self._changed_inputs())
 
     async def finish(self, status: Status) -> None:
-        """A model that makes up its data and answers in the same step never reads the note about it."""
         for name, step, _ in self._changed_inputs() if status in ("completed", "uncertain") else ():
-            cells = lineage_of(self.run.journal).ancestors([step.seq])
-            if not any(_may_bring_data(self.run.journal.events[seq - 1]) for seq in cells):
-                self.run.warn(f"Step {step.step} replaced the input `{name}` with a value from no input.")
-            elif step.run < self.run.number and any(
-                name in one.report.reads for one in self.run.of(StepFinished)
-            ):
+            is_used = any(name in one.report.reads for one in self.run.of(StepFinished))
+            if is_used and step.run < self.run.number:
                 self.run.warn(
                     f"This answer used `{name}` as step {step.step}, of an earlier question, changed it."
                 )
@@ -66,10 +59,3 @@ class Inspection(Ability):
             if item["status"] == "error" and item["step"] in reports:
                 item["error"] = self.run.withholding.error(reports[item["step"]])
         return items
-
-
-def _may_bring_data(cell: Event) -> bool:
-    """True of the binding of an input, a person's cell, and a step that names `inputs`."""
-    if not isinstance(cell, StepFinished) or (tree := tree_of(cell.code)) is None:
-        return True
-    return any(isinstance(node, ast.Name) and node.id == "inputs" for node in ast.walk(tree))

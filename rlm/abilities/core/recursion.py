@@ -50,11 +50,10 @@ class Recursion(Ability):
     async def query(
         self, task: str, inputs: dict[str, dict[str, Any]], summary: str, schema: dict[str, Any] | None
     ) -> dict[str, object]:
-        if paid := self._recover():
-            return dict(codec.decode(paid.result))
-        run = self.run
-        if recorded := ancestry.recorded_result(run, origin().key):
-            return dict(recorded)
+        run, paid = self.run, self._recover()
+        if known := codec.decode(paid.result) if paid else ancestry.recorded_result(run, origin().key):
+            ancestry.take_over_doubt(run, "A child agent", known["uncertain"])
+            return dict(known)
         if run.settings.replay == "alone":
             raise HostCallError(
                 "The earlier run made no such call, so it needs a model. Pass --model, or model=."

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from rlm.abilities import ancestry
 from rlm.abilities.ability import Ability, Function, origin
 from rlm.errors import InputError
-from rlm.events import ModelCalled, Progress, RerunPlanned
+from rlm.events import Doubt, ModelCalled, Progress, RerunPlanned
 from rlm.models.protocol import ModelError, ModelUnusable
 from rlm.models.replies import without_thinking
 from rlm.prompts import prompt
@@ -48,8 +48,9 @@ class SubCalls(Ability):
             "_sub_calls_failed": Function(self.failed),
         }
 
-    async def failed(self, notice: str) -> None:
-        self.run.warn(f"{notice[:300]}.")
+    async def failed(self, notice: str, function: str, prompts: list[str]) -> None:
+        doubt = Doubt(step=origin().step, function=function, prompts=tuple(map(_key, prompts)))
+        self.run.warn(f"{notice[:300]}.", doubt if doubt.step else None)
 
     async def ask(self, prompts: list[str], optional: bool = False) -> list[Reply]:
         """`optional` calls give way to a limit instead of halting the run."""

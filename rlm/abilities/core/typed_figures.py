@@ -1,16 +1,16 @@
 """Finds figures that reach `final`, `draft` or `save` as literals, which no computation stands behind."""
 
 import ast
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from decimal import Decimal
 
-from rlm.events import Answered, Drafted, StepFinished, StepStarted
+from rlm.events import Answered, Drafted, InputsAdded, StepFinished, StepStarted
 from rlm.store.journal import Events
+from rlm.support.printed import FIGURE, is_named, number, shows_figure, shows_text
 from rlm.support.syntax import tree_of
 from rlm.views.steps import shown
 
-_FIGURE = re.compile(r"(?<![\w.-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w-])")
 _WRAPPERS = frozenset({"round", "float", "int", "str", "Decimal", "abs", "sorted", "list", "tuple", "set"})
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
 _NO_FINDING = re.compile(
@@ -31,21 +31,45 @@ def typed_figures(code: str, code_that_set: Callable[[str], str]) -> list[str]:
 
 def typed_in_file(code: str, code_that_set: Callable[[str], str], name: str, task: str) -> list[str]:
     """A memo also has dates, numbered headings and the task's own thresholds, which are no findings."""
-    given = {_number(figure) for figure in _FIGURE.findall(task)}
+    given = {number(figure) for figure in FIGURE.findall(task)}
     calls = [
         [_without_numbering(node) for node in call] for call in _calls(code, "save", code_that_set, name)
     ]
-    return [figure for figure in _figures_of(calls) if _number(figure) not in given]
+    return [figure for figure in _figures_of(calls) if number(figure) not in given]
 
 
 def warnings_of(figures: list[str], earlier: Sequence[StepFinished], place: str) -> list[str]:
-    outputs = [shown(step.report) for step in earlier] if figures else []
-    seen = {figure: was_shown(figure, outputs) for figure in figures}
-    verdicts = {True: "An earlier step showed", False: "No earlier step showed"}
+    seen = [figure for figure in figures if _was_shown(figure, earlier)]
+    unseen = [figure for figure in figures if figure not in seen]
+    groups = ((True, seen), (False, unseen))
+    return [typed_warning(group, place, was_shown=was_shown) for was_shown, group in groups if group]
+
+
+def typed_warning(figures: list[str], place: str, *, was_shown: bool) -> str:
+    who = "An earlier step" if was_shown else "No earlier step"
+    return f"The model typed {_listed(figures)} into {place} instead of computing it. {who} showed it."
+
+
+def figures_without_source(journal: Events, answer: Answered, task: str) -> list[str]:
+    """Those typed into the answer that no step showed, and that the task and the inputs' text lack."""
+    calls = _calls_behind(journal, answer)
+    if not (figures := list(itertools.chain(_figures_of(calls), *typed_drafts(journal, answer).values()))):
+        return []
+    added = journal.of(InputsAdded)
+    summaries = "\n".join(event.summary for event in added)
+    texts = "\n".join(event.summary for event in added if not all(one.tabular for one in event.inputs))
+    findings = [[_as_finding(node, summaries) for node in call] for call in calls]
+    harmless = set(_figures_of(calls)) - {
+        figure for call in findings for node in call for figure in _literals(node)
+    }
+    if len(calls) > 1:  # The data chose between them, as between a yes and a no.
+        harmless |= {"0", "1"}
+    earlier = [step for step in journal.of(StepFinished) if step.step < answer.step]
     return [
-        f"The model typed {_listed(group)} into {place} instead of computing it. {verdict} it."
-        for was_seen, verdict in verdicts.items()
-        if (group := [figure for figure in figures if seen[figure] is was_seen])
+        figure
+        for figure in dict.fromkeys(figures)
+        if not (figure in harmless or is_named(figure, task) or shows_figure(texts, figure))
+        and not _was_shown(figure, earlier)
     ]
 
 
@@ -69,14 +93,34 @@ def setters(steps: Sequence[StepFinished]) -> Callable[[str], str]:
     return lambda name: next((step.code for step in reversed(steps) if name in step.report.changes.bound), "")
 
 
-def was_shown(figure: str, outputs: Iterable[str]) -> bool:
-    typed = _number(figure)
-    places = max(-int(typed.as_tuple().exponent), 2)
-    for output in outputs:
-        for match in _FIGURE.finditer(output):
-            if abs(_number(match[0]) - typed) <= Decimal(5).scaleb(-places - 1):
-                return True
-    return False
+def _was_shown(figure: str, earlier: Iterable[StepFinished]) -> bool:
+    """A step that printed what it had typed itself is no source."""
+    return any(
+        shows_figure(shown(step.report), figure) and not _prints_typed(step, figure) for step in earlier
+    )
+
+
+def _prints_typed(step: StepFinished, figure: str) -> bool:
+    tree = _parse(step.code)
+    last = [node.value for node in tree.body[-1:] if isinstance(node, ast.Expr)]
+    printed = [
+        argument
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "print"
+        for argument in node.args
+    ]
+    parts = (part for value in (*printed, *last) for part in _ingredients(value, tree, lambda _: "", _DEPTH))
+    return any(
+        number(typed) == number(figure) for part in parts for typed in _literals(part) if "e" not in typed
+    )
+
+
+def _as_finding(node: ast.expr, summaries: str) -> ast.expr:
+    """Less dates and numbering. A name with a number in it, such as "Region 5", is no figure."""
+    match node:
+        case ast.Constant(value=str(text)) if not FIGURE.fullmatch(text) and shows_text(summaries, text):
+            return ast.Constant(None)
+    return _without_numbering(node)
 
 
 def _calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[ast.expr]]:
@@ -123,10 +167,6 @@ def _listed(figures: list[str]) -> str:
     return ", ".join(figures[:8]) + (f" and {len(figures) - 8} more" if len(figures) > 8 else "")
 
 
-def _number(figure: str) -> Decimal:
-    return Decimal(figure.replace(",", ""))
-
-
 def _figures_of(calls: list[list[ast.expr]]) -> list[str]:
     found = [[figure for node in call for figure in _literals(node)] for call in calls]
     # Of several calls, such as a `final(0)` for an empty table, one without literals may have run.
@@ -149,7 +189,7 @@ def _literals(node: ast.expr) -> Iterator[str]:
         case ast.Constant(value=int() | float() as number) if abs(number) != float("inf"):
             yield repr(number)
         case ast.Constant(value=str(text)):
-            yield from _FIGURE.findall(text)
+            yield from FIGURE.findall(text)
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             yield repr(-number)
 

@@ -29,17 +29,14 @@ def fault_in(path: Path, name: str, sha256: str) -> str | None:
 
 
 def collect(journal: Events, artifact: Artifact, out: Path) -> str | None:
-    """Copy an artifact into `out`. Returns a warning if it could not go there under its own name."""
+    """Copy an artifact into `out`, or raise `OSError`. Returns a warning if it got another name."""
     target, warning = out / artifact.name, None
-    try:
-        if os.path.lexists(target) and not _may_replace(journal, target):
-            target = target.with_stem(f"{target.stem}.{journal.session_id}")
-            warning = f"{out / artifact.name} was already there and is kept. The new file is {target.name}."
-        out.mkdir(parents=True, exist_ok=True)
-        with replacing(target, 0o666, durable=False) as draft:
-            shutil.copyfile(artifact.path, draft)
-    except OSError as error:
-        return f"{artifact.name} could not be copied to {out}: {error}. It is at {artifact.path}."
+    if os.path.lexists(target) and not _may_replace(journal, target):
+        target = target.with_stem(f"{target.stem}.{journal.session_id}")
+        warning = f"{out / artifact.name} was already there and is kept. The new file is {target.name}."
+    out.mkdir(parents=True, exist_ok=True)
+    with replacing(target, 0o666, durable=False) as draft:
+        shutil.copyfile(artifact.path, draft)
     return warning
 
 

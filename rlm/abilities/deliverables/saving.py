@@ -6,9 +6,10 @@ from pathlib import Path
 
 from rlm import events as e
 from rlm.abilities import ancestry
-from rlm.abilities.ability import Ability, Function, Verdict, origin
+from rlm.abilities.ability import Ability, Function, Stop, Verdict, origin
 from rlm.abilities.core.typed_figures import setters, typed_in_file, warnings_of
 from rlm.abilities.deliverables import files
+from rlm.abilities.handle import RunHandle
 from rlm.prompts import prompt
 from rlm.support.filenames import RENDERING, format_of
 from rlm.support.files import replacing
@@ -21,6 +22,11 @@ _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 class Deliverables(Ability):
     """A child that has deliverables of its own saves them with the top run, where the user looks."""
+
+    def __init__(self, run: RunHandle) -> None:
+        super().__init__(run)
+        self._uncopied: dict[str, str] = {}
+        """Why each of these files is not in `out`."""
 
     def section(self) -> str:
         wanted = self.run.settings.deliverables
@@ -67,8 +73,19 @@ class Deliverables(Ability):
                 faults.append(f"{name} has not been saved")
             elif fault := await in_thread(files.fault_in, saved[name].path, name, saved[name].sha256):
                 faults.append(fault)
+        if not faults and self.run.parent is None and (self._uncopied or self._has_childrens_files()):
+            await self._collect()
+            if self._uncopied:
+                raise Stop("failed", " ".join(self._uncopied.values()))
         advice = "Call save(value, filename) for each, and then final again."
         return Verdict(refusal=f"Your answer must wait: {'; '.join(faults)}. {advice}" if faults else None)
+
+    async def finish(self, status: e.Status) -> None:
+        for failure in self._uncopied.values() if status != "failed" else ():
+            ancestry.top(self.run).warn(failure)
+
+    def _has_childrens_files(self) -> bool:
+        return any(saved.child for saved in self.run.of(e.ArtifactSaved))
 
     def _typed_figures(self, name: str) -> tuple[str, ...]:
         started = self.run.last(e.StepStarted)
@@ -92,13 +109,21 @@ class Deliverables(Ability):
         return target.stat().st_size
 
     async def _collect(self, name: str | None = None) -> None:
+        """Copy this file, or all of them, to `out`. What fails is noted, to be tried again for the answer."""
         top = ancestry.top(self.run)
         for artifact in self._artifacts():
             if name not in (None, artifact.name):
                 continue
-            if top.settings.out:
-                if warning := await in_thread(files.collect, top.journal, artifact, Path(top.settings.out)):
-                    top.warn(warning)
+            self._uncopied.pop(artifact.name, None)
+            if out := top.settings.out:
+                try:
+                    if warning := await in_thread(files.collect, top.journal, artifact, Path(out)):
+                        top.warn(warning)
+                except OSError as error:
+                    failure = (
+                        f"{artifact.name} could not be copied to {out}: {error}. It is at {artifact.path}."
+                    )
+                    self._uncopied[artifact.name] = failure
             elif not top.settings.persist:
                 top.warn(
                     f"{artifact.name} is deleted with the session, which is not stored. Pass out= or --out."

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from rlm.abilities import ancestry
 from rlm.abilities.ability import Ability
 from rlm.abilities.approvals.step_approval import decision_on_cell
-from rlm.abilities.core.typed_figures import typed_drafts, was_shown
+from rlm.abilities.core.typed_figures import typed_drafts
 from rlm.abilities.handle import RunHandle
 from rlm.abilities.knowledge import helpers
 from rlm.abilities.knowledge.helpers import Helper
@@ -18,6 +18,7 @@ from rlm.abilities.knowledge.trace import figures, value_text
 from rlm.errors import CellFailed
 from rlm.events import Answered, PersonRan, Status, StepFinished, StoredInput, ToolCalled
 from rlm.support.plain import as_json
+from rlm.support.printed import shows_figure
 from rlm.support.text import one_line
 from rlm.views import positions
 from rlm.views.lineage import lineage_of
@@ -198,7 +199,7 @@ class MapHelpers(Ability):
 
 def _quotes(quoted: Sequence[str], texts: Sequence[str]) -> bool:
     unsigned = [text.replace("-", " ") for text in texts]
-    return any(was_shown(figure, unsigned) for figure in quoted)
+    return any(shows_figure(text, figure) for figure in quoted for text in unsigned)
 
 
 def _is_cell_of(helper: Helper, producer: object) -> bool:

@@ -115,26 +115,27 @@ def _open(facts: Facts, to: str) -> list[Concern]:
     return sorted(kept, key=lambda one: one.number)
 
 
-def _worded(concerns: list[Concern]) -> Iterator[tuple[Operation, str]]:
-    """A loop over groups may take many sums of what one join repeated."""
-    alike: dict[tuple[Operation, str], dict[str, None]] = {}
-    for one in concerns:
-        alike.setdefault(
-            (one.operation, one.text.partition(" by ")[0] if one.kind == "repeats" else one.text), {}
-        )[one.text] = None
-    for (operation, _), (first, *others) in alike.items():
-        yield operation, first + f" in one of {len(others) + 1} sums that are too large" * bool(others)
+def _worded(concerns: list[Concern]) -> Iterator[tuple[Operation, str, str]]:
+    """Each with its kind. A loop over groups may take many sums of what one join repeated."""
+    alike: dict[tuple[Operation, str], dict[str, str]] = {}
+    for concern in concerns:
+        start = concern.text.partition(" by ")[0] if concern.kind == "repeats" else concern.text
+        alike.setdefault((concern.operation, start), {})[concern.text] = concern.kind
+    for (operation, _), kinds in alike.items():
+        first = next(iter(kinds))
+        count = f" in one of {len(kinds)} sums that are too large" if len(kinds) > 1 else ""
+        yield operation, first + count, kinds[first]
 
 
 def _operations(facts: Facts, concerns: list[Concern]) -> list[dict[str, Any]]:
     """Each once, in the order in which they ran. An operation with two concerns is there twice."""
     doubted = {one.operation for one in concerns}
-    pairs: list[tuple[Operation, str | None]] = list(_worded(concerns))
-    pairs += [(one, None) for one in facts if isinstance(one, Operation) and one not in doubted]
+    entries: list[tuple[Operation, str | None, str]] = list(_worded(concerns))
+    entries += [(one, None, "") for one in facts if isinstance(one, Operation) and one not in doubted]
     told: dict[object, dict[str, Any]] = {}
-    for one, concern in sorted(pairs, key=lambda pair: pair[0].number):
+    for one, concern, kind in sorted(entries, key=lambda entry: entry[0].number):
         fields = {"step": one.step, "operation": one.name, "rows_in": one.rows_in, "rows_out": one.rows_out}
-        fields |= {"concern": concern, "checked": one.checked}
+        fields |= {"concern": concern, "kind": kind, "checked": one.checked}
         told.setdefault(concern or tuple(fields.values()), {"number": one.number, **fields})
     listed = list(told.values())
     kept = [

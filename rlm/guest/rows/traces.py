@@ -74,7 +74,7 @@ class Operation(Numbered):
 
 Kind = Literal[
     "repeats", "twice", "keys", "null key", "nothing", "spelling", "lost", "order", "sorted", "skipped",
-    "vacuous", "pairs", "split", "cut", "units", "other",
+    "vacuous", "pairs", "split", "cut", "units", "no values", "other",
 ]  # fmt: skip
 
 

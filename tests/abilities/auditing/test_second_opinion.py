@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from rlm import Agent, InputError, Limits, tool
-from rlm.abilities.auditing.agreement import difference
+from rlm.abilities.auditing.agreement import compared
+from rlm.testing import ScriptedModel
 from tests.support import prompt_text, scripted
 
 TOTAL, POSITIVE = "final(pay.gross.sum())", "final(round(pay.gross.clip(0).sum(), 2))"
@@ -78,11 +79,11 @@ FRAME = pd.DataFrame({"team": ["red", "blue"], "total": [1.5, 2.25]})
         ("1,200", 1200), (" Acme  Ltd", "acme ltd"), (dt.date(2024, 3, 1), pd.Timestamp("2024-03-01")),
         ([1, 2], (2, 1)), ({"A": float("nan")}, {"a": None}), (FRAME, FRAME.iloc[::-1, ::-1]),
         (pd.Series({"a": 1}), {"a": 1}),
-        ("The payments of March come to 1,028.00 in all.", "In all, 1028 was paid out over that month."),
+        (1 / 3, 0.33), ("The payments come to 1,028.00 in all.", "the payments come to 1028 in all"),
     ],
 )  # fmt: skip
 def test_the_same_answer_put_differently(ours, theirs):
-    assert difference(ours, theirs, "Which?") == ""
+    assert compared(ours, theirs, "Which?") == ("", [])
 
 
 @pytest.mark.parametrize(
@@ -91,11 +92,38 @@ def test_the_same_answer_put_differently(ours, theirs):
         (1234.56, 1234.57), (1234.5, 1234.54), (1235, 1234.57), (9_876_543_210.01, 9_876_543_210.02),
         (0, 0.004), (10**15, 10**15 + 1), (True, 1), ("007", 7), (None, 0), ([1, 1, 2], [1, 2, 2]),
         ({"a": 1}, {"a": 1, "b": 0}), (FRAME, FRAME.assign(total=[2.25, 1.5])), ("1.10", "1.1.0"),
+        (0.05, 0.0545),
+        ("Acme was paid most, with 1,200.50 in May.", "Bolt was paid most, with 1,200.50 in May."),
+        ("The ledger does reconcile, at 1,028.00.", "The ledger does not reconcile, at 1,028.00."),
+        ("Acme was paid 100 and Bolt 200 in May.", "Acme was paid 200 and Bolt 100 in May."),
+        ("Most went to Acme, at 100 in all.", "In all 100 was paid, chiefly to Bolt."),
     ],
 )  # fmt: skip
 def test_answers_that_differ(ours, theirs):
-    assert difference(ours, theirs, "Which?")
+    assert compared(ours, theirs, "Which?")[0]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "status"),
+    [
+        ("SAME", "completed"),
+        ("DIFFERENT", "uncertain"),
+        pytest.param(None, "uncertain", marks=pytest.mark.slow),
+    ],
+)
+def test_a_model_judges_prose_that_code_cannot(verdict, status):
+    ours, theirs = (
+        "The payments of March come to 1,028.00 in all.",
+        "In all, 1028 was paid out over that month.",
+    )
+    judge = ScriptedModel([verdict] if verdict else [])
+    agent = Agent(
+        scripted(f"final({ours!r})"), sub_model=judge, second_opinion=scripted(f"final({theirs!r})")
+    )
+    result = agent.run("What was paid?")
+    assert (result.status, result.output) == (status, ours)
+    assert theirs in prompt_text(judge.calls[0])
 
 
 def test_order_counts_where_the_task_asks_for_one():
-    assert difference(["a", "b"], ["b", "a"], "The top two?") == '[0]: "a" against "b"'
+    assert compared(["a", "b"], ["b", "a"], "The top two?")[0] == '[0]: "a" against "b"'

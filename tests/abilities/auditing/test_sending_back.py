@@ -3,7 +3,7 @@
 import pytest
 
 from rlm import Agent, ContextField, Limits
-from rlm.evidence import verify
+from rlm.evidence import rerun, verify
 from tests.payments import concerns, unchecked
 from tests.support import prompt_text, scripted
 
@@ -22,10 +22,11 @@ def test_a_mended_answer_has_no_warning(inputs):
     assert (result.status, result.output, result.warnings) == ("completed", 1053.0, [])
 
 
-def test_an_answer_goes_back_once_and_then_stands_with_a_warning(inputs):
+def test_an_answer_goes_back_once_and_then_is_uncertain(inputs):
     files = {name: inputs[name] for name in ("pay", "sites")}
     result = Agent(scripted(WRONG, WRONG, RIGHT)).run("Total?", inputs=files)
-    assert (result.status, result.output, result.warnings) == ("completed", 1354.3, [WARNING.format(2)])
+    assert (result.status, result.output, result.warnings) == ("uncertain", 1354.3, [WARNING.format(2)])
+    assert result.reason == WARNING.format(2)
     assert result.to_dict()["row_flow"][0] == {
         "step": 2, "operation": "merge", "rows_in": 6, "rows_out": 7, "concern": concerns(result)[0],
     }  # fmt: skip
@@ -35,13 +36,40 @@ def test_an_answer_goes_back_once_and_then_stands_with_a_warning(inputs):
 @pytest.mark.parametrize(("codes", "steps"), [([WRONG], 9), ([WRONG, RIGHT], 1), ([WRONG, "1", "2", "3"], 3)])
 def test_the_answer_stands_if_no_other_can_come(inputs, codes, steps):
     result = Agent(scripted(*codes), limits=Limits(steps=steps)).run("Total?", inputs=inputs)
-    assert (result.status, result.output) == ("completed", 1354.3)
+    assert (result.status, result.output, result.reason) == ("uncertain", 1354.3, WARNING.format(1))
     assert WARNING.format(1) in result.warnings
+
+
+INTENDED = "final(round(pay.merge(sites).gross.sum(), 2), intended='Each site bears the whole cost.')"
+
+
+@pytest.mark.parametrize("first", [WRONG, INTENDED, "print(pay.merge(sites).gross.sum())"])
+def test_the_model_can_stand_by_a_concern_once_it_was_shown(inputs, first):
+    result = Agent(scripted(first, INTENDED)).run("Total?", inputs=inputs)
+    assert (result.status, result.output, result.usage.calls) == ("completed", 1354.3, 2)
+    assert result.warnings == [
+        WARNING.format(2),
+        "The model claims that this is intended: Each site bears the whole cost.",
+    ]
+
+
+def test_it_cannot_stand_by_another_concern_than_it_was_shown(inputs):
+    other = "final(pay.groupby('team').gross.sum().sum(), intended='So I want it.')"
+    result = Agent(scripted(WRONG, other)).run("Total?", inputs=inputs)
+    assert (result.status, "left out 1 row" in result.reason) == ("uncertain", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("second", "status"), [(INTENDED, "completed"), (WRONG, "uncertain")])
+def test_a_rerun_and_a_verification_keep_what_the_answer_stood_by(inputs, second, status):
+    files = {name: inputs[name] for name in ("pay", "sites")}
+    first = Agent(scripted(WRONG, second)).run("Total?", inputs=files)
+    assert (rerun(first.session_id).status, bool(verify(first.session_id))) == (status, True)
 
 
 def test_a_doubt_of_the_models_own_outlasts_the_sending_back(inputs):
     result = Agent(scripted("final(len(pay.merge(sites)), uncertain='A guess.')")).run("?", inputs=inputs)
-    assert (result.status, result.reason) == ("uncertain", "A guess.")
+    assert (result.status, result.reason.startswith("A guess. The merge")) == ("uncertain", True)
 
 
 def test_a_clear_concern_is_told_once_with_its_step_and_a_join_alone_is_none(inputs):

@@ -103,7 +103,10 @@ def of_groups(call: Call) -> Trace:
     plan = _plan(call, source.value, groups._grouper.names)
     trace = _summed_up(source, ids, rows, operation, plan)
     found, own = _of_keys(source, groups, operation, rows, plan) | facts, _of_function(call, source, ids)
-    return Trace(trace.facts | found, {key: one | own for key, one in trace.parts.items()}, rows)
+    parts = {key: one | own for key, one in trace.parts.items()}
+    if call.option(None, "min_count"):  # A sum of no values is then null, and not 0.
+        parts = {key: without(one, "no values") for key, one in parts.items()}
+    return Trace(trace.facts | found, parts, rows)
 
 
 def _of_function(call: Call, source: Seen, ids: Any) -> Facts:

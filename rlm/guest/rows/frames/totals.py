@@ -15,6 +15,7 @@ from rlm.guest.rows import doubts, lineage, plain, tables
 from rlm.guest.rows.calls import Call
 from rlm.guest.rows.checks import order, spelling, units
 from rlm.guest.rows.checks.amounts import figure, named
+from rlm.guest.rows.frames import empty_sums
 from rlm.guest.rows.frames.columns import columns_of, has_column, is_vector, listed_keys, rows_of
 from rlm.guest.rows.traces import (
     NO_FACTS,
@@ -65,6 +66,8 @@ def reduced(call: Call, how: str) -> Trace:
         if not isinstance(result, pd.Series) or key is None or key in result.index
     }
     facts = NO_FACTS.union(given, [operation], *found.values())
+    if call.option(None, "min_count"):  # A sum of no values is then null, and not 0.
+        facts = without(facts, "no values")
     if not is_vector(result):
         return Trace(facts)
     return Trace(NO_FACTS, {None: facts}, Rows(len(result), (Link(rows),), lost=True, grouped=True))
@@ -126,6 +129,7 @@ def judged(source: Seen, how: str, groups: Positions | None = None) -> Facts:
     ):  # It is about the groups that there are.
         kept = doubts.about_groups(kept)
     kept |= _mixed_units(values, rows, groups) if how in ("sum", "mean") and not is_count else NO_FACTS
+    kept |= empty_sums.concerns(values, rows, groups) if how == "sum" and not is_count else NO_FACTS
     return kept | _of_values(values, how, is_grouped=groups is not None)
 
 

@@ -1,0 +1,83 @@
+"""Holds what an export tells its reader against what its steps do."""
+
+import re
+from collections.abc import Iterator
+
+from rlm.evidence.recorded import Recorded
+from rlm.evidence.repeating import Repetition
+from rlm.evidence.shown import Shown
+from rlm.evidence.stated import stated
+from rlm.support.plain import printable
+from rlm.support.text import one_line
+from rlm_kernels import codec
+
+AUTHORS_WORD = (
+    "No replay can confirm the question, the warnings or any note in this file, or that nothing was edited "
+    "along with its record. Those are its author's word."
+)
+_HASH = re.compile(r"^(?:- )?(.*), SHA-256 (\w+)$", re.MULTILINE)
+
+
+def misstatements(work: Recorded, shown: Shown, again: Repetition) -> Iterator[str]:
+    """Any of these fails the verification."""
+    found = {
+        "Answer": _of_answer(work, shown),
+        "Status": _of_status(shown, again),
+        "Files": _of_files(shown, again),
+        **{f"Input {name}": _of_input(work, name, shown) for name in work.latest_inputs({})},
+    }
+    yield from filter(None, found.values())
+    now = shown.own_digests()
+    for part in dict.fromkeys([*shown.digests, *now]) if shown.digests else ():
+        if now.get(part) == shown.digests.get(part) or found.get(part):
+            continue
+        if not (step := re.fullmatch(r"Step (\d+)", part)):
+            yield f"The section {part!r} at the top of the export is not as it was exported."
+        elif int(step[1]) in shown.outputs.keys() - shown.run_again:
+            yield f"The output under step {step[1]} is not as it was exported."
+
+
+def other_outputs(shown: Shown, again: Repetition) -> Iterator[str]:
+    """A step may print a time, say, so these are only named."""
+    for step, (printed, _) in shown.outputs.items():
+        now = printable(again.outputs.get(step, printed)).split("\n")
+        if line := next((line for line in printed.split("\n") if line.strip() and line not in now), None):
+            yield f"The notebook shows {one_line(line, 200)!r} under step {step}, and here it does not."
+            return
+
+
+def _of_answer(work: Recorded, shown: Shown) -> str:
+    answer, said = codec.decode(work.answer), shown.section("Answer")
+    true = stated(answer)
+    if said is None:
+        return (
+            f"The top of the export states no answer that can be read. Its steps give: {one_line(true, 300)}"
+        )
+    if said in (shown.as_read(true), shown.as_read(stated(answer, labels=False))):
+        return ""
+    return (
+        f"The export states {one_line(said, 300)!r}, but its steps give {one_line(printable(true), 300)!r}."
+    )
+
+
+def _of_status(shown: Shown, again: Repetition) -> str:
+    """Only the model's own doubt shows in a replay. Other doubts depend on the release that ran it."""
+    if again.recording.gave_doubt and (shown.section("Status") or "").startswith("completed"):
+        return "The export's status is completed, but its steps call the answer uncertain."
+    return ""
+
+
+def _of_files(shown: Shown, again: Repetition) -> str:
+    recording = again.recording
+    for name, sha256 in _HASH.findall(shown.section("Files") or ""):
+        if recording.saved.get(name) == "same" and recording.hashes[name] != sha256:
+            return f"The export gives another SHA-256 for {name} than that of the file which its steps save."
+    return ""
+
+
+def _of_input(work: Recorded, name: str, shown: Shown) -> str:
+    known = {file.sha256 for stored in work.inputs if stored.name == name for file in stored.files}
+    for path, sha256 in _HASH.findall(shown.section(f"Input {name}") or ""):
+        if sha256 not in known:
+            return f"The export gives another SHA-256 for {path} than its record has."
+    return ""

@@ -1,0 +1,131 @@
+"""An answer that rests on a known doubt is uncertain, and a sound one costs one call."""
+
+import pandas as pd
+import pytest
+
+from rlm import Agent, Limits
+from rlm.models.protocol import Completion, ModelError
+from rlm.testing import ScriptedModel, step
+from tests.support import scripted
+
+LEDGER = pd.DataFrame({"vendor": ["Acme", "Region 5", "Cord"], "amount": [10.5, 20.25, 7.0]})
+TOTAL, MADE_UP = "final(ledger.amount.sum())", "pd.DataFrame({'amount': [1, 2]})"
+
+
+def run(*codes, task="What is the total?", inputs=None, **options):
+    model = scripted(*codes)
+    return Agent(model, **options).run(task, {"ledger": LEDGER} if inputs is None else inputs), model
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("final(1234.5)", "typed 1234.5"),
+        (f"ledger = {MADE_UP}\n{TOTAL}", "replaced the input `ledger`"),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                ("final('The total is 1,234.50.', intended='I am sure.')", "typed 1,234.50"),
+                ("draft(1234.5)\nfinal(draft.get(1))", "typed 1234.5"),
+                (f"df = {MADE_UP}\nfinal(df.amount.sum())", "made up"),
+            ]
+        ),
+    ],
+)
+def test_a_figure_with_no_source_goes_back_once_and_is_then_uncertain(code, words):
+    result, model = run(code, code, TOTAL)
+    assert (result.status, len(model.calls), words in result.reason) == ("uncertain", 2, True)
+    assert words in model.calls[1][-1].content
+    assert any("typed" in warning or words in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("first", ["final(1234.5)", f"ledger = {MADE_UP}\n{TOTAL}"])
+def test_an_answer_that_is_then_computed_is_completed(first):
+    result, _ = run(first, "final(inputs.ledger.amount.sum())")
+    assert (result.status, result.output, result.warnings) == ("completed", 37.75, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("steps", [1, 30])
+def test_it_is_uncertain_if_no_other_answer_can_come(steps):
+    result, _ = run("final(1234.5)", limits=Limits(steps=steps))
+    assert (result.status, result.output) == ("uncertain", 1234.5)
+
+
+def test_to_print_a_typed_figure_gives_it_no_source():
+    result, _ = run("total = 1234.5\nprint(total)", "final(total)", "final(1234.5)")
+    assert (result.status, "No earlier step showed" in result.reason) == ("uncertain", True)
+
+
+@pytest.mark.parametrize(
+    ("codes", "task", "inputs"),
+    [
+        (["print(ledger.amount.sum())", "final(37.75)"], "Total?", None),
+        (
+            ["final({'over': 10, 'vat': 0.2, 'in': 'May 2025', 'who': 'Region 5', 'n': len(ledger)})"],
+            "Over 10, at 20%?",
+            None,
+        ),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [
+                (["final(42)"], "Six sevens?", {}),
+                (["final(5000)"], "What is the limit?", {"policy": "No payment may pass 5,000."}),
+                (["if ledger.empty:\n    final(0)\nelse:\n    final(1)"], "Any rows?", None),
+                (["rate = 0.2\nfinal(base * rate)"], "And at 20%?", {"rate": 0.175, "base": 10}),
+                ([f"kept = ledger\nledger = {MADE_UP}", "final(kept.amount.sum())"], "Total?", None),
+                (["fx = pd.Series({'Acme': 1.1})\nfinal(ledger.vendor.map(fx).count())"], "How many?", None),
+            ]
+        ),
+    ],
+)
+def test_a_figure_with_a_source_is_no_doubt(codes, task, inputs):
+    result, model = run(*codes, task=task, inputs=inputs)
+    assert (result.status, len(model.calls)) == ("completed", len(codes)), result.reason
+
+
+MAP = "prompts = list(ledger.vendor)\nkinds = llm_map(prompts)"
+COUNT = "final(sum(kind == 'food' for kind in kinds if isinstance(kind, str)))"
+AGAIN = "kinds = [llm_query(p) if isinstance(k, Exception) else k for p, k in zip(prompts, kinds)]"
+
+
+def failing_once():
+    failed = []
+
+    def reply(messages):
+        if messages[-1].content == "Cord" and not failed:
+            failed.append(True)
+            raise ModelError("It is down.")
+        return "food"
+
+    return ScriptedModel(reply)
+
+
+@pytest.mark.parametrize(
+    ("codes", "status", "output"),
+    [
+        ([f"{MAP}\n{COUNT}", COUNT], "uncertain", 2),
+        ([f"{MAP}\n{COUNT}", f"{AGAIN}\n{COUNT}"], "completed", 3),
+        pytest.param([f"{MAP}\n{TOTAL}"], "completed", 37.75, marks=pytest.mark.slow),
+        pytest.param(
+            [MAP, "unused = llm_query('Cord')", COUNT, COUNT], "uncertain", 2, marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_failed_items_of_a_map_count_while_the_answer_rests_on_them(codes, status, output):
+    result, model = run(*codes, sub_model=failing_once())
+    assert (result.status, result.output, len(model.calls)) == (status, output, len(codes))
+    assert ("1 of 3 llm_map items failed" in result.reason) == (status == "uncertain")
+
+
+def test_a_prompt_that_the_server_cut_makes_it_uncertain():
+    result, model = run(Completion(step(TOTAL), 1, 1, prompt_cut=True))
+    assert (result.status, result.output, len(model.calls)) == ("uncertain", 37.75, 1)
+    assert "cut a prompt" in result.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("last", "status"), [("final(part)", "uncertain"), (TOTAL, "completed")])
+def test_a_childs_doubt_is_its_parents_if_the_answer_builds_on_it(last, status):
+    result, _ = run("part = rlm_query('Guess.')", "final('some', uncertain='A guess.')", last)
+    assert (result.status, "A guess." in result.reason) == (status, status == "uncertain")
