@@ -210,7 +210,7 @@ def test_a_mistake_raises_a_concern(bench, code, words):
     result = bench.run(program(code))
     assert any(words in one for one in concerns(result)), result.row_flow
     assert any(words in one for one in result.warnings)
-    assert result.status == "completed"
+    assert result.status == "uncertain"
 
 
 @pytest.mark.parametrize("code", SOUND)
