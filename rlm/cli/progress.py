@@ -11,7 +11,7 @@ from rlm.support.plain import as_text
 from rlm.support.screen import Screen, colour_of
 from rlm.support.text import clip, one_line
 from rlm.views.cells import RunCells
-from rlm.views.result import Result, read_result
+from rlm.views.result import Result, other_warnings, read_result
 from rlm.views.steps import failure_of, shown
 from rlm.views.usage import usage_of
 
@@ -56,7 +56,7 @@ class Progress:
         for item in [] if self._quiet else result.evidence:
             if item.kind in ("check", "accept", "review") and item.status != "replaced":
                 say(one_line(str(item), 300), "" if item.observed else "dim")
-        for warning in result.warnings:
+        for warning in other_warnings(result):
             say(f"warning: {warning}", "yellow")
         if result.status == "halted" and result.candidate is not None:
             say(f"Best draft, not accepted: {clip(as_text(result.candidate), 1000)}")

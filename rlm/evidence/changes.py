@@ -15,9 +15,14 @@ class Change(NamedTuple):
     column: str = ""
     """Set where steps that name this column may go wrong."""
     is_structural: bool = False
+    is_whole: bool = False
+    """Any step that uses the input may go wrong."""
 
 
 def changes(before: Profile, now: Profile) -> Iterator[Change]:
+    if before and now and ("" in before) != ("" in now):
+        was, is_now = ("one table", "several") if "" in before else ("several tables", "one")
+        yield Change(f"it was {was}, and is now {is_now}.", is_structural=True, is_whole=True)
     for verb, names in (
         ("no longer has", before.keys() - now.keys()),
         ("has new", now.keys() - before.keys()),

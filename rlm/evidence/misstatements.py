@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rlm.evidence.recorded import Recorded
-from rlm.evidence.repeating import Repetition
+from rlm.evidence.repeating import Repetition, comparable_lines
 from rlm.evidence.shown import Shown
 from rlm.evidence.stated import stated
 from rlm.support.plain import printable
@@ -40,8 +40,8 @@ def misstatements(work: Recorded, shown: Shown, again: Repetition) -> Iterator[s
 def other_outputs(shown: Shown, again: Repetition) -> Iterator[str]:
     """A step may print a time, say, so these are only named."""
     for step, (printed, _) in shown.outputs.items():
-        now = printable(again.outputs.get(step, printed)).split("\n")
-        if line := next((line for line in printed.split("\n") if line.strip() and line not in now), None):
+        then, now = comparable_lines(printed), comparable_lines(printable(again.outputs.get(step, printed)))
+        if line := next((line for line in then if line.strip() and line not in now), None):
             yield f"The notebook shows {one_line(line, 200)!r} under step {step}, and here it does not."
             return
 

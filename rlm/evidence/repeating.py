@@ -116,6 +116,11 @@ class Repetition:
         return self.recording.serve(call)
 
 
+def comparable_lines(output: str) -> list[str]:
+    """Less what varies from run to run."""
+    return _SAVED_SIZE.sub(r"\1…", _ADDRESS.sub("0x…", output)).split("\n")
+
+
 def _difference(cell: Cell, now: StepReport) -> str:
     was = cell.report
     if now.status != cell.step.status or (was and was.line != now.line):
@@ -124,9 +129,9 @@ def _difference(cell: Cell, now: StepReport) -> str:
         return f"it {then} then, and {_ending(now.status, now.line)} now{cause}"
     if was is None:
         return ""
-    lines = (_ADDRESS.sub("0x…", f"{one.output}\n{one.value or ''}").split("\n") for one in (was, now))
+    lines = (comparable_lines(f"{one.output}\n{one.value or ''}") for one in (was, now))
     for before, after in itertools.zip_longest(*lines, fillvalue=""):
-        if _SAVED_SIZE.sub(r"\1", before) != _SAVED_SIZE.sub(r"\1", after):
+        if before != after:
             return f"it showed {one_line(before, 200)!r} then, and {one_line(after, 200)!r} now"
     for name, shape in was.changes.bound.items():
         if now.changes.bound.get(name, shape) != shape:

@@ -40,13 +40,12 @@ def plan_of(
         for name in changed
     }
     used = {name for executed in steps.needed for name in executed.inputs}
-    named = {name for executed in steps.needed for name in executed.statement.names}
     code = "\n".join(executed.statement.code for executed in steps.needed)
     doubts = [
         f"{name}: {change.text}"
         for name in used.intersection(changed)
         for change in found[name]
-        if change.column and (change.column in named or shows_text(code, change.column))
+        if change.is_whole or (change.column and shows_text(code, change.column))
     ]
     doubts += [text for name in sorted(used) for text in _other_units(name, old[name], new[name], code)]
     doubts += steps.gaps()

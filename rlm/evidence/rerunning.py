@@ -113,7 +113,8 @@ async def replay(work: Recorded, settings: Settings, given: Mapping[str, object]
     old = await in_thread(lambda: {name: _as_it_was(work, stored) for name, stored in latest.items()})
     inputs, notes = {}, {}
     for name, stored in latest.items():
-        inputs[name], notes[name] = await in_thread(_source, work, stored, given, old[name])
+        source, notes[name] = await in_thread(_source, work, stored, given, old[name])
+        inputs[name] = _stacked_as_then(source, stored, old[name])
     async with OpenSession.create(settings, inputs).using() as session:
         if any(old.values()):
             session.kernel.expect_frame()
@@ -159,6 +160,12 @@ def _source(
     if stored.path:
         raise InputError(f"{stored.path} is gone. Give {name}=PATH.")
     return sources.stored_copy(work.session_id, stored).loaded.value, []
+
+
+def _stacked_as_then(source: object, stored: e.StoredInput, old: Profile | None) -> object:
+    """An earlier release made one table of any folder of like files. Today that has to be asked for."""
+    was_one_table = stored.reading < _READING_WITH_UNITS and "" in (old or {})
+    return Table(source) if was_one_table and isinstance(source, Path) and source.is_dir() else source
 
 
 def _with_options(path: Path, then: Table, old: Profile | None) -> tuple[object, list[str]]:

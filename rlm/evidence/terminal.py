@@ -10,6 +10,7 @@ from rlm.support.text import clip
 from rlm.views.cells import Cell
 from rlm.views.report.drawing import draw
 from rlm.views.report.run_report import RunReport
+from rlm.views.result import other_warnings
 
 _ROWS, _OUTPUT_CHARS, _FILES = 50, 1500, 3
 
@@ -51,7 +52,7 @@ class View:
         self._say("")
         if report.second_opinion:
             self._say(report.second_opinion, "dim")
-        for warning in result.warnings:
+        for warning in other_warnings(result):
             self._say(f"warning: {warning}", "yellow")
         self._say(": ".join(filter(None, (report.state, report.reason))), f"bold {colour_of(report.state)}")
         if result.pending:

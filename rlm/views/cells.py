@@ -117,9 +117,11 @@ def dependencies_of(entries: Sequence[Cell | Binding], answering: Cell | None) -
         if isinstance(entry, Binding):
             found.add_inputs(stored.name for stored in entry.inputs)
             found.add_values(entry.values)
+            found.drop(entry.lost)
         elif entry.step.status not in ("undone", "not_run"):
             status = "ok" if entry is answering else entry.step.status
             found.add_cell(at, entry.step.code, status, entry.line, reads=entry.reads, changed=entry.changed)
+            found.drop(entry.changes.deleted)
     return found
 
 

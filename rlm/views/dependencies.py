@@ -103,6 +103,11 @@ class Dependencies:
                 effects.reads |= unseen_reads
                 self._add(executed, effects, seen)
 
+    def drop(self, names: Iterable[str]) -> None:
+        """These variables were deleted, or lost in a restart."""
+        for name in names:
+            self._forget(name)
+
     def _add(self, executed: Executed, effects: Effects, seen_changes: set[str]) -> None:
         own = executed.statement.effects
         self._words |= own.words

@@ -93,6 +93,11 @@ class Result(Generic[T_co]):
         return {"status": self.status, "output": data["candidate"] if self.answered else None, **data}
 
 
+def other_warnings(result: Result) -> list[str]:
+    """Those that its `reason` does not repeat."""
+    return [warning for warning in result.warnings if warning not in result.reason]
+
+
 def read_result(events: Events, contract: Contract | None = None, run: int | None = None) -> Result:
     """Of `run`, by default the latest. `contract` turns the answer into the caller's type."""
     run = events.run_numbered(run)

@@ -114,10 +114,11 @@ def test_a_finished_runs_deadline_does_not_bind_a_persons_sub_call(opened, repli
     ],
 )
 def test_made_up_data_is_named_in_the_result(opened, replies, code, warning):
-    replies.code(code)
+    replies.code(code, code)
     result = opened.run("Go.", {"ledger": pd.DataFrame({"amount": [1, 2, 3]})})
     found = [one for one in result.warnings if "sandbox" not in one and "context_fields" not in one]
     assert [warning in one for one in found] == ([True] if warning else [])
+    assert result.status == ("uncertain" if warning else "completed")
 
 
 def test_a_map_on_a_dearer_model_passes_the_dollar_limit_by_one_call_at_most():

@@ -24,8 +24,7 @@ def test_the_same_answer_comes_out_and_no_action_is_repeated(audit, capsys):
     assert outcome["findings"] == [
         "Step 9 had timed out, so only its finished statements ran.",
         *(warning for warning in audit.result.warnings if "typed" in warning),
-        "The results of history(), llm_query(), rate(), send() come from the run's journal, "
-        "and are taken on trust.",
+        "The results of llm_query(), rate(), send() come from the run's journal, and are taken on trust.",
     ]
     assert len(audit.sent) == 1
 

@@ -9,10 +9,11 @@ import pytest
 from pydantic import BaseModel, Field
 
 from rlm import InputError
-from rlm.abilities.core.typed_figures import typed_figures, was_shown
+from rlm.abilities.core.typed_figures import typed_figures
 from rlm.schema.contracts import Mismatch, SchemaContract, contract_for
 from rlm.schema.type_text import type_text
 from rlm.support.plain import as_json
+from rlm.support.printed import shows_figure
 
 
 class Row(BaseModel):
@@ -129,8 +130,8 @@ def test_literals_that_reach_final_are_found(code, figures):
 
 
 def test_a_figure_counts_as_shown_only_to_its_own_precision():
-    assert was_shown("9161.1", ["total 9,161.100000001"])
-    assert not was_shown("250", ["2500", "250.4", "INV-250"])
+    assert shows_figure("total 9,161.100000001", "9161.1")
+    assert not shows_figure("2500 250.4 INV-250", "250")
 
 
 @pytest.mark.parametrize(

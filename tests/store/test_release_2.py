@@ -117,6 +117,17 @@ def test_it_reruns(source):
 
 
 @pytest.mark.slow
+def test_a_folder_that_was_one_table_reruns_as_one():
+    assert rerun(FOLDER).output[::2] == [3, 160.25]
+
+
+def test_a_total_that_rested_on_a_misreading_is_not_verified_and_the_input_is_not_blamed():
+    outcome = verify(FORMULAS)
+    assert (bool(outcome), outcome.changed_inputs, outcome.answer) == (False, (), 1599.75)
+    assert "has the same bytes, and this release has corrected how it is read" in str(outcome)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["audit.py", "database.py", "folder.py", "decimals.py"])
 def test_an_exported_script_runs(name):
     done = run_script(Path(name).absolute())

@@ -182,7 +182,7 @@ def test_children_get_values_by_reference_nest_to_a_depth_and_count_as_the_paren
         and "is not of type 'integer'" in model.calls[2][-1].content
     )
     (child,) = SessionFolder.find(result.session_id).read().of(e.ChildFinished)
-    assert child.status == "completed" and len({event.session_id for event in events}) == 3
+    assert child.status == "uncertain" and len({event.session_id for event in events}) == 3
 
 
 def test_a_child_that_has_answered_is_not_paid_for_again_after_a_crash():

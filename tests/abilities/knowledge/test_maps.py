@@ -155,7 +155,7 @@ def test_a_failure_to_learn_costs_neither_the_answer_nor_the_file(agent_with, re
 
 
 def test_no_result_is_cached_from_a_typed_draft(agent_with, replies, tmp_path):
-    replies.code("draft(60.5)", "final(draft.get(1))")
+    replies.code("print(ledger[0] * 60.5)", "draft(60.5)", "final(draft.get(1))")
     options = {"context_map": tmp_path / "map.yaml", "sub_model": proposing({"add": NOTES[:2]})}
     agent_with(protocol="guide", **options).run("Total?", {"ledger": [1]})
     assert [item.kind for item in map_file(options["context_map"]).read().items] == ["field"]
