@@ -10,14 +10,21 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import olefile
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from contextfields.errors import InputError
 from contextfields.inference.grid import Grid, from_rows
 from contextfields.inference.layout import data_rows
 from contextfields.notes import Notes, at_lines
 from contextfields.options import Table
+from contextfields.readers import biff
 from contextfields.readers.content import Content, explained
 from contextfields.readers.formulas import ods, xls, xlsx
 from contextfields.readers.formulas.findings import Findings, Place, cell_name
@@ -28,16 +35,13 @@ from contextfields.readers.sparse_sheets import (
     Kept,
     closed_up,
     closed_values,
-    column_number,
     refuse_span,
     span_of,
 )
 
 _HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\b(?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
-_ERROR_CELL = re.compile(
-    rb'<(?:\w+:)?c\b(?=[^>]*\bt="e")[^>]*?\br="([A-Z]+)(\d+)"[^>]*>.*?>(#[^<]*)<', re.DOTALL
-)
 _ODS_HIDDEN = re.compile(rb'<table:table-row\b[^>]*table:visibility="(?:collapse|filter)"')
+_ODS_TALL_CELL = re.compile(rb'table:number-rows-spanned="(?!1")')
 
 
 @dataclass(frozen=True)
@@ -51,11 +55,11 @@ class _Unseen:
     """
 
     hidden_rows: list[int] = field(default_factory=list)
-    errors: list[tuple[int, int, str]] = field(default_factory=list)
     untrusted: list[Place] = field(default_factory=list)
     formulas: Findings = field(default_factory=Findings)
     rewritten: bytes | None = None
     closed: Closed | None = None
+    is_ods: bool = False
 
 
 def sheet_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
@@ -78,7 +82,8 @@ def _read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tup
             book = CalamineWorkbook.from_filelike(io.BytesIO(_with_sheets(data, rewritten)))
         for meta in (meta for meta in sheets if meta.name in chosen):
             about = notes.about(f"sheet {meta.name!r}") if len(chosen) > 1 else notes
-            sheet, extra = book.get_sheet_by_name(meta.name), unseen.get(meta.name, _Unseen())
+            extra = unseen.get(meta.name, _Unseen())
+            sheet = book.get_sheet_by_name(meta.name, load_merged_cells=not extra.is_ods)
             grid = _grid(content.path, sheet, extra, extra.closed or kept.get(meta.name))
             extra.formulas.report(about)
             if not any(mask.any() for mask in grid.filled):
@@ -88,17 +93,14 @@ def _read_sheets(content: Content, options: Table, notes: Notes) -> Iterator[tup
                 about.warn("The sheet is hidden in the workbook, and was loaded.")
             _note_unseen(sheet, extra, about)
             yield grid, about
-    except (CalamineError, ElementTree.ParseError, KeyError) as error:
+    except (CalamineError, ElementTree.ParseError, KeyError, OSError) as error:
         raise InputError(
             f"{content.path}: not a readable workbook ({error}). It may be damaged or need a password."
         ) from error
 
 
 def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen, kept: Kept | None) -> Grid:
-    values = sheet.to_python(skip_empty_area=False)
-    for row, column, error in unseen.errors:
-        if row < len(values) and column < len(values[row]):
-            values[row][column] = error
+    values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     kept = kept or Kept(range(len(values)), range(len(values[0]) if values else 0))
     for row, column in unseen.untrusted:
         is_filled = row < len(values) and column < len(values[row])
@@ -123,17 +125,20 @@ def _own_number(kept: Sequence[int], position: int) -> int:
     return kept[position] if position < len(kept) else position
 
 
-def _text(cell: float | str | date | time | timedelta) -> str:
+def _text(cell: float | str | date | time | timedelta | CellError) -> str:
     if isinstance(cell, float):
         # A spreadsheet shows 15 digits; beyond them is the noise of its arithmetic.
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else f"{cell:.15g}"
+    if isinstance(cell, CellError):
+        return cell.value
     return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
 
 
 def _note_unseen(sheet: CalamineSheet, unseen: _Unseen, notes: Notes) -> None:
     if unseen.hidden_rows:
         notes.warn(f"Rows that are hidden in the sheet were loaded: {at_lines(unseen.hidden_rows)}.")
-    if tall := [start[0] + 1 for start, end in sheet.merged_cell_ranges or () if end[0] > start[0]]:
+    merged = [] if unseen.is_ods else sheet.merged_cell_ranges  # calamine reads none from ods.
+    if tall := [start[0] + 1 for start, end in merged if end[0] > start[0]]:
         notes.warn(f"Cells merged over several rows fill only the first, from {at_lines(sorted(set(tall)))}.")
 
 
@@ -148,11 +153,17 @@ def _scan(path: Path, data: bytes, names: list[str], chosen: list[str], notes: N
             if "content.xml" in archive.namelist():
                 if _ODS_HIDDEN.search(content := archive.read("content.xml")):
                     notes.warn("Some rows are hidden in the workbook, and were loaded.")
+                if _ODS_TALL_CELL.search(content):
+                    notes.warn("Some cells are merged over several rows, and fill only the first.")
                 found = ods.untrusted_formulas(archive, content)
-                return {name: _Unseen(untrusted=places) for name, places in found.items()}
-    notes.add("In this format, hidden rows are loaded unmarked, and error cells are read as empty.")
-    by_position = xls.untrusted_formulas(data) if data.startswith(olefile.MAGIC) else {}
-    return {name: _Unseen(untrusted=by_position.get(at, [])) for at, name in enumerate(names)}
+                return {name: _Unseen(untrusted=found.get(name, []), is_ods=True) for name in chosen}
+    if not (stream := biff.workbook_stream(data)):
+        notes.add("In this format, hidden rows are loaded unmarked, and formulas' results are not checked.")
+    return {
+        name: _Unseen(biff.hidden_rows(stream, start), xls.untrusted_formulas(stream, start))
+        for name, start in zip(names, biff.sheet_starts(stream), strict=False)
+        if name in chosen
+    }
 
 
 def _sheet_members(archive: zipfile.ZipFile) -> dict[str, str]:
@@ -192,10 +203,8 @@ def _scan_sheet(path: Path, own: bytes, corrected: tuple[bytes, Findings] | None
     closed = closed_up(xml, cells := span_of(xml))
     refuse_span(path, len(closed.rows) * len(closed.columns) if closed else cells)
     read = closed.xml if closed else xml
-    errors = _ERROR_CELL.findall(read) if b't="e"' in xml else []
     return _Unseen(
         [int(row) for row in _HIDDEN_ROW.findall(xml)] if b"hidden=" in xml else [],
-        [(int(row) - 1, column_number(column), error.decode()) for column, row, error in errors],
         formulas=formulas,
         rewritten=None if read is own else read,
         closed=closed,

@@ -286,3 +286,22 @@ def test_large_integers_beside_nulls_keep_their_digits(tmp_path, with_metadata):
     value = load(tmp_path / "a.parquet").value
     assert value["n"].dtype == "Int64"
     assert [int(one) for one in (value["n"][0], value["list"][0][0], value["record"][0]["a"])] == [big] * 3
+
+
+def test_hidden_rows_and_errors_in_xls_are_warnings(tmp_path):
+    sheet = (book := xlwt.Workbook()).add_sheet("s")
+    for at, row in enumerate([["n", "v"], ["a", 1.5], ["b", 2.5], ["c"]]):
+        for column, cell in enumerate(row):
+            sheet.write(at, column, cell)
+    sheet.row(2).hidden = True
+    sheet.row(3).set_cell_error(1, "#DIV/0!")
+    book.save(tmp_path / "a.xls")
+    hidden, error = (loaded := load(tmp_path / "a.xls")).warnings
+    assert loaded.value["v"].sum() == 4 and "line 3" in hidden and "«#DIV/0!» at line 4" in error
+
+
+def test_rows_that_are_merged_in_ods_are_a_warning(tmp_path):
+    index = pd.MultiIndex.from_tuples([("north", "a"), ("north", "b"), ("south", "c")], names=["region", "n"])
+    pd.DataFrame({"v": [1.5, 2.5, 3.5]}, index=index).to_excel(tmp_path / "a.ods")
+    [warning] = load(tmp_path / "a.ods").warnings
+    assert "merged" in warning
