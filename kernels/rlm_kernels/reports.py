@@ -117,6 +117,8 @@ class StepReport(_Report):
     accounts: tuple[Account, ...] = ()
     needs_watching: bool = False
     """It used what the watcher knew, so running it again needs one too."""
+    missing_internals: tuple[str, ...] = ()
+    """The private parts of pandas that the watcher relies on, and that this kernel's lacks."""
     seconds: float = 0.0
 
 

@@ -11,6 +11,11 @@ _MOST_TOLD = 5
 
 class RowChecks(Ability):
     async def after_step(self, step: e.StepFinished) -> None:
+        if missing := step.report.missing_internals:
+            self.run.warn(
+                f"The kernel's pandas lacks {', '.join(missing)}, so the row checks may miss mistakes, and "
+                "variables may not be restored. Install the version of pandas in constraints.txt."
+            )
         answer = self.run.last(e.Answered)
         if step.report.concerns and not (answer and answer.step == step.step):
             self.run.tell(f"Row check:\n{self._listed([sentence(one) for one in step.report.concerns])}")

@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from rlm.guest.rows import storing
+from rlm.guest.rows import pandas_internals, storing
 from rlm.guest.rows.instrument import Node, instrumented
 from rlm.guest.rows.memory import Memory
 from rlm.guest.rows.tracer import Tracer
@@ -61,7 +61,10 @@ class RowWatcher:
         hook, self._hook = self._hook, None
         hook.thread = None
         self._variables.update(watching.idle_hooks())
-        return hook.tracer.finish() | {"needs_watching": clock.cited}
+        return hook.tracer.finish() | {
+            "needs_watching": clock.cited,
+            "missing_internals": pandas_internals.missing(),
+        }
 
     def forget(self, names: Iterable[str]) -> None:
         self.memory.forget(names)
