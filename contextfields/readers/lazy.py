@@ -8,6 +8,7 @@ from contextfields import connection
 from contextfields.connection import FILE, LINE, SHEET, identifier, literal
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes
+from contextfields.readers.lazy_overlap import note_overlap
 from contextfields.readers.sizes import summed_elsewhere
 
 
@@ -29,7 +30,9 @@ def lazy_table(
     trace = f"SELECT * REPLACE ({', '.join(casts)}) FROM ({rows})" if casts else rows
     for name in () if summed_elsewhere.get() else amounts:
         notes.about(repr(name)).add("read as DECIMAL, so that sums are exact.")
-    if parts > 1:
+    if parts > 1 and summed_elsewhere.get():
         notes.add("At this size, the files were not checked for rows in common.")
+    elif parts > 1:
+        note_overlap(rows, notes)
     relation = connection.relation(f"SELECT * EXCLUDE ({FILE}, {SHEET}, {LINE}) FROM ({trace})")
     return Loaded(relation, reads=tuple(map(str, reads)), trace=trace)

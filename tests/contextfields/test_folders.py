@@ -285,3 +285,13 @@ def test_files_named_by_a_hash_are_a_series(write):
     for name in ("3fa9c01be7d24a55", "b71e00c4aa93f1d2"):
         path = write(rows(name), f"in/{name}.csv")
     assert isinstance(load(path.parent).value, pd.DataFrame)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize(("second", "shared"), [([3, 3, 4], 2), ([2, 4], 0), ([4, 5], 0)])
+def test_an_overlap_of_lazy_files_is_found_as_it_is_in_memory(tmp_path, kind, second, shared):
+    for name, days in (("pay-1", [1, 3]), ("pay-2", second)):
+        frame = pd.DataFrame({"day": [datetime(2025, 1, day) for day in days], "to": "Acme", "amount": 2.5})
+        getattr(frame, f"to_{kind}")(tmp_path / f"{name}.{kind}", index=False)
+    lazy, eager = (load(Table(tmp_path, lazy=lazy)).warnings for lazy in (True, False))
+    assert lazy == eager and [f"{shared} rows" in warning for warning in lazy] == ([True] if shared else [])
