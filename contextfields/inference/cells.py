@@ -94,6 +94,8 @@ class Cells:
     @cached_property
     def probe(self) -> list[str]:
         """Values from all over the block. They can rule a type out, but never in."""
+        if len(self.text) <= _PROBES:
+            return [cell for cell in self.text.to_pylist() if cell]
         rows = np.flatnonzero(self.filled)
         spread = np.linspace(0, len(rows) - 1, min(len(rows), _PROBES)).astype(np.int64)
         return list(self.text.take(rows[spread]).to_pylist())

@@ -322,11 +322,12 @@ def _headerless(sample: _Sample, start: int) -> Header:
 def _named(cells: list[str], written: list[str], start: int, rows: int, notes: Notes) -> Header:
     given = [" ".join(cell.lstrip("\ufeff").split()) for cell in cells]
     names: dict[str, str] = {}
+    reserved, numbers = set(given), Counter[str]()
     for position, base in enumerate(given, 1):
-        name, number = base or f"column_{position}", 1
-        while name in names or (name != base and name in given):
-            number += 1
-            name = f"{base or f'column_{position}'}_{number}"
+        name = stem = base or f"column_{position}"
+        while name in names or (name != base and name in reserved):
+            numbers[stem] += 1
+            name = f"{stem}_{numbers[stem] + 1}"
         names[name] = base
     if renamed := [repr(name) for name, base in names.items() if base and name != base]:
         notes.add(f"Repeated column names were numbered: {listed(renamed)}.")

@@ -30,6 +30,8 @@ _SIDES = [
 _ANY_SIDE = set().union(*_SIDES)
 _LONGEST_CURRENCY = 20
 _TELLING_ROWS = 5
+_MOST_SIDES = 8
+"""Each such column is compared with every column of numbers, and a table has one or two."""
 
 
 @dataclass
@@ -51,7 +53,7 @@ class Qualifiers:
                 for entry in cells.text.filter(cells.filled).value_counts()[:200].to_pylist():
                     value = entry["values"]
                     self.currencies[name][currency_of(value) or value.upper()] += entry["counts"]
-            elif name in self._sides or _may_hold_sides(name, cells):
+            elif name in self._sides or (len(self._sides) < _MOST_SIDES and _may_hold_sides(name, cells)):
                 self._add_sides(name, cells, block)
 
     @property
@@ -60,7 +62,7 @@ class Qualifiers:
 
     def report(self, amounts: Collection[str], notes: Notes) -> None:
         """`amounts` are the columns that were read as numbers."""
-        amounts = [name for name in amounts if not names_an_identifier(name)]
+        amounts = {name for name in amounts if not names_an_identifier(name)}
         mixed = {
             name: found for name, found in self.currencies.items() if len(found) > 1 and name not in amounts
         }
@@ -95,12 +97,14 @@ class Qualifiers:
         """Whether the sides already differ in that column: in sign, or in that only one of them fills it."""
         signs = self._signs[name, amounts]
         leanings = {np.sign(signs[side, True] - signs[side, False]) for side in self._sides[name]}
-        others = (other for side_column, other in self._signs if side_column == name and other != amounts)
-        return leanings == {-1, 1} or any(self._are_opposite(name, amounts, other) for other in others)
+        if leanings == {-1, 1} or len(own := self._filling(name, amounts)) != 1:
+            return leanings == {-1, 1}
+        others = (self._filling(name, other) for side_column, other in self._signs if side_column == name)
+        return any(len(sides) == 1 and sides != own for sides in others)
 
-    def _are_opposite(self, name: str, *columns: str) -> bool:
-        one, other = ({side for side, _ in +self._signs[name, column]} for column in columns)
-        return len(one) == len(other) == 1 and one != other
+    def _filling(self, name: str, amounts: str) -> set[str]:
+        """The sides whose rows have a figure in that column."""
+        return {side for side, _ in +self._signs[name, amounts]}
 
 
 def _may_hold_sides(name: str, cells: Cells) -> bool:

@@ -41,6 +41,7 @@ _BALANCE = (
 _DERIVED = r"(?i)^(?:net|gross|operating) (?:operating |other )?(?:profit|loss|income|earnings|assets)\b"
 _STARS = r"^\*+$"  # How SAP marks each level of subtotal.
 _EVERY_ROW_BELOW = 50_000
+_SHORT_COLUMN = 5000
 _LEVELS = 500
 
 
@@ -196,7 +197,7 @@ class Totals:
         if not numeric:
             return []
         usual = [cells for cells in columns if np.count_nonzero(cells.filled) * 2 >= len(grid)]
-        words = [cells for cells in usual if cells not in numeric]
+        words = [cells for cells in usual if self._looks[cells.position] != "number"]
         sparse = ~np.all([cells.filled for cells in usual], axis=0) if usual else np.ones(len(grid), bool)
         searched = sparse | (self._rows + len(grid) < _EVERY_ROW_BELOW) | (len(words) < 2)
         searched[-3:] |= is_last
@@ -322,12 +323,16 @@ def _finite(digits: pa.Array) -> NDArray[np.float64]:
 def _matches(columns: list[Cells], searched: Mask, pattern: str) -> dict[int, int]:
     """For each searched row with a matching cell, the position of the first."""
     rows = np.flatnonzero(searched)
-    found: dict[int, int] = {}
-    for cells in reversed(columns) if len(rows) else ():
-        text = cells.text if len(rows) == len(searched) else cells.text.take(rows)
-        hits = rows[as_numpy(pc.match_substring_regex(text, pattern))]
-        found.update(dict.fromkeys(hits.tolist(), cells.position))
-    return found
+    if not len(rows) or not columns:
+        return {}
+    # Short columns are searched as one, since compiling the pattern costs more than searching them.
+    texts = [cells.text if len(rows) == len(searched) else cells.text.take(rows) for cells in columns]
+    parts = [pa.concat_arrays(texts)] if len(rows) < _SHORT_COLUMN else texts
+    hits = np.concatenate([as_numpy(pc.match_substring_regex(part, pattern)) for part in parts])
+    by_column = hits.reshape(len(columns), len(rows))
+    matching = np.flatnonzero(by_column.any(axis=0))
+    firsts = by_column[:, matching].argmax(axis=0)
+    return {int(rows[at]): columns[first].position for at, first in zip(matching, firsts, strict=True)}
 
 
 def _is_compact_date(cell: str, column: Cells) -> bool:

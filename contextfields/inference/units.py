@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-import numpy as np
-
-from contextfields.inference.cells import names_a_currency, names_a_date, names_an_identifier
+from contextfields.inference.cells import Cells, names_a_currency, names_a_date, names_an_identifier
 from contextfields.inference.grid import Grid
 from contextfields.inference.numbers import currency_of, form_of, shape_of
 from contextfields.units import SEVERAL, Unit, Units
@@ -48,7 +46,7 @@ def _scale_pattern(words: str, letters: str = "(?!)", anywhere: str = "(?!)") ->
     """A scale's words count only beside a currency, after "in" or in brackets, and never after a figure."""
     either = f"(?:{words}|{letters})"
     return re.compile(
-        rf"(?i){_MONEY}[ ,(]*{either}(?![\w'’]|[.,]\d)"
+        rf"(?im){_MONEY}[ ,(]*{either}(?![\w'’]|[.,]\d)"
         rf"|(?<![\w.,])(?<!\d ){either}\.? ?(?:of |de |d['’])?{_MONEY}(?! ?\d)"
         rf"|(?:\b(?:in|en) |[(\[]|^)(?:{words})(?:\.?\s*(?:$|[)\],;:])| (?:of|de|except|unless)\b)"
         rf"|{anywhere}"
@@ -77,7 +75,7 @@ def stated_units(grid: Grid) -> Units:
 
     It is empty for a table that states no unit. Cells are sampled.
     """
-    whole = _combined([unit_in(" | ".join(grid.captions)), unit_in(grid.sheet or "")])
+    whole = _combined([unit_in("\n".join(grid.captions)), unit_in(grid.sheet or "")])
     units = {}
     for position, name in enumerate(grid.names):
         if names_an_identifier(name) or names_a_date(name) or _PERIOD.search(name):
@@ -119,9 +117,8 @@ def unit_in(text: str) -> Unit:
     marked = _TOKEN.sub(noted, spelt)
     scales = []
     for scale, pattern in _SCALES.items():
-        pieces = [pattern.subn(" ", piece) for piece in marked.split(" | ")]
-        marked = " | ".join(piece for piece, _ in pieces)
-        if any(count for _, count in pieces):
+        marked, count = pattern.subn(" ", marked)
+        if count:
             scales.append(scale)
     currency = _currency(sorted(found))
     is_one = not any(Unit(currency).conflicts_with(Unit(other)) for other in found)
@@ -158,8 +155,8 @@ def _combined(units: Sequence[Unit]) -> Unit:
 
 def _currencies_in_cells(grid: Grid, position: int) -> set[str] | None:
     """None for a column that holds no figures, or figures with some other measure."""
-    rows = np.flatnonzero(grid.filled[position])
-    cells = grid.columns[position].take(rows[:: len(rows) // _SAMPLED_CELLS + 1]).to_pylist()
+    probe = Cells(grid, position).probe
+    cells = probe[:: len(probe) // _SAMPLED_CELLS + 1]
     forms = [form for cell in cells if (form := form_of(shape_of(cell)))]
     if len(forms) * 2 <= len(cells) or any(form.unit and not form.is_money for form in forms):
         return None

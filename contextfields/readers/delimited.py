@@ -19,7 +19,7 @@ from pyarrow import csv as arrow_csv
 
 from contextfields.errors import InputError
 from contextfields.inference.grid import TEXT, Grid, from_rows, joined
-from contextfields.notes import Notes
+from contextfields.notes import Notes, quoted
 from contextfields.options import Table
 from contextfields.parallel import mapped
 from contextfields.readers.content import Content
@@ -27,6 +27,8 @@ from contextfields.readers.decoding import utf8_blocks
 from contextfields.readers.dialects import NO_SEPARATOR, Dialect, lines_of, sniff
 
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n])"?[ \t,;]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_FRACTION = re.compile(r"\d[.,](\d{2,})$")
+_ROWS_OF_PROOF = 10
 _LONGEST_RECORD = 64 << 20
 _LIMIT = f"the {_LONGEST_RECORD >> 20} MiB that a record may have"
 
@@ -51,11 +53,30 @@ def read_grids(content: Content, options: Table, notes: Notes) -> Iterator[Grid]
     head = parser.parse(first, None)
     quick = partial(_parse_regular, dialect, head.commonest_width)
     grids = (parser.parse(block, table) for block, table in mapped(lambda b: (b, quick(b)), blocks))
+    last: Grid | None = None
     # The head is small, and the layout is better judged from more rows.
     for grid in chain([joined([head, *islice(grids, 1)])], grids):
         if len(grid):
-            yield replace(grid, likely_mark="," if dialect.separator == ";" else ".")
+            yield (last := replace(grid, likely_mark="," if dialect.separator == ";" else "."))
     parser.finish()
+    if last and not parser.ends_a_line:
+        _note_cut_number(last, notes)
+
+
+def _note_cut_number(grid: Grid, notes: Notes) -> None:
+    """Warns if a file's last figure lacks some of the decimal places that all those above it have."""
+    if grid.fields is None or len(grid) <= _ROWS_OF_PROOF:
+        return
+    *above, final = grid.columns[grid.fields[-1] - 1][-_ROWS_OF_PROOF - 1 :].to_pylist()
+    places = {len(found[1]) if (found := _FRACTION.search(cell)) else 0 for cell in above}
+    # A last 0 shows that the writer keeps every place, where a spreadsheet would write 12.5.
+    is_fixed = len(places) == 1 and min(places) > 0 and any(cell.endswith("0") for cell in above)
+    own = len(found[1]) if (found := _FRACTION.search(final)) else 0
+    if is_fixed and own < min(places) and re.fullmatch(r"-?[\d.,]+", final):
+        notes.warn(
+            f"The file may be cut short: it ends without a line end, in {quoted(final)} at line "
+            f"{grid.lines[-1]}, which has fewer decimal places than the figures above it."
+        )
 
 
 def _whole_lines(content: Content, options: Table, notes: Notes) -> Iterator[bytes]:
@@ -115,8 +136,11 @@ class _Parser:
     def __init__(self, file: str, dialect: Dialect, line: int, notes: Notes) -> None:
         self._file, self._dialect, self._line, self._notes = file, dialect, line, notes
         self._unfinished = b""
+        self.ends_a_line = True
+        """Whether the latest block ends in a line end or a closing quote."""
 
     def parse(self, block: bytes, regular: pa.Table | None) -> Grid:
+        self.ends_a_line = block.endswith((b"\n", b"\r", b'"'))
         if len(self._unfinished) > _LONGEST_RECORD:
             raise InputError(
                 f"{self._file}, line {self._line}: a quote opens here and never closes within {_LIMIT}."

@@ -5,6 +5,7 @@ import re
 import zipfile
 
 import openpyxl
+import pyarrow.compute as pc
 import pytest
 import xlwt
 
@@ -138,3 +139,28 @@ def test_a_record_past_the_limit_is_refused_by_its_line(read, monkeypatch, text,
     monkeypatch.setattr(content, "BLOCK_BYTES", 100_000)
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("amount", "end", "is_cut"),
+    [
+        ("{}.50", "12", True),
+        ("{}.50", "1250.0", True),
+        ("{}.50", "1250.00", False),
+        ("{}.50", "12\n", False),
+        ("{}.25", "12.5", False),
+    ],
+)
+def test_a_file_that_ends_within_its_last_amount_gets_a_warning(read, amount, end, is_cut):
+    rows = "".join(f"r{number},{amount.format(number + 100)}\n" for number in range(12))
+    assert ["cut short" in warning for warning in read(f"to,amount\n{rows}z,{end}").warnings] == (
+        [True] if is_cut else []
+    )
+
+
+def test_the_columns_of_a_wide_table_are_searched_for_totals_together(read, monkeypatch):
+    patterns, search = [], pc.match_substring_regex
+    monkeypatch.setattr(pc, "match_substring_regex", lambda *args: patterns.append(args[1]) or search(*args))
+    rows = [[f"c{at}" for at in range(300)], *([str(at * 7 + row) for at in range(300)] for row in range(3))]
+    assert read("".join(",".join(row) + "\n" for row in rows)).value.shape == (3, 300)
+    assert 0 < len(patterns) < 30
