@@ -39,8 +39,10 @@ def approved(tmp_path_factory):
 def test_every_view_says_what_a_waiting_run_needs(approved, capsys):
     View(approved.before).show()
     pages = (Page(approved.report).open_text, Page(approved.waiting._repr_html_()).open_text)
-    for text in (capsys.readouterr().out, *pages):
-        assert f"rlm approve {approved.waiting.pending.id}" in text
+    request = approved.waiting.pending.id
+    commands = [f"rlm approve {request}"] * 2 + [f'agent.resume("{request}", approve=True)']
+    for text, command in zip((capsys.readouterr().out, *pages), commands, strict=True):
+        assert command in text
         assert "log.md" in text
         assert "Nothing is negative" in text
     assert "stopped at line 2" in pages[0]
