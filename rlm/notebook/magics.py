@@ -34,17 +34,14 @@ class _Magic:
     def run(self, line: str, question: str) -> Result:
         args = self.parser.parse_intermixed_args(line.split())
         if not args.goes_on:
-            self._last = (
-                None  # Whatever becomes of this cell, --continue must not ask about an older one's data.
-            )
+            self._last = None  # Whatever becomes of this cell, --continue must not ask an older one.
         if args.to is not None and not args.to.isidentifier():
             raise UsageError(f"--to takes the name of a variable, not {args.to!r}.")
         if not question.strip():
             raise UsageError("Write the question below the %%rlm line.")
+        inputs = {name: _variable(self._shell, name) for name in args.names}
         try:
-            result = self._ask(
-                args, question.strip(), {name: _variable(self._shell, name) for name in args.names}
-            )
+            result = self._ask(args, question.strip(), inputs)
         except InputError as error:
             raise UsageError(str(error)) from None
         if args.to:
@@ -59,11 +56,12 @@ class _Magic:
             agent = self._last[0]
         else:
             agent = _agent(self._shell, args.agent, args.model)
-        opened = (
-            agent.session(resume=self._last[1], **options) if self._last else agent.session(inputs, **options)
-        )
-        with opened as session:
-            added, self._last = inputs if self._last else {}, (agent, session.id)
+        if self._last:
+            session, added = agent.session(resume=self._last[1], **options), inputs
+        else:
+            session, added = agent.session(inputs, **options), {}
+        with session:
+            self._last = agent, session.id
             return _decided_in_cell(session, session.run(question, added))
 
 
