@@ -18,7 +18,8 @@ _PARTS = re.compile(
     (?P<plain>«[^»]*»
       | \b\d[\d,]*\ (?:{_COUNTED})\b
       | \b(?:[Ss]tep|lines?|absent\ in)\ \d+(?:(?:,\ ?|–)\d+)*
-      | \ into\ \d[\d,]*(?=,\ because|;) | \bshape\ \([\d, ]*\) | \ at\ 00:00,)
+      | \ into\ \d[\d,]*(?=,\ because|;) | \bshape\ \([\d, ]*\) | \ at\ 00:00,
+      | \bgave\ 0\b(?![.,]\d))
     | (?P<name>`[^`\n]*` | (?<!\w)'(?:[^'\\\n]|\\.)*' | (?<!\w)"(?:[^"\\\n]|\\.)*")
     | (?P<number>(?<![\w.])-?\d+(?:[.,]\d+)*(?:e[+-]?\d+)?)
     """,

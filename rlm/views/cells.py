@@ -194,20 +194,33 @@ class RunCells:
         return [cell for at, cell in cells.items() if cell.is_persons and not (cell.needed or at in used)]
 
     def by_people(self) -> list[str]:
-        """Warnings of the cells behind the answer that changed the agent's data, or cannot be replayed."""
+        """A warning for each person's cell that set or changed a variable which the answer builds on."""
         warnings, agents = [], set[str]()
-        for entry in self.entries:
+        for at, entry in enumerate(self.entries):
             if isinstance(entry, Binding):
-                agents.update(one.name for one in entry.inputs)
-            elif entry.step.number or entry.helper:
-                agents.update(name for name, shape in entry.changes.bound.items() if shape)
-            elif entry.needed and (
-                names := entry.sets if entry.unrepeatable else ", ".join(sorted(agents & set(entry.changed)))
-            ):
+                agents.update(stored.name for stored in entry.inputs)
+            elif not entry.is_persons:
+                agents.update(entry.changes.bound)
+            elif entry.needed and (used := self._used_from(at, entry)):
+                verbs = {"changed": used & agents, "set": used - agents}
+                did = " and ".join(
+                    f"{verb} {', '.join(sorted(names))}" for verb, names in verbs.items() if names
+                )
                 how = f"That cannot be replayed, since {entry.unrepeatable}. " if entry.unrepeatable else ""
                 code = one_line(entry.step.code.strip().replace("\n", "; "), 200)
-                warnings.append(f"A person changed {names}, which the answer uses. {how}The cell: {code}")
+                warnings.append(f"A person {did}, which the answer uses. {how}The cell: {code}")
         return warnings
+
+    def _used_from(self, at: int, cell: Cell) -> set[str]:
+        """The variables, modules aside, that a cell changed and that a later one behind the answer read."""
+        unread = {name for name, shape in cell.changes.bound.items() if shape}
+        used = set()
+        for later in self.entries[at + 1 :]:
+            if isinstance(later, Cell):
+                used |= unread.intersection(later.reads if later.needed else ())
+                unread -= set(later.changed).difference(later.reads)
+        needed = (executed for executed in self._statements[at] if executed in self._needed)
+        return used.intersection(name for executed in needed for name in executed.writes)
 
     @property
     def needs_watching(self) -> bool:

@@ -20,6 +20,7 @@ class RowFlow:
     """One operation behind an answer.
 
     Attributes:
+        step: Its number, or 0 for a person's cell.
         operation: Such as merge, filter, groupby, sum or sql join. Work that could not be watched has
             "not checked: " and the reason, and no counts.
         rows_in: Of a join, its left side.

@@ -5,11 +5,12 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from rlm.events import Answered, Drafted, InputsAdded, StepFinished, StepStarted
+from rlm.events import Answered, Committed, Drafted, Event, InputsAdded, PersonRan, StepFinished, StepStarted
 from rlm.store.journal import Events
 from rlm.support.printed import FIGURE, is_named, number, shows_figure, shows_text
 from rlm.support.syntax import tree_of
 from rlm.views.steps import shown
+from rlm_kernels.reports import PersonReport
 
 _WRAPPERS = frozenset({"round", "float", "int", "str", "Decimal", "abs", "sorted", "list", "tuple", "set"})
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
@@ -88,9 +89,23 @@ def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, li
     return typed
 
 
-def setters(steps: Sequence[StepFinished]) -> Callable[[str], str]:
-    """From a variable's name to the code of the last of `steps` that changed it."""
-    return lambda name: next((step.code for step in reversed(steps) if name in step.report.changes.bound), "")
+def setters(events: Sequence[Event]) -> Callable[[str], str]:
+    """From a variable's name to the code of the step among `events` that last changed it.
+
+    There is none if a person's cell, or their answer to a question, has changed it since.
+    """
+
+    def code_that_set(name: str) -> str:
+        for event in reversed(events):
+            match event:
+                case StepFinished() if name in event.report.changes.bound:
+                    return event.code
+                case PersonRan(cell=PersonReport(changes=changes)) | Committed(changes=changes):
+                    if name in changes.bound:
+                        return ""
+        return ""
+
+    return code_that_set
 
 
 def _was_shown(figure: str, earlier: Iterable[StepFinished]) -> bool:
@@ -125,7 +140,7 @@ def _as_finding(node: ast.expr, summaries: str) -> ast.expr:
 
 def _calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[ast.expr]]:
     code = next((one.code for one in reversed(journal.of(StepStarted)) if one.step == candidate.step), "")
-    code_that_set = setters([step for step in journal.of(StepFinished) if step.seq < candidate.seq])
+    code_that_set = setters(journal.events[: candidate.seq])
     if isinstance(candidate, Answered):
         return _calls(code, "final", code_that_set)
     calls = _calls(code, "draft", code_that_set)

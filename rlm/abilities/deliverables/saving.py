@@ -92,7 +92,7 @@ class Deliverables(Ability):
         if not (started and origin().step):
             return ()
         earlier = self.run.journal.of(e.StepFinished)
-        figures = typed_in_file(started.code, setters(earlier), name, self.run.task)
+        figures = typed_in_file(started.code, setters(self.run.journal.events), name, self.run.task)
         return tuple(warnings_of(figures, earlier, name))
 
     def _artifacts(self) -> list[artifacts.Artifact]:

@@ -120,7 +120,8 @@ class Memory:
             self._bound.add(name)
 
     def forget(self, names: Iterable[str]) -> None:
-        self.restore(dict.fromkeys(names, Trace(frozenset({unchecked("a person's cell")}))))
+        by_person = replace(unchecked("a person's cell"), step=0)
+        self.restore(dict.fromkeys(names, Trace(frozenset({by_person}))))
 
 
 def _index_of(value: Any) -> object:

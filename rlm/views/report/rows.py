@@ -34,7 +34,10 @@ def table_flows(accounts: list[Account]) -> list[TableFlow]:
 
 
 def operations(row_flow: list[RowFlow]) -> Grid:
-    rows = [(one.step, one.operation, *counts_of(one), "in doubt" * bool(one.concern)) for one in row_flow]
+    rows = [
+        (done.step or None, done.operation, *counts_of(done), "in doubt" if done.concern else "")
+        for done in row_flow
+    ]
     return Grid.of(["Step", "Operation", "Rows in", "Rows out", ""], rows)
 
 
