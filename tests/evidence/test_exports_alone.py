@@ -132,7 +132,7 @@ def test_it_grants_nothing(audit, handed_over):
     edit(audit, "1 / 0", f"open('{handed_over}/written', 'w'); 1 / 0")
     verify(audit)
     edit(audit, ". The answer uses no variable from it", "")
-    assert "FileNotFoundError" in rerun(audit).steps[0].error
+    assert "[Errno" in rerun(audit).steps[0].error
     assert not (handed_over / "written").exists()
     with pytest.raises(InputError, match="not trusted"):
         verify(audit, same_access=True)

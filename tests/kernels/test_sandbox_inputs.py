@@ -4,7 +4,7 @@ import pytest
 
 from rlm import Agent, InputError, Sandbox, Table
 from rlm.errors import CellFailed
-from rlm_kernels.containment import bubblewrap, landlock
+from rlm_kernels.containment import access, bubblewrap, landlock
 from tests.sandboxes import MECHANISMS, can, contained_by
 from tests.support import scripted
 
@@ -106,6 +106,18 @@ def test_a_link_that_a_step_puts_in_the_place_of_an_input_or_an_opened_folder_op
         assert readable(session, tmp_path, ["private.txt"]) == []
     with Agent(scripted()).session(resume=session.id) as resumed:
         assert readable(resumed, tmp_path, ["out/in/a.txt", "private.txt"]) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [2, 150])
+def test_a_project_in_the_systems_folder_of_sources_stays_closed(mechanism, tmp_path, monkeypatch, count):
+    system = write(tmp_path / "usr", ["share/a", "src/app/.env", "src/app/data/.env"])
+    data = write(system / "src/app/data", [f"{number}.txt" for number in range(count)])
+    monkeypatch.setattr(access, "_SYSTEM", (*access._SYSTEM, str(system)))
+    monkeypatch.setattr(access, "_SOURCES", system / "src")
+    names = ["share/a", "src/app/data/1.txt", "src/app/.env", "src/app/data/.env"]
+    with Agent(scripted()).session({"docs": data}) as session:
+        assert readable(session, system, names) == names[:2]
 
 
 def test_bubblewrap_without_landlock_mounts_each_file_up_to_a_limit(tmp_path, tmp_path_factory, monkeypatch):
