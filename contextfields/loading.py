@@ -17,7 +17,7 @@ from contextfields.readers.detection import is_table
 from contextfields.readers.file import read_file
 from contextfields.readers.folder import Folder
 from contextfields.readers.sizes import LAZY_BYTES
-from contextfields.sqlite_wal import committed_sha256
+from contextfields.sqlite_wal import changed_at, committed_sha256
 
 __all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
 
@@ -166,8 +166,7 @@ def _with_files(paths: Sequence[Path], read: Read) -> Loaded:
 
 def _stat(path: Path) -> SourceFile:
     with explained(path):
-        stat = path.stat()
-    return SourceFile(str(path), stat.st_size, stat.st_mtime_ns, None)
+        return SourceFile(str(path), path.stat().st_size, changed_at(path), None)
 
 
 def _sha256(path: str, abandoned: threading.Event) -> str | None:

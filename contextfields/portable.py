@@ -7,8 +7,9 @@ from typing import Any
 from contextfields import provenance
 from contextfields.document import Document
 from contextfields.errors import InputError
-from contextfields.kinds import is_a, is_relation
+from contextfields.kinds import is_a, is_frame, is_relation
 from contextfields.loaded import Loaded, SourceFile, Span
+from contextfields.sqlite_wal import changed_at
 from contextfields.table_set import TableSet, so_far
 from contextfields.units import as_plain, from_plain
 
@@ -57,7 +58,7 @@ def unpack(name: str, packed: Any) -> Loaded:
     """Rebuild an input, and make `source()` work for its rows."""
     _require_version(packed, f"The input {name!r}")
     revived = {key: revive(recipe) for key, recipe in packed["recipes"].items()}
-    value = packed["value"]
+    value = _with_working_decimals(packed["value"])
     if revived:
         value = revived[None] if value is None else value | revived
     if "plan" in packed:
@@ -166,6 +167,19 @@ def _relation_recipe(relation: Any) -> object | None:
     return {"version": 1, "kind": "relation", "sql": query, "databases": databases}
 
 
+def _with_working_decimals(value: Any) -> Any:
+    """pandas' own Arrow decimals round a mean. A caller's frame may have them, and so may a stored one."""
+    if type(value) is dict and any(map(is_frame, value.values())):
+        return {key: _with_working_decimals(item) if is_frame(item) else item for key, item in value.items()}
+    for at, dtype in enumerate(value.dtypes if is_frame(value) else ()):
+        if str(dtype).startswith("decimal128"):
+            from contextfields.decimals import DecimalArray
+
+            value = value.copy(deep=False)
+            value.isetitem(at, DecimalArray(value.iloc[:, at].array.__arrow_array__()))
+    return value
+
+
 def _is_lazy(value: object) -> bool:
     return (
         is_relation(value)
@@ -194,9 +208,9 @@ def _changes(files: tuple[SourceFile, ...]) -> tuple[str, ...]:
     """A lazy value reads its files as they are now."""
     for file in files:
         try:
-            stat = Path(file.path).stat()
+            now = Path(file.path).stat().st_size, changed_at(Path(file.path))
         except OSError:  # Out of a sandbox's sight, when only a copy is queried.
             continue
-        if (stat.st_size, stat.st_mtime_ns) != (file.size, file.mtime_ns):
+        if now != (file.size, file.mtime_ns):
             return (f"{file.path} has changed since it was loaded.",)
     return ()

@@ -18,6 +18,15 @@ def is_side_file(path: Path) -> bool:
     return path.name.endswith(SIDE_FILES) and Path(str(path).rpartition("-")[0]).is_file()
 
 
+def changed_at(path: Path) -> int:
+    """A file's time of change in nanoseconds, or its log's if that holds later commits."""
+    own = path.stat().st_mtime_ns
+    with suppress(OSError):
+        if (log := Path(f"{path.resolve()}-wal").stat()).st_size:
+            return max(own, log.st_mtime_ns)
+    return own
+
+
 def committed_sha256(file: str) -> str | None:
     """The hash that the file will have once its log is merged into it. None if it has no log."""
     with suppress(OSError, sqlite3.Error):

@@ -89,13 +89,19 @@ def _table(content: Content) -> pa.Table:
 
 def _frame(table: pa.Table, *, is_whole: bool) -> pd.DataFrame:
     if is_whole and table.schema.pandas_metadata:  # As pandas saved it, index included.
-        frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
+        frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True, types_mapper=_unboxed)
         for name, column in zip(table.column_names, table.columns, strict=True):
-            if pa.types.is_integer(column.type) and name in frame and frame[name].dtype == object:
+            is_gapped = pa.types.is_integer(column.type) and name in frame and frame[name].dtype == object
+            if is_gapped or (pa.types.is_decimal(column.type) and name in frame):
                 frame[name] = to_frame(table.select([name]))[name].array
         return frame
     old_index = [name for name in table.column_names if name.startswith("__index_level_")]
     return to_frame(table.drop_columns(old_index))
+
+
+def _unboxed(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """Left to itself, Arrow makes a Python object of each decimal."""
+    return pd.ArrowDtype(kind) if pa.types.is_decimal(kind) else None
 
 
 def _with_constants(table: pa.Table, constants: Constants, path: Path) -> pa.Table:

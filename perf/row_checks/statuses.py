@@ -47,7 +47,8 @@ def main() -> int:
                         )
     print(dict(sorted(counts.items())))
     shares = {kind: counts[kind, "uncertain"] / (counts.total() / 2) for kind in ("run", "rerun")}
-    return 0 if all([judge(f"Sound {kind}s in doubt", share, 0.05) for kind, share in shares.items()]) else 1
+    verdicts = [judge(f"Sound {kind}s in doubt", share, 0.05) for kind, share in shares.items()]
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from typing import NoReturn
 
+from contextfields.passwords import without_passwords
 from rlm.errors import InputError, RLMError, SandboxUnavailable
 
 Handler = Callable[[argparse.Namespace], int]
@@ -28,6 +30,9 @@ class _Parser(argparse.ArgumentParser):
             return self.parse_known_intermixed_args(args, namespace)
         finally:
             self._mixing = False
+
+    def error(self, message: str) -> NoReturn:
+        super().error(without_passwords(message))
 
 
 class _Version(argparse.Action):

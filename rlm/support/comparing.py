@@ -2,7 +2,9 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from rlm.support.plain import as_json
@@ -20,10 +22,18 @@ def compare(recorded: Any, now: Any) -> tuple[bool, str]:
     rounding = ""
     for place, was, became in _differences(_plain(codec.decode(recorded)), _plain(codec.decode(now)), ""):
         said = f"{place or 'it'} was {one_line(repr(was), 200)} and is now {one_line(repr(became), 200)}"
-        if not (type(was) is type(became) is float and math.isclose(was, became, rel_tol=_NOISE)):
+        if type(was) is type(became) is float and math.isclose(was, became, rel_tol=_NOISE):
+            rounding = rounding or f"Floats differ by rounding alone: {said}."
+        elif all(map(_is_decimal, (was, became))) and Decimal(was) == Decimal(became):
+            rounding = rounding or f"Decimals differ by their trailing zeros alone: {said}."
+        else:
             return False, said
-        rounding = rounding or f"Floats differ by rounding alone: {said}."
     return True, rounding
+
+
+def _is_decimal(plain: Any) -> bool:
+    """`as_json` gives a `Decimal` as text."""
+    return isinstance(plain, str) and bool(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?(E[+-]\d+)?", plain))
 
 
 def _plain(value: Any) -> Any:

@@ -146,6 +146,8 @@ def _plain(value: Any) -> Any:
         value = float(str(value))  # A float32 keeps its own digits.
     elif numpy and isinstance(value, numpy.integer | numpy.bool_) and value.dtype.kind != "m":
         return value.item()
+    elif isinstance(value, Decimal):
+        return Decimal(value)  # A decimal column's cells are of a subclass.
     elif isinstance(value, enum.Enum):
         return _plain(value.value)
     return None if type(value) is float and math.isnan(value) else value

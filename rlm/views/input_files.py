@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from contextfields.sqlite_wal import committed_sha256
+from contextfields.sqlite_wal import changed_at, committed_sha256
 from rlm import events as e
 from rlm.views.artifacts import digest
 from rlm_kernels.containment.input_files import InputFiles
@@ -14,7 +14,7 @@ def changed_files(stored: e.StoredInput, unchanged_until: float = 0) -> Iterator
     for file in stored.files:
         try:
             now = Path(file.path).stat()
-            same = (now.st_size, now.st_mtime_ns) == (file.size, file.mtime_ns)
+            same = (now.st_size, changed_at(Path(file.path))) == (file.size, file.mtime_ns)
             # A time that was set back shows in ctime.
             settled = now.st_ctime_ns == file.mtime_ns or now.st_ctime <= unchanged_until
             if file.sha256 is not None and not (same and settled):

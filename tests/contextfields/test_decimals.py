@@ -115,6 +115,7 @@ def test_a_frame_can_be_pickled_and_its_files_need_nothing_of_ours(huge, tmp_pat
     table.to_parquet(tmp_path / "t.parquet")
     program = "import pandas; print(*pandas.read_parquet('t.parquet').amount)"
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split() == HUGE
+    pd.testing.assert_frame_equal(load(tmp_path / "t.parquet").value, table)
 
 
 def test_decimals_are_plotted():

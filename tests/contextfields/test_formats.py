@@ -183,7 +183,7 @@ def test_parquet_and_arrow_keep_their_types(tmp_path, read):
     frame.to_parquet(tmp_path / "a.bin")
     frame.to_feather(tmp_path / "b.bin")
     for name in ("a.bin", "b.bin"):
-        pd.testing.assert_frame_equal(load(tmp_path / name).value, frame)
+        pd.testing.assert_frame_equal(load(tmp_path / name).value, frame.astype({"d": "decimal"}))
     pq.write_table(pa.table({"n": [2**60 + 1, None], "v": [0.1, 0.2]}), tmp_path / "c.parquet")
     exact = load(Table(tmp_path / "c.parquet", exact_decimals=True)).value
     assert (exact["n"][0], exact["v"].sum()) == (2**60 + 1, Decimal("0.3"))

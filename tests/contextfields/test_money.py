@@ -53,6 +53,11 @@ def parquet(folder, **options):
     return load(Table(folder / "lines.parquet", **options)).value
 
 
+def parquet_of_pandas(folder):
+    arrow_table().to_pandas().to_parquet(folder / "lines.parquet")
+    return load(folder / "lines.parquet").value
+
+
 def arrow(folder):
     pyarrow.feather.write_feather(arrow_table(), folder / "lines.arrow", chunksize=3)
     return load(folder / "lines.arrow").value
@@ -88,6 +93,7 @@ def live_postgres(folder):
 EXACT_SOURCES = {
     "exact_decimals": lambda folder: csv(folder, exact_decimals=True),
     "Parquet": parquet,
+    "Parquet saved by pandas": parquet_of_pandas,
     "Arrow": arrow,
     "DuckDB": duckdb_file,
     "SQLite with exact_decimals": lambda folder: sqlite_file(folder, exact_decimals=True),

@@ -37,6 +37,13 @@ def test_on_the_command_line(address, capsys):
 
 
 @pytest.mark.parametrize("address", ADDRESSES)
+def test_where_no_argument_is_expected(address, capsys):
+    with pytest.raises(SystemExit):
+        main(["ls", "--json", address])
+    assert "ter2" not in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("address", ADDRESSES)
 def test_in_a_script(address):
     for attempt in (Database, lambda text: load(Path(text))):
         with pytest.raises(InputError) as raised:

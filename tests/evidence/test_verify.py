@@ -1,4 +1,5 @@
 import json
+from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -95,6 +96,9 @@ def test_the_steps_own_writes_are_not_repeated(tmp_path, contained):
     [
         (0.1 + 0.2, 0.3, True, "rounding alone"),
         (10_000_000_000.01, 10_000_000_000.02, False, "it was 10000000000.01"),
+        (Decimal("1.20"), Decimal("1.2"), True, "trailing zeros alone"),
+        (Decimal("1.20"), Decimal("1.21"), False, "it was '1.20'"),
+        ("007", "7", False, "it was '007'"),
         (1, True, False, "is now True"),
         ({"a": [1, 2]}, {"a": [1]}, False, "the length of a was 2 and is now 1"),
         ({"a": 1}, {"b": 1}, False, "the set of keys"),

@@ -5,6 +5,7 @@ import re
 from decimal import Decimal
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from rlm import Agent, Table
@@ -39,6 +40,12 @@ def test_an_answer_is_a_plain_decimal_or_a_frame_that_still_computes(pay):
     assert verify(result.session_id)
 
 
+def test_a_callers_frame_of_arrow_decimals_gets_a_true_mean():
+    cents = pd.Series([Decimal("0.01"), Decimal("0.02")], dtype=pd.ArrowDtype(pa.decimal128(9, 2)))
+    result = Agent(scripted("final(pay.gross.mean())")).run("?", {"pay": cents.to_frame("gross")})
+    assert result.output == Decimal("0.015")
+
+
 def test_a_mean_will_do_for_a_float(pay):
     result = Agent(scripted("final(pay.gross.mean())"), output=float).run("?", {"pay": pay})
     assert result.output == 1028 / 6
@@ -59,12 +66,14 @@ def test_a_restored_session_computes_alike_and_stores_no_name_of_ours(pay, home)
 
 def test_saved_files_hold_the_same_figures(pay, tmp_path):
     names = ["pay.csv", "pay.parquet", "pay.xlsx"]
-    code = f"for name in {names}: save(pay.assign(gross=pay.gross * 3)[['payee', 'gross']], name)\nfinal(1)"
+    saving = "save(pay.assign(gross=pay.gross * 3)[['payee', 'gross']], name)"
+    code = f"for name in {[*names, 'pay.md']}: {saving}\nfinal(1)"
     Agent(scripted(code), out=tmp_path / "out").run("?", {"pay": pay})
     for name, read in zip(names, (pd.read_csv, pd.read_parquet, pd.read_excel), strict=True):
         options = {"engine": "calamine"} if name.endswith("xlsx") else {}
         found = read(tmp_path / "out" / name, **options).gross
         assert list(map(float, found)) == [301.8, 602.1, 902.4, 1202.7, 150, -75]
+    assert "1,202.70" in (tmp_path / "out" / "pay.md").read_text()
 
 
 @pytest.mark.parametrize(

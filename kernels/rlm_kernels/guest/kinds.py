@@ -81,6 +81,8 @@ def _judged(cls: type) -> Kind:
         return Kind.CODE
     if cls in _CONSTANTS or module.startswith(_CONSTANT_MODULES) or _is_constant_of(library, cls):
         return Kind.CONSTANT
+    if module.startswith("contextfields.decimals."):
+        return Kind.CONTAINER if cls.__name__ == "DecimalArray" else Kind.CONSTANT
     if cls in _CONTAINERS:
         return Kind.CONTAINER
     if cls is mmap.mmap or cls.__name__ == "PyCapsule" or library == "pyarrow":
