@@ -15,7 +15,18 @@ from rlm.views.statements import Statement
 
 _GROUPS = re.compile(r"groupby|pivot|crosstab|GROUP BY|\b(?:max|min)\(|duplicated|merge|[<>]", re.IGNORECASE)
 _OF_PANDAS = {"count", "sum", "mean", "min", "max", "std", "size", "index", "first", "last", "proportion"}
-_TAKES_NO_DATA = {"round", "head", "tail", "nlargest", "nsmallest", "range", "quantile", "astype", "agg"}
+_TAKES_NO_DATA = {
+    "round",
+    "head",
+    "tail",
+    "nlargest",
+    "nsmallest",
+    "range",
+    "quantile",
+    "astype",
+    "agg",
+    "replace",
+}
 _EVERYDAY = {0, 1, 100}
 _DISTINCT_DIGITS = 3
 """A figure with this many digits that count is in a table by no accident."""
@@ -29,14 +40,14 @@ def copied_literals(work: Recorded, steps: RerunSteps, before: literals.Data) ->
     for executed in steps.needed_in_order():
         step = steps.cell_of(executed).step.number
         earlier = [cell for cell in work.cells if 0 < cell.step.number < step and cell.step.output]
-        for literal in _in_statement(executed.statement, step, earlier, before) if earlier else ():
+        for literal in _in_statement(executed.statement, step, earlier, before, work.asked):
             if not is_named(literal.text, work.asked):
                 found.setdefault(literal.text, literal)
     return list(found.values())
 
 
 def _in_statement(
-    statement: Statement, step: int, earlier: Sequence[Cell], before: literals.Data
+    statement: Statement, step: int, earlier: Sequence[Cell], before: literals.Data, task: str
 ) -> Iterator[e.CopiedLiteral]:
     for figure, is_distinct in _figures(statement):
         showing = (cell for cell in earlier if shows_figure(_searched(cell, is_distinct), figure))
@@ -45,11 +56,14 @@ def _in_statement(
             yield e.CopiedLiteral(
                 step=step, text=figure, shown_by=cell.step.number, role="figure", place=place
             )
+    is_plain = not literals.SUPERLATIVE.search(task)
     for text in literals.texts_in(_data_in(statement)):
         if len(text) < 2 or text in _OF_PANDAS or text in before.names or before.is_fixed_word(text):
             continue
         for cell in reversed([cell for cell in earlier if shows_text(cell.step.output, text)]):
-            ranks = literals.RANKS.search(cell.step.code)
+            # Counts are mostly printed to see how values are spelt.
+            code = cell.step.code.replace("value_counts", "") if is_plain else cell.step.code
+            ranks = literals.RANKS.search(code)
             if (ranks or _GROUPS.search(cell.step.code)) and not _is_own_word(text, cell, earlier):
                 role: Literal["rank", "text"] = "rank" if ranks else "text"
                 place = place_in(cell.step.output, text, role)

@@ -6,7 +6,7 @@ import datetime as dt
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from contextfields.notes import listed, quoted
 from contextfields.profiles import Profile
@@ -30,7 +30,7 @@ RANKS = re.compile(
     r"idxm(?:ax|in)|argm(?:ax|in)|sort_values|sorted\(|nlargest|nsmallest|value_counts|most_common|ORDER BY",
     re.IGNORECASE,
 )
-_SUPERLATIVE = re.compile(r"\b(most|least|top|(?:larg|bigg|small|high|low)est)\b", re.IGNORECASE)
+SUPERLATIVE = re.compile(r"\b(most|least|top|(?:larg|bigg|small|high|low)est)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -106,14 +106,16 @@ def stale_values(
 ) -> Iterator[Stale]:
     """`shown` is what earlier steps printed. `is_ranked` says whether any code behind the answer ranks."""
     texts, told = texts_in(ast.walk(tree)), set[str]()
-    for group in _lists(tree, texts):
+    for group, is_mapping in _lists(tree, texts):
         column = next((name for name, held in before.values.items() if held.issuperset(group)), None)
         if column:
             is_copied = not words(column) & _VOCABULARIES
         else:
             is_copied = all(len(text) > 2 and text in shown for text in group)
         has_name = any(text in before.names or text in now.names for text in group)
-        if is_copied and not has_name and not all(is_named(text, task) for text in group):
+        if is_mapping and _still_covers(tree, column, before, now):
+            told.update(group)
+        elif is_copied and not has_name and not all(is_named(text, task) for text in group):
             told.update(group)
             origin = f"`{column}`" if column else "data"
             yield Stale(f"{listed([*map(quoted, group)])}, which were picked from the old {origin}")
@@ -123,25 +125,28 @@ def stale_values(
         is_picked = not (is_named(text, task) or before.is_fixed_word(text))
         if now.values.get(column) and text not in now.values[column]:
             yield Stale(f"{quoted(text)}, which was in the old `{column}` and is not in the new", is_picked)
-        elif is_picked and not is_ranked and _SUPERLATIVE.search(task):
+        elif is_picked and not is_ranked and SUPERLATIVE.search(task):
             yield Stale(f"{quoted(text)}, which was picked from the old `{column}` by eye")
 
 
-def _lists(tree: ast.AST, texts: list[str]) -> Iterator[list[str]]:
+def _still_covers(tree: ast.AST, column: str | None, before: Data, now: Data) -> bool:
+    """Whether a dict of the old values serves for the new. `replace` lets those that it lacks pass."""
+    if any(isinstance(node, ast.Attribute) and node.attr in ("replace", "rename") for node in ast.walk(tree)):
+        return True
+    return column is not None and bool(now.values.get(column)) and now.values[column] <= before.values[column]
+
+
+def _lists(tree: ast.AST, texts: list[str]) -> Iterator[tuple[list[str], bool]]:
+    """Of two texts or more, each with whether they are the keys of a dict."""
     for node in ast.walk(tree):
-        items: list[Any] = (
-            node.elts
-            if isinstance(node, ast.List | ast.Tuple | ast.Set)
-            else node.keys
-            if isinstance(node, ast.Dict)
-            else []
-        )
-        if len(items) > 1 and all(
-            isinstance(one, ast.Constant) and isinstance(one.value, str) for one in items
-        ):
-            yield [one.value for one in items]
-    for found in (_SQL_TEXT.findall(inner) for text in texts for inner in _SQL_LIST.findall(text)):
-        yield from [found] if len(found) > 1 else []
+        match node:
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items) | ast.Dict(keys=items):
+                found = [item.value for item in items if isinstance(item, ast.Constant)]
+                if len(items) == len(group := [text for text in found if isinstance(text, str)]) > 1:
+                    yield group, isinstance(node, ast.Dict)
+    for group in (_SQL_TEXT.findall(inner) for text in texts for inner in _SQL_LIST.findall(text)):
+        if len(group) > 1:
+            yield group, False
 
 
 def _periods(

@@ -5,6 +5,8 @@ import re
 from decimal import Decimal
 
 FIGURE = re.compile(r"(?<![\w.-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w-])")
+_STEM = 6
+"""So that a question about consulting names the category Consultancy."""
 _IN_WORDS = {
     "1": "one|first|second", "2": "two|second|third|twice|half", "3": "three|third|fourth",
     "4": "four|fourth|fifth", "5": "five|fifth", "7": "seven|week", "10": "ten", "12": "twelve|month",
@@ -31,7 +33,11 @@ def shows_text(output: str, text: str) -> bool:
 def is_named(text: str, task: str) -> bool:
     """Whether the user's own words hold this text or figure, so that it is part of the question."""
     if not FIGURE.fullmatch(text):
-        return text.casefold().removesuffix("s") in task.casefold()
+        stems = [word.removesuffix("s")[:_STEM] for word in re.findall(r"\w+", text.casefold())]
+        return all(
+            re.search(rf"\b{stem}" if len(stem) > 2 and stem.isalpha() else rf"\b{stem}\b", task.casefold())
+            for stem in stems
+        )
     size = abs(number(text))
     given = (abs(number(figure)) for figure in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", task))
     if any(

@@ -201,6 +201,10 @@ def test_an_export_knows_what_its_steps_copied():
     ("task", "steps"),
     [
         ("What was Bolt paid?", [f"print({BY_VENDOR})", OF_BOLT]),
+        (
+            "Tidy it.",
+            ["print(l.Vendor.value_counts())", "final(l.Vendor.replace({'Bolt': 'B', 'Cord': 'C'}))"],
+        ),
         ("And the couriers?", ["print(l.head())", OF_BOLT]),
         (
             "The top two?",

@@ -249,8 +249,8 @@ def test_a_chart_is_drawn(closed):
     assert closed.execute("import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show()").plots
 
 
-def test_a_missing_package_is_only_an_error(closed):
-    with pytest.raises(CellFailed, match="ModuleNotFoundError"):
+def test_a_missing_package_is_an_error_that_says_none_can_be_installed(closed):
+    with pytest.raises(CellFailed, match="(?s)ModuleNotFoundError.*there is no network or pip"):
         closed.execute("import no_such_package")
 
 

@@ -71,12 +71,20 @@ def _table_meant(source: ast.expr, error: BaseException, tables: list[str]) -> s
 
 def _package_hints(error: ImportError) -> Iterator[str]:
     present = ", ".join(name for name in _DATA_PACKAGES if name in sys.modules or find_spec(name))
-    offline = all(name == "lo" for _, name in socket.if_nameindex())
-    if offline or not os.access(sysconfig.get_path("purelib"), os.W_OK):
-        yield f"Nothing can be installed here: there is no {'network or ' * offline}pip."
+    if _is_offline():
+        yield "Nothing can be installed here: there is no network or pip."
+    elif not os.access(sysconfig.get_path("purelib"), os.W_OK):
+        yield "Nothing can be installed here: there is no pip."
     yield f"Use the standard library, or what is installed: {present}."
     if "tabulate" in str(error):
         yield "df.to_string() shows a table without it."
+
+
+def _is_offline() -> bool:
+    try:
+        return all(name == "lo" for _, name in socket.if_nameindex())
+    except OSError:  # Under Landlock, even asking needs the network.
+        return True
 
 
 def _column_hints(key: str, namespace: Namespace, reads: list[str], *, unsure: bool) -> Iterator[str]:
