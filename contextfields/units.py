@@ -86,20 +86,22 @@ def distinctions(tables: Sequence[Units]) -> list[str]:
     mixed = {unit.subject for units in distinct for unit in units.values() if unit.currency == SEVERAL}
     scales, currencies = set(), set()
     for first, second in combinations(distinct, 2):
-        for _, one, other in conflicts(first, second):
-            subject = one.subject or other.subject
-            if one.scale != other.scale:
+        for _, unit, other in conflicts(first, second):
+            subject = unit.subject or other.subject
+            if unit.scale != other.scale:
                 scales.add(subject)
-            if subject not in mixed and replace(one, scale=1).conflicts_with(replace(other, scale=1)):
+            if subject not in mixed and replace(unit, scale=1).conflicts_with(replace(other, scale=1)):
                 currencies.add(subject)
 
     def words(units: Units) -> str:
-        telling = (
-            Unit(unit.currency if unit.subject in currencies else None, unit.scale)
+        telling = {
+            (unit.subject, str(Unit(unit.currency if unit.subject in currencies else None, unit.scale)))
             for unit in units.values()
             if unit.subject in scales | currencies
-        )
-        return ", ".join(dict.fromkeys(map(str, telling))) or str(Unit())
+        }
+        if len(named := {text for _, text in telling}) <= 1:
+            return next(iter(named), str(Unit()))
+        return ", ".join(f"{text} for {subject}" for subject, text in sorted(telling))
 
     return [words(units) for units in tables]
 

@@ -137,3 +137,10 @@ def test_a_series_whose_rows_each_give_their_currency_is_one_table(write):
             "Payee,Amount\n" + "".join(f"A,{sign}{month}.50\n" for sign in signs), f"pay-{month}.csv"
         )
     assert load(path.parent).value.Amount_unit.tolist() == list("$$$€€€")
+
+
+def test_files_that_differ_in_the_unit_of_one_column_of_several_are_parted(write):
+    write("Payee,Net,Tax,Fee\nA,£1.50,£2.50,$3.50\n", "pay-1.csv")
+    write("Payee,Net,Tax,Fee\nB,£1.50,$2.50,$3.50\n", "pay-2.csv")
+    path = write("Payee,Net,Tax,Fee\nC,$1.50,$2.50,£3.50\n", "pay-3.csv")
+    assert sorted(load(path.parent).value) == ["pay-1", "pay-2", "pay-3"]

@@ -203,10 +203,10 @@ def _with_dependents(book: Any, cells: set[Cell]) -> set[Cell]:
         quoted = sheet.replace("'", "''")
         address = f"'{quoted}'!{formualizer.CellRef(None, row, column).str_col}{row}"
         for dependent in book.dependents(address, max_results=_ALL, max_work=_ALL).dependents:
-            place = formualizer.parse(f"={dependent.cell}").get_reference()
-            if (cell := (place.sheet, place.row, place.col)) not in found:  # type: ignore[union-attr]
-                found.add(cell)  # type: ignore[arg-type]
-                waiting.append(cell)  # type: ignore[arg-type]
+            place: Any = formualizer.parse(f"={dependent.cell}").get_reference()
+            if (cell := (place.sheet, place.row, place.col)) not in found:
+                found.add(cell)
+                waiting.append(cell)
     return found
 
 
