@@ -40,7 +40,7 @@ def test_a_further_question_has_the_variables_the_history_and_the_settings():
 
 
 def test_the_program_that_has_the_session_open_answers():
-    model = scripted("final(2)", "final(f'{rate * more.amount.sum()} in all')", "final(rate)")
+    model = scripted("final(rate - 1)", "final(f'{rate * more.amount.sum()} in all')", "final(rate)")
     with Agent(model, output=int).session({"rate": 3}) as session:
         session.run("First?")
         assert rlm_cli("ask", session.id, "Times these?", "more.csv").stdout == "300 in all\n"

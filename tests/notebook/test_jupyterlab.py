@@ -56,18 +56,19 @@ def test_jupyterlab_attaches_in_mid_run_changes_a_variable_and_restarts(jupyter,
     assert "102" not in prompt_text(model.calls[-1])
 
 
+THRESHOLD = "threshold = 2 * int(ledger.amount.median())"
 CHART = "ledger.plot.bar(); final(int((ledger.amount > threshold).sum()))"
 
 
 def test_attach_see_the_steps_change_a_variable_ask_and_get_a_chart(jupyter, tmp_path):
-    with Endpoint([step("threshold = 1000"), step("final(threshold)"), step(CHART)]) as endpoint:
+    with Endpoint([step(THRESHOLD), step("final(threshold)"), step(CHART)]) as endpoint:
         agent = Agent(Model("openai/m", api_base=endpoint.url))
         session = agent.run(
             "What counts as large?", {"ledger": pd.DataFrame({"amount": [50, 500, 5000]})}
         ).session_id
         with lab.server([*RLM, "attach", session, "--lab"], tmp_path) as url, lab.browser_page() as page:
             notebook = lab.Lab(page, url, f"rlm-{session}.ipynb")
-            assert "threshold = 1000" in notebook.run("%steps")
+            assert THRESHOLD in notebook.run("%steps")
             notebook.run("threshold = 100; threshold")
             shown = notebook.run("%%ask\nHow many are large now? Draw them.")
             assert "ANSWER\n2" in shown
@@ -84,7 +85,7 @@ def test_the_same_in_an_ordinary_notebook(jupyter, tmp_path):
         ),
         tmp_path / "own.ipynb",
     )
-    with Endpoint([step("threshold = 1000"), step("final(threshold)"), step(CHART)]) as endpoint:
+    with Endpoint([step(THRESHOLD), step("final(threshold)"), step(CHART)]) as endpoint:
         setup = (
             "%load_ext rlm\nimport pandas as pd, rlm\nledger = pd.DataFrame({'amount': [50, 500, 5000]})\n"
         )
@@ -94,7 +95,7 @@ def test_the_same_in_an_ordinary_notebook(jupyter, tmp_path):
             notebook.run(setup)
             assert "ANSWER\n1000" in notebook.run("%%rlm ledger --agent agent\nWhat counts as large?")
             page.get_by_text("Steps", exact=True).click()
-            assert page.get_by_text("threshold = 1000").first.is_visible()
+            assert page.get_by_text(THRESHOLD).first.is_visible()
             notebook.run("threshold = 100; threshold")
             assert "ANSWER\n2" in notebook.run(
                 "%%rlm threshold --continue\nHow many are large now? Draw them."
