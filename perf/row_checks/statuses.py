@@ -3,7 +3,8 @@
     python -m perf.row_checks.statuses [SET ...]
 
 The programs are the sound ones of `perf.row_checks.catching`, written by models for that benchmark. The rerun
-gets the largest table without a tenth of its rows. This measures false doubts, and no model's accuracy.
+gets the largest table without a tenth of its rows. A program's own check may rightly fail on those, and is counted apart.
+This measures false doubts, and no model's accuracy.
 """
 
 import argparse
@@ -39,7 +40,8 @@ def main() -> int:
                 inputs = {name: value for name, value in tables.items() if name in "".join(steps)}
                 results = run_and_rerun(case["task"], steps, inputs)
                 for kind, result in zip(("run", "rerun"), results, strict=True):
-                    counts[kind, result.status] += 1
+                    is_check = any(item.status in ("failed", "stale") for item in result.evidence)
+                    counts[kind, "uncertain by its own check" if is_check else result.status] += 1
                     if result.status != "completed":
                         print(
                             f"{folder.name}, {case['name']}, {kind} {result.status}: {result.reason}",

@@ -250,7 +250,7 @@ def test_a_chart_is_drawn(closed):
 
 
 def test_a_missing_package_is_an_error_that_says_none_can_be_installed(closed):
-    with pytest.raises(CellFailed, match="(?s)ModuleNotFoundError.*there is no network or pip"):
+    with pytest.raises(CellFailed, match=r"(?s)ModuleNotFoundError.*there is no network or pip"):
         closed.execute("import no_such_package")
 
 
