@@ -194,10 +194,12 @@ def send(value: object, blobs: Blobs) -> Parcel:
     return pack(value, blobs.namer()).write(blobs)
 
 
-def unpack(parcel: Parcel, blobs: Blobs, *, verify: bool = False) -> Any:
+def unpack(
+    parcel: Parcel, blobs: Blobs, *, verify: bool = False, kind: Callable[..., Any] = Unpickler
+) -> Any:
     views = [blobs.map(name, verify=verify) for name in parcel["blobs"]]
     stream = views.pop(0) if parcel["stream"] is None else base64.b64decode(parcel["stream"])
-    reader = Unpickler(io.BytesIO(stream) if isinstance(stream, bytes) else stream, buffers=views)
+    reader = kind(io.BytesIO(stream) if isinstance(stream, bytes) else stream, buffers=views)
     value = reader.load()
     if stream.find(b"pandas.core", 0) >= 0:
         track_sharing(reader.memo.copy().values())

@@ -3,8 +3,8 @@
     python -m perf.row_checks.statuses [SET ...]
 
 The programs are the sound ones of `perf.row_checks.catching`, written by models for that benchmark. The rerun
-gets the largest table without a tenth of its rows. A program's own check may rightly fail on those, and is counted apart.
-This measures false doubts, and no model's accuracy.
+gets the largest table without a tenth of its rows. A program's own check may rightly fail on those, and is
+counted apart. This measures false doubts, and no model's accuracy.
 """
 
 import argparse

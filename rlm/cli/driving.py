@@ -8,7 +8,6 @@ import functools
 import json
 import signal
 import sys
-import warnings
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,13 +61,11 @@ class Terminal(contextlib.ExitStack):
 
     def __init__(self, args: argparse.Namespace, settings: Settings) -> None:
         from rlm.cli.progress import Progress
-        from rlm.engine.links import UNCONTAINED
         from rlm.engine.listeners import Listeners
         from rlm.support.threads import LoopThread
         from rlm.views.pending import decide_later
 
         super().__init__()
-        warnings.filterwarnings("ignore", UNCONTAINED)  # The result's own warning says so.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         self._args, self._progress = args, Progress(quiet=args.quiet)
         self.settings = settings.updated(

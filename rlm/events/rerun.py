@@ -35,8 +35,9 @@ class CopiedLiteral(Record):
     text: str
     shown_by: int
     """That earlier step."""
-    role: Literal["figure", "rank", "text"]
-    """`rank` is text that a ranking put in its place. Other text was picked for the figures beside it."""
+    role: Literal["figure", "rank", "text", "verdict"]
+    """`rank` is text that a ranking put in its place, and other `text` was picked for the figures beside it.
+    A `verdict` is a yes or a no that the model drew from the output."""
     place: str
     """A digest of where it stood in the output, by which a rerun can tell that it still stands there."""
 

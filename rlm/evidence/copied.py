@@ -2,132 +2,110 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from rlm import events as e
 from rlm.evidence import literals
 from rlm.evidence.recorded import Recorded
 from rlm.evidence.rerun_steps import RerunSteps
-from rlm.support.printed import FIGURE, is_named, number, place_in, shows_figure, shows_text
-from rlm.views.cells import Cell
+from rlm.evidence.spelt_out import figures_in, names_in, verdicts_in
+from rlm.support.plain import as_text
+from rlm.support.printed import is_named, place_in, shows_figure, shows_text
 from rlm.views.statements import Statement
+from rlm_kernels import codec
 
 _GROUPS = re.compile(r"groupby|pivot|crosstab|GROUP BY|\b(?:max|min)\(|duplicated|merge|[<>]", re.IGNORECASE)
-_OF_PANDAS = {"count", "sum", "mean", "min", "max", "std", "size", "index", "first", "last", "proportion"}
-_TAKES_NO_DATA = {
-    "round",
-    "head",
-    "tail",
-    "nlargest",
-    "nsmallest",
-    "range",
-    "quantile",
-    "astype",
-    "agg",
-    "replace",
+_OF_PANDAS = {
+    "count",
+    "sum",
+    "mean",
+    "min",
+    "max",
+    "std",
+    "size",
+    "index",
+    "first",
+    "last",
+    "proportion",
+    "name",
 }
-_EVERYDAY = {0, 1, 100}
-_DISTINCT_DIGITS = 3
-"""A figure with this many digits that count is in a table by no accident."""
+
+Role = Literal["figure", "rank", "text", "verdict"]
+
+
+class _Showing(NamedTuple):
+    """What a step printed or answered, and the code behind that."""
+
+    step: int
+    text: str
+    own_code: str
+    method: str
+    is_answer: bool
 
 
 def copied_literals(work: Recorded, steps: RerunSteps, before: literals.Data) -> list[e.CopiedLiteral]:
     """An export has no outputs to look in, so it carries what was found when it was written."""
     if work.events is None:
         return list(work.copied)
+    answers = {answer.step: answer for answer in work.events.of(e.Answered)}
+    showings = []
+    for cell in (cell for cell in work.cells if 0 < cell.step.number < (work.answer_step or 0)):
+        answer = answers.get(cell.step.number)
+        text = "\n".join([cell.step.output, *([as_text(codec.decode(answer.value))] if answer else [])])
+        if text.strip():
+            showings.append(
+                _Showing(cell.step.number, text, cell.step.code, steps.code_behind(cell), bool(answer))
+            )
     found: dict[str, e.CopiedLiteral] = {}
     for executed in steps.needed_in_order():
         step = steps.cell_of(executed).step.number
-        earlier = [cell for cell in work.cells if 0 < cell.step.number < step and cell.step.output]
-        for literal in _in_statement(executed.statement, step, earlier, before, work.asked):
-            if not is_named(literal.text, work.asked):
-                found.setdefault(literal.text, literal)
+        if earlier := [showing for showing in showings if showing.step < step]:
+            for text, role, showing in _Finder(earlier, before, work.asked).copies(executed.statement):
+                place = place_in(showing.text, text, role)
+                copied = e.CopiedLiteral(step=step, text=text, shown_by=showing.step, role=role, place=place)
+                found.setdefault(text, copied)
     return list(found.values())
 
 
-def _in_statement(
-    statement: Statement, step: int, earlier: Sequence[Cell], before: literals.Data, task: str
-) -> Iterator[e.CopiedLiteral]:
-    for figure, is_distinct in _figures(statement):
-        showing = (cell for cell in earlier if shows_figure(_searched(cell, is_distinct), figure))
-        if (cell := next(showing, None)) and not shows_figure(cell.step.code, figure):
-            place = place_in(cell.step.output, figure, "figure")
-            yield e.CopiedLiteral(
-                step=step, text=figure, shown_by=cell.step.number, role="figure", place=place
+class _Finder:
+    def __init__(self, earlier: list[_Showing], before: literals.Data, task: str) -> None:
+        self._earlier, self._before, self._task = earlier, before, task
+        self._no_values = {name.casefold() for name in before.names} | _OF_PANDAS
+
+    def copies(self, statement: Statement) -> Iterator[tuple[str, Role, _Showing]]:
+        for figure, is_distinct in figures_in(statement):
+            first = next(
+                (one for one in self._earlier if shows_figure(_searched(one, is_distinct), figure)), None
             )
-    is_plain = not literals.SUPERLATIVE.search(task)
-    for text in literals.texts_in(_data_in(statement)):
-        if len(text) < 2 or text in _OF_PANDAS or text in before.names or before.is_fixed_word(text):
-            continue
-        for cell in reversed([cell for cell in earlier if shows_text(cell.step.output, text)]):
-            # Counts are mostly printed to see how values are spelt.
-            code = cell.step.code.replace("value_counts", "") if is_plain else cell.step.code
-            ranks = literals.RANKS.search(code)
-            if (ranks or _GROUPS.search(cell.step.code)) and not _is_own_word(text, cell, earlier):
-                role: Literal["rank", "text"] = "rank" if ranks else "text"
-                place = place_in(cell.step.output, text, role)
-                yield e.CopiedLiteral(step=step, text=text, shown_by=cell.step.number, role=role, place=place)
-                break
+            if first and not shows_figure(first.own_code, figure) and not is_named(figure, self._task):
+                yield figure, "figure", first
+        known = {value for values in self._before.values.values() for value in values}
+        for name in names_in(statement, known):
+            if not (name.casefold() in self._no_values or self._before.is_fixed_word(name)):
+                yield from () if is_named(name, self._task) else self._picked(name)
+        for verdict in verdicts_in(statement):
+            yield ast.unparse(verdict)[:100], "verdict", self._earlier[-1]
 
-
-def _is_own_word(text: str, showing: Cell, earlier: Sequence[Cell]) -> bool:
-    """Whether the model wrote it before any output had it, as it does the name of a new column."""
-    first = next(cell for cell in earlier if shows_text(f"{cell.step.code}\n{cell.step.output}", text))
-    return shows_text(first.step.code, text) or shows_text(showing.step.code, text)
-
-
-def _searched(cell: Cell, is_distinct: bool) -> str:
-    """A table is full of small numbers, so those count only outside one. pandas pads a table's rows."""
-    lines = cell.step.output.split("\n")
-    return "\n".join(line for line in lines if is_distinct or "  " not in line)
-
-
-def _figures(statement: Statement) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is distinct enough to be sought in a table."""
-    matched = {
-        id(side)
-        for node in statement.walk()
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq | ast.In | ast.NotIn)
-        for side in ast.walk(node)
-    }
-    for node in _data_in(statement):
-        match node:
-            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
-                written = [repr(-value)]
-            case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
-                written = [repr(value)]
-            case ast.Constant(value=str(text)):
-                written = [figure for figure in FIGURE.findall(text) if _is_distinct(figure)]
-            case _:
+    def _picked(self, name: str) -> Iterator[tuple[str, Role, _Showing]]:
+        """Only from a ranking, a grouping or an answer. Other output only shows how values are spelt."""
+        first = next((one for one in self._earlier if shows_text(f"{one.own_code}\n{one.text}", name)), None)
+        if first is None or shows_text(first.own_code, name):  # The model's own word, as for a new column.
+            return
+        for showing in (one for one in reversed(self._earlier) if shows_text(one.text, name)):
+            method = showing.method
+            if not literals.SUPERLATIVE.search(self._task):
+                method = method.replace("value_counts", "")
+            if shows_text(showing.own_code, name):
                 continue
-        for figure in filter(FIGURE.fullmatch, written):
-            size = abs(number(figure))
-            if size not in _EVERYDAY and not (size == int(size) and 1900 <= size <= 2100):
-                yield figure, _is_distinct(figure) or (id(node) in matched and size >= 10)
+            if literals.RANKS.search(method):
+                yield name, "rank", showing
+                return
+            if showing.is_answer or _GROUPS.search(showing.own_code) or "groupby" in method:
+                yield name, "text", showing
+                return
 
 
-def _is_distinct(figure: str) -> bool:
-    return len(number(figure).normalize().as_tuple().digits) >= _DISTINCT_DIGITS
-
-
-def _data_in(statement: Statement) -> Iterator[ast.AST]:
-    """Its nodes, less those that say how to compute: options, positions and decimal places."""
-    pending: list[ast.AST] = list(statement.nodes)
-    while pending:
-        yield (node := pending.pop())
-        match node:
-            case ast.Call(func=ast.Name(id="round"), args=arguments):
-                pending += arguments[:1]
-            case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)) if name in _TAKES_NO_DATA:
-                pending.append(node.func)
-            case ast.keyword(arg=name, value=ast.Constant()) if name not in ("value", "other", "index"):
-                pass
-            case ast.Subscript(value=whole, slice=ast.Slice() | ast.Constant(value=int())):
-                pending.append(whole)
-            case ast.FormattedValue(value=value):
-                pending.append(value)
-            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant()):
-                pass
-            case _:
-                pending += ast.iter_child_nodes(node)
+def _searched(showing: _Showing, is_distinct: bool) -> str:
+    """A table is full of small numbers, so those count only outside one. pandas pads a table's rows."""
+    return "\n".join(line for line in showing.text.split("\n") if is_distinct or "  " not in line)

@@ -50,9 +50,10 @@ def _of_notebook(text: str) -> tuple[Shown, list[tuple[str, str]]]:
     for cell in json.loads(text)["cells"]:
         source = "".join(cell["source"])
         if cell["cell_type"] == "code":
-            if (step := _STEP.match(title)) and cell.get("outputs"):  # To clear an output misstates nothing.
-                outputs[int(step[1])] = of_outputs(cell["outputs"])
-                run_again |= {int(step[1])} if cell.get("execution_count") else set()
+            step, is_run = _STEP.match(title), cell.get("execution_count")
+            if cell.get("outputs") and (step or not is_run):  # To clear an output misstates nothing.
+                outputs[int(step[1]) if step else 0] = of_outputs(cell["outputs"])
+                run_again |= {int(step[1])} if step and is_run else set()
             pieces.append((title, source))
             title = ""
         elif heading := _TITLE.match(source):

@@ -90,7 +90,8 @@ def _notebook(report: RunReport) -> str:
     header, parts = as_markdown(list(_summary(report))), list(program.parts())
     steps = (part for part in parts if part.cell and part.cell.step.number)
     outputs = {part.cell.step.number: of_outputs(list(_outputs(part))) for part in steps if part.cell}
-    digests = Shown(is_notebook=True, sections=in_markdown(header), outputs=outputs).own_digests()
+    shown = Shown(is_notebook=True, sections=in_markdown(header), outputs=outputs)
+    digests = shown.own_digests() | shown.printed_digests()
     setup = v4.new_code_cell(
         f"# Set-up\n{program.setup(digests)}", metadata={"jupyter": {"source_hidden": True}}
     )

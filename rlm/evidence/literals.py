@@ -17,7 +17,7 @@ _VOCABULARIES = {"status", "state", "type", "kind", "currency", "flag", "side", 
 """Columns whose values are fixed words, which a step rightly spells out."""
 _ISO = re.compile(r"(?<!\d)(\d{4})-(\d\d)(?:-(\d\d))?(?!\d)")
 _NUMERIC = re.compile(r"(?<!\d)(\d\d?)[/.](\d\d?)[/.](\d{4})(?!\d)")
-_MADE = re.compile(r"\b(?:Timestamp|date|datetime|make_date)\((\d{4}), ?(\d\d?), ?(\d\d?)")
+_MADE = re.compile(r"\b(?:Timestamp|date|datetime|make_date)\((\d{4}), ?(\d\d?), ?(\d\d?)\)?")
 _PART = re.compile(
     r"\b(month|year|quarter)\b(?:\([^()]*\)| FROM [^()]*\))?['\"\]]* *(?:==?|\.eq\(|\.isin\(\[|IN \() *(\d+)",
     re.IGNORECASE,
@@ -66,7 +66,8 @@ class Data:
 
     def is_fixed_word(self, text: str) -> bool:
         """Whether it is a value of a column such as a status, which a step rightly spells out."""
-        return any(text in held and words(name) & _VOCABULARIES for name, held in self.values.items())
+        fixed = (value for name, held in self.values.items() if words(name) & _VOCABULARIES for value in held)
+        return text.casefold() in map(str.casefold, fixed)
 
 
 class Stale(NamedTuple):

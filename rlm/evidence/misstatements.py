@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from rlm.evidence.recorded import Recorded
 from rlm.evidence.repeating import Repetition, comparable_lines
-from rlm.evidence.shown import Shown
+from rlm.evidence.shown import Shown, printed_digest
 from rlm.evidence.stated import stated
 from rlm.support.plain import printable
+from rlm.support.printed import FIGURE, shows_figure
 from rlm.support.text import one_line
 from rlm_kernels import codec
 
@@ -23,27 +24,56 @@ def misstatements(work: Recorded, shown: Shown, again: Repetition) -> Iterator[s
     found = {
         "Answer": _of_answer(work, shown),
         "Status": _of_status(shown, again),
+        "Checks and claims": _of_checks(shown, again),
         "Files": _of_files(shown, again),
         **{f"Input {name}": _of_input(work, name, shown) for name in work.latest_inputs({})},
     }
     yield from filter(None, found.values())
     now = shown.own_digests()
     for part in dict.fromkeys([*shown.digests, *now]) if shown.digests else ():
-        if now.get(part) == shown.digests.get(part) or found.get(part):
+        if now.get(part) == shown.digests.get(part) or found.get(part) or part.startswith("Printed "):
             continue
         if not (step := re.fullmatch(r"Step (\d+)", part)):
             yield f"The section {part!r} at the top of the export is not as it was exported."
-        elif int(step[1]) in shown.outputs.keys() - shown.run_again:
-            yield f"The output under step {step[1]} is not as it was exported."
+        elif int(step[1]) in shown.outputs and _is_edited(int(step[1]), shown, again):
+            where = f"step {step[1]}" if int(step[1]) else "a cell that is no step"
+            yield f"The output under {where} is not as it was exported."
 
 
 def other_outputs(shown: Shown, again: Repetition) -> Iterator[str]:
-    """A step may print a time, say, so these are only named."""
+    """A step may print a time, say, and Jupyter may show other rows of a table, so these are only named."""
     for step, (printed, _) in shown.outputs.items():
-        then, now = comparable_lines(printed), comparable_lines(printable(again.outputs.get(step, printed)))
-        if line := next((line for line in then if line.strip() and line not in now), None):
-            yield f"The notebook shows {one_line(line, 200)!r} under step {step}, and here it does not."
+        now = again.outputs.get(step, "")
+        if step and (figure := next((one for one in _figures(printed) if not shows_figure(now, one)), None)):
+            yield f"The notebook shows {figure} under step {step}, and here that step does not print it."
             return
+
+
+def _is_edited(step: int, shown: Shown, again: Repetition) -> bool:
+    """Of an output that is not the exported one. A reader who ran the notebook has replaced it rightly."""
+    if step not in shown.run_again:
+        return True
+    printed, now = shown.outputs[step][0], printable(again.outputs.get(step, ""))
+    repeats = shown.digests.get(f"Printed {step}") == printed_digest(now)
+    is_laid_out_alike = FIGURE.sub("#", printed).split() == FIGURE.sub("#", now).split()
+    pairs = zip(_figures(printed), _figures(now), strict=False)
+    return repeats and is_laid_out_alike and not all(shows_figure(true, said) for said, true in pairs)
+
+
+def _figures(output: str) -> list[str]:
+    """Less those that vary from run to run, and those in scientific notation."""
+    return FIGURE.findall(re.sub(r"[\d.]+e[+-]\d+", " ", "\n".join(comparable_lines(output))))
+
+
+def _of_checks(shown: Shown, again: Repetition) -> str:
+    passed = [" ".join(claim.split()) for claim, has_passed in again.recording.checks.items() if has_passed]
+    for said in re.findall(
+        r"(?m)^- observed, step \d+, check passed: (.*)", shown.section("Checks and claims") or ""
+    ):
+        start = " ".join(said.split())
+        if not any(start.startswith(printable(claim)) or claim.startswith(start) for claim in passed):
+            return f"The export says that the check {one_line(said, 200)!r} passed, and here it does not."
+    return ""
 
 
 def _of_answer(work: Recorded, shown: Shown) -> str:

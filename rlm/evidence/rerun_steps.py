@@ -44,6 +44,11 @@ class RerunSteps:
     def cell_of(self, executed: Executed) -> Cell:
         return self._cells[executed.cell]
 
+    def code_behind(self, cell: Cell) -> str:
+        """Of its own statements, and all that they build on."""
+        own = (executed for executed in self._all() if self.cell_of(executed) is cell)
+        return "\n".join(executed.statement.code for executed in behind(own))
+
     def needed_in_order(self) -> list[Executed]:
         return [executed for executed in self._all() if executed in self.needed]
 

@@ -21,8 +21,11 @@ def row_numbers(
             case (
                 ast.BinOp(op=ast.Div() | ast.FloorDiv(), right=ast.Constant(value=int(count)))
                 | ast.Assign(value=ast.Constant(value=int(count)))
-            ) if count in counts and count not in (0, 1, 100) and not is_named(str(count), task):
-                yield f"{count}, which was the number of rows in the old data"
+            ) if count not in (0, 1, 100) and not is_named(str(count), task):
+                if count in counts:
+                    yield f"{count}, which was the number of rows in the old data"
+                elif count + 1 in counts and count > 12:
+                    yield f"{count}, which was one less than the number of rows in the old data"
 
 
 def _rows_picked(node: ast.AST, counts: Collection[int], *, is_ranked: bool) -> list[int]:

@@ -22,7 +22,8 @@ Sections = list[tuple[str, str]]
 class Shown:
     """
     Attributes:
-        outputs: What a notebook has under each step, by number: its text, and a digest of that and its plots.
+        outputs: What a notebook has under each step, by number, or 0 for any other cell: its text, and a
+            digest of that and its plots.
         run_again: The steps whose outputs a reader has replaced by running the notebook.
         digests: From the record, by heading or step. Empty for an export of a release that took none.
     """
@@ -49,6 +50,14 @@ class Shown:
             texts.setdefault(heading, []).append(text)
         outputs = {f"Step {step}": digest for step, (_, digest) in self.outputs.items()}
         return {heading: _digest(alike) for heading, alike in texts.items()} | outputs
+
+    def printed_digests(self) -> dict[str, str]:
+        """By which `verify` can tell a step that prints the same each time."""
+        return {f"Printed {step}": printed_digest(printed) for step, (printed, _) in self.outputs.items()}
+
+
+def printed_digest(printed: str) -> str:
+    return _digest(printed.split())
 
 
 def as_comments(sections: Sections) -> str:

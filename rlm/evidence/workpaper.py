@@ -125,9 +125,8 @@ class _Workpaper:
                     ]
                 )
         for one in self._report.result.row_flow:
-            lines.append(
-                [f"Step {one.step}", one.operation, *rows.counts_of(one), None, "", one.concern or ""]
-            )
+            place = f"Step {one.step}" if one.step else "A person's cell"
+            lines.append([place, one.operation, *rows.counts_of(one), None, "", one.concern or ""])
         headers = ["Where", "What happened", "Rows in", "Rows", "Amount", "Of", "Lines used, or concern"]
         self._add_list("Row flow", headers, lines or [["No operation on rows was recorded.", *[None] * 6]])
 

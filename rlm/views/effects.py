@@ -16,7 +16,7 @@ _CHANGES_RECEIVER = {
     *("update", "setdefault", "reverse", "fit", "write", "execute"),
 }
 _CHANGES_ARGUMENT = {"next", "shuffle", "heappush", "heappop", "setattr", "dump"}
-_ONLY_SHOWS = {"info", "head", "tail", "describe", "show"}
+_CHANGES_NOTHING = {"info", "head", "tail", "describe", "show", "apply", "map", "pipe", "agg", "transform"}
 _DRAWS = {"plot", "hist", "boxplot"}
 _GIVES_A_PART = re.compile(r"get\w*|items|values|setdefault|zip|enumerate|list|sorted|reversed")
 _SETS_A_MODULE = re.compile(r"seed|(re)?set\w*|chdir")
@@ -208,7 +208,7 @@ class _Reader(ast.NodeVisitor):
         self.visit(node.value)
         match node.value:
             case ast.Call(func=ast.Attribute(attr=method)) if node is not self._shown:
-                if method not in _ONLY_SHOWS and not _draws(node.value):
+                if method not in _CHANGES_NOTHING and not _draws(node.value):
                     self.effects.changes.add(_root(node.value))
 
     def visit_Call(self, node: ast.Call) -> None:

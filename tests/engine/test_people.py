@@ -30,8 +30,7 @@ def test_a_figure_that_a_person_changed_is_not_sent_back_as_typed(shared):
         shared, "rate = 0.175", "rate = 0.2", "save(f'The rate is {rate}.', 'memo.md')\nfinal(rate)"
     )
     assert (result.status, result.output, len(result.steps)) == ("completed", 0.2, 1)
-    assert "A person changed rate, which the answer uses. The cell: rate = 0.2" in result.warnings
-    assert "memo.md" not in str(result.warnings)
+    assert result.warnings == ["A person changed rate, which the answer uses. The cell: rate = 0.2"]
 
 
 def test_a_persons_new_variable_is_named_if_the_answer_builds_on_it(shared):

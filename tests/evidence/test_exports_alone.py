@@ -124,7 +124,26 @@ def test_an_edited_export_is_not_verified(stating, name, kind, tmp_path):
 def test_a_notebook_that_a_reader_ran_and_saved_still_verifies(stating, tmp_path):
     path = Path(shutil.copytree(stating[0], tmp_path / "copy"), "audit.ipynb")
     nbformat.write(NotebookClient(nbformat.read(path, 4)).execute(), path)
-    assert verify(path)
+    outcome = verify(path)
+    assert (bool(outcome), len(outcome.findings)) == (True, 1), outcome
+    edit(path, "count: 3", "count: 30")
+    assert not verify(path)
+
+
+@pytest.mark.slow
+def test_an_output_that_was_added_is_not_verified(stating, tmp_path):
+    path = Path(shutil.copytree(stating[0], tmp_path / "copy"), "audit.ipynb")
+    notebook = nbformat.read(path, 4)
+    notebook.cells[3].outputs.append(nbformat.v4.new_output("stream", name="stdout", text="Total 99.00"))
+    nbformat.write(notebook, path)
+    assert "a cell that is no step" in str(outcome := verify(path)) and not outcome
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("new", ["check('All are under 500', (paid.gross > 500).all())", "pass"])
+def test_a_check_that_the_top_calls_passed_must_pass(audit, new):
+    edit(audit, "check('All are under 500', (paid.gross < 500).all())", new)
+    assert "'All are under 500' passed, and here it does not" in str(outcome := verify(audit)) and not outcome
 
 
 @pytest.mark.slow

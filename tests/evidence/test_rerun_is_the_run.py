@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from rlm import Agent, tool
 from rlm.cli import main
 from rlm.evidence import export, rerun, verify
+from rlm.support.printed import is_named
 from rlm.testing import ScriptedModel
 from tests.evidence import generated_sessions
 from tests.support import scripted
@@ -101,11 +102,17 @@ def test_nothing_is_asked_sent_or_saved_that_the_answer_does_not_need():
         sent.append(to)
         return "sent"
 
-    earlier = f"for v in ['cfo']:\n    send(v)\n{FILTER}\nkinds = llm_map(list(l.Vendor))\nsave(l, 'all.csv')"
+    sending = "l.Vendor.head(1).apply(send)\nfor v in ['cfo']:\n    send(v)"
+    earlier = f"{sending}\n{FILTER}\nkinds = llm_map(list(l.Vendor))\nsave(l, 'all.csv')"
     steps = ["send('ceo')\nfinal('no')", f"for v in l.Amount:\n    pass\n{TOTAL}"]
     options = {"tools": [tool(send, effect=True)], "sub_model": ScriptedModel(lambda messages: "food")}
     result = june(may([f"{earlier}\nfinal(kinds)"], steps, **options))
-    assert (result.status, result.output, result.artifacts, sent) == ("completed", 30, [], ["cfo", "ceo"])
+    assert (result.status, result.output, result.artifacts, sent) == (
+        "completed",
+        30,
+        [],
+        ["Acme", "cfo", "ceo"],
+    )
     assert ["send()" in warning for warning in result.warnings if "accept" not in warning] == [True]
 
 
@@ -181,6 +188,18 @@ OF_BOLT = "final(l[l.Vendor == 'Bolt'].Amount.sum())"
                 ),
                 (["print(l)", "l.loc[1, 'Amount'] = 0", TOTAL], "loc[1, 'Amount']"),
                 (["final(l.iloc[:3].Amount.sum())"], "iloc[:3]"),
+                (
+                    [f"t = {BY_VENDOR}.nlargest(1)", "print(t)", "final(f'Bolt was paid most: {t.max()}')"],
+                    "«Bolt»",
+                ),
+                ([f"print({BY_VENDOR})", "final(l.Vendor.str.contains('bolt', case=False).sum())"], "«bolt»"),
+                (["print(l.Amount.sum() * 1001.01)", "final(l.Amount.max() / 42.04e3)"], "42040"),
+                (["print((l.Amount > 2).sum())", "final(l.Amount.nlargest(3).tolist())"], "out 3,"),
+                (
+                    ["print(l.Amount.min())", "final({'total': l.Amount.sum(), 'has_refunds': False})"],
+                    "False",
+                ),
+                (["print(l.Amount.min())", "final(f'{len(l)} rows. There are no refunds.')"], "no refunds"),
             ]
         ),
     ],
@@ -188,6 +207,29 @@ OF_BOLT = "final(l[l.Vendor == 'Bolt'].Amount.sum())"
 def test_a_literal_copied_from_the_old_data_makes_it_uncertain(steps, literal):
     result = june(may(steps))
     assert (result.status, literal in result.reason) == ("uncertain", True), result.reason
+
+
+@pytest.mark.slow
+def test_a_name_from_an_earlier_answer_makes_it_uncertain():
+    result = june(may([f"final({BY_VENDOR}.idxmax())"], [OF_BOLT]))
+    assert (result.status, "«Bolt»" in result.reason) == ("uncertain", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "task", "expected"),
+    [
+        ("Mapeley Steps Limited", "What was Mapeley paid?", True),
+        ("Mapeley Steps Limited", "and mapeley steps ltd?", True),
+        ("Estates & Support Services", "What went on estates and support services?", True),
+        ("Consultancy", "How much on consulting?", True),
+        ("1.2", "With 20% tax?", True),
+        ("Bolt Couriers", "Which courier was paid most?", False),
+        ("Vendor B", "Which Vendor was paid most?", False),
+        ("5000", "Over 500?", False),
+    ],
+)
+def test_a_question_names_a_value_in_its_own_words(text, task, expected):
+    assert is_named(text, task) is expected
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ The pickler hands neither to `reducer_override`, so they are stored as persisten
 own NaN, an integer for any other, and a tuple for a set. These forms are part of the stored format.
 """
 
-import base64
+import functools
 import io
 import math
 import sys
@@ -14,7 +14,6 @@ from typing import Any
 
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
-from rlm_kernels.copy_on_write import track_sharing
 
 _WATCHED = frozenset({float, set, frozenset, bytearray})
 _TRIES, _MOST_INSERTIONS = 60, 3_000_000
@@ -69,13 +68,7 @@ class Loader:
 
     def load(self, parcel: pickles.Parcel) -> Any:
         self.has_reordered = False
-        buffers = [self._blobs.map(name, verify=True) for name in parcel["blobs"]]
-        stream = buffers.pop(0) if parcel["stream"] is None else base64.b64decode(parcel["stream"])
-        reader = _Unpickler(self, io.BytesIO(stream) if isinstance(stream, bytes) else stream, buffers)
-        value = reader.load()
-        if stream.find(b"pandas.core", 0) >= 0:
-            track_sharing(reader.memo.copy().values())
-        return value
+        return pickles.unpack(parcel, self._blobs, verify=True, kind=functools.partial(_Unpickler, self))
 
     def same_nan(self, identity: int, copy: object) -> object:
         """The first copy of a NaN stands for all that were that one object."""

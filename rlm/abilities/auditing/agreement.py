@@ -15,11 +15,13 @@ _CENTS = 2
 _MOST_ROUNDED = decimal.Decimal("0.0101")
 """0.33 is a third, but 0.05 is not 0.0545."""
 _PROSE_WORDS = 4
+_CURRENCY = re.compile("[£$€¥]")
 _WORD = re.compile(r"[^\W\d_]+(?:['’]t)?")
 _NEGATION = re.compile(r"\b(?:not|no|never|none|cannot|\w+n['’]t)\b", re.IGNORECASE)
 _FIGURE = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 _ASKS_FOR_ORDER = re.compile(
-    r"\b(top|rank\w*|sort\w*|ordered|in order|order of|[ad]e?scending|first|last|chronological\w*)\b",
+    r"\b(top|rank\w*|sort\w*|ordered|in order|order of|[ad]e?scending|first|last|chronological\w*"
+    r"|\w+est to|to \w+est|and then|respectively)\b",
     re.IGNORECASE,
 )
 
@@ -70,7 +72,10 @@ def _differences(ours: Any, theirs: Any, place: str, *, is_ordered: bool) -> Ite
         if len(ours) != len(theirs):
             yield f"{at}{len(ours):,} items against {len(theirs):,}"
             return
-        if not is_ordered:
+        are_amounts = all(_number(item) is not None for item in ours) and any(
+            "." in str(item) for item in ours
+        )
+        if not (is_ordered or are_amounts):
             ours, theirs = (sorted(one, key=_rank) for one in (ours, theirs))
         for number, pair in enumerate(zip(ours, theirs, strict=True)):
             yield from _differences(*pair, f"{place}[{number}]", is_ordered=is_ordered)
@@ -82,6 +87,10 @@ def _differences(ours: Any, theirs: Any, place: str, *, is_ordered: bool) -> Ite
 def _are_equal(ours: Any, theirs: Any) -> bool:
     if isinstance(ours, bool) != isinstance(theirs, bool):
         return False
+    if (
+        len(signs := _CURRENCY.findall(f"{ours} {theirs}")) == 1
+    ):  # One gives the sign, and the other does not.
+        ours, theirs = (one.replace(signs[0], "") if isinstance(one, str) else one for one in (ours, theirs))
     if (mine := _number(ours)) is not None and (other := _number(theirs)) is not None:
         return _are_close(mine, other)
     if not (isinstance(ours, str) and isinstance(theirs, str)):

@@ -140,11 +140,11 @@ class Replaying(Ability):
                 one.report for one in self.run.of(e.StepFinished) if steps[one.step] == copied.shown_by
             )
             if place_in("\n".join(map(shown, reports)), copied.text, copied.role) != copied.place:
-                text = copied.text if copied.role == "figure" else quoted(copied.text)
+                text = quoted(copied.text) if copied.role in ("rank", "text") else copied.text
                 if text not in (self._plan.gap or ""):
                     yield (
-                        f"Step {copied.step} of the earlier run spells out {text}, which the model had read "
-                        f"in the output of step {copied.shown_by}. On this data that output is another."
+                        f"Step {copied.step} of the earlier run spells out {text}, which comes from what "
+                        f"step {copied.shown_by} showed of the old data. That may not hold for the new."
                     )
 
     def _doubt(self, text: str) -> None:

@@ -25,8 +25,11 @@ class RowChecks(Ability):
         concerns = concerns_of(accounts_of(run.journal, run.number, answer))
         if not concerns or stands_by(run.journal, answer):
             return Verdict()
-        was_sent_back = any(refused.cause == ROWS for refused in run.of(e.AnswerRefused))
-        if was_sent_back or not reserves.can_send_back(run):
+        # An answer that stands by what it was shown may have met another concern, which gets its own turn.
+        turns = 2 if answer.intended else 1
+        if sum(
+            refused.cause == ROWS for refused in run.of(e.AnswerRefused)
+        ) >= turns or not reserves.can_send_back(run):
             return Verdict(gap=" ".join(concerns))
         return Verdict(
             refusal=f"final() is on hold, because of what happened to the rows:\n{self._listed(concerns)}\n"

@@ -51,4 +51,5 @@ class Answering(Ability):
     def _typed_figure_warnings(self) -> list[str]:
         started, earlier = self.run.last(StepStarted), self.run.journal.of(StepFinished)
         assert started
-        return warnings_of(typed_figures(started.code, setters(earlier)), earlier, "its answer")
+        figures = typed_figures(started.code, setters(self.run.journal.events))
+        return warnings_of(figures, earlier, "its answer")

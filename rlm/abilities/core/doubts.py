@@ -1,6 +1,8 @@
 """Makes an answer `uncertain` if it rests on a known doubt. Where the model can help, it goes back once."""
 
 import ast
+import itertools
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +10,8 @@ from typing import NamedTuple
 from rlm import events as e
 from rlm.abilities.ability import Ability, Verdict
 from rlm.abilities.core import reserves
-from rlm.abilities.core.typed_figures import figures_without_source, typed_warning
+from rlm.abilities.core.figure_sources import TypedFigures
+from rlm.abilities.core.typed_figures import typed_warning
 from rlm.abilities.handle import RunHandle
 from rlm.support.names import tools_among
 from rlm.support.printed import is_named
@@ -16,10 +19,12 @@ from rlm.views import positions
 from rlm.views.cells import Cell, RunCells
 from rlm.views.dependencies import Executed, behind
 from rlm.views.effects import FILES
+from rlm.views.statements import statements_of
 
 _CAUSE = "doubts"
 _BRINGS_DATA = {"load", "files", "llm_query", "llm_map", "rlm_query", "ask_user", "recall", "history", FILES}
-_TABLES = ("DataFrame", "Series")
+_TABLES = ("DataFrame", "Series", "StringIO")
+_COMPUTE_IT = "Compute it from the inputs."
 _USE_THE_INPUT = "Work on the real data: `inputs.NAME` gives each input as it was."
 
 
@@ -61,6 +66,7 @@ class _Search:
     def all(self) -> Iterator[_Found]:
         yield from self._typed_figures()
         yield from self.made_up_data()
+        yield from self._earlier_answers()
         yield from self._warned()
         yield from self._cut_prompts()
 
@@ -68,11 +74,12 @@ class _Search:
         steps = self._journal.of(e.StepFinished) if self._inputs else ()
         if not any(step.report.changed_inputs or any(map(step.code.__contains__, _TABLES)) for step in steps):
             return
+        changed = {name for step in steps for name in step.report.changed_inputs}
         has_data = any(self._brings_data(executed) for _, executed in self._behind)
         for cell, executed in self._behind:
             if cell.report is None or self._is_asked(executed):
                 continue
-            replaced = executed.statement.effects.sets & self._inputs.keys()
+            replaced = executed.statement.effects.binds & changed
             if replaced and not any(map(self._brings_data, behind([executed]))):
                 text = f"{cell.title} replaced the input `{min(replaced)}` with a value from no input."
                 yield _Found(text, _USE_THE_INPUT)
@@ -81,8 +88,30 @@ class _Search:
                 yield _Found(text, _USE_THE_INPUT)
 
     def _typed_figures(self) -> Iterator[_Found]:
-        if self._inputs and (figures := figures_without_source(self._journal, self._answer, self._asked)):
-            yield _Found(typed_warning(figures, "its answer", was_shown=False), "Compute it from the inputs.")
+        if not self._inputs:
+            return
+        figures = TypedFigures(self._journal, self._answer, self._asked)
+        if figures.unseen:
+            yield _Found(typed_warning(figures.unseen, "its answer", was_shown=False), _COMPUTE_IT)
+        for figure, step in itertools.islice(figures.doubted.items(), 1):
+            text = (
+                f"The model typed {figure} into its answer. It is from step {step}, which had a row concern."
+            )
+            yield _Found(text, _COMPUTE_IT)
+
+    def _earlier_answers(self) -> Iterator[_Found]:
+        """A variable that was an earlier question's answer keeps the doubt that the model had about it."""
+        accepted = {finished.answer for finished in self._journal.of(e.RunFinished)}
+        codes = {step.step: step.code for step in self._journal.of(e.StepFinished)}
+        for earlier in (one for one in self._journal.of(e.Answered) if one.uncertain and one.seq in accepted):
+            names = _answered_names(codes.get(earlier.step, ""))
+            before = {
+                one
+                for cell, one in self._behind
+                if 0 < cell.step.number <= earlier.step and one.writes & names
+            }
+            if any(one.needs & before for cell, one in self._behind if cell.step.number > earlier.step):
+                yield _Found(f"It builds on an earlier answer, which was uncertain: {earlier.uncertain}")
 
     def _warned(self) -> Iterator[_Found]:
         for warned in self._journal.of(e.Warned):
@@ -118,7 +147,9 @@ class _Search:
         return any(not function or function in executed.calls for executed in own)
 
     def _brings_data(self, executed: Executed) -> bool:
-        return bool(executed.inputs or executed.calls & self._sources or executed.cell in self._peoples)
+        """One that reads a file and also builds a table is taken to fall back on that table."""
+        sources = self._sources - ({FILES} if executed.statement.names.intersection(_TABLES) else set())
+        return bool(executed.inputs or executed.calls & sources or executed.cell in self._peoples)
 
     def _is_asked(self, executed: Executed) -> bool:
         """Whether the task itself gave the figures, as in "What if the rate is 20%?"."""
@@ -142,6 +173,19 @@ class _Search:
         return _BRINGS_DATA | tools_among(name for cell, _ in self._behind for name in cell.functions)
 
 
+def _answered_names(code: str) -> set[str]:
+    """The variables that it hands to `final` as they are."""
+    names = set()
+    for node in (node for statement in statements_of(code) for node in statement.walk()):
+        match node:
+            case ast.Call(func=ast.Name(id="final"), args=[ast.Name(id=name), *_]):
+                names.add(name)
+    return names
+
+
 def _numbers_in(executed: Executed) -> list[str]:
-    constants = (node.value for node in executed.statement.walk() if isinstance(node, ast.Constant))
-    return [repr(value) for value in constants if type(value) in (int, float)]
+    """In a table that is typed as text too."""
+    constants = [node.value for node in executed.statement.walk() if isinstance(node, ast.Constant)]
+    texts = (value for value in constants if isinstance(value, str) and "\n" in value)
+    numbers = [repr(value) for value in constants if type(value) in (int, float)]
+    return numbers + [figure for text in texts for figure in re.findall(r"\d+(?:\.\d+)?", text)]

@@ -1,13 +1,12 @@
 """Finds figures that reach `final`, `draft` or `save` as literals, which no computation stands behind."""
 
 import ast
-import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from rlm.events import Answered, Committed, Drafted, Event, InputsAdded, PersonRan, StepFinished, StepStarted
+from rlm.events import Answered, Committed, Drafted, Event, PersonRan, StepFinished, StepStarted
 from rlm.store.journal import Events
-from rlm.support.printed import FIGURE, is_named, number, shows_figure, shows_text
+from rlm.support.printed import FIGURE, number, shows_figure
 from rlm.support.syntax import tree_of
 from rlm.views.steps import shown
 from rlm_kernels.reports import PersonReport
@@ -27,20 +26,18 @@ _DEPTH = 8
 
 def typed_figures(code: str, code_that_set: Callable[[str], str]) -> list[str]:
     """`code_that_set` gives the earlier step that last changed a variable."""
-    return _figures_of(_calls(code, "final", code_that_set))
+    return figures_of(_calls(code, "final", code_that_set))
 
 
 def typed_in_file(code: str, code_that_set: Callable[[str], str], name: str, task: str) -> list[str]:
     """A memo also has dates, numbered headings and the task's own thresholds, which are no findings."""
     given = {number(figure) for figure in FIGURE.findall(task)}
-    calls = [
-        [_without_numbering(node) for node in call] for call in _calls(code, "save", code_that_set, name)
-    ]
-    return [figure for figure in _figures_of(calls) if number(figure) not in given]
+    calls = [[without_numbering(node) for node in call] for call in _calls(code, "save", code_that_set, name)]
+    return [figure for figure in figures_of(calls) if number(figure) not in given]
 
 
 def warnings_of(figures: list[str], earlier: Sequence[StepFinished], place: str) -> list[str]:
-    seen = [figure for figure in figures if _was_shown(figure, earlier)]
+    seen = [figure for figure in figures if steps_showing(figure, earlier)]
     unseen = [figure for figure in figures if figure not in seen]
     groups = ((True, seen), (False, unseen))
     return [typed_warning(group, place, was_shown=was_shown) for was_shown, group in groups if group]
@@ -51,32 +48,9 @@ def typed_warning(figures: list[str], place: str, *, was_shown: bool) -> str:
     return f"The model typed {_listed(figures)} into {place} instead of computing it. {who} showed it."
 
 
-def figures_without_source(journal: Events, answer: Answered, task: str) -> list[str]:
-    """Those typed into the answer that no step showed, and that the task and the inputs' text lack."""
-    calls = _calls_behind(journal, answer)
-    if not (figures := list(itertools.chain(_figures_of(calls), *typed_drafts(journal, answer).values()))):
-        return []
-    added = journal.of(InputsAdded)
-    summaries = "\n".join(event.summary for event in added)
-    texts = "\n".join(event.summary for event in added if not all(one.tabular for one in event.inputs))
-    findings = [[_as_finding(node, summaries) for node in call] for call in calls]
-    harmless = set(_figures_of(calls)) - {
-        figure for call in findings for node in call for figure in _literals(node)
-    }
-    if len(calls) > 1:  # The data chose between them, as between a yes and a no.
-        harmless |= {"0", "1"}
-    earlier = [step for step in journal.of(StepFinished) if step.step < answer.step]
-    return [
-        figure
-        for figure in dict.fromkeys(figures)
-        if not (figure in harmless or is_named(figure, task) or shows_figure(texts, figure))
-        and not _was_shown(figure, earlier)
-    ]
-
-
 def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, list[str]]:
     """By version: what was typed into this draft, and into those that it took with `draft.get`."""
-    calls = _calls_behind(journal, candidate)
+    calls = calls_behind(journal, candidate)
     earlier = [one for one in journal.of(Drafted, candidate.run) if one.seq < candidate.seq]
     typed: dict[int, list[str]] = {}
     for version in dict.fromkeys(_versions_taken(calls)):
@@ -84,7 +58,7 @@ def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, li
             one for one in earlier if (one.version == version if version else one.value == candidate.value)
         ]
         typed |= typed_drafts(journal, sources[-1]) if sources else {}
-    if isinstance(candidate, Drafted) and (figures := _figures_of(calls)):
+    if isinstance(candidate, Drafted) and (figures := figures_of(calls)):
         typed[candidate.version] = figures
     return typed
 
@@ -108,11 +82,11 @@ def setters(events: Sequence[Event]) -> Callable[[str], str]:
     return code_that_set
 
 
-def _was_shown(figure: str, earlier: Iterable[StepFinished]) -> bool:
+def steps_showing(figure: str, earlier: Iterable[StepFinished]) -> list[StepFinished]:
     """A step that printed what it had typed itself is no source."""
-    return any(
-        shows_figure(shown(step.report), figure) and not _prints_typed(step, figure) for step in earlier
-    )
+    return [
+        one for one in earlier if shows_figure(shown(one.report), figure) and not _prints_typed(one, figure)
+    ]
 
 
 def _prints_typed(step: StepFinished, figure: str) -> bool:
@@ -126,19 +100,11 @@ def _prints_typed(step: StepFinished, figure: str) -> bool:
     ]
     parts = (part for value in (*printed, *last) for part in _ingredients(value, tree, lambda _: "", _DEPTH))
     return any(
-        number(typed) == number(figure) for part in parts for typed in _literals(part) if "e" not in typed
+        number(typed) == number(figure) for part in parts for typed in figures_in(part) if "e" not in typed
     )
 
 
-def _as_finding(node: ast.expr, summaries: str) -> ast.expr:
-    """Less dates and numbering. A name with a number in it, such as "Region 5", is no figure."""
-    match node:
-        case ast.Constant(value=str(text)) if not FIGURE.fullmatch(text) and shows_text(summaries, text):
-            return ast.Constant(None)
-    return _without_numbering(node)
-
-
-def _calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[ast.expr]]:
+def calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[ast.expr]]:
     code = next((one.code for one in reversed(journal.of(StepStarted)) if one.step == candidate.step), "")
     code_that_set = setters(journal.events[: candidate.seq])
     if isinstance(candidate, Answered):
@@ -169,7 +135,7 @@ def _may_name(call: ast.Call, file: str) -> bool:
     return all(not isinstance(one, ast.Constant) or one.value == file for one in names)
 
 
-def _without_numbering(node: ast.expr) -> ast.expr:
+def without_numbering(node: ast.expr) -> ast.expr:
     match node:
         case ast.Constant(value=str(text)):
             return ast.Constant(_NO_FINDING.sub(" ", text))
@@ -182,8 +148,8 @@ def _listed(figures: list[str]) -> str:
     return ", ".join(figures[:8]) + (f" and {len(figures) - 8} more" if len(figures) > 8 else "")
 
 
-def _figures_of(calls: list[list[ast.expr]]) -> list[str]:
-    found = [[figure for node in call for figure in _literals(node)] for call in calls]
+def figures_of(calls: list[list[ast.expr]]) -> list[str]:
+    found = [[figure for node in call for figure in figures_in(node)] for call in calls]
     # Of several calls, such as a `final(0)` for an empty table, one without literals may have run.
     return list(dict.fromkeys(figure for figures in found for figure in figures)) if all(found) else []
 
@@ -197,7 +163,7 @@ def _versions_taken(calls: list[list[ast.expr]]) -> Iterator[int | None]:
                 yield first.value if isinstance(first, ast.Constant) and type(first.value) is int else None
 
 
-def _literals(node: ast.expr) -> Iterator[str]:
+def figures_in(node: ast.expr) -> Iterator[str]:
     match node:
         case ast.Constant(value=bool()):
             pass

@@ -79,7 +79,8 @@ FRAME = pd.DataFrame({"team": ["red", "blue"], "total": [1.5, 2.25]})
         ("1,200", 1200), (" Acme  Ltd", "acme ltd"), (dt.date(2024, 3, 1), pd.Timestamp("2024-03-01")),
         ([1, 2], (2, 1)), ({"A": float("nan")}, {"a": None}), (FRAME, FRAME.iloc[::-1, ::-1]),
         (pd.Series({"a": 1}), {"a": 1}),
-        (1 / 3, 0.33), ("The payments come to 1,028.00 in all.", "the payments come to 1028 in all"),
+        (1 / 3, 0.33), ("£1,200.50", 1200.5),
+        ("The payments come to 1,028.00 in all.", "the payments come to 1028 in all"),
     ],
 )  # fmt: skip
 def test_the_same_answer_put_differently(ours, theirs):
@@ -92,7 +93,7 @@ def test_the_same_answer_put_differently(ours, theirs):
         (1234.56, 1234.57), (1234.5, 1234.54), (1235, 1234.57), (9_876_543_210.01, 9_876_543_210.02),
         (0, 0.004), (10**15, 10**15 + 1), (True, 1), ("007", 7), (None, 0), ([1, 1, 2], [1, 2, 2]),
         ({"a": 1}, {"a": 1, "b": 0}), (FRAME, FRAME.assign(total=[2.25, 1.5])), ("1.10", "1.1.0"),
-        (0.05, 0.0545),
+        (0.05, 0.0545), ([10.5, 20.5], [20.5, 10.5]), ("£5", "$5"),
         ("Acme was paid most, with 1,200.50 in May.", "Bolt was paid most, with 1,200.50 in May."),
         ("The ledger does reconcile, at 1,028.00.", "The ledger does not reconcile, at 1,028.00."),
         ("Acme was paid 100 and Bolt 200 in May.", "Acme was paid 200 and Bolt 100 in May."),

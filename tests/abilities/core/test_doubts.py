@@ -28,6 +28,12 @@ def run(*codes, task="What is the total?", inputs=None, **options):
                 ("final('The total is 1,234.50.', intended='I am sure.')", "typed 1,234.50"),
                 ("draft(1234.5)\nfinal(draft.get(1))", "typed 1234.5"),
                 (f"df = {MADE_UP}\nfinal(df.amount.sum())", "made up"),
+                ("final({'rows': len(ledger), 'total': 1234.5})", "typed 1234.5"),
+                (
+                    f"try:\n    ledger = open('l.csv')\nexcept OSError:\n    ledger = {MADE_UP}\n{TOTAL}",
+                    "replaced",
+                ),
+                (f"import io\nledger = pd.read_csv(io.StringIO('amount\\n1\\n2'))\n{TOTAL}", "replaced"),
             ]
         ),
     ],
@@ -70,6 +76,12 @@ def test_to_print_a_typed_figure_gives_it_no_source():
             pytest.param(*case, marks=pytest.mark.slow)
             for case in [
                 (["final(42)"], "Six sevens?", {}),
+                (
+                    ["final({'n': (ledger.amount > 12.5).sum(), 'over': 12.5, 'alpha': 0.05})"],
+                    "Outliers?",
+                    None,
+                ),
+                (["print(ledger.amount.sum() * 1e6)", "final('About £37.8 million.')"], "Total?", None),
                 (["final(5000)"], "What is the limit?", {"policy": "No payment may pass 5,000."}),
                 (["if ledger.empty:\n    final(0)\nelse:\n    final(1)"], "Any rows?", None),
                 (["rate = 0.2\nfinal(base * rate)"], "And at 20%?", {"rate": 0.175, "base": 10}),
@@ -82,6 +94,21 @@ def test_to_print_a_typed_figure_gives_it_no_source():
 def test_a_figure_with_a_source_is_no_doubt(codes, task, inputs):
     result, model = run(*codes, task=task, inputs=inputs)
     assert (result.status, len(model.calls)) == ("completed", len(codes)), result.reason
+
+
+def test_to_retype_a_figure_does_not_clear_its_concern():
+    inflated = "total = ledger.merge(pd.concat([ledger, ledger.head(1)]).vendor).amount.sum()\nprint(total)"
+    result, _ = run(inflated, "final(48.25)", "final(48.25)")
+    assert (result.status, "step 1, which had a row concern" in result.reason) == ("uncertain", True)
+
+
+@pytest.mark.slow
+def test_an_uncertain_answer_passes_its_doubt_to_one_that_builds_on_it():
+    model = scripted(
+        "net = ledger.amount.sum() / 1.2\nfinal(net, uncertain='A guess.')", "final(net / 2)", TOTAL
+    )
+    with Agent(model).session({"ledger": LEDGER}) as session:
+        assert ["A guess." in session.run("And?").reason for _ in range(3)] == [True, True, False]
 
 
 MAP = "prompts = list(ledger.vendor)\nkinds = llm_map(prompts)"
