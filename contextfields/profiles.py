@@ -8,7 +8,7 @@ from typing import Any
 
 from contextfields.kinds import is_a, is_frame, is_relation
 from contextfields.loaded import Loaded
-from contextfields.querying import first_rows
+from contextfields.querying import first_rows, sql
 from contextfields.table_set import so_far
 from contextfields.units import Conflict, as_plain, conflicts, from_plain
 
@@ -29,8 +29,9 @@ _KINDS = {
 }
 
 
-def profile_of(loaded: Loaded) -> Profile:
-    profile = dict(_tables(so_far(loaded.value)))
+def profile_of(loaded: Loaded, *, scan: bool = False) -> Profile:
+    """Of a lazy table it has only the columns, unless `scan` allows reading through it."""
+    profile = dict(_tables(so_far(loaded.value), scan=scan))
     for name, units in loaded.units.items():
         if table := profile.get(name or ""):
             table["units"] = as_plain(units)
@@ -59,7 +60,7 @@ def without_values(profile: Profile) -> Profile:
     }
 
 
-def _tables(value: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+def _tables(value: Any, *, scan: bool) -> Iterator[tuple[str, dict[str, Any]]]:
     if is_a(value, "contextfields.live_database", "LiveDatabase"):
         for name in value:
             yield (
@@ -73,9 +74,27 @@ def _tables(value: Any) -> Iterator[tuple[str, dict[str, Any]]]:
                 str(name),
                 {"rows": len(table), "columns": {str(key): _column(one) for key, one in table.items()}},
             )
-        elif is_relation(table):  # It is too large to look through.
+        elif is_relation(table):
             columns = {str(key): {"kind": _column(one)["kind"]} for key, one in first_rows(table, 0).items()}
-            yield str(name), {"rows": None, "columns": columns}
+            yield str(name), _scanned(table, columns) if scan else {"rows": None, "columns": columns}
+
+
+def _scanned(relation: Any, columns: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Dates are profiled by their two ends, and text by its distinct values if the first rows have few."""
+    sample, scanned = first_rows(relation, _SAMPLE_ROWS), dict(columns)
+    for name, column in columns.items():
+        quoted = '"' + name.replace('"', '""') + '"'
+        if column["kind"] == "dates":
+            query = f"SELECT unnest([min({quoted}), max({quoted})])::TIMESTAMP FROM lazy"
+        elif "values" in _column(sample[name]):
+            query = f"SELECT DISTINCT {quoted} FROM lazy LIMIT {MOST_VALUES + 1}"
+        else:
+            continue
+        scanned[name] = _column(sql(query, {"lazy": relation}).iloc[:, 0]) | column
+    return {
+        "rows": int(sql("SELECT count(*) FROM lazy", {"lazy": relation}).to_numpy().item()),
+        "columns": scanned,
+    }
 
 
 def _column(values: Any) -> dict[str, Any]:

@@ -19,6 +19,41 @@ class Change(NamedTuple):
     """Any step that uses the input may go wrong."""
 
 
+class ChangedInput(NamedTuple):
+    """An input of a rerun, against the run's.
+
+    Attributes:
+        old: None if it can no longer be made.
+        differs: Whether its values do.
+        is_live: A database may give other rows at any time.
+    """
+
+    old: Profile | None
+    new: Profile
+    changes: list[Change]
+    differs: bool
+    is_live: bool
+
+    @property
+    def may_differ(self) -> bool:
+        return self.differs or self.is_live
+
+    def in_words(self, notes: list[str]) -> tuple[str, ...]:
+        if said := (*notes, *(change.text for change in self.changes)):
+            return said
+        if self.is_live:
+            return ("it has the same tables and columns, and is queried anew.",)
+        if self.differs:
+            return ("its values differ, but not its columns, rows, categories or dates.",)
+        return ("it is as it was.",)
+
+
+def changed_input(old: Profile | None, new: Profile, *, differs: bool, is_live: bool) -> ChangedInput:
+    unknown = Change("the old data is no longer here, so the two were not compared.")
+    found = [unknown] if old is None else list(changes(old, new))
+    return ChangedInput(old, new, found if differs else [], differs, is_live)
+
+
 def changes(before: Profile, now: Profile) -> Iterator[Change]:
     if before and now and ("" in before) != ("" in now):
         was, is_now = ("one table", "several") if "" in before else ("several tables", "one")

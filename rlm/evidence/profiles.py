@@ -10,6 +10,7 @@ from rlm.errors import InputError
 from rlm.evidence import sources
 from rlm.store.folder import SessionFolder
 from rlm.views.cells import RunCells
+from rlm.views.input_files import changed_files
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 
@@ -20,6 +21,13 @@ def of_input(stored: e.StoredInput, session_id: str | None) -> Profile | None:
         return stored.profile
     loaded = sources.recorded_database(stored).loaded if stored.database else _copy(stored, session_id)
     return profile_of(loaded) if loaded else of_its_file(stored)
+
+
+def in_full(stored: e.StoredInput, session_id: str | None) -> Profile | None:
+    """As `of_input`, but a lazy table is read through, if its files are still as they were."""
+    if stored.reads and not any(changed_files(stored)) and (loaded := _copy(stored, session_id)):
+        return profile_of(loaded, scan=True)
+    return of_input(stored, session_id)
 
 
 def of_its_file(stored: e.StoredInput) -> Profile | None:

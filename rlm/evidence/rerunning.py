@@ -126,7 +126,7 @@ async def replay(work: Recorded, settings: Settings, given: Mapping[str, object]
 
 
 def _as_it_was(work: Recorded, stored: e.StoredInput) -> Profile | None:
-    profile = work.profiles.get(stored.name) or profiles.of_input(
+    profile = work.profiles.get(stored.name) or profiles.in_full(
         stored, work.session_id if work.events else None
     )
     if profile and stored.reading < _READING_WITH_UNITS:

@@ -204,6 +204,17 @@ def test_an_answer_that_was_written_out_is_uncertain(joint):
     assert result.status == "uncertain" and "still that of the old data" in result.reason
 
 
+@pytest.mark.parametrize("is_gone", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_date_of_the_old_data_is_found_in_a_lazy_table(is_gone):
+    code = "final(sql(\"SELECT sum(gross) FROM ledger WHERE date >= '2025-05-10'\").iloc[0, 0])"
+    first = may(code, ledger=Table("may.csv", lazy=True))
+    if is_gone:
+        Path("may.csv").unlink()
+    result = june(first)
+    assert (result.status, "«2025-05-10», a date of the old data" in result.reason) == ("uncertain", True)
+    assert is_gone or "'vendor' has the new value «Dune»" in str(result.load_notes)
+
+
 def test_a_month_in_a_variable_is_found():
     result = june(may("M = 5", "final(ledger[ledger.date.dt.month == M].gross.sum())"))
     assert any("month == 5" in warning for warning in result.warnings)

@@ -271,7 +271,7 @@ def test_a_literal_of_the_question_or_of_the_method_is_no_doubt(task, steps):
 
 @pytest.mark.parametrize("titles", [("£", "£'000"), pytest.param(("USD", "JPY"), marks=pytest.mark.slow)])
 def test_another_unit_makes_it_uncertain(titles):
-    for name, title, rows in zip(("may.csv", "june.csv"), titles, (MAY, JUNE), strict=True):
+    for name, title, rows in zip(("may.csv", "june.csv"), titles, (MAY, MAY), strict=True):
         Path(name).write_text(f"Spend in {title}\n\n{rows}")
     result = june(may([TOTAL]))
     assert (result.status, "'Amount' is in" in result.reason) == ("uncertain", True)
