@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -211,7 +212,16 @@ def test_no_program_that_it_runs_has_roots_powers(closed):
     assert int(fields["CapPrm"], 16) & ~opening_others_files == 0 and int(fields["NoNewPrivs"]) == 1
 
 
-def test_its_own_processes_start_share_memory_and_take_signals(closed):
+@pytest.fixture
+def near_the_root(mechanism, monkeypatch):
+    """multiprocessing puts its sockets in the session's folder, and a socket's path ends near 107 bytes."""
+    with tempfile.TemporaryDirectory() as home:
+        monkeypatch.setenv("RLM_HOME", home)
+        with Agent(scripted()).session() as session:
+            yield session
+
+
+def test_its_own_processes_start_share_memory_and_take_signals(near_the_root):
     code = """
         import math, multiprocessing, os, psutil, subprocess
         from multiprocessing.shared_memory import SharedMemory
@@ -228,7 +238,19 @@ def test_its_own_processes_start_share_memory_and_take_signals(closed):
         print(alone.wait(), leader.wait())
         get_ipython().system("echo shell")
     """
-    assert output_of(closed, code).split() == ["2", "3", "2", "3", "4", "5", "sleep", "-15", "-9", "shell"]
+    printed = output_of(near_the_root, code).split()
+    assert printed == ["2", "3", "2", "3", "4", "5", "sleep", "-15", "-9", "shell"]
+        "2",
+        "3",
+        "2",
+        "3",
+        "4",
+        "5",
+        "sleep",
+        "-15",
+        "-9",
+        "shell",
+    ]
 
 
 def test_duckdb_spills_to_disk_and_runs_in_a_child_process(closed):
