@@ -100,6 +100,8 @@ class Totals:
     options: Table
     held: bool
     reconciled: list[int] = field(default_factory=list)
+    of_zeros: list[int] = field(default_factory=list)
+    """Totals of rows that are all 0, which confirm nothing."""
     unreconciled: dict[int, str] = field(default_factory=dict)
     unlabelled: list[int] = field(default_factory=list)
     named_like_data: dict[int, str] = field(default_factory=dict)
@@ -111,6 +113,7 @@ class Totals:
     _sums: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     # For each column, the running sum at each earlier total: where a group may have begun.
     _starts: dict[int, list[float]] = field(default_factory=lambda: defaultdict(list))
+    _not_all_zero: set[int] = field(default_factory=set)
     _openings: list[float] = field(default_factory=list)
     _rows: int = 0
     _place: tuple[str, str | None] = ("", None)
@@ -138,7 +141,7 @@ class Totals:
             return grid
         while self._unsummed:
             earlier = self._unsummed.pop()
-            self._sums[earlier.position] += float(self._amounts(earlier).sum())
+            self._advance({earlier.position: self._amounts(earlier)}, 0, len(earlier.text))
         used = {position for suspect in suspects for position in suspect.figures}
         amounts = {c.position: self._amounts(c) for c in numeric if not is_last or c.position in used}
         aside = self._judge(grid, suspects, amounts, is_last)
@@ -152,6 +155,10 @@ class Totals:
     def report(self, notes: Notes) -> None:
         if self.reconciled:
             notes.add(f"Set aside the total at {at_lines(self.reconciled)}; it equals the sum of the rows.")
+        if self.of_zeros:
+            notes.add(
+                f"Set aside the total at {at_lines(self.of_zeros)}. It is 0, as are the figures above it."
+            )
         if self.rounded:
             differences = listed(list(self.rounded.values()), 3)
             notes.add(f"Set aside a total that matches the rows but for rounding: {differences}.")
@@ -254,7 +261,10 @@ class Totals:
             at_end = is_last and suspect.row > last_data
             if suspect.is_total(agrees=agrees, rows_above=above, at_end=at_end):
                 off = [p for p in off if not (agrees and names_a_balance(grid.names[p]))]
-                self._record(grid, suspect, {p: stated[p] for p in off or rounded}, at_end, is_off=bool(off))
+                differing = {p: stated[p] for p in off or rounded}
+                self._record(
+                    grid, suspect, differing, at_end, is_off=bool(off), is_zero=not any(stated.values())
+                )
                 aside.append(suspect.row)
                 summed += 1
             elif suspect.is_doubtful(agrees=agrees, rows_above=above, at_end=at_end):
@@ -265,6 +275,8 @@ class Totals:
     def _advance(self, amounts: dict[int, NDArray[np.float64]], start: int, stop: int) -> None:
         for position, values in amounts.items():
             self._sums[position] += float(values[start:stop].sum())
+            if position not in self._not_all_zero and values[start:stop].any():
+                self._not_all_zero.add(position)
 
     def _adds_up(self, position: int, stated: float, whole: float, rows: int) -> bool:
         running = self._sums[position]
@@ -285,7 +297,14 @@ class Totals:
         return stated in (round(running, 1), round(running))
 
     def _record(
-        self, grid: Grid, suspect: _Suspect, off: dict[int, float], at_end: bool, *, is_off: bool
+        self,
+        grid: Grid,
+        suspect: _Suspect,
+        off: dict[int, float],
+        at_end: bool,
+        *,
+        is_off: bool,
+        is_zero: bool,
     ) -> None:
         line = int(grid.lines[suspect.row])
         if off:
@@ -299,6 +318,8 @@ class Totals:
                 f"line {line} gives {quoted(f'{stated:,.2f}')} for {grid.names[position]!r}, "
                 f"and the rows sum to {quoted(f'{found:,.2f}')}"
             )
+        elif is_zero and self._not_all_zero.isdisjoint(suspect.figures):
+            self.of_zeros.append(line)
         else:
             (self.reconciled if suspect.label or at_end else self.unlabelled).append(line)
             if suspect.could_be_data:

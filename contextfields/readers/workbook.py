@@ -39,7 +39,6 @@ from contextfields.readers.sparse_sheets import (
     span_of,
 )
 
-_HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\b(?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
 _ODS_HIDDEN = re.compile(rb'<table:table-row\b[^>]*table:visibility="(?:collapse|filter)"')
 _ODS_TALL_CELL = re.compile(rb'table:number-rows-spanned="(?!1")')
 
@@ -159,8 +158,9 @@ def _scan(path: Path, data: bytes, names: list[str], chosen: list[str], notes: N
                 return {name: _Unseen(untrusted=found.get(name, []), is_ods=True) for name in chosen}
     if not (stream := biff.workbook_stream(data)):
         notes.add("In this format, hidden rows are loaded unmarked, and formulas' results are not checked.")
+    untrusted = xls.untrusted_formulas(stream)
     return {
-        name: _Unseen(biff.hidden_rows(stream, start), xls.untrusted_formulas(stream, start))
+        name: _Unseen(biff.hidden_rows(stream, start), untrusted[start])
         for name, start in zip(names, biff.sheet_starts(stream), strict=False)
         if name in chosen
     }
@@ -204,7 +204,7 @@ def _scan_sheet(path: Path, own: bytes, corrected: tuple[bytes, Findings] | None
     refuse_span(path, len(closed.rows) * len(closed.columns) if closed else cells)
     read = closed.xml if closed else xml
     return _Unseen(
-        [int(row) for row in _HIDDEN_ROW.findall(xml)] if b"hidden=" in xml else [],
+        [int(row) for row in xlsx.HIDDEN_ROW.findall(xml)] if b"hidden=" in xml else [],
         formulas=formulas,
         rewritten=None if read is own else read,
         closed=closed,

@@ -159,6 +159,136 @@ def test_a_formula_that_is_shared_down_a_column_is_computed_in_each_row(read):
     assert amounts(read(data, "a.xlsx")) == [200, 30000, 400]
 
 
+def beside(formula, saved, calculation=MANUAL, more=None):
+    """A formula, a total that rests on it, and an unrelated result that cannot be checked."""
+
+    def data(book, sheet):
+        other = book.add_worksheet("Data")
+        other.write_column("A1", [0.3, 4000, "4000", 5])
+        other.write_column("B1", [1, 2, 4, 8])
+        other.write_formula("C1", "=0.1+0.2", None, saved and 0.3)
+        if more:
+            more(other)
+
+    results = [saved, saved, saved and 700]
+    return orders(results, calculation, (formula, "=D2", "=TODAY()-B4"), data)
+
+
+def loaded_orders(write, data):
+    return load(Table(write(data, "a.xlsx"), sheet="Orders"))
+
+
+LAST_BITS = {
+    "=FLOOR(2.3,0.1)": 2.3,
+    "=FLOOR(19.95,0.05)": 19.95,
+    "=FLOOR(1.15,0.01)": 1.15,
+    "=FLOOR(-2.5,2)": -4,
+    "=FLOOR(-2.5,-2)": -2,
+    "=CEILING(1.11,0.01)": 1.11,
+    "=CEILING(0.07,0.01)": 0.07,
+    "=CEILING(-2.5,2)": -2,
+    "=MROUND(1.15,0.1)": 1.2,
+    "=MOD(0.3,0.1)+1": 1,
+    "=MOD(-7,3)": 2,
+    "=INT(4.35*100)": 435,
+    "=TRUNC(-4.35,2)": -4.35,
+    "=ROUND(100.005-100,2)": 0.01,
+    "=ROUND(-1250,-2)": -1300,
+    "=ROUNDDOWN(100.1-100,1)": 0.1,
+    "=ROUNDUP(0.1+0.2,1)": 0.3,
+    "=IF(100.1-100=0.1,1,2)": 1,
+    "=IF(100000000000001=100000000000002,1,2)": 2,
+    '=LEN("Total "&1.1*3)': 9,
+    "=LEN(CONCATENATE(1.1*3,1/3))": 20,
+    '=SUMIF(Data!A1:A4,"="&0.1+0.2,Data!B1:B4)': 1,
+    "=VLOOKUP(1.1*3,Data!B1:B4,1)": 2,
+    "=SUMPRODUCT((Data!B1:B4>1.1*3)*Data!B1:B4)": 12,
+    "=SUBTOTAL(9,Data!B1:B4)": 15,
+}
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_a_figure_is_taken_as_the_decimal_that_it_stands_for(write, is_saved):
+    with xlsxwriter.Workbook(data := io.BytesIO()) as book:
+        sheet, other = book.add_worksheet("Orders"), book.add_worksheet("Data")
+        other.write_column("A1", [0.3, 1, 2, 3])
+        other.write_column("B1", [1, 2, 4, 8])
+        sheet.write_row("A1", ["Item", "Amount"])
+        for row, (formula, result) in enumerate(LAST_BITS.items(), 1):
+            sheet.write(row, 0, "Nut")
+            sheet.write_formula(row, 1, formula, None, result if is_saved else 0)
+    loaded = loaded_orders(write, data.getvalue())
+    assert dict(zip(LAST_BITS, amounts(loaded), strict=True)) == LAST_BITS and not loaded.warnings
+
+
+UNSURE = [
+    "=SUMIF(Data!A1:A4,0.1+0.2,Data!B1:B4)",
+    '=COUNTIF(Data!C:C,"<=0.3")',
+    "=IFERROR(MATCH(0.3,Data!C1:C2,0),9)",
+    "=SUMPRODUCT((Data!B1:B4*0.1*3=0.3)*Data!B1:B4)",
+    "=SUMPRODUCT(Data!A1:A4,Data!B1:B4)",
+    '=COUNTIF(Data!B1:B4,"<2/1/2025")',
+    "=CHOOSE(0.3/0.1,1,2,3)",
+    "=SIGN(1.1-1-0.1)",
+]
+
+
+@pytest.mark.parametrize("formula", UNSURE)
+def test_a_result_on_which_spreadsheets_may_differ_is_not_made_up(write, formula):
+    loaded = loaded_orders(write, beside(formula, 0, ON_OPENING))
+    assert amounts(loaded) == [None] * 3 and loaded.warnings
+
+
+@pytest.mark.parametrize(
+    ("formula", "saved"),
+    [
+        ("=MOD(0.3,0.1)", 0.1),
+        ("=ROUNDDOWN(100.1-100,1)+1", 1),
+        ("=IF(100.1-100=0.1,1,2)", 2),
+        ('=VALUE("1.200")', 1200),
+        ('=LEN(""&TRUE)', 1),
+        ("=SUMIF(Data!A1:A4,4000,Data!B1:B4)", 2),
+        ("=SUMIF(Data!A1:A4,0.1+0.2,Data!B1:B4)", 1),
+    ],
+)
+def test_a_saved_result_that_some_spreadsheet_gives_is_kept_and_casts_no_doubt(write, formula, saved):
+    loaded = loaded_orders(write, beside(formula, saved))
+    assert amounts(loaded) == [saved, saved, 700] and not loaded.warnings
+
+
+def test_a_saved_result_that_no_close_call_explains_is_out_of_date(write):
+    loaded = loaded_orders(write, beside("=FLOOR(2.3,0.1)", 50))
+    assert amounts(loaded)[:2] == [2.3, 2.3] and "«50»" in loaded.warnings[0]
+
+
+@pytest.mark.parametrize("saved", ["Total 3.3", "Total 3,3"])
+def test_a_figure_within_text_is_not_out_of_date_for_its_spelling(read, saved):
+    loaded = read(orders([saved] * 3, formulas=['="Total "&1.1*3'] * 3), "a.xlsx")
+    assert amounts(loaded) == [saved] * 3 and not [note for note in loaded.notes if "out of date" in note]
+
+
+@pytest.mark.parametrize("kind", [9, 109])
+@pytest.mark.parametrize(("saved", "expected"), [(13, [13, 13, 700]), (0, [None] * 3)])
+def test_a_subtotal_over_hidden_rows_is_not_computed(write, kind, saved, expected):
+    def hide(sheet):
+        sheet.set_row(1, options={"hidden": True})
+
+    data = beside(f"=SUBTOTAL({kind},Data!B1:B4)", saved, ON_OPENING, hide)
+    assert amounts(loaded_orders(write, data)) == expected
+
+
+def test_an_array_formula_is_computed_if_it_is_an_ordinary_one_in_braces(read):
+    data = orders([0, 0, 0], formulas=("{=SUM(B2*C2)}", "{=SUM(B2:B4*C2:C4)}", "=B4*C4"))
+    assert amounts(read(data, "a.xlsx")) == [200, None, 400]
+
+
+@pytest.mark.parametrize(("amount", "is_confirmed"), [(0, False), (5, True)])
+def test_a_total_of_zeros_is_not_said_to_agree(read, amount, is_confirmed):
+    loaded = read(f"Account,Code,Amount\nBank,B,{amount}\nSales,S,{-amount}\nWages,W,0\nTotal,,0\n")
+    assert len(loaded.value) == 3
+    assert any("equals the sum" in note for note in loaded.notes) == is_confirmed
+
+
 def xls_orders(result, *, manual=False):
     book = xlwt.Workbook()
     book.add_sheet("Empty")
@@ -209,3 +339,52 @@ def test_in_xls_and_ods_a_result_that_cannot_be_trusted_is_null(read, make, name
     loaded = read(make(result, manual=manual), name)
     assert amounts(loaded) == [expected] * 3
     assert ["D2" in warning for warning in loaded.warnings] == ([] if expected else [True])
+
+
+def converted_xls(results, formulas):
+    """As LibreOffice writes one. xlwt cannot name the build that calculated it, so a record makes room."""
+    book = xlwt.Workbook()
+    book.owner = "Calc"
+    book.add_sheet("Empty")
+    sheet = book.add_sheet("Orders")
+    for at, row in enumerate(ORDERS):
+        for column, cell in enumerate(row if not at else [*row, xlwt.Formula(formulas[at - 1])]):
+            sheet.write(at, column, cell)
+    book.save(data := io.BytesIO())
+    made = data.getvalue().replace(b"Calc" + b" " * 3, b"\x04\x00\x00Calc", 1)
+    made = made.replace(
+        b"Calc" + b" " * 20, b"Calc" + b" " * 8 + b"\xc1\x01\x08\x00\xc1\x01\x00\x00T\x8d\x01\x00", 1
+    )
+    for result, formula in zip(results, formulas, strict=True):
+        saved = struct.pack("<dH", result, "TODAY" in formula)
+        made = made.replace(b"\x03\x00\x00\x00\x00\x00\xff\xff\x00\x00", saved, 1)
+    return made
+
+
+def converted_ods(results, formulas):
+    with zipfile.ZipFile(io.BytesIO(ods_orders(0))) as given:
+        members = {name: given.read(name).decode() for name in given.namelist()}
+    members["meta.xml"] = "<meta:generator>LibreOffice/7.4</meta:generator>"
+    for result, formula in zip(results, formulas, strict=True):
+        cell = '{}" office:value-type="float" office:value="{}"'
+        old, new = cell.format("[.B2]*[.C2]", 0), cell.format(formula, result)
+        members["content.xml"] = members["content.xml"].replace(old, new, 1)
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(("make", "name"), [(converted_xls, "a.xls"), (converted_ods, "a.ods")])
+@pytest.mark.parametrize(
+    ("formulas", "saved", "expected"),
+    [
+        (["B2*C2", "B3*C3", "B4*C4"], [0, 0, 0], [None, None, None]),
+        (["B2*C2", "B3*C3", "TODAY()"], [0, 0, 7], [None, None, 7]),
+        (["960.3", "B3*C3", "B4*C4"], [0, 0, 400], [None, None, 400]),
+        (["0", "B3-B3", "B4*C4"], [0, 0, 400], [0, 0, 400]),
+    ],
+)
+def test_zeros_that_a_conversion_kept_are_null(read, make, name, formulas, saved, expected):
+    loaded = read(make(saved, formulas), name)
+    assert amounts(loaded) == expected and bool(loaded.warnings) == (None in expected)

@@ -4,7 +4,6 @@ The results go back into the sheet's XML, so that they are then read like any ot
 """
 
 import html
-import math
 import re
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -12,10 +11,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from contextfields.readers.formulas.engine import Cell, Request, Result, compute
+from contextfields.readers.formulas.arithmetic import NOISE
+from contextfields.readers.formulas.engine import Cell, Request, Result, agree, compute
 from contextfields.readers.formulas.findings import Findings
 from contextfields.readers.sparse_sheets import column_number
 
+HIDDEN_ROW = re.compile(rb'<(?:\w+:)?row\b(?=[^>]*\bhidden="(?:1|true)")[^>]*?\br="(\d+)"')
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 _AFTER_FORMULA = rb"<(?:/(?:\w+:)?f|(?:\w+:)?f\b[^>]*/)>\s*"
 _NO_RESULT = re.compile(_AFTER_FORMULA + rb"(?:</|(?P<empty><(?:\w+:)?v\s*(?:/>|></)))")
@@ -34,7 +35,6 @@ _PLACE = re.compile(rb'\br="(([A-Z]+)(\d+))"')
 _TYPE = re.compile(rb'\st="(\w+)"')
 _LINK = re.compile(rb"\[(?:\d+|[^\]]*\.xl\w+)\]")
 _TRUE = ("1", "true")
-_NOISE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -97,17 +97,17 @@ def recalculated(
     is_flagged = settings.is_manual or settings.is_behind or settings.is_unfinished
     if not (is_flagged or any(map(_lacks_results, sheets.values()))):
         return {}
-    formulas = {
-        name: list(_formulas(name, sheets.get(name) or archive.read(member)))
-        for name, member in members.items()
-        if member
-    }
+    formulas, hides_rows = {}, False
+    for name, member in members.items():
+        xml = sheets.get(name) or (archive.read(member) if member else b"")
+        formulas[name] = list(_formulas(name, xml))
+        hides_rows |= b"hidden=" in xml and bool(HIDDEN_ROW.search(xml))
     everywhere = [formula for found in formulas.values() for formula in found]
-    results = _results(data, everywhere, settings)
+    results = _results(data, everywhere, settings, hides_rows=hides_rows)
     changed = [
         formula
         for formula in everywhere
-        if (result := results.get(formula.cell)) is not None and not _agree(formula.saved, result)
+        if (result := results.get(formula.cell)) is not None and not agree(formula.saved, result)
     ]
     if not is_flagged and not any(formula.saved is None or formula.is_zero for formula in changed):
         results, changed = {}, []  # A spreadsheet calculated it, and knows better than the library.
@@ -172,23 +172,23 @@ def _saved(cell: re.Match[bytes], kind: bytes) -> Result:
         return None
 
 
-def _results(data: bytes, formulas: list[_Formula], settings: _Settings) -> dict[Cell | None, Result]:
+def _results(
+    data: bytes, formulas: list[_Formula], settings: _Settings, *, hides_rows: bool
+) -> dict[Cell | None, Result]:
     placed = {formula.cell: formula for formula in formulas if formula.cell}
     if settings.is_as_shown or len(placed) < len(formulas):
         return {}
+    has_results = any(formula.saved is not None and not formula.is_zero for formula in formulas)
+    zeros_count = has_results and (settings.is_manual or not settings.is_unfinished)
     request = Request(
         list(placed),
         [cell for cell, formula in placed.items() if formula.is_in_array],
         [cell for cell, formula in placed.items() if _LINK.search(formula.xml["formula"] or b"")],
+        [formula.saved if zeros_count or not formula.is_zero else None for formula in placed.values()],
+        hides_rows,
         settings.date_system,
     )
     return dict(zip(placed, compute(data, request), strict=True))
-
-
-def _agree(saved: Result, computed: Result) -> bool:
-    if type(saved) is float and type(computed) is float:
-        return math.isclose(saved, computed, rel_tol=1e-12, abs_tol=_NOISE)
-    return type(saved) is type(computed) and saved == computed
 
 
 def _corrected(
@@ -197,7 +197,7 @@ def _corrected(
     findings, pieces, done = Findings(), [], 0
     for formula in formulas:
         result = results.get(formula.cell)
-        if result is not None and _agree(formula.saved, result):
+        if result is not None and agree(formula.saved, result):
             continue
         if result is not None and trust.lacks_result(formula):
             findings.computed.append(formula.name)
@@ -226,7 +226,7 @@ def _cell_with(cell: re.Match[bytes], result: Result) -> bytes:
     elif isinstance(result, str):
         kind, value = "str", html.escape(result)
     else:
-        kind, value = "n", repr(result if abs(result) > _NOISE else 0)
+        kind, value = "n", repr(result if abs(result) > NOISE else 0)
     return f'<{prefix}c{attributes} t="{kind}"><{prefix}v>{value}</{prefix}v></{prefix}c>'.encode()
 
 
