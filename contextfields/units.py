@@ -17,9 +17,11 @@ _SHARED_SIGNS = {
 _SCALE_NAMES = {
     1e-2: "hundredths",
     1e3: "thousands",
+    1e4: "tens of thousands",
     1e5: "lakhs",
     1e6: "millions",
     1e7: "crores",
+    1e8: "hundreds of millions",
     1e9: "billions",
 }
 

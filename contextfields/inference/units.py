@@ -13,7 +13,8 @@ from contextfields.units import SEVERAL, Unit, Units
 _SAMPLED_CELLS = 24
 _SIGN = r"(?<![A-Za-z])(?:US|AU|CA|NZ|HK|MX|[ACRS])\$|[$£€¥￥₹₩₽₺₪₫₦₱฿₴円元]"
 _TOKEN = re.compile(rf"{_SIGN}|[^\W\d_円元]+")
-_GLUED_SCALE = re.compile(r"([TkKM])([A-Z]{3})")  # As in TEUR and MSEK.
+_GLUED_SCALE = re.compile(r"(?i)(m[dn](?=kr)|[tkm])([a-z]{3}|kr)")
+"""As in TEUR, MSEK and tkr."""
 _NAMES = {
     name: code
     for code, names in {
@@ -42,28 +43,61 @@ _MONEY = "¤"
 """Stands for any currency, once it has been noted."""
 
 
+_LOCAL_SIGN = r"(?-i:\b(?:RM|R[ps]?|[KUT]?[Ss]hs?|Tk))"
+"""Letters that are a currency only before a scale, as in "R million"."""
+_SCALE_LABEL = r"\b(?:units?|scale|multiplier|einheit|unités?|enhet)"
+_END = r"\.?\s*(?:$|[)\],;:])"
+
+
 def _scale_pattern(words: str, letters: str = "(?!)", anywhere: str = "(?!)") -> re.Pattern[str]:
-    """A scale's words count only beside a currency, after "in" or in brackets, and never after a figure."""
+    """A scale's words count only beside a currency, after "in" or set apart, and never after a figure."""
     either = f"(?:{words}|{letters})"
     return re.compile(
         rf"(?im){_MONEY}[ ,(]*{either}(?![\w'’]|[.,]\d)"
         rf"|(?<![\w.,])(?<!\d ){either}\.? ?(?:of |de |d['’])?{_MONEY}(?! ?\d)"
-        rf"|(?:\b(?:in|en) |[(\[]|^)(?:{words})(?:\.?\s*(?:$|[)\],;:])| (?:of|de|except|unless)\b)"
+        rf"|(?:\b(?:in|en|i) |[(\[]|^|{_SCALE_LABEL}[:= ]+)(?:{words})(?:{_END}| (?:of|de|except|unless)\b)"
+        rf"|(?:{_LOCAL_SIGN}[ .'’]+|[,:–-] (?=[^\W\d_]{{5}}))(?!\d)(?:{words})\.?\s*(?:$|[)\]])"
+        rf"|(?<![\w.,])(?:{words}) omitted"
         rf"|{anywhere}"
     )
 
 
+def _multiplied(groups: int) -> str:
+    """The pattern of a scale in digits, as in "R'000", "x 1,000" and "Units: 1000" for one group."""
+    zeros = rf"000(?:[.,'’ ]?000){{{groups - 1}}}['’]?s?\b(?![.,'’ ]\d{{3}}|[.,]\d)"
+    lead = rf"(?:\bx|×|{_SCALE_LABEL} ?[:=]|\bin (?={_MONEY} ?1|1[.,' ]?000s)) ?(?:{_MONEY} ?)?"
+    return rf"(?<![\d.,])['’‘]{zeros}|{lead}1[.,'’ ]?{zeros}"
+
+
+def _last(word: str) -> str:
+    """The pattern of a word that can only be a scale, at the end of a title and after no figure."""
+    return rf"(?<!\d )\b{word}{_END}"
+
+
+def _counted(characters: str) -> str:
+    """The pattern of a Chinese, Japanese or Korean scale, before a currency and after no figure."""
+    return (
+        rf"(?<![\d一二三四五六七八九十百千])(?<!\d )(?:{characters}) ?(?:{_MONEY}|원|美{_MONEY}|港{_MONEY})"
+    )
+
+
 _SCALES = {
-    10**9: _scale_pattern("billions?|bn|mrd|milliarden|milliards", "b", "十億"),
-    10**7: _scale_pattern("crores?"),
-    10**6: _scale_pattern(
-        "millions?|mio|mn|mln|millionen|millones|milioni|['’]?000[,'’]000s?", "mm?", "百万"
+    10**9: _scale_pattern(
+        "billions?|bn|mrd|milliarden|milliards|miljarder|млрд", "b|md", _counted("十億|十亿|십억")
     ),
-    10**5: _scale_pattern("lakhs?|lacs"),
+    10**8: _scale_pattern("(?!)", anywhere=_counted("[億亿억]")),
+    10**7: _scale_pattern("crores?", anywhere=rf"\bin crs?{_END}|{_last('crores')}|{_counted('千[万萬]')}"),
+    10**6: _scale_pattern(
+        "millions?|mio|mn|mln|millionen|millioner|miljoner|millones|milioni|млн|['’]?000[,'’]000s?",
+        "mm?",
+        rf"{_multiplied(2)}|{_counted('百[万萬]|백만')}|{_last('mio[.]')}|(?-i:\bR['’]?m){_END}",
+    ),
+    10**5: _scale_pattern("lakhs?|lacs", anywhere=_last("lakhs")),
+    10**4: _scale_pattern("(?!)", anywhere=_counted("[万萬만]")),
     10**3: _scale_pattern(
-        "thousands?|['’‘`]?000['’]?s?|tsd|tausend|milliers|miles(?= de)|migliaia",
+        "thousands?|['’‘`]?000['’]?s?|tsd|tausend|tusental|tusen|milliers|miles(?= de)|migliaia|tys|tis|тыс",
         "k",
-        rf"(?<![\w.,])['’‘]000s?\b|\bx ?(?:{_MONEY} ?)?1[.,]?000\b(?![.,]\d)|千{_MONEY}|\bT{_MONEY}",
+        rf"{_multiplied(1)}|{_counted('[千천]')}|{_last('tsd')}|(?<!\d )\bT\.?{_MONEY}",
     ),
     0.01: _scale_pattern("cents", anywhere=r"\bpence\b| cents$"),
 }

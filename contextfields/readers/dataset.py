@@ -23,6 +23,7 @@ from contextfields.readers.series import (
     pattern_of,
     short_name,
     stem_of,
+    without_version,
 )
 from contextfields.readers.sizes import is_lazy, summed_elsewhere
 from contextfields.readers.stacking import with_origins
@@ -175,15 +176,20 @@ class Dataset:
         return [group for group in groups if group[0].file not in self._folder.unread]
 
     def _note_strays(self) -> None:
-        """A file such as "spend-04 final" has a key of its own, and may be meant for the series."""
-        words = {
-            key: set(pattern_of(stem_of(self._folder, self._files[key][0])).split()) for key in self._read
-        }
+        """A file such as "spend-04 final" or "spend-04 v2" has its own key, and may belong in the series."""
+        patterns = {key: pattern_of(stem_of(self._folder, self._files[key][0])) for key in self._read}
+        words = {key: set(pattern.split()) for key, pattern in patterns.items()}
+        unversioned = {key: without_version(pattern) for key, pattern in patterns.items()}
+
+        def is_stray(other: str, key: str) -> bool:
+            is_version = patterns[key] != patterns[other] and unversioned[key] == unversioned[other]
+            return is_version or (not self._files[other][1:] and words[key] < words[other])
+
         for key, like in self._columns.items():
             strays = [
                 repr(other)
                 for other, member in self._columns.items()
-                if not self._files[other][1:] and words[key] < words[other] and member.is_like(like)
+                if is_stray(other, key) and member.is_like(like)
             ]
             if strays and self._files[key][1:] and "#" in words[key]:
                 self._notes.warn(

@@ -16,7 +16,11 @@ from contextfields.shape import counted
 _PARTITION = re.compile(r"=[^/]*(?=/)")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _HASH = re.compile(r"(?<![a-z\d])(?=[a-f]*\d)(?=\d*[a-f])[a-f\d]{8,}(?![a-z\d])")
-_WORD = re.compile(r"\d+(?:st|nd|rd|th)?|[^\W\d_]+|/")
+_PART = re.compile(r"(?<![^/])(part-(?:[mr]-)?\d{5})[-.][^/]*$")
+"""How Spark and Hadoop name the files of one table. What follows the number is the job's own."""
+_VERSION = re.compile(r"(?<![^\W\d_])(?:v|ver|version|rev|revision)[-_ .]?\d{1,3}(?:[._]\d)*(?!\d)")
+"""Two versions of a file hold the same rows, so this number is no place in a series."""
+_WORD = re.compile(rf"{_VERSION.pattern}|\d+(?:st|nd|rd|th)?|[^\W\d_]+|/")
 _MONTH = re.compile(r"(?<!\d)(20\d\d)[-_ .]?(0[1-9]|1[0-2])(?![-_ .]?\d)")
 _ALSO_WORDS = ("out", "set", "gen")
 
@@ -25,6 +29,10 @@ def pattern_of(name: str) -> str:
     """The words of a name, with one mark for each stretch that varies."""
     words = ("#" if _varies(word) else word for word in _words(name))
     return re.sub(r"#( (to )?#)+", "#", " ".join(words))
+
+
+def without_version(pattern: str) -> str:
+    return " ".join(_VERSION.sub("", pattern).split())
 
 
 def stem_of(folder: Folder, file: Path) -> str:
@@ -127,6 +135,7 @@ def _months(found: Iterable[re.Match[str] | None]) -> set[int]:
 
 def _words(name: str) -> list[str]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    name = _PART.sub(r"\1", name)
     return _WORD.findall(_HASH.sub("0", _UUID.sub("0", _PARTITION.sub("0", name))))
 
 

@@ -295,3 +295,37 @@ def test_an_overlap_of_lazy_files_is_found_as_it_is_in_memory(tmp_path, kind, se
         getattr(frame, f"to_{kind}")(tmp_path / f"{name}.{kind}", index=False)
     lazy, eager = (load(Table(tmp_path, lazy=lazy)).warnings for lazy in (True, False))
     assert lazy == eager and [f"{shared} rows" in warning for warning in lazy] == ([True] if shared else [])
+
+
+def payments(write, names):
+    for number, name in enumerate(names, 1):
+        path = write(f"Payee,Amount\nAcme,{number}.50\nBolt,{number}0.25\n", f"{name}.csv")
+    return load(path.parent)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["part-00000-3fa9c1d2-ab", "part-00001-77be01aa-cd"],
+        ["part-00000-tid-81-x-c000", "part-00001-job"],
+        ["rev-2025-01", "rev-2025-02"],
+        ["inv1", "inv2"],
+        ["spend-01_v2", "spend-02_v2"],
+    ],
+)
+def test_numbered_parts_are_a_series_whatever_else_their_names_share(write, names):
+    assert len(payments(write, names).value) == 4
+
+
+@pytest.mark.parametrize(
+    "name", ["ledger_v{}", "ledger rev{}", "ledger version {}", "ledgerV1.{}", "2025v{}"]
+)
+def test_versions_of_one_file_are_no_series(write, name):
+    tables = payments(write, [name.format(1), name.format(2)]).value
+    assert sorted(table.Amount.sum() for table in tables.values()) == [11.75, 22.75]
+
+
+def test_a_member_of_another_version_is_kept_out_of_its_series_with_a_warning(write):
+    loaded = payments(write, ["spend-01_v1", "spend-02_v1", "spend-02_v2"])
+    assert sorted(map(len, loaded.value.values())) == [2, 4]
+    assert ["spend-02_v2" in warning for warning in loaded.warnings] == [True]
