@@ -33,7 +33,6 @@ _ITEMS = {1231: _NUMERIC, 791: _MONEY, 1182: 1082, 1115: 1114, 1185: 1184, 1187:
 _INTERVAL_TEXT = re.compile(
     r"(?:([-+]?\d+) years? ?)?(?:([-+]?\d+) mons? ?)?(?:([-+]?\d+) days? ?)?(?:([-+]?)(\d+):(\d+):([\d.]+))?"
 )
-_CALENDAR = pa.month_day_nano_interval()
 _DAY = 86_400 * 10**6
 _CELL_BYTES = 48
 """About what Python takes for a value, besides its characters."""
@@ -70,7 +69,9 @@ class Gathered:
 
     def frame(self) -> pd.DataFrame:
         found = [
-            _series(chunks or [_array((), column[1], column[4], column[5])])
+            _intervals([text for chunk in chunks for text in _as_list(chunk)])
+            if column[1] == _INTERVAL
+            else _series(chunks or [_array((), column[1], column[4], column[5])])
             for chunks, column in zip(self._chunks, self._description, strict=True)
         ]
         names = [column[0] for column in self._description]
@@ -83,8 +84,8 @@ def _array(
     """The values themselves where Arrow cannot hold them as they are."""
     if oid in _ITEMS:
         return [None if items is None else _typed_items(items, _ITEMS[oid]) for items in values]
-    if oid == _INTERVAL:
-        return _intervals(values)
+    if oid == _INTERVAL:  # Their type is chosen once all of them are known.
+        return pa.array(values, pa.large_string())
     if oid is None and len(set(map(type, values)) - {type(None)}) > 1:  # SQLite's columns may mix types.
         return values
     kind = _BY_OID.get(oid or 0)
@@ -101,7 +102,8 @@ def _array(
 def _typed_items(items: list[Any], oid: int) -> Any:
     """An array of any number of dimensions."""
     texts = np.array(items, object)
-    typed = _as_list(_array(texts.ravel().tolist(), oid))
+    flat = texts.ravel().tolist()
+    typed = _as_list(pa.array(_intervals(flat)) if oid == _INTERVAL else _array(flat, oid))
     return np.fromiter(typed, object, texts.size).reshape(texts.shape)
 
 
@@ -127,40 +129,31 @@ def _as_list(chunk: Any) -> list[Any]:
     return list(chunk.to_pylist() if isinstance(chunk, pa.Array) else chunk)
 
 
-def _intervals(texts: Sequence[str | None]) -> Any:
-    """Durations, unless one has months: those have no fixed length, and stay apart from its days."""
-    try:
-        parts = [None if text is None else _months_days_microseconds(text) for text in texts]
-        if any(part and part[0] for part in parts):
-            return pa.array([part and (part[0], part[1], part[2] * 1000) for part in parts], _CALENDAR)
-        return pa.array([part and part[1] * _DAY + part[2] for part in parts], pa.duration("us"))
-    except (ValueError, OverflowError):  # It is `infinity`, or nearly.
-        return texts
+def _intervals(texts: Sequence[str | None]) -> pd.Series[Any]:
+    """Durations, unless one has months, which have no fixed length.
+
+    They then stay text, as categories in the server's order: those sort rightly, and refuse to be added.
+    """
+    parts = {text: _months_days_microseconds(text) for text in dict.fromkeys(texts) if text is not None}
+    lengths = {text: (months * 30 + days) * _DAY + time for text, (months, days, time) in parts.items()}
+    if any(months or abs(lengths[text]) >= 2**63 for text, (months, _, _) in parts.items()):
+        return pd.Series(
+            pd.Categorical(np.array(texts, object), sorted(lengths, key=lengths.__getitem__), ordered=True)
+        )
+    return _series([pa.array([text and lengths[text] for text in texts], pa.duration("us"))])
 
 
 def _months_days_microseconds(text: str) -> tuple[int, int, int]:
-    if not (match := _INTERVAL_TEXT.fullmatch(text)):
-        raise ValueError(text)
+    if not (match := _INTERVAL_TEXT.fullmatch(text)):  # It is `infinity` or `-infinity`.
+        return -(2**63) if text.startswith("-") else 2**63, 0, 0
     years, months, days, sign, hours, minutes, seconds = match.groups("0")
     time = int((int(hours) * 3600 + int(minutes) * 60 + decimal.Decimal(seconds)) * 10**6)
     return int(years) * 12 + int(months), int(days), -time if sign == "-" else time
 
 
-def _in_calendar_form(chunk: pa.Array) -> pa.Array:
-    if chunk.type == _CALENDAR:
-        return chunk
-    spans = chunk.cast(pa.int64()).to_pylist()
-    parts = (
-        None if span is None else (0, days := int(span / _DAY), (span - days * _DAY) * 1000) for span in spans
-    )
-    return pa.array(parts, _CALENDAR)
-
-
 def _series(chunks: list[Any]) -> pd.Series[Any]:
     if all(isinstance(chunk, pa.Array) for chunk in chunks):
         kinds = {chunk.type for chunk in chunks} - {pa.null()}
-        if _CALENDAR in kinds:
-            return pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(map(_in_calendar_form, chunks))))
         if kinds and all(map(pa.types.is_decimal, kinds)):
             kinds = {pa.decimal128(MOST_DIGITS, max(kind.scale for kind in kinds))}
         with contextlib.suppress(ValueError):  # There are several types, or too many digits for one.

@@ -122,9 +122,21 @@ def test_an_interval_keeps_its_months_apart_from_its_days(server):
     query = """SELECT CASE n WHEN 30000 THEN age('2025-03-04', '2024-01-01') ELSE '-25:00' END AS age
                FROM generate_series(1, 30000) n"""
     ages = Query(Database(server.reader, max_mb=1), query).run().age
-    assert (tuple(ages[0]), tuple(ages[29999])) == ((0, -1, -3600 * 10**9), (14, 3, 0))
+    assert (ages[0], ages[29999]) == ("-25:00:00", "1 year 2 mons 3 days")
     with pytest.raises(TypeError):
         ages.sum()
+
+
+def test_intervals_with_months_are_printed_saved_and_sorted_by_length(server, tmp_path):
+    ages = column(server.reader, "10 mons", "2 mons", None, "1 year", "70 days", kind="interval").to_frame(
+        "v"
+    )
+    assert ages.sort_values("v").v.tolist()[:4] == ["2 mons", "70 days", "10 mons", "1 year"]
+    assert (ages.v.max(), ages.to_dict("list")["v"][0], "10 mons" in str(ages)) == ("1 year", "10 mons", True)
+    ages.to_parquet(tmp_path / "ages.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "ages.parquet"), ages)
+    arrays = column(server.reader, "{1 mon,NULL}", "{2 days}", kind="interval[]")
+    assert list(map(list, arrays)) == [["1 mon", None], [dt.timedelta(2)]]
 
 
 def test_a_logins_own_settings_change_no_value(server):
@@ -218,6 +230,35 @@ def test_sqlite_takes_every_quoted_word_for_a_name_but_a_compared_value(open_boo
         assert database.query(f'SELECT sum("Net amount") AS "a`b" FROM "t" WHERE {condition}')["a`b"][0] == 5
 
 
+def test_sqlite_compares_no_number_and_joins_no_table_with_an_unknown_name(open_books):
+    database = open_books(
+        """CREATE TABLE t (id INTEGER, price NUMERIC(9, 2), s TEXT, due DATE); CREATE TABLE u (s INT);
+        INSERT INTO t VALUES (1, 5, 'paid', '2025-03-01'); INSERT INTO u VALUES (1);
+        CREATE VIEW v AS SELECT price AS cost FROM t"""
+    ).value
+    for rest in (
+        't JOIN u ON id = "Paid Amt"',
+        't LEFT JOIN u ON id = u.s AND t.s = "Paid Amt"',
+        't WHERE price <> "Paid Amt"',
+        'T AS x WHERE (x.PRICE) IN (1, "Paid Amt")',
+        't WHERE round(price * id, 2) IS NOT "Paid Amt"',
+        't WHERE coalesce(price, 0) <> ("Paid Amt")',
+        't WHERE CASE id WHEN "Paid Amt" THEN 1 END',
+        't GROUP BY s HAVING sum(price) = "Paid Amt"',
+        '(SELECT max(price) AS top FROM t) WHERE top <> "Paid Amt"',
+        'v WHERE cost <> "Paid Amt"',
+    ):
+        with pytest.raises(InputError, match="no such column: Paid Amt"):
+            database.query(f"SELECT count(*) FROM {rest}")
+    for rest in (
+        't JOIN u ON "id" = u."s" WHERE t.s = "paid"',
+        't WHERE price = "5" AND price <> "" AND due = "2025-03-01" AND due > "2025-01-01T09:00:00"',
+        't WHERE due LIKE "2025-%" AND price > "id" AND lower(s) = "paid"',
+        '(SELECT s AS s FROM t) WHERE s = "paid"',
+    ):
+        assert database.query(f"SELECT count(*) FROM {rest}").iat[0, 0] == 1
+
+
 def test_a_view_of_a_dropped_table_is_left_out_with_a_note(open_books):
     loaded = open_books(
         f"{LINES}; CREATE TABLE old (n); CREATE VIEW stale AS SELECT * FROM old; DROP TABLE old"
@@ -258,8 +299,6 @@ def test_a_sqlite_url_may_hold_a_file_uri(tmp_path, monkeypatch, name):
 
 def test_each_kind_of_value_reaches_the_kernel_and_comes_back(server):
     query = """SELECT 2.5::money AS m, ARRAY[9.5, 10.25] AS a, interval '1 month' AS i, 'null'::jsonb AS j"""
-    model = scripted(
-        f"row = erp.query({query!r})\nfinal([row.m.mean(), row.a[0].max(), row.i[0].months, row.j[0]])"
-    )
+    model = scripted(f"row = erp.query({query!r})\nfinal([row.m.mean(), row.a[0].max(), row.i[0], row.j[0]])")
     result = Agent(model).run("?", {"erp": Database(server.reader)})
-    assert result.output == [Decimal("2.5"), Decimal("10.25"), 1, "null"]
+    assert result.output == [Decimal("2.5"), Decimal("10.25"), "1 mon", "null"]
