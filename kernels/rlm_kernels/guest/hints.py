@@ -3,6 +3,7 @@
 import ast
 import difflib
 import os
+import re
 import socket
 import sys
 import sysconfig
@@ -18,6 +19,20 @@ _DATA_PACKAGES = (
     *("matplotlib", "seaborn", "openpyxl", "xlsxwriter"),
 )
 _TABLE_READERS = ("read_csv", "read_table", "read_excel", "read_parquet", "read_json", "read_feather")
+_DECIMAL_HINTS = {
+    "Data type 'decimal' not recognized": (
+        "Use sql(query), which reads the same variables and keeps their decimals exact."
+    ),
+    "Cannot interpret 'decimal' as a data type": "Use pd.api.types.is_numeric_dtype(column).",
+    "DecimalScalar is not JSON": "Pass default=float, or default=str to keep every digit.",
+    "Decimal(Scalar|Array)' object|type DecimalScalar|\\.DecimalScalar'>|ufunc 'isnan'": (
+        "Where exact decimals will not do, use column.to_numpy(float) or float(value)."
+    ),
+    r"(?s)Invalid value '(<DecimalArray>.*|-?\d+\.\d+)' for dtype '(?i:float|int)": (
+        "To put exact decimals in that column, convert it first with .astype('decimal')."
+    ),
+}
+"""By the words of the error, since the libraries raise these as plain TypeErrors and the like."""
 
 
 def hints_for(
@@ -38,10 +53,10 @@ def hints_for(
                 yield f"Compute it first. The data is in {inputs}."
         case FileNotFoundError() if inputs:
             yield f"Read no file: the data is already loaded in {inputs}."
+        case Exception() if hint := _decimal_hint(error, namespace, reads):
+            yield hint
         case KeyError(args=(str(key),)) | AttributeError(name=str(key)):
             yield from _column_hints(key, namespace, reads, unsure=isinstance(error, AttributeError))
-        case Exception() if "Data type 'decimal' not recognized" in str(error):
-            yield "Use sql(query), which reads the same variables and keeps their decimals exact."
         case ModuleNotFoundError() | ImportError(name=None):
             yield from _package_hints(error)
 
@@ -67,6 +82,16 @@ def _table_meant(source: ast.expr, error: BaseException, tables: list[str]) -> s
     if not isinstance(error, FileNotFoundError):
         return None
     return tables[0] if len(tables) == 1 else _nearest(PurePath(str(error.filename)).stem, tables)
+
+
+def _decimal_hint(error: BaseException, namespace: Namespace, reads: list[str]) -> str | None:
+    frames = (namespace.values[name] for name in reads if is_frame(namespace.values.get(name)))
+    has_decimals = any(dtype.name == "decimal" for frame in frames for dtype in frame.dtypes)
+    if not has_decimals and "decimal" not in str(error).lower():
+        return None
+    if isinstance(error, KeyError) and error.args and isinstance(key := error.args[0], float):
+        return f"A float does not find a key that is a decimal. Use decimal.Decimal('{key}')."
+    return next((hint for words, hint in _DECIMAL_HINTS.items() if re.search(words, str(error))), None)
 
 
 def _package_hints(error: ImportError) -> Iterator[str]:

@@ -11,7 +11,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from contextfields.kinds import is_a
-from rlm.guest.rows import plain
+from rlm.guest.rows import plain, type_tests
 from rlm.guest.rows.accounts import Accounts
 from rlm.guest.rows.calls import Call, call_of, is_groups, is_pandas, operation_of, part_of
 from rlm.guest.rows.instrument import Node
@@ -208,6 +208,8 @@ class Tracer:
 
     def _result(self, call: Call, frame: FrameType) -> Seen:
         value = call.result
+        if missed := type_tests.missed(call, frame.f_code):
+            return self._made(value, Trace(facts_of(call.operands) | missed))
         if is_pandas(value) and call.returned and call.returned[-1][1].value is value:
             return replace(call.returned[-1][1], name="")
         if _is_on_pandas(call) or (

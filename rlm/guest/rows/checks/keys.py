@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -97,4 +98,6 @@ def _joined(columns: list[Any]) -> Any:
 
 def _shown(keys: Keys, position: int) -> str:
     kind = "the number " if len(keys) == 1 and types.is_numeric_dtype(keys[0]) else ""
+    if len(keys) == 1 and isinstance(keys[0].iloc[position], Decimal):  # No float equals 19.99 exactly.
+        kind = "the exact decimal "
     return kind + quoted(", ".join(str(column.iloc[position]) for column in keys))

@@ -60,6 +60,12 @@ def _places(table: Any, wanted: Any, *, by_place: bool) -> Any:
 
 def indexed(call: Call) -> Trace:
     """`x[key]`, with or without `loc` and its like."""
+    key = call.args[0]
+    of_columns = key.trace.parts.get(1, NO_FACTS) if isinstance(key.value, tuple) else NO_FACTS
+    return _rows_indexed(call).adding(concerns_in(of_columns, "other"))
+
+
+def _rows_indexed(call: Call) -> Trace:
     source, key, result = call.receiver, call.outcome(call.args[0]), call.result
     table, by_place = source.value, source.via in ("iloc", "iat")
     wanted, name = key.value, None

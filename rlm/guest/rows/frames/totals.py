@@ -66,6 +66,8 @@ def reduced(call: Call, how: str) -> Trace:
         if not isinstance(result, pd.Series) or key is None or key in result.index
     }
     facts = NO_FACTS.union(given, [operation], *found.values())
+    if not found:  # No column is left to carry the table's facts.
+        facts |= source.trace.facts
     if call.option(None, "min_count"):  # A sum of no values is then null, and not 0.
         facts = without(facts, "no values")
     if not is_vector(result):
