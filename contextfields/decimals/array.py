@@ -81,6 +81,8 @@ class DecimalArray(ExtensionArray):
         values = values.array if isinstance(values, pd.Series | pd.Index) else values
         if isinstance(values, DecimalArray):
             return values.copy()
+        if isinstance(values, np.ndarray) and values.shape[:-1] == (1,):  # A frame's column, in `where`.
+            values = values[0]
         return cls(scaled.joined([operands.exactly(values) or scaled.from_objects(values)]).to_arrow())
 
     _from_sequence_of_strings = _from_sequence
@@ -149,6 +151,13 @@ class DecimalArray(ExtensionArray):
         if kind == "f":
             return pd.Series(self.to_numpy(float)).astype(dtype).array
         return super().astype(dtype, copy=copy)
+
+    def reshape(self, *shape: Any, **options: Any) -> NDArray[Any]:
+        """For `column.values.reshape(-1, 1)`."""
+        return np.asarray(self).reshape(*shape, **options)
+
+    def flatten(self) -> DecimalArray:
+        return self.copy()
 
     def _values_for_json(self) -> NDArray[Any]:
         return np.asarray(self)
@@ -347,9 +356,13 @@ class DecimalArray(ExtensionArray):
         self, name: str, axis: Any = None, dtype: Any = None, out: Any = None, **kwargs: Any
     ) -> Any:
         """For `column.values.sum()` and the like."""
-        if name == "std":
+        if name in ("std", "var"):
             kwargs.setdefault("ddof", 0)
         return self._reduce(name, **kwargs)
+
+    def cumsum(self, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+        """For `column.values.cumsum()`, which in numpy skips no missing value."""
+        return self._accumulate("cumsum", skipna=False)
 
     def _accumulate(self, name: str, *, skipna: bool = True, **kwargs: Any) -> Any:
         ids = np.zeros(len(self), np.intp)
@@ -415,7 +428,7 @@ def _add_operators() -> None:
         operation = getattr(operator, name)
         add(f"__{name}__", DecimalArray._calculate, operation=operation)
         add(f"__r{name}__", DecimalArray._calculate, operation=operation, reflected=True)
-    for name in ("sum", "mean", "min", "max", "std"):
+    for name in ("sum", "mean", "min", "max", "std", "var", "prod"):
         add(name, DecimalArray._reduce_as_numpy, name)
     for name in ("eq", "ne", "lt", "le", "gt", "ge"):
         add(f"__{name}__", DecimalArray._compare, operation=getattr(operator, name))

@@ -39,7 +39,7 @@ def as_floats(value: Any) -> Any:
         return float(value)
     if not is_list_like(value):
         return value
-    cells = pd.Series(value, copy=False)
+    cells = pd.Series(value, dtype=getattr(value, "dtype", object), copy=False)
     if is_numeric_dtype(cells) or all(isinstance(cell, NUMBERS) for cell in cells.dropna()):
         return cells.to_numpy(float, na_value=np.nan)
     return value

@@ -20,6 +20,7 @@ OPERATORS: dict[np.ufunc, Callable[[Any, Any], Any]] = {
     np.equal: operator.eq, np.not_equal: operator.ne, np.less: operator.lt, np.less_equal: operator.le,
     np.greater: operator.gt, np.greater_equal: operator.ge, np.maximum: max, np.minimum: min,
 }  # fmt: skip
+_DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
 
 
 def as_decimal(number: Any) -> Decimal | None:
@@ -47,6 +48,8 @@ def _binary(
         first, second = as_decimal(left), as_decimal(right)
         if first is None or second is None:
             return operation(float(left), float(right))
+        if not second and operation in _DIVISIONS:  # Infinity or NaN, as for a total of floats.
+            return operation(np.float64(left), 0.0)
         result = (on_decimals or operation)(first, second)
         return DecimalScalar(result) if isinstance(result, Decimal) else result
 
@@ -99,6 +102,24 @@ class DecimalScalar(Decimal):
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
+
+    def __index__(self) -> int:
+        """A count from a column with no places will do for `range` and the like."""
+        if self.as_tuple().exponent != 0:
+            raise TypeError(f"The decimal {self} cannot be interpreted as an integer")
+        return int(self)
+
+    def __format__(self, spec: str, /) -> str:  # type: ignore[override]
+        if spec.endswith("d") and self.is_integer():
+            return format(int(self), spec)
+        return super().__format__(spec)
+
+    def is_integer(self) -> bool:
+        return bool(self == self.to_integral_value())
+
+    def rint(self) -> DecimalScalar:
+        """numpy calls this to round an array of objects."""
+        return DecimalScalar(self.to_integral_value())
 
     def round(self, decimals: int = 0, out: None = None) -> Any:
         """As numpy's numbers have it, for `column.sum().round(2)`."""

@@ -93,6 +93,8 @@ def _profile_through_arrow(name: object, column: pd.Series[Any]) -> ColumnProfil
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
     dtype = str(column.dtype)
+    if dtype == "decimal":
+        dtype = "decimal (cells are Decimals, not floats)"
     if dtype == "object" and not _is_text(array.type):
         if pa.types.is_nested(array.type):
             return _profile_objects(name, column)

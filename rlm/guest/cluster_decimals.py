@@ -4,7 +4,7 @@ from importlib.resources import files
 from typing import Any
 
 _PACKAGE = "contextfields.decimals"
-_MODULES = ("scalar", "scaled", "operands", "arithmetic", "aggregation", "array", "for_dask")
+_MODULES = ("scalar", "scaled", "operands", "arithmetic", "aggregation", "array", "for_pandas", "for_dask")
 """Each imports only those before it."""
 
 

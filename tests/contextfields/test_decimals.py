@@ -80,6 +80,11 @@ def test_no_everyday_route_loses_a_cent_past_the_digits_of_a_float(huge):
         pd.concat([table.amount, table.rate]).sum() - 2,
         (table.amount * table.rate / 100).sum() * 200,
         table.amount.apply(lambda amount: amount * 1.5).sum() / 1.5,
+        pd.DataFrame(table.to_dict("records")).sum(numeric_only=True)["amount"],
+        pd.Series([table.amount.sum(), 1 / 3]).round(2)[0],
+        table.apply(lambda row: pd.Series({"k": row.kind, "a": row.amount}), axis=1).sum(numeric_only=True)[
+            "a"
+        ],
         table[["amount"]].T.sum(axis=1).item(),
         sql("SELECT sum(amount) FROM t", {"t": table}).iat[0, 0],
     ]
@@ -108,6 +113,25 @@ def test_a_column_gains_places_rather_than_round_what_is_put_into_it():
         column[0] = np.inf
 
 
+def test_only_numbers_among_which_is_a_cell_of_ours_become_a_decimal_column():
+    cell = decimals(["1.10"])[0]
+    assert pd.Series([None, 2, cell, 0.5, Decimal(3)]).dtype == "decimal"
+    for cells in ([Decimal("1.10")], [cell, "n/a"], [cell, True], [cell, [1]]):
+        assert pd.Series(cells).dtype == object
+    kept = pd.DataFrame({"a": [cell]}, dtype=object)
+    assert [kept.a.dtype, pd.DataFrame({"a": kept.a}).a.dtype, decimals([1]).astype(object).dtype] == [
+        object
+    ] * 3
+    both = pd.DataFrame({"exact": [cell], "float": [0.5]})
+    assert list(both.select_dtypes("decimal", "float")) == ["exact"]
+    assert list(both.select_dtypes("float", "decimal")) == ["float"]
+
+
+def test_a_column_of_floats_refuses_an_amount_whose_cents_it_would_lose(huge):
+    with pytest.raises(TypeError, match="for dtype 'float64'"):
+        huge.value.loc[0, "rate"] = huge.value.amount[0]
+
+
 def test_a_frame_can_be_pickled_and_its_files_need_nothing_of_ours(huge, tmp_path):
     table = huge.value
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(table)), table)
@@ -129,7 +153,8 @@ def test_decimals_are_plotted():
 
 def test_a_summary_gives_the_range_and_the_places(huge):
     text = summarize({"t": huge, "total": load(huge.value.amount.sum())})
-    assert "'amount': decimal, -0.05 to 12345678901234567.89, 2 decimals, 1 negative" in text
+    assert "'amount': decimal (cells are Decimals, not floats), -0.05 to" in text
+    assert "-0.05 to 12345678901234567.89, 2 decimals, 1 negative" in text
     assert "24691357802469135.73" in text
 
 

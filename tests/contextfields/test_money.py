@@ -206,6 +206,37 @@ np.percentile(d.rate, 90), np.nanmedian(d.price), np.std(d.rate), np.average(d.r
 np.histogram(d.rate, 3), np.corrcoef(d.qty, d.rate), np.polyfit(d.qty, d.rate, 1), np.sqrt(d.qty.sum())
 d.to_dict("records"), d.groupby("vendor").price.sum().to_dict(), list(d.itertuples()), d.iloc[2], d.to_numpy()
 json.loads(d.to_json()), pd.read_csv(io.StringIO(d.to_csv())), pd.read_parquet(io.BytesIO(d.to_parquet()))
+pd.DataFrame(d.to_dict("records")).groupby("vendor").sum(numeric_only=True)
+pd.DataFrame(list(d.itertuples())).describe(), pd.Series(d.price.tolist()).round(1)
+totals(d).sum(numeric_only=True), totals(d).nlargest(1, "total"), totals(d).round(1), totals(d).describe()
+by_month(d, lambda g: {"t": g.price.sum(), "m": g.price.mean(), "n": len(g)}).round(1).nlargest(1, "m")
+by_month(d, lambda g: {"t": g.price.sum(), "v": g.vendor.max()}).sum(numeric_only=True)
+d.groupby("month").apply(lambda g: g.price.sum()).nlargest(1)
+pd.Series([d.price.sum(), 1 / 3, None]).round(1)
+d.apply(lambda row: row.price * row.qty, axis=1).nlargest(2), d.n.map(lambda n: d.price[0] * n).nlargest(2)
+d.apply(lambda row: [row.price, row.vendor], axis=1, result_type="expand").sum(numeric_only=True)
+d.vendor.map(d.groupby("vendor").price.sum().to_dict()).round(1), d.T.T.infer_objects().max(numeric_only=True)
+d.assign(total=d.price.sum()).sum(numeric_only=True), pd.Series(d.price.sum(), [1, 2]).round(1)
+pd.DataFrame({"total": d.price.sum(), "n": [1]}).round(1), pd.DataFrame([[d.price.sum(), 1]]).round(1)
+pd.Series([d.price.sum(), np.inf]).round(1), pd.Series([d.price.sum(), 1e-60]).nsmallest(1) * 1e60
+d.weight.shift().fillna(d.price.sum()).round(1), d.n.where(d.n > 3, d.price.sum()).round(1)
+d[["n", "weight"]].where(d.n > 3, d.price.sum(), axis=0).round(1)
+d.n.replace(1, d.price.sum()).round(1), d.weight.shift(fill_value=d.price.sum()).round(1)
+d.weight.clip(upper=d.rate.sum()).round(1)
+d.select_dtypes(["float64", "int64"]).sum(), d.select_dtypes("float").price, d.select_dtypes(np.floating).rate
+d.drop(columns="qty").select_dtypes("number", float), d.drop(columns="qty").select_dtypes(exclude="float64")
+assigned(d, d.price > 5, d.price * 0.02, "weight"), assigned(d, 1, d.price.mean(), "weight")
+assigned(d, slice(None), d.price, "weight"), assigned(d, [0, 1], d.price[:2].tolist(), "weight")
+assigned(d, 1, d.price.sum(), "weight", "at"), assigned(d, 1, d.qty.sum(), "n"), assigned(d, 9, d.qty[0], "n")
+assigned(d, d.n > 3, d.price, "new").round(1), assigned(d, 1, d.price.sum(), "new").round(1)
+assigned(d, d.n > 3, d[["rate", "price"]].to_numpy()[d.n > 3], ["weight", "price"])
+floats.price.isin(d.price.tolist()), floats.price.isin(set(d.price)), floats.price.isin([d.price[0], "x"])
+floats.price.isin(iter(d.price)), pd.Index(floats.price).isin(d.price.to_numpy())
+floats.price.replace({d.price[0]: 0}), floats.price.map(dict(zip(d.price.dropna(), d.price.dropna())))
+np.errstate(all="ignore")(lambda: (d.price.sum() / 0, d.price[0] // 0, 0 / d.rate[5], 1 % d.rate[5]))()
+d.price.values.reshape(-1, 1), d.price.values.cumsum(), d.rate.values.var(), d.rate.values.flatten()
+d.rate.to_numpy().round(), d.rate.to_numpy().round(1)
+f"{d.qty.sum():,d}", range(d.qty[1])
 sql("SELECT vendor, sum(price * qty * rate), avg(qty) - 1 FROM d GROUP BY 1 ORDER BY 1", {"d": d})
 sql("SELECT median(price), quantile_cont(qty, 0.3), median(vendor), mad(price) FROM d", {"d": d})
 sql("SELECT percentile_cont(0.3) WITHIN GROUP (ORDER BY price DESC), median(DISTINCT qty) FROM d", {"d": d})
@@ -214,10 +245,18 @@ sql("SELECT sum(price) FROM d", {"d": d[["price"]].assign(mixed=[1, "a"] * 4)})
 """.strip().splitlines()
 
 
-def assigned(frame, rows, value):
-    frame = frame[["price", "n"]].copy()
-    frame.loc[rows, "price"] = value
+def assigned(frame, rows, value, column="price", by="loc"):
+    frame = frame[["price", "n", "weight"]].copy()
+    getattr(frame, by)[rows, column] = value
     return frame
+
+
+def totals(frame):
+    return pd.DataFrame([{"v": name, "total": rows.price.sum()} for name, rows in frame.groupby("vendor")])
+
+
+def by_month(frame, cells):
+    return frame.groupby("month").apply(lambda rows: pd.Series(cells(rows)))
 
 
 def figures(value):

@@ -101,3 +101,52 @@ def test_the_row_checks_see_what_they_see_in_floats(benches, answer):
     floats, decimals = map(seen, benches)
     assert floats
     assert decimals == floats
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_missed"),
+    [
+        ("pay.gross.apply(lambda x: x if isinstance(x, (int, float)) else 0).sum()", True),
+        ("pay.gross.map(lambda x: x if type(x) in (int, float) else 0).sum()", True),
+        ("sum(x for x in pay.gross if isinstance(x, int | float))", True),
+        ("pay[pay.gross.map(lambda x: isinstance(x, float))].gross.sum()", True),
+        ("pay[[c for c in pay if pay[c].dtype in ['float64', 'int64']]].sum()", True),
+        ("{c: pay[c].sum() for c in pay if pd.api.types.is_float_dtype(pay[c])}", True),
+        ("pay.loc[:, pay.dtypes == 'float64'].sum()", True),
+        ("pay.gross.apply(lambda x: 0 if isinstance(x, str) else x).sum()", False),
+        ("pay.gross.apply(lambda x: 0 if isinstance(x, float) and np.isnan(x) else x).sum()", False),
+        ("pay[[c for c in pay if pay[c].dtype in ['float64', 'decimal']]].sum()", False),
+        ("pay.gross.apply(lambda x: {100.6: 1}.get(x, 0)).sum()", True),
+        ("sum(x for x in pay.gross if x in {100.6})", True),
+        ("pay.gross.apply(lambda x: {50.0: 1}.get(x, 0)).sum()", False),
+        ("pay.select_dtypes('float').sum()", False),
+        ("pay[pay.gross.astype(float).isin(set(pay.gross))].gross.sum()", False),
+    ],
+)
+def test_a_test_for_floats_that_passes_over_decimals_is_a_concern(benches, answer, is_missed):
+    floats, decimals = (payments.concerns(bench.run(f"final({answer})")) for bench in benches)
+    assert not floats
+    assert ["passed over exact decimals" in concern for concern in decimals] == ([True] if is_missed else [])
+
+
+@pytest.mark.parametrize(
+    ("slip", "hint"),
+    [
+        ("import json; json.dumps({'t': pay.gross.sum()})", "default=float"),
+        ("np.issubdtype(pay.gross.dtype, np.number)", "is_numeric_dtype"),
+        ("np.percentile(pay.gross.to_numpy(), 90)", "to_numpy(float)"),
+        ("np.isnan(pay[['gross']].values)", "to_numpy(float)"),
+        ("np.log(pay.gross.to_numpy())", "to_numpy(float)"),
+        ("pay.groupby('gross').get_group(100.6)", "Decimal('100.6')"),
+        ("fees = pd.Series([0.0], dtype='Float64'); fees[0] = pay.gross.sum()", "astype('decimal')"),
+        ("fees = pd.Series([0.0]); fees[:] = pay.gross[:1] * 10**15", "astype('decimal')"),
+    ],
+)
+def test_what_decimals_cannot_do_gets_a_hint(benches, slip, hint):
+    assert hint in benches[1].run(slip, "final(1)").steps[-2].error
+
+
+def test_a_plain_decimal_that_misses_its_float_is_named_as_one(benches):
+    wanted = "from decimal import Decimal\nwanted = pd.Series([Decimal('100.6'), Decimal(50)])"
+    [concern] = payments.concerns(benches[0].run(f"{wanted}\nfinal(pay[pay.gross.isin(wanted)].gross.sum())"))
+    assert "the exact decimal «100.6»" in concern
