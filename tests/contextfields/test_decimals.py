@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contextfields import Table, load, sql, summarize
+from contextfields.decimals import DecimalDtype
 from contextfields.fingerprint import fingerprint
 from tests import manual
 from tests.support import require_module
@@ -29,7 +30,7 @@ seeded = settings(max_examples=150, derandomize=True, deadline=None, database=No
 
 
 def decimals(values):
-    return pd.Series(values, dtype="decimal")
+    return pd.Series(values, dtype=DecimalDtype())
 
 
 @pytest.fixture
