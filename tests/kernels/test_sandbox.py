@@ -240,17 +240,6 @@ def test_its_own_processes_start_share_memory_and_take_signals(near_the_root):
     """
     printed = output_of(near_the_root, code).split()
     assert printed == ["2", "3", "2", "3", "4", "5", "sleep", "-15", "-9", "shell"]
-        "2",
-        "3",
-        "2",
-        "3",
-        "4",
-        "5",
-        "sleep",
-        "-15",
-        "-9",
-        "shell",
-    ]
 
 
 def test_duckdb_spills_to_disk_and_runs_in_a_child_process(closed):
