@@ -252,9 +252,11 @@ def _duplicates(frame: pd.DataFrame, columns: list[ColumnProfile]) -> int | None
     if len(frame) > EXACT_DISTINCT_ROWS or not columns:
         return None
 
+    is_plain = [_is_plain(dtype) for dtype in frame.dtypes]
+
     def promise(position: int) -> tuple[bool, int]:
         distinct = columns[position].distinct if position < len(columns) else 0
-        return not _is_plain(frame.iloc[:, position]), -(len(frame) // 2 if distinct is None else distinct)
+        return not is_plain[position], -(len(frame) // 2 if distinct is None else distinct)
 
     rows, hashes = np.arange(len(frame)), np.zeros(len(frame), np.uint64)
     order = sorted(range(frame.shape[1]), key=promise)
@@ -263,7 +265,7 @@ def _duplicates(frame: pd.DataFrame, columns: list[ColumnProfile]) -> int | None
         if (codes := _codes(column if len(rows) == len(frame) else column.iloc[rows])) is None:
             return None
         _mix(hashes, codes)
-        if done == len(order) or not _is_plain(frame.iloc[:, order[done]]):
+        if done == len(order) or not is_plain[order[done]]:
             ordered = np.sort(hashes)
             repeats = ordered[1:][ordered[1:] == ordered[:-1]]
             if done == len(order) or not len(repeats):
@@ -273,12 +275,12 @@ def _duplicates(frame: pd.DataFrame, columns: list[ColumnProfile]) -> int | None
     return 0
 
 
-def _is_plain(column: pd.Series[Any]) -> bool:
-    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufmM" and column.dtype.itemsize == 8
+def _is_plain(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iufmM" and dtype.itemsize == 8
 
 
 def _codes(column: pd.Series[Any]) -> NDArray[np.uint64] | None:
-    if _is_plain(column):
+    if _is_plain(column.dtype):
         values = column.to_numpy()
         return np.ascontiguousarray(values + 0.0 if values.dtype.kind == "f" else values).view(np.uint64)
     try:
