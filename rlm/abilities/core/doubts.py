@@ -14,12 +14,13 @@ from rlm.abilities.core.figure_sources import TypedFigures
 from rlm.abilities.core.typed_figures import typed_warning
 from rlm.abilities.handle import RunHandle
 from rlm.support.names import tools_among
-from rlm.support.printed import is_named
+from rlm.support.printed import FIGURE, is_named, shows_figure
 from rlm.views import positions
 from rlm.views.cells import Cell, RunCells
 from rlm.views.dependencies import Executed, behind
 from rlm.views.effects import FILES
 from rlm.views.statements import statements_of
+from rlm.views.steps import shown
 
 _CAUSE = "doubts"
 _BRINGS_DATA = {"load", "files", "llm_query", "llm_map", "rlm_query", "ask_user", "recall", "history", FILES}
@@ -77,7 +78,7 @@ class _Search:
         changed = {name for step in steps for name in step.report.changed_inputs}
         has_data = any(self._brings_data(executed) for _, executed in self._behind)
         for cell, executed in self._behind:
-            if cell.report is None or self._is_asked(executed):
+            if cell.report is None or self._has_given_figures(executed):
                 continue
             replaced = executed.statement.effects.binds & changed
             if replaced and not any(map(self._brings_data, behind([executed]))):
@@ -151,10 +152,23 @@ class _Search:
         sources = self._sources - ({FILES} if executed.statement.names.intersection(_TABLES) else set())
         return bool(executed.inputs or executed.calls & sources or executed.cell in self._peoples)
 
-    def _is_asked(self, executed: Executed) -> bool:
-        """Whether the task itself gave the figures, as in "What if the rate is 20%?"."""
-        figures = _numbers_in(executed)
-        return bool(figures) and all(is_named(figure, self._asked) for figure in figures)
+    def _has_given_figures(self, executed: Executed) -> bool:
+        """Whether they are the task's, as in "What if the rate is 20%?", or were read in a text."""
+        figures, texts = _numbers_in(executed), self._texts_read
+        return bool(figures) and all(
+            is_named(one, self._asked) or shows_figure(texts, one) for one in figures
+        )
+
+    @cached_property
+    def _texts_read(self) -> str:
+        """All that the model was shown, if any input is no table. Tables give no cause to copy figures."""
+        if all(stored.tabular for stored in self._inputs.values()):
+            return ""
+        steps = (
+            step for step in self._journal.of(e.StepFinished) if not any(map(step.code.__contains__, _TABLES))
+        )
+        summaries = (added.summary for added in self._journal.of(e.InputsAdded))
+        return "\n".join([*summaries, *(shown(step.report) for step in steps)])
 
     @cached_property
     def _asked(self) -> str:
@@ -188,4 +202,6 @@ def _numbers_in(executed: Executed) -> list[str]:
     constants = [node.value for node in executed.statement.walk() if isinstance(node, ast.Constant)]
     texts = (value for value in constants if isinstance(value, str) and "\n" in value)
     numbers = [repr(value) for value in constants if type(value) in (int, float)]
-    return numbers + [figure for text in texts for figure in re.findall(r"\d+(?:\.\d+)?", text)]
+    return list(filter(FIGURE.fullmatch, numbers)) + [
+        figure for text in texts for figure in re.findall(r"\d+(?:\.\d+)?", text)
+    ]

@@ -76,6 +76,7 @@ def test_to_print_a_typed_figure_gives_it_no_source():
             pytest.param(*case, marks=pytest.mark.slow)
             for case in [
                 (["final(42)"], "Six sevens?", {}),
+                (["final(pd.Series([120.5, 30]).sum())"], "Total?", {"memo": "We paid 120.50, then 30."}),
                 (
                     ["final({'n': (ledger.amount > 12.5).sum(), 'over': 12.5, 'alpha': 0.05})"],
                     "Outliers?",
