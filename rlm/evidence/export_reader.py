@@ -21,7 +21,7 @@ from rlm.evidence.recording import taken_on_trust
 from rlm.evidence.replay import FORMAT
 from rlm.evidence.shown import Sections, Shown, in_comments, in_markdown, of_outputs
 from rlm.support.files import require_format
-from rlm.support.names import RESERVED
+from rlm.support.names import KERNEL_NAMES
 from rlm.support.syntax import tree_of
 from rlm.views.cells import Binding, Cell
 from rlm.views.steps import Step
@@ -29,7 +29,6 @@ from rlm.views.steps import Step
 _TITLE = re.compile(r"(?:# %%|####) (.*)")
 _STEP = re.compile(r"Step (\d+)")
 _GUEST = re.compile(r"rlm\.guest\.\w+:\w+|contextfields:source")
-_OWN_FUNCTIONS = {*RESERVED, "files", "load"}
 
 
 def read_export(path: Path) -> Recorded:
@@ -215,7 +214,7 @@ class _Reader:
 def _require_own_functions(functions: dict[str, dict[str, str]]) -> None:
     """They are in the hidden record, so none may give another meaning to the code that is shown."""
     for name, spec in functions.items():
-        is_ours = name in _OWN_FUNCTIONS and all(_GUEST.fullmatch(one) for one in spec.values())
+        is_ours = name in KERNEL_NAMES and all(_GUEST.fullmatch(one) for one in spec.values())
         is_tool = (
             not spec and name.isidentifier() and not keyword.iskeyword(name) and name not in ("pd", "np")
         )

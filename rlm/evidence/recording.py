@@ -8,7 +8,7 @@ from typing import Any, Literal
 from rlm.engine.host_calls import key_of
 from rlm.events import HostCalled, ToolCalled
 from rlm.support.filenames import has_older_layout
-from rlm.support.names import tools_among
+from rlm.support.names import FETCHING, tools_among
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall
 
@@ -17,9 +17,6 @@ Outcome = dict[str, Any]
 
 `receipt` marks an acknowledgement.
 """
-
-
-_ASKING = ("llm_query", "llm_map", "rlm_query", "ask_user", "recall", "history")
 
 
 def outcomes(calls: Iterable[HostCalled]) -> list[Outcome]:
@@ -35,7 +32,7 @@ def taken_on_trust(calls: Iterable[Outcome], functions: Collection[str], origin:
     """A sentence on the calls whose recorded results stand in for the world, if there are any."""
     served = {call["name"] for call in calls if call.get("result") is not None and not call.get("receipt")}
     tools = tools_among(functions)
-    trusted = served & {*tools, *_ASKING, "_query"} | tools.intersection(dir(builtins))
+    trusted = served & {*tools, *FETCHING, "_query"} | tools.intersection(dir(builtins))
     names = ", ".join(sorted("a database" if name == "_query" else f"{name}()" for name in trusted))
     return [f"The results of {names} come from {origin}, and are taken on trust."] if trusted else []
 

@@ -8,8 +8,9 @@ from rlm.evidence import literals
 from rlm.evidence.changes import ChangedInput
 from rlm.evidence.literals import Data, Stale
 from rlm.evidence.recorded import Recorded
-from rlm.evidence.rerun_steps import ASKING_MODELS, RerunSteps
+from rlm.evidence.rerun_steps import RerunSteps
 from rlm.evidence.row_numbers import row_numbers
+from rlm.support.names import ASKING_MODELS
 from rlm.support.printed import shows_text
 from rlm.support.text import one_line
 from rlm.views.effects import FILES

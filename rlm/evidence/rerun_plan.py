@@ -10,8 +10,9 @@ from rlm.evidence.copied import copied_literals
 from rlm.evidence.literals import Data
 from rlm.evidence.recorded import Recorded
 from rlm.evidence.rerun_doubts import asks_anew, doubts_and_warnings
-from rlm.evidence.rerun_steps import ASKING_MODELS, RerunSteps
+from rlm.evidence.rerun_steps import RerunSteps
 from rlm.options.settings import Settings
+from rlm.support.names import ASKING_MODELS
 
 
 def plan_of(

@@ -11,11 +11,10 @@ from typing import Any
 from rlm import events as e
 from rlm.errors import InputError
 from rlm.evidence.recorded import Recorded
-from rlm.support.names import tools_among
+from rlm.support.names import ASKING_MODELS, tools_among
 from rlm.views.cells import Binding, Cell, answering_in, dependencies_of
 from rlm.views.dependencies import Executed, behind
 
-ASKING_MODELS = {"llm_query", "llm_map", "rlm_query"}
 _DELIVERING = {"save", "check"}
 _OF_ONE_QUESTION = {*_DELIVERING, "draft", "decide"}
 

@@ -14,11 +14,16 @@ RESERVED = frozenset(
         *("print", "len", "display", "get_ipython", "exit", "quit", "In", "Out"),
     }
 )
+KERNEL_NAMES = RESERVED | {"files", "load"}
+"""An input or a tool may take the place of these two."""
+ASKING_MODELS = frozenset({"llm_query", "llm_map", "rlm_query"})
+FETCHING = ASKING_MODELS | {"ask_user", "recall", "history"}
+"""The kernel functions whose results come from outside the kernel."""
 
 
 def tools_among(functions: Iterable[str]) -> set[str]:
     """Those that are not the kernel's own."""
-    return set(functions) - {*RESERVED, "files", "load"}
+    return set(functions) - KERNEL_NAMES
 
 
 def require_usable(name: object, what: str) -> str:

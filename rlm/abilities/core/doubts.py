@@ -13,7 +13,7 @@ from rlm.abilities.core import reserves
 from rlm.abilities.core.figure_sources import TypedFigures
 from rlm.abilities.core.typed_figures import typed_warning
 from rlm.abilities.handle import RunHandle
-from rlm.support.names import tools_among
+from rlm.support.names import FETCHING, tools_among
 from rlm.support.printed import FIGURE, is_named, shows_figure
 from rlm.views import positions
 from rlm.views.cells import Cell, RunCells
@@ -23,7 +23,7 @@ from rlm.views.statements import statements_of
 from rlm.views.steps import shown
 
 _CAUSE = "doubts"
-_BRINGS_DATA = {"load", "files", "llm_query", "llm_map", "rlm_query", "ask_user", "recall", "history", FILES}
+_BRINGS_DATA = {"load", "files", *FETCHING, FILES}
 _TABLES = ("DataFrame", "Series", "StringIO")
 _COMPUTE_IT = "Compute it from the inputs."
 _USE_THE_INPUT = "Work on the real data: `inputs.NAME` gives each input as it was."
