@@ -165,7 +165,7 @@ def test_the_fingerprint_is_the_one_that_stored_sessions_hold(huge):
 
 def test_the_manuals_snippet_gives_the_figures_that_it_shows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    lines = manual.run(manual.snippets("docs/decimals.md"))["lines"]
+    lines = manual.run(manual.snippets("docs/guides/decimals.md"))["lines"]
     assert repr((lines.qty * lines.price * 1.2).sum()) == "Decimal('29629629362962963.056')"
     assert repr(lines.price.mean()) == "Decimal('6172839450617283.995')"
     assert (decimals(["1.015"]).round(2)[0], pd.Series([1.015]).round(2)[0]) == (Decimal("1.02"), 1.01)

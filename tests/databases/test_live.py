@@ -149,7 +149,7 @@ def test_the_manuals_snippet_runs(server, monkeypatch):
     manual.use_model(monkeypatch, scripted("final(len(erp['invoices']))"))
     monkeypatch.setenv("ERP_PASSWORD", postgres.PASSWORD)
     swaps = {"auditor": "reader", "db.example/erp": f"127.0.0.1:{server.port}/postgres"}
-    assert manual.run(manual.snippets("docs/databases.md"), swaps)["result"].output == 2
+    assert manual.run(manual.snippets("docs/guides/databases.md"), swaps)["result"].output == 2
 
 
 def test_a_superuser_is_warned_of(server):

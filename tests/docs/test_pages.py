@@ -12,10 +12,10 @@ from rlm import Agent
 from tests import manual
 from tests.support import ROOT, require_module, scripted
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 STEPS = {
     "README.md": (["final(ledger.groupby('vendor')['amount'].sum())"], "'Acme': Decimal('6000.5')"),
-    "docs/agents.md": (
+    "docs/guides/agents.md": (
         [
             "over = ledger[ledger['amount'] > ledger['vendor'].map(approval_limit)]\n"
             "final({'total': ledger['amount'].sum(), 'over_limit': over['id']})",
@@ -45,7 +45,7 @@ def test_every_link_leads_somewhere(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
 
 
-@pytest.mark.parametrize("page", [*STEPS, "docs/context.md", "docs/security.md"])
+@pytest.mark.parametrize("page", [*STEPS, "docs/guides/long-runs.md", "docs/guides/security.md"])
 @pytest.mark.slow
 def test_the_snippets_on_agents_run(page, monkeypatch, capsys):
     steps, printed = STEPS.get(page, ([], ""))
@@ -55,12 +55,15 @@ def test_the_snippets_on_agents_run(page, monkeypatch, capsys):
 
 
 def test_the_snippets_on_models_run():
-    assert manual.run(manual.snippets("docs/models.md"))["result"].output == 42
+    assert manual.run(manual.snippets("docs/guides/models.md"))["result"].output == 42
 
 
 def test_the_snippet_on_data_runs(capsys):
     Path("ledger.csv").write_text('Supplier,Amount\nAcme,"51,884,640.00"\nBolt,(3.21)\n')
-    assert manual.run(manual.snippets("docs/data.md"))["ledger"]["Amount"].tolist() == [51_884_640, -3.21]
+    assert manual.run(manual.snippets("docs/guides/data.md"))["ledger"]["Amount"].tolist() == [
+        51_884_640,
+        -3.21,
+    ]
     assert "2 rows x 2 columns" in capsys.readouterr().out
 
 
@@ -68,20 +71,20 @@ def test_the_snippet_on_documents_runs(capsys):
     from tests.documents import NAMES, payments, pdf_of_tables
 
     Path("statement.pdf").write_bytes(pdf_of_tables([NAMES, *payments(60)]))
-    assert len(manual.run(manual.snippets("docs/folders.md"))["payments"]) == 60
+    assert len(manual.run(manual.snippets("docs/guides/folders.md"))["payments"]) == 60
     assert capsys.readouterr().out.endswith("\n2\n")
 
 
 def test_the_snippet_on_evidence_runs():
     result = Agent(scripted("final(len(policy))")).run("How long is it?", {"policy": "Pay once."})
-    assert manual.run(manual.snippets("docs/evidence.md"), result=result, policy="Pay once.")["outcome"]
+    assert manual.run(manual.snippets("docs/guides/verify.md"), result=result, policy="Pay once.")["outcome"]
     assert "How long is it?" in Path("report.html").read_text()
 
 
 def test_the_snippets_on_knowledge_run(monkeypatch, capsys):
     manual.use_model(monkeypatch, manual.always("final(ledger['amount'].sum())"))
     monkeypatch.setenv("ERP_TOKEN", "scripted")
-    manual.run(manual.snippets("docs/knowledge.md"))["memory"].close()
+    manual.run(manual.snippets("docs/guides/knowledge.md"))["memory"].close()
     assert "contract of 2024" in capsys.readouterr().out and Path("ledger.map.yaml").exists()
 
 
@@ -90,11 +93,11 @@ def test_the_snippets_on_tuning_run(monkeypatch, capsys):
     require_module("gepa")
     model = manual.always("final(ledger['cents'].iloc[2] / 100)", "<instructions>Be exact.</instructions>")
     manual.use_model(monkeypatch, model)
-    assert manual.run(manual.snippets("docs/tuning.md"))["tuned"].baseline == 0.5
+    assert manual.run(manual.snippets("docs/guides/tuning.md"))["tuned"].baseline == 0.5
     assert "completed" in capsys.readouterr().out and Path("tuned.md").exists()
 
 
 def test_the_snippet_on_reruns_runs(capsys):
     Path("june.csv").write_text(manual.LEDGER + "A3,Acme,1.00\n")
     result = Agent(scripted("final(len(ledger))")).run("How many?", {"ledger": Path("ledger.csv")})
-    assert manual.run(manual.snippets("docs/going-on.md"), result=result, Path=Path)["june"].output == 3
+    assert manual.run(manual.snippets("docs/guides/reruns.md"), result=result, Path=Path)["june"].output == 3

@@ -1,4 +1,4 @@
-"""The snippets of docs/scale.md, against real servers on loopback."""
+"""The snippets of docs/guides/scale.md, against real servers on loopback."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from tests.support import require, require_module
 
 pytestmark = pytest.mark.slow
 
-CLUSTER, REMOTE, BATCH = manual.snippets("docs/scale.md")
+CLUSTER, REMOTE, BATCH = manual.snippets("docs/guides/scale.md")
 
 
 @pytest.fixture(autouse=True)

@@ -196,7 +196,7 @@ def test_a_model_past_its_date_is_named_with_its_successor():
 
 def test_no_model_that_the_manual_names_is_past_its_date():
     litellm, _ = load()
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")]
     providers = "anthropic|openai|azure|gemini|mistral|openrouter|bedrock|groq|xai|deepseek"
     names = {
         name for page in pages for name in re.findall(rf"\b(?:{providers})/[\w./-]*\w", page.read_text())

@@ -267,7 +267,7 @@ def test_the_manuals_snippets_run(monkeypatch, capsys):
     manual.use_model(monkeypatch, manual.always("final(sum(amounts))"))
     with collecting() as collector:
         swaps = {"http://localhost:4318": collector.url}
-        agent = manual.run(manual.snippets("docs/telemetry.md"), swaps)["agent"]
+        agent = manual.run(manual.snippets("docs/guides/telemetry.md"), swaps)["agent"]
         agent.run("Add up.", {"amounts": [1]})
         for provider in agent._settings.on_event._providers:
             provider.shutdown()

@@ -1,1 +1,1 @@
-"""The long-task protocol: a rolling plan, evidence, and an honest finish. See docs/long-tasks.md."""
+"""The long-task protocol: a rolling plan, evidence, and an honest finish. See docs/guides/long-tasks.md."""
