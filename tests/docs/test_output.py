@@ -18,7 +18,7 @@ def blocks(page, pattern):
     return re.findall(pattern, (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "count"), [("delivery.md", 1), ("long-tasks.md", 2)])
+@pytest.mark.parametrize(("page", "count"), [("guides/approvals.md", 1), ("guides/long-tasks.md", 2)])
 def test_a_snippet_prints_what_the_page_says(page, count, capsys):
     pairs = blocks(page, r"```python\n(.*?)```\n\n```text\n(.*?)```")
     assert len(pairs) == count
@@ -28,7 +28,9 @@ def test_a_snippet_prints_what_the_page_says(page, count, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("page", "made"), [("tutorial.md", "report.html"), ("delivery.md", "results")])
+@pytest.mark.parametrize(
+    ("page", "made"), [("start/tutorial.md", "report.html"), ("guides/approvals.md", "results")]
+)
 def test_a_command_prints_what_the_page_says(page, made, tmp_path):
     folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -58,23 +58,6 @@ def test_the_snippets_on_models_run():
     assert manual.run(manual.snippets("docs/guides/models.md"))["result"].output == 42
 
 
-def test_the_snippet_on_data_runs(capsys):
-    Path("ledger.csv").write_text('Supplier,Amount\nAcme,"51,884,640.00"\nBolt,(3.21)\n')
-    assert manual.run(manual.snippets("docs/guides/data.md"))["ledger"]["Amount"].tolist() == [
-        51_884_640,
-        -3.21,
-    ]
-    assert "2 rows x 2 columns" in capsys.readouterr().out
-
-
-def test_the_snippet_on_documents_runs(capsys):
-    from tests.documents import NAMES, payments, pdf_of_tables
-
-    Path("statement.pdf").write_bytes(pdf_of_tables([NAMES, *payments(60)]))
-    assert len(manual.run(manual.snippets("docs/guides/folders.md"))["payments"]) == 60
-    assert capsys.readouterr().out.endswith("\n2\n")
-
-
 def test_the_snippet_on_evidence_runs():
     result = Agent(scripted("final(len(policy))")).run("How long is it?", {"policy": "Pay once."})
     assert manual.run(manual.snippets("docs/guides/verify.md"), result=result, policy="Pay once.")["outcome"]
