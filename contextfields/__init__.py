@@ -11,9 +11,9 @@ from contextfields.options import ContextField, Table
 
 if TYPE_CHECKING:
     from contextfields.loading import load
-    from contextfields.provenance import source
-    from contextfields.querying import sql
-    from contextfields.summaries import describe, register_summary, summarize
+    from contextfields.provenance.row_sources import source
+    from contextfields.query.querying import sql
+    from contextfields.summary.inputs import describe, register_summary, summarize
 
 __all__ = [
     "ContextField",
@@ -28,12 +28,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "describe": "summaries",
+    "describe": "summary.inputs",
     "load": "loading",
-    "register_summary": "summaries",
-    "source": "provenance",
-    "sql": "querying",
-    "summarize": "summaries",
+    "register_summary": "summary.inputs",
+    "source": "provenance.row_sources",
+    "sql": "query.querying",
+    "summarize": "summary.inputs",
 }
 
 

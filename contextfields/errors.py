@@ -1,6 +1,6 @@
 """The root of every error. It lives in the lowest package so that all three can raise it."""
 
-from contextfields.passwords import without_passwords
+from contextfields.support.passwords import without_passwords
 
 
 class RLMError(Exception):

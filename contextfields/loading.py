@@ -7,17 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from contextfields import provenance
 from contextfields.errors import InputError
 from contextfields.loaded import Loaded, SourceFile
 from contextfields.notes import Notes
 from contextfields.options import Table
+from contextfields.provenance import row_sources
+from contextfields.query.sqlite_wal import changed_at, committed_sha256
 from contextfields.readers.content import Content, explained
 from contextfields.readers.detection import is_table
 from contextfields.readers.file import read_file
-from contextfields.readers.folder import Folder
-from contextfields.readers.sizes import LAZY_BYTES
-from contextfields.sqlite_wal import changed_at, committed_sha256
+from contextfields.readers.folders.listing import Folder
+from contextfields.readers.tables.sizes import LAZY_BYTES
 
 __all__ = ["Loaded", "SourceFile", "holds_tables", "load"]
 
@@ -67,9 +67,9 @@ def load_joined(folder: Path | Table) -> Loaded:
 
 def load_tables(document: Table, html: str | None = None) -> Loaded:
     """A document's tables, as a dict however many there are. A web page's are read from its `html`."""
-    from contextfields.readers.documents.html import parts_in
-    from contextfields.readers.parts import read_parts
-    from contextfields.readers.tables import by_sheet, keyed
+    from contextfields.readers.formats.documents.html import parts_in
+    from contextfields.readers.tables.building import by_sheet, keyed
+    from contextfields.readers.tables.parts import read_parts
 
     path, notes = Path(document.path), Notes()
 
@@ -107,13 +107,13 @@ def _load_folder(
 ) -> Loaded:
     def read() -> tuple[Loaded, Sequence[Path]]:
         if tables := folder.table_files(insist=insist):
-            from contextfields.readers.dataset import Dataset, Joining
+            from contextfields.readers.folders.dataset import Dataset, Joining
 
             stacks = folder.is_chosen or (insist and options.stack is not False)
             joining: Joining = "any" if joins_any else "stack" if stacks else "series"
             dataset = Dataset(folder, tables, options, notes, joining)
             return dataset.read(), dataset.used
-        from contextfields.readers.collection import Collection
+        from contextfields.readers.folders.collection import Collection
 
         collection = Collection(folder, notes)
         return collection.read(), collection.used
@@ -127,7 +127,7 @@ def _load_folder(
 def _finished(loaded: Loaded, root: Path, notes: Notes) -> Loaded:
     loaded = replace(loaded, root=str(root), notes=notes.texts(), warnings=notes.texts(warnings_only=True))
     loaded = replace(loaded, _doubts=tuple(notes.doubts))
-    provenance.track_while_alive(loaded)
+    row_sources.track_while_alive(loaded)
     return loaded
 
 

@@ -24,7 +24,7 @@ from perf.measuring import scratch_store
 from rlm import events as e
 from rlm.store.folder import SessionFolder
 from rlm.testing import step
-from rlm.views import positions
+from rlm.views import session_state
 from tests.endpoint import Endpoint, Request
 
 BATCHES, ROWS, KILLS_PER_RUN = 12, 60_000, 5
@@ -117,7 +117,7 @@ class Soak:
 
     def _audit(self, folder: SessionFolder) -> None:
         journal = folder.read()
-        undone = positions.undone_steps(journal)
+        undone = session_state.undone_steps(journal)
         if lost := undone & {event.step for event in journal.of(e.Committed)}:
             sys.exit(f"Session {folder.id} lost the committed steps {lost}.")
         _, left = psutil.wait_procs(self._seen, timeout=10)

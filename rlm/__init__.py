@@ -3,11 +3,8 @@
 Names are imported on first use, so that `rlm --help` and the kernel's guest start quickly.
 """
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
-
-from rlm import _moved
 
 if TYPE_CHECKING:
     from contextfields import ContextField as ContextField
@@ -53,8 +50,6 @@ _HOMES = {
     "rlm_kernels.remote.address": ("JupyterServer",),
     "rlm_kernels.sandbox": ("Sandbox",),
 }
-
-sys.meta_path.append(_moved.Finder())
 
 
 def load_ipython_extension(shell: object) -> None:

@@ -2,16 +2,12 @@
 
 import ast
 import graphlib
-import pickle
 import re
 import tomllib
 from importlib import import_module
 
 import grimp
-import pytest
 
-import rlm
-from rlm._moved import MOVED
 from tests.support import ROOT
 
 PACKAGES = {"rlm": ROOT, "contextfields": ROOT, "rlm_kernels": ROOT / "kernels"}
@@ -28,7 +24,7 @@ def tree_of(module):
 
 def references():
     """Each `module:name`, and each of our modules by its whole name, with the module that says it."""
-    for module in sorted(GRAPH.modules - {"rlm", "rlm._moved"}):  # Those two are the public surface.
+    for module in sorted(GRAPH.modules - {"rlm"}):  # That is the public surface.
         base = next((f"{base}." for start, base in RELATIVE.items() if module.startswith(start)), "")
         for node in ast.walk(tree_of(module)):
             if isinstance(node, ast.Constant) and isinstance(text := node.value, str):
@@ -49,7 +45,7 @@ def layer_of(module, contract):
 def test_no_modules_import_each_other_in_a_circle():
     imports = {module: GRAPH.find_modules_directly_imported_by(module) for module in GRAPH.modules}
     imports["rlm_kernels.codec_tables"].remove("rlm_kernels.codec")  # Two halves of one recursion.
-    imports["contextfields.later"].remove("contextfields.loading")  # A loaded value may load more.
+    imports["contextfields.values.deferred"].remove("contextfields.loading")  # A loaded value may load more.
     assert set(graphlib.TopologicalSorter(imports).static_order()) == GRAPH.modules
 
 
@@ -62,12 +58,3 @@ def test_a_module_named_in_a_string_exists_and_is_not_above():
         for contract in CONTRACTS:
             own, other = layer_of(module, contract), layer_of(target, contract)
             assert not (own and other) or own == other or own[0] < other[0], f"{module} names {target}"
-
-
-@pytest.mark.parametrize(("old", "new"), MOVED.items())
-def test_a_released_module_path_still_imports(old, new):
-    assert import_module(old) is import_module(new)
-
-
-def test_a_users_pickle_from_the_first_release_opens():
-    assert pickle.loads(b"crlm.limits\nLimits\n.") is rlm.Limits

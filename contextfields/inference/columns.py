@@ -18,7 +18,7 @@ from contextfields.inference.qualifiers import Qualifiers
 from contextfields.inference.survey import Survey
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
-from contextfields.parallel import mapped
+from contextfields.support.parallel import mapped
 
 Block = dict[str, Cells]
 

@@ -7,9 +7,9 @@ from typing import Any
 from contextfields.errors import InputError
 from contextfields.inference.cells import names_an_identifier
 from contextfields.inference.columns import require_columns
-from contextfields.kinds import is_frame
 from contextfields.notes import Notes, listed, quoted
 from contextfields.options import Table
+from contextfields.support.kinds import is_frame
 
 
 def check_controls(table: Any, options: Table, notes: Notes) -> None:
@@ -17,7 +17,7 @@ def check_controls(table: Any, options: Table, notes: Notes) -> None:
     if is_frame(table):
         _check(table, options, notes)
         return
-    from contextfields import connection
+    from contextfields.query import connection
 
     with connection.explained(str(options.path)):
         _check(table, options, notes)
@@ -83,7 +83,7 @@ def _total(table: Any, column: str, options: Table) -> Decimal:
     if is_frame(table):
         total = table[column].sum()
     else:
-        from contextfields.connection import identifier, lock
+        from contextfields.query.connection import identifier, lock
 
         adder = "fsum" if str(table.dtypes[table.columns.index(column)]) in ("DOUBLE", "FLOAT") else "sum"
         with lock:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from contextfields.inference.grid import Integers, as_numpy
-from contextfields.months import MONTHS
+from contextfields.support.months import MONTHS
 
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
 _WITH_SECOND = re.compile(

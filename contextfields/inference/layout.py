@@ -27,7 +27,7 @@ from contextfields.inference.remarks import Remarks
 from contextfields.inference.totals import Totals
 from contextfields.notes import Notes, at_lines, listed
 from contextfields.options import Table
-from contextfields.shape import counted
+from contextfields.support.shape import counted
 
 _COMBINING_ACCENT = 0xCC  # The first UTF-8 byte of U+0300 to U+033F.
 _SAYS_THE_UNIT = re.compile(r"(?i)\b(amounts|figures|values)( are)?( shown| stated| expressed)? in\b")

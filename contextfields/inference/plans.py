@@ -11,7 +11,7 @@ from contextfields.inference.numbers import Form
 from contextfields.inference.survey import Survey, TypeFit
 from contextfields.notes import Doubt, Notes, listed, quoted
 from contextfields.options import Table
-from contextfields.shape import counted
+from contextfields.support.shape import counted
 
 MONEY_PLACES = 4
 _INT64_DIGITS = 18

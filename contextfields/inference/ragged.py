@@ -10,7 +10,7 @@ from contextfields.errors import InputError
 from contextfields.inference.cells import Cells
 from contextfields.inference.grid import Grid, Mask, as_numpy
 from contextfields.notes import at_lines
-from contextfields.shape import counted
+from contextfields.support.shape import counted
 
 
 def refuse_long_rows(grid: Grid) -> Grid:

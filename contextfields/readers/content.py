@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from contextfields.errors import InputError
-from contextfields.readers.formats import FORMATS, TEXT, Format, by_signature
+from contextfields.readers.registry import FORMATS, TEXT, Format, by_signature
 
 # Real exports shrink 5 to 50 times. Small files may shrink more, and do no harm.
 MAX_EXPANSION, _USUAL_EXPANSION = 200, 50

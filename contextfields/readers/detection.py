@@ -8,7 +8,7 @@ from contextfields.errors import InputError
 from contextfields.options import Table
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import encoding_of, is_binary
-from contextfields.readers.formats import DELIMITED, HTML_SHEET, JSON, TEXT, Format, by_suffix
+from contextfields.readers.registry import DELIMITED, HTML_SHEET, JSON, TEXT, Format, by_suffix
 
 _MAYBE_JSON = ("", ".txt", ".dat", ".data", ".out", ".export")
 _PROSE_AND_CODE = re.compile(
@@ -69,7 +69,7 @@ def _is_tabular(head: str) -> bool:
     if len(lines) < 2 or not any(all(mark in line for line in lines[:-1]) for mark in ",;\t|"):
         return False
     from contextfields.inference.cells import look_of
-    from contextfields.readers.dialects import Reading, sniff
+    from contextfields.readers.formats.dialects import Reading, sniff
 
     reading = Reading.of(lines, sniff("\n".join(lines)))
     if reading.regularity < 0.99:

@@ -6,7 +6,7 @@ from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content
 from contextfields.readers.detection import format_of
-from contextfields.readers.formats import reader
+from contextfields.readers.registry import reader
 
 
 def read_file(content: Content, options: Table, notes: Notes, *, insist: bool) -> Loaded:
@@ -18,7 +18,7 @@ def read_file(content: Content, options: Table, notes: Notes, *, insist: bool) -
         loaded: Loaded = reader(found.read)(content, options, notes, as_table=as_table)
         return loaded
     if found.parts:
-        from contextfields.readers.tables import read_table_file  # Plain text does without pandas.
+        from contextfields.readers.tables.building import read_table_file  # Plain text does without pandas.
 
         return read_table_file(content, options, notes)
     raise InputError(f"{content.path}: {found.name} files cannot be read. {found.advice}")

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from contextfields.inference.cells import names_an_identifier
 from contextfields.inference.grid import TEXT
-from contextfields.plain import literal
 from contextfields.summary.profile import SAMPLE_ROWS, ColumnProfile, TableProfile
+from contextfields.support.safe_repr import literal
 
 _MOST_TABLES = 12
 _MOST_COLUMNS = 40

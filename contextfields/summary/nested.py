@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from contextfields.plain import SCALARS, SEQUENCES, fields_of, literal
-from contextfields.shape import shape
 from contextfields.summary.outline import Line, Rank
 from contextfields.summary.style import Style
+from contextfields.support.safe_repr import SCALARS, SEQUENCES, fields_of, literal
+from contextfields.support.shape import shape
 
 # Past these, the rest is sampled or left out, and the summary says so.
 _MOST_VALUES = 10_000_000

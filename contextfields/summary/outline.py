@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from contextfields.shape import counted
+from contextfields.support.shape import counted
 
 
 class Rank(IntEnum):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from contextfields.inference.cells import look_of
 from contextfields.inference.grid import PIECE, TEXT, as_numpy
-from contextfields.parallel import mapped
+from contextfields.support.parallel import mapped
 
 CATEGORIES = 30
 # Counting nearly distinct values costs memory in proportion to the rows, so past this it is sampled.

@@ -5,10 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from contextfields import connection
-from contextfields.connection import identifier
-from contextfields.database import Database
-from contextfields.querying import fetch
+from contextfields.query import connection
+from contextfields.query.connection import identifier
+from contextfields.query.querying import fetch
 from contextfields.summary.profile import (
     SAMPLE_ROWS,
     ColumnProfile,
@@ -16,6 +15,7 @@ from contextfields.summary.profile import (
     profile_frame,
     with_counts,
 )
+from contextfields.values.database import DatabaseTables
 
 _FEW_VALUES = 5_000
 _MOST_COUNTED = 20
@@ -37,7 +37,7 @@ def profile_relation(relation: Any, most_columns: int) -> TableProfile:
     return TableProfile(rows, profile.names, columns)
 
 
-def profile_sqlite(database: Database, table: str, most_columns: int) -> TableProfile:
+def profile_sqlite(database: DatabaseTables, table: str, most_columns: int) -> TableProfile:
     rows = int(database.query(f"SELECT count(*) FROM {identifier(table)}").to_numpy()[0, 0])
     profile = profile_frame(
         database.query(f"SELECT * FROM {identifier(table)} LIMIT {SAMPLE_ROWS}"), most_columns

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contextfields.kinds import is_relation
-from contextfields.shape import counted
 from contextfields.summary.outline import Line, Rank
 from contextfields.summary.tables import as_frame, has_labels, value_text
+from contextfields.support.kinds import is_relation
+from contextfields.support.shape import counted
 
 TINY_ROWS = 12
 _FEW_ROWS = 3
@@ -37,8 +37,8 @@ def row_lines(table: Any, rows: int) -> list[Line]:
 
 def _head(table: Any, rows: int) -> pd.DataFrame:
     if is_relation(table):
-        from contextfields import connection
-        from contextfields.querying import fetch
+        from contextfields.query import connection
+        from contextfields.query.querying import fetch
 
         with connection.lock:
             return fetch(table.limit(rows))

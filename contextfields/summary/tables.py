@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contextfields.kinds import is_a, is_frame, is_polars, is_relation
-from contextfields.plain import literal
-from contextfields.shape import counted
 from contextfields.summary.outline import Line, Rank
 from contextfields.summary.profile import CATEGORIES, ColumnProfile, TableProfile, profile_frame
 from contextfields.summary.style import Style
+from contextfields.support.kinds import is_a, is_frame, is_polars, is_relation
+from contextfields.support.safe_repr import literal
+from contextfields.support.shape import counted
 
 _NAME_CHARS = 120
 _VALUE_CHARS = 60

@@ -6,12 +6,12 @@ from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
-from contextfields.document import Document
 from contextfields.notes import listed
-from contextfields.plain import literal
-from contextfields.shape import counted
 from contextfields.summary.outline import Line, Rank
 from contextfields.summary.style import Style
+from contextfields.support.safe_repr import literal
+from contextfields.support.shape import counted
+from contextfields.values.document import Document
 
 _HEADING = re.compile(r"\n#{1,3} +(\S[^\r\n]{0,70})")
 _LEVELS = ("DEBUG", "INFO", "WARN", "ERROR", "CRITICAL", "FATAL")

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from contextfields.document import Document
 from contextfields.errors import InputError
-from contextfields.kinds import is_a, is_relation, is_table
 from contextfields.notes import listed
-from contextfields.plain import SEQUENCES, fields_of, literal, rendered
-from contextfields.shape import counted, shape
 from contextfields.summary.nested import nested_lines
 from contextfields.summary.outline import Line, Rank
 from contextfields.summary.style import Style
 from contextfields.summary.texts import corpus_lines, document_lines, text_lines
-from contextfields.table_set import TableSet, so_far
+from contextfields.support.kinds import is_a, is_relation, is_table
+from contextfields.support.safe_repr import SEQUENCES, fields_of, literal, rendered
+from contextfields.support.shape import counted, shape
+from contextfields.values.document import Document
+from contextfields.values.table_set import TableSet, so_far
 
 if TYPE_CHECKING:
     from contextfields.summary.profile import TableProfile
@@ -80,11 +80,11 @@ class Outliner:
             return text_lines(name, str.__str__(value), self.style)
         if is_table(value) or is_a(value, "pandas", "Series"):
             return self._table(name, value)
-        if is_a(value, "contextfields.corpus", "Corpus"):
+        if is_a(value, "contextfields.values.corpus", "Corpus"):
             return corpus_lines(name, value, self.style)
-        if is_a(value, "contextfields.live_database", "LiveDatabase"):
+        if is_a(value, "contextfields.values.live_database", "LiveDatabase"):
             return _catalogue_lines(name, value)
-        if is_a(value, "contextfields.database", "Database"):
+        if is_a(value, "contextfields.values.database", "DatabaseTables"):
             return self._database(name, value)
         if is_a(value, "numpy", "ndarray") or is_a(value, "polars", "Series", "LazyFrame"):
             return self._array(name, value)
@@ -118,7 +118,7 @@ class Outliner:
         return _with_rest(lines, len(value) - len(members))
 
     def _database(self, name: str, database: Any) -> list[Line]:
-        from contextfields.connection import identifier
+        from contextfields.query.connection import identifier
         from contextfields.summary.relations import profile_sqlite
         from contextfields.summary.rows import TINY_ROWS, row_lines
         from contextfields.summary.tables import table_lines

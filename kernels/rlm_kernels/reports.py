@@ -75,7 +75,7 @@ RowLines = tuple[tuple[str, str], ...]
 """Files, each with its lines in words."""
 
 
-class Account(_Report):
+class ValueReport(_Report):
     """How a value that was handed over came about."""
 
     to: Literal["final", "save", "check"]
@@ -114,7 +114,7 @@ class StepReport(_Report):
     displays: tuple[Display, ...] = ()
     concerns: tuple[str, ...] = ()
     """What is already clearly amiss with the rows of the values that it made."""
-    accounts: tuple[Account, ...] = ()
+    accounts: tuple[ValueReport, ...] = ()
     needs_watching: bool = False
     """It used what the watcher knew, so running it again needs one too."""
     missing_internals: tuple[str, ...] = ()

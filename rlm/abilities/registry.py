@@ -29,7 +29,7 @@ def assemble(run: RunHandle) -> list[Ability]:
     settings, limits = run.settings, run.settings.limits
     is_top = run.parent is None
     switches: dict[str, object] = {
-        "auditing.replaying:Replaying": settings.replay,
+        "auditing.rerun_steps:Replaying": settings.replay,
         "core.dry_run:DryRunActions": settings.rehearse,
         "core.answering:Answering": True,
         "core.stalls:Stalls": True,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from contextfields.passwords import without_passwords
+from contextfields.support.passwords import without_passwords
 from rlm.errors import InputError, RLMError, SandboxUnavailable
 
 Handler = Callable[[argparse.Namespace], int]
@@ -69,7 +69,7 @@ def _handle(args: argparse.Namespace) -> int:
     except SandboxUnavailable as refusal:
         from rlm.abilities.approvals.terminal import is_attended
         from rlm.options import opting_out
-        from rlm.support.plain import printable
+        from rlm.presentation.jsonable import printable
 
         if not refusal.can_opt_out or getattr(args, "no_input", False) or not is_attended():
             raise
@@ -95,7 +95,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (RLMError, OSError) as error:
-        from rlm.support.plain import printable
+        from rlm.presentation.jsonable import printable
 
         print(printable(f"rlm: {error}"), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

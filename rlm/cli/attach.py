@@ -37,7 +37,7 @@ def _attach(args: argparse.Namespace) -> int:
     import asyncio
 
     from rlm.notebook import kernelspec, sessions
-    from rlm.support.plain import printable
+    from rlm.presentation.jsonable import printable
 
     program = "jupyterlab" if args.lab else "jupyter_console"
     folder = sessions.choose(args.id)

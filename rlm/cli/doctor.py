@@ -71,7 +71,7 @@ def _kernel() -> str:
 
 
 def _sandbox() -> str:
-    from rlm.engine.links import UNCONTAINED
+    from rlm.engine.kernel_placement import UNCONTAINED
     from rlm.options import opting_out
     from rlm.options.settings import Settings
     from rlm_kernels import sandbox

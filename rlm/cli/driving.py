@@ -129,7 +129,7 @@ def _print_handover(args: argparse.Namespace, result: Result, *, stored: bool) -
 
 
 def _print_answer(args: argparse.Namespace, result: Result) -> None:
-    from rlm.support.plain import as_text
+    from rlm.presentation.jsonable import as_text
 
     if args.json:
         print(json.dumps(result.to_dict()))
@@ -141,7 +141,7 @@ def _print_answer(args: argparse.Namespace, result: Result) -> None:
 
 
 def _draw_answer(result: Result) -> None:
-    from rlm.support.screen import Screen
+    from rlm.presentation.screen import Screen
     from rlm.views.report import blocks, drawing, run_report
 
     screen, answer = Screen(), run_report.RunReport(result).bare_answer(_TERMINAL_ROWS)

@@ -65,8 +65,8 @@ def register(command: Command) -> None:
 
 
 def _show(args: argparse.Namespace) -> int:
-    from rlm.evidence.reading import report_of
-    from rlm.evidence.terminal import View
+    from rlm.evidence.record.reading import report_of
+    from rlm.views.report.terminal import View
 
     if args.follow:
         if args.run is not None:
@@ -114,7 +114,7 @@ def _export(args: argparse.Namespace) -> int:
 
 def _verify(args: argparse.Namespace) -> int:
     from rlm.evidence import verify
-    from rlm.support.plain import as_json, printable
+    from rlm.presentation.jsonable import as_json, printable
 
     inputs: dict[str, object] = {}
     for name, _, path in (spec.partition("=") for spec in args.inputs):
@@ -132,7 +132,8 @@ def _verify(args: argparse.Namespace) -> int:
 
 
 def _rerun(args: argparse.Namespace) -> int:
-    from rlm.evidence import reading, rerunning
+    from rlm.evidence.record import reading
+    from rlm.evidence.reruns import rerunning
 
     if args.detach:
         return driving.detach(args)

@@ -17,8 +17,8 @@ from typing import Any
 from contextfields import ContextField, InputError, Table
 from contextfields.options import DTYPES, for_reading
 from rlm.cli import Command
+from rlm.presentation.jsonable import printable
 from rlm.support.names import RESERVED
-from rlm.support.plain import printable
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # A model's first line is often an import that would overwrite an input of the same name.

@@ -24,8 +24,8 @@ def register(command: Command) -> None:
 
 
 def _list(args: argparse.Namespace) -> int:
+    from rlm.presentation.jsonable import as_json, printable
     from rlm.store.folder import SessionFolder, home
-    from rlm.support.plain import as_json, printable
     from rlm.views.listing import list_sessions
 
     sessions = list(itertools.islice(list_sessions(), None if args.all or args.json else _SHOWN))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from rich.text import Text
 
 from rlm import events as e
+from rlm.presentation.jsonable import as_text
+from rlm.presentation.screen import Screen, colour_of
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
-from rlm.support.plain import as_text
-from rlm.support.screen import Screen, colour_of
 from rlm.support.text import clip, one_line
-from rlm.views.cells import RunCells
+from rlm.views.code.cells import RunCells
 from rlm.views.result import Result, other_warnings, read_result
 from rlm.views.steps import failure_of, shown
 from rlm.views.usage import usage_of

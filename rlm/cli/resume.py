@@ -31,9 +31,9 @@ def _handle(args: argparse.Namespace) -> int:
 def _resume(args: argparse.Namespace, session_id: str) -> int:
     from rlm.sessions import opening
     from rlm.store.folder import SessionFolder
-    from rlm.views import positions
+    from rlm.views import session_state
 
-    if args.detach and not positions.is_finished(SessionFolder.find(session_id).read()):
+    if args.detach and not session_state.is_finished(SessionFolder.find(session_id).read()):
         return driving.detach(argparse.Namespace(**{**vars(args), "id": session_id, "all": False}))
     settings, options = agent_flags.settings_for_stored_session(args, session_id)
     return driving.drive(args, settings, lambda watched: opening.resume(watched, session_id, **options))

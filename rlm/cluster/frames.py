@@ -16,12 +16,12 @@ import dask.dataframe as dd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from contextfields import connection
 from contextfields.decimals import for_dask  # noqa: F401  # It registers the dtype `decimal`.
 from contextfields.loaded import Loaded
 from contextfields.loading import load
-from contextfields.readers.sizes import summed_elsewhere
-from contextfields.shape import counted
+from contextfields.query import connection
+from contextfields.readers.tables.sizes import summed_elsewhere
+from contextfields.support.shape import counted
 
 PARTITION_BYTES = 128 * 2**20
 _FEWEST_PARTITIONS = 16

@@ -11,11 +11,11 @@ from typing import Any
 
 import cloudpickle
 
-from contextfields.kinds import is_a
 from contextfields.loaded import Loaded
 from contextfields.loading import load
 from contextfields.options import Table
-from contextfields.table_set import so_far
+from contextfields.support.kinds import is_a
+from contextfields.values.table_set import so_far
 from rlm.databases.address import Database, refuse_as_text
 from rlm.errors import InputError
 

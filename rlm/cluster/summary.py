@@ -11,11 +11,11 @@ from dask.base import compute, get_scheduler
 from dask.callbacks import Callback
 from dask.delayed import delayed
 
-from contextfields.kinds import is_a
-from contextfields.shape import counted
 from contextfields.summary.profile import CATEGORIES, TableProfile, profile_frame
 from contextfields.summary.style import Style
 from contextfields.summary.tables import table_lines
+from contextfields.support.kinds import is_a
+from contextfields.support.shape import counted
 from rlm.prompts import prompt
 
 PASS_SECONDS = 30.0

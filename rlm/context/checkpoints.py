@@ -15,7 +15,7 @@ from rlm.prompts import prompt
 from rlm.support.text import clip, one_line
 from rlm.support.threads import call_users
 from rlm.views.checkpoints import LISTS, as_text
-from rlm.views.lineage import Verdict
+from rlm.views.code.cell_graph import Verdict
 from rlm.views.steps import shown
 
 WRITING_SECONDS = 120

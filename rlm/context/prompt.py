@@ -19,7 +19,7 @@ from rlm.models.protocol import Message
 from rlm.options.context_policy import ContextPolicy
 from rlm.store.journal import Journal
 from rlm.views import checkpoints
-from rlm.views.lineage import lineage_of
+from rlm.views.code.cell_graph import lineage_of
 
 INPUT_CHARS, INPUT_SHARE = 8000, 0.4
 """The most for all input summaries together, and their share of a smaller prompt."""

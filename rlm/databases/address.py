@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from contextfields.extras import require_extra
-from contextfields.passwords import without_passwords
+from contextfields.support.passwords import without_passwords
 from rlm.errors import InputError
 
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ import sqlite3
 from contextlib import closing
 from typing import Any
 
-from contextfields.connection import identifier
-from contextfields.database import left_out
-from contextfields.live_database import LiveDatabase
 from contextfields.loaded import Loaded
 from contextfields.notes import listed
-from contextfields.sqlite_names import tables_of
+from contextfields.query.connection import identifier
+from contextfields.query.sqlite_names import tables_of
+from contextfields.values.database import left_out
+from contextfields.values.live_database import LiveDatabase
 from rlm.databases.address import Database
 from rlm.databases.reading import Query, open_sqlite
 from rlm.errors import InputError

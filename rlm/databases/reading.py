@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from contextfields.extras import require_extra
-from contextfields.sqlite_names import require_known_names
+from contextfields.query.sqlite_names import require_known_names
 from rlm.databases import columns
 from rlm.databases.address import Database
 from rlm.errors import InputError

@@ -9,7 +9,7 @@ import json
 import time
 from typing import TYPE_CHECKING, Any
 
-from contextfields.shape import shape
+from contextfields.support.shape import shape
 from rlm.abilities.ability import Origin, Stop, current_origin, origin
 from rlm.errors import RLMError, StoreError
 from rlm.events import HostCalled

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from contextfields import copies, portable, profiles
-from contextfields.fingerprint import fingerprint
+from contextfields.identity import profiles
+from contextfields.identity.fingerprint import fingerprint
 from contextfields.loading import READING, Loaded
 from contextfields.options import Table
-from contextfields.shape import is_tabular, length, shape
-from contextfields.summaries import summarize
+from contextfields.readers.tables import copies
+from contextfields.summary.inputs import summarize
+from contextfields.support.shape import is_tabular, length, shape
+from contextfields.values import portable
 from rlm import events as e
 from rlm.cluster.sources import load_input
 from rlm.context.prompt import INPUT_CHARS
@@ -19,8 +21,8 @@ from rlm.databases.address import Database
 from rlm.errors import InputError, StoreError
 from rlm.options.inputs import path_of
 from rlm.options.settings import Settings
-from rlm.support.amounts import scales_in
-from rlm.support.plain import as_json
+from rlm.presentation.amounts import scales_in
+from rlm.presentation.jsonable import as_json
 from rlm.support.threads import in_thread
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs

@@ -7,7 +7,7 @@ from rlm.abilities.ability import Stop
 from rlm.engine.run import Run
 from rlm.events import Answered, AnswerRefused, ReplyRefused, RunFinished
 from rlm.models import replies
-from rlm.views import positions
+from rlm.views import session_state
 
 
 async def drive(run: Run) -> RunFinished:
@@ -15,16 +15,16 @@ async def drive(run: Run) -> RunFinished:
     for ability in run.abilities:
         await ability.start()
     while True:
-        if (answer := positions.unjudged_answer(run.journal)) and (finished := await _judge(run, answer)):
+        if (answer := session_state.unjudged_answer(run.journal)) and (finished := await _judge(run, answer)):
             return finished
-        if positions.unused_reply(run.journal) is None:
+        if session_state.unused_reply(run.journal) is None:
             for ability in run.abilities:
                 await ability.before_step()
             if not any([await ability.supply_step() for ability in run.abilities]):
                 await run.ask_for_step()
         await run.kernel.ready()  # The last step is now committed, or rolled back with the reply to it.
-        if (reply := positions.unused_reply(run.journal)) and reply.step:
-            await _take_step(run, reply.step, replies.parse(reply.text, cut=positions.is_cut(reply)))
+        if (reply := session_state.unused_reply(run.journal)) and reply.step:
+            await _take_step(run, reply.step, replies.parse(reply.text, cut=session_state.is_cut(reply)))
 
 
 async def _take_step(run: Run, step: int, parsed: replies.Parsed) -> None:

@@ -16,7 +16,7 @@ from rlm.context.prompt import Prompt
 from rlm.context.sizes import bound
 from rlm.context.transcript import Transcript
 from rlm.databases.registry import Registry
-from rlm.engine import adding, endings, host_calls, links
+from rlm.engine import add_inputs, host_calls, kernel_placement, run_supervisor
 from rlm.engine.listeners import Listeners, notebook_view
 from rlm.engine.models import Models, OpenModel
 from rlm.engine.run import Run
@@ -32,7 +32,7 @@ from rlm.schema.type_text import type_text
 from rlm.store import retention
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Journal
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.input_files import readable
 from rlm.views.result import Result, read_result
 from rlm.views.steps import Step, shown
@@ -69,12 +69,12 @@ class OpenSession:
         self.notices: list[str] = []
         """Warnings for each question that is asked while it is open."""
         self._servers = contextlib.AsyncExitStack()
-        link = links.open_link(folder, settings, sandbox, files)
+        link = kernel_placement.open_link(folder, settings, sandbox, files)
         self.kernel = SessionKernel(
             folder, journal, link, sandbox, lambda call: host_calls.serve(self.run, call)
         )
         if settings.row_checks:  # Before the kernel starts, since a restore brings back what it knew.
-            self.kernel.setups["rlm.guest.rows.watcher:install"] = {}
+            self.kernel.setups["rlm.rowchecks.watcher:install"] = {}
         self.run = Run(self, settings, journal.run)
         """The latest run. Before the first, a stand-in that lets people's cells call tools."""
         self.run.offer_functions()
@@ -96,12 +96,12 @@ class OpenSession:
         if settings.model is None and not settings.replay:
             settings = settings.updated(model=default_name())
         if parent:
-            sandbox, warning = links.child_sandbox(settings, parent, read_only=copy)
-            inherited = readable(positions.stored_inputs(parent.journal).values())
+            sandbox, warning = kernel_placement.child_sandbox(settings, parent, read_only=copy)
+            inherited = readable(session_state.stored_inputs(parent.journal).values())
             files = InputFiles.union([inherited, InputFiles.at(paths)])
             folder = SessionFolder.create(parent.journal.folder / "children")
         else:
-            sandbox, warning = links.choose_sandbox(settings)
+            sandbox, warning = kernel_placement.choose_sandbox(settings)
             files = InputFiles.at(paths if sandbox else ())
             folder = SessionFolder.create() if settings.persist else SessionFolder.temporary()
         with contextlib.ExitStack() as unstarted, contextlib.ExitStack() as held:
@@ -166,10 +166,10 @@ class OpenSession:
             self.run.offer_functions()
 
     async def add_inputs(self, inputs: Inputs | None) -> None:
-        await adding.add_inputs(self, inputs)
+        await add_inputs.add_inputs(self, inputs)
 
     async def adapt_kernel(self, settings: Settings, inputs: Iterable[e.StoredInput] = ()) -> None:
-        if links.widen(self.kernel.link, readable(inputs), settings.limits.memory_mb):
+        if kernel_placement.widen(self.kernel.link, readable(inputs), settings.limits.memory_mb):
             await self.kernel.restart("it needed access to a new input, or another memory limit")
 
     async def ask(self, task: str, inputs: Inputs | None = None, options: Mapping[str, Any] = {}) -> Result:
@@ -179,7 +179,7 @@ class OpenSession:
         async with self._exclusively():
             await self.add_inputs(inputs)
             await self.open_models()
-            warnings = [*self.notices, *unused_fields(settings, positions.stored_inputs(self.journal))]
+            warnings = [*self.notices, *unused_fields(settings, session_state.stored_inputs(self.journal))]
             if self.settings.accept and not settings.accept:
                 warnings.append("accept=None switched the agent's accept= off, so nothing gated this answer.")
             schema = settings.contract.schema
@@ -198,7 +198,7 @@ class OpenSession:
         async with self._exclusively():
             await asyncio.gather(self.open_models(), self.kernel.ready())
             run = Run(self, settings, started.run, started.task)
-            elapsed = positions.seconds_spent(self.journal)
+            elapsed = session_state.seconds_spent(self.journal)
             await run.prepare()
             run.budget.clock.reset(elapsed)
             if decision:
@@ -207,7 +207,7 @@ class OpenSession:
 
     def _still_capped(self, settings: Settings) -> Settings:
         """`Limits(steps=60)` must not lift a dollar limit. Only one that was reached can become None."""
-        latest = positions.latest_start(self.journal)
+        latest = session_state.latest_start(self.journal)
         assert latest
         kept = {
             name: most
@@ -225,7 +225,7 @@ class OpenSession:
         self.journal.append(beginning)
         for warning in warnings:
             run.warn(warning)
-        await endings.conduct(run)
+        await run_supervisor.conduct(run)
         return read_result(self.journal, run.settings.contract)
 
     def _refuse_own_tools(self) -> None:
@@ -269,7 +269,7 @@ class OpenSession:
         elif discard or not self.settings.persist:
             own = self.folder.path if self.settings.persist else self.folder.path.parent
             shutil.rmtree(own, ignore_errors=True)
-        elif self.journal.run == 0 or positions.is_finished(self.journal):
+        elif self.journal.run == 0 or session_state.is_finished(self.journal):
             retention.retain(self.folder)
 
     @contextlib.asynccontextmanager

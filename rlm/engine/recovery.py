@@ -1,19 +1,19 @@
 """Brings a new kernel to the session's last durable state, and records what that undid."""
 
 from rlm import events as e
+from rlm.presentation.jsonable import as_text
 from rlm.store.journal import Journal
-from rlm.support.plain import as_text
 from rlm.support.text import one_line
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.actions import Action, actions_of
-from rlm.views.lineage import lineage_of
+from rlm.views.code.cell_graph import lineage_of
 from rlm_kernels.errors import KernelDied
 from rlm_kernels.kernel import Kernel
 
 
 def uncommitted(journal: Journal) -> list[int]:
-    states = positions.snapshots(journal)
-    return positions.steps_after(journal, states[0][0] if states else 0)
+    states = session_state.snapshots(journal)
+    return session_state.steps_after(journal, states[0][0] if states else 0)
 
 
 async def collect_missed_cells(kernel: Kernel, journal: Journal) -> None:
@@ -29,19 +29,19 @@ async def collect_missed_cells(kernel: Kernel, journal: Journal) -> None:
 
 async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) -> None:
     """`death` is None where the last kernel was closed with its host."""
-    states = positions.snapshots(journal)
+    states = session_state.snapshots(journal)
     names = list(dict.fromkeys(name for _, name in states))[:2]
-    inputs = positions.stored_inputs(journal, positions.bound_inputs(journal))
+    inputs = session_state.stored_inputs(journal, session_state.bound_inputs(journal))
     restored = await kernel.restore({name: stored.parcel for name, stored in inputs.items()}, names)
     reached = next((seq for seq, name in states if name == restored.snapshot), 0)
-    undone = positions.steps_after(journal, reached)
+    undone = session_state.steps_after(journal, reached)
     notes = list(restored.notes)
     if names and restored.snapshot != names[0]:
         fallback = "an earlier one was used" if restored.snapshot else "only the inputs were restored"
         notes.append(f"The latest snapshot is damaged, so {fallback}.")
     if not (death or undone or restored.lost or notes):
         return
-    reply = positions.unused_reply(journal)
+    reply = session_state.unused_reply(journal)
     producers = lineage_of(journal).producers
     event = e.KernelRestored(
         cause=str(death or ("its host process ended" if undone else "the session was reopened")),

@@ -8,16 +8,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from contextfields import portable
 from contextfields.loaded import Loaded
 from contextfields.options import Table
+from contextfields.values import portable
 from rlm import events as e
 from rlm.cluster.sources import dask_frames, files_read, load_input
 from rlm.context.prompt import INPUT_CHARS
 from rlm.engine.inputs import InputLoader
 from rlm.errors import InputError
 from rlm.options.inputs import Remote
-from rlm.support.plain import as_json
+from rlm.presentation.jsonable import as_json
 from rlm.support.threads import in_thread
 from rlm_kernels.blobs import digest
 from rlm_kernels.errors import KernelDied, KernelError

@@ -26,7 +26,7 @@ from rlm.models.protocol import Completion, ContextOverflow, Message, ModelInfo
 from rlm.options.inputs import Inputs
 from rlm.options.settings import Settings
 from rlm.prompts import prompt
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.result import Result
 from rlm_kernels.errors import HostCallError, StopStep
 
@@ -137,7 +137,9 @@ class Run:
             try:
                 messages = await builder.build(self.system(), self.briefing, writer)
                 if messages != refused:
-                    await self._call(self.session.model, "actor", messages, positions.next_step(self.journal))
+                    await self._call(
+                        self.session.model, "actor", messages, session_state.next_step(self.journal)
+                    )
                     return
             except InputError as error:
                 raise Stop("failed", str(error)) from error

@@ -19,7 +19,7 @@ from rlm.errors import CellFailed, RLMError
 from rlm.models.replies import Parsed
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Journal
-from rlm.views import positions
+from rlm.views import session_state
 from rlm_kernels import blobs, codec
 from rlm_kernels.errors import KernelDied, KernelError
 from rlm_kernels.kernel import HostCall, Kernel
@@ -278,10 +278,10 @@ class SessionKernel:
         for function, arguments in self.setups.items():
             await self.client.invoke(function, **arguments)
         await recovery.collect_missed_cells(self.client, self._journal)
-        if not joined and (self._journal.of(e.StepStarted) or positions.snapshots(self._journal)):
+        if not joined and (self._journal.of(e.StepStarted) or session_state.snapshots(self._journal)):
             await recovery.restore(self.client, self._journal, self._death)
-        self._snapshot = next((name for _, name in positions.snapshots(self._journal)), None)
-        self._bound_inputs = positions.bound_inputs(self._journal)
+        self._snapshot = next((name for _, name in session_state.snapshots(self._journal)), None)
+        self._bound_inputs = session_state.bound_inputs(self._journal)
         self._up, self._death = True, None
         self._folder.advertise(self.link.connection_file)
         self.link.death().add_done_callback(self._noticed)

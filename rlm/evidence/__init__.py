@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rlm.evidence.exporting import export
-    from rlm.evidence.replay import Replay
-    from rlm.evidence.rerunning import rerun
-    from rlm.evidence.verifying import Verification, verify
+    from rlm.evidence.exports.exporting import export
+    from rlm.evidence.exports.runtime import Replay
+    from rlm.evidence.reruns.rerunning import rerun
+    from rlm.evidence.verification.verifying import Verification, verify
 
 __all__ = ["Replay", "Verification", "export", "rerun", "verify"]
 
 _HOMES = {
-    "Replay": "replay",
-    "Verification": "verifying",
-    "export": "exporting",
-    "rerun": "rerunning",
-    "verify": "verifying",
+    "Replay": "exports.runtime",
+    "Verification": "verification.verifying",
+    "export": "exports.exporting",
+    "rerun": "reruns.rerunning",
+    "verify": "verification.verifying",
 }
 
 if not TYPE_CHECKING:

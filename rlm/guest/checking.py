@@ -15,7 +15,7 @@ from rlm.guest.checking_conditions import Condition, read_condition
 from rlm_kernels import pickles
 from rlm_kernels.guest import host, service
 from rlm_kernels.guest.namespace import names_in
-from rlm_kernels.guest.pickling import SnapshotPickler
+from rlm_kernels.guest.snapshots.pickling import SnapshotPickler
 
 _INERT_MODULES = frozenset({"math", "cmath", "decimal", "fractions", "operator", "numpy"})
 _BUILTINS_WITH_DATA = frozenset({"open", "eval", "globals", "locals", "vars", "dir", "__import__"})

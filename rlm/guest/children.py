@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from contextfields import ContextField, load, portable
-from contextfields.document import Document
+from contextfields import ContextField, load
 from contextfields.loaded import Loaded
-from contextfields.shape import shape
-from contextfields.summaries import input_section
-from contextfields.table_set import TableSet
+from contextfields.summary.inputs import input_section
+from contextfields.support.shape import shape
+from contextfields.values import portable
+from contextfields.values.document import Document
+from contextfields.values.table_set import TableSet
 from rlm.schema.contracts import Mismatch, contract_for
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs

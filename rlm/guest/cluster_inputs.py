@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import contextfields
-from contextfields import ContextField, InputError, Table, portable
-from contextfields.fingerprint import fingerprint
-from contextfields.shape import is_tabular, length, shape
+from contextfields import ContextField, InputError, Table
+from contextfields.identity.fingerprint import fingerprint
+from contextfields.support.shape import is_tabular, length, shape
+from contextfields.values import portable
 from rlm.cluster.sources import dask_frames, load_input
 from rlm.guest import cluster
 from rlm_kernels import pickles

@@ -5,9 +5,9 @@ import sys
 from typing import Any
 
 import contextfields
-from contextfields import provenance
-from contextfields.kinds import is_a, is_frame
 from contextfields.notes import without_values
+from contextfields.provenance import row_sources
+from contextfields.support.kinds import is_a, is_frame
 from rlm.support.cell_values import marked, words_in
 from rlm_kernels.guest import host, reading, service
 
@@ -35,7 +35,7 @@ def describe_without_samples(value: object, **options: Any) -> str:
     is_nested = isinstance(value, dict | list | tuple) and not is_input
     if not (is_nested or is_a(value, "pandas", "DataFrame", "Series")):
         return text
-    tables = [*provenance.copies(), *(namespace.inputs[name] for name in namespace.inputs)]
+    tables = [*row_sources.copies(), *(namespace.inputs[name] for name in namespace.inputs)]
     columns = [str(column) for table in tables if is_frame(table) for column in table.columns]
     steps = [label for label in list(linecache.cache) if label.startswith("<step")]
     code = [line for label in steps for line in linecache.getlines(label)]

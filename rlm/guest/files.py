@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import contextfields
-from contextfields import InputError, Table, later, provenance
+from contextfields import InputError, Table
 from contextfields.loaded import Loaded
 from contextfields.options import for_reading, given_options
+from contextfields.provenance import row_sources
+from contextfields.values import deferred
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import host, service, watching
 from rlm_kernels.guest.namespace import KernelFunction
@@ -56,7 +58,9 @@ def load_paths(paths: StrPath | Iterable[StrPath], /, **options: Any) -> Any:
     for name in options.keys() - known:
         raise InputError(f"load() has no option {name}=. It has: {', '.join(known)}.")
     root = None if is_one else os.path.commonpath([Path(path).parent for path in found])
-    return later.read(later.Request(found, given_options(for_reading(Path(found[0]), options)), root)).value
+    return deferred.read(
+        deferred.Request(found, given_options(for_reading(Path(found[0]), options)), root)
+    ).value
 
 
 def source(rows: Any, name: str | None = None) -> Any:
@@ -71,14 +75,15 @@ def source(rows: Any, name: str | None = None) -> Any:
             with contextlib.suppress(InputError):
                 request, was = entry
                 if _bytes_of(request.load()) != was:
-                    provenance.forget(repr(request))
+                    row_sources.forget(repr(request))
 
 
 def _cited(rows: Any, name: str | None) -> Any:
     """What the row checks saw happen to rows is surer than their labels."""
     if not watching.current:
         return contextfields.source(rows, name)
-    from rlm.guest.rows import citing, watcher
+    from rlm.rowchecks import watcher
+    from rlm.rowchecks.lineage import citing
 
     if not (trace := watcher.trace_of(rows)) or not trace.cited_rows:
         return contextfields.source(rows, name)
@@ -99,17 +104,17 @@ def _account_of(value: object) -> Loaded:
     for name in namespace.inputs:
         if namespace.values.get(name) is value:
             return namespace.inputs._load(name)
-    return provenance.as_loaded(value)
+    return row_sources.as_loaded(value)
 
 
 def _stays_in(link: Path, root: Path) -> bool:
     return link.resolve().is_relative_to(root.resolve())
 
 
-def _report(name: str, loaded: Loaded, request: later.Request | None) -> None:
+def _report(name: str, loaded: Loaded, request: deferred.Request | None) -> None:
     identity = {"name": name}
     if request:
-        from contextfields.fingerprint import fingerprint
+        from contextfields.identity.fingerprint import fingerprint
 
         identity |= {"bytes": _bytes_of(loaded), "values": fingerprint(loaded).content}
         with _log().open("a") as log:
@@ -121,7 +126,7 @@ def _report(name: str, loaded: Loaded, request: later.Request | None) -> None:
     try:
         host.call("_loaded", identity, **account)
     except HostCallError:  # A person works on, after the program has ended.
-        later.warn(name, loaded, request)
+        deferred.warn(name, loaded, request)
 
 
 def _is_queried(path: str, loaded: Loaded) -> bool:
@@ -137,15 +142,15 @@ def _log() -> Path:
     return service.current().folders.state / "loads.jsonl"
 
 
-def _forgotten() -> Iterator[tuple[later.Request, str]]:
+def _forgotten() -> Iterator[tuple[deferred.Request, str]]:
     lines = _log().read_text().splitlines() if _log().exists() else []
     for line in dict.fromkeys(reversed(lines)):
         with contextlib.suppress(ValueError):  # Half a line, from a kernel that was killed.
             fields, was = json.loads(line)
-            request = later.Request(**fields | {"paths": tuple(fields["paths"])})
-            if not provenance.is_tracked(repr(request)):
+            request = deferred.Request(**fields | {"paths": tuple(fields["paths"])})
+            if not row_sources.is_tracked(repr(request)):
                 yield request, was
 
 
 if service.is_running():
-    later.listener, later.ask_database = _report, functools.partial(host.call, "_query")
+    deferred.listener, deferred.ask_database = _report, functools.partial(host.call, "_query")

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Any
 
-from contextfields.kinds import is_frame
+from contextfields.support.kinds import is_frame
 from rlm.guest import saving_pages as pages
 from rlm.guest import saving_tables as tables
 from rlm.guest.saving_tables import Written
 from rlm.guest.saving_workbooks import as_xlsx
+from rlm.presentation.jsonable import as_json
 from rlm.support.filenames import format_of
-from rlm.support.plain import as_json
 from rlm_kernels import codec
 from rlm_kernels.guest import host, service
 

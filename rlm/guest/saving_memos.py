@@ -17,9 +17,9 @@ from markdown_it.tree import SyntaxTreeNode
 
 from rlm.guest.saving_pages import Part, parts_of, source_text
 from rlm.guest.saving_tables import Written, columns_of, is_table
-from rlm.support import markdown
-from rlm.support.office import repeatable
-from rlm.support.plain import printable
+from rlm.presentation import markdown
+from rlm.presentation.jsonable import printable
+from rlm.presentation.office import repeatable
 
 _TEXT_WIDTH, _DEEPEST_LIST = Cm(16.5), 3
 _LETTER, _PADDING, _LONGEST_WORD = Cm(0.185), Cm(0.45), 26

@@ -15,8 +15,8 @@ from typing import Any
 import pandas as pd
 
 from rlm.guest.saving_tables import Written, as_frame, columns_of, in_memory, is_table
-from rlm.support.figures import Column
-from rlm.support.plain import encodable
+from rlm.presentation.figures import Column
+from rlm.presentation.jsonable import encodable
 from rlm_kernels.codec import record_fields
 
 # The model's own HTML may have a ledger's text pasted into it, so no page runs a script or loads anything.

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlm.support.amounts import Scale, without_noise
-from rlm.support.figures import Column, cells_of
-from rlm.support.plain import encodable
-from rlm.support.row_labels import has_labels
+from rlm.presentation.amounts import Scale, without_noise
+from rlm.presentation.figures import Column, cells_of
+from rlm.presentation.jsonable import encodable
+from rlm.presentation.row_labels import has_labels
 from rlm_kernels.codec import record_fields
 from rlm_kernels.guest import service
 

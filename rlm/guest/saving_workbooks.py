@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlm.guest.saving_tables import Written, as_frame, columns_of, in_memory, is_table
-from rlm.support import sheets
-from rlm.support.office import repeatable
+from rlm.presentation import sheets
+from rlm.presentation.office import repeatable
 
 
 def as_xlsx(value: Any) -> Written:

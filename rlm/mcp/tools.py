@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING, Any
 from rlm.errors import InputError, RLMError
 from rlm.options.mcp_servers import MCP
 from rlm.options.tools import Tool
+from rlm.presentation.jsonable import as_json
 from rlm.schema.contracts import Mismatch, SchemaContract
 from rlm.schema.type_text import type_text
 from rlm.support.names import RESERVED
-from rlm.support.plain import as_json
 
 if TYPE_CHECKING:
     from mcp import types

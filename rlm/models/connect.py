@@ -4,11 +4,11 @@ import os
 
 from contextfields.extras import install_hint
 from rlm.errors import InputError
-from rlm.models import local
-from rlm.models.direct import DirectRoute
-from rlm.models.litellm_route import LitellmRoute
+from rlm.models.local import local_model
 from rlm.models.protocol import ChatModel
-from rlm.models.served import ServedModel
+from rlm.models.served.direct import DirectRoute
+from rlm.models.served.litellm_route import LitellmRoute
+from rlm.models.served.served_model import ServedModel
 from rlm.models.spec import EXAMPLE, Model, is_local
 
 _NO_MODEL = f"""No model is named. Either:
@@ -34,13 +34,13 @@ def default_name() -> str:
     """A key in the environment plays no part: data goes only to a model that the user named."""
     if name := os.environ.get("RLM_MODEL", "").strip():
         return name
-    if local.installed():
+    if local_model.installed():
         return "local"
     raise InputError(_NO_MODEL + install_hint("local"))
 
 
 def _route(model: Model) -> ChatModel:
     if is_local(model):
-        return local.LocalModel(model)
+        return local_model.LocalModel(model)
     direct = model.name.startswith("openai/") and model.api_base and not (model.use_litellm or model.options)
     return ServedModel(model, DirectRoute(model) if direct else LitellmRoute(model))

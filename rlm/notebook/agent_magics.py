@@ -13,9 +13,9 @@ from rlm.errors import InputError, RLMError
 from rlm.notebook.command import Command
 from rlm.notebook.front import Front
 from rlm.notebook.wire import Received
+from rlm.presentation.jsonable import as_text, printable
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
-from rlm.support.plain import as_text, printable
 from rlm.support.text import one_line
 from rlm.views.listing import state_of
 from rlm.views.pending import Pending, pending_of

@@ -21,8 +21,8 @@ from rlm.notebook.front import KERNEL_INFO, Front
 from rlm.notebook.screening import Screen
 from rlm.notebook.target import KernelGone, Target, Withdrawn
 from rlm.notebook.wire import Received
+from rlm.presentation.jsonable import printable
 from rlm.store.folder import SessionFolder
-from rlm.support.plain import printable
 
 Reply = dict[str, Any]
 

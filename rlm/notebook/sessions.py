@@ -16,7 +16,7 @@ from rlm.notebook.wire import Received
 from rlm.store.folder import SessionFolder, home
 from rlm.store.journal import Events
 from rlm.support.text import one_line
-from rlm.views.lineage import Lineage
+from rlm.views.code.cell_graph import Lineage
 from rlm.views.listing import list_sessions, state_of
 from rlm_kernels.reports import PersonReport
 from rlm_kernels.untrusted import open_within

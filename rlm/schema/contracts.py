@@ -13,12 +13,12 @@ from typing import Any
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
-from contextfields.kinds import is_a
+from contextfields.support.kinds import is_a
 from rlm.errors import InputError
+from rlm.presentation.amounts import Scale
+from rlm.presentation.jsonable import as_json
 from rlm.schema.annotations import annotation_for
 from rlm.schema.exact_money import ExactMoney
-from rlm.support.amounts import Scale
-from rlm.support.plain import as_json
 from rlm_kernels.codec import record_fields
 
 _SHOWN_ERRORS = 5

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from rlm.support.amounts import Scale, exact
+from rlm.presentation.amounts import Scale, exact
 
 _NUMBER = re.compile(r"-?\d+\.\d+([eE]-?\d+)?")
 _LAST_BITS, _NOISE_AFTER_CANCELLING = 256, 1e-9

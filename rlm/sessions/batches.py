@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, overload
 
-from contextfields.fingerprint import fingerprint
+from contextfields.identity.fingerprint import fingerprint
 from contextfields.loaded import Loaded
 from rlm import events as e
 from rlm.abilities.ability import Stop
@@ -30,7 +30,7 @@ from rlm.store.folder import SessionFolder, home
 from rlm.store.journal import Events
 from rlm.support import files
 from rlm.support.threads import each, in_thread
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.result import Result, read_result
 from rlm.views.usage import Usage, usage_of
 
@@ -145,7 +145,7 @@ class _Runner:
 
         settings = self._settings.updated(on_event=listen)
         try:
-            if self._budget and not (earlier and positions.is_finished(earlier)):
+            if self._budget and not (earlier and session_state.is_finished(earlier)):
                 self._budget.require("tokens", "dollars", "seconds")
             if earlier:
                 return await opening.resume(settings, earlier.session_id)

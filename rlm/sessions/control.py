@@ -18,7 +18,7 @@ from rlm.store.inbox import CANCEL, Inbox, Message
 from rlm.store.journal import Events
 from rlm.support.names import require_usable
 from rlm.support.threads import run_blocking
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.listing import state_of
 from rlm_kernels.local.supervisor_client import SupervisorClient
 
@@ -32,7 +32,7 @@ def steer(session_id: str, text: str, inputs: Mapping[str, Path | Table] | None 
     """Whatever can be checked without the host is checked here, so that the sender hears of it."""
     folder = _top_session(session_id)
     journal = folder.read()
-    if positions.is_finished(journal):
+    if session_state.is_finished(journal):
         raise InputError(f"The run of session {folder.id} has finished, so it cannot be steered.")
     _require_text(text)
     _require_room(journal, text)
@@ -70,7 +70,7 @@ def cancel(session_id: str) -> list[str]:
         raise InputError(f"Session {folder.id} is open in another program, and has no run in progress.")
     with folder.lock(), contextlib.closing(folder.journal(write=True)) as journal:
         if (state := state_of(journal, driven=False)) in ("waiting", "interrupted"):
-            seconds = positions.seconds_spent(journal)
+            seconds = session_state.seconds_spent(journal)
             journal.append(e.Cancelled())
             journal.append(e.RunFinished(status="halted", reason=CANCELLED, seconds=seconds), durable=True)
             stopped = ["run"]
@@ -97,11 +97,11 @@ def _halt_live_run(folder: SessionFolder) -> bool:
             inbox.take(CANCEL)
         journal.refresh()
         heard = any(isinstance(event, e.Cancelled) for event in journal.since(known))
-        return heard and not positions.is_finished(journal)
+        return heard and not session_state.is_finished(journal)
 
 
 def _is_under_way(journal: Events) -> bool:
-    began = positions.latest_start(journal)
+    began = session_state.latest_start(journal)
     finished = journal.last(e.RunFinished)
     return began is not None and not (finished and finished.seq > began.seq)
 

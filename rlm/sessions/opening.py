@@ -5,7 +5,7 @@ import dataclasses
 from typing import Any
 
 from rlm import events as e
-from rlm.engine import links
+from rlm.engine import kernel_placement
 from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError, StoreError
 from rlm.options.declared import RunOptions
@@ -17,7 +17,7 @@ from rlm.store import retention
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
 from rlm.support.threads import in_thread
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.input_files import changed_files, readable
 from rlm.views.result import Result, read_result
 
@@ -45,11 +45,11 @@ async def reopen(
                 f"The variables of session {folder.id} are no longer kept. Its journal and artifacts are: "
                 f"see `rlm show {folder.id}`."
             )
-        sandbox = links.keep_sandbox(started, settings)
+        sandbox = kernel_placement.keep_sandbox(started, settings)
         settings = settings_of(journal, settings, for_run=for_run).updated(**options, persist=True)
-        exposure = links.keep_place(started.settings, settings, sandbox)
+        exposure = kernel_placement.keep_place(started.settings, settings, sandbox)
         warnings = [*filter(None, [exposure]), *await in_thread(_check_files, journal)]
-        files = readable(positions.stored_inputs(journal).values())
+        files = readable(session_state.stored_inputs(journal).values())
         session = OpenSession(folder, journal, settings, sandbox, files)
         if sandbox and started.sandbox is None:
             session.notices.append(_NOW_CONTAINED)
@@ -63,7 +63,7 @@ async def reopen(
 def settings_of(journal: Events, given: Settings, *, for_run: bool) -> Settings:
     started, run = journal.last(e.SessionStarted), journal.last(e.RunStarted)
     assert started
-    latest = positions.latest_start(journal)
+    latest = session_state.latest_start(journal)
     stored = latest.settings if latest and for_run else started.settings
     options = stored_options(stored)
     if not for_run:
@@ -102,7 +102,7 @@ def require_code(journal: Events, settings: Settings) -> None:
 
 def _check_files(journal: Events) -> list[str]:
     warnings = []
-    for stored in positions.stored_inputs(journal).values():
+    for stored in session_state.stored_inputs(journal).values():
         if changed := next(changed_files(stored), None):
             if stored.reads:
                 raise InputError(
@@ -135,7 +135,7 @@ async def resume(settings: Settings, session_id: str, **options: Any) -> Result:
     journal = SessionFolder.find(session_id).read()
     if journal.run == 0:
         raise InputError(f"Session {journal.session_id} has no run to resume.")
-    if positions.is_finished(journal):
+    if session_state.is_finished(journal):
         return read_result(journal, settings_of(journal, settings, for_run=True).contract)
     options = {name: value for name, value in options.items() if value is not None}
     async with (await reopen(settings, session_id, for_run=True, **options)).using() as session:
@@ -143,7 +143,7 @@ async def resume(settings: Settings, session_id: str, **options: Any) -> Result:
 
 
 async def resume_unless_finished(session: OpenSession, settings: Settings) -> Result:
-    if positions.is_finished(session.journal):
+    if session_state.is_finished(session.journal):
         return read_result(session.journal, settings.contract)
     require_code(session.journal, settings)
     return await session.resume(settings)

@@ -14,7 +14,7 @@ from rlm.errors import InputError, StoreError
 from rlm.store.folder import SessionFolder, home
 from rlm.store.journal import Events
 from rlm.support import files
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.actions import unsettled
 from rlm.views.listing import state_of
 from rlm.views.result import read_result
@@ -50,7 +50,7 @@ class Trigger:
             driven = folder.is_driven()
             journal = folder.read()
             self._require_ended(journal, state_of(journal, driven=driven))
-            if positions.is_finished(journal):
+            if session_state.is_finished(journal):
                 self._sessions = [folder.id]
                 return _as_input(journal)
         self._sessions = []
@@ -68,7 +68,7 @@ class Trigger:
         refusal = f"The trigger {self._name} did not start, because its last run, {session},"
         if state in _ADVICE:
             raise InputError(f"{refusal} is {state}. {_ADVICE[state].format(session)}")
-        if not positions.is_finished(journal) and unsettled(journal):
+        if not session_state.is_finished(journal) and unsettled(journal):
             raise InputError(
                 f"{refusal} left an action whose outcome is unknown. Run `rlm resume {session}`."
             )

@@ -13,8 +13,8 @@ from typing import Any
 
 from contextfields.options import Table
 from rlm.errors import InputError
+from rlm.presentation.jsonable import as_json
 from rlm.support import files
-from rlm.support.plain import as_json
 
 CANCEL = "cancel"
 

@@ -4,7 +4,7 @@ import json
 from typing import Any, Literal, get_args, get_origin
 
 from rlm import events as e
-from rlm.support.plain import as_json
+from rlm.presentation.jsonable import as_json
 from rlm_kernels import codec
 
 Attributes = dict[str, Any]

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from contextfields.extras import require_extra
-from contextfields.fingerprint import fingerprint
+from contextfields.identity.fingerprint import fingerprint
 from contextfields.loaded import Loaded
 from contextfields.loading import load
 from rlm.errors import InputError

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.text import Text
 
-from rlm.support.plain import printable
+from rlm.presentation.jsonable import printable
 
 
 class Meter:

@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from rlm.errors import InputError, RunIncomplete
-from rlm.support.plain import as_json
+from rlm.presentation.jsonable import as_json
 from rlm.support.threads import call_users
 from rlm.tuning.tasks import Task, Trial
 from rlm_kernels.codec import record_fields

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlm.abilities.knowledge.trace import Trace
+from rlm.abilities.knowledge.run_story import RunStory
 from rlm.context.prompt import NoRoom
 from rlm.context.sizes import bound
 from rlm.engine.models import Models
@@ -14,8 +14,8 @@ from rlm.errors import InputError, RLMError
 from rlm.models.protocol import Message
 from rlm.models.replies import without_thinking
 from rlm.options.settings import Settings
+from rlm.presentation.jsonable import as_text
 from rlm.prompts import prompt
-from rlm.support.plain import as_text
 from rlm.support.text import clip
 from rlm.support.threads import each
 from rlm.tuning.evaluation import Scored, attempt
@@ -126,7 +126,7 @@ class Trials:
 
     def _report(self, task: Task, scored: Scored) -> str:
         values = all(policy.samples for policy in self.setup.settings.context_fields.values())
-        trace = Trace(scored.trial._events, scored.trial._run, self._redact, values)
+        trace = RunStory(scored.trial._events, scored.trial._run, self._redact, values)
         verdict = {
             "Score": f"{scored.score:g}",
             "Expected": as_text(task.expected) if values and task.expected is not None else "",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from contextfields.sqlite_wal import changed_at, committed_sha256
+from contextfields.query.sqlite_wal import changed_at, committed_sha256
 from rlm import events as e
 from rlm.views.artifacts import digest
 from rlm_kernels.containment.input_files import InputFiles

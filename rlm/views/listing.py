@@ -8,7 +8,7 @@ from rlm import events as e
 from rlm.errors import StoreError
 from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.actions import Action, actions_of
 from rlm.views.artifacts import Artifact, artifacts_of
 from rlm.views.pending import Pending, pending_of
@@ -69,7 +69,7 @@ _OWNERS: dict[str, Literal["agent", "user"]] = {
 
 
 def state_of(journal: Events, *, driven: bool) -> str:
-    began = positions.latest_start(journal)
+    began = session_state.latest_start(journal)
     finished = journal.last(e.RunFinished)
     if began is None:
         return "open" if driven else "empty"

@@ -12,15 +12,15 @@ from typing_extensions import TypeVar
 from rlm import events as e
 from rlm.errors import RunIncomplete
 from rlm.events import RunFinished, Status
+from rlm.presentation.jsonable import as_json
 from rlm.schema.contracts import Contract, Mismatch
 from rlm.store.journal import Events
-from rlm.support.plain import as_json
 from rlm.views.actions import Action, actions_of
 from rlm.views.artifacts import Artifact, artifacts_of, latest_saves
-from rlm.views.cells import RunCells
+from rlm.views.code.cells import RunCells
 from rlm.views.pending import Pending, pending_of
-from rlm.views.positions import scales_of, stored_inputs
 from rlm.views.row_flow import RowFlow, accounts_of, concerns_of, row_flow_of, stands_by
+from rlm.views.session_state import scales_of, stored_inputs
 from rlm.views.steps import Step, steps_of
 from rlm.views.usage import Usage, usage_of
 from rlm_kernels import codec

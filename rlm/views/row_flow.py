@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from rlm import events as e
 from rlm.store.journal import Events
-from rlm.views.positions import undone_steps
-from rlm_kernels.reports import Account, RowOperation
+from rlm.views.session_state import undone_steps
+from rlm_kernels.reports import RowOperation, ValueReport
 
 ROWS = "rows"
 """The cause of a refusal for concerns."""
@@ -40,9 +40,9 @@ class RowFlow:
 
 def accounts_of(
     events: Events, run: int, answer: e.Answered | None, before: float = math.inf
-) -> list[Account]:
+) -> list[ValueReport]:
     """The answer's first. Of a file or a claim only the latest counts, and of claims only those that hold."""
-    undone, latest = undone_steps(events), dict[tuple[str, str], Account]()
+    undone, latest = undone_steps(events), dict[tuple[str, str], ValueReport]()
     for step in (
         one for one in events.of(e.StepFinished, run) if one.step not in undone and one.seq < before
     ):
@@ -59,11 +59,11 @@ def accounts_of(
     began = events.last(e.RunResumed, run) or events.last(e.RunStarted, run)
     if answer and ("final", "") not in latest and began and began.settings.get("row_checks"):
         unseen = RowOperation(step=answer.step, operation=_UNWATCHED, checked=False)
-        latest["final", ""] = Account(to="final", operations=(unseen,))
+        latest["final", ""] = ValueReport(to="final", operations=(unseen,))
     return sorted(latest.values(), key=lambda one: one.to != "final")
 
 
-def row_flow_of(accounts: list[Account]) -> list[RowFlow]:
+def row_flow_of(accounts: list[ValueReport]) -> list[RowFlow]:
     """What only a check rests on is listed if it is in doubt."""
     listed = (
         one for account in accounts for one in account.operations if account.to != "check" or one.concern
@@ -85,7 +85,7 @@ def row_flow_of(accounts: list[Account]) -> list[RowFlow]:
     return list(dict.fromkeys(flows))
 
 
-def concerns_of(accounts: list[Account]) -> list[str]:
+def concerns_of(accounts: list[ValueReport]) -> list[str]:
     """As sentences. One that does not bear on the answer names what it does bear on."""
     told: dict[str, str] = {}
     for account in accounts:
@@ -97,7 +97,7 @@ def concerns_of(accounts: list[Account]) -> list[str]:
     return list(told.values())
 
 
-def kinds_of_concern(accounts: list[Account]) -> tuple[tuple[str, str], ...]:
+def kinds_of_concern(accounts: list[ValueReport]) -> tuple[tuple[str, str], ...]:
     """Each as its operation and its kind, which are the same when the steps meet it again on other data."""
     operations = (operation for account in accounts for operation in account.operations if operation.concern)
     return tuple(sorted({one.concern: (one.operation, one.kind) for one in operations}.values()))
@@ -118,7 +118,7 @@ def stands_by(events: Events, answer: e.Answered) -> bool:
     return concerns <= shown
 
 
-def _texts(accounts: list[Account]) -> set[str]:
+def _texts(accounts: list[ValueReport]) -> set[str]:
     return {_wherever(one.concern) for account in accounts for one in account.operations if one.concern}
 
 

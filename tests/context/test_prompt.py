@@ -9,7 +9,7 @@ from rlm import events as e
 from rlm.models.protocol import ModelError
 from rlm.models.tokens import estimate_tokens
 from rlm.support.text import clip
-from rlm.views.lineage import Lineage
+from rlm.views.code.cell_graph import Lineage
 from tests.context.simulation import SYSTEM, Simulation
 
 PAGE = "a line of ordinary output\n" * 77

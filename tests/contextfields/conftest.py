@@ -2,13 +2,14 @@ from pathlib import Path
 
 import pytest
 
-from contextfields import Table, load, provenance
+from contextfields import Table, load
+from contextfields.provenance import row_sources
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CONTEXTFIELDS_CACHE", str(tmp_path_factory.getbasetemp() / "copies"))
-    monkeypatch.setattr(provenance, "_tracked", {})
+    monkeypatch.setattr(row_sources, "_tracked", {})
 
 
 @pytest.fixture

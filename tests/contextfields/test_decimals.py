@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from contextfields import Table, load, sql, summarize
 from contextfields.decimals import DecimalDtype
-from contextfields.fingerprint import fingerprint
+from contextfields.identity.fingerprint import fingerprint
 from tests import manual
 from tests.support import require_module
 

@@ -8,9 +8,10 @@ import zlib
 import pandas as pd
 import pytest
 
-from contextfields import InputError, Table, load, portable, source, summarize
-from contextfields.fingerprint import fingerprint
+from contextfields import InputError, Table, load, source, summarize
+from contextfields.identity.fingerprint import fingerprint
 from contextfields.loaded import Loaded
+from contextfields.values import portable
 from tests.documents import NAMES, SCAN, Canvas, add_table, payments, pdf, pdf_of_tables, word
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -135,7 +136,7 @@ def test_a_search_cites_the_page_and_goes_past_a_bad_file(write, tmp_path, monke
     write("Total 1.00", "in/d.txt")
     first, second = load(tmp_path / "in").warnings
     assert "b.pdf: a damaged" in first and "c.pdf: Not read, as scans" in second
-    monkeypatch.setattr("contextfields.readers.collection._PREVIEW_FILES", 0)
+    monkeypatch.setattr("contextfields.readers.folders.collection._PREVIEW_FILES", 0)
     loaded = load(tmp_path / "in")
     assert not loaded.warnings and "b.pdf: not read yet" in summarize({"x": loaded})
     with pytest.warns(UserWarning, match="b.pdf: a damaged|c.pdf: Not read") as heard:
@@ -178,7 +179,7 @@ def bomb_word():
     ],
 )
 def test_a_bad_document_is_refused_with_its_cause(read, monkeypatch, name, make, message):
-    monkeypatch.setattr("contextfields.readers.documents.pdf.MAX_PAGES", 3)
+    monkeypatch.setattr("contextfields.readers.formats.documents.pdf.MAX_PAGES", 3)
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read(make(), name)
 

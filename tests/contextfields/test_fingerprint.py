@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from contextfields import load
-from contextfields.fingerprint import fingerprint
+from contextfields.identity.fingerprint import fingerprint
 
 
 def of(value):
@@ -53,7 +53,7 @@ def test_a_renamed_column_changes_the_schema(frame):
 
 def test_plain_values_hash_alike_in_every_process():
     value = "{'a': {'x', 'y', 'z'}, 'b': [1, 2.5, None]}"
-    script = "from contextfields import load; from contextfields.fingerprint import fingerprint;"
+    script = "from contextfields import load; from contextfields.identity.fingerprint import fingerprint;"
     script += f"print(fingerprint(load({value})))"
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     other = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)

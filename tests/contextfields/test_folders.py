@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from contextfields import InputError, Table, load, portable, source, sql, summarize
+from contextfields import InputError, Table, load, source, sql, summarize
+from contextfields.values import portable
 from rlm.cli.inspect import add_table_flags, read_inputs
 
 MISREADS = Path(__file__).parent / "fixtures" / "misreads"
@@ -153,7 +154,7 @@ def test_warnings_of_one_kind_are_one_and_their_details_are_notes(write, tmp_pat
 
 @pytest.fixture
 def many(write, tmp_path, monkeypatch):
-    monkeypatch.setattr("contextfields.readers.dataset.EAGER_FILES", 5)
+    monkeypatch.setattr("contextfields.readers.folders.dataset.EAGER_FILES", 5)
     for month in range(20):
         write("" if month == 7 else rows(f"m{month}"), f"in/spend-{month:02}.csv")
     write("who,tier\nm1,1\n", "in/vendors.csv")

@@ -19,9 +19,9 @@ import pytest
 import xlwt
 
 from contextfields import ContextField, InputError, Table, load, source, sql, summarize
-from contextfields.fingerprint import fingerprint
-from contextfields.profiles import profile_of
-from rlm.support.amounts import scales_in
+from contextfields.identity.fingerprint import fingerprint
+from contextfields.identity.profiles import profile_of
+from rlm.presentation.amounts import scales_in
 
 ROWS = [["id", "day", "amount"], ["007", datetime(2024, 1, 15), 1.234], ["008", datetime(2024, 2, 3), 20.5]]
 
@@ -45,8 +45,8 @@ def test_values_pass_through_and_a_str_is_never_a_path(write):
 
 def test_plain_inputs_import_no_heavy_library(write):
     script = (
-        "import sys, pathlib, contextfields as c, contextfields.portable as p;"
-        "import contextfields.fingerprint as f;"
+        "import sys, pathlib, contextfields as c, contextfields.values.portable as p;"
+        "import contextfields.identity.fingerprint as f;"
         "loaded = {n: c.load(v) for n, v in dict(a='x' * 9000, b=1, c={'k': [1] * 9000}, "
         f"d=pathlib.Path({str(write('# Policy', 'p.md'))!r})).items()}};"
         "c.summarize(loaded); [f.fingerprint(p.unpack(n, p.pack(v))) for n, v in loaded.items()];"

@@ -12,7 +12,7 @@ import xlsxwriter
 import xlwt
 
 from contextfields import Table, load
-from contextfields.readers.formulas import engine
+from contextfields.readers.formats.formulas import engine
 
 ORDERS = [["Item", "Units", "Price", "Amount"], ["Nut", 2, 100], ["Bolt", 300, 100], ["Cog", 4, 100]]
 AUTOMATIC = b'<calcPr calcId="181029"/>'
@@ -74,7 +74,9 @@ def test_sound_results_draw_no_warning(read, calculation):
 
 
 def test_a_workbook_that_a_spreadsheet_calculated_is_not_computed_again(read, monkeypatch):
-    monkeypatch.setattr("contextfields.readers.formulas.xlsx.compute", lambda *_: pytest.fail("computed"))
+    monkeypatch.setattr(
+        "contextfields.readers.formats.formulas.xlsx.compute", lambda *_: pytest.fail("computed")
+    )
     data = orders([200, 0, "none"], AUTOMATIC, ("=B2*C2", "=OWN(B3)", '=""'))
     loaded = read(edited(data, b"<v>none</v>", b"<v/>"), "a.xlsx")
     assert amounts(loaded) == [200, 0, None] and not loaded.warnings

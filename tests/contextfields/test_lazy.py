@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from contextfields import InputError, Table, load, portable, source, sql, summarize
-from contextfields.querying import fetch
+from contextfields import InputError, Table, load, source, sql, summarize
+from contextfields.query.querying import fetch
+from contextfields.values import portable
 
 LEDGER = "id,day,amount\n" + "".join(f"{n},0{n % 9 + 1}/02/2024,{n}.10\n" for n in range(1, 1001))
 
 
 def test_size_decides_whether_a_table_is_lazy(read, monkeypatch):
-    monkeypatch.setattr("contextfields.readers.sizes.LAZY_BYTES", 1000)
+    monkeypatch.setattr("contextfields.readers.tables.sizes.LAZY_BYTES", 1000)
     loaded = read(LEDGER)
     assert isinstance(loaded.value, duckdb.DuckDBPyRelation)
     assert loaded.reads
@@ -76,7 +77,7 @@ def test_sql_sees_the_callers_tables_of_every_kind():
 
 
 def test_sql_refuses_a_result_too_large_to_hold(monkeypatch):
-    monkeypatch.setattr("contextfields.querying.MAX_RESULT_BYTES", 1 << 20)
+    monkeypatch.setattr("contextfields.query.querying.MAX_RESULT_BYTES", 1 << 20)
     with pytest.raises(InputError, match="LIMIT"):
         sql("SELECT * FROM range(1000000000)")
 

@@ -9,8 +9,11 @@ import pyarrow.compute as pc
 import pytest
 import xlwt
 
-from contextfields import InputError, provenance
-from contextfields.readers import content, delimited, sparse_sheets
+from contextfields import InputError
+from contextfields.provenance import row_sources
+from contextfields.readers import content
+from contextfields.readers.formats import delimited
+from contextfields.readers.formats.workbook import sparse_sheets
 
 
 def workbook(cells):
@@ -25,9 +28,9 @@ def workbook(cells):
 
 def test_far_off_rows_keep_their_lines_and_their_errors(read):
     loaded = read(workbook({"A900000": "c", "B900000": 4, "A1048576": "d", "B1048576": "#REF!"}), "a.xlsx")
-    provenance.track("t", loaded)
+    row_sources.track("t", loaded)
     assert loaded.value["id"].tolist() == ["a", "b", "c", "d"]
-    assert provenance.source(loaded.value)["line"].tolist() == [2, 3, 900_000, 1_048_576]
+    assert row_sources.source(loaded.value)["line"].tolist() == [2, 3, 900_000, 1_048_576]
     assert "Read 1,048,576 rows: 4 loaded, 1,048,571 blank, 1 header." in loaded.notes
     assert "#REF!" in str(loaded.notes) + str(loaded.value)
 
@@ -84,9 +87,9 @@ def xls(rows):
 
 
 def rows_and_lines(loaded):
-    provenance.track("t", loaded)
+    row_sources.track("t", loaded)
     words = [sorted(re.findall(r"\w+", note)) for note in loaded.notes]  # Counts come in either order.
-    lines = provenance.source(loaded.value)["line"].tolist()
+    lines = row_sources.source(loaded.value)["line"].tolist()
     return loaded.value.to_dict("list"), lines, words
 
 

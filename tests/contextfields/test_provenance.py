@@ -3,7 +3,8 @@ import pickle
 import pandas as pd
 import pytest
 
-from contextfields import InputError, describe, portable, source
+from contextfields import InputError, describe, source
+from contextfields.values import portable
 
 LEDGER = "Title\n\nid,vendor,amount\n1,B,5.0\n2,A,7.0\n\n3,A,5.0\n4,B,\n2,A,7.0\n"
 

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from contextfields import ContextField, InputError, describe, load, register_summary, summarize
-from contextfields.shape import shape
 from contextfields.summary import values
+from contextfields.support.shape import shape
 
 
 def summary(fields=None, options=None, **inputs):

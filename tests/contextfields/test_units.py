@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from contextfields import Table, load, portable
+from contextfields import Table, load
+from contextfields.identity.profiles import profile_of, unit_changes, without_values
 from contextfields.inference.units import unit_in
-from contextfields.profiles import profile_of, unit_changes, without_values
+from contextfields.values import portable
 
 ROWS = "2025-01-03,Acme,{0}43.50\n2025-01-04,Bolt,{0}12.25\n2025-01-05,Cole,{0}7.00\n"
 

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from contextfields import load, loading
-from contextfields.fingerprint import fingerprint
+from contextfields.identity.fingerprint import fingerprint
 
 
 def test_a_commit_that_is_only_in_the_log_counts_as_a_change(tmp_path, monkeypatch):

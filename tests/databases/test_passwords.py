@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from contextfields import load
-from contextfields.passwords import without_passwords
+from contextfields.support.passwords import without_passwords
 from rlm import Agent, Database, InputError
 from rlm.cli import main
 from tests.support import require_module, scripted

@@ -11,7 +11,8 @@ import duckdb
 import pandas as pd
 import pytest
 
-from contextfields import Table, later, load, summarize
+from contextfields import Table, load, summarize
+from contextfields.values import deferred
 from rlm import Agent, Database, InputError
 from tests import postgres
 from tests.support import require, require_module, scripted
@@ -39,7 +40,7 @@ def column(url, *values, kind):
 
 
 def opened(url, monkeypatch):
-    monkeypatch.setattr(later, "ask_database", lambda _, text: Query(Database(url), text).run())
+    monkeypatch.setattr(deferred, "ask_database", lambda _, text: Query(Database(url), text).run())
     return catalogue.load("erp", Database(url))
 
 

@@ -9,7 +9,8 @@ import pytest
 from nbclient import NotebookClient
 
 from rlm import Agent, InputError, Sandbox, events
-from rlm.evidence import clean_kernel, export, rerun, verify
+from rlm.evidence import export, rerun, verify
+from rlm.evidence.verification import clean_kernel
 from tests.evidence.test_rerun import AUDIT, JUNE, MAY
 from tests.support import rlm_cli, scripted
 

@@ -16,7 +16,7 @@ from rlm import Agent, InputError
 from rlm.cli import main
 from rlm.evidence import export, verify
 from rlm.guest.saving import render
-from rlm.support import sheets
+from rlm.presentation import sheets
 from tests.support import RLM, scripted
 
 HOSTILE = "=cmd|'/c calc'!A1<img src=x onerror=alert(1)>"

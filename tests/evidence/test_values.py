@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rlm.support import markdown
-from rlm.support.amounts import Scale, exact
-from rlm.support.figures import Column
-from rlm.support.screen import Screen
+from rlm.presentation import markdown
+from rlm.presentation.amounts import Scale, exact
+from rlm.presentation.figures import Column
+from rlm.presentation.screen import Screen
 from rlm.views.report.blocks import Grid, Layout, parts_of
 from rlm.views.report.drawing import draw
 

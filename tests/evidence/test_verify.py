@@ -6,8 +6,8 @@ import pytest
 
 from rlm import Agent, InputError, Sandbox, Table
 from rlm.cli import main
+from rlm.comparing import compare
 from rlm.evidence import verify
-from rlm.support.comparing import compare
 from rlm_kernels import codec
 from rlm_kernels.sandbox import obstacle
 from tests.support import Replies, require, scripted

@@ -6,8 +6,8 @@ import pytest
 
 from rlm import Agent, tool
 from rlm.evidence import export, verify
-from rlm.evidence.reading import report_of
-from rlm.evidence.terminal import View
+from rlm.evidence.record.reading import report_of
+from rlm.views.report.terminal import View
 from tests.evidence.exports import Page, run_script
 from tests.support import scripted
 

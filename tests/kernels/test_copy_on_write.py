@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlm_kernels.blobs import Blobs
-from rlm_kernels.guest import pickling
 from rlm_kernels.guest.namespace import Namespace
-from rlm_kernels.guest.scanning import Scanner
-from rlm_kernels.guest.snapshots import Snapshots
+from rlm_kernels.guest.snapshots import pickling
+from rlm_kernels.guest.snapshots.scanning import Scanner
+from rlm_kernels.guest.snapshots.storage import Snapshots
 
 DAYS = pd.date_range("2024-01-01", periods=3)
 COLUMNS = {

@@ -14,10 +14,10 @@ from perf.restores.programs import KINDS, PRELUDE, batch
 from rlm import Agent, Limits
 from rlm.events import KernelRestored
 from rlm_kernels.blobs import Blobs
-from rlm_kernels.guest import pickling
 from rlm_kernels.guest.namespace import Namespace
-from rlm_kernels.guest.scanning import Scanner
-from rlm_kernels.guest.snapshots import Snapshots
+from rlm_kernels.guest.snapshots import pickling
+from rlm_kernels.guest.snapshots.scanning import Scanner
+from rlm_kernels.guest.snapshots.storage import Snapshots
 from tests.support import scripted
 
 

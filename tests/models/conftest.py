@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from rlm.models import retry
+from rlm.models.served import retry
 from rlm.models.spec import Model
 from tests.models.calls import KEY, ROUTES
 

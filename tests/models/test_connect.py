@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from rlm.errors import InputError
-from rlm.models import local
 from rlm.models.connect import connect
-from rlm.models.served import ServedModel
+from rlm.models.local import local_model
+from rlm.models.served.served_model import ServedModel
 from rlm.testing import ScriptedModel
 from tests.models.calls import describe
 
@@ -14,7 +14,7 @@ from tests.models.calls import describe
 @pytest.fixture
 def installed(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-that-chooses-nothing")
-    return lambda answer: monkeypatch.setattr(local, "installed", lambda: answer)
+    return lambda answer: monkeypatch.setattr(local_model, "installed", lambda: answer)
 
 
 def test_rlm_model_comes_before_the_local_model(installed, monkeypatch):
@@ -25,7 +25,7 @@ def test_rlm_model_comes_before_the_local_model(installed, monkeypatch):
 
 def test_the_local_model_is_the_default_where_installed(installed):
     installed(True)
-    assert isinstance(connect(None), local.LocalModel)
+    assert isinstance(connect(None), local_model.LocalModel)
 
 
 def test_with_no_model_the_error_shows_both_ways(installed):

@@ -10,8 +10,8 @@ import zlib
 import pytest
 
 from rlm import Agent, Model
-from rlm.models.framing import DONE, Frames
 from rlm.models.protocol import ModelError, ModelUnusable
+from rlm.models.served.framing import DONE, Frames
 from rlm.testing import step
 from tests.endpoint import DROP, Endpoint, Fault, Reply
 from tests.models.calls import KEY, ask

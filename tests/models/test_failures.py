@@ -3,7 +3,7 @@ from email.utils import formatdate
 
 import pytest
 
-from rlm.models.failures import Failure, retry_after
+from rlm.models.served.failures import Failure, retry_after
 
 
 @pytest.mark.parametrize(

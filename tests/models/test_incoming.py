@@ -1,7 +1,7 @@
 import pytest
 
-from rlm.models.failures import Failure
-from rlm.models.incoming import Incoming
+from rlm.models.served.failures import Failure
+from rlm.models.served.incoming import Incoming
 from tests.models.calls import QUESTION
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from rlm import Agent, InputError, Limits, Model
 from rlm.cli import main
-from rlm.models.keys import is_trusted
 from rlm.models.protocol import ModelError
+from rlm.models.served.keys import is_trusted
 from rlm.models.spec import changed, placed
 from rlm.testing import step
 from tests.endpoint import Endpoint, Fault

@@ -8,7 +8,7 @@ import pytest
 
 from rlm import Agent
 from rlm.errors import InputError
-from rlm.models import local
+from rlm.models.local import local_model
 from rlm.models.protocol import ContextOverflow, Message
 from rlm.models.spec import Model
 from tests.models.calls import ask, describe, opened
@@ -16,7 +16,9 @@ from tests.support import scripted
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not local.installed() and not os.environ.get("CI"), reason="needs the extra `local`"),
+    pytest.mark.skipif(
+        not local_model.installed() and not os.environ.get("CI"), reason="needs the extra `local`"
+    ),
 ]
 
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -27,7 +29,7 @@ STORY = Message("user", "Write a long story about a ledger.")
 @pytest.fixture
 def generator():
     describe(TINY)
-    return local._generators[SOURCE]
+    return local_model._generators[SOURCE]
 
 
 def test_it_is_free_knows_its_window_and_warns_of_its_size():
@@ -112,7 +114,7 @@ def test_tokens_are_counted_exactly_and_an_overflow_is_refused():
 def test_eight_bit_weights_give_nearly_the_same_outputs(monkeypatch, has_bfloat16, tokens):
     import torch
 
-    from rlm.models import eight_bit
+    from rlm.models.local import eight_bit
 
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bfloat16)
     torch.manual_seed(0)

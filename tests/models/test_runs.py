@@ -6,9 +6,9 @@ import re
 import pytest
 
 from rlm import Agent, ContextPolicy, InputError, Limits, Model
-from rlm.models.catalogue import entry_for, retirement
 from rlm.models.litellm_loading import load
 from rlm.models.protocol import Message
+from rlm.models.served.catalogue import entry_for, retirement
 from rlm.models.spec import EXAMPLE, from_stored
 from rlm.support.defaults import Default
 from rlm.testing import ScriptedModel, step

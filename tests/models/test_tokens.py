@@ -11,7 +11,7 @@ import pytest
 import tiktoken
 from tokenizers import Tokenizer
 
-from rlm.models import retry
+from rlm.models.served import retry
 from rlm.models.tokens import estimate_tokens
 
 seeded = random.Random(7)

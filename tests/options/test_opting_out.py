@@ -42,7 +42,7 @@ def peek(tmp_path):
 def earlier_session(monkeypatch):
     """As earlier releases stored one where bubblewrap was missing: "auto", and no sandbox."""
     with monkeypatch.context() as patch:
-        patch.setattr("rlm.engine.links._local_sandbox", lambda settings: None)
+        patch.setattr("rlm.engine.kernel_placement._local_sandbox", lambda settings: None)
         return Agent(scripted("kept = len('ab')\nfinal(kept)")).run("Go.").session_id
 
 

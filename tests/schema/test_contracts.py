@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from rlm import InputError
 from rlm.abilities.core.typed_figures import typed_figures
+from rlm.presentation.jsonable import as_json
 from rlm.schema.contracts import Mismatch, SchemaContract, contract_for
 from rlm.schema.type_text import type_text
-from rlm.support.plain import as_json
 from rlm.support.printed import shows_figure
 
 

@@ -7,8 +7,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from rlm import Agent
+from rlm.presentation.amounts import scales_in
 from rlm.schema.contracts import contract_for
-from rlm.support.amounts import scales_in
 from tests.support import scripted
 
 SUMS = [sum, np.sum, math.fsum, lambda values: np.cumsum(values)[-1], lambda values: sum(sorted(values))]

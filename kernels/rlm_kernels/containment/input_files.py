@@ -79,7 +79,7 @@ def as_prefix(folder: str | Path) -> str:
 
 def _list(folder: Path) -> list[str]:
     from contextfields.notes import Notes
-    from contextfields.readers.folder import Folder
+    from contextfields.readers.folders.listing import Folder
 
     try:
         return [str(file) for file in Folder.at(folder, Notes()).files]

@@ -10,10 +10,10 @@ import types
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from contextfields import portable
-from contextfields.document import Document
 from contextfields.loaded import Loaded
-from contextfields.table_set import TableSet
+from contextfields.values import portable
+from contextfields.values.document import Document
+from contextfields.values.table_set import TableSet
 from rlm_kernels import pickles
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.guest import host, stopping, watching

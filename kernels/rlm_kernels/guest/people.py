@@ -17,11 +17,11 @@ from rlm_kernels import activity
 from rlm_kernels.guest import host, turn, upstream, watching
 from rlm_kernels.guest.interrupts import Interrupts
 from rlm_kernels.guest.namespace import THROWAWAY
-from rlm_kernels.guest.output import plain
+from rlm_kernels.guest.output.capture import plain
 
 if TYPE_CHECKING:
-    from rlm_kernels.guest.scanning import Scan
     from rlm_kernels.guest.service import Guest
+    from rlm_kernels.guest.snapshots.scanning import Scan
 
 _HISTORY = re.compile(r"Out|_{1,3}|_\d+")
 

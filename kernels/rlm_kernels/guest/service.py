@@ -13,13 +13,15 @@ from typing import Any
 from rlm_kernels import activity, codec, pickles, wire
 from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
-from rlm_kernels.guest import fonts, host, pickling, turn, upstream, watching
-from rlm_kernels.guest.module_writes import ModuleWrites
+from rlm_kernels.guest import host, turn, upstream, watching
 from rlm_kernels.guest.namespace import Namespace
-from rlm_kernels.guest.output import Output
+from rlm_kernels.guest.output import fonts
+from rlm_kernels.guest.output.capture import Output
 from rlm_kernels.guest.people import People
-from rlm_kernels.guest.scanning import QUICK_SECONDS, Scan, Scanner
-from rlm_kernels.guest.snapshots import Snapshots
+from rlm_kernels.guest.snapshots import pickling
+from rlm_kernels.guest.snapshots.module_writes import ModuleWrites
+from rlm_kernels.guest.snapshots.scanning import QUICK_SECONDS, Scan, Scanner
+from rlm_kernels.guest.snapshots.storage import Snapshots
 from rlm_kernels.guest.steps import Steps
 from rlm_kernels.link import REPLY, REQUEST, Folders
 from rlm_kernels.pickles import Parcel

@@ -15,9 +15,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from rlm_kernels.errors import StopStep
-from rlm_kernels.guest import context_settings, displays, failures, reading, stopping, watching
+from rlm_kernels.guest import context_settings, reading, stopping, watching
 from rlm_kernels.guest.namespace import Namespace
-from rlm_kernels.guest.output import Output, shorten
+from rlm_kernels.guest.output import displays, failures
+from rlm_kernels.guest.output.capture import Output, shorten
 
 
 class Steps:

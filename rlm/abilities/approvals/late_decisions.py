@@ -7,8 +7,8 @@ from rlm import events as e
 from rlm.abilities.approvals import requests, wording
 from rlm.abilities.handle import RunHandle
 from rlm.support.syntax import tree_of
-from rlm.views import positions
-from rlm.views.lineage import lineage_of
+from rlm.views import session_state
+from rlm.views.code.cell_graph import lineage_of
 
 
 async def bind(run: RunHandle, request: e.Requested, value: object, name: str) -> str:
@@ -32,7 +32,7 @@ def report(run: RunHandle, request: e.Requested, outcome: str, variable: str | N
 
 
 def _finished(run: RunHandle, request: e.Requested) -> e.StepFinished | None:
-    if request.step in positions.undone_steps(run.journal):
+    if request.step in session_state.undone_steps(run.journal):
         return None
     return next((one for one in run.of(e.StepFinished) if one.step == request.step), None)
 

@@ -6,7 +6,7 @@ from rlm.abilities.ability import Ability, Stop
 from rlm.abilities.approvals import requests, wording
 from rlm.models import replies
 from rlm.prompts import prompt
-from rlm.views import positions
+from rlm.views import session_state
 
 _TRIES = 3
 
@@ -28,7 +28,7 @@ class PlanFirst(Ability):
                 self._set_aside(reply, f"The user rejected this plan.{wording.rejection(decided)}")
                 if not decided.answer:
                     raise Stop("halted", "The user rejected the plan.")
-        if (unused := positions.unused_reply(run.journal)) and unused.step == confirmed.step:
+        if (unused := session_state.unused_reply(run.journal)) and unused.step == confirmed.step:
             # Small models give code for a plan. The user has then seen it and confirmed it, so it runs.
             if replies.parse(unused.text).problem:
                 self._set_aside(unused, "The user confirmed this plan. Now carry it out, step by step.")
@@ -47,17 +47,17 @@ class PlanFirst(Ability):
         approved = {one.request for one in ancestry.top(self.run).of(e.RequestDecided) if one.approved}
         return next((one for one in self._requests() if one.id in approved), None)
 
-    async def _proposal(self) -> positions.Reply:
+    async def _proposal(self) -> session_state.Reply:
         for _ in range(_TRIES):
-            if positions.unused_reply(self.run.journal) is None:
+            if session_state.unused_reply(self.run.journal) is None:
                 self.run.tell(prompt("plan_first"))
                 await self.run.ask_for_step()
-            reply = positions.unused_reply(self.run.journal)
+            reply = session_state.unused_reply(self.run.journal)
             assert reply
-            if replies.as_replayed(reply.text) and not positions.is_cut(reply):
+            if replies.as_replayed(reply.text) and not session_state.is_cut(reply):
                 return reply
             self._set_aside(reply, "That plan was empty, or cut off at the length limit.")
         raise Stop("halted", f"The model gave no whole plan in {_TRIES} replies.")
 
-    def _set_aside(self, reply: positions.Reply, why: str) -> None:
+    def _set_aside(self, reply: session_state.Reply, why: str) -> None:
         self.run.journal.append(e.ReplyRefused(step=reply.step or 0, reason=why))

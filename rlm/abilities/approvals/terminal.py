@@ -8,7 +8,7 @@ import threading
 from rlm import events as e
 from rlm.abilities.approvals.decisions import decision
 from rlm.errors import InputError
-from rlm.support.plain import as_text, printable
+from rlm.presentation.jsonable import as_text, printable
 from rlm.support.text import clip
 from rlm.views.pending import Pending
 

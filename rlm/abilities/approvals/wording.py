@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from contextfields.shape import shape
+from contextfields.support.shape import shape
 from rlm import events as e
 from rlm.abilities.handle import RunHandle
-from rlm.support.plain import as_text
+from rlm.presentation.jsonable import as_text
 from rlm.support.text import one_line
 from rlm.views import actions
 

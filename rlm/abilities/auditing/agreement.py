@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from contextfields.kinds import is_frame
-from rlm.support.plain import as_json
+from contextfields.support.kinds import is_frame
+from rlm.presentation.jsonable import as_json
 from rlm.support.text import one_line
 
 _NOISE = decimal.Decimal("1e-12")

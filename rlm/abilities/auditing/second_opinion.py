@@ -15,8 +15,8 @@ from rlm.options.settings import Settings
 from rlm.prompts import prompt
 from rlm.store.journal import Events
 from rlm.support.text import clip
-from rlm.views import positions
-from rlm.views.cells import RunCells
+from rlm.views import session_state
+from rlm.views.code.cells import RunCells
 from rlm.views.result import Result
 from rlm_kernels import codec
 from rlm_kernels.sandbox import Sandbox
@@ -90,7 +90,10 @@ class SecondOpinion(Ability):
         run = self.run
         if left := reserves.nearly_spent(run):
             return e.OpinionGiven(step=answer.step, failure=f"Only {left}.")
-        stored, added = tuple(positions.stored_inputs(run.journal).values()), run.journal.of(e.InputsAdded)
+        stored, added = (
+            tuple(session_state.stored_inputs(run.journal).values()),
+            run.journal.of(e.InputsAdded),
+        )
         summary = "\n".join(one.summary for one in added if any(each in stored for each in one.inputs))
         inputs = e.InputsAdded(inputs=stored, summary=summary) if stored else None
         try:

@@ -10,7 +10,7 @@ from rlm.schema.contracts import Mismatch
 from rlm.schema.type_text import type_text
 from rlm.support.text import one_line
 from rlm.support.threads import in_thread
-from rlm.views.positions import scales_of
+from rlm.views.session_state import scales_of
 from rlm_kernels import codec
 from rlm_kernels.errors import HostCallError
 

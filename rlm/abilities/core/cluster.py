@@ -3,7 +3,7 @@
 from rlm.abilities.ability import Ability, Stop
 from rlm.abilities.handle import RunHandle
 from rlm.events import StepFinished
-from rlm.views import positions
+from rlm.views import session_state
 from rlm_kernels.errors import KernelError
 
 _GUEST = "rlm.guest.cluster"
@@ -35,7 +35,7 @@ class RemoteFiles(Ability):
     """The host cannot see whether a Jupyter Server's files have changed, so each run asks the kernel."""
 
     async def start(self) -> None:
-        stored = positions.stored_inputs(self.run.journal)
+        stored = session_state.stored_inputs(self.run.journal)
         if not (far := {name: one.parcel for name, one in stored.items() if one.by_kernel}):
             return
         await self.run.kernel.ready()

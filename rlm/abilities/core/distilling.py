@@ -9,13 +9,13 @@ from rlm.context.wording import delimited
 from rlm.events import Compacted, EvidenceHandedOver
 from rlm.prompts import prompt
 from rlm.support.text import one_line
-from rlm.views import positions
+from rlm.views import session_state
 from rlm_kernels.errors import HostCallError
 
 
 def handed_over(run: RunHandle) -> EvidenceHandedOver | None:
     event = run.last(EvidenceHandedOver)
-    return event if event and event.step not in positions.undone_steps(run.journal) else None
+    return event if event and event.step not in session_state.undone_steps(run.journal) else None
 
 
 def is_distilling(run: RunHandle) -> bool:

@@ -15,11 +15,11 @@ from rlm.abilities.core.typed_figures import typed_warning
 from rlm.abilities.handle import RunHandle
 from rlm.support.names import FETCHING, tools_among
 from rlm.support.printed import FIGURE, is_named, shows_figure
-from rlm.views import positions
-from rlm.views.cells import Cell, RunCells
-from rlm.views.dependencies import Executed, behind
-from rlm.views.effects import FILES
-from rlm.views.statements import statements_of
+from rlm.views import session_state
+from rlm.views.code.cells import Cell, RunCells
+from rlm.views.code.dependencies import Executed, behind
+from rlm.views.code.effects import FILES
+from rlm.views.code.statements import statements_of
 from rlm.views.steps import shown
 
 _CAUSE = "doubts"
@@ -62,7 +62,7 @@ class _Search:
 
     def __init__(self, run: RunHandle, answer: e.Answered) -> None:
         self._run, self._journal, self._answer = run, run.journal, answer
-        self._inputs = positions.stored_inputs(run.journal)
+        self._inputs = session_state.stored_inputs(run.journal)
 
     def all(self) -> Iterator[_Found]:
         yield from self._typed_figures()
@@ -172,7 +172,7 @@ class _Search:
 
     @cached_property
     def _asked(self) -> str:
-        return positions.users_words(self._journal)
+        return session_state.users_words(self._journal)
 
     @cached_property
     def _behind(self) -> list[tuple[Cell, Executed]]:

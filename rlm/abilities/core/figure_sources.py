@@ -5,10 +5,10 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+from contextfields.column_names import words
 from rlm.abilities.core import typed_figures as typed
 from rlm.events import Answered, InputsAdded, StepFinished
 from rlm.store.journal import Events
-from rlm.support.column_names import words
 from rlm.support.printed import (
     FIGURE,
     is_named,

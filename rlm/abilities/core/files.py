@@ -11,7 +11,7 @@ from rlm.errors import InputError
 from rlm.events import FilesLoaded, StepFinished
 from rlm.prompts import prompt
 from rlm.support.text import clip
-from rlm.views import positions
+from rlm.views import session_state
 
 _SHARE_OF_PROMPT = 0.06
 
@@ -21,7 +21,7 @@ class Files(Ability):
 
     def section(self) -> str:
         """Only where there is a use for them: a folder, or a warning whose advice a step could take."""
-        inputs = positions.stored_inputs(self.run.journal).values()
+        inputs = session_state.stored_inputs(self.run.journal).values()
         useful = any(one.others or len(one.files) > 1 or (one.files and one.warnings) for one in inputs)
         return prompt("files") if useful and not self._taken() else ""
 
@@ -52,5 +52,8 @@ class Files(Ability):
 
     def _taken(self) -> set[str]:
         """These names came after the first release, so an input or a tool may have one."""
-        names = {*positions.stored_inputs(self.run.journal), *(tool.name for tool in self.run.settings.tools)}
+        names = {
+            *session_state.stored_inputs(self.run.journal),
+            *(tool.name for tool in self.run.settings.tools),
+        }
         return names & {"files", "load"}

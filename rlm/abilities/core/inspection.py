@@ -6,8 +6,8 @@ from typing import Any
 from rlm.abilities.ability import Ability, Function, origin
 from rlm.events import InputsAdded, Status, StepFinished
 from rlm.prompts import prompt
-from rlm.views import positions
-from rlm.views.lineage import lineage_of
+from rlm.views import session_state
+from rlm.views.code.cell_graph import lineage_of
 from rlm.views.steps import steps_of
 
 
@@ -30,7 +30,7 @@ class Inspection(Ability):
 
     def _changed_inputs(self) -> Iterator[tuple[str, StepFinished, str]]:
         """Each with the step that last changed it, and the kernel's note on that."""
-        for name in positions.stored_inputs(self.run.journal):
+        for name in session_state.stored_inputs(self.run.journal):
             step = lineage_of(self.run.journal).producers.get(name)
             if isinstance(step, StepFinished) and name in step.report.changed_inputs:
                 yield name, step, step.report.changed_inputs[name]
@@ -50,7 +50,7 @@ class Inspection(Ability):
 
     async def history(self, wanted: list[int] | None = None) -> int | list[dict[str, Any]]:
         if wanted is None:
-            return (origin().step or positions.next_step(self.run.journal)) - 1
+            return (origin().step or session_state.next_step(self.run.journal)) - 1
         steps = steps_of(self.run.journal)
         fields = ("reply", "code", "output", "error", "status")
         items = [{"step": at + 1, **{name: getattr(steps[at], name) for name in fields}} for at in wanted]

@@ -13,7 +13,7 @@ from rlm.options.inputs import check_names
 from rlm.prompts import prompt
 from rlm.schema.contracts import SchemaContract
 from rlm.support.text import clip
-from rlm.views import positions
+from rlm.views import session_state
 from rlm_kernels import codec
 from rlm_kernels.errors import HostCallError
 
@@ -72,7 +72,7 @@ class Recursion(Ability):
 
     def _recover(self) -> HostCalled | None:
         """The answer to this same call, in a step that was then rolled back or halted."""
-        lost, key = positions.lost_steps(self.run.journal), origin().key
+        lost, key = session_state.lost_steps(self.run.journal), origin().key
         for call in self.run.of(HostCalled):
             if call.step in lost and call.key == key and call.error is None and call.seq not in self._reused:
                 self._reused.add(call.seq)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from rlm import events as e
 from rlm.abilities.handle import RunHandle
-from rlm.views import positions
+from rlm.views import session_state
 
 Stage = Literal["delivery", "finalisation"]
 
@@ -85,11 +85,11 @@ def _size(run: RunHandle, limit: str, reserve: _Reserve) -> float:
     share = (
         min(reserve.seconds, reserve.share_of_deadline * most) if limit == "seconds" else reserve.share * most
     )
-    replies = reserve.replies * _cost(positions.last_reply(run.journal), limit)
+    replies = reserve.replies * _cost(session_state.last_reply(run.journal), limit)
     return float(max(share, min(replies, reserve.greatest_share * most)))
 
 
-def _cost(reply: positions.Reply | None, limit: str) -> float:
+def _cost(reply: session_state.Reply | None, limit: str) -> float:
     if not isinstance(reply, e.ModelCalled):
         return 0
     tokens = reply.input_tokens + reply.output_tokens

@@ -6,7 +6,7 @@ from rlm.abilities.ability import Ability, Stop
 from rlm.abilities.handle import RunHandle
 from rlm.context.wording import tombstone
 from rlm.events import ReplyRefused, StepFinished
-from rlm.views import positions
+from rlm.views import session_state
 
 EMPTY_REPLIES = 3
 REPEATS = 4
@@ -28,9 +28,9 @@ class Stalls(Ability):
     async def before_step(self) -> None:
         self._without_code += 1
         if self._without_code >= EMPTY_REPLIES and (refused := self.run.last(ReplyRefused)):
-            last, reply = refused.reason.partition(". ")[0], positions.last_reply(self.run.journal)
+            last, reply = refused.reason.partition(". ")[0], session_state.last_reply(self.run.journal)
             text = f"The model sent {EMPTY_REPLIES} replies in a row that could not run. {last}."
-            raise Stop("halted", f"{text} {_MORE_OUTPUT}" if positions.is_cut(reply) else text)
+            raise Stop("halted", f"{text} {_MORE_OUTPUT}" if session_state.is_cut(reply) else text)
         if self._crashed is not None:
             (step, code), self._crashed = self._crashed, None
             was_refused = (refused := self.run.last(ReplyRefused)) and refused.step == step

@@ -15,7 +15,7 @@ from rlm.models.protocol import ModelError, ModelUnusable
 from rlm.models.replies import without_thinking
 from rlm.prompts import prompt
 from rlm.support.threads import each
-from rlm.views import positions
+from rlm.views import session_state
 from rlm_kernels.errors import HostCallError
 
 Reply = str | dict[str, str]
@@ -143,7 +143,7 @@ class SubCalls(Ability):
 
     def _recover(self, prompts: list[str]) -> Iterator[tuple[int, str]]:
         """Replies that a rolled-back or halted step never used, and in a rerun the earlier run's."""
-        lost = frozenset(positions.lost_steps(self.run.journal))
+        lost = frozenset(session_state.lost_steps(self.run.journal))
         if self._paid is None or lost != self._paid_for:
             self._paid, self._paid_for = defaultdict(list), lost
             for call in self.run.of(ModelCalled):

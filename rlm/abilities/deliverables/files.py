@@ -8,10 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rlm import events as e
+from rlm.presentation.office import ActiveContent, require_inert_workbook
 from rlm.store.journal import Events
 from rlm.support.filenames import format_of
 from rlm.support.files import replacing
-from rlm.support.office import ActiveContent, require_inert_workbook
 from rlm.views.artifacts import Artifact, digest
 
 

@@ -14,14 +14,14 @@ from rlm.abilities.knowledge import helpers
 from rlm.abilities.knowledge.helpers import Helper
 from rlm.abilities.knowledge.learning import Learning, Suggestion
 from rlm.abilities.knowledge.notes import Item, NotesFile, Tie
-from rlm.abilities.knowledge.trace import figures, value_text
+from rlm.abilities.knowledge.run_story import figures, value_text
 from rlm.errors import CellFailed
 from rlm.events import Answered, PersonRan, Status, StepFinished, StoredInput, ToolCalled
-from rlm.support.plain import as_json
+from rlm.presentation.jsonable import as_json
 from rlm.support.printed import shows_figure
 from rlm.support.text import one_line
-from rlm.views import positions
-from rlm.views.lineage import lineage_of
+from rlm.views import session_state
+from rlm.views.code.cell_graph import lineage_of
 from rlm.views.steps import shown
 
 _HEADING = "# A helper from the context map\n"
@@ -51,7 +51,7 @@ class ContextMap(Learning):
 
     @functools.cached_property
     def _inputs(self) -> dict[str, StoredInput]:
-        return positions.stored_inputs(self.run.journal)
+        return session_state.stored_inputs(self.run.journal)
 
     @property
     def _stale(self) -> list[Item]:

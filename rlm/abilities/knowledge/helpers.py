@@ -11,7 +11,7 @@ from rlm.events import Answered, StepFinished
 from rlm.store.journal import Events
 from rlm.support.syntax import tree_of
 from rlm.support.text import one_line
-from rlm.views.lineage import lineage_of
+from rlm.views.code.cell_graph import lineage_of
 
 CODE_CHARS = 4000
 _CUSTOMARY = {"pd": "import pandas as pd", "np": "import numpy as np"}

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ValidationError
 
 from rlm.abilities.ability import Stop
 from rlm.abilities.knowledge.notes import Edits, Item, NotesFile
+from rlm.abilities.knowledge.run_story import RunStory
 from rlm.abilities.knowledge.source import SAY_USED, Source, within
-from rlm.abilities.knowledge.trace import Trace
 from rlm.context.sizes import bound
 from rlm.context.wording import delimited
 from rlm.errors import RLMError
@@ -72,8 +72,8 @@ class Learning(Source):
         return f"{self.heading} {SAY_USED}\n{delimited(_listed(self.shown))}" if self.shown else ""
 
     @property
-    def trace(self) -> Trace:
-        return Trace(self.run.journal, self.run.number, self.run.redact, values=self.run.shows_samples)
+    def trace(self) -> RunStory:
+        return RunStory(self.run.journal, self.run.number, self.run.redact, values=self.run.shows_samples)
 
     @property
     def may_learn(self) -> bool:

@@ -10,6 +10,7 @@ from rlm.errors import InputError
 from rlm.options.converters import BUILTIN
 from rlm.support.text_files import parse_yaml, read_text, split_front_matter
 
+_SHIPPED = Path(__file__).parents[2] / "skills"
 _MAIN = ("SKILL.md", "skill.md")
 _NAME = re.compile(r"\w[\w .-]{0,63}")
 _FILE_BYTES = 20_000_000
@@ -55,7 +56,7 @@ def read_library(folders: Iterable[str]) -> Library:
     """One bad skill does not hold up the others, but a folder with no good one is refused."""
     library = Library({}, [])
     for folder in folders:
-        root = Path(__file__).with_name(BUILTIN) if folder == BUILTIN else Path(folder)
+        root = _SHIPPED if folder == BUILTIN else Path(folder)
         root = root.parent if root.name in _MAIN and root.is_file() else root
         if not root.is_dir():
             raise InputError(f"There is no skills folder {root}.")

@@ -6,8 +6,8 @@ from rlm import events as e
 from rlm.abilities.ability import Ability, Stop, Verdict
 from rlm.support.text import clip
 from rlm.support.threads import call_users, in_thread
-from rlm.views import positions
-from rlm.views.positions import scales_of
+from rlm.views import session_state
+from rlm.views.session_state import scales_of
 from rlm_kernels import codec
 
 SAME_REFUSALS = 3
@@ -22,7 +22,7 @@ class Acceptance(Ability):
     async def start(self) -> None:
         """A later attempt at the same task, resumed or asked anew, hears what the last one lacked."""
         journal, judged = self.run.journal, self.run.journal.last(e.AcceptJudged)
-        if judged and judged.missing and not positions.unjudged_answer(journal):
+        if judged and judged.missing and not session_state.unjudged_answer(journal):
             started = journal.last(e.RunStarted, judged.run)
             if started and started.task == self.run.task:
                 self.run.tell(f"From an earlier attempt: {_refusal(judged)}")

@@ -164,7 +164,7 @@ class Checks(Ability):
         self.run.journal.append(settled)
 
     async def _rerun(self, step: int) -> None:
-        from rlm.abilities.longtask.rerunning import rerun
+        from rlm.abilities.longtask.recheck import rerun
 
         checks = [state.check for state in self._with("passed")]
         if checks:

@@ -8,7 +8,7 @@ from rlm.abilities.longtask.decisions import is_guided, is_long
 from rlm.abilities.longtask.stagnation import Stagnation
 from rlm.events.longtask import Signal
 from rlm.prompts import prompt
-from rlm.views import positions
+from rlm.views import session_state
 from rlm.views.candidates import best_candidate, name_of
 
 UNHEEDED_REMINDERS = 3
@@ -50,7 +50,7 @@ class Reminders(Ability):
                 self._unheeded = 0
 
     def _signal(self, signal: Signal, detail: str, *, remind: bool) -> None:
-        told, step = remind and is_guided(self.run), positions.next_step(self.run.journal) - 1
+        told, step = remind and is_guided(self.run), session_state.next_step(self.run.journal) - 1
         self.run.journal.append(e.Signalled(step=step, signal=signal, detail=detail, told=told))
         if told:
             self.run.tell(f"Reminder: {detail}. {self._advice(signal)}")

@@ -10,14 +10,14 @@ from contextfields.options import ContextField
 from rlm import events as e
 from rlm.abilities.core import reserves
 from rlm.abilities.handle import RunHandle
-from rlm.abilities.longtask.rerunning import without_actions
+from rlm.abilities.longtask.recheck import without_actions
 from rlm.context import wording
 from rlm.events.longtask import Opinion
 from rlm.prompts import prompt
 from rlm.support.text import clip
-from rlm.views import positions
+from rlm.views import session_state
+from rlm.views.code.cell_graph import lineage_of
 from rlm.views.evidence import evidence_of
-from rlm.views.lineage import lineage_of
 from rlm.views.result import Result
 from rlm_kernels import codec
 
@@ -45,7 +45,7 @@ async def review(run: RunHandle, answer: e.Answered) -> e.Reviewed:
 
 async def _ask(run: RunHandle, answer: e.Answered) -> Result:
     variables = run.withholding.shapes(lineage_of(run.journal).variables)
-    taken = {*variables, *positions.stored_inputs(run.journal)}
+    taken = {*variables, *session_state.stored_inputs(run.journal)}
     names = itertools.chain(["candidate"], (f"candidate_{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in taken)
     settings = without_actions(

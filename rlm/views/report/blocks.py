@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 
 from rich.cells import cell_len
 
-from contextfields.kinds import is_a, is_arrow, is_frame
-from rlm.support.amounts import Scale
-from rlm.support.column_names import is_amount, is_count, is_identifier
-from rlm.support.figures import Column, cells_of, is_number
-from rlm.support.markdown import is_prose
-from rlm.support.plain import printable
-from rlm.support.row_labels import has_labels, heading_of, names_of
+from contextfields.column_names import is_amount, is_count, is_identifier
+from contextfields.support.kinds import is_a, is_arrow, is_frame
+from rlm.presentation.amounts import Scale
+from rlm.presentation.figures import Column, cells_of, is_number
+from rlm.presentation.jsonable import printable
+from rlm.presentation.markdown import is_prose
+from rlm.presentation.row_labels import has_labels, heading_of, names_of
 from rlm_kernels.codec import record_fields
 from rlm_kernels.reports import Display
 

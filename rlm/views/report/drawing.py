@@ -9,9 +9,9 @@ from rich.markdown import Markdown
 from rich.table import Table
 from rich.text import Text
 
-from rlm.support import markdown
-from rlm.support.plain import printable
-from rlm.support.screen import Screen
+from rlm.presentation import markdown
+from rlm.presentation.jsonable import printable
+from rlm.presentation.screen import Screen
 from rlm.views.report import blocks
 
 

@@ -12,10 +12,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from rlm.support import markdown
-from rlm.support.plain import printable
+from rlm.presentation import markdown
+from rlm.presentation.jsonable import printable
 from rlm.support.text import clip, one_line
-from rlm.views.cells import Cell
+from rlm.views.code.cells import Cell
 from rlm.views.report.blocks import Grid, grid_of
 from rlm.views.report.chart import charts
 from rlm.views.report.run_report import RunReport, is_png, moment

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from contextfields.shape import counted
-from rlm.support.figures import Column
+from contextfields.support.shape import counted
+from rlm.presentation.figures import Column
 from rlm.views.report.blocks import Block, Fields, Grid
 from rlm.views.row_flow import RowFlow
-from rlm_kernels.reports import Account, Flow, Lines, RowLines
+from rlm_kernels.reports import Flow, Lines, RowLines, ValueReport
 
 _MOST_FILES, _BRIEF_CHARS = 8, 32
 
@@ -24,7 +24,7 @@ class TableFlow:
     lines: list[str]
 
 
-def table_flows(accounts: list[Account]) -> list[TableFlow]:
+def table_flows(accounts: list[ValueReport]) -> list[TableFlow]:
     """Once for all that are made of the same rows."""
     ends: dict[Flow, list[str]] = {}
     for account in accounts:
@@ -45,7 +45,7 @@ def counts_of(one: RowFlow) -> tuple[int | None, int | None]:
     return (one.rows_in, one.rows_out) if one.checked else (None, None)
 
 
-def with_lines(block: Block, account: Account | None, part: str = "", *, whole: bool = False) -> Block:
+def with_lines(block: Block, account: ValueReport | None, part: str = "", *, whole: bool = False) -> Block:
     """Each table gains its rows' files and lines, if they are known. `whole` names more lines."""
     if isinstance(block, Fields) and not part:
         return Fields([(name, with_lines(item, account, name, whole=whole)) for name, item in block.fields])

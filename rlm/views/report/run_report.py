@@ -10,20 +10,20 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from contextfields.shape import counted
+from contextfields.support.shape import counted
 from rlm import events as e
-from rlm.support.plain import as_json
+from rlm.presentation.jsonable import as_json
 from rlm.support.text import one_line
 from rlm.views.actions import Action, actions_of
-from rlm.views.cells import Cell, RunCells
+from rlm.views.code.cells import Cell, RunCells
 from rlm.views.listing import state_of
 from rlm.views.pending import next_commands
-from rlm.views.positions import scales_of
 from rlm.views.report import rows
 from rlm.views.report.blocks import Block, Grid, Layout
 from rlm.views.row_flow import accounts_of
+from rlm.views.session_state import scales_of
 from rlm_kernels import codec
-from rlm_kernels.reports import Account
+from rlm_kernels.reports import ValueReport
 
 if TYPE_CHECKING:
     from rlm.views.result import Result
@@ -72,7 +72,7 @@ class RunReport:
         """Without the lines that its rows came from."""
         return Layout(most_rows, self.scales).answer(self.result.candidate, self.question)
 
-    def account_of(self, file: str) -> Account | None:
+    def account_of(self, file: str) -> ValueReport | None:
         """Of a saved file, or with no name, of the answer."""
         if not (file or self.result.answered):
             return None
@@ -89,7 +89,7 @@ class RunReport:
         return f"rlm verify {self.events.session_id}" + f" --run {self.work.run}" * (self.events.run > 1)
 
     @cached_property
-    def _accounts(self) -> list[Account]:
+    def _accounts(self) -> list[ValueReport]:
         return accounts_of(self.events, self.work.run, self.work.answer)
 
     @property

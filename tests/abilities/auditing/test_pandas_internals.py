@@ -5,26 +5,26 @@ import pytest
 from pandas.core.reshape import merge
 
 from rlm import Agent
-from rlm.guest.rows import pandas_internals
+from rlm.rowchecks.backends.pandas import internals
 from tests.support import scripted
 
 
 @pytest.fixture(autouse=True)
 def _unprobed():
-    pandas_internals._probed.cache_clear()
+    internals._probed.cache_clear()
     yield
-    pandas_internals._probed.cache_clear()
+    internals._probed.cache_clear()
 
 
 def test_the_installed_pandas_has_them_all():
-    assert pandas_internals.missing() == ()
+    assert internals.missing() == ()
 
 
 def test_each_one_that_is_gone_is_named(monkeypatch):
     monkeypatch.delattr(merge._MergeOperation, "_get_join_info")
     monkeypatch.delattr(pd._libs.internals, "BlockValuesRefs")
     monkeypatch.setattr(pd.Series, "groupby", lambda *_: object())
-    missing = " ".join(pandas_internals.missing())
+    missing = " ".join(internals.missing())
     assert all(name in missing for name in ("_get_join_info", "BlockValuesRefs", "_grouper"))
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rlm.evidence.recording import Recording
+from rlm.evidence.record.call_log import RecordedCalls
 from rlm.support.filenames import RENDERING
 from rlm_kernels.kernel import HostCall
 
@@ -22,7 +22,9 @@ from rlm_kernels.kernel import HostCall
     ],
 )
 def test_other_bytes_count_only_if_the_format_is_still_laid_out_as_it_was(name, receipt, verdict):
-    recording = Recording([{"step": 1, "name": "save", "key": "then", "result": receipt, "receipt": True}])
+    recording = RecordedCalls(
+        [{"step": 1, "name": "save", "key": "then", "result": receipt, "receipt": True}]
+    )
     recording.begin(1)
     recording.serve(HostCall("save", [name, "0" * 64, 2, []], {}, by_person=False))
     assert (recording.saved[name], recording.same_files) == (verdict, verdict != "differs")

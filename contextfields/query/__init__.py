@@ -1,0 +1,1 @@
+"""SQL over variables and database files, through DuckDB."""

@@ -1,0 +1,1 @@
+"""Reads a folder as tables or as documents."""

@@ -1,0 +1,100 @@
+"""What the readers of documents share: limits, merged cells, and the way from cells to typed tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from contextfields.errors import InputError
+from contextfields.loaded import Loaded
+from contextfields.notes import Notes
+from contextfields.options import Table, given_options
+from contextfields.values.document import Document
+
+if TYPE_CHECKING:
+    from contextfields.readers.tables.parts import Part
+
+MAX_PAGES = 10_000
+MAX_CELLS = 10_000_000
+# Markup takes many times its size once it is parsed, so these are tighter than the limits for a table.
+MAX_EXPANSION = 100
+FREE_EXPANSION_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    across: int = 1
+    down: int = 1
+
+
+@dataclass(frozen=True)
+class RawTable:
+    rows: list[list[str]]
+    pages: list[int]
+    """Of each row."""
+    note: str = ""
+
+    @property
+    def is_table(self) -> bool:
+        """A box around a paragraph is none."""
+        return sum(map(any, self.rows)) > 1 and any(sum(map(bool, row)) > 1 for row in self.rows)
+
+
+def refuse_expansion(path: Path, size: int, expanded: int) -> None:
+    if expanded > max(FREE_EXPANSION_BYTES, size * MAX_EXPANSION):
+        raise InputError(
+            f"{path}: its text expands to over {MAX_EXPANSION} times its size, so it was not read."
+        )
+
+
+def paged(path: Path, pages: list[str], options: Table) -> Loaded:
+    """Its tables are read from the file on first use."""
+    document = Document._of("\n".join(pages), str(path), given_options(options), pages)
+    return Loaded(document, reads=(str(path),))
+
+
+def spread(rows: Sequence[Sequence[Cell]], file: str) -> list[list[str]]:
+    """A merged cell's text stands in its first column. Words go on down its rows, and a figure does not."""
+    from contextfields.inference.cells import look_of
+
+    if sum(c.across * min(c.down, len(rows)) for row in rows for c in row) > MAX_CELLS:
+        raise InputError(f"{file}: a table spans over {MAX_CELLS:,} cells.")
+    placed: list[dict[int, str]] = [{} for _ in rows]
+    for at, row in enumerate(rows):
+        column = 0
+        for cell in row:
+            while column in placed[at]:
+                column += 1
+            below = cell.text if cell.down > 1 and look_of(cell.text) != "number" else ""
+            for down, line in enumerate(placed[at : at + cell.down]):
+                line.update(dict.fromkeys(range(column, column + cell.across), ""))
+                line[column] = below if down else cell.text
+            column += cell.across
+    width = max((max(line, default=0) + 1 for line in placed), default=0)
+    if width * len(placed) > MAX_CELLS:
+        raise InputError(f"{file}: a table spans over {MAX_CELLS:,} cells.")
+    return [[line.get(column, "") for column in range(width)] for line in placed]
+
+
+def parts_of(found: Iterable[RawTable], path: Path, options: Table, notes: Notes) -> list[Part]:
+    """Each is named for its position, and its lines count its own rows."""
+    import numpy as np
+
+    from contextfields.inference.grid import from_rows
+    from contextfields.inference.layout import data_rows
+    from contextfields.readers.tables.parts import Part, choose
+
+    tables = {f"table_{at}": table for at, table in enumerate(one for one in found if one.is_table)}
+    chosen = choose(path, list(tables), options.sheet, "table") if tables else []
+    parts: list[Part] = []
+    for name in chosen:
+        table, about = tables[name], notes.about(f"sheet {name!r}" if chosen[1:] else "")
+        if table.note:
+            about.add(table.note)
+        grid = from_rows(str(path), table.rows, range(1, len(table.rows) + 1))
+        grid = replace(grid, sheet=name, fields=None, pages=np.array(table.pages))
+        parts += map(Part.held, data_rows([grid], options, about))
+    return parts

@@ -1,0 +1,1 @@
+"""Builds a typed table from the cells that a format gives, in memory or on disk."""

@@ -1,0 +1,83 @@
+"""The tables of one file as a value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from contextfields.errors import InputError
+from contextfields.inference.columns import require_columns
+from contextfields.inference.controls import check_controls
+from contextfields.inference.units import with_currency_column
+from contextfields.loaded import Loaded
+from contextfields.notes import Notes, listed
+from contextfields.options import Table
+from contextfields.readers.content import Content
+from contextfields.readers.formats.columnar import read_columnar
+from contextfields.readers.tables.eager import frame_from_parts
+from contextfields.readers.tables.parts import Part, read_parts
+from contextfields.readers.tables.sizes import is_lazy
+from contextfields.units import shared_units
+
+
+def read_columnar_file(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
+    return checked(read_columnar([content], {}, options, notes), options, notes)
+
+
+def read_table_file(content: Content, options: Table, notes: Notes) -> Loaded:
+    lazy = is_lazy(content.likely_size, options)
+    parts = read_parts(content, options, notes, stream=lazy)
+    if not parts:
+        raise InputError(f"{content.path}: {why_empty(content)}")
+    return together(by_sheet(parts, options, notes, lazy=lazy), options, notes)
+
+
+def why_empty(content: Content) -> str:
+    is_workbook = content.format.name == "workbook"
+    return (
+        "every sheet is empty." if is_workbook else "no table was found in it. A plain Path gives its text."
+    )
+
+
+def by_sheet(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: bool) -> dict[str, Loaded]:
+    tables = {}
+    for part in parts:
+        about = notes.about(f"sheet {part.first.sheet!r}") if parts[1:] else notes
+        tables[part.first.sheet or ""] = from_parts([part], options, about, lazy=lazy)
+    return tables
+
+
+def from_parts(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: bool) -> Loaded:
+    if lazy:
+        from contextfields.readers.tables.staging import relation_from_parts
+
+        table = relation_from_parts(parts, options, notes)
+    else:
+        table = frame_from_parts(parts, options, notes)
+    units = shared_units([with_currency_column(part.units, part.first) for part in parts])
+    return replace(table, units={None: units})
+
+
+def checked(table: Loaded, options: Table, notes: Notes) -> Loaded:
+    check_controls(table.value, options, notes)
+    return table
+
+
+def together(tables: Mapping[str, Loaded], options: Table, notes: Notes) -> Loaded:
+    if len(tables) == 1:
+        return checked(next(iter(tables.values())), options, notes)
+    if options.expect_rows is not None or options.expect_total is not None:
+        raise InputError(
+            f"{options.path}: a control total needs one table, but there are {listed([*map(repr, tables)])}. "
+            "Choose one with sheet=, or pass its file."
+        )
+    require_columns(options, "dtypes", (name for one in tables.values() for name in one.value.columns))  # type: ignore[attr-defined]
+    return keyed(tables)
+
+
+def keyed(tables: Mapping[str, Loaded]) -> Loaded:
+    return Loaded(
+        {key: table.value for key, table in tables.items()},
+        reads=tuple(dict.fromkeys(path for table in tables.values() for path in table.reads)),
+        origins={key: table.origins[None] for key, table in tables.items() if table.origins},
+        parquet={key: table.parquet[None] for key, table in tables.items() if table.parquet},
+        units={key: table.units[None] for key, table in tables.items() if table.units},
+    )

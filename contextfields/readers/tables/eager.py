@@ -1,0 +1,123 @@
+"""Tables that fit in memory, as DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from contextfields.decimals import DecimalArray
+from contextfields.inference.columns import Columns, convert, could_lose_a_cent
+from contextfields.inference.grid import Grid
+from contextfields.inference.plans import MONEY_PLACES
+from contextfields.inference.rollups import note_rollups
+from contextfields.loaded import Loaded, Span
+from contextfields.notes import Notes, listed
+from contextfields.options import Table
+from contextfields.readers.content import BLOCK_BYTES
+from contextfields.readers.tables.parts import Part
+from contextfields.support.parallel import mapped
+from contextfields.support.shape import counted
+
+
+def frame_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> Loaded:
+    blocks = [list(part.read(notes)) for part in parts]
+    table = typed(list(chain.from_iterable(blocks)), Columns(options, many_files=len(parts) > 1), notes)
+    start = 0
+    for grids in () if options.keep_totals else blocks:
+        rows = sum(map(len, grids))
+        note_rollups(table.slice(start, rows), grids, notes, with_file=len(parts) > 1)
+        start += rows
+    frame, spans = to_frame(table), tuple(map(_span, blocks))
+    note_overlap(frame, spans, notes)
+    return Loaded(frame, origins={None: spans})
+
+
+def typed(grids: Sequence[Grid], columns: Columns, notes: Notes) -> pa.Table:
+    blocks = columns.observe_all(grids)
+    plans = columns.plan(notes)
+    table = pa.concat_tables(mapped(lambda block: convert(block, plans), blocks))
+    risky = {
+        name: replace(plan, kind="decimal")
+        for name, plan in plans.items()
+        if plan.kind == "number" and not columns.options._dtype_of(name)
+        if plan.places and plan.places <= MONEY_PLACES and could_lose_a_cent(table[name])
+    }
+    for name in risky:
+        notes.about(repr(name)).add(
+            "read as exact decimals, since a float64 sum this large could lose a cent."
+        )
+    return pa.concat_tables(convert(block, plans | risky) for block in blocks) if risky else table
+
+
+def to_frame(table: pa.Table) -> pd.DataFrame:
+    """pandas' usual dtypes, except that decimals stay exact, and a null never turns integers into floats."""
+    each = mapped if table.nbytes > BLOCK_BYTES else map
+    columns = dict(enumerate(each(_to_series, table.columns)))
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
+    return frame.set_axis(table.column_names, axis="columns")
+
+
+def _to_series(column: pa.ChunkedArray) -> pd.Series[Any]:
+    dtype: object = None
+    if pa.types.is_decimal(column.type):
+        with suppress(pa.ArrowInvalid):  # Past 38 digits, they are Python's own Decimals.
+            return pd.Series(DecimalArray(column), copy=False)
+    elif pa.types.is_large_string(column.type) or pa.types.is_string(column.type):
+        dtype = pd.StringDtype(na_value=np.nan)
+    elif column.null_count and pa.types.is_integer(column.type):
+        dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
+    elif column.null_count and pa.types.is_boolean(column.type):
+        dtype = pd.BooleanDtype()
+    values: pd.Series[Any] = column.to_pandas(
+        types_mapper={column.type: dtype}.get, date_as_object=False, integer_object_nulls=True
+    )
+    # Arrow lends a single chunk read-only, and the frame must be as writable as any other.
+    return values.copy() if column.num_chunks == 1 else values
+
+
+def note_overlap(frame: pd.DataFrame, spans: Sequence[Span], notes: Notes) -> None:
+    """Exports of neighbouring periods often share rows."""
+    if len(spans) < 2:
+        return
+    from contextfields.summary.profile import row_hashes
+
+    if (hashes := row_hashes(frame)) is None:
+        notes.add("The files were not checked for rows in common.")
+        return
+    part = np.repeat(np.arange(len(spans)), [len(span.lines) for span in spans])
+    codes, _ = pd.factorize(hashes)
+    first_part = np.empty(len(codes), np.int64)
+    first_part[codes[::-1]] = part[::-1]
+    again = np.flatnonzero(first_part[codes] != part)
+    if len(again):
+        pairs = np.unique(np.stack([first_part[codes[again]], part[again]], axis=1), axis=0)
+        names = [f"{_label(spans[one])} and {_label(spans[other])}" for one, other in pairs]
+        notes.add(
+            f"The files overlap: {counted(len(again), 'row')} also found in an earlier file "
+            f"({listed(names, 3)}). All were kept, so a sum counts them twice.",
+            warning=len(frame.columns) > 2 or any(kind != "str" for kind in frame.dtypes),
+        )
+
+
+def _label(span: Span) -> str:
+    return Path(span.file).name + (f" {span.sheet!r}" if span.sheet else "")
+
+
+def _span(grids: Sequence[Grid]) -> Span:
+    file, sheet, numbers = grids[0].file, grids[0].sheet, [grid.lines for grid in grids if len(grid)]
+    aside = dict(grids[-1].set_aside)
+    if (pages := grids[0].pages) is not None:
+        return Span(file, sheet, grids[0].lines, pages[grids[0].lines - 1], aside)
+    # A JSON array may have many records on a line; anywhere else the numbers only rise.
+    rises = all((lines[1:] > lines[:-1]).all() for lines in numbers)
+    if numbers and rises and numbers[-1][-1] - numbers[0][0] + 1 == sum(map(len, numbers)):
+        return Span(file, sheet, range(int(numbers[0][0]), int(numbers[-1][-1]) + 1), None, aside)
+    return Span(file, sheet, np.concatenate([grid.lines for grid in grids]), None, aside)

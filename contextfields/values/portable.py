@@ -1,0 +1,216 @@
+"""Inputs as data that holds none of our classes, so that every later release can open it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from contextfields.errors import InputError
+from contextfields.loaded import Loaded, SourceFile, Span
+from contextfields.provenance import row_sources
+from contextfields.query.sqlite_wal import changed_at
+from contextfields.support.kinds import is_a, is_frame, is_relation
+from contextfields.units import as_plain, from_plain
+from contextfields.values.document import Document
+from contextfields.values.table_set import TableSet, so_far
+
+VERSION = 2
+"""Added documents, sets of tables and a folder's other files. What needs none of them is still written as 1,
+since a call to a child agent is known by its inputs' bytes."""
+
+
+def pack(loaded: Loaded) -> object:
+    """A structure to pickle. Frames are referred to, not copied."""
+    value: Any = so_far(loaded.value)
+    added = {
+        "root": loaded.root,
+        "others": [vars(file) for file in loaded.others],
+        "contents": loaded.contents,
+        "plan": loaded.value._plan if isinstance(loaded.value, TableSet) else None,
+    }
+    added = {name: part for name, part in added.items() if part}
+    set_aside = {key: [span.set_aside for span in spans] for key, spans in loaded.origins.items()}
+    recipes: dict[str | None, object] = {}
+    if _is_lazy(value):
+        value, recipes = None, {None: _required_recipe(value)}
+    elif type(value) is dict and any(map(_is_lazy, value.values())):
+        recipes = {key: _required_recipe(member) for key, member in value.items() if _is_lazy(member)}
+        value = {key: None if key in recipes else member for key, member in value.items()}
+    return {
+        "version": VERSION if added else 1,
+        "value": value,
+        "recipes": recipes,
+        "notes": loaded.notes,
+        "warnings": loaded.warnings,
+        "files": [dict(vars(file)) for file in loaded.files],
+        "reads": loaded.reads,
+        "origins": {
+            key: [(s.file, s.sheet, s.lines, *([] if s.pages is None else [s.pages])) for s in spans]
+            for key, spans in loaded.origins.items()
+        },
+        "trace": loaded.trace,
+        **({"set_aside": set_aside} if any(map(any, set_aside.values())) else {}),
+        **({"units": {key: as_plain(units) for key, units in loaded.units.items()}} if loaded.units else {}),
+        **added,
+    }
+
+
+def unpack(name: str, packed: Any) -> Loaded:
+    """Rebuild an input, and make `source()` work for its rows."""
+    _require_version(packed, f"The input {name!r}")
+    revived = {key: revive(recipe) for key, recipe in packed["recipes"].items()}
+    value = _with_working_decimals(packed["value"])
+    if revived:
+        value = revived[None] if value is None else value | revived
+    if "plan" in packed:
+        value = TableSet(value, packed["plan"])
+    files = tuple(SourceFile(**file) for file in packed["files"])
+    changed = _changes(files) if packed["reads"] else ()
+    origins = {key: tuple(Span(*span) for span in spans) for key, spans in packed["origins"].items()}
+    for key, counts in packed.get("set_aside", {}).items():
+        origins[key] = tuple(
+            replace(span, set_aside=one) for span, one in zip(origins[key], counts, strict=True)
+        )
+    loaded = Loaded(
+        value,
+        notes=(*changed, *packed["notes"]),
+        files=files,
+        reads=tuple(packed["reads"]),
+        warnings=(*changed, *packed["warnings"]),
+        origins=origins,
+        trace=packed["trace"],
+        root=packed.get("root"),
+        others=tuple(SourceFile(**file) for file in packed.get("others", ())),
+        contents=packed.get("contents", ()),
+        units={key: from_plain(units) for key, units in packed.get("units", {}).items()},
+    )
+    row_sources.track(name, loaded)
+    return loaded
+
+
+def recipe(obj: Any) -> object | None:
+    """Plain data from which `revive` rebuilds a lazy value. None for anything else."""
+    if type(obj).__name__ not in (
+        "DuckDBPyRelation",
+        "Corpus",
+        "DatabaseTables",
+        "LiveDatabase",
+        "Document",
+        "TableSet",
+    ):
+        return None
+    if isinstance(obj, Document):
+        return {"version": 2, "kind": "document", "text": str(obj), "state": vars(obj)}
+    if isinstance(obj, TableSet):
+        return {"version": 2, "kind": "tables", "tables": so_far(obj), "plan": obj._plan, "alone": obj._alone}
+    if is_a(obj, "contextfields.values.corpus", "Corpus"):
+        return {"version": 1, "kind": "corpus", "root": obj.root, "paths": list(obj)}
+    if is_a(obj, "contextfields.values.live_database", "LiveDatabase"):
+        return {
+            "version": 2,
+            "kind": "live database",
+            "name": obj.name,
+            "dialect": obj.dialect,
+            "catalogue": obj.catalogue,
+        }
+    if is_a(obj, "contextfields.values.database", "DatabaseTables"):
+        return {"version": 1, "kind": "database", "path": obj.path, "dialect": obj.dialect}
+    return _relation_recipe(obj) if is_relation(obj) else None
+
+
+def revive(recipe: Any) -> object:
+    _require_version(recipe, "A stored value")
+    if recipe["kind"] == "document":
+        vars(document := Document(recipe["text"])).update(recipe["state"])
+        return document
+    if recipe["kind"] == "tables":
+        (tables := TableSet(recipe["tables"], recipe["plan"]))._alone.update(recipe["alone"])
+        return tables
+    if recipe["kind"] == "corpus":
+        from contextfields.values.corpus import Corpus
+
+        return Corpus(recipe["root"], recipe["paths"])
+    if recipe["kind"] == "live database":
+        from contextfields.values.live_database import LiveDatabase
+
+        return LiveDatabase(recipe["name"], recipe["dialect"], recipe["catalogue"])
+    if recipe["kind"] == "database":
+        from contextfields.values.database import DatabaseTables
+
+        return DatabaseTables(recipe["path"], recipe["dialect"])
+    from contextfields.query import connection
+
+    with connection.explained("The files behind a lazy table cannot be read"):
+        for path in recipe["databases"]:
+            connection.attach(path)
+        return connection.relation(recipe["sql"])
+
+
+def _relation_recipe(relation: Any) -> object | None:
+    import duckdb
+
+    from contextfields.query import connection
+
+    try:
+        with connection.lock:
+            query = relation.sql_query()
+            databases = [path for alias, path in connection.attached.items() if alias in query]
+        # A relation over a frame or a temporary table has SQL too, but it means nothing in a new process.
+        with connection.connect() as fresh:
+            for path in databases:
+                connection.attach(path, fresh)
+            statements = fresh.extract_statements(query)
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                return None
+            fresh.sql(query)
+    except (duckdb.Error, InputError):
+        return None
+    return {"version": 1, "kind": "relation", "sql": query, "databases": databases}
+
+
+def _with_working_decimals(value: Any) -> Any:
+    """pandas' own Arrow decimals round a mean. A caller's frame may have them, and so may a stored one."""
+    if type(value) is dict and any(map(is_frame, value.values())):
+        return {key: _with_working_decimals(item) if is_frame(item) else item for key, item in value.items()}
+    for at, dtype in enumerate(value.dtypes if is_frame(value) else ()):
+        if str(dtype).startswith("decimal128"):
+            from contextfields.decimals import DecimalArray
+
+            value = value.copy(deep=False)
+            value.isetitem(at, DecimalArray(value.iloc[:, at].array.__arrow_array__()))
+    return value
+
+
+def _is_lazy(value: object) -> bool:
+    return (
+        is_relation(value)
+        or isinstance(value, Document)
+        or is_a(value, "contextfields.values.corpus", "Corpus")
+        or is_a(value, "contextfields.values.database", "DatabaseTables")
+    )
+
+
+def _required_recipe(value: object) -> object:
+    if (found := recipe(value)) is None:
+        raise InputError(
+            "A DuckDB relation over data in memory cannot be sent. Pass its .df(), or the path of its files."
+        )
+    return found
+
+
+def _require_version(stored: Any, what: str) -> None:
+    if stored["version"] > VERSION:
+        raise InputError(
+            f"{what} was stored by a newer release (format {stored['version']}). Upgrade to open it."
+        )
+
+
+def _changes(files: tuple[SourceFile, ...]) -> tuple[str, ...]:
+    """A lazy value reads its files as they are now."""
+    for file in files:
+        try:
+            now = Path(file.path).stat().st_size, changed_at(Path(file.path))
+        except OSError:  # Out of a sandbox's sight, when only a copy is queried.
+            continue
+        if now != (file.size, file.mtime_ns):
+            return (f"{file.path} has changed since it was loaded.",)
+    return ()

@@ -1,0 +1,1 @@
+"""What a step shows: printed text, displayed values and errors."""

@@ -1,0 +1,1 @@
+"""Finds which variables a step changed, saves them, and restores them in a new kernel."""

@@ -1,0 +1,254 @@
+"""Finds the variables that hold objects between them, and whether anything else holds those too.
+
+It counts references as the garbage collector does. If those from the variables are all that an object has,
+then no module, thread or library holds it, and only code that names one of the variables can change it.
+A miscount can only make a family look open, which costs time.
+"""
+
+from __future__ import annotations
+
+import builtins
+import gc
+import itertools
+import mmap
+import sys
+import types
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from contextfields.support.kinds import is_a
+from rlm_kernels.blobs import Blobs
+from rlm_kernels.guest.snapshots import reach
+from rlm_kernels.guest.snapshots.functions import Functions
+from rlm_kernels.guest.snapshots.kinds import Kind, is_constant, kind_of
+
+PIECE = 20_000
+"""A longer list is counted and pickled in pieces of this many items."""
+
+_BUILT_IN = frozenset({list, tuple, dict, set, frozenset})
+_ARROW_TEXT = ("string", "large_string", "binary", "large_binary", "decimal")
+"""Arrow's other types can be views of a numpy array, and change with it."""
+
+
+@dataclass(eq=False)
+class AliasGroup:
+    """Variables that hold a mutable object between them, directly or through one another."""
+
+    members: list[str]
+    is_closed: bool = True
+    """All that they hold could be counted, and no stranger holds any of it: nothing but variables."""
+    names: set[str] = field(default_factory=set)
+    """The global names that its functions use."""
+    functions: list[int] = field(default_factory=list)
+    """By id."""
+    labels: list[tuple[Any, Any]] = field(default_factory=list)
+    """pandas shares text labels between tables that share nothing else: each array, with its Arrow data."""
+
+
+class _Shared:
+    __slots__ = ("family", "references", "value")
+
+    def __init__(self, value: object, family: AliasGroup | None) -> None:
+        self.value, self.family, self.references = value, family, 1
+
+
+def is_long(value: object) -> bool:
+    return type(value) is list and len(value) > PIECE
+
+
+class Census:
+    """The caller must hold no variable's value meanwhile, or it would count as a stranger."""
+
+    def __init__(self, namespace: dict[str, Any], blobs: Blobs, functions: Functions) -> None:
+        self._namespace, self._blobs, self._functions = namespace, blobs, functions
+        self._families: dict[str, AliasGroup] = {}
+        self._joined: dict[AliasGroup, AliasGroup] = {}
+        self._shared: dict[int, _Shared] = {}
+        self._is_plain = True
+        """The piece being walked has had only built-in containers, each with one holder."""
+        self.private: dict[int, list[bool]] = {}
+        """By the id of a long list that only names hold: which pieces share nothing, and are plain data."""
+        self._names_of_long: dict[int, int] = {}
+
+    def add(self, name: str) -> None:
+        family = self._families[name] = AliasGroup([name])
+        if type(self._namespace.get(name)) is str:
+            family.names.update(reach.names_in_text(self._namespace[name]))
+        if is_long(self._namespace.get(name)):
+            key = id(self._namespace[name])
+            self._names_of_long[key] = self._names_of_long.get(key, 0) + 1
+        try:
+            self._walk([self._namespace.get(name)], family)
+        except Exception:  # Such as from a class that cannot be hashed. What was not counted looks held.
+            family.is_closed = False
+            self.private.clear()
+
+    def has_strangers(self) -> bool:
+        return any(map(self._has_stranger, self._shared.values()))
+
+    def excuse(self, held: list[object], tables: list[object]) -> None:
+        """Our own code never changes what it holds: `held` once for each reference, and copies of tables."""
+        for key in map(id, held):
+            if shared := self._shared.get(key):
+                shared.references += 1
+        held.clear()
+        self._walk(gc.get_referents(*tables), None)
+
+    def families(self) -> list[AliasGroup]:
+        for key, shared in self._shared.items():
+            if shared.family and self._has_stranger(shared):
+                shared.family.is_closed = False
+                self.private.pop(key, None)
+        whole: dict[AliasGroup, AliasGroup] = {}
+        for family in self._families.values():
+            first = whole.setdefault(self._leader(family), family)
+            if first is not family:
+                first.members += family.members
+                first.is_closed &= family.is_closed
+                first.names |= family.names
+                first.functions += family.functions
+                first.labels += family.labels
+        self._shared.clear()
+        return list(whole.values())
+
+    def _has_stranger(self, shared: _Shared) -> bool:
+        is_held = _count([shared.value])[0] - _ALONE - 1 > shared.references  # `shared` has one too.
+        return is_held and shared.family is not None and not is_constant(shared.value)
+
+    def _leader(self, family: AliasGroup) -> AliasGroup:
+        leader = family
+        while leader in self._joined:
+            leader = self._joined[leader]
+        if leader is not family:
+            self._joined[family] = leader
+        return leader
+
+    def _walk(self, level: list[Any], family: AliasGroup | None) -> None:
+        """A level at a time, so that the interpreter does the work for a million plain records."""
+        while level:
+            kinds = {cls: kind_of(cls) for cls in set(map(type, level))}
+            classes = {cls for cls, kind in kinds.items() if kind is not Kind.CONSTANT}
+            level[:] = itertools.compress(level, map(classes.__contains__, map(type, level)))
+            if Kind.CODE in kinds.values():
+                level[:] = [
+                    one for one in level if kinds[type(one)] is not Kind.CODE or self._is_own(one, family)
+                ]
+            counts = _count(level)
+            if max(counts, default=0) > _ALONE + 1:
+                pairs = zip(level, counts, strict=True)
+                level[:] = [one for one, count in pairs if count <= _ALONE + 1 or self._is_new(one, family)]
+            self._is_plain &= classes <= _BUILT_IN
+            level = self._below(level, kinds, family)
+
+    def _below(self, level: list[Any], kinds: dict[type, Kind], family: AliasGroup | None) -> list[Any]:
+        if self._names_of_long and family and len(level) == 1 and id(level[0]) in self._names_of_long:
+            self._walk_pieces(level[0], family)
+            return []
+        if all(kind in (Kind.CONSTANT, Kind.CONTAINER) for kind in kinds.values()):
+            return gc.get_referents(*level)
+        below = gc.get_referents(*(one for one in level if kinds[type(one)] is Kind.CONTAINER))
+        for one in level:
+            if kinds[type(one)] is not Kind.CONTAINER:
+                below += self._inside(
+                    one, kinds[type(one)], family or AliasGroup([]), deep=family is not None
+                )
+        return below
+
+    def _walk_pieces(self, items: list[Any], family: AliasGroup) -> None:
+        private = self.private[id(items)] = []
+        for start in range(0, len(items), PIECE):
+            self._is_plain = True
+            self._walk(items[start : start + PIECE], family)
+            private.append(self._is_plain)
+
+    def _is_new(self, value: object, family: AliasGroup | None) -> bool:
+        """Count a reference to an object that has several."""
+        if type(value) is tuple and len(value) < 100 and is_constant(value):
+            return False
+        self._is_plain = False
+        shared = self._shared.get(id(value))
+        if shared is None:
+            self._shared[id(value)] = _Shared(value, family)
+            return True
+        shared.references += 1
+        if shared.references > self._names_of_long.get(id(value), sys.maxsize) and family:
+            self.private.pop(id(value), None)
+        if family and shared.family and (one := self._leader(family)) is not self._leader(shared.family):
+            self._joined[one] = self._leader(shared.family)
+        return False
+
+    def _is_own(self, code: Any, family: AliasGroup | None) -> bool:
+        if family is None:
+            return False
+        if isinstance(code, types.FunctionType) and code.__globals__ is self._namespace:
+            return True
+        if isinstance(code, types.BuiltinFunctionType):
+            if not isinstance(code.__self__, types.ModuleType | type | None):
+                return True  # Such as `rows.append`.
+            family.names.add(getattr(code.__self__, "__name__", ""))
+        elif isinstance(code, types.FunctionType) and code.__closure__:
+            return True  # Such as a library's wrapper of a cell's function.
+        if isinstance(code, type):
+            return code.__module__ == "__main__"
+        home = {getattr(code, "__module__", None)} - {"__main__"}
+        family.names.update(reach.ANYTHING & {code.__name__, *home})
+        return False
+
+    def _inside(self, value: Any, kind: Kind, family: AliasGroup, *, deep: bool) -> Iterable[Any]:
+        if isinstance(value, types.FunctionType):
+            return self._inside_function(value, family)
+        if kind is Kind.CODE:
+            return gc.get_referents(value)
+        if kind is Kind.OPAQUE:
+            family.is_closed = False
+            family.names.update({"weakref"} if "weakref" in str(type(value).__module__) else ())
+        elif type(value).__module__ == "__main__":
+            family.is_closed &= not weakref.getweakrefcount(value)
+            return gc.get_referents(value)
+        elif is_a(value, "numpy", "ndarray"):
+            return _inside_array(value, family) if deep else [value.base]
+        elif is_a(value, "pandas", "Index"):
+            return _inside_index(value, family)
+        elif isinstance(value, mmap.mmap):
+            family.is_closed &= self._blobs.has_mapped(value)
+        elif is_a(value, "pyarrow", "Array", "ChunkedArray"):
+            family.is_closed &= str(value.type).startswith(_ARROW_TEXT)
+        else:
+            family.is_closed &= type(value).__name__ == "PyCapsule" and "arrow" in repr(value)
+        return ()
+
+    def _inside_function(self, function: types.FunctionType, family: AliasGroup) -> list[Any]:
+        if is_ours := function.__globals__ is self._namespace:
+            family.names.update(reach.names_of(function.__code__))
+            family.functions.append(id(function))
+            self._functions.add(function)
+        family.is_closed &= weakref.getweakrefcount(function) == is_ours  # Ours have the one from `add`.
+        modules = (id(function.__globals__), id(vars(builtins)))
+        return [one for one in gc.get_referents(function) if id(one) not in modules]
+
+
+def _inside_array(array: Any, family: AliasGroup) -> list[Any]:
+    if array.base is not None or not array.dtype.hasobject:
+        return [array.base]
+    family.is_closed &= array.dtype.kind in "OT"
+    return list(array.ravel("K").tolist()) if array.dtype.kind == "O" else []
+
+
+def _inside_index(index: Any, family: AliasGroup) -> list[Any]:
+    """An index's cache is shared with its views, and is never pickled."""
+    labels = vars(index).get("_data")
+    if is_a(labels, "pandas.arrays", "ArrowStringArray"):
+        family.labels.append((labels, labels.__arrow_array__()))
+    if is_a(labels, "pandas.arrays", "ArrowStringArray") or is_a(index, "pandas", "RangeIndex"):
+        return []
+    return [held for name, held in vars(index).items() if name != "_id"]
+
+
+def _count(values: list[Any]) -> list[int]:
+    return list(map(sys.getrefcount, values))
+
+
+_ALONE = _count([object()])[0]
+"""The count of an object that only the list holds."""

@@ -1,0 +1,1 @@
+"""`rerun`: runs the steps behind an answer again on other data."""

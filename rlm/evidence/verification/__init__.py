@@ -1,0 +1,1 @@
+"""`verify`: runs the steps again on the same data, and says whether the answer repeats."""

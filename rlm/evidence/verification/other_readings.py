@@ -1,0 +1,72 @@
+"""Whether a doubt about how an input was read makes any difference to the answer."""
+
+import json
+
+from contextfields.alternatives import other_reading
+from contextfields.errors import InputError
+from contextfields.notes import listed
+from rlm import events as e
+from rlm.comparing import compare
+from rlm.evidence.record.inputs import Reloaded
+from rlm.evidence.record.run_record import RunRecord
+from rlm.evidence.verification.clean_kernel import Containment
+from rlm.evidence.verification.runner import Verifier
+from rlm.presentation.jsonable import as_json
+from rlm.support.text import one_line
+from rlm.support.threads import in_thread
+from rlm_kernels import codec
+
+
+async def try_all(
+    work: RunRecord, inputs: list[Reloaded], first: Verifier, containment: Containment
+) -> tuple[bool, list[str]]:
+    """Each doubt on its own. Gives whether the answer depends on one, and a sentence for each."""
+    if not first.answers:
+        return False, ["No other reading was tried, since this one gave no answer."]
+    depends, said = False, []
+    for at, (stored, one) in enumerate(zip(work.inputs, inputs, strict=True)):
+        for doubt in one.loaded._doubts:
+            assert one.source
+            opening, loaded = f"With {doubt.words} in `{stored.name}`", [each.loaded for each in inputs]
+            try:
+                loaded[at] = await in_thread(other_reading, one.source, one.loaded, doubt)
+            except InputError as error:
+                said.append(
+                    f"{opening}, the input cannot be read, so that was not tried: {one_line(str(error), 200)}"
+                )
+                continue
+            await (other := Verifier(work, loaded)).run(containment)
+            differs, words = _outcome(first, other)
+            depends |= differs
+            said.append(f"{opening}, {words}")
+    late = [one.name for one in work.events.of(e.FilesLoaded) if one.warnings] if work.events else []
+    cached = [
+        stored.name
+        for stored, one in zip(work.inputs, inputs, strict=True)
+        if one.loaded.reads and one.loaded.warnings and not one.loaded._doubts
+    ]
+    said += [
+        f"No other reading of {name} was tried, though it has warnings."
+        for name in dict.fromkeys([*late, *cached])
+    ]
+    return depends, said or ["No input has a second reading."]
+
+
+def _outcome(first: Verifier, other: Verifier) -> tuple[bool, str]:
+    if not other.answers or other.strayed:
+        cause = other.failure or " ".join(other.findings)
+        return True, f"the steps give no answer. {cause}".strip()
+    same, where = compare(first.answers[0], other.answers[0])
+    if same:
+        was, now = first.recording, other.recording
+        others = [f"the file {name}" for name, verdict in now.saved.items() if verdict != was.saved.get(name)]
+        others += [
+            f"the check {claim!r}" for claim, passed in now.checks.items() if passed != was.checks.get(claim)
+        ]
+        return bool(others), f"the answer is the same{f', but not {listed(others)}' * bool(others)}."
+    before, after = (
+        json.dumps(as_json(codec.decode(one.answers[0])), ensure_ascii=False) for one in (first, other)
+    )
+    return True, f"the answer is {after}, and not {before}." if len(
+        before + after
+    ) < 400 else f"the answer differs: {where}."

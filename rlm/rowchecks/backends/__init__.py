@@ -1,0 +1,1 @@
+"""What the operations of each table library do to rows."""

@@ -1,0 +1,140 @@
+"""From rows to the lines that they were made of."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from contextfields.errors import InputError
+from contextfields.notes import at_lines
+from contextfields.provenance import row_sources
+from contextfields.provenance.citing import cite
+from rlm.rowchecks.lineage import row_links
+from rlm.rowchecks.lineage.flows import MOST_RANGES, runs
+from rlm.rowchecks.lineage.tables import SourceTable, table_of
+from rlm.rowchecks.tracing.traces import Rows, clock
+
+_MOST_PAIRS = 20_000_000
+_MOST_CITED = 200_000
+_NAMED_LINES, _NAMED_FILES = 3, 12
+
+
+def source(table: Any, rows: Rows, name: str | None, by_labels: pd.DataFrame | None) -> pd.DataFrame | None:
+    """`by_labels` is what the rows' labels and values say, which may be another table that looks alike."""
+    known = row_links.ancestry([rows])
+    labels = table.index
+    if table.ndim == 1 and [link.fate for link in rows.links] == [row_links.CELLS]:
+        rows, labels = rows.links[0].parent, pd.Index([table.name])
+    if len(labels) != rows.count or (cited := lines_of(rows, labels, name)) is None:
+        files = {span.file for one in map(table_of, known) if one for span in one.spans}
+        is_unknown = not any(one.table for one in known)
+        return (
+            by_labels if by_labels is not None and (is_unknown or set(by_labels["file"]) <= files) else None
+        )
+    if by_labels is not None and _places(by_labels) == _places(cited):
+        return by_labels
+    clock.cited = True
+    return cited
+
+
+def whereabouts(rows: Rows | None, which: Any) -> str:
+    """Words for the first few of these rows' lines."""
+    first = np.flatnonzero(which)[:_NAMED_LINES]
+    cited = (
+        lines_of(row_links.chosen(rows, first), pd.RangeIndex(len(first)))
+        if rows and not rows.grouped
+        else None
+    )
+    if cited is None or cited.empty:
+        return ""
+    file = cited["file"].iloc[0]
+    lines = list(dict.fromkeys(cited["line"][cited["file"] == file]))
+    return (
+        f" (see {Path(file).name}, "
+        f"{at_lines(lines)}{' and more' if np.count_nonzero(which) > len(first) else ''})"
+    )
+
+
+def _places(cited: pd.DataFrame) -> set[tuple[str, int]]:
+    return set(zip(cited["file"], cited["line"], strict=True))
+
+
+def lines_of(rows: Rows, labels: pd.Index[Any], name: str | None = None) -> pd.DataFrame | None:
+    """Each line that went into each of the first rows, under its label. None unless that is certain."""
+    if (found := _contributions(rows, len(labels))) is None:
+        return None
+    found = [one for one in found if name in (None, one[0].name, one[1])]
+    own = np.concatenate([np.empty(0, int), *(pairs["own"] for *_, pairs in found)])
+    if not found or not row_links.mask_of(own, len(labels)).all():
+        return None
+    cited = [cite(table.spans, pairs["theirs"].to_numpy(), labels[pairs["own"]]) for table, _, pairs in found]
+    return pd.concat(cited).iloc[np.argsort(own, kind="stable")]
+
+
+def row_lines(rows: Rows) -> list[list[tuple[str, str]]]:
+    """The same as `reports.RowLines`. Nothing, if that is more than anyone would look up."""
+    if rows.count > _MOST_CITED or (
+        rows.grouped and sum(link.parent.count for link in rows.links) > _MOST_CITED
+    ):
+        return []
+    if (cited := lines_of(rows, pd.RangeIndex(rows.count))) is None:
+        return []
+    return _by_row(cited, rows.count)
+
+
+def lines_by_value(table: Any) -> list[list[tuple[str, str]]]:
+    """For whole rows of an input that were picked out of sight, as by a skill."""
+    if not isinstance(table, pd.DataFrame) or not 0 < len(table) <= _MOST_CITED:
+        return []
+    loaded = (frame for frame, _ in row_sources.tables().values())
+    if not any(set(frame.columns) <= set(table.columns) for frame in loaded):
+        return []
+    try:
+        return _by_row(row_sources.source(table).set_axis(range(len(table))), len(table))
+    except (InputError, ValueError):
+        return []
+
+
+def _by_row(cited: pd.DataFrame, count: int) -> list[list[tuple[str, str]]]:
+    found: list[dict[tuple[str, object], list[int]]] = [{} for _ in range(count)]
+    parts = (cited.index, cited["file"], cited["sheet"].fillna(""), cited["line"])
+    for row, file, sheet, line in zip(*(part.tolist() for part in parts), strict=True):
+        found[row].setdefault((file, sheet), []).append(line)
+    names = {place: f"{Path(place[0]).name} {place[1]}".strip() for place in set().union(*found)}
+    told = ([(names[place], _in_words(lines)) for place, lines in row.items()] for row in found)
+    return [
+        row[:_NAMED_FILES] + [(f"and {len(row) - _NAMED_FILES} more", "…")] * (len(row) > _NAMED_FILES)
+        for row in told
+    ]
+
+
+def _in_words(lines: list[int]) -> str:
+    if len(lines) == 1:
+        return str(lines[0])
+    numbers = np.unique(lines)
+    spans = [str(first) if first == last else f"{first}–{last}" for first, last in runs(numbers)]
+    return ", ".join(spans[:MOST_RANGES]) + f" and others, {len(numbers):,} in all" * (
+        len(spans) > MOST_RANGES
+    )
+
+
+def _contributions(rows: Rows, count: int) -> list[tuple[SourceTable, str, pd.DataFrame]] | None:
+    start = np.arange(count, dtype=np.int32)
+    reached = {rows: [pd.DataFrame({"own": start, "theirs": start})]}
+    found = []
+    for one in row_links.ancestry([rows]):
+        pairs = pd.concat(reached.pop(one)).drop_duplicates()
+        table = table_of(one)
+        if len(pairs) > _MOST_PAIRS or (len(pairs) and (one.lost or (one.table and not table))):
+            return None
+        if table and table.spans and one.table:
+            found.append((table, one.table[0], pairs.sort_values(["own", "theirs"])))
+        for link in one.links:
+            mine, parents = row_links.pairs(link)
+            wanted = row_links.mask_of(pairs["theirs"].to_numpy(), one.count)[mine]
+            step = pairs.merge(pd.DataFrame({"theirs": mine[wanted], "parent": parents[wanted]}))
+            reached.setdefault(link.parent, []).append(step[["own"]].assign(theirs=step["parent"]))
+    return found[::-1]

@@ -1,0 +1,129 @@
+"""What became of each table's rows on their way into a value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from contextfields.column_names import is_amount
+from rlm.rowchecks.lineage import row_links
+from rlm.rowchecks.lineage.tables import SourceTable, table_of
+from rlm.rowchecks.tracing.traces import RowLink, Rows, Used
+
+if TYPE_CHECKING:
+    from rlm.rowchecks.tracing.traces import Mask
+
+USED, UNKNOWN = "used", "not followed further"
+MOST_RANGES = 50
+
+
+def flows_of(uses: Sequence[Used]) -> list[dict[str, Any]]:
+    """`reports.Flow` as JSON, for each table. A row counts as used if any of `uses` has it."""
+    fates: list[str] = [USED]
+    reached: dict[Rows, Any] = {one.rows: np.zeros(one.rows.count, np.uint8) for one in uses}
+    flows = []
+    for rows in row_links.ancestry(reached):
+        own = reached.pop(rows)
+        if table := table_of(rows):
+            flows.append(_flow(table, own, fates, [one for one in uses if one.added]))
+        for link in rows.links:
+            fate = UNKNOWN if rows.lost else link.fate
+            if fate not in fates:
+                fates.append(fate)
+            theirs = _passed_back(link, None if rows.lost else own, fates.index(fate))
+            known = reached.setdefault(link.parent, theirs)
+            if known is not theirs:
+                np.minimum(known, theirs, out=known)
+    return flows[::-1]
+
+
+def _passed_back(link: RowLink, codes: Any, otherwise: int) -> Any:
+    """The fate of each of the parent's rows. Code 0, used, wins over any other."""
+    if codes is not None and link.theirs is None:  # Each of them is in one row, or in none.
+        return codes.copy() if link.own is None else np.append(codes, np.uint8(otherwise))[link.own]
+    fates = np.full(link.parent.count + 1, otherwise, np.uint8)  # The last is for position -1.
+    if codes is not None and link.theirs is not None:
+        codes = codes if link.own is None else codes[link.own]
+        if link.theirs.dtype == bool:
+            fates[:-1][link.theirs] = codes
+        else:
+            fates[link.theirs] = codes
+            fates[link.theirs[codes == 0]] = 0
+    return fates[:-1]
+
+
+def _flow(table: SourceTable, codes: Any, fates: list[str], sums: list[Used]) -> dict[str, Any]:
+    numeric = [
+        name for name, kind in table.frame.dtypes.items() if types.is_numeric_dtype(kind) and kind.kind != "b"
+    ]
+    added = [one.column for one in sums]
+    column = next((name for name in numeric if name in added), None) or next(filter(is_amount, numeric), None)
+    amounts = table.frame[column] if column is not None and table.frame.columns.is_unique else None
+
+    def share(fate: str, which: Any) -> dict[str, Any]:
+        count = int(np.count_nonzero(which))
+        return {
+            "fate": fate,
+            "rows": count,
+            "amount": None if amounts is None else _total(amounts, which, count),
+        }
+
+    aside: dict[str, int] = {}
+    for kind, count in (item for span in table.spans for item in span.set_aside.items()):
+        aside[kind] = aside.get(kind, 0) + count
+    shares = [{"fate": "read", "rows": len(codes) + sum(aside.values())}] if aside else []
+    shares += [{"fate": f"set aside: {kind}", "rows": count} for kind, count in aside.items()]
+    shares.append(share("loaded" if aside else "read", np.ones(len(codes), bool)))
+    others = (share(fate, codes == code) for code, fate in reversed(list(enumerate(fates))) if code)
+    shares += [*(one for one in others if one["rows"]), share(USED, used := codes == 0)]
+    if any(one["fate"] == UNKNOWN for one in shares) and not used.any():
+        shares.pop()
+    totals = {one.total for one in sums if one.column == column and one.total is not None}
+    if (
+        amounts is not None
+        and len(totals) == 1
+        and (total := _worded(amounts, totals.pop())) != shares[-1]["amount"]
+    ):
+        shares.append({"fate": "the steps' own sum, with their repeats and conditions", "amount": total})
+    lines = list(_lines(table, used))
+    return {
+        "table": table.name,
+        "column": None if amounts is None else str(column),
+        "shares": shares,
+        "lines": lines,
+    }
+
+
+def _total(amounts: Any, which: Mask, count: int) -> str:
+    return _worded(
+        amounts, (amounts if count == len(which) else pd.Series(amounts.array[which])).sum() if count else 0
+    )
+
+
+def _worded(amounts: Any, total: Any) -> str:
+    return f"{int(total):,}" if amounts.dtype.kind in "iu" and total == int(total) else f"{total:,.2f}"
+
+
+def _lines(table: SourceTable, used: Mask) -> Iterator[dict[str, Any]]:
+    start = 0
+    for span in table.spans:
+        here, start = used[start : start + len(span.lines)], start + len(span.lines)
+        if count := int(np.count_nonzero(here)):
+            is_run = isinstance(span.lines, range)
+            if is_run:
+                edges = np.flatnonzero(np.diff(here, prepend=False, append=False))[: 2 * MOST_RANGES]
+                ranges = [(span.lines[first], span.lines[end - 1]) for first, end in edges.reshape(-1, 2)]
+            else:
+                ranges = runs(np.asarray(span.lines)[here])
+            yield {"file": span.file, "sheet": span.sheet, "count": count, "ranges": ranges[:MOST_RANGES]}
+
+
+def runs(lines: Any) -> list[tuple[int, int]]:
+    """Rising numbers as first and last of each unbroken run."""
+    breaks = np.flatnonzero(np.diff(lines) > 1)[: MOST_RANGES + 1]
+    firsts, lasts = lines[np.append(0, breaks + 1)], lines[np.append(breaks, len(lines) - 1)]
+    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))[: MOST_RANGES + 1]

@@ -1,0 +1,1 @@
+"""Follows the values that a cell computes, and gives each a trace."""
