@@ -73,7 +73,7 @@ def _shape(x: Any) -> str:
     if is_a(x, "contextfields.values.corpus", "Corpus"):
         return f"{name}, {counted(len(x), 'file')}"
     if is_a(x, "contextfields.values.database", "DatabaseTables"):
-        return _with_names(f"{name}, {counted(len(x), 'table')}", x)
+        return _with_names(f"Database, {counted(len(x), 'table')}", x)
     return name
 
 
