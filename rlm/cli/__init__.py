@@ -3,36 +3,13 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable, Sequence
-from importlib import import_module
-from typing import NoReturn
+from collections.abc import Sequence
 
-from contextfields.support.passwords import without_passwords
+from rlm.cli import ask, attach, delivery, doctor, evidence, gc, inspect, ls, resume, run
+from rlm.cli.parser import Commands, Parser
 from rlm.errors import InputError, RLMError, SandboxUnavailable
 
-Handler = Callable[[argparse.Namespace], int]
-Command = Callable[..., argparse.ArgumentParser]
-"""Each module's `register` declares its commands with this: `(name, about, handler, epilog=None)`."""
-
-_COMMANDS = ("run", "ask", "inspect", "ls", "evidence", "attach", "resume", "delivery", "gc", "doctor")
-
-
-class _Parser(argparse.ArgumentParser):
-    """Lets flags stand between a command's positional arguments."""
-
-    _mixing = False
-
-    def parse_known_args(self, args=None, namespace=None):  # type: ignore[no-untyped-def]
-        if self._mixing or self._subparsers is not None:
-            return super().parse_known_args(args, namespace)
-        self._mixing = True
-        try:
-            return self.parse_known_intermixed_args(args, namespace)
-        finally:
-            self._mixing = False
-
-    def error(self, message: str) -> NoReturn:
-        super().error(without_passwords(message))
+_EXAMPLE = 'example:\n  rlm run "What was each vendor paid in total?" ledger.csv'
 
 
 class _Version(argparse.Action):
@@ -43,27 +20,17 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="rlm", description="Exact answers from data too large for a prompt.")
+def build_parser() -> Parser:
+    parser = Parser(prog="rlm", description=f"Exact answers from data too large for a prompt.\n\n{_EXAMPLE}")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-
-    def command(
-        name: str, about: str, handler: Handler, epilog: str | None = None
-    ) -> argparse.ArgumentParser:
-        own = commands.add_parser(
-            name, help=about, description=f"{about[0].upper()}{about[1:]}.", epilog=epilog
-        )
-        own.set_defaults(handler=handler)
-        return own
-
-    for name in _COMMANDS:
-        import_module(f"{__name__}.{name}").register(command)
+    commands = Commands(parser)
+    for module in (run, ask, inspect, ls, evidence, attach, resume, delivery, gc, doctor):
+        module.register(commands)
     return parser
 
 
 def _handle(args: argparse.Namespace) -> int:
-    """Where nothing can contain the model's code, a person at the terminal may let it run all the same."""
+    """Runs the command. On a machine with no sandbox, a person at the terminal may let it run without one."""
     try:
         return int(args.handler(args))
     except SandboxUnavailable as refusal:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlm.cli import model_flags, option_flags
+from rlm.cli.parser import Parser
 from rlm.errors import InputError
 from rlm.options.declared import OPTIONS
 
@@ -18,22 +19,22 @@ if TYPE_CHECKING:
     from rlm.store.journal import Events
 
 _LIMITS: dict[str, tuple[type, str]] = {
-    "steps": (int, "steps in the run (30)"),
-    "step_seconds": (float, "seconds for one step (300)"),
-    "seconds": (float, "seconds for the run"),
-    "tokens": (int, "tokens, in and out"),
-    "dollars": (float, "dollars"),
-    "sub_calls": (int, "sub-calls (10000); 0 switches them off"),
-    "memory_mb": (float, "megabytes of kernel memory"),
+    "steps": (int, "stop after this many steps (default: 30)"),
+    "step_seconds": (float, "interrupt a step after this many seconds (default: 300)"),
+    "seconds": (float, "stop after this many seconds"),
+    "tokens": (int, "stop after this many tokens, in and out"),
+    "dollars": (float, "stop after spending this many dollars"),
+    "sub_calls": (int, "allow this many model calls from steps (default: 10000)"),
+    "memory_mb": (float, "allow the kernel this many megabytes of memory"),
 }
 
 
-def add(parser: argparse.ArgumentParser) -> None:
-    """Enough to go on with a stored session."""
+def add(parser: Parser) -> None:
+    """Adds the flags that also apply to a stored session: its models, its agent and its limits."""
     model_flags.add(parser)
-    flag = parser.add_argument_group("tools").add_argument
-    flag("--agent", metavar="MODULE:NAME", help="an Agent, with its tools, output type and options")
-    flag = parser.add_argument_group("limits", "At most this many:").add_argument
+    flag = parser.flags_under("tools")
+    flag("--agent", metavar="MODULE:NAME", help="use this Agent, with its tools, output type and options")
+    flag = parser.flags_under("limits")
     for name, (kind, about) in _LIMITS.items():
         flag(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=about)
 
@@ -66,7 +67,7 @@ def settings_for_further_question(
 
 
 def _stored_session(args: argparse.Namespace, session_id: str) -> tuple[Events, Settings]:
-    """Its journal, and its agent's own settings."""
+    """A stored session's journal, and the settings of the agent that `--agent` or the journal names."""
     from rlm.events import SessionStarted
     from rlm.store.folder import SessionFolder
 

@@ -9,16 +9,16 @@ import sys
 from pathlib import Path
 
 from contextfields.extras import require_extra
-from rlm.cli import Command
+from rlm.cli.parser import Commands
 
 
-def register(command: Command) -> None:
-    parser = command("attach", "work in a session's kernel, from a console or JupyterLab", _attach)
+def register(commands: Commands) -> None:
+    parser = commands.add("attach", "work in a session's kernel, from a console or JupyterLab", _attach)
     parser.add_argument("id", nargs="?", help="default: RLM_SESSION, else the newest live session")
     parser.add_argument("--lab", action="store_true", help="open JupyterLab on the notebook rlm-ID.ipynb")
 
     about = "register the Jupyter kernel `rlm`, which attaches a notebook to a session"
-    parser = command("install-kernel", about, _install)
+    parser = commands.add("install-kernel", about, _install)
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--prefix", metavar="DIR", help="under DIR/share/jupyter, instead of for this user")
     where.add_argument(

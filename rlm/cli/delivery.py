@@ -5,31 +5,34 @@ from __future__ import annotations
 import argparse
 import sys
 
-from rlm.cli import Command, agent_flags, driving, inspect
+from rlm.cli import agent_flags, driving, inspect
+from rlm.cli.parser import Commands, Parser
 
 _SESSION = "a session id, or the start of one"
 
 
-def register(command: Command) -> None:
-    def deciding(name: str, about: str, *, approve: bool | None) -> argparse.ArgumentParser:
-        parser = command(name, about, _decide, driving.EXIT_CODES)
+def register(commands: Commands) -> None:
+    def deciding(name: str, arguments: str, about: str, *, approve: bool | None) -> Parser:
+        parser = commands.add(
+            name, about, _decide, driving.EXIT_CODES, arguments=arguments, common=driving.COMMON_FLAGS
+        )
         parser.add_argument("id", help="a request's id, or a session's for whichever request is open")
         parser.set_defaults(approve=approve, text=None)
         driving.add_flags(parser)
         agent_flags.add(parser)
         return parser
 
-    deciding("approve", "approve the plan, step or call that a run waits for, and go on", approve=True)
-    reject = deciding("reject", "reject what a run waits for, and go on without it", approve=False)
-    reject.add_argument("text", nargs="?", metavar="reason", help="for the model")
-    answer = deciding("answer", "answer the question that a run waits for, and go on", approve=None)
+    deciding("approve", "ID", "approve the plan, step or call that a run waits for", approve=True)
+    reject = deciding("reject", "ID [REASON]", "reject what a run waits for; it continues", approve=False)
+    reject.add_argument("text", nargs="?", metavar="reason", help="why, for the model to read")
+    answer = deciding("answer", "ID ANSWER", "answer the question that a run waits for", approve=None)
     answer.add_argument("text", metavar="answer", help="text, or one of the choices")
-    steer = command("steer", "add a correction or more files to an unfinished run", _steer)
+    steer = commands.add("steer", "add a correction or more files to an unfinished run", _steer)
     steer.add_argument("id", help=_SESSION)
     steer.add_argument("text", help="it stays in the prompt for the rest of the run")
     steer.add_argument("inputs", nargs="*", default=[], metavar="[NAME=]PATH", help="a file or a folder")
     inspect.add_table_flags(steer)
-    cancel = command("cancel", "stop a run and any kept kernel, and keep the state", _cancel)
+    cancel = commands.add("cancel", "stop a run and any kept kernel, and keep the state", _cancel)
     cancel.add_argument("id", help=_SESSION)
 
 

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from contextfields.extras import require_extra
-from rlm.cli import Command, model_flags
+from rlm.cli import model_flags
+from rlm.cli.parser import Commands
 from rlm.errors import RLMError
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ class _Doubt(Exception):
     """Runs will work, but the user should know."""
 
 
-def register(command: Command) -> None:
-    parser = command("doctor", "check the installation, kernel, sandbox, model and store", _examine)
+def register(commands: Commands) -> None:
+    parser = commands.add("doctor", "check the installation, kernel, sandbox, model and store", _examine)
     model_flags.add(parser)
     parser.add_argument("--call", action="store_true", help="also send the model one short prompt")
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlm.cli import telemetry_flags
+from rlm.cli.parser import Parser
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,13 +25,17 @@ _TERMINAL_ROWS = 200
 EXIT_CODES = "Exit codes: 0 completed, 1 failed, 2 bad input, 3 uncertain, 4 waiting, 5 halted."
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument
+COMMON_FLAGS = ("--json", "--quiet", "--out", "--model", "--steps")
+"""The flags that open the help of every command that drives a run."""
+
+
+def add_flags(parser: Parser) -> None:
+    flag = parser.flags_under("running")
     flag("--json", action="store_true", help="print the result as one JSON object")
     flag("-q", "--quiet", action="store_true", help="show only the answer and any warnings")
-    flag("--out", metavar="DIR", help="copy each saved file here")
-    flag("--detach", action="store_true", help="go on in the background, and print the session's id")
-    flag("--no-input", action="store_true", help="put no request at the terminal; exit as waiting instead")
+    flag("--out", metavar="DIR", help="copy each file that the run saves into this folder")
+    flag("--detach", action="store_true", help="run in the background, and print the session's id")
+    flag("--no-input", action="store_true", help="never ask at the terminal; exit as waiting instead")
     flag("--announce", dest="caller", action="store_const", const=_announce, help=argparse.SUPPRESS)
     telemetry_flags.add(parser)
 
@@ -57,7 +62,7 @@ def drive(
 
 
 class Terminal(contextlib.ExitStack):
-    """For one run or several. Each uses `settings`, whose listeners draw its progress."""
+    """Shows runs in the terminal. Start each with `settings`, whose listeners draw its progress."""
 
     def __init__(self, args: argparse.Namespace, settings: Settings) -> None:
         from rlm.cli.progress import Progress

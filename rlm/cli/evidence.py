@@ -9,27 +9,24 @@ import sys
 import time
 from pathlib import Path
 
-from rlm.cli import Command, agent_flags, driving, inspect
+from rlm.cli import agent_flags, driving, inspect
+from rlm.cli.parser import Commands, Parser
 from rlm.errors import InputError
 
 _POLL_SECONDS = 0.2
 
 
-def register(command: Command) -> None:
-    def on_run(
-        *declaration: object, id: str = "a session id, or the start of one"
-    ) -> argparse.ArgumentParser:
-        parser = command(*declaration)
-        parser.add_argument("id", help=id)
-        parser.add_argument("--run", type=int, metavar="N", help="the session's Nth question, not its latest")
-        return parser
-
-    parser = on_run("show", "show a run: its inputs, the steps behind its answer, and the answer", _show)
+def register(commands: Commands) -> None:
+    parser = commands.add(
+        "show", "show a run: its inputs, the steps behind its answer, and the answer", _show
+    )
+    _add_run(parser)
     parser.add_argument("--all", action="store_true", help="fold no step away, and cut no output")
     parser.add_argument("-f", "--follow", action="store_true", help="stream the run until it ends or waits")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
-    parser = on_run("export", "write a run as an HTML report, a workpaper, a notebook or a script", _export)
+    about = "write a run as an HTML report, a workpaper, a notebook or a script"
+    _add_run(parser := commands.add("export", about, _export))
     parser.add_argument(
         "-o", "--output", required=True, metavar="FILE", help="ends in .html, .xlsx, .ipynb or .py"
     )
@@ -37,31 +34,39 @@ def register(command: Command) -> None:
         "--all-cells", action="store_true", help="keep people's cells that the run does not use"
     )
 
-    def repeating(*declaration: object) -> argparse.ArgumentParser:
-        parser = on_run(*declaration, id="a session id or the start of one, or an exported .ipynb or .py")
-        flag = parser.add_argument
-        flag(
-            "inputs",
-            nargs="*",
-            default=[],
-            metavar="NAME=PATH",
-            help="in place of the run's input of that name",
-        )
-        flag("--sandbox", choices=["required", "off"], default="required", help="for an export's code")
-        return parser
-
-    codes = "Exit codes: 0 verified, 1 not verified, 2 bad input."
-    flag = repeating(
-        "verify", "run the steps again with no model, and compare the answer", _verify, codes
-    ).add_argument
+    about = "run the steps again with no model, and compare the answer"
+    parser = commands.add("verify", about, _verify, "Exit codes: 0 verified, 1 not verified, 2 bad input.")
+    _add_run_and_inputs(parser)
+    flag = parser.add_argument
     flag("--readings", action="store_true", help="also try the other reading of each ambiguous input")
     flag("--same-access", action="store_true", help="let the steps write and use the network as they could")
     flag("--json", action="store_true", help="print the outcome as one JSON object")
 
-    parser = repeating("rerun", "run the steps on other data, as a new session", _rerun, driving.EXIT_CODES)
+    parser = commands.add(
+        "rerun",
+        "run the steps on other data, as a new session",
+        _rerun,
+        driving.EXIT_CODES,
+        arguments="ID [NAME=PATH ...]",
+        example="rlm rerun 3f9a ledger=june.csv",
+        common=driving.COMMON_FLAGS,
+    )
+    _add_run_and_inputs(parser)
     driving.add_flags(parser)
     agent_flags.add(parser)
     inspect.add_table_flags(parser)
+
+
+def _add_run(parser: Parser, about_id: str = "a session id, or the start of one") -> None:
+    parser.add_argument("id", help=about_id)
+    parser.add_argument("--run", type=int, metavar="N", help="the session's Nth question, not its latest")
+
+
+def _add_run_and_inputs(parser: Parser) -> None:
+    _add_run(parser, "a session id or the start of one, or an exported .ipynb or .py")
+    flag = parser.add_argument
+    flag("inputs", nargs="*", default=[], metavar="NAME=PATH", help="replaces the run's input of that name")
+    flag("--sandbox", choices=["required", "off"], default="required", help="for an export's code")
 
 
 def _show(args: argparse.Namespace) -> int:
@@ -84,7 +89,7 @@ def _show(args: argparse.Namespace) -> int:
 
 
 def _follow(session_id: str) -> None:
-    """The latest run from its start, as `rlm run` shows it, for as long as a process works on it."""
+    """Shows the latest run from its start, as `rlm run` does, for as long as a process works on it."""
     from rlm.cli.progress import Progress
     from rlm.store.folder import SessionFolder
     from rlm.views.listing import state_of
@@ -106,7 +111,7 @@ def _follow(session_id: str) -> None:
 def _export(args: argparse.Namespace) -> int:
     from rlm.evidence import export
 
-    replaced = ", replacing the file that was there" * Path(args.output).exists()
+    replaced = ", replacing the file that was there" if Path(args.output).exists() else ""
     path = export(args.id, args.output, run=args.run, all_cells=args.all_cells)
     print(f"Wrote {path}{replaced}", file=sys.stderr)
     return 0

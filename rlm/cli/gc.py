@@ -8,7 +8,7 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from rlm.cli import Command
+from rlm.cli.parser import Commands
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 _RESUMABLE = ("waiting", "interrupted")
 
 
-def register(command: Command) -> None:
+def register(commands: Commands) -> None:
     about = "delete stored sessions, with their journals and artifacts; with no argument, show what is stored"
     kept = "A session in use is never deleted, and a waiting or interrupted one only by its id."
-    parser = command("gc", about, _collect, kept)
+    parser = commands.add("gc", about, _collect, kept)
     parser.add_argument("ids", nargs="*", default=[], metavar="ID", help="these sessions")
     parser.add_argument("--older-than", type=float, metavar="DAYS", help="those untouched for this long")
     parser.add_argument("--all", action="store_true", help="all that have ended")

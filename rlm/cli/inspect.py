@@ -16,7 +16,7 @@ from typing import Any
 
 from contextfields import ContextField, InputError, Table
 from contextfields.options import DTYPES, for_reading
-from rlm.cli import Command
+from rlm.cli.parser import Commands, Parser
 from rlm.presentation.jsonable import printable
 from rlm.support.names import RESERVED
 
@@ -25,25 +25,27 @@ _COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _MODULES = frozenset({"pd", "np", "pandas", "numpy", "json", "re", "os", "sys", "math", "csv", "datetime"})
 
 
-def register(command: Command) -> None:
-    parser = command("inspect", "show what a model would see of some files, and how they were read", _inspect)
+def register(commands: Commands) -> None:
+    parser = commands.add(
+        "inspect", "show what a model would see of some files, and how they were read", _inspect
+    )
     parser.add_argument("inputs", nargs="+", metavar="[NAME=]PATH", help="a file or a folder")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--no-samples", action="store_true", help="keep cell values out of the summary")
     add_table_flags(parser)
 
 
-def add_table_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading tables", "Each is inferred when left out.").add_argument
-    add("--dayfirst", action="store_const", const=True, help="03/04/2025 is 3 April")
-    add("--monthfirst", action="store_const", const=False, dest="dayfirst", help="03/04/2025 is 4 March")
+def add_table_flags(parser: Parser) -> None:
+    add = parser.flags_under("reading tables", "What you leave out is inferred from the file.")
+    add("--dayfirst", action="store_const", const=True, help="read 03/04/2025 as 3 April")
+    add("--monthfirst", action="store_const", const=False, dest="dayfirst", help="read it as 4 March")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--header", type=_header, metavar="LINE", help="the line of the column names, from 1, or 'none'")
-    add("--sheet", metavar="NAME", help="one sheet of a workbook, or one table of a database")
+    add("--sheet", metavar="NAME", help="read only this sheet of a workbook, or table of a database")
     add("--dtype", action="append", metavar="[COLUMN=]TYPE", help=f"{', '.join(DTYPES)}; repeatable")
     add("--exact-decimals", action="store_const", const=True, help="read amounts as decimals, not float64")
-    add("--expect-rows", type=int, metavar="N", help="refuse a table with another row count")
-    add("--expect-total", action="append", metavar="[COLUMN=]SUM", help="refuse a table with another sum")
+    add("--expect-rows", type=int, metavar="N", help="stop unless the table has this many rows")
+    add("--expect-total", action="append", metavar="[COLUMN=]SUM", help="stop unless the column has this sum")
     add("--encoding", metavar="NAME", help="the text encoding")
     add("--separator", type=_separator, metavar="CHAR", help="the character between fields, or 'tab'")
     add("--keep-totals", action="store_const", const=True, help="keep rows that look like totals")
@@ -71,7 +73,7 @@ def read_inputs(specs: list[str], args: argparse.Namespace) -> dict[str, Any]:
 
 
 def database_in(spec: str) -> tuple[str, object] | None:
-    """Of `NAME=URL`, or of a bare URL."""
+    """The name and the `Database` that an argument gives as `NAME=URL` or a bare URL. None for a path."""
     from rlm.databases.address import URL_START, Database
 
     name, _, url = ("db", "", spec) if URL_START.match(spec) else spec.partition("=")
@@ -79,7 +81,7 @@ def database_in(spec: str) -> tuple[str, object] | None:
 
 
 def _meant_by_flags(paths: list[Path]) -> list[Path]:
-    """A policy passed beside a ledger stays text. If nothing looks like a table, the flags insist."""
+    """The paths that the table flags apply to: those that hold tables, or all of them if none does."""
     from contextfields.loading import holds_tables
 
     return [path for path in paths if holds_tables(path)] or paths

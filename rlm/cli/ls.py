@@ -9,7 +9,7 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from rlm.cli import Command
+from rlm.cli.parser import Commands
 
 if TYPE_CHECKING:
     from rlm.views.listing import Listed
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 _SHOWN = 20
 
 
-def register(command: Command) -> None:
-    parser = command("ls", "list sessions, the latest first, and who owns the next step", _list)
+def register(commands: Commands) -> None:
+    parser = commands.add("ls", "list sessions, the latest first, and who owns the next step", _list)
     parser.add_argument("--all", action="store_true", help=f"not only the latest {_SHOWN}")
     parser.add_argument("--json", action="store_true", help="print all of them as a JSON list")
 

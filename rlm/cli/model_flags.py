@@ -6,6 +6,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
+from rlm.cli.parser import Parser
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,24 +16,27 @@ _PRICE = {"type": float, "metavar": "DOLLARS"}
 _TOKENS = {"type": int, "metavar": "TOKENS"}
 _SWITCH = {"action": "store_const", "const": True}
 _SETTINGS: dict[str, tuple[dict[str, Any], str]] = {
-    "api_base": ({"metavar": "URL"}, "where the model is served, as with --model openai/NAME"),
-    "api_key_env": ({"metavar": "NAME"}, "the environment variable that holds the key for that address"),
-    "context_window": (_TOKENS, "where the model's window is not known"),
-    "max_output_tokens": (_TOKENS, "for each reply, thinking included"),
+    "api_base": ({"metavar": "URL"}, "the address of your own server, with --model openai/NAME"),
+    "api_key_env": ({"metavar": "NAME"}, "the environment variable that holds the key for --api-base"),
+    "context_window": (_TOKENS, "the size of the model's context window, if it is not known"),
+    "max_output_tokens": (_TOKENS, "the most tokens in one reply, thinking included"),
     "reasoning": (
         {"choices": ["off", "low", "medium", "high"]},
-        "how hard it thinks; default: the provider's",
+        "how hard the model thinks (default: as the provider chooses)",
     ),
-    "timeout": ({"type": float, "metavar": "SECONDS"}, "for a whole attempt; default: 300 of silence"),
-    "retries": ({"type": int, "metavar": "N"}, "after a passing fault (7)"),
-    "temperature": ({"type": float, "metavar": "T"}, "default: not sent"),
-    "input_price": (_PRICE, "for a million tokens, where the price is not known"),
-    "output_price": (_PRICE, "likewise"),
-    "cached_price": (_PRICE, "likewise, for those read from the provider's cache"),
-    "cache_write_price": (_PRICE, "likewise, for those written to it"),
-    "takes_images": (_SWITCH, "where that is not known"),
-    "use_litellm": (_SWITCH, "also for openai/NAME with --api-base"),
-    "trust_endings": (_SWITCH, "for a server that gives no finish reason, or an unknown one"),
+    "timeout": (
+        {"type": float, "metavar": "SECONDS"},
+        "the time limit for one attempt at a call (default: give up after 300 s of silence)",
+    ),
+    "retries": ({"type": int, "metavar": "N"}, "further attempts after a temporary fault (default: 7)"),
+    "temperature": ({"type": float, "metavar": "T"}, "the sampling temperature (default: none is sent)"),
+    "input_price": (_PRICE, "the price of a million input tokens, if it is not known"),
+    "output_price": (_PRICE, "the price of a million output tokens"),
+    "cached_price": (_PRICE, "the price of a million tokens read from the provider's cache"),
+    "cache_write_price": (_PRICE, "the price of a million tokens written to that cache"),
+    "takes_images": (_SWITCH, "the model accepts images, if that is not known"),
+    "use_litellm": (_SWITCH, "go through litellm even for openai/NAME with --api-base"),
+    "trust_endings": (_SWITCH, "accept replies from a server that gives no known finish reason"),
 }
 _SUB_SETTINGS = (
     "api_base",
@@ -45,11 +49,9 @@ _SUB_SETTINGS = (
 )
 
 
-def add(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument_group(
-        "model", "The provider's usual variable gives its key, but not for another server: see --api-key-env."
-    ).add_argument
-    flag("--model", metavar="M", help="a litellm name, local or local/HF_ID; default: RLM_MODEL, else local")
+def add(parser: Parser) -> None:
+    flag = parser.flags_under("model", "A provider's usual key variable is not sent to another server.")
+    flag("--model", metavar="M", help="a litellm name, local or local/HF_ID (default: RLM_MODEL, else local)")
     for name, (form, about) in _SETTINGS.items():
         flag(_flag(name), **form, help=about)
     flag(
@@ -57,20 +59,20 @@ def add(parser: argparse.ArgumentParser) -> None:
         action="append",
         type=_option,
         metavar="NAME=VALUE",
-        help="JSON or text; repeatable",
+        help="a further argument for litellm, as JSON or text; repeatable",
     )
-    flag = parser.add_argument_group("sub-model", "By default it is the model.").add_argument
+    flag = parser.flags_under("sub-model", "It answers the calls that steps make, and writes summaries.")
     flag(
         "--sub-model",
         metavar="M",
-        help="for sub-calls and summaries; of the same provider, at the same address",
+        help="its name (default: the model); with the model's provider, it shares the model's address",
     )
     for name in _SUB_SETTINGS:
-        flag(_flag(f"sub_{name}"), **_SETTINGS[name][0], help=f"as {_flag(name)}")
+        flag(_flag(f"sub_{name}"), **_SETTINGS[name][0], help=f"{_flag(name)}, for the sub-model")
 
 
 def options(args: argparse.Namespace, model: object, sub_model: object) -> dict[str, Model]:
-    """What the flags make of an agent's or a session's two models. One that they leave alone is left out."""
+    """The `model` and `sub_model` options that the flags give. A model that no flag changes is left out."""
     from rlm.models.spec import changed, is_local, placed
 
     models: dict[str, Model] = {}
@@ -92,7 +94,7 @@ def options(args: argparse.Namespace, model: object, sub_model: object) -> dict[
 
 
 def _share_server(model: object, sub_model: object, new: Model) -> bool:
-    """Whether both were at one address, of the provider that `new` has."""
+    """Whether the model and the sub-model share an address, and have the same provider as `new`."""
     from rlm.models.spec import Model, provider_of
 
     both = [_named(one) for one in (model, sub_model) if isinstance(one, str | Model)]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rlm.cli.parser import Parser
 from rlm.errors import InputError
 from rlm.options.declared import OPTIONS, Option
 from rlm_kernels.sandbox import Sandbox, obstacle
@@ -17,15 +17,14 @@ if TYPE_CHECKING:
     from rlm.options.settings import Settings
 
 
-def add(parser: argparse.ArgumentParser) -> None:
-    group = functools.cache(parser.add_argument_group)
+def add(parser: Parser) -> None:
     for name, option in OPTIONS.items():
         if option.flag:
             negation, denial = ("no-", "do not ") if option.default is True else ("", "")
             flag = f"--{negation}{name.replace('_', '-')}"
-            group(option.flag).add_argument(flag, dest=name, help=denial + option.about, **_form(option))
+            parser.flags_under(option.flag)(flag, dest=name, help=denial + option.about, **_form(option))
 
-    flag_in = {title: group(title).add_argument for title in ("session", "delivery", "knowledge")}
+    flag_in = {title: parser.flags_under(title) for title in ("session", "delivery", "knowledge")}
     flag_in["session"]("--instructions-file", type=Path, metavar="FILE", help="text, or tuned instructions")
     flag_in["session"]("--allow-network", action="store_true", help="open the sandbox's network")
     for title, flag, name, metavar in (
@@ -42,7 +41,7 @@ def applied(args: argparse.Namespace, settings: Settings) -> Settings:
     names = ["deliverables", *(name for name, option in OPTIONS.items() if option.flag)]
     given = {name: value for name in names if (value := getattr(args, name)) is not None}
     if isinstance(model := args.second_opinion, str) and (
-        " " in model or "=" in model or Path(model).is_file() or Path(args.task[:200]).is_file()
+        " " in model or "=" in model or Path(model).is_file() or Path((args.task or "")[:200]).is_file()
     ):
         raise InputError(
             f"--second-opinion took {model!r} for a model. Put the flag after the task and the inputs."
@@ -60,7 +59,7 @@ def applied(args: argparse.Namespace, settings: Settings) -> Settings:
 
 
 def _form(option: Option) -> dict[str, Any]:
-    """A flag that is not passed gives None, so that the agent's own value stays."""
+    """The argparse form of an option's flag. Left out, a flag gives None, so the agent's own value stays."""
     kinds = option.alternatives
     if option.default is False and option.metavar:
         return {"nargs": "?", "const": True, "metavar": option.metavar}
@@ -81,7 +80,7 @@ def _servers(args: argparse.Namespace, settings: Settings) -> list[MCP]:
 
 
 def _asking(server: MCP, which: str) -> MCP:
-    """The flag only adds to the approvals that a server already has."""
+    """The server with `--mcp-approval` applied. The flag only adds to the approvals that it already has."""
     asks_for_more = which == "all" or server.approval not in (False, "effects")
     return dataclasses.replace(server, approval=True if asks_for_more else "effects")
 

@@ -5,19 +5,23 @@ from __future__ import annotations
 import argparse
 import sys
 
-from rlm.cli import Command, agent_flags, driving
+from rlm.cli import agent_flags, driving
+from rlm.cli.parser import Commands
 from rlm.errors import InputError, RLMError
 
 
-def register(command: Command) -> None:
-    parser = command(
+def register(commands: Commands) -> None:
+    parser = commands.add(
         "resume",
-        "go on with a run that crashed, halted or failed, or put its request again",
+        "continue a run that crashed, halted or failed, or show again what it waits for",
         _handle,
         driving.EXIT_CODES,
+        arguments="[ID]",
+        example="rlm resume 3f9a --steps 60    # after it reached its limit of steps",
+        common=(*driving.COMMON_FLAGS, "--all"),
     )
     parser.add_argument("id", nargs="?", help="a session id, or the start of one")
-    parser.add_argument("--all", action="store_true", help="every run whose host died, one after another")
+    parser.flags_under("running")("--all", action="store_true", help="resume every run whose process died")
     driving.add_flags(parser)
     agent_flags.add(parser)
 

@@ -6,19 +6,38 @@ import argparse
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from rlm.cli import Command, agent_flags, ask, driving, inspect
+from rlm.cli import agent_flags, ask, driving, inspect
+from rlm.cli.parser import Commands
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
     from rlm.options.settings import Settings
 
 
-def register(command: Command) -> None:
-    parser = command("run", "answer a question about some files", _run, driving.EXIT_CODES)
-    ask.add_question(parser)
-    flag = parser.add_argument
-    flag("--remote", action="append", metavar="[NAME=]PATH", help="an input on --kernel's host; repeatable")
-    flag("--trigger", metavar="NAME", help="one of a series: refused while the last is unfinished")
+_EXAMPLE = """\
+export RLM_MODEL=anthropic/claude-sonnet-5-5    # and set the provider's key
+rlm run "Which vendors were paid twice for one invoice?" ledger.csv
+rlm run "Which invoices are unpaid?" invoices=in/ bank=june.xlsx --json"""
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add(
+        "run",
+        "answer a question about some files",
+        _run,
+        driving.EXIT_CODES,
+        arguments="QUESTION [[NAME=]PATH ...]",
+        example=_EXAMPLE,
+        common=ask.COMMON_FLAGS,
+    )
+    parser.add_argument("task", metavar="QUESTION", help="what you want to know, in plain words")
+    ask.add_inputs_and_flags(parser)
+    parser.flags_under("beyond this machine")(
+        "--remote", action="append", metavar="[NAME=]PATH", help="an input on --kernel's machine; repeatable"
+    )
+    parser.flags_under("delivery")(
+        "--trigger", metavar="NAME", help="name a series of runs; refused while its last run is unfinished"
+    )
 
 
 def _run(args: argparse.Namespace) -> int:

@@ -6,14 +6,15 @@ import argparse
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from rlm.cli.parser import Parser
 from rlm.errors import InputError
 
 if TYPE_CHECKING:
     from rlm.events import Event
 
 
-def add(parser: argparse.ArgumentParser) -> None:
-    flag = parser.add_argument_group("telemetry").add_argument
+def add(parser: Parser) -> None:
+    flag = parser.flags_under("telemetry")
     flag("--events", metavar="FILE", help="append every event to this file, as JSON Lines")
     flag("--otel", metavar="URL", help="send spans and metrics to this OTLP/HTTP collector")
     flag("--otel-content", action="store_true", help="put tasks, code and data in the spans too")

@@ -119,7 +119,12 @@ class Options(RunOptions, total=False):
     ]
     sandbox: Annotated[
         Literal["auto", "required", "off"] | Sandbox,
-        Option("auto", "off gives the model's code your own access", flag="session", inherited=True),
+        Option(
+            "auto",
+            "with off, the model's code runs with all of your own access",
+            flag="session",
+            inherited=True,
+        ),
     ]
     keep_alive: Annotated[
         bool | float, Option(False, "leave the kernel up afterwards, for `rlm attach`", flag="session")

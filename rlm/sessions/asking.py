@@ -13,13 +13,11 @@ from rlm.options.declared import RunOptions
 from rlm.options.inputs import Inputs
 from rlm.options.settings import Settings
 from rlm.options.stored import lacking
-from rlm.schema.contracts import SchemaContract
 from rlm.sessions import opening
 from rlm.sessions.interrupting import keeping_kernel
 from rlm.sessions.visits import Visit
 from rlm.store.folder import SessionFolder, SessionInUse
 from rlm.store.inbox import Message
-from rlm.store.journal import Events
 from rlm.views.result import Result
 
 FOR_ONE_TASK: dict[str, Any] = {"output": None, "accept": None, "deliverables": ()}
@@ -67,22 +65,9 @@ async def _ask_here(
     options: Mapping[str, Any],
 ) -> Result | None:
     """None if another program took the question first."""
-    if task.strip(". ").lower() == "go on" and (began := _unfinished_rerun(folder.read())):
-        task = (
-            "Go on. The steps above were replayed on new data, and gave no answer. "
-            f"The task is:\n{began.task}"
-        )
-        schema = began.output_schema and SchemaContract(began.output_schema)
-        own = {"output": settings.output or schema, "deliverables": began.settings["deliverables"]}
-        options = {**options, **{name: value for name, value in own.items() if not options.get(name)}}
+
     async with (await open_for_questions(settings, folder.id, **options)).using() as session:
         return await keeping_kernel(session, session.ask(task, inputs)) if visit.withdraw() else None
-
-
-def _unfinished_rerun(events: Events) -> e.RunStarted | None:
-    finished = events.last(e.RunFinished, events.run)
-    is_unfinished = events.of(e.Replayed, events.run) and finished and finished.answer is None
-    return events.last(e.RunStarted) if is_unfinished else None
 
 
 def _as_message(settings: Settings, task: str, inputs: Inputs, options: Mapping[str, Any]) -> Message:

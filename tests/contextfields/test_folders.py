@@ -1,4 +1,3 @@
-import argparse
 import pickle
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +8,7 @@ import pytest
 from contextfields import InputError, Table, load, source, sql, summarize
 from contextfields.values import portable
 from rlm.cli.inspect import add_table_flags, read_inputs
+from rlm.cli.parser import Parser
 
 MISREADS = Path(__file__).parent / "fixtures" / "misreads"
 
@@ -277,7 +277,7 @@ def test_the_like_sheets_of_a_folders_one_workbook_stay_apart_unless_stacked(boo
     ("flags", "is_stacked"), [(["--dayfirst"], False), (["--stack"], True), (["--expect-rows", "3"], True)]
 )
 def test_a_flag_stacks_a_folder_only_if_it_asks_for_one_table(books, flags, is_stacked):
-    add_table_flags(parser := argparse.ArgumentParser())
+    add_table_flags(parser := Parser())
     [given] = read_inputs([str(books)], parser.parse_args(flags)).values()
     assert isinstance(load(given).value, pd.DataFrame) == is_stacked
 

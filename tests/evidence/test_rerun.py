@@ -9,6 +9,7 @@ import pytest
 from rlm import Agent, InputError, Table, events, tool
 from rlm.evidence import export, rerun, verify
 from rlm.sessions import asking
+from rlm.sessions.taking_over import take_over
 from rlm.store import retention
 from rlm.store.folder import SessionFolder
 from rlm.support.threads import run_blocking
@@ -242,8 +243,8 @@ def test_going_on_after_a_failure_keeps_the_task_and_its_deliverables():
     Path("june.csv").write_text(JUNE.replace("gross", "Brutto"))
     failed = june(may(*AUDIT[1:], deliverables=["paid.csv"]))
     model = scripted("final(len(paid))", "save(paid, 'paid.csv')\nfinal(len(paid))")
-    result = run_blocking(
-        asking.ask(Agent(model)._settings, failed.session_id, "Go on.", {}, asking.FOR_ONE_TASK)
-    )
+    result = run_blocking(take_over(Agent(model)._settings, failed.session_id, {}, asking.FOR_ONE_TASK))
     assert [file.name for file in result.artifacts] == ["paid.csv"]
     assert "What was paid?" in result._events.last(events.RunStarted).task
+    with pytest.raises(InputError, match="for a rerun that gave no answer"):
+        run_blocking(take_over(Agent(model)._settings, failed.session_id, {}, {}))

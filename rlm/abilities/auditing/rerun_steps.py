@@ -205,7 +205,7 @@ class Replaying(Ability):
     def _fail(self, cause: str) -> NoReturn:
         changed = f" What changed: {' '.join(self._plan.structural[:6])}" if self._plan.structural else ""
         session = self.run.journal.session_id
-        raise Stop("failed", f'{cause}{changed} A model can take over: rlm ask {session} "Go on."')
+        raise Stop("failed", f"{cause}{changed} A model can finish it: rlm ask {session} --take-over")
 
 
 def _lacking(name: str) -> Any:
