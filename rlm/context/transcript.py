@@ -9,7 +9,7 @@ from rlm.context import wording
 from rlm.context.sizes import Ruler, Size
 from rlm.context.withholding import withholding_of
 from rlm.models.replies import as_replayed
-from rlm.options.context_policy import ContextPolicy
+from rlm.options.context_policy import DEFAULT_OUTPUT_CHARS, ContextPolicy
 from rlm.store.journal import Events
 from rlm.support.text import clip
 
@@ -64,7 +64,7 @@ class Transcript:
         return replace(entry, text=text, size=self.ruler.size(text), images=())
 
     def _apply(self, event: e.Event) -> None:
-        chars = self._policy.output_chars
+        chars = self._policy.output_chars or DEFAULT_OUTPUT_CHARS
         match event:
             case e.InputsAdded():
                 self._add("inputs", event.summary, event)

@@ -11,14 +11,12 @@ from urllib.parse import urlsplit
 from rlm.errors import InputError
 from rlm.models.litellm_loading import load
 from rlm.models.secrets import holds_secret, origin, public_url
-from rlm.support.defaults import Default
 
 T = TypeVar("T")
 
 EXAMPLE = "anthropic/claude-sonnet-5-5"
 """The name that messages give as an example. A test fails once it is past its date."""
 EFFORTS = ("off", "low", "medium", "high")
-SILENCE_SECONDS = Default(300)
 
 # litellm arguments that would break the contract of a call, and what to use in their place.
 _RESERVED_OPTIONS = {
@@ -53,7 +51,8 @@ class Model:
         api_key_env: The name of the environment variable that holds the key. The name is stored.
         context_window: In tokens. By default, what the provider's catalogue or the local model says.
         max_output_tokens: By default, at most a quarter of the window.
-        timeout: Seconds for each attempt at a call. By default, only a server's silence counts against them.
+        timeout: Seconds for each attempt at a call. By default an attempt may take any time, but fails
+            once the server has been silent for 300 seconds.
         retries: Further attempts after a rate limit, a server fault, a timeout or a lost connection.
         temperature: Not sent unless given, since some models refuse any value.
         input_price: Dollars per million tokens, as are the other prices. By default, the catalogue's.
@@ -72,7 +71,7 @@ class Model:
     api_key: str | None = None
     context_window: int | None = None
     max_output_tokens: int | None = None
-    timeout: float = SILENCE_SECONDS
+    timeout: float | None = None
     retries: int = 7
     temperature: float | None = None
     input_price: float | None = None
@@ -102,20 +101,13 @@ class Model:
         """JSON-able arguments that rebuild this model, less its secrets and options that are not JSON."""
         stored = {spec.name: getattr(self, spec.name) for spec in fields(self) if spec.name != "api_key"}
         stored["api_base"] = self.api_base and public_url(self.api_base)
-        if self.timeout == SILENCE_SECONDS:  # Stored as a whole number, it means the default.
-            kind = int if isinstance(self.timeout, Default) else float
-            stored["timeout"] = kind(self.timeout)
+        stored["timeout"] = self.timeout and float(self.timeout)
         stored["options"] = {
             key: value
             for key, value in self.options.items()
             if _is_json(value) and not holds_secret({key: value})
         }
         return stored
-
-
-def from_stored(stored: Mapping[str, Any]) -> Model:
-    is_default = type(stored["timeout"]) is int and stored["timeout"] == SILENCE_SECONDS
-    return Model(**{**stored, "timeout": SILENCE_SECONDS} if is_default else stored)
 
 
 def provider_of(name: str) -> str | None:
@@ -254,7 +246,7 @@ def _check_numbers(model: Model) -> None:
         value = getattr(model, name)
         if value is not None and not _is_amount(value):
             raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
-    if not _is_amount(model.timeout) or model.timeout == 0:
+    if model.timeout is not None and (not _is_amount(model.timeout) or model.timeout == 0):
         raise InputError(f"timeout must be a positive number of seconds, not {model.timeout!r}.")
     prices = (model.input_price, model.output_price)
     if None in prices and {*prices, model.cached_price, model.cache_write_price} != {None}:

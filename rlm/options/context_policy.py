@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from rlm.errors import InputError
-from rlm.support.defaults import Default
 
 Preset = Literal["full", "checkpointed", "adaptive", "lean"]
 
@@ -16,7 +15,7 @@ _PRESETS: dict[str, dict[str, float | None]] = {
     "lean": {"budget_chars": 40_000, "compact_at": 0.35, "keep_steps": 1},
 }
 
-_OUTPUT_CHARS = Default(3000)
+DEFAULT_OUTPUT_CHARS = 3000
 _LARGE_WINDOW, _MOST_OUTPUT_CHARS = 32_000, 20_000
 
 
@@ -31,8 +30,8 @@ class ContextPolicy:
         budget_chars: No prompt is longer. The model's window bounds it too.
         compact_at: Compact when steps fill this share of the room that the task and the inputs leave.
         keep_steps: At most this many recent steps stay word for word through a compaction.
-        output_chars: Of one step's output, head and tail together. By default, more where the model's window
-            is large.
+        output_chars: How much of one step's output the model sees, head and tail together. By default 3,000,
+            or more where the model's window is large.
         checkpoint: True: `sub_model` writes it. False: the runtime does, at no cost. Or a function from the
             last checkpoint and the folded steps to the new one, all as text.
         show_plots: Send a step's plots to a model that takes images.
@@ -43,7 +42,7 @@ class ContextPolicy:
     budget_chars: int | None = None
     compact_at: float | None = None
     keep_steps: int | None = None
-    output_chars: int = _OUTPUT_CHARS
+    output_chars: int | None = None
     checkpoint: bool | Callable[[str, str], str] = True
     show_plots: bool = False
 
@@ -55,11 +54,9 @@ class ContextPolicy:
         for name, default in _PRESETS[self.preset].items():
             if getattr(self, name) is None:
                 object.__setattr__(self, name, default)
-        if self.output_chars is None:  # As the default is stored.
-            object.__setattr__(self, "output_chars", _OUTPUT_CHARS)
         for name, least in (("budget_chars", 1), ("keep_steps", 1), ("output_chars", 200)):
             value = getattr(self, name)
-            if value is not None and (type(value) not in (int, Default) or value < least):
+            if value is not None and (type(value) is not int or value < least):
                 raise InputError(
                     f"ContextPolicy({name}=) must be a whole number from {least}, not {value!r}."
                 )
@@ -73,7 +70,7 @@ class ContextPolicy:
 
 def output_chars(policy: ContextPolicy, window: int | None, prompt_chars: int) -> int:
     """What a step's output may take, in a prompt of at most `prompt_chars`."""
-    if not isinstance(policy.output_chars, Default) or (window or 0) < _LARGE_WINDOW:
-        return policy.output_chars
+    if policy.output_chars is not None or (window or 0) < _LARGE_WINDOW:
+        return policy.output_chars or DEFAULT_OUTPUT_CHARS
     assert policy.compact_at
-    return max(policy.output_chars, min(int(prompt_chars * policy.compact_at * 0.3), _MOST_OUTPUT_CHARS))
+    return max(DEFAULT_OUTPUT_CHARS, min(int(prompt_chars * policy.compact_at * 0.3), _MOST_OUTPUT_CHARS))

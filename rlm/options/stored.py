@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from contextfields.options import ContextField
-from rlm.models.spec import Model, from_stored
+from rlm.models.migrations import model_from_stored
+from rlm.models.spec import Model
 from rlm.options.context_policy import ContextPolicy
 from rlm.options.declared import OPTIONS
 from rlm.options.limits import Limits
 from rlm.options.settings import Settings
-from rlm.support.defaults import Default
 from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox
 
@@ -23,9 +23,9 @@ _STORED = (
     "replay",
 )
 _REBUILDERS: dict[str, Callable[[Any], Any]] = {
-    "model": from_stored,
-    "sub_model": from_stored,
-    "second_opinion": from_stored,
+    "model": model_from_stored,
+    "sub_model": model_from_stored,
+    "second_opinion": model_from_stored,
     "context_fields": lambda data: {name: ContextField(**policy) for name, policy in data.items()},
     "context_policy": lambda data: ContextPolicy(**data),
     "kernel": lambda data: JupyterServer(**data),
@@ -59,8 +59,6 @@ def _as_given(settings: Settings, name: str) -> Any:
 
 def _plain(value: Any, *, record: bool) -> Any:
     match value:
-        case Default():
-            return None
         case None | bool() | int() | float() | str():
             return value
         case Model() | JupyterServer():

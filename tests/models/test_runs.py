@@ -7,10 +7,10 @@ import pytest
 
 from rlm import Agent, ContextPolicy, InputError, Limits, Model
 from rlm.models.litellm_loading import load
+from rlm.models.migrations import model_from_stored
 from rlm.models.protocol import Message
 from rlm.models.served.catalogue import entry_for, retirement
-from rlm.models.spec import EXAMPLE, from_stored
-from rlm.support.defaults import Default
+from rlm.models.spec import EXAMPLE
 from rlm.testing import ScriptedModel, step
 from tests.endpoint import Endpoint, Fault, Reply
 from tests.models.calls import ask, describe
@@ -205,10 +205,14 @@ def test_no_model_that_the_manual_names_is_past_its_date():
     assert not list(filter(None, (retirement(name, entry_for(litellm, name, None)) for name in names)))
 
 
-@pytest.mark.parametrize(("model", "is_default"), [(Model("a/b"), True), (Model("a/b", timeout=300), False)])
-def test_a_timeout_means_the_same_once_it_is_stored(model, is_default):
-    again = from_stored(json.loads(json.dumps(model._storable())))
-    assert (again.timeout, isinstance(again.timeout, Default)) == (300, is_default)
+@pytest.mark.parametrize("timeout", [None, 300, 2.5])
+def test_a_timeout_means_the_same_once_it_is_stored(timeout):
+    stored = json.dumps(Model("a/b", timeout=timeout)._storable())
+    assert model_from_stored(json.loads(stored)).timeout == timeout
+
+
+def test_the_default_timeout_of_an_earlier_release_is_still_the_default():
+    assert model_from_stored({"name": "a/b", "timeout": 300}) == Model("a/b")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ import pytest
 from rlm import Agent, Limits, Model
 from rlm.events import ModelActive, ModelFailed
 from rlm.models.protocol import ModelError
-from rlm.support.defaults import Default
 from rlm.testing import step
 from tests.endpoint import DROP, END, Endpoint, Fault, Reply
 from tests.models.calls import ask
@@ -37,15 +36,16 @@ def test_half_a_stream_is_never_taken_for_a_reply(model, order):
 
 
 @pytest.mark.slow
-def test_by_default_only_silence_times_out(model):
-    """`Default` stands in for the real 300 s."""
+def test_by_default_only_silence_times_out(model, monkeypatch):
     over = threading.Event()
     steady = Reply(LONG * 3, between=lambda _: over.wait(0.1))
     stalled = Reply(LONG, between=lambda at: at == 4 and over.wait(60))
     with Endpoint([steady, stalled, steady]) as endpoint:
-        assert ask(model(endpoint, timeout=Default(2), retries=0)).text == LONG * 3
+        monkeypatch.setattr("rlm.models.served.failures.SILENCE_SECONDS", 2)
+        assert ask(model(endpoint, retries=0)).text == LONG * 3
+        monkeypatch.setattr("rlm.models.served.failures.SILENCE_SECONDS", 1)
         with pytest.raises(ModelError, match=r"silent for the timeout of 1 s.*--timeout \(timeout=\)"):
-            ask(model(endpoint, timeout=Default(1), retries=0))
+            ask(model(endpoint, retries=0))
         with pytest.raises(ModelError, match="no whole reply within the timeout of 1 s"):
             ask(model(endpoint, timeout=1, retries=0))
         over.set()

@@ -15,7 +15,7 @@ from rlm.models.protocol import Completion, Message
 from rlm.models.secrets import scrub
 from rlm.models.served import keys
 from rlm.models.served.catalogue import Listing
-from rlm.models.served.failures import Failure, silence
+from rlm.models.served.failures import Failure, silence, silence_seconds
 from rlm.models.served.framing import Frames
 from rlm.models.served.incoming import Incoming
 from rlm.models.served.terms import Terms
@@ -74,7 +74,7 @@ class DirectRoute:
             if reply.is_over:
                 return
             if isinstance(error, TimeoutError):
-                raise silence(model.timeout) from None
+                raise silence(silence_seconds(model.timeout)) from None
             raise Failure(f"the connection failed ({error!r})", kind="connection") from None
         finally:
             if transport in self._transports:
@@ -91,8 +91,7 @@ class DirectRoute:
     async def _exchange(
         self, transport: httpx.AsyncHTTPTransport, request: httpx.Request, reply: Incoming
     ) -> None:
-        now, patience = asyncio.get_running_loop().time, self._model.timeout
-        # A timeout of the user's own is on the whole attempt, and ends it first.
+        now, patience = asyncio.get_running_loop().time, silence_seconds(self._model.timeout)
         async with asyncio.timeout(patience + 1) as deadline:
             response = await transport.handle_async_request(request)
             try:

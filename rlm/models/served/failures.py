@@ -12,6 +12,8 @@ from typing import Any, Literal
 
 from rlm.models.secrets import public_url
 
+SILENCE_SECONDS = 300
+
 Kind = Literal[
     "unreachable",
     "connection",
@@ -130,6 +132,11 @@ def _error_in(text: str) -> dict[str, Any]:
         error = json.loads(text)["error"]
         return error if isinstance(error, dict) else {"message": error}
     return {}
+
+
+def silence_seconds(timeout: float | None) -> float:
+    """How long a server may stay silent. The user's `timeout` is on the whole attempt, and ends it first."""
+    return SILENCE_SECONDS if timeout is None else timeout + 5
 
 
 def silence(seconds: float) -> Failure:

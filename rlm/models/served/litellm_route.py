@@ -14,12 +14,11 @@ from rlm.models.protocol import Completion, Message
 from rlm.models.secrets import holds_secret
 from rlm.models.served import keys, ollama
 from rlm.models.served.catalogue import Listing, entry_for, retirement
-from rlm.models.served.failures import Failure, silence
+from rlm.models.served.failures import Failure, silence, silence_seconds
 from rlm.models.served.incoming import Incoming
 from rlm.models.served.terms import Terms
 from rlm.models.spec import EXAMPLE, Model, effort
 from rlm.models.watching import from_any_thread
-from rlm.support.defaults import Default
 
 if TYPE_CHECKING:
     from rlm.models.served.wiretap import Wiretap
@@ -130,8 +129,7 @@ class LitellmRoute:
             messages=wire.encode(messages, cache_markers=self._cache_markers),
             api_base=model.api_base,
             api_key=self._key,
-            # It is on each read. A timeout of the user's own is on the whole attempt, and ends it first.
-            timeout=model.timeout + (0 if isinstance(model.timeout, Default) else 5),
+            timeout=silence_seconds(model.timeout),
             max_retries=0,
             **self._settings | terms.arguments() | dict(model.options),
         )
@@ -230,7 +228,7 @@ class LitellmRoute:
             if kind in ("ConnectError", "ConnectTimeout"):
                 return Failure(f"cannot connect ({cause})", kind="unreachable")
             if kind == "ReadTimeout":
-                return silence(self._model.timeout)
+                return silence(silence_seconds(self._model.timeout))
             if kind == "HTTPStatusError":
                 response = cause.response
                 failure = Failure(response.text, response.status_code, response.headers)

@@ -20,7 +20,6 @@ from rlm.models.spec import Model, output_tokens
 from rlm.models.tokens import estimate_tokens
 from rlm.models.watching import FailedAttempt, watcher
 from rlm.models.wire import without_images
-from rlm.support.defaults import Default
 from rlm.support.threads import in_thread
 
 _UNLISTED_OUTPUT_LIMIT = 32_768
@@ -126,7 +125,7 @@ class ServedModel:
     async def _send(self, messages: Sequence[Message], terms: Terms, reply: Incoming) -> Completion:
         seconds = self._model.timeout
         try:
-            async with asyncio.timeout(None if isinstance(seconds, Default) else seconds):
+            async with asyncio.timeout(seconds):
                 await self._route.send(messages, terms, reply)
         except TimeoutError:
             raise Failure(f"no whole reply within the timeout of {seconds:g} s", kind="timeout") from None
