@@ -19,8 +19,8 @@ import openpyxl
 import pyarrow as pa
 import pypdfium2
 
-from tests.contextfields.test_documents import bomb_pdf, bomb_word
-from tests.contextfields.test_limits import ods
+from tests.contextfields.readers.formats.test_documents import bomb_pdf, bomb_word
+from tests.contextfields.readers.test_limits import ods
 
 SECONDS, MEGABYTES = 3, 1000
 _ROWS = b"1,2,3\n" * (4 << 20)

@@ -10,7 +10,7 @@ from contextfields.values import portable
 from rlm.cli.inspect import add_table_flags, read_inputs
 from rlm.cli.parser import Parser
 
-MISREADS = Path(__file__).parent / "fixtures" / "misreads"
+MISREADS = Path(__file__).parents[2] / "fixtures" / "misreads"
 
 
 def test_like_files_are_one_table_and_an_overlap_is_flagged(write, tmp_path):
