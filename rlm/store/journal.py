@@ -13,7 +13,7 @@ from typing import TypeVar
 from rlm.errors import InputError, StoreError
 from rlm.events import Event, RunStarted
 from rlm.events.base import KINDS
-from rlm.store.upgrades import upgrade
+from rlm.migrations.journal_events import upgrade
 from rlm.support.files import require_format
 
 FORMAT = 2

@@ -6,9 +6,10 @@ from contextfields.errors import InputError
 
 FORMATS = ("csv", "xlsx", "parquet", "json", "md", "html", "docx", "png")
 RENDERING = 3
-"""The version of the rules by which `save` lays a file out, which the host gives as its receipt."""
-_LAID_OUT_SINCE = {"md": 2, "html": 2, "csv": 3, "json": 3, "xlsx": 3}
-"""The version in which each format's rules last changed."""
+"""The version of the rules by which `save` lays a file out, which the host gives as its receipt.
+
+When you raise it, note the formats that changed in `rlm/migrations/saved_files.py`.
+"""
 
 _PLAIN = re.compile(r'[^/\\:*?"<>|.\s-][^/\\:*?"<>|]*')
 _LONGEST_BYTES = 200
@@ -26,9 +27,3 @@ def format_of(name: object) -> str:
     if not stem or suffix.lower() not in FORMATS:
         raise InputError(f"The file name {name!r} must end in one of .{', .'.join(FORMATS)}.")
     return suffix.lower()
-
-
-def has_older_layout(name: str, receipt: object) -> bool:
-    """Whether the release that gave this receipt may have written other bytes for the same value."""
-    rendering = receipt if isinstance(receipt, int) else 1  # The first release gave none.
-    return rendering < _LAID_OUT_SINCE.get(name.rpartition(".")[2].lower(), 1)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from rlm.engine.host_calls import key_of
 from rlm.events import HostCalled, ToolCalled
-from rlm.support.filenames import has_older_layout
+from rlm.migrations.saved_files import has_older_layout
 from rlm.support.names import FETCHING, tools_among
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rlm.store.upgrades import upgrade
+from rlm.migrations.journal_events import upgrade
 
 
 def upgraded(kind, **fields):

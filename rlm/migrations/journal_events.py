@@ -1,6 +1,7 @@
-"""Brings the events of earlier releases up to date. Format 1 had some of today's fields only as prose.
+"""Brings the journal events of earlier releases up to date.
 
-The wording here is that format's, and so never changes. Nothing else may read meaning out of prose.
+Format 1 had some of today's fields only as prose. The patterns here match that format's wording, so they
+never change. No other code may read meaning out of prose.
 """
 
 import re
@@ -15,13 +16,16 @@ _EXCEPTION = re.compile(r"^(\w+)(?::.*)?$", re.MULTILINE)
 
 
 def upgrade(kind: str, fields: dict[str, Any]) -> None:
-    """In place. A resumed session has events of both formats, so each is known by the field that it lacks."""
+    """Adds to an event's `fields` those that its release did not write.
+
+    A resumed session has events of several releases, so an old event is known by the field that it lacks.
+    """
     if kind == "person_ran":
         fields.setdefault("helper", fields["cell"]["code"].startswith("# A helper from the context map\n"))
     elif kind == "answer_refused":
         fields.setdefault("cause", "checks" if fields["reason"].startswith("final() is on hold") else "")
     elif kind == "inputs_added":
-        for stored in (one for one in fields["inputs"] if "tabular" not in one):
+        for stored in (stored for stored in fields["inputs"] if "tabular" not in stored):
             length = _LENGTH.match(stored["shape"])
             stored["tabular"] = bool(_TABULAR.match(stored["shape"]))
             stored["length"] = length and int(length[1].replace(",", ""))
@@ -38,7 +42,10 @@ def upgrade(kind: str, fields: dict[str, Any]) -> None:
 
 
 def _through(code: str, line: int) -> str:
-    """A plan of commit 79dac95 has the statements after a wait too, which never ran."""
+    """The code up to the end of the statement at `line`.
+
+    A rerun's plan of commit 79dac95 also holds the statements after a wait, which never ran.
+    """
     tree = tree_of(code)
     ends = (node.end_lineno for node in (tree.body if tree else ()) if line <= (node.end_lineno or 0))
     return "\n".join(code.split("\n")[: next(ends, None)])
