@@ -44,7 +44,6 @@ def layer_of(module, contract):
 
 def test_no_modules_import_each_other_in_a_circle():
     imports = {module: GRAPH.find_modules_directly_imported_by(module) for module in GRAPH.modules}
-    imports["rlm_kernels.codec_tables"].remove("rlm_kernels.codec")  # Two halves of one recursion.
     imports["contextfields.values.deferred"].remove("contextfields.loading")  # A loaded value may load more.
     assert set(graphlib.TopologicalSorter(imports).static_order()) == GRAPH.modules
 

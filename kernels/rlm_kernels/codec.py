@@ -9,6 +9,7 @@ import base64
 import dataclasses
 import datetime as dt
 import enum
+import functools
 import math
 import sys
 from collections import deque
@@ -20,9 +21,8 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+from rlm_kernels.codec_tags import TAG, tagged, unsendable
 from rlm_kernels.errors import CodecError
-
-TAG = "$"
 
 
 def encode(value: object) -> Any:
@@ -41,17 +41,11 @@ def decode(data: Any) -> Any:
         raise CodecError(f"A malformed value arrived: {type(error).__name__}: {error}") from error
 
 
-def tagged(tag: str, payload: object) -> dict[str, object]:
-    return {TAG: tag, "v": payload}
-
-
 def encode_part(value: Any) -> Any:
     if value is None or type(value) in (str, int, bool):
         return value
     if _is_scientific(value):
-        from rlm_kernels import codec_tables
-
-        return codec_tables.encode(value)
+        return _table_encoder()(value)
     match value:
         case enum.Enum():
             return encode_part(value.value)
@@ -108,16 +102,6 @@ def record_fields(value: Any) -> Any:
     return None
 
 
-def unsendable(value: object) -> CodecError:
-    if isinstance(value, Exception):
-        return CodecError(f"The value holds a failure, not an answer: {value!r}")
-    advice = "Call .df() on it." if "DuckDB" in type(value).__name__ else "Convert it to one of those."
-    return CodecError(
-        f"A {type(value).__name__} cannot cross between kernel and host. Numbers, text, dates, lists, "
-        f"dicts, records, arrays and DataFrames can. {advice}"
-    )
-
-
 def _is_scientific(value: object) -> bool:
     roots = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
     return any(root in ("numpy", "pandas", "pyarrow") for root in roots)
@@ -132,9 +116,21 @@ def decode_part(data: Any) -> Any:
         return {key: decode_part(item) for key, item in data.items()}
     if decoder := _DECODERS.get(data[TAG]):
         return decoder(data["v"])
-    from rlm_kernels import codec_tables
+    return _table_decoders()[data[TAG]](data["v"])
 
-    return codec_tables.DECODERS[data[TAG]](data["v"])
+
+@functools.cache
+def _table_encoder() -> Callable[[Any], Any]:
+    from rlm_kernels.codec_tables import TableEncoder
+
+    return TableEncoder(encode_part).encode
+
+
+@functools.cache
+def _table_decoders() -> Mapping[str, Callable[[Any], Any]]:
+    from rlm_kernels.codec_tables import TableDecoder
+
+    return TableDecoder(decode_part).by_tag
 
 
 def _datetime(payload: list[Any]) -> dt.datetime:

@@ -11,23 +11,21 @@ import threading
 import uuid
 from collections.abc import AsyncIterator
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rlm_kernels import activity
 from rlm_kernels.guest import host, turn, upstream, watching
 from rlm_kernels.guest.interrupts import Interrupts
 from rlm_kernels.guest.namespace import THROWAWAY
 from rlm_kernels.guest.output.capture import plain
-
-if TYPE_CHECKING:
-    from rlm_kernels.guest.service import Guest
-    from rlm_kernels.guest.snapshots.scanning import Scan
+from rlm_kernels.guest.snapshots.scanning import Scan
+from rlm_kernels.guest.state import GuestState
 
 _HISTORY = re.compile(r"Out|_{1,3}|_\d+")
 
 
 class People:
-    def __init__(self, guest: Guest, kernel: Any) -> None:
+    def __init__(self, guest: GuestState, kernel: Any) -> None:
         self._guest, self._shell = guest, kernel.shell
         self._missed = guest.folders.state / "missed-cells"
         activity.mark(guest.folders.state, activity.IDLE)

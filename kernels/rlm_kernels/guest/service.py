@@ -11,18 +11,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rlm_kernels import activity, codec, pickles, wire
-from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
 from rlm_kernels.guest import host, turn, upstream, watching
-from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import fonts
-from rlm_kernels.guest.output.capture import Output
 from rlm_kernels.guest.people import People
-from rlm_kernels.guest.snapshots import pickling
-from rlm_kernels.guest.snapshots.module_writes import ModuleWrites
-from rlm_kernels.guest.snapshots.scanning import QUICK_SECONDS, Scan, Scanner
-from rlm_kernels.guest.snapshots.storage import Snapshots
-from rlm_kernels.guest.steps import Steps
+from rlm_kernels.guest.snapshots.scanning import QUICK_SECONDS
+from rlm_kernels.guest.state import GuestState
 from rlm_kernels.link import REPLY, REQUEST, Folders
 from rlm_kernels.pickles import Parcel
 
@@ -56,33 +50,12 @@ def current() -> Guest:
     return _guest
 
 
-class Guest:
+class Guest(GuestState):
     def __init__(self, kernel: Any, folders: Folders) -> None:
-        self.folders, self._session = folders, kernel.session
-        (folders.state / "snapshots").mkdir(exist_ok=True)
-        self.blobs = Blobs(folders.state / "snapshots", folders.inputs)
-        self.output = Output(folders.state / "output")
-        self.namespace = Namespace(kernel.shell, self.blobs)
-        self.scanner = Scanner(self.namespace, self.blobs)
-        self.steps = Steps(kernel.shell, self.namespace, self.output, self.scanner.expect)
-        self._module_writes = ModuleWrites(self.namespace.values, folders.workspace)
-        self._snapshots = Snapshots(self.blobs)
+        super().__init__(kernel.shell, folders)
+        self._session = kernel.session
         self._people = People(self, kernel)
-        self.served = 0
-        """The id of the last request."""
-        pickling.register_builders(self.namespace.values)
         upstream.serve(kernel, REQUEST, self._handle)
-
-    def begin(self, *, person: bool) -> None:
-        self.output.drain()
-        self.output.person_ran_last = person
-        turn.begin(person=person)
-
-    def save(self, scan: Scan, code: str = "") -> str:
-        """`code` is that of the cell which has just run."""
-        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
-            self._module_writes.note(self.steps.parse(code, "<cell>"))
-        return self._snapshots.write(scan, self.steps.submodules, self._module_writes.notes())
 
     async def _handle(self, stream: Any, ident: Any, message: dict[str, Any]) -> None:
         request = json.loads(message["content"]["body"])
@@ -121,7 +94,7 @@ class Guest:
         self, reply: Callable[..., None], code: str, label: str, by_person: bool, keep: str | None
     ) -> str:
         """Replies twice: with the report, and then with the snapshot."""
-        self._snapshots.pinned = keep
+        self.snapshots.pinned = keep
         self._people.forget_missed()
         shutil.rmtree(self.folders.state / "outbox", ignore_errors=True)  # The host has fetched it by now.
         self.begin(person=False)
@@ -170,8 +143,8 @@ class Guest:
         return {"changes": scan.changes, "snapshot": self.save(scan)}
 
     def _snapshot_files(self) -> dict[str, object]:
-        name = self._snapshots.latest or self.save(self.scanner.scan())
-        return {"snapshot": name, "files": sorted(self._snapshots.files(name))}
+        name = self.snapshots.latest or self.save(self.scanner.scan())
+        return {"snapshot": name, "files": sorted(self.snapshots.files(name))}
 
     def _add_inputs(self, inputs: Mapping[str, Parcel]) -> dict[str, object]:
         self._load_inputs(inputs, verify=False)
@@ -195,7 +168,7 @@ class Guest:
         for name in self.namespace.variables():
             del self.namespace.values[name]
         self._load_inputs(inputs, verify=True)
-        used, lost, notes = self._snapshots.restore(snapshots, self.namespace, self.steps.submodules)
+        used, lost, notes = self.snapshots.restore(snapshots, self.namespace, self.steps.submodules)
         self.namespace.reinstate()
         self.scanner.reset()
         variables = self.scanner.scan().changes["bound"]
