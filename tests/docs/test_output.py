@@ -18,7 +18,9 @@ def blocks(page, pattern):
     return re.findall(pattern, (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "count"), [("guides/approvals.md", 1), ("guides/long-tasks.md", 2)])
+@pytest.mark.parametrize(
+    ("page", "count"), [("guides/approvals.md", 1), ("guides/long-tasks.md", 2), ("guides/skills.md", 1)]
+)
 def test_a_snippet_prints_what_the_page_says(page, count, capsys):
     pairs = blocks(page, r"```python\n(.*?)```\n\n```text\n(.*?)```")
     assert len(pairs) == count

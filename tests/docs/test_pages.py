@@ -64,11 +64,15 @@ def test_the_snippet_on_evidence_runs():
     assert "How long is it?" in Path("report.html").read_text()
 
 
-def test_the_snippets_on_knowledge_run(monkeypatch, capsys):
+def test_the_snippets_on_memory_run(monkeypatch, capsys):
     manual.use_model(monkeypatch, manual.always("final(ledger['amount'].sum())"))
-    monkeypatch.setenv("ERP_TOKEN", "scripted")
-    manual.run(manual.snippets("docs/guides/knowledge.md"))["memory"].close()
-    assert "contract of 2024" in capsys.readouterr().out and Path("ledger.map.yaml").exists()
+    manual.run(manual.snippets("docs/guides/memory.md"))["memory"].close()
+    assert f"```text\n{capsys.readouterr().out}```" in (ROOT / "docs/guides/memory.md").read_text()
+    assert Path("ledger.map.yaml").exists()
+
+
+def test_the_snippet_on_mcp_servers_runs():
+    assert isinstance(manual.run(manual.snippets("docs/guides/mcp.md"))["agent"], Agent)
 
 
 @pytest.mark.slow
@@ -77,7 +81,8 @@ def test_the_snippets_on_tuning_run(monkeypatch, capsys):
     model = manual.always("final(ledger['cents'].iloc[2] / 100)", "<instructions>Be exact.</instructions>")
     manual.use_model(monkeypatch, model)
     assert manual.run(manual.snippets("docs/guides/tuning.md"))["tuned"].baseline == 0.5
-    assert "completed" in capsys.readouterr().out and Path("tuned.md").exists()
+    shown = re.findall(r"```text\n(.*?)```", (ROOT / "docs/guides/tuning.md").read_text(), re.DOTALL)[0]
+    assert capsys.readouterr().out.startswith(shown) and Path("tuned.md").exists()
 
 
 def test_the_snippet_on_reruns_runs(capsys):

@@ -1,4 +1,4 @@
-"""The snippets of docs/guides/scale.md, against real servers on loopback."""
+"""The snippets of docs/guides/scale.md and batches.md, against real servers on loopback."""
 
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from tests.support import require, require_module
 
 pytestmark = pytest.mark.slow
 
-CLUSTER, REMOTE, BATCH = manual.snippets("docs/guides/scale.md")
+CLUSTER, REMOTE = manual.snippets("docs/guides/scale.md")
+(BATCH,) = manual.snippets("docs/guides/batches.md")
 
 
 @pytest.fixture(autouse=True)
