@@ -70,7 +70,7 @@ def _add_run_and_inputs(parser: Parser) -> None:
 
 
 def _show(args: argparse.Namespace) -> int:
-    from rlm.evidence.record.reading import report_of
+    from rlm.evidence.record.lookup import report_of
     from rlm.views.report.terminal import View
 
     if args.follow:
@@ -137,12 +137,12 @@ def _verify(args: argparse.Namespace) -> int:
 
 
 def _rerun(args: argparse.Namespace) -> int:
-    from rlm.evidence.record import reading
-    from rlm.evidence.reruns import rerunning
+    from rlm.evidence.record import lookup
+    from rlm.evidence.reruns import rerun
 
     if args.detach:
         return driving.detach(args)
-    work, inputs = reading.recorded_run(args.id, args.run), inspect.read_inputs(args.inputs, args)
+    work, inputs = lookup.recorded_run(args.id, args.run), inspect.read_inputs(args.inputs, args)
     if len(args.inputs) == len(work.latest_inputs({})) == 1 and "=" not in args.inputs[0]:
         inputs = dict(zip(work.latest_inputs({}), inputs.values(), strict=True))
     if work.events:
@@ -150,5 +150,5 @@ def _rerun(args: argparse.Namespace) -> int:
     else:
         agent = agent_flags.load_agent(args.agent)
         options = agent_flags.model_and_limits(args, agent)
-    settings = rerunning.settings_for(work, agent, args.sandbox, options)
-    return driving.drive(args, settings, lambda watched: rerunning.replay(work, watched, inputs))
+    settings = rerun.settings_for(work, agent, args.sandbox, options)
+    return driving.drive(args, settings, lambda watched: rerun.replay(work, watched, inputs))

@@ -19,7 +19,7 @@ from rlm.models.protocol import Message
 from rlm.options.context_policy import ContextPolicy
 from rlm.store.journal import Journal
 from rlm.views import checkpoints
-from rlm.views.code.cell_graph import lineage_of
+from rlm.views.code.cell_graph import cell_graph_of
 
 INPUT_CHARS, INPUT_SHARE = 8000, 0.4
 """The most for all input summaries together, and their share of a smaller prompt."""
@@ -141,7 +141,7 @@ class Prompt:
             return
         before = total(entry.size for entry in self._transcript.entries)
         steps = [entry.event for entry in entries if isinstance(entry.event, e.StepFinished)]
-        verdicts = lineage_of(self._journal).verdicts(steps)
+        verdicts = cell_graph_of(self._journal).verdicts(steps)
         last, started = self._journal.last(e.CheckpointWritten), self._journal.last(e.RunStarted)
         folding = Folding(
             previous=last.checkpoint if last else e.Checkpoint(),
@@ -180,7 +180,7 @@ class Prompt:
 
     def _recap(self, checkpoint: e.Checkpoint, briefing: str, allowed: Size, room: Size) -> str:
         ruler = self._transcript.ruler
-        shapes = withholding_of(self._journal).shapes(lineage_of(self._journal).variables)
+        shapes = withholding_of(self._journal).shapes(cell_graph_of(self._journal).variables)
         newest_first = dict(reversed(shapes.items()))
         live = wording.variables(newest_first, min(_VARIABLE_CHARS, (allowed * 0.15).safe_chars))
         notes = ruler.fit(checkpoints.as_text(checkpoint), allowed * 0.25, "see history")

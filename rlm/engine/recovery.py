@@ -6,7 +6,7 @@ from rlm.store.journal import Journal
 from rlm.support.text import one_line
 from rlm.views import session_state
 from rlm.views.actions import Action, actions_of
-from rlm.views.code.cell_graph import lineage_of
+from rlm.views.code.cell_graph import cell_graph_of
 from rlm_kernels.errors import KernelDied
 from rlm_kernels.kernel import Kernel
 
@@ -42,7 +42,7 @@ async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) ->
     if not (death or undone or restored.lost or notes):
         return
     reply = session_state.unused_reply(journal)
-    producers = lineage_of(journal).producers
+    producers = cell_graph_of(journal).producers
     event = e.KernelRestored(
         cause=str(death or ("its host process ended" if undone else "the session was reopened")),
         variables=restored.variables,

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rlm.evidence.exports.exporting import export
+    from rlm.evidence.exports.export import export
     from rlm.evidence.exports.runtime import Replay
-    from rlm.evidence.reruns.rerunning import rerun
-    from rlm.evidence.verification.verifying import Verification, verify
+    from rlm.evidence.reruns.rerun import rerun
+    from rlm.evidence.verification.verify import Verification, verify
 
 __all__ = ["Replay", "Verification", "export", "rerun", "verify"]
 
 _HOMES = {
     "Replay": "exports.runtime",
-    "Verification": "verification.verifying",
-    "export": "exports.exporting",
-    "rerun": "reruns.rerunning",
-    "verify": "verification.verifying",
+    "Verification": "verification.verify",
+    "export": "exports.export",
+    "rerun": "reruns.rerun",
+    "verify": "verification.verify",
 }
 
 if not TYPE_CHECKING:

@@ -16,7 +16,7 @@ from rlm.notebook.wire import Received
 from rlm.store.folder import SessionFolder, home
 from rlm.store.journal import Events
 from rlm.support.text import one_line
-from rlm.views.code.cell_graph import Lineage
+from rlm.views.code.cell_graph import CellGraph
 from rlm.views.listing import list_sessions, state_of
 from rlm_kernels.reports import PersonReport
 from rlm_kernels.untrusted import open_within
@@ -144,7 +144,7 @@ def _variables(folder: SessionFolder, journal: Events) -> dict[str, str]:
     """From the record, since the kernel may be busy with a step for minutes."""
     known = {event.cell.id for event in journal.of(e.PersonRan)}
     missed = (e.PersonRan(cell=cell) for cell in _missed_cells(folder) if cell.id not in known)
-    return Lineage([*journal.events, *missed]).variables
+    return CellGraph([*journal.events, *missed]).variables
 
 
 def _missed_cells(folder: SessionFolder) -> Iterator[PersonReport]:

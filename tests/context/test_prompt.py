@@ -9,7 +9,7 @@ from rlm import events as e
 from rlm.models.protocol import ModelError
 from rlm.models.tokens import estimate_tokens
 from rlm.support.text import clip
-from rlm.views.code.cell_graph import Lineage
+from rlm.views.code.cell_graph import CellGraph
 from tests.context.simulation import SYSTEM, Simulation
 
 PAGE = "a line of ordinary output\n" * 77
@@ -139,7 +139,7 @@ def test_hindsight_tells_live_steps_from_superseded_ones_and_dead_ends():
     run.step("a = c = 2", binds=["a", "c"])
     run.step("print(b)", "1", reads=["b"])
     run.step("long_mistake()", error="line 1: long_mistake()\nKeyError: 'Amount'")
-    verdicts = Lineage(run.journal.events).verdicts(run.journal.of(e.StepFinished))
+    verdicts = CellGraph(run.journal.events).verdicts(run.journal.of(e.StepFinished))
     assert list(verdicts.values()) == ["live", "live", "superseded", "live", "looked", "dead end"]
     for _ in range(3):
         run.step("print(page)", PAGE)

@@ -6,7 +6,7 @@ import pytest
 
 from rlm import Agent, tool
 from rlm.evidence import export, verify
-from rlm.evidence.record.reading import report_of
+from rlm.evidence.record.lookup import report_of
 from rlm.views.report.terminal import View
 from tests.evidence.exports import Page, run_script
 from tests.support import scripted

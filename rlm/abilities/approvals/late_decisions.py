@@ -8,12 +8,12 @@ from rlm.abilities.approvals import requests, wording
 from rlm.abilities.handle import RunHandle
 from rlm.support.syntax import tree_of
 from rlm.views import session_state
-from rlm.views.code.cell_graph import lineage_of
+from rlm.views.code.cell_graph import cell_graph_of
 
 
 async def bind(run: RunHandle, request: e.Requested, value: object, name: str) -> str:
     """To the variable that the stopped line was assigning, or else to a free one like `name`."""
-    taken = {*lineage_of(run.journal).variables, *run.functions}
+    taken = {*cell_graph_of(run.journal).variables, *run.functions}
     free = (one for n in itertools.count(1) if (one := name if n == 1 else f"{name}_{n}") not in taken)
     variable = _target(run, request) or next(free)
     await run.kernel.assign({variable: value})

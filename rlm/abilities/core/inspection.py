@@ -7,7 +7,7 @@ from rlm.abilities.ability import Ability, Function, origin
 from rlm.events import InputsAdded, Status, StepFinished
 from rlm.prompts import prompt
 from rlm.views import session_state
-from rlm.views.code.cell_graph import lineage_of
+from rlm.views.code.cell_graph import cell_graph_of
 from rlm.views.steps import steps_of
 
 
@@ -31,7 +31,7 @@ class Inspection(Ability):
     def _changed_inputs(self) -> Iterator[tuple[str, StepFinished, str]]:
         """Each with the step that last changed it, and the kernel's note on that."""
         for name in session_state.stored_inputs(self.run.journal):
-            step = lineage_of(self.run.journal).producers.get(name)
+            step = cell_graph_of(self.run.journal).producers.get(name)
             if isinstance(step, StepFinished) and name in step.report.changed_inputs:
                 yield name, step, step.report.changed_inputs[name]
 

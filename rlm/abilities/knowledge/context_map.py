@@ -21,7 +21,7 @@ from rlm.presentation.jsonable import as_json
 from rlm.support.printed import shows_figure
 from rlm.support.text import one_line
 from rlm.views import session_state
-from rlm.views.code.cell_graph import lineage_of
+from rlm.views.code.cell_graph import cell_graph_of
 from rlm.views.steps import shown
 
 _HEADING = "# A helper from the context map\n"
@@ -94,7 +94,7 @@ class ContextMap(Learning):
                 self._withhold(item, "it was written in a tighter sandbox than this run's")
             elif helper.name not in self._given_names:
                 parsed.setdefault(helper.name, (item, helper))
-        producers = lineage_of(self.run.journal).producers
+        producers = cell_graph_of(self.run.journal).producers
         present = {name for name, (_, helper) in parsed.items() if _is_cell_of(helper, producers.get(name))}
         # A name that the session has since used for something else stays the session's.
         free = {

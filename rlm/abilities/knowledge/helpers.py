@@ -11,7 +11,7 @@ from rlm.events import Answered, StepFinished
 from rlm.store.journal import Events
 from rlm.support.syntax import tree_of
 from rlm.support.text import one_line
-from rlm.views.code.cell_graph import lineage_of
+from rlm.views.code.cell_graph import cell_graph_of
 
 CODE_CHARS = 4000
 _CUSTOMARY = {"pd": "import pandas as pd", "np": "import numpy as np"}
@@ -56,7 +56,9 @@ def names_behind_answer(journal: Events, run: int) -> set[str]:
     """Every name that is read by a step that went well and that the answer depends on."""
     answer = journal.last(Answered, run)
     steps = journal.of(StepFinished)
-    behind = lineage_of(journal).ancestors(step.seq for step in steps if answer and step.step == answer.step)
+    behind = cell_graph_of(journal).ancestors(
+        step.seq for step in steps if answer and step.step == answer.step
+    )
     return {
         node.id
         for step in steps
@@ -70,7 +72,7 @@ def names_behind_answer(journal: Events, run: int) -> set[str]:
 
 def defined_helpers(journal: Events) -> dict[str, Helper]:
     """The functions that steps have defined and that are still as they were defined."""
-    producers, imports, helpers = lineage_of(journal).producers, dict(_CUSTOMARY), {}
+    producers, imports, helpers = cell_graph_of(journal).producers, dict(_CUSTOMARY), {}
     for step in journal.of(StepFinished):
         for statement in _statements(step):
             imports |= _imported(statement)

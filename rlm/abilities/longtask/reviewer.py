@@ -16,7 +16,7 @@ from rlm.events.longtask import Opinion
 from rlm.prompts import prompt
 from rlm.support.text import clip
 from rlm.views import session_state
-from rlm.views.code.cell_graph import lineage_of
+from rlm.views.code.cell_graph import cell_graph_of
 from rlm.views.evidence import evidence_of
 from rlm.views.result import Result
 from rlm_kernels import codec
@@ -44,7 +44,7 @@ async def review(run: RunHandle, answer: e.Answered) -> e.Reviewed:
 
 
 async def _ask(run: RunHandle, answer: e.Answered) -> Result:
-    variables = run.withholding.shapes(lineage_of(run.journal).variables)
+    variables = run.withholding.shapes(cell_graph_of(run.journal).variables)
     taken = {*variables, *session_state.stored_inputs(run.journal)}
     names = itertools.chain(["candidate"], (f"candidate_{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in taken)

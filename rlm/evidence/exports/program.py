@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from rlm.events import StoredInput
+from rlm.evidence.analysis.copied_values import copied_literals
+from rlm.evidence.analysis.stale_literals import Data
+from rlm.evidence.analysis.steps import RerunSteps
 from rlm.evidence.exports.runtime import FORMAT
+from rlm.evidence.record import profiles
 from rlm.evidence.record.call_log import outcomes
 from rlm.evidence.record.run_record import replies_of, stored_run
-from rlm.evidence.reruns import profiles
-from rlm.evidence.reruns.copied_values import copied_literals
-from rlm.evidence.reruns.stale_literals import Data
-from rlm.evidence.reruns.steps import RerunSteps
 from rlm.views.code.cells import Binding, Cell, RunCells
 
 SETUP_IMPORTS = """\

@@ -8,8 +8,8 @@ from typing import Any
 
 from rlm import events as e
 from rlm.errors import InputError
-from rlm.evidence.exports.visible_text import Shown
 from rlm.evidence.record.call_log import Outcome, outcomes, taken_on_trust
+from rlm.evidence.record.visible_text import Shown
 from rlm.options.limits import Limits
 from rlm.store.journal import Events
 from rlm.support.text import without

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from contextfields.identity.profiles import unit_changes
+from rlm.evidence.analysis import stale_literals
+from rlm.evidence.analysis.row_numbers import row_numbers
+from rlm.evidence.analysis.stale_literals import Data, Stale
+from rlm.evidence.analysis.steps import RerunSteps
 from rlm.evidence.record.run_record import RunRecord
-from rlm.evidence.reruns import stale_literals
 from rlm.evidence.reruns.changes import ChangedInput
-from rlm.evidence.reruns.row_numbers import row_numbers
-from rlm.evidence.reruns.stale_literals import Data, Stale
-from rlm.evidence.reruns.steps import RerunSteps
 from rlm.support.names import ASKING_MODELS
 from rlm.support.printed import shows_text
 from rlm.support.text import one_line

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from contextfields.identity.profiles import Profile
 from rlm import events as e
+from rlm.evidence.analysis.copied_values import copied_literals
+from rlm.evidence.analysis.stale_literals import Data
+from rlm.evidence.analysis.steps import RerunSteps
+from rlm.evidence.record import profiles
 from rlm.evidence.record.run_record import RunRecord
-from rlm.evidence.reruns import profiles
 from rlm.evidence.reruns.changes import ChangedInput, changed_input
-from rlm.evidence.reruns.copied_values import copied_literals
 from rlm.evidence.reruns.doubts import asks_anew, doubts_and_warnings
-from rlm.evidence.reruns.stale_literals import Data
-from rlm.evidence.reruns.steps import RerunSteps
 from rlm.options.settings import Settings
 from rlm.support.names import ASKING_MODELS
 

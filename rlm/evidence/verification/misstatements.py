@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from rlm.evidence.exports.answer_text import stated
-from rlm.evidence.exports.visible_text import Shown, printed_digest
+from rlm.evidence.record.answer_text import stated
 from rlm.evidence.record.run_record import RunRecord
+from rlm.evidence.record.visible_text import Shown, printed_digest
 from rlm.evidence.verification.runner import Verifier, comparable_lines
 from rlm.presentation.jsonable import printable
 from rlm.support.printed import FIGURE, shows_figure

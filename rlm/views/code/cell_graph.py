@@ -11,7 +11,7 @@ from rlm_kernels.reports import Changes
 Verdict = Literal["live", "superseded", "looked", "dead end"]
 
 
-class Lineage:
+class CellGraph:
     """Fed with a journal's events in order. Cells, a person's included, are known by their `seq`."""
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
@@ -66,12 +66,12 @@ class Lineage:
         return {step.step: _verdict(step, live) for step in steps}
 
 
-_known: weakref.WeakKeyDictionary[Events, Lineage] = weakref.WeakKeyDictionary()
+_known: weakref.WeakKeyDictionary[Events, CellGraph] = weakref.WeakKeyDictionary()
 
 
-def lineage_of(journal: Events) -> Lineage:
+def cell_graph_of(journal: Events) -> CellGraph:
     """As of the journal's last event. Each call reads only what is new."""
-    lineage = _known.setdefault(journal, Lineage())
+    lineage = _known.setdefault(journal, CellGraph())
     for event in journal.since(lineage.seen):
         lineage.add(event)
     return lineage

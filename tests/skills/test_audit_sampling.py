@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.abilities.knowledge.builtin_code import code_of
+from tests.skills.builtin_code import code_of
 
 sampling = code_of("audit-sampling")
 

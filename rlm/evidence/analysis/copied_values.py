@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from rlm import events as e
+from rlm.evidence.analysis import stale_literals
+from rlm.evidence.analysis.literal_values import figures_in, names_in, verdicts_in
+from rlm.evidence.analysis.steps import RerunSteps
 from rlm.evidence.record.run_record import RunRecord
-from rlm.evidence.reruns import stale_literals
-from rlm.evidence.reruns.literal_values import figures_in, names_in, verdicts_in
-from rlm.evidence.reruns.steps import RerunSteps
 from rlm.presentation.jsonable import as_text
 from rlm.support.printed import is_named, place_in, shows_figure, shows_text
 from rlm.views.code.statements import Statement

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from rlm.errors import InputError
-from rlm.evidence.exports.export_reader import read_export
+from rlm.evidence.record.export_reader import read_export
 from rlm.evidence.record.run_record import RunRecord, stored_run
 from rlm.store.folder import SessionFolder
 from rlm.views.report.run_report import RunReport

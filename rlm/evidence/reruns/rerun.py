@@ -14,12 +14,12 @@ from rlm import events as e
 from rlm.databases.registry import Registry
 from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError
+from rlm.evidence.analysis.steps import RerunSteps
 from rlm.evidence.record import inputs as sources
-from rlm.evidence.record.reading import Source, recorded_run
+from rlm.evidence.record import profiles
+from rlm.evidence.record.lookup import Source, recorded_run
 from rlm.evidence.record.run_record import RunRecord
-from rlm.evidence.reruns import profiles
 from rlm.evidence.reruns.plan import plan_of
-from rlm.evidence.reruns.steps import RerunSteps
 from rlm.evidence.verification.clean_kernel import containment_for, containment_for_export
 from rlm.options.settings import Settings
 from rlm.options.stored import lacking

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.abilities.knowledge.builtin_code import LIBRARY
+from tests.skills.builtin_code import LIBRARY
 from tests.support import prompt_text
 
 LEDGER = """supplier,number,date,amount

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from rlm.errors import InputError
-from rlm.evidence.exports.answer_text import stated
 from rlm.evidence.exports.program import ASIDE, CAUTION, Part, Program
-from rlm.evidence.exports.visible_text import (
+from rlm.evidence.record.answer_text import stated
+from rlm.evidence.record.lookup import report_of
+from rlm.evidence.record.visible_text import (
     Shown,
     as_comments,
     as_markdown,
@@ -18,7 +19,6 @@ from rlm.evidence.exports.visible_text import (
     in_markdown,
     of_outputs,
 )
-from rlm.evidence.record.reading import report_of
 from rlm.presentation.jsonable import printable
 from rlm.support.files import replacing
 from rlm.views.report import pages

@@ -17,9 +17,9 @@ from rlm.errors import InputError
 from rlm.events import CopiedLiteral, StoredInput
 from rlm.evidence.exports.program import ASIDE, CAUTION, SETUP_IMPORTS, closing_finals
 from rlm.evidence.exports.runtime import FORMAT
-from rlm.evidence.exports.visible_text import Sections, Shown, in_comments, in_markdown, of_outputs
 from rlm.evidence.record.call_log import taken_on_trust
 from rlm.evidence.record.run_record import RunRecord
+from rlm.evidence.record.visible_text import Sections, Shown, in_comments, in_markdown, of_outputs
 from rlm.support.files import require_format
 from rlm.support.names import KERNEL_NAMES
 from rlm.support.syntax import tree_of

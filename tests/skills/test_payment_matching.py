@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.abilities.knowledge.builtin_code import code_of
+from tests.skills.builtin_code import code_of
 
 matching = code_of("payment-matching")
 ALL = {"counterparty": "party", "date": "date", "reference": "text"}

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 
-from rlm.evidence.reruns.stale_literals import texts_in
+from rlm.evidence.analysis.stale_literals import texts_in
 from rlm.support.printed import FIGURE, number, shows_text, significant_digits
 from rlm.views.code.statements import Statement
 

@@ -10,7 +10,7 @@ from rlm.comparing import compare
 from rlm.databases.address import Database
 from rlm.errors import InputError
 from rlm.evidence.record import inputs as sources
-from rlm.evidence.record.reading import Source, recorded_run
+from rlm.evidence.record.lookup import Source, recorded_run
 from rlm.evidence.record.run_record import RunRecord
 from rlm.evidence.verification import other_readings
 from rlm.evidence.verification.clean_kernel import Containment, containment_for, containment_for_export

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from perf.supplier_names import planted, scored
-from tests.abilities.knowledge.builtin_code import code_of
+from tests.skills.builtin_code import code_of
 from tests.support import public_data
 
 suppliers = code_of("supplier-names")

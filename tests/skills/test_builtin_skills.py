@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.abilities.knowledge.builtin_code import LIBRARY, code_of
+from tests.skills.builtin_code import LIBRARY, code_of
 
 COLUMNS = {"vendor": "vendor", "amount": "amount", "date": "date"}
 
