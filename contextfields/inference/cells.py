@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -26,14 +26,6 @@ _MISSING = (
     r"|#(n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!|error!?|#+))$"
 )
 _IS_MISSING = re.compile(_MISSING).match
-_DATE_NAME = re.compile(r"(^| )(dates?|fecha|dt|dob)( |$)|datum")
-_IDENTIFIER_NAME = re.compile(
-    r"(^| )(id|code|ref|reference|version|sku|zip|postcode|phone|tel|iban|number|no|nr|account|invoice)$"
-    r"|nummer$"
-)
-_CURRENCY_NAME = re.compile(r"(^| )(currency|ccy|währung|devise|moneda)( code)?$")
-_BALANCE_NAME = re.compile(r"(?i)\b(balance|bal|saldo|solde|running|cumulative)\b")
-_AMOUNT_NAME = re.compile(r"(^| )(amount|amt|betrag|umsatz|montant|importe|bedrag|belopp|beløp)( \w{3})?$")
 _PROBES = 200
 
 
@@ -45,33 +37,6 @@ def look_of(cell: str) -> Look:
     if _IS_MISSING(cell):
         return "missing"
     return "date" if is_date(cell) else "text"
-
-
-def names_a_date(name: str) -> bool:
-    words = _words(name)
-    return bool(_DATE_NAME.search(words)) and "to date" not in words
-
-
-def names_an_amount(name: str) -> bool:
-    return bool(_AMOUNT_NAME.search(_words(name)))
-
-
-def names_an_identifier(name: str) -> bool:
-    words = _words(name)
-    return bool(_IDENTIFIER_NAME.search(words)) and not re.search(r"\b(amount|total|per|value|sum)\b", words)
-
-
-def names_a_currency(name: str) -> bool:
-    return bool(_CURRENCY_NAME.search(_words(name)))
-
-
-def names_a_balance(name: str) -> bool:
-    return bool(_BALANCE_NAME.search(_words(name)))
-
-
-@lru_cache(maxsize=4096)
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).strip().lower()
 
 
 @dataclass(frozen=True, eq=False)

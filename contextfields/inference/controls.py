@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from contextfields.column_names import promises_ids
 from contextfields.errors import InputError
-from contextfields.inference.cells import names_an_identifier
 from contextfields.inference.columns import require_columns
 from contextfields.notes import Notes, listed, quoted
 from contextfields.options import Table
@@ -66,9 +66,7 @@ def _expected_totals(table: Any, options: Table) -> dict[str, Decimal]:
     if isinstance(given, Mapping):
         return {column: Decimal(total) for column, total in given.items()}
     kinds = _number_kinds(table)
-    amounts = [n for n, fraction in kinds.items() if fraction] or [
-        n for n in kinds if not names_an_identifier(n)
-    ]
+    amounts = [n for n, fraction in kinds.items() if fraction] or [n for n in kinds if not promises_ids(n)]
     if len(amounts) != 1:
         raise InputError(
             f"{options.path}: say which column expect_total is for, as {{column: total}}. "

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
+from contextfields.column_names import promises_amounts, promises_dates
 from contextfields.errors import InputError
-from contextfields.inference.cells import Look, look_of, names_a_date, names_an_amount
+from contextfields.inference.cells import Look, look_of
 from contextfields.inference.grid import Grid
 from contextfields.inference.totals import is_balance
 from contextfields.notes import Notes, at_lines, listed, quoted
@@ -268,8 +269,8 @@ def _with_unnamed(sample: _Sample, names: list[str], last: _Row, notes: Notes) -
     for at in range(width - 1):
         if all(_SPLIT_NUMBER.fullmatch(f"{row.cells[at]},{row.cells[at + 1]}") for row in rows):
             return names
-    promised = {at: "date" for at, name in enumerate(names) if names_a_date(name)}
-    promised |= {at: "number" for at, name in enumerate(names) if names_an_amount(name)}
+    promised = {at: "date" for at, name in enumerate(names) if promises_dates(name)}
+    promised |= {at: "number" for at, name in enumerate(names) if promises_amounts(name)}
     fits = [all(sample.typed.get(at + shift) == look for at, look in promised.items()) for shift in (0, 1)]
     if fits[0] == fits[1]:
         return names

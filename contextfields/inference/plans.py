@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from contextfields.column_names import promises_amounts, promises_dates, promises_ids
 from contextfields.errors import InputError
-from contextfields.inference.cells import names_a_date, names_an_amount, names_an_identifier
 from contextfields.inference.dates import Day, likelier_order
 from contextfields.inference.numbers import Form
 from contextfields.inference.survey import Survey, TypeFit
@@ -55,7 +55,7 @@ class _Habits:
 def plan_columns(
     surveys: Sequence[Survey], options: Table, notes: Notes, likely_mark: str, in_dollars: bool
 ) -> dict[str, ColumnPlan]:
-    amounts = [s for s in surveys if s.number.share >= 0.8 and not names_an_identifier(s.name)]
+    amounts = [s for s in surveys if s.number.share >= 0.8 and not promises_ids(s.name)]
     marks = {mark for survey in amounts for mark in _proven_marks(survey)}
     units = {form.currency for survey in amounts for form in survey.forms if form.is_money}
     is_english = any("date" in survey.name.lower() for survey in surveys)
@@ -79,12 +79,12 @@ def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Colu
     if survey.wanted or _is_number(survey, notes):
         return _with_leftovers(_plan_number(survey, options, habits, notes), survey, survey.number, notes)
     for evidence, kind in ((survey.number, "number"), (survey.date, "date")):
-        if 0.5 <= evidence.share < 1 and not (names_an_identifier(survey.name) or _holds_codes(survey)):
+        if 0.5 <= evidence.share < 1 and not (promises_ids(survey.name) or _holds_codes(survey)):
             notes.warn(
                 f"kept as text: most values are {kind}s, but not {evidence.unparsed.count:,} "
                 f"({evidence.unparsed}). dtypes={{{survey.name!r}: {kind!r}}} reads the rest as {kind}s."
             )
-    if names_an_amount(survey.name) and survey.number.share < 0.5 and survey.has_digits:
+    if promises_amounts(survey.name) and survey.number.share < 0.5 and survey.has_digits:
         notes.warn("kept as text, since its values are not plain numbers. It cannot be summed as it stands.")
     return ColumnPlan()
 
@@ -94,7 +94,7 @@ def _holds_codes(survey: Survey) -> bool:
     is_whole = all(not (form.marks or form.unit or form.sign) for form in survey.forms)
     lengths = {form.digits for form in survey.forms}
     is_even = len(lengths) == 1 and min(lengths) > 4
-    return survey.number.has_codes and is_whole and is_even and not names_an_amount(survey.name)
+    return survey.number.has_codes and is_whole and is_even and not promises_amounts(survey.name)
 
 
 def _nearly_all(evidence: TypeFit) -> bool:
@@ -118,10 +118,10 @@ def _with_leftovers(plan: ColumnPlan, survey: Survey, evidence: TypeFit, notes: 
 
 
 def _is_date(survey: Survey) -> bool:
-    named = names_a_date(survey.name)
+    named = promises_dates(survey.name)
     if not named and any(day.style in ("digits", "serial") for day in survey.days):
         return False
-    if not named and names_an_identifier(survey.name) and any(day.short_year for day in survey.days):
+    if not named and promises_ids(survey.name) and any(day.short_year for day in survey.days):
         return False  # A sort code such as 20-11-45.
     return survey.date.share == 1 or (_nearly_all(survey.date) and survey.number.share < 1)
 
@@ -201,7 +201,7 @@ def _is_number(survey: Survey, notes: Notes) -> bool:
     forms = survey.forms
     if survey.number.share < 1:
         is_amount = any(form.marks or form.is_money for form in forms) or not survey.number.has_codes
-        if not (is_amount and _nearly_all(survey.number)) or names_an_identifier(survey.name):
+        if not (is_amount and _nearly_all(survey.number)) or promises_ids(survey.name):
             return False
     if reason := _identifier_sign(survey, forms):
         notes.add(f"kept as text, as identifiers {reason}.")
@@ -222,7 +222,7 @@ def _identifier_sign(survey: Survey, forms: list[Form]) -> str | None:
         return "too long for a float"
     has_cents = all(2 in form.places.values() for form in forms)
     if (
-        names_an_identifier(survey.name)
+        promises_ids(survey.name)
         and not has_cents
         and any(
             form.marks or form.grouping or form.scientific or form.sign == "+"
@@ -232,7 +232,7 @@ def _identifier_sign(survey: Survey, forms: list[Form]) -> str | None:
         return "whose punctuation may matter"
     if any(form.marks or form.negative or form.unit for form in forms):
         return None
-    if any(form.padded for form in forms) and not names_an_amount(survey.name):
+    if any(form.padded for form in forms) and not promises_amounts(survey.name):
         return "with leading zeros"
     if any(form.digits > _INT64_DIGITS for form in forms):
         return "too long for an integer"
@@ -265,7 +265,7 @@ def _plan_number(survey: Survey, options: Table, habits: _Habits, notes: Notes) 
         return ColumnPlan()
     forms = survey.forms
     _note_spellings(forms, decimal, notes)
-    if names_an_amount(survey.name) and any(form.padded and not form.marks for form in forms):
+    if promises_amounts(survey.name) and any(form.padded and not form.marks for form in forms):
         notes.warn("has leading zeros and no decimal mark. If the last digits are cents, divide by 100.")
     places = max((form.places[form.mark(decimal)] for form in forms), default=0)
     whole = max((form.digits - form.places[form.mark(decimal)] for form in forms), default=0)

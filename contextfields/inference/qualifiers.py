@@ -8,13 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from contextfields.inference.cells import (
-    Cells,
-    names_a_balance,
-    names_a_currency,
-    names_an_amount,
-    names_an_identifier,
-)
+from contextfields.column_names import promises_amounts, promises_balances, promises_currencies, promises_ids
+from contextfields.inference.cells import Cells
 from contextfields.inference.grid import as_numpy
 from contextfields.inference.numbers import currency_of
 from contextfields.notes import Notes, listed, quoted
@@ -62,12 +57,12 @@ class Qualifiers:
 
     def report(self, amounts: Collection[str], notes: Notes) -> None:
         """`amounts` are the columns that were read as numbers."""
-        amounts = {name for name in amounts if not names_an_identifier(name)}
+        amounts = {name for name in amounts if not promises_ids(name)}
         mixed = {
             name: found for name, found in self.currencies.items() if len(found) > 1 and name not in amounts
         }
         is_lookup = all(len(found) > 2 and max(found.values()) == 1 for found in mixed.values())
-        if mixed and amounts and (not is_lookup or any(map(names_an_amount, amounts))):
+        if mixed and amounts and (not is_lookup or any(map(promises_amounts, amounts))):
             codes = listed([quoted(code) for code in sorted(set().union(*mixed.values()))])
             notes.about(listed([*map(repr, mixed)], 8)).warn(
                 f"rows differ in currency ({codes}). Sum an amount that is in those currencies by currency."
@@ -86,7 +81,7 @@ class Qualifiers:
         if len(self._sides[name]) > 2:
             return
         for other, amounts in block.items():
-            if amounts.mostly == "number" and not names_a_balance(other):
+            if amounts.mostly == "number" and not promises_balances(other):
                 values = as_numpy(amounts.shaped.canonical(".").cast("float64"))
                 for side in self._sides[name]:
                     own = values[as_numpy(pc.equal(upper, side))]
@@ -122,4 +117,4 @@ def _may_hold_currencies(name: str, cells: Cells) -> bool:
         return False
     counts = Counter(cells.probe)
     known = sum(count for value, count in counts.items() if currency_of(value))
-    return known * 2 > len(cells.probe) or (names_a_currency(name) and cells.mostly == "text")
+    return known * 2 > len(cells.probe) or (promises_currencies(name) and cells.mostly == "text")

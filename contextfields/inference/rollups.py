@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from contextfields.inference.cells import names_an_identifier
+from contextfields.column_names import promises_ids
 from contextfields.inference.grid import TEXT, Grid, Integers, Mask, as_numpy
 from contextfields.inference.totals import is_total_label
 from contextfields.notes import Doubt, Notes, at_lines
@@ -105,7 +105,7 @@ def _tiling(values: Amounts) -> list[int]:
 
 def _holds_amounts(name: str, kind: pa.DataType) -> bool:
     is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
-    return is_number and not names_an_identifier(name)
+    return is_number and not promises_ids(name)
 
 
 def _summable(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from contextfields.inference.cells import Cells, names_a_date, names_an_amount
+from contextfields.column_names import promises_amounts, promises_dates
+from contextfields.inference.cells import Cells
 from contextfields.inference.dates import Day, is_date
 from contextfields.inference.grid import Mask, as_numpy
 from contextfields.inference.numbers import Form
@@ -68,7 +69,7 @@ class Survey:
         if self.wanted == "text" or not cells.filled.any():
             return
         self._rule_out(cells)
-        if names_an_amount(self.name) and not self.has_digits:
+        if promises_amounts(self.name) and not self.has_digits:
             self.has_digits = any(character.isdigit() for value in cells.probe for character in value)
         if self.number.possible:
             self._add_numbers(cells)
@@ -86,7 +87,9 @@ class Survey:
         if not any(e.possible and e.parsed * 4 < size for e in (self.number, self.date, self.boolean)):
             return
         values = len(cells.probe) - cells.looks["missing"]
-        dates = sum(is_date(v, True) for v in cells.probe) if names_a_date(self.name) else cells.looks["date"]
+        dates = (
+            sum(is_date(v, True) for v in cells.probe) if promises_dates(self.name) else cells.looks["date"]
+        )
         booleans = sum(value.lower() in ("true", "false") for value in cells.probe)
         for evidence, hits in (
             (self.number, cells.looks["number"]),

@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from contextfields.inference.cells import Cells, Look, look_of, names_a_balance, names_an_identifier
+from contextfields.column_names import promises_balances, promises_ids
+from contextfields.inference.cells import Cells, Look, look_of
 from contextfields.inference.dates import is_date
 from contextfields.inference.grid import TEXT, Grid, Mask, as_numpy
 from contextfields.inference.numbers import Shaped
@@ -260,7 +261,7 @@ class Totals:
             agrees = any(value and value != above for p, value in stated.items() if p not in off)
             at_end = is_last and suspect.row > last_data
             if suspect.is_total(agrees=agrees, rows_above=above, at_end=at_end):
-                off = [p for p in off if not (agrees and names_a_balance(grid.names[p]))]
+                off = [p for p in off if not (agrees and promises_balances(grid.names[p]))]
                 differing = {p: stated[p] for p in off or rounded}
                 self._record(
                     grid, suspect, differing, at_end, is_off=bool(off), is_zero=not any(stated.values())
@@ -368,7 +369,7 @@ def _suspect(
     looks = [look_of(cell) for position, cell in enumerate(cells) if position != label_at]
     label = "" if label_at is None else cells[label_at]
     figures = [c.position for c in numeric if look_of(cells[c.position]) == "number"]
-    amounts = [p for p in figures if not (names_an_identifier(grid.names[p]) and cells[p].isdecimal())]
+    amounts = [p for p in figures if not (promises_ids(grid.names[p]) and cells[p].isdecimal())]
     dated = "date" in looks or any(_is_compact_date(cells[c.position], c) for c in numeric)
     return _Suspect(
         row,

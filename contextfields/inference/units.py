@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from contextfields.inference.cells import Cells, names_a_currency, names_a_date, names_an_identifier
+from contextfields.column_names import promises_currencies, promises_dates, promises_ids
+from contextfields.inference.cells import Cells
 from contextfields.inference.grid import Grid
 from contextfields.inference.numbers import currency_of, form_of, shape_of
 from contextfields.units import SEVERAL, Unit, Units
@@ -112,7 +113,7 @@ def stated_units(grid: Grid) -> Units:
     whole = _combined([unit_in("\n".join(grid.captions)), unit_in(grid.sheet or "")])
     units = {}
     for position, name in enumerate(grid.names):
-        if names_an_identifier(name) or names_a_date(name) or _PERIOD.search(name):
+        if promises_ids(name) or promises_dates(name) or _PERIOD.search(name):
             continue
         if (signs := _currencies_in_cells(grid, position)) is None:
             continue
@@ -125,7 +126,7 @@ def stated_units(grid: Grid) -> Units:
 
 def with_currency_column(units: Units, grid: Grid) -> Units:
     """Adds the currency that a column names in every row, for the figures that state none."""
-    columns = (grid.columns[at] for at, name in enumerate(grid.names) if names_a_currency(name))
+    columns = (grid.columns[at] for at, name in enumerate(grid.names) if promises_currencies(name))
     found = {_code(cell) or cell for column in columns for cell in column.unique()[:3].to_pylist() if cell}
     if len(found) != 1 or not (code := _code(found.pop())):
         return units

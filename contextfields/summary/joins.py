@@ -10,7 +10,7 @@ from itertools import combinations, islice, product
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from contextfields.inference.cells import names_an_identifier
+from contextfields.column_names import promises_ids
 from contextfields.inference.grid import TEXT
 from contextfields.summary.profile import SAMPLE_ROWS, ColumnProfile, TableProfile
 from contextfields.support.safe_repr import literal
@@ -72,7 +72,7 @@ def _keys(table: str, profile: TableProfile) -> list[_Key]:
 
 def _look_like_keys(pair: tuple[_Key, _Key]) -> bool:
     """A status is shared by many tables, and a quantity can be unique in a few rows."""
-    if any(names_an_identifier(str(key.column.name)) for key in pair):
+    if any(promises_ids(str(key.column.name)) for key in pair):
         return True
     if not any(key.is_text for key in pair):
         return any(key.column.is_unique and len(key.column.values) >= _MANY for key in pair)
@@ -102,7 +102,7 @@ def _worth_trying(pair: tuple[_Key, _Key]) -> bool:
         return True
     # Small integers overlap by chance, and every table counts its own "id" from 1.
     is_own_id = one.word == other.word == "id" and not (one.column.is_unique ^ other.column.is_unique)
-    return not is_own_id and any(names_an_identifier(str(k.column.name)) or k.column.is_unique for k in pair)
+    return not is_own_id and any(promises_ids(str(k.column.name)) or k.column.is_unique for k in pair)
 
 
 def _join(one: _Key, other: _Key, least: int) -> tuple[str, str] | None:

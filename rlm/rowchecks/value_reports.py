@@ -44,7 +44,7 @@ class Accounts:
     def record(self, call: Call) -> None:
         if _is_kernels(call, "save") and (given := call.argument(0, "value")):
             self._add("save", str(call.option(1, "filename")), given)
-        elif is_a(call.function, "rlm.guest.checking", "Check") and (given := call.argument(1, "condition")):
+        elif type(call.function).__name__ == "Check" and (given := call.argument(1, "condition")):
             claim = call.option(0, "claim")
             if call.result:
                 self._add("check", claim, given, call.results)

@@ -2,37 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 import pandas as pd
 
-from contextfields.column_names import is_amount, words
 from contextfields.support.kinds import holds_numbers
 from contextfields.support.shape import counted
 from rlm.rowchecks.checks import spelling
 from rlm.rowchecks.checks.amounts import named
 
-_IN_ONE = {"base", "home", "reporting", "functional", "converted", "usd", "eur", "gbp", "euro", "dollar"}
-_BESIDE_ONE = {"original", "orig", "foreign", "local"}
 _SAMPLE = 100_000
 _NINES = (999, 9_999, 99_999, 999_999, 9_999_999)
-
-
-def column_for(amount: Hashable, columns: Iterable[Any]) -> Any:
-    """The column that says what unit or currency the amount is in, if there is clearly one."""
-    names, own = {name: words(name) for name in columns}, words(amount)
-    for name, held in names.items():
-        if (
-            own
-            and held - own in ({"unit"}, {"unit", "units"}, {"uom"})
-            and held > own
-            and not is_amount(name)
-        ):
-            return name
-    found = [name for name, held in names.items() if held & {"currency", "ccy"}]
-    is_clear = len(found) == 1 and not any(held & _BESIDE_ONE for held in names.values())
-    return found[0] if is_clear and is_amount(amount) and not own & _IN_ONE else None
 
 
 def mixed(amount: Hashable, units: pd.Series[Any], groups: Any) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from contextfields.column_names import is_label
+from contextfields.column_names import is_label, unit_column
 from contextfields.provenance.citing import same
 from rlm.rowchecks.backends.pandas import empty_sums
 from rlm.rowchecks.backends.pandas.columns import columns_of, has_column, is_vector, listed_keys, rows_of
@@ -141,7 +141,7 @@ def _mixed_units(values: pd.Series[Any], rows: Rows, groups: Positions | None) -
     for root in row_links.ancestry([rows]):
         if not (table := tables.table_of(root)) or not has_column(table.frame, values.name):
             continue
-        name = units.column_for(values.name, table.frame.columns)
+        name = unit_column(values.name, table.frame.columns)
         if name and (held := _beside(values, rows, root, table.frame[[values.name, name]])) is not None:
             kinds, real = held
             text = units.mixed(values.name, kinds, None if groups is None else groups[real])

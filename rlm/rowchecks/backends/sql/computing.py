@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from contextfields.column_names import is_amount, is_label
+from contextfields.column_names import is_amount, is_label, unit_column
 from contextfields.support.shape import counted
 from rlm.rowchecks.backends.sql.parsing import aliases, group_keys, is_aggregated, own
 from rlm.rowchecks.backends.sql.probing import Probe, row_of, written
@@ -144,7 +144,7 @@ def _unlike(probe: Probe, amount: Any, keys: list[Any]) -> Found:
     if is_suspicious and (text := units.stand_ins(probe.values([amount])[0])):
         yield "units", text
     source = probe.query.sources.get(probe.tables[amount.table].name)
-    if unit := source and units.column_for(name, source.columns.values()):
+    if unit := source and unit_column(name, source.columns.values()):
         held, *groups = probe.values([exp.column(unit, amount.table, quoted=True), *keys], end="GROUP BY ALL")
         if text := units.mixed(
             name, held, held.groupby(groups, dropna=False).ngroup().to_numpy() if groups else None
