@@ -92,7 +92,7 @@ class Blobs:
         if not NAME.fullmatch(name):
             raise KernelError(f"{name!r} is not the name of a blob")
         path = self._lasting.get(name) or next(
-            filter(Path.exists, (one / name for one in self._folders)), None
+            filter(Path.exists, (folder / name for folder in self._folders)), None
         )
         if path and path.parent != self.folder:
             self._lasting[name] = path

@@ -40,7 +40,9 @@ def _groups(holders: Iterable[Any]) -> list[list[Any]]:
     for holder in holders:
         values = holder.values if hasattr(holder, "refs") else holder._data
         arrays_of[id(holder)] = arrays = [id(array) for array in _arrays(values)]
-        group, *others = {id(known): known for one in arrays if (known := by_array.get(one))}.values() or [[]]
+        group, *others = {
+            id(known): known for array in arrays if (known := by_array.get(array))
+        }.values() or [[]]
         for member in (holder, *(member for other in others for member in other)):
             group.append(member)
             by_array.update(dict.fromkeys(arrays_of[id(member)], group))

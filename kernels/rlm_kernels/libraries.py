@@ -27,7 +27,8 @@ def _packages_in(folder: Path) -> Iterator[Path]:
         yield folder
     elif any(folder.glob("*.dist-info")):
         records = (
-            one.read_text("RECORD") or "" for one in importlib.metadata.distributions(path=[str(folder)])
+            package.read_text("RECORD") or ""
+            for package in importlib.metadata.distributions(path=[str(folder)])
         )
         names = {
             line.partition(",")[0].partition("/")[0] for record in records for line in record.splitlines()

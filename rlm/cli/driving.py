@@ -117,7 +117,9 @@ def _announce(event: Event) -> None:
 def _collect(result: Result, out: Path) -> None:
     from rlm.abilities.deliverables.files import collect
 
-    result.warnings.extend(filter(None, (collect(result._events, one, out) for one in result.artifacts)))
+    result.warnings.extend(
+        filter(None, (collect(result._events, artifact, out) for artifact in result.artifacts))
+    )
 
 
 def _print_handover(args: argparse.Namespace, result: Result, *, stored: bool) -> None:
@@ -151,5 +153,8 @@ def _draw_answer(result: Result) -> None:
 
     screen, answer = Screen(), run_report.RunReport(result).bare_answer(_TERMINAL_ROWS)
     drawing.draw(screen, answer)
-    if any(isinstance(one, blocks.Grid) and one.total > len(one.rows) for _, one in blocks.parts_of(answer)):
+    if any(
+        isinstance(block, blocks.Grid) and block.total > len(block.rows)
+        for _, block in blocks.parts_of(answer)
+    ):
         screen.say(f"For every row: rlm show {result.session_id} --all", "dim")

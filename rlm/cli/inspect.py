@@ -95,13 +95,15 @@ def _inspect(args: argparse.Namespace) -> int:
     summary = summarize(loaded, dict.fromkeys(loaded, ContextField(samples=False)) if args.no_samples else {})
     if args.json:
         inputs = {
-            name: {"notes": one.notes, "warnings": one.warnings, "files": [asdict(f) for f in one.files]}
-            for name, one in loaded.items()
+            name: {"notes": read.notes, "warnings": read.warnings, "files": [asdict(f) for f in read.files]}
+            for name, read in loaded.items()
         }
         print(json.dumps({"summary": summary, "inputs": inputs}, indent=2))
         return 0
     # The summary has a budget and the user has none: add the notes that it had no room for.
-    rest = [f"- {name}: {note}" for name, one in loaded.items() for note in one.notes if note not in summary]
+    rest = [
+        f"- {name}: {note}" for name, read in loaded.items() for note in read.notes if note not in summary
+    ]
     if rest and not args.no_samples:
         summary += "\n\nLoad notes that the model would not see in full:\n" + "\n".join(rest)
     encoding = sys.stdout.encoding or "utf-8"

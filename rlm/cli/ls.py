@@ -36,36 +36,38 @@ def _list(args: argparse.Namespace) -> int:
         print(f"There are no sessions in {home()}. Start one with `rlm run`.", file=sys.stderr)
         return 0
     print(f"{'ID':12}  {'STATE':11}  {'NEXT':5}  {'KERNEL':6}  {'STEPS':>5}  {'UPDATED':16}  TASK")
-    for one in sessions:
-        print(printable("\n    ".join([_row(one), *_details(one)])))
+    for session in sessions:
+        print(printable("\n    ".join([_row(session), *_details(session)])))
     if (more := len(SessionFolder.all()) - len(sessions)) > 0:
         print(f"and {more:,} more: rlm ls --all", file=sys.stderr)
     return 0
 
 
-def _row(one: Listed) -> str:
+def _row(session: Listed) -> str:
     from rlm.support.text import one_line
 
-    updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(one.updated))
-    owner, kernel = one.owner or "-", "alive" if one.kernel_alive else "-"
-    task = one_line(one.task, 60)
-    return f"{one.id:12}  {one.state:11}  {owner:5}  {kernel:6}  {one.steps:5}  {updated}  {task}"
+    updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(session.updated))
+    owner, kernel = session.owner or "-", "alive" if session.kernel_alive else "-"
+    task = one_line(session.task, 60)
+    return f"{session.id:12}  {session.state:11}  {owner:5}  {kernel:6}  {session.steps:5}  {updated}  {task}"
 
 
-def _details(one: Listed) -> list[str]:
+def _details(session: Listed) -> list[str]:
     """What a session that is not over has to show so far, and what it needs."""
     from rlm.support.text import one_line
     from rlm.views.pending import next_commands
 
-    if one.owner is None:
+    if session.owner is None:
         return []
-    lines = [f"action {act.number}, {act.tool}(): unknown" for act in one.actions if act.state == "unknown"]
-    if one.artifacts:
-        lines.append(f"files: {one_line(', '.join(artifact.name for artifact in one.artifacts), 100)}")
-    if one.pending:
-        choices = f" [{' | '.join(one.pending.choices)}]" if one.pending.choices else ""
+    lines = [
+        f"action {act.number}, {act.tool}(): unknown" for act in session.actions if act.state == "unknown"
+    ]
+    if session.artifacts:
+        lines.append(f"files: {one_line(', '.join(artifact.name for artifact in session.artifacts), 100)}")
+    if session.pending:
+        choices = f" [{' | '.join(session.pending.choices)}]" if session.pending.choices else ""
         lines += [
-            f"{one.pending.reason} {one_line(one.pending.text, 200)}{choices}",
-            next_commands(one.pending),
+            f"{session.pending.reason} {one_line(session.pending.text, 200)}{choices}",
+            next_commands(session.pending),
         ]
     return lines

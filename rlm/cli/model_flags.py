@@ -97,8 +97,8 @@ def _share_server(model: object, sub_model: object, new: Model) -> bool:
     """Whether the model and the sub-model share an address, and have the same provider as `new`."""
     from rlm.models.spec import Model, provider_of
 
-    both = [_named(one) for one in (model, sub_model) if isinstance(one, str | Model)]
-    providers = {provider_of(one.name) for one in (*both, new)}
+    both = [_named(given) for given in (model, sub_model) if isinstance(given, str | Model)]
+    providers = {provider_of(spec.name) for spec in (*both, new)}
     return len(both) == 2 and len(providers) == 1 and both[0].api_base == both[1].api_base
 
 

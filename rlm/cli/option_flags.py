@@ -67,9 +67,9 @@ def _form(option: Option) -> dict[str, Any]:
         return {"action": argparse.BooleanOptionalAction}
     if bool in kinds:
         return {"action": "store_const", "const": not option.default}
-    if choices := [one for one in kinds if isinstance(one, str)]:
+    if choices := [kind for kind in kinds if isinstance(kind, str)]:
         return {"choices": choices}
-    return {"metavar": option.metavar, "type": next((one for one in (float, int) if one in kinds), None)}
+    return {"metavar": option.metavar, "type": next((kind for kind in (float, int) if kind in kinds), None)}
 
 
 def _servers(args: argparse.Namespace, settings: Settings) -> list[MCP]:

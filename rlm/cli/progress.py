@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from rich.text import Text
 
+from contextfields.support.shape import counted
 from rlm import events as e
 from rlm.presentation.jsonable import as_text
 from rlm.presentation.screen import Screen, colour_of
@@ -63,7 +64,7 @@ class Progress:
         if not self._quiet or result.status != "completed":
             say(": ".join(filter(None, (result.status, result.reason))), f"bold {colour_of(result.status)}")
             count = len(result.steps)
-            say(f"{count} step{'s' * (count != 1)}, {result.usage}, session {result.session_id}", "dim")
+            say(f"{counted(count, 'step')}, {result.usage}, session {result.session_id}", "dim")
         if stored and result.status in ("halted", "failed") and "rlm ask" not in result.reason:
             say(f"To go on: rlm resume {result.session_id}", "dim")
 
@@ -79,7 +80,7 @@ class Progress:
             case e.RerunPlanned():
                 say(f"Against session {event.source}:", "bold")
                 for name, change in (
-                    (name, one) for name, changes in event.changes.items() for one in changes
+                    (name, change) for name, changes in event.changes.items() for change in changes
                 ):
                     say(f"{name}: {change}", indent=2)
             case e.FilesLoaded():

@@ -47,7 +47,7 @@ def _resume_all(args: argparse.Namespace) -> int:
     from rlm.views.listing import list_sessions
 
     codes = []
-    for session in reversed([one for one in list_sessions() if one.state == "interrupted"]):
+    for session in reversed([stored for stored in list_sessions() if stored.state == "interrupted"]):
         try:
             codes.append(_resume(args, session.id))
         except RLMError as error:  # One bad session must not hold up the rest.

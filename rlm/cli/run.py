@@ -81,6 +81,7 @@ def _with_remote_inputs(args: argparse.Namespace, local: Mapping[str, object]) -
     from rlm.options.inputs import Remote
 
     remote = {name: Remote(given) for name, given in inspect.read_inputs(args.remote, args).items()}
-    for name in remote.keys() & local.keys():
+    if shared := remote.keys() & local.keys():
+        name = min(shared)
         raise InputError(f"Two inputs are named {name!r}. Give each its own name.")
     return {**local, **remote}

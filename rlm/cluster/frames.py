@@ -98,7 +98,7 @@ def _pieces(files: dict[str, Any]) -> Iterator[Piece]:
         file = {"path": path, "size": stat.st_size, "time": stat.st_mtime_ns, "constants": constants}
         for end, group in enumerate(own, 1):
             if (weight := weight + size(group)) >= target or end == len(own):
-                if rows := sum(one.num_rows for one in own[first:end]):
+                if rows := sum(group.num_rows for group in own[first:end]):
                     yield {**file, "groups": list(range(first, end)), "start": start, "stop": start + rows}
                 start, first, weight = start + rows, end, 0
 

@@ -118,11 +118,13 @@ def _parsed(texts: Sequence[Any], kind: Any, *, is_numeric: bool) -> Any:
         with contextlib.suppress(pa.ArrowInvalid):
             return text.cast(kind)
     if is_numeric:
-        return [one and decimal.Decimal(one) for one in texts]
+        return [text and decimal.Decimal(text) for text in texts]
     with contextlib.suppress(ValueError):  # Arrow reads no offset with seconds, as of a city's old time.
         if len(texts) == 1 and getattr(kind, "tz", None):
             return pa.array([dt.datetime.fromisoformat(texts[0])], kind)
-    return [one if len(texts) == 1 else _as_list(_parsed([one], kind, is_numeric=False))[0] for one in texts]
+    return [
+        text if len(texts) == 1 else _as_list(_parsed([text], kind, is_numeric=False))[0] for text in texts
+    ]
 
 
 def _as_list(chunk: Any) -> list[Any]:

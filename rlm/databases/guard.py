@@ -29,7 +29,9 @@ def checked(text: object, dialect: str) -> str:
     reading = "postgres" if dialect == "postgresql" else dialect
     try:
         statements = [
-            one for one in sqlglot.parse(text, reading) if one and not isinstance(one, exp.Semicolon)
+            statement
+            for statement in sqlglot.parse(text, reading)
+            if statement and not isinstance(statement, exp.Semicolon)
         ]
         tokens = sqlglot.tokenize(text, reading)
     except SqlglotError as error:
@@ -42,4 +44,6 @@ def checked(text: object, dialect: str) -> str:
     for token, following in itertools.pairwise(tokens):
         if following.text == "(" and (_BEYOND_TABLES.fullmatch(token.text) or "\\" in token.text):
             raise InputError(f"The query was not sent: {token.text}() does more than read tables.")
-    return text[: next((one.start for one in tokens if one.token_type == sqlglot.TokenType.SEMICOLON), None)]
+    return text[
+        : next((token.start for token in tokens if token.token_type == sqlglot.TokenType.SEMICOLON), None)
+    ]

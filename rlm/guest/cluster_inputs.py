@@ -48,7 +48,9 @@ def summarize(
     cluster.register_summaries()
     blobs = service.current().blobs
     loaded = {name: portable.unpack(name, pickles.unpack(parcel, blobs)) for name, parcel in inputs.items()}
-    cluster.require_readable(path for one in loaded.values() if dask_frames(one.value) for path in one.reads)
+    cluster.require_readable(
+        path for read in loaded.values() if dask_frames(read.value) for path in read.reads
+    )
     policies = {name: ContextField(**policy) for name, policy in fields.items()}
     return contextfields.summarize(loaded, policies, auto_upgrade=auto_upgrade, budget=budget)
 

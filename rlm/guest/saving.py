@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from contextfields.support.kinds import is_frame
+from contextfields.support.shape import counted
 from rlm.guest import saving_pages as pages
 from rlm.guest import saving_tables as tables
 from rlm.guest.saving_tables import Written
@@ -34,7 +35,7 @@ def save(value: Any, filename: str | PurePath) -> None:
             receipt = host.call("save", name, sha256, written.rows, written.notes)
         finally:
             parcel.unlink(missing_ok=True)
-    rows = "" if written.rows is None else f"{written.rows:,} row{'s' * (written.rows != 1)}, "
+    rows = "" if written.rows is None else f"{counted(written.rows, 'row')}, "
     # An export has no session to save into, so its stand-in says what became of the file.
     print(
         receipt if isinstance(receipt, str) else f"Saved {name} ({rows}{len(written.data):,} bytes).",

@@ -81,7 +81,10 @@ class _Memo:
             self._document.add_paragraph(printable(part))
         else:
             columns = columns_of(part)
-            rows = [[one.name for one in columns], *zip(*(one.texts for one in columns), strict=True)]
+            rows = [
+                [column.name for column in columns],
+                *zip(*(column.texts for column in columns), strict=True),
+            ]
             for at, place, paragraph in self._add_table(rows):
                 paragraph.add_run(printable(rows[at][place])).bold = not at
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT if columns[place].is_numeric else None
@@ -107,7 +110,8 @@ class _Memo:
         level = f" {depth}" if depth > 1 else ""
         for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
             first = len(self._document.paragraphs)
-            self.add_blocks(item, f"List{' Bullet' * (node.type == 'bullet_list')}{level}", depth)
+            kind = "List Bullet" if node.type == "bullet_list" else "List"
+            self.add_blocks(item, f"{kind}{level}", depth)
             if node.type == "ordered_list" and (added := self._document.paragraphs[first:]) and added[0].runs:
                 added[0].runs[0]._r.addprevious(added[0].add_run(f"{number}.\t")._r)
 

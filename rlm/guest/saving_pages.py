@@ -73,7 +73,10 @@ def source_text(text: str) -> str:
 def _figure_of(value: Any) -> Any:
     if is_table(value):  # It may have a column called `figure`.
         return None
-    return next((one for one in (value, getattr(value, "figure", None)) if hasattr(one, "savefig")), None)
+    return next(
+        (candidate for candidate in (value, getattr(value, "figure", None)) if hasattr(candidate, "savefig")),
+        None,
+    )
 
 
 def parts_of(value: Any, level: int = 2, name: str = "") -> Iterator[Part]:
@@ -133,8 +136,8 @@ def _markdown(part: Part) -> str:
     if isinstance(part, str):
         return _escaped(part)
     cells = (
-        [_escaped(one.name), "---" + ":" * one.is_numeric, *map(_escaped, one.texts)]
-        for one in columns_of(part)
+        [_escaped(column.name), "---:" if column.is_numeric else "---", *map(_escaped, column.texts)]
+        for column in columns_of(part)
     )
     return "\n".join(f"| {' | '.join(row)} |" for row in zip(*cells, strict=True))
 

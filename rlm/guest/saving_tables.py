@@ -149,7 +149,11 @@ def _is_a_selection(frame: pd.DataFrame) -> bool:
     if any(frame.index.names) or frame.index.dtype.kind not in "iu" or not frame.columns.is_unique:
         return False
     variables = list(service.current().namespace.values.values()) if service.is_running() else []
-    for table in (one for one in variables if isinstance(one, pd.DataFrame) and one.columns.is_unique):
+    for table in (
+        variable
+        for variable in variables
+        if isinstance(variable, pd.DataFrame) and variable.columns.is_unique
+    ):
         if table.index.equals(pd.RangeIndex(len(table))) and frame.index.isin(table.index).all():
             shared = (name for name in frame.columns if name in table.columns)
             if any(table[name].iloc[frame.index].equals(frame[name]) for name in shared):

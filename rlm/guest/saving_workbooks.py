@@ -16,8 +16,10 @@ def as_xlsx(value: Any) -> Written:
         value = sink.getvalue()
     if isinstance(value, bytes):
         return Written(repeatable(value))
-    named = isinstance(value, Mapping) and value and all(is_table(in_memory(one)) for one in value.values())
-    frames = {str(name): as_frame(one) for name, one in (value if named else {"Sheet1": value}).items()}
+    named = (
+        isinstance(value, Mapping) and value and all(is_table(in_memory(table)) for table in value.values())
+    )
+    frames = {str(name): as_frame(table) for name, table in (value if named else {"Sheet1": value}).items()}
     book = sheets.Workbook()
     for name, frame in frames.items():
         if len(frame) > sheets.SHEET_ROWS:

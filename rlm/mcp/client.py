@@ -39,7 +39,9 @@ async def with_servers(settings: Settings, closing: contextlib.AsyncExitStack) -
     connections = [Connection(server) for server in settings.mcp]
     for connection in connections:
         closing.push_async_callback(connection.close)
-    listings = await asyncio.gather(*(one.list_tools() for one in connections), return_exceptions=True)
+    listings = await asyncio.gather(
+        *(connection.list_tools() for connection in connections), return_exceptions=True
+    )
     tools = {tool.name: tool for tool in settings.tools if not tool.server}
     for connection, listing in zip(connections, listings, strict=True):
         if isinstance(listing, BaseException):
@@ -115,7 +117,7 @@ class Connection:
         else:
             why = str(cause).replace(self._url(), self.server._label) or type(cause).__name__
         if self._status >= 400 and f"HTTP {self._status}" not in why:
-            advice = ". Check the credentials in headers=" * (self._status in (401, 403))
+            advice = ". Check the credentials in headers=" if self._status in (401, 403) else ""
             why = f"{why.rstrip('.')} (HTTP {self._status}){advice}"
         if self._client:
             return f"{why.rstrip('.')}."

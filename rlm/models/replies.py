@@ -141,8 +141,8 @@ def _fenced_blocks(text: str, label: re.Pattern[str]) -> Iterator[_Block]:
         ]
         # Code parses past a fence only where that lies in a string or a comment, so the longest is right.
         ranked = itertools.chain(
-            (one for one in reversed(options) if tree_of(one.code or "")),
-            (one for one in options if not _ends_in_string(one.code or "")),
+            (option for option in reversed(options) if tree_of(option.code or "")),
+            (option for option in options if not _ends_in_string(option.code or "")),
             options,
         )
         block = next(ranked, _Block(None, len(text)))

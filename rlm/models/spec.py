@@ -123,7 +123,7 @@ def placed(model: T, *others: object) -> T | Model:
     if not isinstance(model, str):
         return model
     candidates = (_beside(other, model) for other in others)
-    return next((one for one in candidates if one != Model(model)), model)
+    return next((candidate for candidate in candidates if candidate != Model(model)), model)
 
 
 def _beside(other: object, name: str) -> Model:

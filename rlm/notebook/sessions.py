@@ -31,7 +31,7 @@ def choose(session_id: str | None = None) -> SessionFolder:
     if wanted := session_id or os.environ.get("RLM_SESSION"):
         return SessionFolder.find(wanted)
     stored = SessionFolder.all()
-    if live := next((one for one in stored if one.live_kernel() or one.is_driven()), None):
+    if live := next((folder for folder in stored if folder.live_kernel() or folder.is_driven()), None):
         return live
     revival = (
         f"\nOr bring back the variables of a stored one: `%session {stored[0].id}` in a notebook, "
@@ -129,9 +129,9 @@ def during_step(folder: SessionFolder, request: Received) -> dict[str, Any] | No
 
 def listing(current: SessionFolder | None) -> str:
     rows = [
-        f"{'*' if current and current.id == one.id else ' '} {one.id}  {one.state:11}  "
-        f"{'alive' if one.kernel_alive else '-':6}  {one_line(one.task, 60)}"
-        for one in itertools.islice(list_sessions(), _LISTED)
+        f"{'*' if current and current.id == session.id else ' '} {session.id}  {session.state:11}  "
+        f"{'alive' if session.kernel_alive else '-':6}  {one_line(session.task, 60)}"
+        for session in itertools.islice(list_sessions(), _LISTED)
     ]
     if not rows:
         return f"There are no sessions in {home()}. Start one with `rlm run TASK FILE --keep-alive`."

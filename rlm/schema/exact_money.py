@@ -27,10 +27,13 @@ class ExactMoney:
         options = [option for schema in schemas for option in self._options(schema)]
         if type(value) is dict:
             return {
-                key: self._at(item, [_of_key(one, key) for one in options]) for key, item in value.items()
+                key: self._at(item, [_of_key(option, key) for option in options])
+                for key, item in value.items()
             }
         if type(value) in (list, tuple):
-            items = (self._at(item, [_of_item(one, at) for one in options]) for at, item in enumerate(value))
+            items = (
+                self._at(item, [_of_item(option, at) for option in options]) for at, item in enumerate(value)
+            )
             return type(value)(items)
         kinds = {option.get("format") or str(option.get("type")) for option in options}
         if "decimal" not in kinds or ("number" if isinstance(value, float) else "string") in kinds:

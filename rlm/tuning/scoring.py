@@ -72,7 +72,7 @@ def _same(got: Any, wanted: Any) -> bool:
         return len(got) == len(wanted) and all(map(_same, got, wanted))
     if isinstance(got, bool) != isinstance(wanted, bool):
         return False
-    if all(isinstance(one, numbers.Real | Decimal) for one in (got, wanted)):
+    if all(isinstance(value, numbers.Real | Decimal) for value in (got, wanted)):
         if isinstance(got, float) or isinstance(wanted, float):
             return math.isclose(got, wanted, rel_tol=1e-13, abs_tol=1e-9)
         return bool(got == wanted)

@@ -76,7 +76,7 @@ def as_tasks(given: object, what: str) -> list[Task]:
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else []
     if not items:
         raise InputError(f"{what} must be a list with at least one Task(question, inputs, expected).")
-    return [_as_task(one, f"{what}[{at}]") for at, one in enumerate(items)]
+    return [_as_task(item, f"{what}[{at}]") for at, item in enumerate(items)]
 
 
 def require_runnable(tasks: Sequence[Task], settings: Settings) -> None:

@@ -63,7 +63,7 @@ class Index:
 def _call_key(tool: tuple[str, ...], arguments: Any) -> str:
     """5.0 is the same argument as 5."""
     text = json.dumps([tool, arguments])
-    plain = json.loads(text, parse_float=lambda one: int(n) if (n := float(one)).is_integer() else n)
+    plain = json.loads(text, parse_float=lambda digits: int(n) if (n := float(digits)).is_integer() else n)
     return json.dumps(plain, sort_keys=True)
 
 
@@ -89,14 +89,18 @@ def as_action(submitted: e.ActionSubmitted, outcome: e.ActionSettled | None, *, 
 
 def actions_of(journal: Events, run: int | None = None, *, live: bool = False) -> list[Action]:
     known = outcomes(journal)
-    return [as_action(one, known.get(one.number), live=live) for one in journal.of(e.ActionSubmitted, run)]
+    return [
+        as_action(submitted, known.get(submitted.number), live=live)
+        for submitted in journal.of(e.ActionSubmitted, run)
+    ]
 
 
 def unsettled(journal: Events) -> list[e.ActionSubmitted]:
     """Those whose outcome is not known, and that no person has yet ruled on."""
     known = outcomes(journal)
     return [
-        one
-        for one in journal.of(e.ActionSubmitted)
-        if (outcome := known.get(one.number)) is None or (outcome.state == "unknown" and outcome.by != "user")
+        submitted
+        for submitted in journal.of(e.ActionSubmitted)
+        if (outcome := known.get(submitted.number)) is None
+        or (outcome.state == "unknown" and outcome.by != "user")
     ]

@@ -64,5 +64,9 @@ def digest(path: Path) -> str:
 
 def altered(artifacts: list[Artifact]) -> list[str]:
     """A warning for each whose stored copy is not what was saved."""
-    changed = (one for one in artifacts if one.path.is_file() and digest(one.path) != one.sha256)
-    return [f"The session's copy of {one.name} has changed since it was saved." for one in changed]
+    changed = (
+        artifact
+        for artifact in artifacts
+        if artifact.path.is_file() and digest(artifact.path) != artifact.sha256
+    )
+    return [f"The session's copy of {artifact.name} has changed since it was saved." for artifact in changed]

@@ -9,13 +9,16 @@ Candidate = Drafted | Answered
 def best_candidate(events: Events, run: int) -> Candidate | None:
     """The one that the model put forward last, passing over any value that `accept=` refused."""
     drafts, answers = events.of(Drafted, run), events.of(Answered, run)
-    offers: list[tuple[int, Candidate]] = [(one.seq, one) for one in drafts]
-    offers += [(one.seq, one) for one in answers]
+    offers: list[tuple[int, Candidate]] = [(draft.seq, draft) for draft in drafts]
+    offers += [(answer.seq, answer) for answer in answers]
     offers += [(chosen.seq, drafts[chosen.version - 1]) for chosen in events.of(DraftSelected, run)]
     newest_first = [candidate for _, candidate in sorted(offers, key=lambda offer: -offer[0])]
     refused_steps = {judged.step for judged in events.of(AcceptJudged, run) if judged.missing}
     refused = [answer.value for answer in answers if answer.step in refused_steps]
-    return next((one for one in newest_first if one.value not in refused), next(iter(newest_first), None))
+    return next(
+        (candidate for candidate in newest_first if candidate.value not in refused),
+        next(iter(newest_first), None),
+    )
 
 
 def name_of(candidate: Candidate) -> str:

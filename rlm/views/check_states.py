@@ -46,14 +46,14 @@ class CheckStates:
 
     def all(self) -> list[CheckState]:
         self._update()
-        return [self._state(one) for one in self._checks.values()]
+        return [self._state(watched) for watched in self._checks.values()]
 
     def newly_stale(self) -> list[CheckState]:
         """Those that have gone stale since this was last asked."""
         self._update()
         touched = list(self._touched)
         self._touched.clear()
-        return [state for one in touched if (state := self._state(one)).standing == "stale"]
+        return [state for watched in touched if (state := self._state(watched)).standing == "stale"]
 
     def _start_over(self, undone: frozenset[int]) -> None:
         self._undone = undone
@@ -73,7 +73,9 @@ class CheckStates:
         if not (checks := self._events.of(e.CheckMade, self._run)):
             return
         restorations = self._events.of(e.KernelRestored, self._run)
-        if (undone := frozenset(step for one in restorations for step in one.undone)) != self._undone:
+        if (
+            undone := frozenset(step for restoration in restorations for step in restoration.undone)
+        ) != self._undone:
             self._start_over(undone)  # What a step changed counts for nothing once it is rolled back.
         if self._read is None:
             self._read = (self._events.last(e.RunStarted, self._run) or checks[0]).seq - 1
@@ -98,8 +100,8 @@ class CheckStates:
             case e.StepFinished() if event.step not in self._undone:
                 self._finish_step(_names(event.report.changes))
             case e.ChecksSettled():
-                for one in self._in_step:
-                    one.changed = set(event.changed.get(one.check.number, one.changed))
+                for watched in self._in_step:
+                    watched.changed = set(event.changed.get(watched.check.number, watched.changed))
             case e.PersonRan():
                 self._change(_names(event.cell.changes))
             case e.Committed():
@@ -113,44 +115,44 @@ class CheckStates:
                 self._retire(set(event.retired) - self._retired)
 
     def _add(self, check: e.CheckMade) -> None:
-        one = self._checks[check.number] = _Watched(check, None if self._sent_back else self._candidate)
+        watched = self._checks[check.number] = _Watched(check, None if self._sent_back else self._candidate)
         if check.step in self._undone:
-            one.withdrawn = "undone"
+            watched.withdrawn = "undone"
         elif not check.constant:  # Or `check(claim, True)` would erase a failure.
             earlier = self._by_claim[check.claim]
             # One round of a loop does not take back another.
             if check.repeatable or not earlier or earlier[-1].check.step != check.step:
                 self._withdraw(check.claim, "replaced")
-            self._by_claim[check.claim].append(one)
-            self._in_step.append(one)
-            self._of_candidate.append(one)
+            self._by_claim[check.claim].append(watched)
+            self._in_step.append(watched)
+            self._of_candidate.append(watched)
 
     def _offer(self, candidate: Candidate, step: int) -> None:
         """A step may check a value first and put it forward afterwards."""
         if self._offered_in != step:
-            for one in self._in_step:
-                one.candidate = candidate
+            for watched in self._in_step:
+                watched.candidate = candidate
         self._candidate, self._offered_in = candidate, step
         self._sent_back = False
-        bound = [one for one in self._of_candidate if one.candidate and not one.withdrawn]
-        self._touched |= dict.fromkeys(one for one in bound if self._is_of_another(one))
-        self._of_candidate = [one for one in bound if not self._is_of_another(one)]
+        bound = [watched for watched in self._of_candidate if watched.candidate and not watched.withdrawn]
+        self._touched |= dict.fromkeys(watched for watched in bound if self._is_of_another(watched))
+        self._of_candidate = [watched for watched in bound if not self._is_of_another(watched)]
 
     def _finish_step(self, changed: set[str]) -> None:
         self._change(changed)
-        for one in self._in_step:
+        for watched in self._in_step:
             # The step may have set these before its check. `ChecksSettled` says, unless a crash came first.
-            one.changed = changed.intersection(one.check.reads)
-            self._touched[one] = None
-            for name in one.check.reads:
-                self._readers[name].append(one)
+            watched.changed = changed.intersection(watched.check.reads)
+            self._touched[watched] = None
+            for name in watched.check.reads:
+                self._readers[name].append(watched)
 
     def _change(self, names: Iterable[str]) -> None:
         for name in names:
-            for one in self._readers.pop(name, ()):
-                if not one.changed:
-                    self._touched[one] = None
-                one.changed.add(name)
+            for watched in self._readers.pop(name, ()):
+                if not watched.changed:
+                    self._touched[watched] = None
+                watched.changed.add(name)
 
     def _retire(self, claims: set[str]) -> None:
         self._retired |= claims
@@ -158,33 +160,39 @@ class CheckStates:
             self._withdraw(claim, "retired")
 
     def _withdraw(self, claim: str, how: Literal["replaced", "retired"]) -> None:
-        for one in self._by_claim.pop(claim, ()):
-            one.withdrawn = how
+        for watched in self._by_claim.pop(claim, ()):
+            watched.withdrawn = how
 
-    def _is_of_another(self, one: _Watched) -> bool:
-        return bool(one.candidate and self._candidate and one.candidate.value != self._candidate.value)
+    def _is_of_another(self, watched: _Watched) -> bool:
+        return bool(
+            watched.candidate and self._candidate and watched.candidate.value != self._candidate.value
+        )
 
-    def _state(self, one: _Watched) -> CheckState:
-        return CheckState(one.check, one.candidate, *self._standing(one))
+    def _state(self, watched: _Watched) -> CheckState:
+        return CheckState(watched.check, watched.candidate, *self._standing(watched))
 
-    def _standing(self, one: _Watched) -> tuple[Standing, str]:
-        passed = one.check.passed and one.rerun is not False
-        if one.withdrawn:
-            return one.withdrawn, f"it had {'passed' if passed else 'failed'}"
-        if one.check.constant:
+    def _standing(self, watched: _Watched) -> tuple[Standing, str]:
+        passed = watched.check.passed and watched.rerun is not False
+        if watched.withdrawn:
+            return watched.withdrawn, f"it had {'passed' if passed else 'failed'}"
+        if watched.check.constant:
             return "constant", "its condition cannot come out any other way"
-        if causes := self._causes_of_staleness(one):
+        if causes := self._causes_of_staleness(watched):
             return "stale", causes if passed else f"it failed, and then {causes}"
-        if one.rerun is None:
+        if watched.rerun is None:
             return "passed" if passed else "failed", ""
-        if isinstance(one.rerun, str):
-            return "passed", f"a clean kernel could not run it: {one.rerun}"
+        if isinstance(watched.rerun, str):
+            return "passed", f"a clean kernel could not run it: {watched.rerun}"
         return ("passed", "it held in a clean kernel too") if passed else ("failed", "in a clean kernel")
 
-    def _causes_of_staleness(self, one: _Watched) -> str:
-        causes = [f"{', '.join(f'`{name}`' for name in sorted(one.changed))} changed"] if one.changed else []
-        if one.candidate and self._is_of_another(one):
-            causes.append(f"the candidate is no longer {name_of(one.candidate)}")
+    def _causes_of_staleness(self, watched: _Watched) -> str:
+        causes = (
+            [f"{', '.join(f'`{name}`' for name in sorted(watched.changed))} changed"]
+            if watched.changed
+            else []
+        )
+        if watched.candidate and self._is_of_another(watched):
+            causes.append(f"the candidate is no longer {name_of(watched.candidate)}")
         return " and ".join(causes)
 
 

@@ -96,5 +96,5 @@ def _of_event(event: e.LongTaskEvent, last_answer: int | None) -> Evidence | Non
 
 
 def _of_checkpoint(written: e.CheckpointWritten, events: Events) -> Evidence:
-    steps = (one.step for one in reversed(events.of(e.StepStarted)) if one.seq < written.seq)
+    steps = (started.step for started in reversed(events.of(e.StepStarted)) if started.seq < written.seq)
     return Evidence(kind="summary", observed=False, text=as_text(written.checkpoint), step=next(steps, 0))

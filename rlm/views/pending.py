@@ -78,14 +78,21 @@ def next_commands(pending: Pending) -> str:
 
 
 def decision_on(journal: Events, request: e.Requested) -> e.RequestDecided | None:
-    return next((one for one in journal.of(e.RequestDecided, request.run) if one.request == request.id), None)
+    return next(
+        (
+            decision
+            for decision in journal.of(e.RequestDecided, request.run)
+            if decision.request == request.id
+        ),
+        None,
+    )
 
 
 def open_request(journal: Events) -> e.Requested | None:
     """Of the latest run: a request lapses when its session goes on to another task."""
-    decided = {one.request for one in journal.of(e.RequestDecided, journal.run)}
+    decided = {decision.request for decision in journal.of(e.RequestDecided, journal.run)}
     requests = journal.of(e.Requested, journal.run)
-    return next((one for one in requests if one.can_wait and one.id not in decided), None)
+    return next((request for request in requests if request.can_wait and request.id not in decided), None)
 
 
 def is_cancelled(journal: Events) -> bool:

@@ -81,11 +81,11 @@ def users_words(journal: Events, up_to_run: int | None = None) -> str:
 
 def scales_of(journal: Events) -> list[Scale]:
     """Of the amounts in all inputs. A sum may run over several, as of one file for each month."""
-    scales = [Scale(*one) for stored in stored_inputs(journal).values() for one in stored.scales]
+    scales = [Scale(*scale) for stored in stored_inputs(journal).values() for scale in stored.scales]
     return [
-        Scale(places, sum(one.rows for one in alike), sum(one.magnitude for one in alike))
-        for places in {one.places for one in scales}
-        if (alike := [one for one in scales if one.places == places])
+        Scale(places, sum(scale.rows for scale in alike), sum(scale.magnitude for scale in alike))
+        for places in {scale.places for scale in scales}
+        if (alike := [scale for scale in scales if scale.places == places])
     ]
 
 

@@ -42,7 +42,7 @@ def shown(report: StepReport) -> str:
 
 def steps_of(events: Events, run: int | None = None) -> list[Step]:
     replies = (call for call in events.of(ModelCalled, run) if call.role == "actor" and call.step)
-    steps = {one.step: Step(one.step, one.text) for one in events.of(Replayed, run)}
+    steps = {replayed.step: Step(replayed.step, replayed.text) for replayed in events.of(Replayed, run)}
     steps |= {call.step or 0: Step(call.step or 0, call.text) for call in replies}
 
     def update(number: int, **fields: object) -> None:

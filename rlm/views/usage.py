@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from contextfields.support.shape import counted
 from rlm.events import Spending
 
 
@@ -35,8 +36,8 @@ class Usage:
 
     def __str__(self) -> str:
         cost = "cost unknown" if self.dollars is None else f"${self.dollars:,.4f}"
-        text = f"{self.calls:,} model call{'s' * (self.calls != 1)}, {self.tokens:,} tokens, {cost}"
-        return text + " (estimated)" * self.estimated
+        text = f"{counted(self.calls, 'model call')}, {self.tokens:,} tokens, {cost}"
+        return f"{text} (estimated)" if self.estimated else text
 
 
 def usage_of(calls: Sequence[Spending]) -> Usage:

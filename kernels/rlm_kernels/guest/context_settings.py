@@ -64,5 +64,6 @@ def restore(settings: Mapping[str, Any]) -> list[str]:
         import numpy as np
 
         np.seterr(**{error: mode for error, mode in modes.items() if mode not in ("call", "log")})
-        lost += ["np.seterrcall"] * bool({"call", "log"} & set(modes.values()))
+        if {"call", "log"} & set(modes.values()):
+            lost.append("np.seterrcall")
     return [f"These settings are back at their defaults: {', '.join(lost)}."] if lost else []

@@ -44,8 +44,10 @@ class Interrupts:
 
         def interrupt(number: int, frame: FrameType | None) -> None:
             __tracebackhide__ = True
-            frames = (one for one, _ in traceback.walk_stack(frame))
-            if any(one.f_globals is self._values and one.f_code.co_name == "<module>" for one in frames):
+            frames = (caller for caller, _ in traceback.walk_stack(frame))
+            if any(
+                caller.f_globals is self._values and caller.f_code.co_name == "<module>" for caller in frames
+            ):
                 raise KeyboardInterrupt
             if callable(usual):
                 loop.call_soon_threadsafe(lambda: None)

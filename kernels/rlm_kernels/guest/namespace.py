@@ -99,7 +99,9 @@ class Namespace:
         if (names := list(found)) != self._names:
             odd = (name for name in names if not isinstance(name, str) or name.startswith("_"))
             self._names = names
-            self._ipythons = [one for one in odd if not isinstance(one, str) or _IPYTHON_NAMES.fullmatch(one)]
+            self._ipythons = [
+                name for name in odd if not isinstance(name, str) or _IPYTHON_NAMES.fullmatch(name)
+            ]
         ours = [name for name, value in (self._hidden | self._given).items() if found.get(name) is value]
         for name in (*self._ipythons, *ours):
             found.pop(name, None)

@@ -125,11 +125,13 @@ class People:
     def _uses_history(self, code: str) -> bool:
         with contextlib.suppress(SyntaxError, ValueError):
             names = [
-                one for one in ast.walk(self._guest.steps.parse(code, "<cell>")) if isinstance(one, ast.Name)
+                node
+                for node in ast.walk(self._guest.steps.parse(code, "<cell>"))
+                if isinstance(node, ast.Name)
             ]
-            own = {one.id for one in names if isinstance(one.ctx, ast.Store)}
+            own = {node.id for node in names if isinstance(node.ctx, ast.Store)}
             own |= self._guest.namespace.variables().keys()
-            return any(_HISTORY.fullmatch(one.id) for one in names if one.id not in own)
+            return any(_HISTORY.fullmatch(node.id) for node in names if node.id not in own)
         return False
 
     def _saved(self, scan: Scan, details: dict[str, Any]) -> dict[str, Any]:

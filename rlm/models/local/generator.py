@@ -102,7 +102,10 @@ class Generator:
         return list(self._tokenizer.encode(encodable(text), add_special_tokens=False, verbose=False))
 
     def _complete(self, call: Call) -> Completion:
-        info, chat = call.info, [{"role": one.role, "content": one.content} for one in call.messages]
+        info, chat = (
+            call.info,
+            [{"role": message.role, "content": message.content} for message in call.messages],
+        )
         # Templates know the switch by either name, and ignore the other.
         switch = {} if call.thinks is None else dict.fromkeys(("thinking", "enable_thinking"), call.thinks)
         rendered = self._tokenizer.apply_chat_template(

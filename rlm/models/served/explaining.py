@@ -1,4 +1,4 @@
-"""Words a failed call for the user: its cause, and the setting that mends it."""
+"""Words a failed call for the user: its cause, and the setting that fixes it."""
 
 import os
 

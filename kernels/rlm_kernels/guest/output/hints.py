@@ -1,4 +1,4 @@
-"""What would mend a failed step, for the slips that models commonly make."""
+"""What would fix a failed step, for the slips that models commonly make."""
 
 import ast
 import difflib
@@ -39,8 +39,8 @@ def hints_for(
     error: BaseException, statement: ast.stmt | None, namespace: Namespace, reads: list[str]
 ) -> Iterator[str]:
     """`statement` is the one that raised `error`, and `reads` the variables that its step names."""
-    if statement and (mended := _without_reading(statement, error, namespace)):
-        yield mended
+    if statement and (fixed := _without_reading(statement, error, namespace)):
+        yield fixed
         return
     inputs = ", ".join(f"`{name}`" for name in list(namespace.inputs)[:20])
     match error:

@@ -22,11 +22,15 @@ class _Reader(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
         self._unseen = tag in _UNSEEN
-        self.parts.append("\n" * (tag in _BLOCKS))
+        if tag in _BLOCKS:
+            self.parts.append("\n")
 
     def handle_endtag(self, tag: str) -> None:
         self._unseen = False
-        self.parts.append(" | " if tag in ("td", "th") else "\n" * (tag in _BLOCKS))
+        if tag in ("td", "th"):
+            self.parts.append(" | ")
+        elif tag in _BLOCKS:
+            self.parts.append("\n")
 
     def handle_data(self, data: str) -> None:
         if not self._unseen:

@@ -51,10 +51,10 @@ class Functions:
 
     def _search(self) -> None:
         """It takes a walk of the whole heap."""
-        for one in gc.get_referrers(self._namespace):
-            is_ours = type(one) is types.FunctionType and one.__globals__ is self._namespace
-            if is_ours and id(one) not in self._known:
-                self.add(one)
+        for referrer in gc.get_referrers(self._namespace):
+            is_ours = type(referrer) is types.FunctionType and referrer.__globals__ is self._namespace
+            if is_ours and id(referrer) not in self._known:
+                self.add(referrer)
 
     def _has_more_holders(self) -> bool:
         return self._usual is not None and self._others() > self._usual

@@ -133,12 +133,14 @@ class Census:
             level[:] = itertools.compress(level, map(classes.__contains__, map(type, level)))
             if Kind.CODE in kinds.values():
                 level[:] = [
-                    one for one in level if kinds[type(one)] is not Kind.CODE or self._is_own(one, family)
+                    held for held in level if kinds[type(held)] is not Kind.CODE or self._is_own(held, family)
                 ]
             counts = _count(level)
             if max(counts, default=0) > _ALONE + 1:
                 pairs = zip(level, counts, strict=True)
-                level[:] = [one for one, count in pairs if count <= _ALONE + 1 or self._is_new(one, family)]
+                level[:] = [
+                    held for held, count in pairs if count <= _ALONE + 1 or self._is_new(held, family)
+                ]
             self._is_plain &= classes <= _BUILT_IN
             level = self._below(level, kinds, family)
 
@@ -148,11 +150,11 @@ class Census:
             return []
         if all(kind in (Kind.CONSTANT, Kind.CONTAINER) for kind in kinds.values()):
             return gc.get_referents(*level)
-        below = gc.get_referents(*(one for one in level if kinds[type(one)] is Kind.CONTAINER))
-        for one in level:
-            if kinds[type(one)] is not Kind.CONTAINER:
+        below = gc.get_referents(*(held for held in level if kinds[type(held)] is Kind.CONTAINER))
+        for held in level:
+            if kinds[type(held)] is not Kind.CONTAINER:
                 below += self._inside(
-                    one, kinds[type(one)], family or AliasGroup([]), deep=family is not None
+                    held, kinds[type(held)], family or AliasGroup([]), deep=family is not None
                 )
         return below
 
@@ -175,8 +177,8 @@ class Census:
         shared.references += 1
         if shared.references > self._names_of_long.get(id(value), sys.maxsize) and family:
             self.private.pop(id(value), None)
-        if family and shared.family and (one := self._leader(family)) is not self._leader(shared.family):
-            self._joined[one] = self._leader(shared.family)
+        if family and shared.family and (leader := self._leader(family)) is not self._leader(shared.family):
+            self._joined[leader] = self._leader(shared.family)
         return False
 
     def _is_own(self, code: Any, family: AliasGroup | None) -> bool:
@@ -226,7 +228,7 @@ class Census:
             self._functions.add(function)
         family.is_closed &= weakref.getweakrefcount(function) == is_ours  # Ours have the one from `add`.
         modules = (id(function.__globals__), id(vars(builtins)))
-        return [one for one in gc.get_referents(function) if id(one) not in modules]
+        return [held for held in gc.get_referents(function) if id(held) not in modules]
 
 
 def _inside_array(array: Any, family: AliasGroup) -> list[Any]:
