@@ -25,7 +25,8 @@ def step(code: str) -> str:
 
 
 class ScriptedModel:
-    """For tests: gives `replies` in order, or answers every call with one function of the messages.
+    """A model for tests, which gives `replies` in order, or answers every call with one function of the
+    messages.
 
         Agent(ScriptedModel([step("final(sum(amounts))")])).run("Total?", {"amounts": [20, 22]})
 
@@ -60,11 +61,11 @@ class ScriptedModel:
         )
 
     async def open(self) -> ModelInfo:
-        """What the agent may know of it."""
+        """What the agent may know of the model."""
         return self._info
 
     def count_tokens(self, text: str) -> int:
-        """An estimate."""
+        """An estimate of the text's tokens."""
         return estimate_tokens(text)
 
     async def complete(self, messages: Sequence[Message]) -> Completion:

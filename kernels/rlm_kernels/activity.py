@@ -8,7 +8,10 @@ from rlm_kernels import linux
 
 IDLE, BUSY, SAVING = "", "busy", "saving"
 _ROOM_TO_SAVE = 2
-"""Times the limit. Pickling takes memory of its own, and must not cost a step that has finished."""
+"""How many times its memory limit a kernel may take while it saves a snapshot.
+
+Pickling takes memory of its own, and must not cost a step that has finished.
+"""
 
 
 def file_in(state: Path) -> Path:
@@ -37,7 +40,10 @@ def excess(file: Path, limit_mb: float | None, *, with_self: bool) -> str | None
 
 
 def _is_saving(file: Path) -> bool:
-    """By its size alone, since the kernel could have put anything in its place."""
+    """Whether the activity file says that a snapshot is being saved.
+
+    Only its size is read, since the kernel could have put anything in its place.
+    """
     with contextlib.suppress(OSError):
         return os.lstat(file).st_size == len(SAVING)
     return False

@@ -75,11 +75,11 @@ def _write(
 class _Mapping:
     size: int
     digests: dict[tuple[int, int], str] = field(default_factory=dict)
-    """By address and size, for the whole mapping and for any part of it that was hashed."""
+    """The digests of the whole mapping and of any part of it that was hashed, by address and size."""
 
 
 class Blobs:
-    """A folder of blobs, over others that are only read."""
+    """A folder of blobs, which also finds those of other folders that it only reads."""
 
     def __init__(self, folder: Path, *read_only: Path) -> None:
         self.folder = folder
@@ -103,7 +103,7 @@ class Blobs:
             write_once(self.folder / name, data, durable=durable)
 
     def put_as_is(self, name: str, data: bytes | memoryview) -> str:
-        """Store it durably, under the digest of the bytes that reach the disk."""
+        """Stores data durably, under the digest of the bytes that reach the disk."""
         if self.find(name) is not None:
             return name
         hasher = xxhash.xxh3_128()
@@ -120,7 +120,10 @@ class Blobs:
         return view in self._views
 
     def map(self, name: str, *, verify: bool = False) -> mmap.mmap:
-        """A private view. Two values never share one, or a write to the first would reach the second."""
+        """Maps a blob as a private view.
+
+        Two values never share one, or a write to the first would reach the second.
+        """
         self._lasting.pop(name, None)
         if (path := self.find(name)) is None:
             raise KernelError(f"its stored data ({name}) is missing")

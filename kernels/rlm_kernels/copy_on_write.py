@@ -34,7 +34,7 @@ def track_sharing(objects: Iterable[object]) -> None:
 
 
 def _groups(holders: Iterable[Any]) -> list[list[Any]]:
-    """Those that share an array, directly or through one another."""
+    """Groups the objects that share an array, directly or through one another."""
     by_array: dict[int, list[Any]] = {}
     arrays_of: dict[int, list[int]] = {}
     for holder in holders:

@@ -29,13 +29,16 @@ R = TypeVar("R", bound=BaseModel)
 class HostCall:
     name: str
     args: list[Any]
-    """As the codec encodes them."""
+    """The call's arguments, as the codec encodes them."""
     kwargs: dict[str, Any]
     by_person: bool
 
 
 class Kernel:
-    """One request is in flight at a time. After `KernelDied`, call `start` and `restore`."""
+    """The host's handle on a kernel.
+
+    One request is in flight at a time. After `KernelDied`, call `start` and `restore`.
+    """
 
     def __init__(
         self,
@@ -54,7 +57,10 @@ class Kernel:
         self._saving = False
 
     async def start(self) -> bool:
-        """True if a kernel that was kept alive was joined, with its variables as they are."""
+        """Starts the kernel.
+
+        Gives True if one that was kept alive was joined, with its variables as they are.
+        """
         self._person_left()
         return await self.link.start(self._serve)
 
@@ -72,13 +78,16 @@ class Kernel:
         await self.invoke("define", functions=functions)
 
     async def add_inputs(self, inputs: Mapping[str, Parcel]) -> tuple[Changes, str]:
-        """Bind each as `NAME` and `inputs.NAME`. Returns the changes and the snapshot that holds them."""
+        """Binds each input as `NAME` and `inputs.NAME`.
+
+        Returns the changes and the snapshot that holds them.
+        """
         await self.link.share(name for parcel in inputs.values() for name in parcel["blobs"])
         reply = await self.invoke("add_inputs", inputs=inputs)
         return _read(Changes, reply["changes"]), str(reply["snapshot"])
 
     async def try_inputs(self, inputs: Mapping[str, Parcel]) -> None:
-        """Raise `KernelError` unless each can be loaded. Nothing is bound."""
+        """Raises `KernelError` unless each input can be loaded. Nothing is bound."""
         await self.link.share(name for parcel in inputs.values() for name in parcel["blobs"])
         await self.invoke("try_inputs", inputs=inputs)
 

@@ -11,7 +11,10 @@ from pathlib import Path
 
 
 def installed() -> tuple[Path, ...]:
-    """Folders and files. The user's own code is in none of them, even if it lies beside them."""
+    """The folders and files of installed packages.
+
+    The user's own code is in none of them, even if it lies beside them.
+    """
     return _installed(tuple(entry for entry in sys.path if isinstance(entry, str)))
 
 
@@ -37,5 +40,5 @@ def _packages_in(folder: Path) -> Iterator[Path]:
 
 
 def normal(path: str | os.PathLike[str]) -> Path:
-    """Absolute and without `..`. No link is followed, since a venv's Python is one."""
+    """The path made absolute and without `..`. No link is followed, since a venv's Python is one."""
     return Path(os.path.abspath(path))  # noqa: PTH100

@@ -16,7 +16,7 @@ broadcast, and every `execute_request` is known to be a person's.
 """
 
 INTERRUPT, INTERRUPT_REPLY = "rlm_interrupt_request", "rlm_interrupt_reply"
-"""On the control channel: stop the person's cell whose `msg_id` is `cell`.
+"""Our messages on the control channel, which stop the person's cell whose `msg_id` is `cell`.
 
 The reply's `state` says how it was found: `withdrawn` (it will not run, nor be answered), `starting`
 (ask again), `running` or `finished`.
@@ -47,7 +47,7 @@ class Folders:
 class Link(Protocol):
     @property
     def connection_file(self) -> Path | None:
-        """For Jupyter clients on this machine. It stays the same across restarts."""
+        """The file by which Jupyter clients on this machine connect. It stays the same across restarts."""
 
     @property
     def contained(self) -> bool: ...
@@ -61,7 +61,7 @@ class Link(Protocol):
         """The next reply. Raises `KernelDied` within seconds of a death."""
 
     def death(self) -> asyncio.Future[str]:
-        """Done, with the cause, once the kernel that was started last is gone."""
+        """A future that is done, with the cause, once the kernel that was started last is gone."""
 
     async def interrupt(self) -> None: ...
 
@@ -75,4 +75,4 @@ class Link(Protocol):
         """End the kernel and its children. Returns what the step in flight had printed."""
 
     async def close(self, *, keep_seconds: float | None = None) -> None:
-        """Let go. The kernel ends now, or once it has been idle for `keep_seconds`."""
+        """Lets go of the kernel, which ends now, or once it has been idle for `keep_seconds`."""

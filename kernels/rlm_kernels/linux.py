@@ -77,7 +77,10 @@ def drop_capabilities() -> None:
 
 
 def private_megabytes(*, with_self: bool) -> float:
-    """Of this process's descendants. Mapped files are left out, as their pages can be dropped at any time."""
+    """The private memory of this process's descendants.
+
+    Mapped files are left out, as their pages can be dropped at any time.
+    """
     import psutil
 
     this, total = psutil.Process(), 0
@@ -107,7 +110,10 @@ def is_unwritten(address: int, size: int) -> bool:
 
 
 def _scan_finds_no_copy(pagemap: int, address: int, pages: int) -> bool:
-    """From Linux 6.7, which searches for a page that is in use and is not the file's."""
+    """Whether Linux finds no page in the range that is in use and is not the file's.
+
+    This search needs Linux 6.7.
+    """
     found, end = ctypes.create_string_buffer(24), address + pages * mmap.PAGESIZE
     where = (96, 0, address, end, 0, ctypes.addressof(found), 1, 1)  # A `struct pm_scan_arg`.
     request = bytearray(

@@ -18,7 +18,7 @@ from rlm_kernels.containment.access import Access, system_paths
 from rlm_kernels.libraries import installed, normal
 
 _PROBE = "import os, sys; os.chmod(sys.argv[1], 0o700)"
-"""It needs the broker's help, and so tries every part."""
+"""A program that shows whether the sandbox works. It needs the broker's help, and so tries every part."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any
 from rlm_kernels.errors import CodecError
 
 MAX_BYTES = 256 * 2**20
-"""No message from a kernel may be larger, so that a kernel cannot exhaust the host's memory."""
+"""The largest message that a kernel may send, so that it cannot exhaust the host's memory."""
 
 _HEADER = struct.Struct("!Q")
 

@@ -55,7 +55,7 @@ def _attach(args: argparse.Namespace) -> int:
 
 
 def _hand_over(command: list[str], env: dict[str, str]) -> int:
-    """Ctrl-C is the front end's to handle, and it must not outlive this command."""
+    """Runs the front end, which handles Ctrl-C itself and does not outlive this command."""
     with subprocess.Popen(command, env=env) as front_end:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: front_end.terminate())
@@ -63,7 +63,7 @@ def _hand_over(command: list[str], env: dict[str, str]) -> int:
 
 
 def _notebook_for(session_id: str) -> Path:
-    """In the current folder, where it outlives the session. One that is there already is left as it is."""
+    """Makes a notebook for the session in the current folder, unless one is there already."""
     import nbformat
 
     path = Path(f"rlm-{session_id}.ipynb").absolute()

@@ -141,7 +141,10 @@ def _separator(text: str) -> str:
 
 
 def _split(spec: str) -> tuple[str | None, Path]:
-    """`year=2024/a.csv` is a path if that file exists, and a name and a path otherwise."""
+    """Splits `[NAME=]PATH` into its name and its path.
+
+    `year=2024/a.csv` is a path if that file exists, and a name and a path otherwise.
+    """
     name, equals, rest = spec.partition("=")
     if not equals or "/" in name or Path(spec).exists():
         return None, Path(spec).expanduser()

@@ -42,7 +42,7 @@ class Progress:
                 self._show(event, self._events)
 
     def result(self) -> Result | None:
-        """Of a run that was cancelled, and so returned none."""
+        """The result so far of a run that was cancelled, and so returned none."""
         if self._events is None or (finished := self._events.last(e.RunFinished)) is None:
             return None
         is_whole = self._events.of(e.SessionStarted)

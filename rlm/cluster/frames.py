@@ -25,14 +25,14 @@ from contextfields.support.shape import counted
 
 PARTITION_BYTES = 128 * 2**20
 _FEWEST_PARTITIONS = 16
-"""Where the files have that many row groups."""
+"""The fewest partitions that a table gets, if its files have that many row groups."""
 
 Piece = dict[str, Any]
 """Consecutive row groups of one file. It is plain data, because workers need not have our package."""
 
 
 def load_for_dask(given: object) -> Loaded:
-    """`contextfields.load`, but a table that is too large to hold becomes a Dask DataFrame."""
+    """Loads as `contextfields.load` does, but a table that is too large to hold becomes a Dask DataFrame."""
     before = summed_elsewhere.set(True)
     try:
         return _distribute(load(given))
@@ -69,7 +69,9 @@ def _frame(relation: Any, paths: Sequence[Path]) -> Any:
 
 
 def _schema(relation: Any, stored: Sequence[Any]) -> Any:
-    """The relation's, less its casts of amounts: pandas adds floats in pairs, and so keeps the cents."""
+    """The relation's schema, without its casts of amounts. pandas adds floats in pairs, and so keeps the
+    cents.
+    """
     floats = {
         field.name.casefold() for schema in stored for field in schema if pa.types.is_floating(field.type)
     }
@@ -104,7 +106,7 @@ def _pieces(files: dict[str, Any]) -> Iterator[Piece]:
 
 
 def _reader(schema: Any) -> Callable[..., Any]:
-    """Nested functions travel by value. These may name nothing of ours."""
+    """A function that reads one piece on a worker. It travels by value, and so may name nothing of ours."""
 
     def columns_of(piece: Piece, fields: list[Any]) -> list[Any]:
         import pyarrow.parquet
@@ -131,7 +133,9 @@ def _reader(schema: Any) -> Callable[..., Any]:
         import pandas as pd
 
         def dtype(kind: Any) -> Any:
-            """The same in every partition, whether or not it has nulls."""
+            """The pandas type for a column, which is the same in every partition, whether or not that has
+            nulls.
+            """
             if pa.types.is_integer(kind):
                 return pd.UInt64Dtype() if kind == pa.uint64() else pd.Int64Dtype()
             if pa.types.is_boolean(kind):

@@ -37,14 +37,14 @@ def load_input(name: str, given: object, *, for_dask: bool = False) -> Loaded:
 
 
 def dask_frames(value: Any) -> list[Any]:
-    """The value itself, or the members of a dict, list or tuple."""
+    """The Dask frames in a value: the value itself, or the members of a dict, list or tuple."""
     value = so_far(value)
     members = value.values() if type(value) is dict else value if type(value) in (list, tuple) else [value]
     return [member for member in members if is_a(member, "dask.dataframe", "DataFrame", "Series")]
 
 
 def files_read(frame: Any) -> list[str]:
-    """Those named to Dask's own Parquet, CSV and JSON readers. A sandbox must show them."""
+    """The files that a frame gets from Dask's own Parquet, CSV and JSON readers. A sandbox must show them."""
     named = [path for node in frame.expr.walk() for path in _parquet_paths(node)]
 
     class Finder(cloudpickle.Pickler):  # type: ignore[misc]

@@ -66,7 +66,7 @@ def _sample(frame: Any) -> tuple[pd.DataFrame, bool]:
 
 
 def _compute(tasks: list[Any]) -> list[Any]:
-    """Even one partition may need a shuffle of them all, so the pass is bounded in time as well."""
+    """Computes the tasks within a time limit, since even one partition may need a shuffle of them all."""
     client: Any = getattr(get_scheduler(), "__self__", None)
     if is_a(client, "distributed", "Client"):
         from distributed import wait

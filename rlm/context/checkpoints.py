@@ -74,7 +74,10 @@ class Folding:
         return written
 
     def _digest(self) -> str:
-        """Hindsight decides how much of each step is worth a summariser's reading."""
+        """The steps as the checkpoint's writer reads them.
+
+        A step gets more room if later work built on it.
+        """
         parts = []
         for entry in self.entries:
             if not isinstance(step := entry.event, e.StepFinished):

@@ -24,7 +24,7 @@ from rlm.views.code.cell_graph import cell_graph_of
 INPUT_CHARS, INPUT_SHARE = 8000, 0.4
 """The most for all input summaries together, and their share of a smaller prompt."""
 _LEAST_ROOM = Size(600, 250)
-"""For one short reply and its observation."""
+"""The least room that a prompt must leave, which is for one short reply and its observation."""
 _CHECKPOINT_CHARS, _VARIABLE_CHARS, _BRIEFING_CHARS = 3000, 2000, 12_000
 
 
@@ -73,7 +73,9 @@ class Prompt:
             )
 
     def tighten(self, system: str) -> None:
-        """The provider counts more tokens than we do, or has a smaller window than we know."""
+        """Lowers the bound, because the provider counts more tokens than we do or has a smaller window than
+        we know.
+        """
         refused = self._journal.last(e.BudgetChecked)
         assert refused
         words = total(x.size for x in self._standing() if x.kind != "inputs") + self._measure(system)[1]
@@ -106,7 +108,10 @@ class Prompt:
         return [entry for entry in self._transcript.entries if not entry.stands_in(self._journal.run)]
 
     def _fit_standing(self, room: Size) -> tuple[list[Entry], Size]:
-        """The user's words stay whole. Input summaries give way when they pile up or the bound tightens."""
+        """Fits the entries that no compaction removes.
+
+        The user's words stay whole. Input summaries give way when they pile up or the bound tightens.
+        """
         standing = self._standing()
         words = [entry for entry in standing if entry.kind != "inputs"]
         inputs = [entry for entry in standing if entry.kind == "inputs"]
@@ -204,7 +209,7 @@ class Prompt:
 
 
 def _as_messages(system: str, entries: Sequence[Entry]) -> list[Message]:
-    """Roles alternate, as chat templates require."""
+    """The entries as messages whose roles alternate, as chat templates require."""
     messages = [Message("system", system, cache=True)]
     for is_reply, group in itertools.groupby(entries, key=lambda entry: entry.kind == "reply"):
         run = list(group)

@@ -31,7 +31,7 @@ class Entry:
     images: tuple[bytes, ...] = ()
 
     def stands_in(self, run: int) -> bool:
-        """Whether it stays through every compaction of that run."""
+        """Whether the entry stays through every compaction of that run."""
         return self.kind == "inputs" or (self.event.run == run and self.kind in ("task", "instruction"))
 
 

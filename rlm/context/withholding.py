@@ -21,18 +21,21 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class Withholding:
-    """One for each session. While `is_on` is false, every method gives back what it was given."""
+    """Keeps a session's cell values out of what the runtime tells the model, for `samples=False`.
+
+    While `is_on` is false, every method gives back what it was given.
+    """
 
     def __init__(self, journal: Events) -> None:
         self.is_on = False
         self.parent: Withholding | None = None
-        """That of the agent above. The columns of a child's inputs may be values of the parent's."""
+        """The parent agent's withholding. The columns of a child's inputs may be values of the parent's."""
         self._journal = weakref.proxy(journal)
         self._words: set[str] = set()
         self._read = 0
 
     def text(self, text: str) -> str:
-        """Less the values, figures and unknown labels that a message about the data may hold."""
+        """A message about the data, without the values, figures and unknown labels that it may hold."""
         return without_values(marked(text, self._known(), has_figures=True)) if self.is_on else text
 
     def labels(self, text: str) -> str:

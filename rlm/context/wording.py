@@ -18,7 +18,9 @@ _NEVER_ANSWERS = ("check", "draft", "draft.compare", "discover", "recall", "reme
 
 
 def task(event: RunStarted, new_inputs: Sequence[str] = ()) -> str:
-    """It ends on where the data is and on the form of a reply, which small models lose if told only earlier.
+    """The task as the model reads it.
+
+    It ends on where the data is and on the form of a reply, which small models lose if told only earlier.
 
     It does not say "read no file": the mere word makes them call `read_csv`.
     """
@@ -31,7 +33,10 @@ def task(event: RunStarted, new_inputs: Sequence[str] = ()) -> str:
 
 
 def _how(event: RunStarted) -> str:
-    """Asked for a record, small models pass its fields as separate arguments unless they see the call."""
+    """Shows how to call `final` with the answer's type.
+
+    Asked for a record, small models pass its fields as separate arguments unless they see the call.
+    """
     fields = ", ".join(f'"{name}": ...' for name in (event.output_schema or {}).get("properties", ()))
     return f"as final({{{fields}}})" if 0 < len(fields) <= _FIELD_CHARS else "to final()"
 
@@ -50,7 +55,10 @@ def delimited(text: str) -> str:
 
 
 def observation(event: StepFinished, started: StepStarted | None, chars: int, redact: Redact) -> str:
-    """Text is redacted before it is cut, since a hook would not know half a secret."""
+    """What the model is told of a step's outcome.
+
+    Text is redacted before it is cut, since a hook would not know half a secret.
+    """
     report = event.report
     printed = _clip_output(redact(shown(event.report)), report.omitted, chars, in_history(event.step))
     failure = clip(redact(report.error or ""), min(chars, 1500), in_history(event.step))
@@ -87,7 +95,7 @@ def changed(changes: Changes) -> str:
 
 
 def variables(shapes: Mapping[str, str], chars: int) -> str:
-    """With shapes while they fit, then by name, then as a count."""
+    """Lists variables with their shapes while they fit, then by name, then as a count."""
     named = {name: shape for name, shape in shapes.items() if shape}
     listed = [f"{name} ({shape})" for name, shape in named.items()]
     length = sum(len(item) + 2 for item in listed)
@@ -102,7 +110,10 @@ def variables(shapes: Mapping[str, str], chars: int) -> str:
 
 
 def _reminder(event: StepFinished) -> str:
-    """Small models compute the answer and stop. They copy a reminder, so it names only what exists."""
+    """Reminds the model to call `final`.
+
+    Small models compute the answer and stop. They copy a reminder, so it names only what exists.
+    """
     report = event.report
     if report.status == "error":  # Or they reply with a copy of the error.
         return "Write a corrected ```python code block."
@@ -126,7 +137,7 @@ def _reminder(event: StepFinished) -> str:
 
 
 def rerun(event: RerunPlanned) -> str:
-    """With no cell values, which the inputs may hide."""
+    """What the model is told of a rerun's plan, with no cell values, which the inputs may hide."""
     changes = " ".join(event.structural)
     return f"The next steps were written for earlier data, and are replayed here. {changes}".strip()
 

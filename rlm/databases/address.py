@@ -27,7 +27,7 @@ _DATABASE_URL = re.compile(r"(?:\w+=)?(?:jdbc:|postgres(?:ql)?(?:\+\w+)?://)\S+"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|_key$", re.IGNORECASE)
 _SECRET_INSIDE = re.compile(r"(?:pass|pwd|secret|token)\w*\s*=|://.*@", re.IGNORECASE)
-"""In an option's value, such as `sslmode=require;password=...`."""
+"""Matches a secret inside an option's value, such as `sslmode=require;password=...`."""
 _TAKES_A_URL = "Database takes a URL, as in postgresql://user@host/name."
 
 
@@ -95,7 +95,7 @@ class Database:
         return url.set(password=os.environ[variable[1]])
 
     def _storable(self) -> dict[str, Any]:
-        """With no secret. The name of a variable is none."""
+        """The address as it is stored, with no secret. The name of an environment variable is not one."""
         url = self._parsed()
         url = url._replace(password=url.password if _VARIABLE.fullmatch(url.password or "") else None)
         secret = [

@@ -26,7 +26,10 @@ _BY_OID = {
 """PostgreSQL's types, so that an empty or a null column has one too."""
 _NUMERIC, _MONEY, _INTERVAL = 1700, 790, 1186
 _AS_TEXT = (114, 3802, 2950, 1266)
-"""JSON, a UUID and a time of day with a zone have no Arrow type that holds them whole."""
+"""The types that arrive as text.
+
+JSON, a UUID and a time of day with a zone have no Arrow type that holds them whole.
+"""
 _PARSED = (_NUMERIC, _MONEY, 1082, 1114, 1184)
 _ITEMS = {1231: _NUMERIC, 791: _MONEY, 1182: 1082, 1115: 1114, 1185: 1184, 1187: _INTERVAL}
 """The types of arrays whose items arrive as text, and the types of those items."""
@@ -39,7 +42,7 @@ _CELL_BYTES = 48
 
 
 class Gathered:
-    """A result so far. `description` is the driver's, and SQLite's gives no types."""
+    """The rows of a result so far. `description` is the driver's, and SQLite's gives no types."""
 
     def __init__(self, description: Sequence[Any]) -> None:
         self._description = description
@@ -81,7 +84,7 @@ class Gathered:
 def _array(
     values: Sequence[Any], oid: int | None, precision: int | None = None, scale: int | None = None
 ) -> Any:
-    """The values themselves where Arrow cannot hold them as they are."""
+    """A column as an Arrow array, or the values themselves where Arrow cannot hold them as they are."""
     if oid in _ITEMS:
         return [None if items is None else _typed_items(items, _ITEMS[oid]) for items in values]
     if oid == _INTERVAL:  # Their type is chosen once all of them are known.
@@ -100,7 +103,7 @@ def _array(
 
 
 def _typed_items(items: list[Any], oid: int) -> Any:
-    """An array of any number of dimensions."""
+    """Gives the items of a PostgreSQL array their type, in any number of dimensions."""
     texts = np.array(items, object)
     flat = texts.ravel().tolist()
     typed = _as_list(pa.array(_intervals(flat)) if oid == _INTERVAL else _array(flat, oid))
@@ -108,7 +111,7 @@ def _typed_items(items: list[Any], oid: int) -> Any:
 
 
 def _parsed(texts: Sequence[Any], kind: Any, *, is_numeric: bool) -> Any:
-    """A date that Arrow lacks, such as `infinity`, stays text among the others."""
+    """Parses a column of text. A date that Arrow lacks, such as `infinity`, stays text among the others."""
     text = pa.array(texts, pa.string())
     if kind is None:
         places = pc.max(pc.utf8_length(pc.replace_substring_regex(text, r"^[^.]*\.?", ""))).as_py() or 0

@@ -18,12 +18,12 @@ _BEYOND_TABLES = re.compile(
     r"|lo_\w+|dblink\w*|set_config|nextval|setval|\w+_to_xml\w*|ts_stat|ts_rewrite|load_extension",
     re.IGNORECASE,
 )
-"""They act on the server, read its files or run other SQL, even in a read-only transaction."""
+"""Functions that act on the server, read its files or run other SQL, even in a read-only transaction."""
 logging.getLogger("sqlglot").disabled = True
 
 
 def checked(text: object, dialect: str) -> str:
-    """The query as it was written, without a final semicolon."""
+    """Checks that a query only reads, and gives it as it was written, without a final semicolon."""
     if not isinstance(text, str):
         raise InputError(f"query() takes SQL as text, not a {type(text).__name__}.")
     reading = "postgres" if dialect == "postgresql" else dialect

@@ -11,12 +11,15 @@ from psycopg.adapt import Buffer, Loader
 from psycopg.types.string import TextLoader
 
 _AS_TEXT = ("numeric", "date", "timestamp", "timestamptz", "interval", "json", "jsonb")
-"""Arrow parses the first four far faster. The driver makes a month 30 days, and floats of JSON's numbers."""
+"""The types that are fetched as text.
+
+Arrow parses the first four far faster. The driver makes a month 30 days, and floats of JSON's numbers.
+"""
 _SETTINGS = """
     SET TRANSACTION READ ONLY; SET LOCAL statement_timeout = {}; SET LOCAL standard_conforming_strings = on;
     SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'postgres'; SET LOCAL extra_float_digits = 3"""
 _ROWS_AT_ONCE = 8
-"""Few, since they are in memory before they can be weighed."""
+"""How many rows are fetched at once. They are few, since they are in memory before they can be weighed."""
 
 
 class _Unpadded(TextLoader):
@@ -28,7 +31,10 @@ class _Unpadded(TextLoader):
 
 def _money_loader(places: int) -> type[Loader]:
     class Money(Loader):
-        """As the text of a `numeric`. Every locale prints all the digits, whatever it puts between them."""
+        """Reads `money` as the text of a `numeric`.
+
+        Every locale prints all the digits, whatever it puts between them.
+        """
 
         def load(self, data: Buffer) -> str:
             text = bytes(data)

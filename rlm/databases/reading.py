@@ -27,7 +27,10 @@ def open_sqlite(database: Database) -> sqlite3.Connection:
 
 
 class Query:
-    """Any thread may `stop` it. No error names the server, since a model reads them."""
+    """One query on a live database, which any thread may `stop`.
+
+    No error names the server, since a model reads them.
+    """
 
     def __init__(self, database: Database, text: str) -> None:
         self._database, self._text = database, text
@@ -77,7 +80,10 @@ class Query:
             raise InputError(self._explained(error, is_lost=False)) from None
 
     def _gather(self, description: Sequence[Any], rows: Iterator[Any]) -> pd.DataFrame:
-        """Each row is weighed as it arrives, so that a result over the cap is never held."""
+        """Collects the rows into a DataFrame.
+
+        Each row is weighed as it arrives, so that a result over the cap is never held.
+        """
         gathered, most = columns.Gathered(description), self._database.max_mb * 2**20
         while batch := gathered.next_batch(rows, min(most / 2, _BATCH_BYTES)):
             gathered.add(batch)

@@ -34,7 +34,7 @@ class Event(BaseModel):
             raise TypeError(f"There is already an event named {cls.__name__}.")
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for `json.dumps`."""
+        """The event as a dict that is ready for `json.dumps`."""
         return {"type": self.type, **self.model_dump()}
 
 

@@ -29,11 +29,11 @@ class StoredInput(Record):
     parcel: Parcel
     shape: str = ""
     tabular: bool = False
-    """It has columns or a dtype, so its schema says what its values mean."""
+    """Whether it has columns or a dtype, so that its schema says what its values mean."""
     length: int | None = None
     """Its rows, items or characters, where they are known without a scan."""
     path: str | None = None
-    """None for a value that was passed in memory."""
+    """Its file or folder, or None for a value that was passed in memory."""
     table: dict[str, Any] | None = None
     """The options of its `Table`, if it was given as one."""
     files: tuple[InputFile, ...] = ()
@@ -48,9 +48,9 @@ class StoredInput(Record):
     schema_hash: str = ""
     content_hash: str = ""
     by_kernel: bool = False
-    """A remote kernel loaded it and wrote its parcel, which the host must therefore never open."""
+    """Whether a remote kernel loaded it and wrote its parcel, which the host must therefore never open."""
     database: dict[str, Any] | None = None
-    """Of a live database: its `dialect` and `catalogue`, and not its address."""
+    """A live database's `dialect` and `catalogue`, without its address."""
     profile: dict[str, dict[str, Any]] | None = None
     """Its columns, categories and date ranges, for a rerun to compare with. None for a large one."""
     scales: tuple[tuple[int, int, float], ...] = ()
@@ -69,7 +69,7 @@ class FilesLoaded(Event):
     step: int | None
     name: str
     files: tuple[InputFile, ...] = ()
-    """As the kernel reports them. The host never opens these paths."""
+    """The files as the kernel reports them. The host never opens these paths."""
     queried: tuple[str, ...] = ()
     """The paths among them that the value reads again at each query."""
     notes: tuple[str, ...] = ()
@@ -115,11 +115,11 @@ class ModelCalled(Spending):
     text: str = ""
     cut: bool = False
     prompt_cut: bool = False
-    """The server read far fewer tokens than it was sent, so it has probably cut the prompt."""
+    """Whether the server read far fewer tokens than it was sent, and so has probably cut the prompt."""
     prompt_chars: int = 0
     seconds: float = 0.0
     key: str = ""
-    """Of a sub-call's prompt, so that a step lost in a crash does not pay for it twice."""
+    """The hash of a sub-call's prompt, so that a step lost in a crash does not pay for it twice."""
 
 
 class ModelFailed(Spending):
@@ -183,7 +183,10 @@ class PersonRan(Event):
 
     cell: PersonReport
     helper: bool = False
-    """The runtime ran it, to define a helper from a context map. It is replayed as a person's cell is."""
+    """Whether the runtime ran it, to define a helper from a context map.
+
+    It is replayed as a person's cell is.
+    """
 
 
 class KernelRestored(Event):
@@ -193,7 +196,7 @@ class KernelRestored(Event):
     undone: tuple[int, ...] = ()
     """Steps whose effects on the variables were rolled back."""
     dropped_reply: int | None = None
-    """A reply that was written after seeing one of those."""
+    """A reply that was written after seeing one of the undone steps."""
     output: str = ""
     """What the step in flight had printed."""
     actions: tuple[str, ...] = ()
@@ -206,7 +209,7 @@ class HostCalled(Event):
     """A kernel function ran on the host. `verify` serves the result again by `name` and `key`."""
 
     step: int | None
-    """None for a person's call."""
+    """The step that made the call, or None for a person's call."""
     name: str
     key: str
     result: Any = None
@@ -226,7 +229,8 @@ class Told(Event):
 
     text: str
     by_user: bool = False
-    """A user's instruction is never cut, and stays in the prompt for the rest of the run."""
+    """Whether it is a user's instruction, which is never cut and stays in the prompt for the rest of the run.
+    """
 
 
 class Doubt(Record):
@@ -234,7 +238,9 @@ class Doubt(Record):
 
     step: int | None = None
     function: str = ""
-    """With `step`: only an answer that builds on that step's calls to this kernel function."""
+    """Together with `step`, limits the doubt to answers that build on that step's calls to this kernel
+    function.
+    """
     prompts: tuple[str, ...] = ()
     """The keys of sub-calls that failed. The doubt lapses once each has been answered."""
 
@@ -242,7 +248,7 @@ class Doubt(Record):
 class Warned(Event):
     text: str
     lasting: bool = False
-    """It holds for the session's later runs too."""
+    """Whether it holds for the session's later runs too."""
     doubt: Doubt | None = None
 
 
@@ -271,10 +277,10 @@ class OpinionGiven(Event):
 
     step: int
     solver: str | None = None
-    """Its session."""
+    """The id of the second solver's session."""
     value: Any = None
     method: str = ""
-    """Its code."""
+    """The second solver's code."""
     difference: str = ""
     failure: str = ""
     """Why there is no answer."""

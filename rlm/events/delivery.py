@@ -18,20 +18,20 @@ class Requested(Event):
     step: int | None = None
     child: str | None = None
     tool: tuple[str, ...] = ()
-    """Its name, after those of the agents through which it is reached."""
+    """The tool's name, after those of the agents through which it is reached."""
     arguments: Any = None
     action: int | None = None
     """The action to be settled, or the earlier one that this call would repeat."""
     can_wait: bool = True
-    """False where nothing could go on later, as in a person's cell."""
+    """Whether the run can stop and continue later, which it cannot in a person's cell."""
 
 
 class RequestDecided(Event):
     request: str
     approved: bool
-    """For a question, whether it was answered."""
+    """Whether it was approved or, for a question, answered."""
     answer: str = ""
-    """Or the reason for a rejection."""
+    """The answer to a question, or the reason for a rejection."""
     by: Literal["terminal", "callback", "resume"] = "resume"
 
 
@@ -43,7 +43,7 @@ class RequestClosed(Event):
 
 
 class ActionSubmitted(Event):
-    """Durable before the tool is called."""
+    """An external action is about to be made. This event is on disk before the tool is called."""
 
     number: int
     key: str
@@ -72,7 +72,7 @@ class Steered(Event):
 
 
 class Cancelled(Event):
-    """`rlm cancel`. An open request cannot be decided until the run is resumed."""
+    """The run was stopped by `rlm cancel`. An open request cannot be decided until the run is resumed."""
 
 
 class ArtifactSaved(Event):
@@ -85,7 +85,7 @@ class ArtifactSaved(Event):
     child: str | None = None
     rows: int | None = None
     warnings: tuple[str, ...] = ()
-    """They lapse with a later revision."""
+    """Warnings about the file, which lapse with a later revision."""
 
 
 class Noted(Event):

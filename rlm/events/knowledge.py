@@ -12,7 +12,7 @@ class KnowledgeLoaded(Event):
 
     kind: KnowledgeKind
     texts: dict[str, str]
-    """By id. Empty where a search found nothing."""
+    """The text of each item, by its id. It is empty where a search found nothing."""
     queries: tuple[str, ...] = ()
     step: int | None = None
 
@@ -39,7 +39,7 @@ class NotesUpdated(Event):
     path: str
     added: tuple[str, ...] = ()
     stale: tuple[str, ...] = ()
-    """Dropped because their data has changed."""
+    """The items that were dropped because their data has changed."""
     wrong: tuple[str, ...] = ()
     evicted: tuple[str, ...] = ()
 

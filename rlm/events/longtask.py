@@ -73,7 +73,7 @@ class PlanRefused(LongTaskEvent):
 
     problem: str
     waived: bool = False
-    """It was not asked for again, and the work went on without it."""
+    """Whether the work went on without it, and it was not asked for again."""
 
 
 class NextCallCompared(LongTaskEvent):
@@ -95,24 +95,24 @@ class DraftSelected(LongTaskEvent):
 
 class CheckMade(LongTaskEvent):
     number: int
-    """From 1 in each run."""
+    """The check's number, from 1 in each run."""
     claim: str
     condition: str
     passed: bool
     reads: tuple[str, ...] = ()
     constant: bool = False
     repeatable: bool = False
-    """`condition` is an expression over the kernel's variables alone."""
+    """Whether `condition` is an expression over the kernel's variables alone."""
 
 
 class ChecksSettled(LongTaskEvent):
-    """For each check of `step`, by number: what it read that the rest of that step changed."""
+    """What each check of `step` read that the rest of that step then changed, by the check's number."""
 
     changed: dict[int, tuple[str, ...]]
 
 
 class ChecksRerun(LongTaskEvent):
-    """By number: what each condition gave in a clean kernel, or why it gave nothing."""
+    """What each condition gave in a clean kernel, or why it gave nothing, by the check's number."""
 
     outcomes: dict[int, bool | str]
 
@@ -121,16 +121,16 @@ class Reviewed(LongTaskEvent):
     """A review of the answer given in `step`."""
 
     verdict: Opinion | None
-    """None if the reviewer gave none. `findings` then says why."""
+    """The reviewer's verdict, or None if it gave none. `findings` then says why."""
     findings: str = ""
     reviewer: str | None = None
-    """Its session."""
+    """The id of the reviewer's session."""
     repair: bool = False
-    """The answer was sent back."""
+    """Whether the answer was sent back."""
 
 
 class AcceptJudged(LongTaskEvent):
     """What the caller's `accept=` said of the answer given in `step`."""
 
     missing: tuple[str, ...] = ()
-    """Empty if it was accepted."""
+    """What the answer lacks. It is empty if the answer was accepted."""

@@ -12,7 +12,7 @@ class PlannedCell(Record):
     step: int
     """Its number in the earlier run, or 0 for a person's cell, or -1 for one that binds an input again."""
     needed: bool = True
-    """The answer, a file or a check builds on one of its statements."""
+    """Whether the answer, a file or a check builds on one of its statements."""
     spare: tuple[int, ...] = ()
     """The first lines of the other statements. The rerun goes on if one of these fails."""
     answers: bool = False
@@ -23,7 +23,7 @@ class PlannedCell(Record):
     stops_at: int | None = None
     """The first line of the statement that then waited for a person, or gave some other answer."""
     is_earlier: bool = False
-    """It belonged to an earlier question."""
+    """Whether it belonged to an earlier question."""
     values: dict[str, Any] = {}
     """What the host had bound before it, encoded."""
 
@@ -34,7 +34,7 @@ class CopiedLiteral(Record):
     step: int
     text: str
     shown_by: int
-    """That earlier step."""
+    """The earlier step whose output showed it."""
     role: Literal["figure", "rank", "text", "verdict"]
     """`rank` is text that a ranking put in its place, and other `text` was picked for the figures beside it.
     A `verdict` is a yes or a no that the model drew from the output."""
@@ -47,16 +47,19 @@ class RerunPlanned(Event):
     """The session that it repeats."""
     cells: tuple[PlannedCell, ...]
     changes: dict[str, tuple[str, ...]] = {}
-    """By input: how it differs from that session's."""
+    """How each input differs from that session's."""
     structural: tuple[str, ...] = ()
-    """Those changes that are of tables, columns or types."""
+    """The changes that are of tables, columns or types."""
     warnings: tuple[str, ...] = ()
     from_export: bool = False
-    """Its cells are a file's, which anyone may have edited since that session."""
+    """Whether its cells come from a file, which anyone may have edited since that session."""
     gap: str | None = None
     """Why its answer will be uncertain."""
     copied: tuple[CopiedLiteral, ...] = ()
-    """Each makes the answer uncertain, unless the step that showed it shows it again."""
+    """Values that were copied from an output.
+
+    Each makes the answer uncertain, unless the step that showed it shows it again.
+    """
     expected: list[Any] = []
     """The earlier answer, encoded, where nothing that it rests on has changed. Otherwise it is empty."""
     intended: tuple[tuple[str, str], ...] = ()
@@ -64,13 +67,13 @@ class RerunPlanned(Event):
     functions: tuple[str, ...] = ()
     """The kernel functions that the earlier run had."""
     replies: dict[str, str] = {}
-    """Of sub-calls, by the key of each prompt."""
+    """The recorded replies to sub-calls, by the key of each prompt."""
     results: dict[str, Any] = {}
-    """Of whole maps and child agents, by the key of each call."""
+    """The recorded results of whole maps and child agents, by the key of each call."""
 
 
 class Replayed(Event):
-    """Stands where a model's reply would."""
+    """A step of a rerun, which stands in the journal where a model's reply would."""
 
     step: int
     text: str

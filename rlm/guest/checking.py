@@ -21,7 +21,7 @@ _INERT_MODULES = frozenset({"math", "cmath", "decimal", "fractions", "operator",
 _BUILTINS_WITH_DATA = frozenset({"open", "eval", "globals", "locals", "vars", "dir", "__import__"})
 
 _as_read: dict[int, dict[str, object]] = {}
-"""For each check of the current step, by number: the state of what it read."""
+"""The state of what each check of the current step read, by the check's number."""
 
 
 class Check:
@@ -55,7 +55,10 @@ check = Check()
 
 
 def changed_since_checks() -> list[tuple[int, list[str]]]:
-    """The host asks this after a step, since the step's own report cannot say what came before a check."""
+    """What the rest of the step changed that each check had read.
+
+    The host asks this after a step, since the step's own report cannot say what came before a check.
+    """
     state = functools.cache(_state)
     checks = list(_as_read.items())
     _as_read.clear()
@@ -133,7 +136,7 @@ def _variables(names: frozenset[str]) -> list[str]:
 
 
 def _state(name: str) -> object:
-    """Equal for an unchanged variable, by the same test that snapshots use."""
+    """A fingerprint that is equal for an unchanged variable, by the same test that snapshots use."""
     guest = service.current()
     if name not in (values := guest.namespace.values):
         return None

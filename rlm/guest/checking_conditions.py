@@ -18,13 +18,16 @@ class Condition:
     """Global names that it reads, and those from which this code computed them."""
     constant: bool = False
     in_loop: bool = False
-    """It reads a name that a loop around it sets anew each time."""
+    """Whether it reads a name that a loop around it sets anew each time."""
     in_function: bool = False
-    """It reads a local name, which may hold anything that the function's caller had."""
+    """Whether it reads a local name, which may hold anything that the function's caller had."""
 
 
 def read_condition(tree: ast.Module, node: ast.expr, is_inert: Callable[[str], bool]) -> Condition:
-    """`node` is within `tree`. An inert name, such as `abs`, brings in no data."""
+    """Finds what the condition `node`, within `tree`, reads.
+
+    An inert name, such as `abs`, brings in no data.
+    """
     path = _path_to(tree, node)
     scope = next((outer for outer in reversed(path[:-1]) if isinstance(outer, _SCOPES)), tree)
     expression = _written_out(node, path)
@@ -48,7 +51,9 @@ def _path_to(outer: ast.AST, node: ast.AST) -> list[ast.AST]:
 
 
 def _written_out(node: ast.expr, path: list[ast.AST]) -> ast.expr:
-    """`a == b` for `lambda: a == b`, and for an `ok` that was set to it just before."""
+    """The expression that a condition stands for: `a == b` for `lambda: a == b`, or for an `ok` just set to
+    it.
+    """
     if isinstance(node, ast.Lambda):
         return node.body
     if not isinstance(node, ast.Name):
@@ -66,7 +71,7 @@ def _written_out(node: ast.expr, path: list[ast.AST]) -> ast.expr:
 
 
 def _statements_before(path: list[ast.AST]) -> list[ast.stmt]:
-    """Those of the same block, the nearest first."""
+    """The earlier statements of the same block, the nearest first."""
     at = max(depth for depth, node in enumerate(path) if isinstance(node, ast.stmt))
     blocks = (block for _, block in ast.iter_fields(path[at - 1]) if isinstance(block, list))
     block = next(block for block in blocks if path[at] in block)

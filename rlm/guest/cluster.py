@@ -64,7 +64,10 @@ def begin_step() -> None:
 
 
 def cancel_step() -> None:
-    """An interrupted `compute` lets go of its work by itself. `persist` and `submit` do not."""
+    """Cancels the step's work on the cluster.
+
+    An interrupted `compute` lets go of its work by itself. `persist` and `submit` do not.
+    """
     import distributed
 
     begun = [key for key, state in list(_client.futures.items()) if state.status in ("pending", "lost")]
@@ -73,7 +76,7 @@ def cancel_step() -> None:
 
 
 def require_readable(paths: Iterable[str]) -> None:
-    """Workers read an input's files themselves."""
+    """Raises unless the workers can read an input's files, which they open themselves."""
     if _client is None or not (wanted := list(paths)):
         return
 
@@ -130,7 +133,10 @@ def _marked(name: str) -> Callable[..., Any]:
 
 
 def _stopper(client: str) -> Callable[..., Any]:
-    """Dask forgets a cancelled task but lets it run on, so an endless one would hold its thread for good."""
+    """A function that stops our running tasks on a worker.
+
+    Dask forgets a cancelled task but lets it run on, so an endless one would hold its thread for good.
+    """
     mark = _MARK
 
     async def stop(dask_worker: Any) -> None:  # Nested, so that it travels by value.
@@ -149,7 +155,7 @@ def _stopper(client: str) -> Callable[..., Any]:
 
 
 def require_alike(found: dict[str, Any], address: str) -> None:
-    """Graphs are pickles, and hold bytecode."""
+    """Raises unless the cluster's versions match ours, since graphs are pickles and hold bytecode."""
 
     def essentials(side: dict[str, Any]) -> dict[str, str]:
         parts = {"python": 2, "dask": 3, "distributed": 3, "pandas": 2}
@@ -167,7 +173,7 @@ def require_alike(found: dict[str, Any], address: str) -> None:
 
 
 class _KernelOnly(functools.partial[None]):
-    """A step's functions call our stop check. On a worker, which may lack our package, it does nothing."""
+    """Stands in for our stop check on a worker, which may lack our package. There it does nothing."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial, (int,)

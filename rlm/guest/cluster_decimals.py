@@ -5,11 +5,14 @@ from typing import Any
 
 _PACKAGE = "contextfields.decimals"
 _MODULES = ("scalar", "scaled", "operands", "arithmetic", "aggregation", "array", "for_pandas", "for_dask")
-"""Each imports only those before it."""
+"""The modules to lend, in an order in which each imports only those before it."""
 
 
 def lend_decimals(client: Any) -> None:
-    """To the scheduler and every worker, later ones included. Nothing is written to their disks."""
+    """Sends the decimal type to the scheduler and every worker, later ones included.
+
+    Nothing is written to their disks.
+    """
     import distributed
 
     package = _PACKAGE

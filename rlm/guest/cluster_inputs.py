@@ -20,7 +20,7 @@ from rlm_kernels.guest import service
 
 
 def load(source: str | dict[str, Any], distributed: bool) -> dict[str, object]:
-    """`source` is a path on this machine, or the fields of a `Table`."""
+    """Loads an input in the kernel. `source` is a path on this machine, or the fields of a `Table`."""
     from rlm_kernels.remote.guest import server_folder
 
     path = server_folder() / Path(source if isinstance(source, str) else source["path"]).expanduser()

@@ -13,7 +13,7 @@ from rlm_kernels.guest import host, reading, service
 
 
 class _Text(str):
-    """Shows as itself when it is a step's last expression."""
+    """Text that shows as itself, without quotes, when it is a step's last expression."""
 
     __slots__ = ()
 
@@ -29,7 +29,10 @@ def describe(value: object, **options: Any) -> str:
 
 
 def describe_without_samples(value: object, **options: Any) -> str:
-    """The labels of a derived table or dict may be cell values, as a pivot's are. Those are left out too."""
+    """Describes a value with no cell values.
+
+    The labels of a derived table or dict may be cell values, as a pivot's are. Those are left out too.
+    """
     text, namespace = describe(value, **{**options, "samples": False}), service.current().namespace
     is_input = any(namespace.values.get(name) is value for name in namespace.inputs)
     is_nested = isinstance(value, dict | list | tuple) and not is_input

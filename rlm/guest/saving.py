@@ -20,7 +20,7 @@ from rlm_kernels import codec
 from rlm_kernels.guest import host, service
 
 _one_at_a_time = threading.Lock()
-"""Two threads that save the same bytes would share one file in the outbox."""
+"""Makes saves take turns. Two threads that save the same bytes would share one file in the outbox."""
 
 
 def save(value: Any, filename: str | PurePath) -> None:

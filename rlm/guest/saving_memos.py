@@ -106,7 +106,7 @@ class _Memo:
                     self._document.add_paragraph(printable(node.content.rstrip("\n")), "macro")
 
     def _add_list(self, node: SyntaxTreeNode, depth: int) -> None:
-        """Numbers are written out, since Word's own would run on from one list to the next."""
+        """Adds a list. Numbers are written out, since Word's own would run on from one list to the next."""
         level = f" {depth}" if depth > 1 else ""
         for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
             first = len(self._document.paragraphs)
@@ -125,7 +125,10 @@ class _Memo:
                 paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
 
     def _add_table(self, texts: Sequence[Sequence[str]]) -> Iterator[tuple[int, int, Any]]:
-        """Each cell's row, column and paragraph. The header comes again on each page."""
+        """Adds a table, and yields each cell's row, column and paragraph.
+
+        The header comes again on each page.
+        """
         columns, page = list(zip(*texts, strict=True)), self._document.sections[0]
         if len(_bands(columns, _TEXT_WIDTH)) > 1:
             page.orientation, page.page_width, page.page_height = WD_ORIENT.LANDSCAPE, Cm(29.7), Cm(21)

@@ -49,7 +49,9 @@ def in_memory(value: Any) -> Any:
 
 
 def as_frame(value: Any) -> pd.DataFrame:
-    """With flat column names, and with any index that means something among the columns."""
+    """The value as a DataFrame with flat column names, and with any index that means something among the
+    columns.
+    """
     frame = _framed(in_memory(value))
     if keeps_labels(frame):
         frame = frame.reset_index(allow_duplicates=True)
@@ -69,7 +71,7 @@ def keeps_labels(frame: pd.DataFrame) -> bool:
 
 
 def columns_of(frame: pd.DataFrame) -> list[Column]:
-    """Of one from `as_frame`."""
+    """The columns of a frame from `as_frame`, as they are shown."""
     return [Column(str(name), cells_of(cells)) for name, cells in frame.items()]
 
 
@@ -145,7 +147,7 @@ def _parsed(text: str) -> pd.DataFrame:
 
 
 def _is_a_selection(frame: pd.DataFrame) -> bool:
-    """Its labels are the places of these very values in one of the kernel's tables."""
+    """Whether a frame's labels are only the places of these very values in one of the kernel's tables."""
     if any(frame.index.names) or frame.index.dtype.kind not in "iu" or not frame.columns.is_unique:
         return False
     variables = list(service.current().namespace.values.values()) if service.is_running() else []

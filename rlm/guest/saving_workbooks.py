@@ -10,7 +10,10 @@ from rlm.presentation.office import repeatable
 
 
 def as_xlsx(value: Any) -> Written:
-    """A mapping from names to tables gives a sheet for each. The host inspects a ready-made workbook."""
+    """Writes a value as a workbook.
+
+    A mapping from names to tables gives a sheet for each. The host inspects a ready-made workbook.
+    """
     if type(value).__module__.startswith("openpyxl.workbook"):
         value.save(sink := io.BytesIO())
         value = sink.getvalue()

@@ -56,7 +56,10 @@ async def with_servers(settings: Settings, closing: contextlib.AsyncExitStack) -
 
 
 class Connection:
-    """After a lost call, the next one connects again. No call is ever sent twice."""
+    """A connection to one MCP server.
+
+    After a lost call, the next one connects again. No call is ever sent twice.
+    """
 
     def __init__(self, server: MCP) -> None:
         self.server = server
@@ -66,7 +69,7 @@ class Connection:
         self._client: Client | None = None
         self._release = asyncio.Event()
         self._status = 0
-        """Of the last reply to a POST."""
+        """The HTTP status of the last reply to a POST."""
 
     async def list_tools(self) -> list[types.Tool]:
         from mcp import MCPError
@@ -139,7 +142,9 @@ class Connection:
             return self._client
 
     async def _hold(self, ready: asyncio.Future[Client]) -> None:
-        """The SDK's contexts must be left by the task that entered them, so they get one of their own."""
+        """Holds the connection open in a task of its own, since the SDK's contexts must be left by the task
+        that entered them.
+        """
         from mcp import Client
 
         try:
@@ -183,7 +188,10 @@ class Connection:
 
 
 async def _require_answer(response: Any) -> None:
-    """The SDK takes any reply that it cannot use for a refusal, though a gateway's may follow the action."""
+    """Raises unless the reply is the server's own answer.
+
+    The SDK takes any reply that it cannot use for a refusal, though a gateway's may follow the action.
+    """
     import httpx2
 
     status, request = response.status_code, response.request

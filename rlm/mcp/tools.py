@@ -28,7 +28,10 @@ if TYPE_CHECKING:
 Call = Callable[[str, dict[str, Any]], Awaitable["types.CallToolResult"]]
 
 _TAKEN = RESERVED | vars(builtins).keys()
-"""A server's `sum` or `list` must not replace Python's in the kernel."""
+"""The names that a server's tool cannot take.
+
+A server's `sum` or `list` must not replace Python's in the kernel.
+"""
 
 _log = logging.getLogger("rlm")
 
@@ -137,7 +140,7 @@ def _identifier(name: str) -> str:
 
 
 def _parameters(schema: Mapping[str, Any]) -> dict[str, str]:
-    """From Python's name to the server's, the required ones first."""
+    """The server's name for each Python parameter, the required ones first."""
     required = schema.get("required", ())
     keys = dict.fromkeys([*schema.get("properties", {}), *required])
     names: dict[str, str] = {}
@@ -156,7 +159,10 @@ def _for_server(schema: Mapping[str, Any], args: Sequence[Any], kwargs: Mapping[
 
 
 def _wraps_one_value(schema: Mapping[str, Any] | None) -> bool:
-    """Structured results are objects, so servers send any other value as {"result": value}."""
+    """Whether a result is a plain value in a wrapper.
+
+    Structured results are objects, so servers send any other value as {"result": value}.
+    """
     properties = (schema or {}).get("properties", {})
     return list(properties) == ["result"] and isinstance(properties["result"], dict)
 

@@ -18,7 +18,10 @@ and set its provider's key; or
 
 
 def connect(model: str | Model | ChatModel | None) -> ChatModel:
-    """Cheap: the slow imports and the check for a key wait for `open`."""
+    """Gives a model that can be called.
+
+    This is cheap, since the slow imports and the check for a key wait for `open`.
+    """
     if model is None:
         model = default_name()
     if isinstance(model, str):
@@ -31,7 +34,10 @@ def connect(model: str | Model | ChatModel | None) -> ChatModel:
 
 
 def default_name() -> str:
-    """A key in the environment plays no part: data goes only to a model that the user named."""
+    """The name of the model to use if none is given.
+
+    A key in the environment plays no part: data goes only to a model that the user named.
+    """
     if name := os.environ.get("RLM_MODEL", "").strip():
         return name
     if local_model.installed():

@@ -51,7 +51,9 @@ def load() -> tuple[Any, LoopThread]:
 
 @contextlib.contextmanager
 def _without_collection() -> Iterator[None]:
-    """That import makes very many lasting objects, which the garbage collector would walk again and again."""
+    """Pauses the garbage collector, which would walk the very many objects of litellm's import again and
+    again.
+    """
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -50,7 +50,7 @@ class Completion:
 class ModelInfo:
     name: str
     context_window: int | None
-    """In tokens; None where unknown."""
+    """The size of the window in tokens, or None where it is unknown."""
     max_output_tokens: int
     """What each call reserves for the reply."""
     priced: bool
@@ -62,7 +62,7 @@ class ModelInfo:
     prices: tuple[float, float] | None = None
     """Dollars for a million tokens in, and out."""
     marks_cache: bool = False
-    """Its provider caches a prompt only up to a message that is marked `cache`."""
+    """Whether its provider caches a prompt only up to a message that is marked `cache`."""
 
 
 class ModelError(RLMError):
@@ -83,7 +83,9 @@ class ChatModel(Protocol):
         """Get ready without calling the model. Raises `InputError` for a missing key or extra."""
 
     def count_tokens(self, text: str) -> int:
-        """Exact where there is a tokenizer, otherwise an estimate that errs high."""
+        """Counts tokens exactly where there is a tokenizer, and otherwise gives an estimate that
+        errs high.
+        """
 
     async def complete(self, messages: Sequence[Message]) -> Completion: ...
 

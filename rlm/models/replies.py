@@ -25,7 +25,10 @@ _UNLABELLED = re.compile(r"\s*$")
 _TAGGED = re.compile(r"<python[ a-z]*>(.*?)</python[ a-z]*>", re.DOTALL)
 _FENCED_DATA = re.compile(r"```\w*\s*(.*?)\s*```", re.DOTALL)
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(</\1>|\Z)|\A.*?\n</think>(?=\n)", re.DOTALL)
-"""Some chat templates put the opening tag in the prompt, so that the reply has only the closing one."""
+"""Matches the thinking at the start of a reply.
+
+Some chat templates put the opening tag in the prompt, so that the reply has only the closing one.
+"""
 
 _NO_CODE = "Nothing ran, because your reply had no ```python block. Use this form:\n```python\n# code\n```"
 _UNCLOSED = "Nothing ran, because the ```python block was not closed. Send it again, whole."
@@ -47,7 +50,7 @@ class Parsed:
 @dataclass(frozen=True)
 class _Block:
     code: str | None
-    """None if it is never closed."""
+    """The block's code, or None if the block is never closed."""
     end: int
 
 
@@ -96,7 +99,7 @@ def unfenced(text: str) -> str:
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
-    """Each one, outer before inner, whatever prose or fences are around it."""
+    """Each JSON object in a text, outer before inner, whatever prose or fences are around it."""
     text, decoder = without_thinking(text), json.JSONDecoder()
     for opening in re.finditer("{", text):
         with contextlib.suppress(ValueError, RecursionError):
@@ -104,13 +107,19 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
 
 
 def _python_blocks(text: str) -> list[_Block]:
-    """Small models sometimes write tags for a fence, or none, however they are corrected."""
+    """The blocks of Python in a reply.
+
+    Small models sometimes write tags for a fence, or none, however they are corrected.
+    """
     tagged = [_Block(_tidy(match[1]), match.end()) for match in _TAGGED.finditer(text)]
     return list(_fenced_blocks(text, _PYTHON)) or tagged or _bare_code(text) or _lone_unlabelled(text)
 
 
 def _lone_unlabelled(text: str) -> list[_Block]:
-    """Other unlabelled blocks may hold a table, or the output that the model expects."""
+    """A reply's only unlabelled block, if that is its step.
+
+    Other unlabelled blocks may hold a table, or the output that the model expects.
+    """
     blocks = [block for block in _fenced_blocks(text, _UNLABELLED) if _computes(block.code or "")]
     return blocks if len(blocks) == 1 else []
 

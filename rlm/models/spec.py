@@ -116,7 +116,7 @@ def provider_of(name: str) -> str | None:
 
 
 def placed(model: T, *others: object) -> T | Model:
-    """A bare name is reached as the first of `others` that has the same provider. All else stays as it is.
+    """Gives a bare name the address and key of the first of `others` that has the same provider.
 
     Left to itself, the name would mean the provider's own service, which the user may never have named.
     """
@@ -199,14 +199,14 @@ def output_tokens(model: Model, window: int | None, ceiling: int | None, *, reas
 
 
 def effort(model: Model) -> dict[str, str]:
-    """As an argument of a request."""
+    """The model's `reasoning`, as an argument of a request."""
     if model.reasoning is None:
         return {}
     return {"reasoning_effort": "none" if model.reasoning == "off" else model.reasoning}
 
 
 def check_key(key: object, source: str) -> None:
-    """An HTTP library would refuse such a key with an error that quotes it."""
+    """Refuses a key that cannot go in a header. An HTTP library would do so with an error that quotes it."""
     if not (isinstance(key, str) and key.isascii() and key.isprintable() and key == key.strip() != ""):
         raise InputError(f"{source} must be one line of ASCII text, with no space or line break around it.")
 

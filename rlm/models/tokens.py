@@ -40,7 +40,9 @@ _LANGUAGE_TOKENS = {b"k": 1.3, b"kk": -2.4, b"i ": 1.3, b"C": -1.0, b"H": -0.5}
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs high. "Four characters a token" holds for prose, but a ledger can take three times that."""
+    """Estimates a text's tokens, and errs high. "Four characters a token" holds for prose, but a ledger can
+    take three times that.
+    """
     data = text.encode("utf-8", "replace")
     shapes, languages = data.translate(_SHAPES), data.translate(_LANGUAGES)
     return math.ceil(_weigh(shapes, _SHAPE_TOKENS) + _weigh(languages, _LANGUAGE_TOKENS))

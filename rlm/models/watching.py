@@ -15,7 +15,7 @@ Activity = Literal["thinking", "writing"]
 @dataclass(frozen=True)
 class FailedAttempt:
     error: str
-    """Without any secret."""
+    """What went wrong, without any secret."""
     error_type: str
     """The HTTP status, or a word such as `timeout`."""
     seconds: float
@@ -25,23 +25,30 @@ class FailedAttempt:
 
 
 class Watcher:
-    """Hears nothing. A caller that wants to hear puts a subclass in `watcher`."""
+    """Hears of a call's progress, and by default does nothing.
+
+    A caller that wants to hear puts a subclass in `watcher`.
+    """
 
     wants_step = True
-    """Only the reply's first block of code will be read, so the model may be stopped after it."""
+    """Whether only the reply's first block of code will be read, so that the model may be stopped after it.
+    """
 
     def active(self, activity: Activity) -> None:
         """A piece of the reply has arrived."""
 
     def failed(self, attempt: FailedAttempt) -> None:
-        """To prevent a retry, raise."""
+        """An attempt has failed. Raise to prevent a retry."""
 
     def warn(self, text: str) -> None:
         """The reply cannot be trusted as usual."""
 
 
 watcher: ContextVar[Watcher] = ContextVar("watcher", default=Watcher())  # noqa: B039
-"""Not an argument of `complete`, since users' own models have that method too."""
+"""The watcher of the current call.
+
+It is not an argument of `complete`, since users' own models have that method too.
+"""
 
 
 def from_any_thread(active: Callable[[Activity], object]) -> Callable[[Activity], None]:

@@ -46,7 +46,7 @@ async def help_text() -> str:
 
 
 class AgentMagics:
-    """For one cell."""
+    """Runs the magics that talk to the agent, for one cell."""
 
     def __init__(self, front: Front, cell: Received, folder: SessionFolder) -> None:
         self._front, self._cell, self._folder = front, cell, folder
@@ -56,7 +56,7 @@ class AgentMagics:
         self._shown_step, self._last_display = 0, time.monotonic()
 
     async def steps(self, line: str) -> None:
-        """Those of the latest question."""
+        """`%steps` shows the steps of the latest question."""
         if line not in ("", "-f", "--follow"):
             raise InputError("%steps takes only --follow, which goes on until the run ends or waits.")
         with contextlib.closing(self._folder.journal()) as journal:
@@ -74,7 +74,7 @@ class AgentMagics:
             await self._conclude(journal, began.run)
 
     async def ask(self, line: str, question: str) -> None:
-        """`line` has what `rlm ask` takes."""
+        """Asks a follow-up question. `line` has what `rlm ask` takes."""
         try:
             flags = shlex.split(line)
         except ValueError as error:

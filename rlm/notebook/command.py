@@ -42,7 +42,10 @@ class Command:
         await asyncio.to_thread(self._process.wait)
 
     def interrupt(self) -> None:
-        """Only the first call does anything, since a second Ctrl-C would end the agent's kernel."""
+        """Sends Ctrl-C to the command.
+
+        Only the first call does anything, since a second Ctrl-C would end the agent's kernel.
+        """
         if not self.is_interrupted:
             self.is_interrupted = True
             self._process.send_signal(signal.SIGINT)

@@ -40,7 +40,10 @@ class Front(Wire):
         self.is_closing = False
 
     async def await_listener(self) -> None:
-        """The proxy is quick enough to end a cell before a new client hears it, which then waits for ever."""
+        """Waits until a new client is listening.
+
+        The proxy is quick enough to end a cell before a new client hears it, which then waits for ever.
+        """
         if not self._heard:
             await self.sockets["iopub"].poll(_LISTENER_MILLISECONDS)  # A subscription arrives as a message.
             self._heard = True

@@ -14,7 +14,10 @@ NAME = "rlm"
 
 
 def install(prefix: str | None = None) -> Path:
-    """For this user, or under `prefix`. An `RLM_HOME` that is set now goes into it."""
+    """Installs the kernelspec for this user, or under `prefix`.
+
+    An `RLM_HOME` that is set now goes into it.
+    """
     from jupyter_client.kernelspec import KernelSpecManager
 
     env = {"RLM_HOME": str(home())} if os.environ.get("RLM_HOME") else {}

@@ -58,7 +58,10 @@ def safe_reply(reply: Content) -> Content:
 
 
 def _markup(data: Content) -> str | None:
-    """In the order that JupyterLab prefers. An image's scripts never run, so SVG becomes one."""
+    """A value's markup, from the form that JupyterLab prefers.
+
+    An image's scripts never run, so SVG becomes one.
+    """
     if "text/html" in data:
         return _text(data["text/html"])
     if "text/markdown" in data:
@@ -73,5 +76,5 @@ def _markup(data: Content) -> str | None:
 
 
 def _text(value: object) -> str:
-    """A notebook may give text as a list of lines."""
+    """The text of an output, which a notebook may give as a list of lines."""
     return "".join(map(str, value)) if isinstance(value, list) else str(value)

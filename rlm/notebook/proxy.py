@@ -125,7 +125,7 @@ class Proxy:
         return self._work.result()
 
     async def _look_up(self, request: Received) -> Reply:
-        """Completion and help. They join a live kernel, but revive none."""
+        """Answers a request for completions or help. It joins a live kernel, but revives none."""
         wants_kernel = request.kind in ("complete_request", "inspect_request")
         if wants_kernel and (reply := sessions.during_step(self._session or sessions.choose(), request)):
             return reply
@@ -163,7 +163,7 @@ class Proxy:
         return reply
 
     async def _agent_magic(self, request: Received, name: str, line: str, below: str) -> str:
-        """Returns what is left of the cell to run."""
+        """Runs a magic that talks to the agent, and returns what is left of the cell to run."""
         from rlm.notebook import agent_magics
 
         if name == "%ask" and {"-h", "--help", "?"} & set(line.split()):
@@ -209,7 +209,7 @@ class Proxy:
         self._target, self._greeted = None, False
 
     async def _tell_target(self, request: Received) -> None:
-        """Widgets' messages, which have no reply."""
+        """Passes on a widget's message, which has no reply."""
         if self._target and request.kind.startswith("comm_"):
             with contextlib.suppress(KernelGone):
                 await self._target.forward("shell", request.message)
@@ -251,7 +251,10 @@ class Proxy:
 
 
 def _completeness(code: str) -> Reply:
-    """Answered here, so that a console's prompt does not wait for the agent's step."""
+    """Says whether code is complete.
+
+    That is answered here, so that a console's prompt does not wait for the agent's step.
+    """
     from IPython.core.inputtransformer2 import TransformerManager
 
     status, indent = TransformerManager().check_complete(code)
@@ -259,7 +262,7 @@ def _completeness(code: str) -> Reply:
 
 
 async def _until_orphaned() -> None:
-    """A front end that is killed sends no shutdown."""
+    """Waits until the front end is gone, since one that is killed sends no shutdown."""
     parent = os.getppid()
     while os.getppid() == parent or "JPY_PARENT_PID" not in os.environ:
         await asyncio.sleep(1)

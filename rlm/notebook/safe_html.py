@@ -29,10 +29,10 @@ _PLAIN_ATTRIBUTES = frozenset(
 _CSS_TEXT = r"""[\w\s.,:;#%!+*/>~=\[\]-]|"[\w\s.,#-]*"|'[\w\s.,#-]*'"""
 _CSS_CALL = r"(?<![\w-])(?:rgba?|hsla?|var|calc|linear-gradient)\(|:(?:not|is|nth-child|nth-of-type)\(|\)"
 _CSS = re.compile(rf"(?:{_CSS_CALL}|(?!/\*)(?:{_CSS_TEXT}))*+")
-"""With no escape, comment, at-rule or brace, and no function that could load anything."""
+"""Matches CSS with no escape, comment, at-rule or brace, and no function that could load anything."""
 _RULE = re.compile(r"([^{}]*)\{([^{}]*)\}\s*")
 _WHOLE_PAGE = re.compile(r"</?(html|head|body|frameset)\b", re.IGNORECASE)
-"""The parser merges or drops these."""
+"""Matches the tags of a whole page, which the parser merges or drops."""
 _LINKS = {"href": re.compile(r"https://.*|mailto:.*"), "src": re.compile(r"data:image/.*", re.DOTALL)}
 _POLICY = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval' blob:; style-src 'unsafe-inline'; "
 _POLICY += "img-src data: blob:; font-src data:; media-src data: blob:; form-action 'none'; base-uri 'none'"

@@ -13,7 +13,7 @@ _DISPLAYS = ("display_data", "update_display_data", "execute_result")
 class Screen:
     def __init__(self) -> None:
         self.is_off = False
-        """The person has chosen to trust the kernel's output."""
+        """Whether the person has chosen to trust the kernel's output."""
         self._widgets = Widgets()
 
     def broadcast(self, received: Received) -> Message | None:

@@ -141,7 +141,10 @@ def listing(current: SessionFolder | None) -> str:
 
 
 def _variables(folder: SessionFolder, journal: Events) -> dict[str, str]:
-    """From the record, since the kernel may be busy with a step for minutes."""
+    """The shapes of a session's variables.
+
+    They come from the journal, since the kernel may be busy with a step for minutes.
+    """
     known = {event.cell.id for event in journal.of(e.PersonRan)}
     missed = (e.PersonRan(cell=cell) for cell in _missed_cells(folder) if cell.id not in known)
     return CellGraph([*journal.events, *missed]).variables
@@ -154,7 +157,10 @@ def _missed_cells(folder: SessionFolder) -> Iterator[PersonReport]:
 
 
 def _described(shapes: dict[str, str]) -> list[str]:
-    """The most recently changed have a line each. Modules, which have no shape, are left out."""
+    """Lists variables, with a line each for the most recently changed.
+
+    Modules, which have no shape, are left out.
+    """
     names = [name for name, shape in shapes.items() if shape]
     earlier, latest = names[:-_LISTED], names[-_LISTED:]
     width = max(map(len, latest), default=0)

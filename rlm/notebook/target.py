@@ -32,7 +32,10 @@ class KernelGone(RLMError):
 
 
 class Target:
-    """Passes on only what this notebook's own requests cause. One request is in flight at a time."""
+    """The agent's kernel, as the proxy reaches it.
+
+    It passes on only what this notebook's own requests cause, and one request is in flight at a time.
+    """
 
     def __init__(
         self, connection_file: Path, context: zmq.asyncio.Context, front: Front, screen: Screen

@@ -14,11 +14,17 @@ _REFERENCE = "IPY_MODEL_"
 
 
 class Widgets:
-    """Each method takes a message's content, and gives it as the notebook may have it, or None."""
+    """Screens widgets' messages.
+
+    Each method takes a message's content, and gives it as the notebook may have it, or None.
+    """
 
     def __init__(self) -> None:
         self._is_plain: dict[str, bool] = {}
-        """By comm: whether the widget's `value` is no HTML. Of one that opened unheard, it may be."""
+        """Whether each widget's `value` is plain text, by its comm.
+
+        That of a widget that opened unheard may be HTML.
+        """
         self._refused: set[str] = set()
 
     def opened(self, content: Content) -> Content | None:
@@ -66,7 +72,10 @@ class Widgets:
         return self._safe(comm, {"value": "", **state} if _shows_html(state) else state)
 
     def _links_safely(self, state: Content) -> bool:
-        """A link copies a value within the page, where nothing here can make it safe."""
+        """Whether a link between widgets is safe.
+
+        A link copies a value within the page, where nothing here can make it safe.
+        """
         ends = (state[end] for end in ("source", "target") if end in state)
         return all(
             name in _LINKABLE and (name != "value" or self._is_plain.get(widget.removeprefix(_REFERENCE)))
@@ -83,7 +92,7 @@ class Widgets:
 
 
 def _shows_html(state: Content) -> bool:
-    """A widget that names no view has its model's own."""
+    """Whether a widget shows HTML. A widget that names no view has its model's own."""
     return "HTML" in str(state.get("_view_name", state["_model_name"]))
 
 

@@ -64,7 +64,7 @@ class Wire:
         self.sockets: dict[Channel, zmq.asyncio.Socket] = {}
 
     def bind(self, context: zmq.asyncio.Context) -> None:
-        """As a kernel."""
+        """Opens the sockets as a kernel does."""
         for channel, kind in _AS_KERNEL.items():
             socket = self._open(context, channel, kind)
             if kind == zmq.ROUTER:
@@ -76,7 +76,10 @@ class Wire:
             socket.bind(self._address(channel))
 
     def connect(self, context: zmq.asyncio.Context) -> zmq.asyncio.Socket:
-        """As a client, once: nothing may reach a later kernel. The socket returned reports a hang-up."""
+        """Connects as a client, and only once, so that nothing reaches a later kernel.
+
+        The socket returned reports a hang-up.
+        """
         identity = uuid.uuid4().hex.encode()  # A kernel finds the stdin of a request by its shell's name.
         for channel, kind in _AS_CLIENT.items():
             socket = self._open(context, channel, kind)

@@ -19,11 +19,14 @@ _FORMATS = {
 }
 _PLAIN = {"integer": int, "number": float, "boolean": bool, "string": str, "null": type(None)}
 _DEPTH = 12
-"""A type may refer to itself."""
+"""How deep a schema is followed, since a type may refer to itself."""
 
 
 def annotation_for(schema: dict[str, Any], as_key: Callable[[object], object]) -> Any:
-    """A schema does not tell text keys from whole numbers, so both stay. `as_key` converts any other."""
+    """The Python type for a JSON schema.
+
+    A schema does not tell text keys from whole numbers, so both stay. `as_key` converts any other.
+    """
     any_key = Annotated[Any, BeforeValidator(lambda key: key if isinstance(key, int) else as_key(key))]
 
     def of(part: Any, depth: int = 0) -> Any:

@@ -36,17 +36,19 @@ class Checked:
 
 
 class Contract:
-    """Takes any value that the codec can carry."""
+    """What an answer must be. This base class takes any value that the codec can carry."""
 
     schema: dict[str, Any] | None = None
 
     def check(self, value: Any, scales: Sequence[Scale] = ()) -> Checked:
-        """`scales` are those of the amounts that `value` may be made of."""
+        """Checks and converts a value. `scales` are those of the amounts that `value` may be made of."""
         return Checked(value, _doubts(value, value))
 
 
 class SchemaContract(Contract):
-    """For a type that this process does not have: a parent kernel's, or that of a script that has gone."""
+    """A contract for a type that this process does not have: a parent kernel's, or that of a script that has
+    gone.
+    """
 
     def __init__(self, schema: dict[str, Any]) -> None:
         self.schema = schema
@@ -158,7 +160,7 @@ def _python(value: Any, *, unframe: bool) -> Any:
 
 
 def _unframed(table: Any) -> Any:
-    """As plain Python, unless repeated labels would overwrite each other."""
+    """A table as plain Python, unless repeated labels would overwrite each other."""
     labelled = any(table.index.names) or table.index.dtype.kind not in "iu"
     if table.ndim == 2 and labelled and not set(table.index.names) <= set(table.columns):
         table = table.reset_index(allow_duplicates=True)  # Such as the keys of a groupby.
@@ -169,7 +171,7 @@ def _unframed(table: Any) -> Any:
 
 
 def _write_keys_as_text(given: Any, error: ValidationError) -> bool:
-    """In place, where the type wants `str` keys. Returns whether any key changed."""
+    """Turns keys into text, in place, where the type wants `str` keys. Returns whether any key changed."""
     refused = (item["loc"] for item in error.errors() if item["type"] == "string_type")
     places = {place[:-2] for place in refused if place[-1:] == ("[key]",)}
     changed = False
@@ -185,7 +187,10 @@ def _write_keys_as_text(given: Any, error: ValidationError) -> bool:
 
 
 def _at_place(value: Any, place: tuple[int | str, ...]) -> Any:
-    """pydantic's place may also name the member of a union, and gives an unusual key by its `repr`."""
+    """The part of a value at the place that a pydantic error names.
+
+    That place may also name the member of a union, and gives an unusual key by its `repr`.
+    """
     for part in place:
         if type(value) is dict:
             value = next((item for key, item in value.items() if part in (key, repr(key))), value)
@@ -242,7 +247,9 @@ def _losses(given: Any, checked: Any) -> Iterator[str]:
 
 
 def _is_rounded_quotient(number: int | Decimal) -> bool:
-    """A mean or a share of decimals has all the digits that Python keeps, and was never exact."""
+    """Whether a decimal has all the digits that Python keeps, as a mean or a share does, and so was never
+    exact.
+    """
     figure = Decimal(number)
     return len(figure.as_tuple().digits) >= DefaultContext.prec and abs(figure) < _FLOAT_HOLDS_CENTS
 

@@ -66,7 +66,10 @@ def _spells_a_float(text: str) -> bool:
 
 
 def _is_last_bits(value: float, figure: Decimal) -> bool:
-    """An exact product may look like a float by chance, but is then not this near to a round figure."""
+    """Whether a value differs from a round figure only in a float's last bits.
+
+    An exact product may look like a float by chance, but is then not this near to a round figure.
+    """
     return abs(value - float(figure)) <= max(_LAST_BITS * math.ulp(value), _NOISE_AFTER_CANCELLING)
 
 

@@ -32,7 +32,10 @@ def words_in(text: str) -> set[str]:
 
 
 def marked(text: str, known: Container[str], *, has_figures: bool = False) -> str:
-    """`known` holds words that are no values. With `has_figures`, no number passes as a known label."""
+    """The text with each possible cell value between « and ».
+
+    `known` holds words that are no values. With `has_figures`, no number passes as a known label.
+    """
 
     def mark(part: re.Match[str]) -> str:
         is_known = all(word in known or word in _PANDAS_WORDS for word in words_in(part[0]))

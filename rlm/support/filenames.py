@@ -16,7 +16,10 @@ _LONGEST_BYTES = 200
 
 
 def format_of(name: object) -> str:
-    """Raises `InputError` unless `name` is a bare file name in a known format."""
+    """The format that a file name asks for.
+
+    Raises `InputError` unless `name` is a bare file name in a known format.
+    """
     if not (isinstance(name, str) and name.isprintable() and _PLAIN.fullmatch(name)):
         raise InputError(
             f"{name!r:.100} is not a plain file name. Use one without folders, as in findings.csv."

@@ -36,12 +36,15 @@ def replace_text(path: Path, text: str, mode: int = 0o600, *, durable: bool = Tr
 
 
 def lock(file: IO[Any] | int, *, wait: bool = False, shared: bool = False) -> None:
-    """Until the file is closed or the process dies. Raises `BlockingIOError` if another holds it."""
+    """Locks a file until it is closed or the process dies. Raises `BlockingIOError` if another holds it."""
     fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
 
 
 def require_format(found: object, version: int, name: str = "") -> None:
-    """`found` is a number, or `NAME/NUMBER` for a format with a name. Raises `ValueError`."""
+    """Raises `ValueError` unless a stored format is one that we can read.
+
+    `found` is a number, or `NAME/NUMBER` for a format with a name.
+    """
     kind, _, number = str(found).rpartition("/")
     if kind != name or not number.isdecimal():
         raise ValueError(f"its format is {found!r:.50}, not {f'{name}/{version}' if name else version!r}")

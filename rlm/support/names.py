@@ -15,14 +15,14 @@ RESERVED = frozenset(
     }
 )
 KERNEL_NAMES = RESERVED | {"files", "load"}
-"""An input or a tool may take the place of these two."""
+"""All of the kernel's own names. An input or a tool may take the place of `files` and `load`."""
 ASKING_MODELS = frozenset({"llm_query", "llm_map", "rlm_query"})
 FETCHING = ASKING_MODELS | {"ask_user", "recall", "history"}
 """The kernel functions whose results come from outside the kernel."""
 
 
 def tools_among(functions: Iterable[str]) -> set[str]:
-    """Those that are not the kernel's own."""
+    """The functions that are tools, and not the kernel's own."""
     return set(functions) - KERNEL_NAMES
 
 

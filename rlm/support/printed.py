@@ -8,14 +8,14 @@ FIGURE = re.compile(r"(?<![\w.-])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w-])")
 _ROUNDED_DIGITS = 4
 """A figure with this many digits that count stands for any that rounds to it."""
 _STEM = 6
-"""So that a question about consulting names the category Consultancy."""
+"""How many first letters make two words the same, so that a question about consulting names Consultancy."""
 _NO_PART_OF_A_NAME = {"the", "of", "and", "ltd", "limited", "plc", "inc", "llc", "llp", "co", "gmbh", "corp"}
 _IN_WORDS = {
     "1": "one|first|second", "2": "two|second|third|twice|half", "3": "three|third|fourth",
     "4": "four|fourth|fifth", "5": "five|fifth", "7": "seven|week", "10": "ten", "12": "twelve|month",
     "30": "month", "365": "year",
 }  # fmt: skip
-"""A position counts from 0, so that the third is at 2."""
+"""The words for small numbers. A position counts from 0, so that the third is at 2."""
 
 
 def number(figure: str) -> Decimal:
@@ -27,7 +27,10 @@ def significant_digits(figure: str) -> int:
 
 
 def shows_figure(output: str, figure: str) -> bool:
-    """The output may have more digits, if the figure has cents or several digits of its own."""
+    """Whether an output shows a figure.
+
+    The output may have more digits, if the figure has cents or several digits of its own.
+    """
     typed = number(figure)
     last_place = min(int(typed.as_tuple().exponent), -2)
     if significant_digits(figure) >= _ROUNDED_DIGITS:
@@ -42,7 +45,7 @@ def shows_about(output: str, figure: Decimal, last_place: int) -> bool:
 
 
 def shows_text(output: str, text: str) -> bool:
-    """As whole words, in any case."""
+    """Whether an output shows a text, as whole words and in any case."""
     return bool(re.search(rf"(?<!\w){re.escape(text)}(?!\w)", output, re.IGNORECASE))
 
 
@@ -72,7 +75,9 @@ def _is_figure_named(figure: str, task: str) -> bool:
 
 
 def _is_name_given(name: str, task: str) -> bool:
-    """Each of its words is there, or else its first is, as a proper name: "Mapeley" for Mapeley Steps Ltd."""
+    """Whether the task gives a name, by each of its words or by its first: "Mapeley" for Mapeley
+    Steps Ltd.
+    """
     words = [word for word in re.findall(r"\w+", name) if word.casefold() not in _NO_PART_OF_A_NAME]
     stems = [word.casefold().removesuffix("s")[:_STEM] or word for word in words]
     patterns = (rf"\b{stem}" if len(stem) > 2 and stem.isalpha() else rf"\b{stem}s?\b" for stem in stems)

@@ -9,14 +9,14 @@ def one_line(text: str, chars: int) -> str:
 
 
 def without(text: str, sentences: Iterable[str]) -> str:
-    """Less those that the reader gets elsewhere."""
+    """The text without the sentences that the reader gets elsewhere."""
     for sentence in sentences:
         text = text.replace(sentence, "")
     return " ".join(text.split())
 
 
 def clip(text: str, chars: int, where: str = "") -> str:
-    """At most `chars` long: the head and the tail, around the amount left out and `where` to read it."""
+    """Shortens text to `chars`: its head and its tail, around the amount left out and `where` to read it."""
     if len(text) <= chars:
         return text
     for advice in (f"; {where}" if where else "", ""):

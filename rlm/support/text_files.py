@@ -11,7 +11,10 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """PyYAML keeps the last of two equal keys, and a rewrite would then lose the first."""
+        """Refuses a repeated key.
+
+        PyYAML keeps the last of two equal keys, and a rewrite would then lose the first.
+        """
         keys = [key.value for key, _ in node.value]
         for at, (key, _) in enumerate(node.value):
             if key.value in keys[:at]:
@@ -28,14 +31,14 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def read_text(path: Path) -> str:
-    """UTF-8 or UTF-16, with any line ends. Raises `ValueError` or `OSError`."""
+    """Reads UTF-8 or UTF-16, with any line ends. Raises `ValueError` or `OSError`."""
     with path.open("rb") as file:
         wide = file.read(2) in (b"\xff\xfe", b"\xfe\xff")
     return path.read_text("utf-16" if wide else "utf-8-sig")
 
 
 def parse_yaml(text: str, first_line: int = 1) -> Any:
-    """Raises `ValueError`, which names the line."""
+    """Parses YAML, or raises a `ValueError` that names the line."""
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -46,7 +49,10 @@ def parse_yaml(text: str, first_line: int = 1) -> Any:
 
 
 def comments_in(text: str) -> list[str]:
-    """Those of valid YAML, in order. They are what lies between its tokens, or after a block's `|` or `>`."""
+    """The comments of valid YAML, in order.
+
+    They are what lies between its tokens, or after a block's `|` or `>`.
+    """
     outside, end = [], 0
     for token in yaml.scan(text):
         start = token.start_mark.index

@@ -67,7 +67,7 @@ class LoopThread:
 
     @property
     def alive(self) -> bool:
-        """False once it is closed, and in a forked child."""
+        """Whether the loop runs, which it does not once it is closed, or in a forked child."""
         return self._thread.is_alive()
 
     @property
@@ -76,7 +76,10 @@ class LoopThread:
         return threading.current_thread() is self._thread
 
     def call(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """On Ctrl-C the work is cancelled, and has cleaned up before `KeyboardInterrupt` goes on."""
+        """Runs a coroutine on the loop, and waits for it.
+
+        On Ctrl-C the work is cancelled, and has cleaned up before `KeyboardInterrupt` goes on.
+        """
         if self.is_current:
             coroutine.close()
             raise InputError("A session's blocking methods cannot be called from its own callbacks.")
@@ -114,7 +117,10 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 async def each(work: Callable[[T], Awaitable[R]], items: Sequence[T], at_once: int) -> list[R]:
-    """Results in order. After an error nothing more begins, but what is being paid for is left to end."""
+    """Does the work for each item, and gives the results in order.
+
+    After an error nothing more begins, but what is being paid for is left to end.
+    """
     results: dict[int, R] = {}
     pending, errors = enumerate(items), list[Exception]()
 

@@ -20,7 +20,7 @@ _PROVIDERS = {
     "watsonx": "ibm.watsonx.ai",
     "xai": "x_ai",
 }
-"""Where the conventions' name differs from litellm's."""
+"""The providers whose name in the conventions differs from litellm's."""
 
 
 def of_model(call: e.Spending) -> Attributes:
@@ -34,7 +34,7 @@ def of_model(call: e.Spending) -> Attributes:
 
 
 def of_usage(calls: list[e.Spending]) -> Attributes:
-    """An unknown price is left out, since 0 would be wrong."""
+    """The attributes for tokens and cost. An unknown price is left out, since 0 would be wrong."""
     prices = [call.dollars for call in calls if call.dollars is not None]
     return {
         "gen_ai.usage.input_tokens": sum(call.input_tokens for call in calls),
@@ -84,7 +84,7 @@ def text(value: object) -> str:
 
 
 def _is_count(annotation: Any) -> bool:
-    """False for a field typed `Any`, where a number is the user's data."""
+    """Whether a field's type makes it a count. In a field typed `Any`, a number is the user's data."""
     return bool({annotation, *get_args(annotation)} & {bool, int, float})
 
 

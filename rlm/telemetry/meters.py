@@ -7,7 +7,7 @@ from rlm.telemetry import attributes
 
 _TOKEN_BUCKETS = [4**power for power in range(14)]
 _SECOND_BUCKETS = [0.01 * 2**power for power in range(14)]
-"""Both as the conventions advise."""
+"""The bounds of the histograms, as the conventions advise them."""
 
 
 class Meters:

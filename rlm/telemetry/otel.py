@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
 _EXPORT_SECONDS = 5
-"""A collector that is down holds up the program's exit for about this long."""
+"""The time limit of an export. A collector that is down holds up the program's exit for about this long."""
 
 
 class OpenTelemetry:
@@ -63,7 +63,10 @@ class OpenTelemetry:
 
 
 def _check_headers(endpoint: str) -> None:
-    """The exporters send the environment's headers, which hold a collector's key, to any address."""
+    """Keeps the environment's headers from another collector.
+
+    The exporters send the environment's headers, which hold a collector's key, to any address.
+    """
     for signal in ("TRACES", "METRICS"):
         headers, address = _variable_for(signal, "HEADERS"), _variable_for(signal, "ENDPOINT")
         if headers and address and origin(os.environ[address])[1] != origin(endpoint)[1]:

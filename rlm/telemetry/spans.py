@@ -18,7 +18,7 @@ from rlm.telemetry import attributes
 from rlm.telemetry.attributes import Attributes
 
 _BOOKKEEPING = (e.Committed, e.Progress, e.HostCalled, e.ModelActive)
-"""Too many, or told better by another event, to be worth a place on a span."""
+"""The events that are too many, or told better by another event, to be worth a place on a span."""
 
 
 @dataclass
@@ -34,7 +34,10 @@ class _OpenRun:
 
 
 class Spans:
-    """Sessions on several threads may share one: each touches only its own entries."""
+    """Turns events into spans.
+
+    Sessions on several threads may share one: each touches only its own entries.
+    """
 
     def __init__(self, provider: trace.TracerProvider | None, *, content: bool) -> None:
         self._tracer, self._content = trace.get_tracer("rlm-jupyter", tracer_provider=provider), content
@@ -110,7 +113,7 @@ class Spans:
         run.step = self._start(f"step {event.step}", run.span, {"rlm.step": event.step, **code}, event.time)
 
     def _end_step(self, run: _OpenRun, event: e.Event) -> None:
-        """Any event but `StepFinished` means that the step was lost."""
+        """Ends a step's span. Any event but `StepFinished` means that the step was lost."""
         if run.step is None:
             return
         step, run.step = run.step, None
@@ -160,7 +163,7 @@ class Spans:
         time: float,
         kind: SpanKind = SpanKind.INTERNAL,
     ) -> Span:
-        """Without a parent, it goes under the span in which the caller started the run."""
+        """Starts a span. Without a parent, it goes under the span in which the caller started the run."""
         context = trace.set_span_in_context(parent) if parent else None
         return self._tracer.start_span(name, context, kind, about, start_time=_nanoseconds(time))
 

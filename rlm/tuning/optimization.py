@@ -69,7 +69,10 @@ def optimize(
 
 
 def _identities(tasks: Sequence[Task]) -> list[str]:
-    """Of each question with its data. Loading it all now also refuses a bad input before anything is paid."""
+    """A hash of each question with its data.
+
+    Loading it all now also refuses a bad input before anything is paid.
+    """
     values = {id(value): value for task in tasks for value in task.inputs.values()}
     content = functools.cache(lambda key: fingerprint(load(values[key])).content)
     return [
@@ -79,7 +82,10 @@ def _identities(tasks: Sequence[Task]) -> list[str]:
 
 
 def _split(identities: Sequence[str], trained: int, seed: int) -> tuple[list[int], list[int]]:
-    """Without validation tasks, a third of the distinct training tasks is held out."""
+    """Splits the tasks into those to train on and those to hold out.
+
+    Without validation tasks, a third of the distinct training tasks is held out.
+    """
     held = set(identities[trained:])
     if held and (both := [at for at in range(trained) if identities[at] in held]):
         raise InputError(f"train[{both[0]}] is in validation too, so that task would not be held out.")
@@ -105,7 +111,7 @@ def _check_budget(setup: SearchSetup, batch: int) -> None:
 
 
 def _identity_of(setup: SearchSetup, identities: Sequence[str]) -> str:
-    """Scores from another setup cannot be compared with new ones."""
+    """A hash of the setup, since scores from another setup cannot be compared with new ones."""
     settings = setup.settings
     parts = (
         identities,

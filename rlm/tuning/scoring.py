@@ -64,7 +64,10 @@ async def score(metric: Metric, task: Task, trial: Trial) -> tuple[float, str]:
 
 
 def _same(got: Any, wanted: Any) -> bool:
-    """Equal but for the noise of floating-point sums. A cent in ten billion still differs."""
+    """Whether two answers are equal but for the noise of floating-point sums.
+
+    A cent in ten billion still differs.
+    """
     got, wanted = _parts(got), _parts(wanted)
     if isinstance(got, dict) and isinstance(wanted, dict):
         return got.keys() == wanted.keys() and all(_same(got[key], wanted[key]) for key in got)

@@ -13,7 +13,7 @@ from rlm.tuning.trials import Spent, Trials
 
 _TEXT = "instructions"
 _IDLE_PASSES = 3
-"""Over the training tasks, with no instructions that had not been tried on them."""
+"""How many passes over the training tasks may find no new instructions before the search ends."""
 
 _log = logging.getLogger("rlm")
 
@@ -41,7 +41,7 @@ def search(trials: Trials, loop: LoopThread, batch: int, seed: int) -> str:
 
 
 class _Adapter:
-    """To gepa, a task is its position and a trajectory is its report."""
+    """Presents our trials to gepa. To gepa, a task is its position and a trajectory is its report."""
 
     def __init__(self, trials: Trials, loop: LoopThread, batch: int) -> None:
         self._trials, self._portal, self._batch = trials, loop, batch

@@ -54,14 +54,14 @@ class Trial(Result):
 
     @property
     def tool_calls(self) -> list[tuple[str, dict[str, Any]]]:
-        """Names and arguments in order, the external actions included."""
+        """The names and arguments of its tool calls in order, the external actions included."""
         events = self._events.of(e.Event, self._run)
         calls = (event for event in events if isinstance(event, e.ToolCalled | e.ToolRehearsed))
         return [(call.name, codec.decode(call.arguments)) for call in calls]
 
     @property
     def questions(self) -> list[str]:
-        """Those that it put to `ask_user`."""
+        """The questions that it put to `ask_user`."""
         return [asked.question for asked in self._events.of(e.QuestionRehearsed, self._run)]
 
     @property
@@ -80,7 +80,7 @@ def as_tasks(given: object, what: str) -> list[Task]:
 
 
 def require_runnable(tasks: Sequence[Task], settings: Settings) -> None:
-    """What would stop a late task, once the earlier ones had been paid for."""
+    """Refuses now whatever would stop a late task, once the earlier ones had been paid for."""
     actions = _actions(settings)
     for task in tasks:
         check_names(task.inputs, settings)

@@ -38,7 +38,7 @@ class SearchSetup:
     tasks: Sequence[Task]
     train: Sequence[int]
     held_out: Sequence[int]
-    """Both hold positions in `tasks`."""
+    """The positions in `tasks` of those that are held out. The training tasks are given in the same way."""
     metric: Metric
     runs: int
     dollars: float | None

@@ -33,11 +33,11 @@ class Tuned:
 
     @property
     def improved(self) -> bool:
-        """Whether they beat the agent's own instructions on the held-out tasks."""
+        """Whether the instructions beat the agent's own on the held-out tasks."""
         return self.score > self.baseline
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """As Markdown, which `Agent(instructions=Path(...))` loads."""
+        """Saves the instructions as Markdown, which `Agent(instructions=Path(...))` loads."""
         figures = {name: getattr(self, name) for name in ("baseline", "score", "held_out", "runs")}
         path = Path(path).expanduser()
         try:

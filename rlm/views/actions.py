@@ -56,12 +56,12 @@ class Index:
         return index
 
     def alike(self, tool: tuple[str, ...], arguments: Any) -> list[e.ActionSubmitted]:
-        """Oldest first. The arguments are encoded."""
+        """The actions with this tool and these encoded arguments, the oldest first."""
         return self._by_call.get(_call_key(tool, arguments), [])
 
 
 def _call_key(tool: tuple[str, ...], arguments: Any) -> str:
-    """5.0 is the same argument as 5."""
+    """A key that is equal for equal calls, in which 5.0 is the same argument as 5."""
     text = json.dumps([tool, arguments])
     plain = json.loads(text, parse_float=lambda digits: int(n) if (n := float(digits)).is_integer() else n)
     return json.dumps(plain, sort_keys=True)
@@ -73,7 +73,7 @@ def outcomes(journal: Events) -> dict[int, e.ActionSettled]:
 
 
 def as_action(submitted: e.ActionSubmitted, outcome: e.ActionSettled | None, *, live: bool = False) -> Action:
-    """Without a `live` host, an action that has no outcome will never get one."""
+    """An action with its state. Without a `live` host, an action that has no outcome will never get one."""
     return Action(
         number=submitted.number,
         tool=submitted.tool[-1],
@@ -96,7 +96,7 @@ def actions_of(journal: Events, run: int | None = None, *, live: bool = False) -
 
 
 def unsettled(journal: Events) -> list[e.ActionSubmitted]:
-    """Those whose outcome is not known, and that no person has yet ruled on."""
+    """The actions whose outcome is not known, and that no person has yet ruled on."""
     known = outcomes(journal)
     return [
         submitted

@@ -63,7 +63,7 @@ def digest(path: Path) -> str:
 
 
 def altered(artifacts: list[Artifact]) -> list[str]:
-    """A warning for each whose stored copy is not what was saved."""
+    """A warning for each artifact whose stored copy is not what was saved."""
     changed = (
         artifact
         for artifact in artifacts

@@ -7,7 +7,7 @@ Candidate = Drafted | Answered
 
 
 def best_candidate(events: Events, run: int) -> Candidate | None:
-    """The one that the model put forward last, passing over any value that `accept=` refused."""
+    """The value that the model put forward last, passing over any that `accept=` refused."""
     drafts, answers = events.of(Drafted, run), events.of(Answered, run)
     offers: list[tuple[int, Candidate]] = [(draft.seq, draft) for draft in drafts]
     offers += [(answer.seq, answer) for answer in answers]

@@ -38,7 +38,10 @@ class _Watched:
 
 
 class CheckStates:
-    """A step costs only as much as the checks that it touches."""
+    """The standing of every check in a run.
+
+    Reading a step costs only as much as the checks that it touches.
+    """
 
     def __init__(self, events: Events, run: int) -> None:
         self._events, self._run = events, run
@@ -49,7 +52,7 @@ class CheckStates:
         return [self._state(watched) for watched in self._checks.values()]
 
     def newly_stale(self) -> list[CheckState]:
-        """Those that have gone stale since this was last asked."""
+        """The checks that have gone stale since this was last asked."""
         self._update()
         touched = list(self._touched)
         self._touched.clear()
@@ -128,7 +131,7 @@ class CheckStates:
             self._of_candidate.append(watched)
 
     def _offer(self, candidate: Candidate, step: int) -> None:
-        """A step may check a value first and put it forward afterwards."""
+        """Makes a value the candidate. A step may check a value first and put it forward afterwards."""
         if self._offered_in != step:
             for watched in self._in_step:
                 watched.candidate = candidate

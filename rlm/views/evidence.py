@@ -39,7 +39,7 @@ class Evidence:
 
 
 def evidence_of(events: Events, run: int) -> list[Evidence]:
-    """In the order in which it came about."""
+    """A run's evidence, in the order in which it came about."""
     found = [(state.check.seq, _of_check(state)) for state in CheckStates(events, run).all()]
     latest = events.last(e.Answered, run)
     for event in events.of(e.LongTaskEvent, run):

@@ -24,14 +24,14 @@ class Listed:
     updated: float
     kernel_alive: bool
     owner: Literal["agent", "user"] | None = None
-    """Of the next step. None where there is none."""
+    """Who takes the next step, or None where there is none."""
     pending: Pending | None = None
     artifacts: tuple[Artifact, ...] = ()
     actions: tuple[Action, ...] = ()
 
 
 def list_sessions() -> Iterator[Listed]:
-    """The most recently started or reopened first."""
+    """The stored sessions, with the most recently started or reopened first."""
     for folder in SessionFolder.all():
         yield listed(folder)
 

@@ -41,7 +41,7 @@ class Pending:
 
     @property
     def takes_answer(self) -> bool:
-        """Otherwise it is approved or rejected."""
+        """Whether it is a question that takes an answer. Otherwise it is approved or rejected."""
         return self.kind in ("question", "action")
 
     @property
@@ -71,7 +71,10 @@ def decide_later(pending: Pending) -> None:
 
 
 def next_commands(pending: Pending) -> str:
-    """They name the request, and not its session, so that they cannot decide a later one by mistake."""
+    """The commands that decide a request.
+
+    They name the request, and not its session, so that they cannot decide a later one by mistake.
+    """
     if pending.takes_answer:
         return f"rlm answer {pending.id} {'CHOICE' if pending.choices else 'TEXT'}"
     return f"rlm approve {pending.id}, or rlm reject {pending.id} [REASON]"
@@ -89,7 +92,7 @@ def decision_on(journal: Events, request: e.Requested) -> e.RequestDecided | Non
 
 
 def open_request(journal: Events) -> e.Requested | None:
-    """Of the latest run: a request lapses when its session goes on to another task."""
+    """The latest run's open request. A request lapses when its session goes on to another task."""
     decided = {decision.request for decision in journal.of(e.RequestDecided, journal.run)}
     requests = journal.of(e.Requested, journal.run)
     return next((request for request in requests if request.can_wait and request.id not in decided), None)
@@ -101,6 +104,9 @@ def is_cancelled(journal: Events) -> bool:
 
 
 def pending_of(journal: Events) -> Pending | None:
-    """A run waits from the moment it asks, so a host that is killed while asking leaves it waiting."""
+    """What the latest run waits for.
+
+    A run waits from the moment it asks, so a host that is killed while asking leaves it waiting.
+    """
     request = open_request(journal)
     return as_pending(request) if request and not is_cancelled(journal) else None

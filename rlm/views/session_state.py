@@ -15,7 +15,7 @@ Reply = e.ModelCalled | e.Replayed
 
 
 def last_reply(journal: Events) -> Reply | None:
-    """A rerun is its session's first run, so any reply of a model is later."""
+    """The session's latest reply. A rerun is its session's first run, so any reply of a model is later."""
     called = (call for call in reversed(journal.of(e.ModelCalled)) if call.role == "actor")
     return next(called, None) or journal.last(e.Replayed)
 
@@ -80,7 +80,10 @@ def users_words(journal: Events, up_to_run: int | None = None) -> str:
 
 
 def scales_of(journal: Events) -> list[Scale]:
-    """Of the amounts in all inputs. A sum may run over several, as of one file for each month."""
+    """The decimal places of the amounts in all inputs.
+
+    A sum may run over several, as of one file for each month.
+    """
     scales = [Scale(*scale) for stored in stored_inputs(journal).values() for scale in stored.scales]
     return [
         Scale(places, sum(scale.rows for scale in alike), sum(scale.magnitude for scale in alike))
@@ -102,7 +105,7 @@ def is_finished(journal: Events) -> bool:
 
 
 def seconds_spent(journal: Events) -> float:
-    """On the latest run's clock. After a crash, up to its last event."""
+    """The seconds on the latest run's clock. After a crash, they run up to its last event."""
     finished = journal.last(e.RunFinished, journal.run)
     began = latest_start(journal)
     if began is None or (finished and finished.seq > began.seq):
@@ -113,7 +116,7 @@ def seconds_spent(journal: Events) -> float:
 
 
 def lost_steps(journal: Events) -> set[int]:
-    """Those that were undone, and the last before each time that the latest run was resumed."""
+    """The steps that were undone, and the last before each time that the latest run was resumed."""
     steps = journal.of(e.StepStarted, journal.run)
     resumptions = journal.of(e.RunResumed, journal.run)
     return undone_steps(journal) | {

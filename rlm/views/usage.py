@@ -31,7 +31,7 @@ class Usage:
 
     @property
     def tokens(self) -> int:
-        """In and out together."""
+        """The input and output tokens together."""
         return self.input_tokens + self.output_tokens
 
     def __str__(self) -> str:

@@ -39,7 +39,7 @@ def test_workbooks_are_read_without_openpyxl(run):
     code = """
         import io, sys
         from unittest.mock import patch
-        from rlm_kernels.guest import displays
+        from rlm_kernels.guest.output import displays
         pd.DataFrame({'a': [7]}).to_excel(book := io.BytesIO(), engine='xlsxwriter')
         with patch.dict(sys.modules, openpyxl=None):
             displays._configure_pandas_once.__wrapped__()

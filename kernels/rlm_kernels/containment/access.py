@@ -11,7 +11,9 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys/devices/sy
 _SETTINGS = ("alternatives", "fonts", "ld.so.cache", "localtime", "mime.types", "timezone")
 _NETWORK_SETTINGS = ("hosts", "nsswitch.conf", "resolv.conf", "ssl/certs", "pki/tls/certs", "pki/ca-trust")
 _SOURCES = Path("/usr/src")
-"""It is no part of the system: many container images keep the user's own project here."""
+"""A folder under /usr that is no part of the system, since many container images keep the user's project
+here.
+"""
 
 
 def system_paths(*, network: bool) -> list[Path]:
@@ -21,7 +23,7 @@ def system_paths(*, network: bool) -> list[Path]:
 
 @dataclass(frozen=True, kw_only=True)
 class Access:
-    """Everything beyond the system's own programs and libraries.
+    """Everything that a kernel may reach beyond the system's own programs and libraries.
 
     Attributes:
         python: The Python environment.
@@ -46,7 +48,7 @@ class Access:
         return [] if any(map(_SOURCES.is_relative_to, (*self.read, *self.write))) else [_SOURCES]
 
     def input_files(self) -> dict[str, int]:
-        """Those that need a grant of their own, with their inode numbers.
+        """The input files that need a grant of their own, with their inode numbers.
 
         One in an opened folder gets none: the kernel may have put a link to another file in its place.
         One in a hidden folder gets none if it was only listed as part of a folder above that.
@@ -63,7 +65,7 @@ class Access:
         }
 
     def digest(self) -> str:
-        """Equal for equal access, in any process."""
+        """A hash that is equal for equal access, in any process."""
         inputs = sorted(self.inputs.folders), sorted(self.inputs.files.items())
         return hashlib.sha256(ascii((replace(self, inputs=InputFiles()), inputs)).encode()).hexdigest()
 

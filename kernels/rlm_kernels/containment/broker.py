@@ -28,7 +28,10 @@ class _NotYet(Exception):
 
 
 class Broker:
-    """Each handler returns the call's result, or None to let the call go on, or raises `OSError`."""
+    """Answers the system calls that the filter holds back.
+
+    Each handler returns the call's result, or None to let the call go on, or raises `OSError`.
+    """
 
     def __init__(self, writable: Iterable[str]) -> None:
         self._writable = set(map(Path, writable))
@@ -60,7 +63,7 @@ class Broker:
                 call.answer(result)
 
     def _open(self, call: Call) -> int | None:
-        """Landlock judges every path but those in /dev/shm and /proc."""
+        """Opens a path in /dev/shm or /proc for the caller. Landlock judges every other path."""
         at = 1 if call.name == "openat" else 0
         try:
             path, flags = call.path(at), call.integer(at + 1)
@@ -130,7 +133,8 @@ class Broker:
 
 
 def _make_socket(call: Call) -> int:
-    """A stand-in that is already connected, until `bind` or `connect` puts the real socket in its place.
+    """Gives the caller a stand-in socket that is already connected, until `bind` or `connect` puts the real
+    one in its place.
 
     So the caller never holds a Unix socket that could still connect to an address of its own choosing.
     """
@@ -141,7 +145,7 @@ def _make_socket(call: Call) -> int:
 
 
 def _bind(call: Call) -> int | None:
-    """The socket listens at once, since one that listens cannot connect."""
+    """Binds a socket for the caller. It listens at once, since one that listens cannot connect."""
     if (path := _unix_path(call)) is None:
         return None
     folder = call.open_own("cwd", os.O_PATH)
@@ -157,7 +161,10 @@ def _bind(call: Call) -> int | None:
 
 
 def _unix_path(call: Call) -> str | None:
-    """None for an address of another family. Abstract names belong to the whole machine, and are refused."""
+    """The path in a call's Unix socket address, or None for an address of another family.
+
+    Abstract names belong to the whole machine, and are refused.
+    """
     address = call.memory(1, max(0, min(call.integer(2), _ADDRESS_BYTES)))
     if not address.startswith(_UNIX):
         return None

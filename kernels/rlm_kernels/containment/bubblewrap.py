@@ -12,13 +12,16 @@ from rlm_kernels.containment.input_files import as_prefix
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _QUICK_MOUNTS = 100
-"""Each file is a mount, and bubblewrap's time grows with their square."""
+"""How many input files bubblewrap mounts quickly.
+
+Each file is a mount, and bubblewrap's time grows with their square.
+"""
 _MOST_MOUNTS = 2_500
-"""bubblewrap takes 9,000 arguments, and each mount needs three."""
+"""The most input files that bubblewrap can mount. It takes 9,000 arguments, and each mount needs three."""
 
 
 def command(program: str, access: Access, python: str, plan_file: Path) -> list[str]:
-    """The start of a command line.
+    """The start of a command line that runs the rest under bubblewrap.
 
     A few input files are mounted one by one. For more, their folders are mounted whole, and Landlock closes
     all but the listed files. That takes a plan, which is written to `plan_file`.
@@ -75,7 +78,7 @@ def _mounts(access: Access, inputs: Iterable[Path]) -> dict[Path, str]:
 
 
 def _inputs_in_opened_folders(access: Access) -> Iterator[Path]:
-    """They stay read-only, though the folder around them may be written."""
+    """The inputs that lie in a writable folder. They stay read-only all the same."""
     opened = tuple(map(as_prefix, (*access.read, *access.write)))
     folders = tuple(map(as_prefix, access.inputs.folders))
     for path in (

@@ -26,7 +26,7 @@ _RETRY_SECONDS = 0.01
 
 
 class Plan(NamedTuple):
-    """What the host has decided.
+    """What the host has decided that the confined process may do.
 
     Attributes:
         abi: The version of Landlock's interface to use.
@@ -54,7 +54,9 @@ def main() -> NoReturn:
 
 
 def _run_filtered(plan: Plan, command: list[str]) -> int:
-    """Returns the command's exit code, with a signal reported as a shell does."""
+    """Runs the command under the filter, and returns its exit code, with a signal reported as a
+    shell does.
+    """
     linux.adopt_orphans()
     linux.drop_capabilities()
     # The broker makes sockets for the command, so Landlock holds it to the same places.
@@ -86,7 +88,10 @@ def _become(command: list[str], plan: Plan, broker: socket.socket) -> NoReturn:
 
 
 def _search_path_rules(plan: Plan) -> list[Rule]:
-    """Python finds a package by listing the folder around it, as in the checkout of an editable install."""
+    """Rules that let Python list the folders on its search path.
+
+    Python finds a package by listing the folder around it, as in the checkout of an editable install.
+    """
     return [Rule(entry, landlock.LIST) for entry in sys.path if os.path.realpath(entry) in plan.around_python]
 
 

@@ -12,12 +12,14 @@ from pathlib import Path
 from contextfields.errors import InputError
 
 _PARQUET_INDEXES = ("_metadata", "_common_metadata")
-"""No listing has these, but Dask reads them in a folder of Parquet files."""
+"""Files that Dask reads in a folder of Parquet files, though the loader does not list them."""
 
 
 @dataclass(frozen=True)
 class InputFiles:
-    """Paths are text, since `Path` is too slow for many thousands of them.
+    """The files of a session's inputs, which a sandbox must show.
+
+    Paths are text, since `Path` is too slow for many thousands of them.
 
     Attributes:
         folders: The inputs that are folders. Only those of their files that are in `files` can be read.
@@ -45,7 +47,10 @@ class InputFiles:
 
     @classmethod
     def union(cls, parts: Iterable[InputFiles]) -> InputFiles:
-        """Where parts have the same path, the last one says which file that is."""
+        """The files of all the parts.
+
+        Where parts have the same path, the last one says which file that is.
+        """
         folders, files, links = set[str](), dict[str, int](), set[str]()
         for part in parts:
             folders |= part.folders

@@ -14,17 +14,23 @@ from rlm_kernels.containment.landlock import LIST, READ, WRITE, Rule
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx")
 _READ_IF_PRESENT = (*mimetypes.knownfiles, "/etc/ssl/openssl.cnf")
-"""Landlock does not hide that a file exists, and libraries that find these fail if they cannot read them."""
+"""Files that libraries read if they exist.
+
+Landlock does not hide that a file exists, so these must be readable.
+"""
 
 
 def command(plan: Plan, python: str, plan_file: Path) -> list[str]:
-    """The start of a command line. The plan is written to `plan_file`, where no kernel may write."""
+    """The start of a command line that runs the rest under Landlock.
+
+    The plan is written to `plan_file`, where no kernel may write.
+    """
     plan_file.write_text(json.dumps(plan))
     return [python, "-P", "-m", confine.__name__, str(plan_file)]
 
 
 def alone(access: Access) -> Plan:
-    """For a machine without bubblewrap."""
+    """The plan for a machine without bubblewrap, where Landlock does all the work."""
     hidden = [path.resolve() for path in access.hide]
     readable = [*system_paths(network=access.network), *map(Path, _READ_IF_PRESENT), *access.python]
     writable = [*_around(access.write, WRITE, hidden), *_rules(access.own_write, WRITE)]
@@ -50,7 +56,9 @@ def alone(access: Access) -> Plan:
 
 
 def within_bubblewrap(access: Access) -> Plan:
-    """It closes only the files that were not listed in the inputs' folders. bubblewrap does the rest."""
+    """The plan for Landlock inside bubblewrap, which closes only the unlisted files in the inputs'
+    folders.
+    """
     rules = [
         Rule("/", LIST),
         *_around([*system_paths(network=access.network), *access.python], READ, access.closed_in_system()),

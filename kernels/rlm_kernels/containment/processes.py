@@ -21,7 +21,9 @@ _ABOUT_THE_MACHINE = {
 
 
 def require_own(call: Call) -> None:
-    """For a signal, or a change of priority or limits, any process outside the sandbox seems not to exist."""
+    """Refuses a signal, or a change of priority or limits, for a process outside the sandbox, as if it did
+    not exist.
+    """
     target = call.integer(PROCESS_ARGUMENT[call.name])
     if call.name == "kill" and target < -1:
         # A group lies in one session, and the sandbox shares none. So any one member speaks for all.
@@ -56,7 +58,9 @@ def open_in_proc(call: Call, path: str, flags: int) -> int | None:
 
 
 def as_seen_by(call: Call, path: str) -> str:
-    """To the broker, /proc/self would be the broker."""
+    """A path with /proc/self replaced by the caller's own folder, since to the broker it would mean the
+    broker.
+    """
     if not path.startswith("/proc/self/"):
         return path
     return path.replace("self", call.facts("status")["Tgid"], 1)
@@ -71,7 +75,7 @@ def _is_descendant(pid: int) -> bool:
 
 
 def _parent_and_group(pid: int) -> tuple[int, int]:
-    """Zeros for a process that is gone."""
+    """The ids of a process's parent and group, or zeros for a process that is gone."""
     try:
         _, parent, group, *_ = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
     except OSError:

@@ -27,7 +27,7 @@ _PATH_MAX = 4096
 
 
 class Argument(NamedTuple):
-    """Holds if the low 32 bits of a call's argument, under `mask`, equal `value`."""
+    """A condition that holds if the low 32 bits of a call's argument, under `mask`, equal `value`."""
 
     position: int
     value: int
@@ -35,7 +35,10 @@ class Argument(NamedTuple):
 
 
 Cases = Sequence[tuple[Sequence[Argument], int]]
-"""The first case whose conditions all hold gives the action. If there is none, the call is allowed."""
+"""The conditions and actions for one system call.
+
+The first case whose conditions all hold gives the action. If there is none, the call is allowed.
+"""
 
 
 def fail(code: int) -> int:
@@ -53,13 +56,19 @@ def install(rules: Mapping[str, Cases]) -> int:
 
 
 def switch_directly(listener: int) -> None:
-    """From Linux 6.6, caller and broker can take turns on one processor, which is several times quicker."""
+    """Lets caller and broker take turns on one processor, which is several times quicker.
+
+    It needs Linux 6.6.
+    """
     with contextlib.suppress(OSError):
         fcntl.ioctl(listener, _SET_FLAGS, _WAKE_AT_ONCE)
 
 
 def _compile(rules: Mapping[str, Cases]) -> list[bytes]:
-    """A call of another architecture ends the process. One too new to be known seems not to exist."""
+    """Compiles the rules to a BPF program.
+
+    A call of another architecture ends the process. One too new to be known seems not to exist.
+    """
     numbers = syscall_numbers.numbers()
     code = [
         _instruction(_LOAD, _ARCH_AT),
@@ -108,7 +117,7 @@ class Call(NamedTuple):
 
     @classmethod
     def receive(cls, listener: int) -> Call | None:
-        """None if a signal has withdrawn the call."""
+        """Waits for the next call. Gives None if a signal has withdrawn it."""
         notification = bytearray(_NOTIFICATION.size)
         try:
             fcntl.ioctl(listener, _RECEIVE, notification)
@@ -154,7 +163,10 @@ class Call(NamedTuple):
         return int(fcntl.ioctl(self.listener, _ADD_DESCRIPTOR, bytearray(request)))
 
     def answer(self, result: int | None, error: int = 0) -> None:
-        """With a `result` of None, Linux goes on to make the call itself."""
+        """Ends the call with a result or an error.
+
+        With a `result` of None, Linux goes on to make the call itself.
+        """
         reply = struct.pack("QqiI", self.id, result or 0, -error, _CONTINUE if result is None else 0)
         with contextlib.suppress(FileNotFoundError):
             fcntl.ioctl(self.listener, _SEND, reply)

@@ -90,7 +90,7 @@ _TABLE: dict[str, tuple[int, int | None]] = {
     "utimes": (235, None),
 }
 LAST_KNOWN = 450
-"""The filter was written against the calls up to this one, which are those of Linux 6.4."""
+"""The number of the newest system call that the filter was written against, in Linux 6.4."""
 
 
 def audit_arch() -> int | None:
@@ -99,6 +99,6 @@ def audit_arch() -> int | None:
 
 
 def numbers() -> dict[str, int]:
-    """Those of this machine. aarch64 lacks the oldest calls."""
+    """The numbers of this machine's system calls, by name. aarch64 lacks the oldest calls."""
     column = list(_AUDIT_ARCH).index(os.uname().machine)
     return {name: number for name, row in _TABLE.items() if (number := row[column]) is not None}

@@ -96,7 +96,10 @@ def _opening(flags: int) -> Cases:
 
 
 def _device_requests(*, network: bool) -> Cases:
-    """Only those for terminals and sockets. Others can change a file that is open just for reading."""
+    """Allows only the `ioctl` requests for terminals and sockets.
+
+    Others can change a file that is open just for reading.
+    """
     kinds = (_TERMINAL_REQUESTS, _SOCKET_REQUESTS) if network else (_TERMINAL_REQUESTS,)
     refused = (termios.TIOCSTI, _SET_SOCKET_OWNER, _SET_SOCKET_GROUP)
     return [

@@ -10,7 +10,7 @@ from typing import Any
 _DECIMAL_FIELDS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
 _NUMPY_ERRORS = {"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"}
 _SAVED = ("current_context", "decimal_context", "numpy.ufunc.extobj")
-"""The names of the variables behind those two."""
+"""The names of the context variables behind the decimal context and `np.seterr`."""
 
 _set_by_steps: set[str] = set()
 
@@ -38,7 +38,7 @@ def _default(variable: contextvars.ContextVar[Any]) -> object:
 
 
 def stored() -> dict[str, Any]:
-    """As JSON for a snapshot, with only what differs from a new kernel."""
+    """The settings that differ from a new kernel's, as JSON for a snapshot."""
     settings: dict[str, Any] = {"lost": sorted(_set_by_steps)} if _set_by_steps else {}
     if (rules := _decimal_rules(decimal.getcontext())) != _decimal_rules(decimal.Context()):
         settings["decimal"] = rules
@@ -53,7 +53,7 @@ def _decimal_rules(context: decimal.Context) -> dict[str, Any]:
 
 
 def restore(settings: Mapping[str, Any]) -> list[str]:
-    """Returns notes on what did not come back."""
+    """Applies stored settings, and returns notes on those that did not come back."""
     lost = list(settings.get("lost", ()))
     if rules := settings.get("decimal"):
         context = decimal.getcontext()  # Set in place, since a variable may hold it.

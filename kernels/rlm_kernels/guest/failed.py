@@ -7,7 +7,10 @@ from rlm_kernels.pickles import rebuild
 
 
 class Failed(Exception):
-    """Comparing it, testing it or making text of it raises, so that it cannot pass for a value."""
+    """An item of a batch that failed.
+
+    Comparing it, testing it or making text of it raises, so that it cannot pass for a value.
+    """
 
     def __repr__(self) -> str:
         return f"<failed: {self.args[0]}>"

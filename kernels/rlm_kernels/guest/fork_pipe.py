@@ -11,7 +11,7 @@ _SEND_MILLISECONDS = 3000
 
 
 def listen_at(path: Path) -> None:
-    """Call it before the kernel's application is made."""
+    """Has the channel listen on a Unix socket at `path`. Call it before the kernel's application is made."""
     import zmq
     from ipykernel.iostream import IOPubThread
     from zmq.eventloop.zmqstream import ZMQStream

@@ -17,13 +17,13 @@ class Interrupts:
         self._lock = threading.Lock()  # Requests arrive on the control thread.
         self._cell, self._state = "", "finished"
         self.was_used = False
-        """On the latest cell, which may have caught it."""
+        """Whether the latest cell was interrupted, even if it caught the interrupt."""
         self._withdrawn: set[str] = set()
         kernel.shell.events.register("pre_run_cell", self._started)
         upstream.serve_control(kernel, INTERRUPT, self._handle)
 
     def admit(self, cell: str) -> bool:
-        """False for a cell that was interrupted while it waited for its turn."""
+        """Whether a cell may start, which it may not if it was interrupted while it waited for its turn."""
         with self._lock:
             if cell in self._withdrawn:
                 self._withdrawn.remove(cell)
@@ -37,7 +37,9 @@ class Interrupts:
             self._state = "finished"
 
     def _started(self, _: object) -> None:
-        """ipykernel alone would not stop a cell that has an `await` in it."""
+        """Notes that a cell has started, so that it can be interrupted. ipykernel alone would not stop a cell
+        that has an `await` in it.
+        """
         if self._state != "starting" or threading.current_thread() is not threading.main_thread():
             return
         loop, usual = asyncio.get_running_loop(), signal.getsignal(signal.SIGINT)

@@ -20,11 +20,14 @@ from rlm_kernels.guest import host, stopping, watching
 from rlm_kernels.pickles import Parcel
 
 THROWAWAY = "_"
-"""It is saved like any variable, but is seldom worth a mention."""
+"""The name of a variable that is saved like any other, but is seldom worth a mention."""
 _IPYTHON_NAMES = re.compile(
     r"_exit_code|__(rlm_\w+|builtins?|name|doc|package|loader|spec|\w*annotations|warningregistry|session|\w*file)__"
 )
-"""Python, IPython and front ends set these. IPython's others, such as `_i`, are known by their values."""
+"""The names that Python, IPython and front ends set.
+
+IPython's others, such as `_i`, are known by their values.
+"""
 _ALWAYS_RESTORED = ("final", "inputs")
 _CUSTOMARY = {"pd": "pandas", "np": "numpy"}
 
@@ -63,7 +66,10 @@ class Inputs:
 
 
 class KernelFunction:
-    """Forwards to the host, or to guest code that is imported at the first call."""
+    """A function that steps can call.
+
+    It forwards to the host, or to guest code that is imported at the first call.
+    """
 
     def __init__(self, name: str, doc: str = "", guest: str = "") -> None:
         self.__name__, self.__doc__, self._guest = name, doc, guest
@@ -142,7 +148,9 @@ class Namespace:
         return notes
 
     def import_customary(self, names: Iterable[str]) -> None:
-        """`pd` and `np` need no import, yet cost nothing until a step names them."""
+        """Imports `pd` and `np` if they are among `names`, so that they cost nothing until a step
+        uses them.
+        """
         for name in _CUSTOMARY.keys() & set(names) - self.values.keys():
             self.values[name] = importlib.import_module(_CUSTOMARY[name])
 
@@ -169,7 +177,9 @@ class Namespace:
                 yield candidate
 
     def is_original(self, name: str) -> bool:
-        """For an input whose pickle changed: pandas may have rearranged it, or a part may have been read."""
+        """Whether an input still has its original value, though its pickle changed. pandas may have
+        rearranged it, or a part may have been read.
+        """
         pandas, value = sys.modules.get("pandas"), self.values.get(name)
         with contextlib.suppress(Exception):
             if pandas and isinstance(value, pandas.DataFrame):

@@ -38,7 +38,10 @@ class People:
         upstream.make_exit_detach(kernel.shell)
 
     def missed(self) -> list[dict[str, Any]]:
-        """Reports that no host has heard. They are kept until the next step, in case it dies again."""
+        """The reports of cells that no host has heard of.
+
+        They are kept until the next step, in case the host dies again.
+        """
         reports = []
         with contextlib.suppress(FileNotFoundError, ValueError):  # The last line may be torn.
             for line in self._missed.read_text().splitlines():
@@ -67,7 +70,7 @@ class People:
                 reports.append(await upstream.outside_loop(lambda: self._report_cell(code, reads)))
 
     async def _handle_widget(self, stream: Any, ident: Any, request: dict[str, Any]) -> None:
-        """A widget's callback may change variables, with no cell to show for it."""
+        """Delivers a widget's message, and reports what its callback changed, since no cell shows for it."""
         assert self._deliver
         async with self._turn() as reports:
             self._guest.scanner.expect(None)
@@ -80,7 +83,10 @@ class People:
 
     @contextlib.asynccontextmanager
     async def _turn(self) -> AsyncIterator[list[dict[str, Any]]]:
-        """What is put in the list is reported."""
+        """Gives the kernel to a person for a while.
+
+        A report that is put in the list then goes to the host.
+        """
         activity.mark(self._guest.folders.state, activity.BUSY)
         host.notify("person_arrived")
         self._guest.begin(person=True)

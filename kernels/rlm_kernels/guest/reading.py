@@ -12,7 +12,9 @@ _queried: set[str] = set()
 
 
 def note_query(text: str) -> None:
-    """For a query that runs now: its text may have been built in an earlier step."""
+    """Notes the variables that a query reads as it runs, since its text may have been built in an earlier
+    step.
+    """
     _queried.update(_WORD.findall(text))
 
 
@@ -52,13 +54,16 @@ def _names(statement: ast.stmt) -> Iterator[str]:
 
 
 def _words_in_text(tree: ast.AST) -> Iterator[str]:
-    """SQL and `DataFrame.query` name variables inside strings."""
+    """The words inside string literals, since SQL and `DataFrame.query` name variables there."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             yield from _WORD.findall(node.value)
 
 
 def submodules_imported(tree: ast.Module) -> set[str]:
-    """`import a.b` binds only `a`, so a snapshot has to remember `a.b` by itself."""
+    """The submodules that the code imports.
+
+    `import a.b` binds only `a`, so a snapshot has to remember `a.b` by itself.
+    """
     imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import))
     return {alias.name for node in imports for alias in node.names if "." in alias.name}

@@ -42,7 +42,7 @@ def stand_in(guest: Any, transport: host.Transport) -> None:
 
 
 def is_running() -> bool:
-    """False in a host that has only imported the kernel's modules."""
+    """Whether this process is a kernel, and not a host that has only imported the kernel's modules."""
     return "_guest" in globals()
 
 
@@ -93,7 +93,7 @@ class Guest(GuestState):
     def _step(
         self, reply: Callable[..., None], code: str, label: str, by_person: bool, keep: str | None
     ) -> str:
-        """Replies twice: with the report, and then with the snapshot."""
+        """Runs a step, and replies twice: with the report, and then with the snapshot."""
         self.snapshots.pinned = keep
         self._people.forget_missed()
         shutil.rmtree(self.folders.state / "outbox", ignore_errors=True)  # The host has fetched it by now.
@@ -115,7 +115,9 @@ class Guest(GuestState):
 
     @contextlib.contextmanager
     def _saving(self, *, is_slow: bool) -> Iterator[Callable[[], None]]:
-        """A slow look at large variables is neither the step's time nor its memory."""
+        """Marks the kernel as saving, so that a slow look at large variables counts against no limit of the
+        step.
+        """
         with contextlib.ExitStack() as afterwards:
 
             @functools.cache

@@ -40,14 +40,14 @@ class Steps:
                 raise error from None
 
     def prepare(self, tree: ast.Module) -> list[str]:
-        """Before a step or a person's cell runs. Returns the variables that it reads."""
+        """Gets ready for a step or a person's cell, and returns the variables that it reads."""
         names = reading.names_read(tree)
         self._namespace.import_customary(names)
         self.submodules |= reading.submodules_imported(tree)
         return self._namespace.reads(names)
 
     def run(self, code: str, label: str, *, watched: bool) -> dict[str, Any]:
-        """A `StepReport` as JSON, less the changes."""
+        """Runs a step, and gives its `StepReport` as JSON, without the changes to variables."""
         watcher = watching.current if watched else None
         if watcher:
             watcher.begin(int(label) if label.isdigit() else 0)

@@ -44,7 +44,10 @@ def check() -> None:
 
 
 def stop(reason: str, step: object | None) -> NoReturn:
-    """A thread may hear of the stop only after `step` has ended. It must not stop the next one."""
+    """Ends `step`.
+
+    A thread may hear of the stop only after that step has ended, and must not stop the next one.
+    """
     if _cause is None and step is not None and step is _step and not turn.is_persons():
         arm(StopStep(reason))
     check()
@@ -52,7 +55,7 @@ def stop(reason: str, step: object | None) -> NoReturn:
 
 
 async def awaitable(value: object) -> object:
-    """Kernel functions are plain, but models often await them."""
+    """Lets a step await any value. Kernel functions are plain, but models often await them."""
     return await value if hasattr(value, "__await__") else value
 
 

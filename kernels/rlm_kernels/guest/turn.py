@@ -23,7 +23,7 @@ def claim_thread() -> None:
 
 
 def has_threads() -> bool:
-    """Whether one that a cell started is still running."""
+    """Whether a thread that a cell started is still running."""
     return any(thread in _cells_threads for thread in threading.enumerate())
 
 

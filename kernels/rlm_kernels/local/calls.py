@@ -44,7 +44,7 @@ class CallSocket:
             await writer.drain()
 
     async def _until_hangup(self, request: object, reader: asyncio.StreamReader) -> object:
-        """An interrupted caller closes its connection, and so cancels the call."""
+        """Serves one call, and cancels it if the caller closes its connection, as an interrupted one does."""
         work, hangup = asyncio.ensure_future(self._serve(request)), asyncio.create_task(reader.read(1))
         try:
             await asyncio.wait([work, hangup], return_when=asyncio.FIRST_COMPLETED)

@@ -30,7 +30,7 @@ def in_environment(launch: Launch, name: str) -> Launch:
 
 
 def environment_of(name: str) -> Environment:
-    """Raises `InputError` unless our guest can run there."""
+    """The Python environment of a kernelspec. Raises `InputError` unless our guest can run there."""
     from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 
     manager = KernelSpecManager()

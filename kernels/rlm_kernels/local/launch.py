@@ -27,7 +27,10 @@ _INHERITED = frozenset(
         *("OPENBLAS_NUM_THREADS", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"),
     }
 )
-"""An allowlist, because no list of the names that hold keys could be complete."""
+"""The environment variables that a kernel gets.
+
+It is an allowlist, because no list of the names that hold keys could be complete.
+"""
 
 _CHANNELS = ("shell_port", "iopub_port", "stdin_port", "control_port", "hb_port")
 
@@ -59,7 +62,7 @@ class Runtime:
 
     @property
     def shared(self) -> Path:
-        """The only part that a sandboxed kernel sees."""
+        """The only part of the folder that a sandboxed kernel sees."""
         return self.folder / "k"
 
     @property
@@ -72,7 +75,7 @@ class Runtime:
 
     @property
     def access_file(self) -> Path:
-        """Holds the digest of what the latest kernel may reach."""
+        """The file that holds the digest of what the latest kernel may reach."""
         return self.folder / "access"
 
 

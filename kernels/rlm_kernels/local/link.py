@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 _START_SECONDS = 180
 _START_RETRIES = 2
-"""Whatever ended the last kernel, such as a shortage of memory, may also end the next as it starts."""
+"""How often a start is tried again.
+
+Whatever ended the last kernel, such as a shortage of memory, may also end the next as it starts.
+"""
 _READ_BYTES = 200_000
 
 
@@ -133,7 +136,7 @@ class LocalLink:
         self._client.control_channel.send(self._client.session.msg("interrupt_request", {}))
 
     async def share(self, blobs: Iterable[str]) -> None:
-        """The kernel maps the host's own files."""
+        """Does nothing, since a local kernel maps the host's own files."""
 
     async def fetch(self, path: str, target: Path) -> None:
         def copy() -> None:
@@ -171,7 +174,10 @@ class LocalLink:
 
 
 def _new_client(connection_file: Path) -> AsyncKernelClient:
-    """In a worker thread, so that the import overlaps the kernel's own start."""
+    """Makes a Jupyter client.
+
+    It runs in a worker thread, so that the import overlaps the kernel's own start.
+    """
     import zmq.asyncio
     from jupyter_client.asynchronous.client import AsyncKernelClient
 
@@ -185,7 +191,7 @@ def _new_client(connection_file: Path) -> AsyncKernelClient:
 
 
 def _without_date(part: bytes) -> dict[str, Any]:
-    """jupyter_client would parse the date in each header, twice for each step."""
+    """A message's header without its date, which jupyter_client would parse twice for each step."""
     return {name: value for name, value in json.loads(part).items() if name != "date"}
 
 

@@ -15,7 +15,10 @@ from typing import Any
 
 _GONE = {"died": "its supervisor process was ended"}
 _LINE_BYTES = 1 << 24
-"""A status repeats the kernel's command, which may name thousands of files."""
+"""The longest line that the supervisor may send.
+
+A status repeats the kernel's command, which may name thousands of files.
+"""
 
 
 class SupervisorClient:
@@ -69,7 +72,10 @@ class SupervisorClient:
         return await self._answers.get()
 
     async def hang_up(self, *, wait: bool) -> None:
-        """With `wait`, return only when the supervisor has cleaned up and gone."""
+        """Closes the connection to the supervisor.
+
+        With `wait`, return only when the supervisor has cleaned up and gone.
+        """
         with contextlib.suppress(OSError):
             self._writer.write_eof()
             if wait:

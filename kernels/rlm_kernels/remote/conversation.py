@@ -38,10 +38,13 @@ class Conversation:
         self._keeping: asyncio.Task[None] | None = None
         self.replies: asyncio.Queue[str] = asyncio.Queue()
         self.lost: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        """Done, with the cause, once nothing more can arrive."""
+        """A future that is done, with the cause, once nothing more can arrive."""
 
     async def evaluate(self, module: str, function: str, *arguments: str) -> Any:
-        """Before `begin`: call a function that returns JSON, in a kernel that may not have our guest."""
+        """Calls a function that returns JSON, in a kernel that may not have our guest.
+
+        Use it before `begin`.
+        """
         call = f"__import__('importlib').import_module({module!r}).{function}(*{arguments!r})"
         request = {"code": "", "silent": True, "store_history": False, "user_expressions": {"value": call}}
         asked = await self._channels.send("shell", "execute_request", request)
@@ -69,7 +72,10 @@ class Conversation:
         self.post(Envelope("request", self._requests, data=body.encode()))
 
     async def command(self, name: str, data: bytes = b"", /, **arguments: object) -> Envelope:
-        """Work that the guest does at once, even in mid-step. Raises `OSError` if it fails there."""
+        """Has the guest do something at once, even in the middle of a step.
+
+        Raises `OSError` if it fails there.
+        """
         number = next(self._numbers)
         done = self._commands[number] = asyncio.Future[Envelope]()
         self.post(Envelope("errand", number, {"name": name, "arguments": arguments}, data))

@@ -15,7 +15,7 @@ from rlm_kernels.untrusted import open_within
 
 KEPT_DAYS = 14
 _MARKER = "rlm-last-used"
-"""Only a folder that holds this file is ever swept away."""
+"""The file that marks a folder as ours. Only a folder that holds it is ever swept away."""
 
 
 class RemoteFolder:
@@ -53,7 +53,7 @@ class RemoteFolder:
         return [name for name in names if not (self.folders.inputs / name).exists()]
 
     def write(self, data: bytes, path: str, at: int, last: bool) -> str:
-        """The file appears only when it is whole."""
+        """Writes one part of a file, which appears only when it is whole."""
         target = self.root / path
         draft = self.root / f".{blobs.digest(path.encode(errors='replace'))}"
         with draft.open("r+b" if at else "wb") as file:
@@ -73,7 +73,10 @@ class RemoteFolder:
             return file.read(size)
 
     def clean_up(self, uploads: Sequence[str], stored: bool) -> None:
-        """The host can send its uploads again, so they take no room in the meantime."""
+        """Deletes what a closed session no longer needs.
+
+        The host can send its uploads again, so they take no room in the meantime.
+        """
         for name in uploads:
             (self.folders.inputs / name).unlink(missing_ok=True)
         if not stored:

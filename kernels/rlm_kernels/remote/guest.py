@@ -27,7 +27,10 @@ from rlm_kernels.remote.folder import RemoteFolder
 from rlm_kernels.remote.stream import BELL, PACKET, Envelope, Stream
 
 ABANDONED_SECONDS = 150
-"""Without a word from the host. It is well past the time for which a host tries to reconnect."""
+"""How long a kernel lives without a word from the host.
+
+It is well past the time for which a host tries to reconnect.
+"""
 _TICK_SECONDS = 0.25
 _SERVER_TOKENS = ("JUPYTER_TOKEN", "KG_AUTH_TOKEN", "JUPYTERHUB_API_TOKEN", "JPY_API_TOKEN")
 
@@ -77,7 +80,7 @@ class RemoteGuest:
         threading.Thread(target=self._watch, name="rlm-watch", daemon=True).start()
 
     def send_multipart(self, parts: list[bytes], **_: object) -> None:
-        """The service replies to this object as it would to a socket."""
+        """Sends a reply to the host. The service calls this as it would a socket's method."""
         self._post(Envelope("reply", data=json.loads(parts[-1])["body"].encode()))
 
     def _call(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -175,7 +178,10 @@ class RemoteGuest:
             caller.put(None)
 
     def _watch(self) -> None:
-        """The supervisor's job. It counts ticks, as a step that holds the GIL also stops the packets."""
+        """Does the supervisor's job of watching the kernel.
+
+        It counts ticks, as a step that holds the GIL also stops the packets.
+        """
         marked = activity.file_in(self._folder.folders.state)
         for tick in itertools.count():
             time.sleep(_TICK_SECONDS)
@@ -200,5 +206,5 @@ class RemoteGuest:
 
 
 def _signal(number: int) -> None:
-    """To the kernel's children too, if it leads their group."""
+    """Sends a signal to the kernel, and to its children too if it leads their group."""
     (os.killpg if os.getpgrp() == os.getpid() else os.kill)(os.getpid(), number)

@@ -29,7 +29,7 @@ class RemoteOptions:
     """What a session asks of the server."""
 
     session: str
-    """Names its folder there."""
+    """The session's id, which names its folder on the server."""
     parent: str | None = None
     """A session on the same server, whose inputs this one may read."""
     stored: bool = True
@@ -105,7 +105,9 @@ class RemoteLink:
             self._conversation.post(Envelope("interrupt"))
 
     async def share(self, blobs: Iterable[str]) -> None:
-        """All that the host has, since a snapshot copied from a parent session is among them unnamed."""
+        """Uploads all the blobs that the host has, since a snapshot copied from a parent session is among
+        them unnamed.
+        """
         names = {path.name for path in self._inputs.iterdir() if blob_files.NAME.fullmatch(path.name)}
         if unshared := sorted(names - self._shared):
             for name in (await self._live().command("lacking", names=unshared)).details:
@@ -184,7 +186,10 @@ class RemoteLink:
             await asyncio.wait([watching])
 
     async def _bury(self, cause: str) -> None:
-        """Only another kernel can read what this one left on the server. It is kept for the next start."""
+        """Records a kernel's death, with what it left on the server.
+
+        Only another kernel can read that, so it is kept for the next start.
+        """
         self._last_words, self._spare = "", True
         try:
             remains = await self._replace()

@@ -24,10 +24,10 @@ from rlm_kernels.remote.stream import PACKET_BYTES
 
 _TIMEOUT = httpx.Timeout(10)
 _SLOW_SECONDS = 120
-"""For a kernel to start or end."""
+"""How long the server may take to start or end a kernel."""
 _UNMISTAKABLE_CHARS = 16
 _UNHEARD = logging.Logger("rlm.websocket", logging.CRITICAL + 1)
-"""At DEBUG, websockets logs the request's headers, and so the token."""
+"""A logger that drops everything. At DEBUG, websockets logs the request's headers, and so the token."""
 
 
 class Server:
@@ -37,7 +37,10 @@ class Server:
         self._http: httpx.AsyncClient | None = None
 
     async def require_kernelspec(self) -> str:
-        """The kernel to start. Being quick, this is also where a wrong address or token shows."""
+        """The name of the kernelspec to start.
+
+        This call is quick, so it is also where a wrong address or token shows.
+        """
         listing = await self._request("GET", "api/kernelspecs")
         try:
             answer = listing.json()
@@ -63,7 +66,7 @@ class Server:
         await self._request("DELETE", f"api/kernels/{quote(kernel)}", timeout=_SLOW_SECONDS)
 
     async def connect(self, kernel: str) -> Channels:
-        """Raises `OSError` where trying again may help."""
+        """Opens a kernel's WebSocket. Raises `OSError` where trying again may help."""
         session = uuid.uuid4().hex
         url = f"ws{self.address.url.removeprefix('http')}api/kernels/{quote(kernel)}/channels"
         try:
@@ -86,7 +89,10 @@ class Server:
         return Channels(connection, session)
 
     def without_token(self, said: str) -> str:
-        """The model's code can find the token on the server, and print it. A short one may be plain data."""
+        """The text without the server's token, which the model's code can find there and print.
+
+        A short token may be plain data, and stays.
+        """
         return self._scrubbed(said) if len(self._token) >= _UNMISTAKABLE_CHARS else said
 
     async def close(self) -> None:
@@ -119,7 +125,7 @@ class Server:
 
 class _Unredirected(connect):
     def process_redirect(self, exc: Exception) -> Exception:
-        """The token goes to the server that the user named, and to no other."""
+        """Follows no redirect, so that the token goes only to the server that the user named."""
         return exc
 
 
@@ -130,7 +136,7 @@ class Channels:
         self._connection, self._session = connection, session
 
     async def send(self, channel: str, kind: str, content: Mapping[str, Any], data: bytes = b"") -> str:
-        """Returns the message's id."""
+        """Sends a message, and returns its id."""
         header = {
             "msg_id": uuid.uuid4().hex,
             "msg_type": kind,

@@ -20,7 +20,7 @@ The bell is a shell message. It gives a request its turn among the cells of any 
 """
 
 PACKET_BYTES = 2**20
-"""Servers refuse a message over 10 MiB."""
+"""The most bytes in one packet. Servers refuse a message over 10 MiB."""
 _WINDOW_BYTES = 8 * PACKET_BYTES
 _SIZES = struct.Struct("!IQ")
 
@@ -50,7 +50,10 @@ class Stream:
         self._unacknowledged += envelope.data
 
     def packets(self, *, beat: bool = False) -> Iterator[Packet]:
-        """What is due. A `beat` is an empty packet, from which the other side can tell what it missed."""
+        """The packets that are due.
+
+        A `beat` is an empty packet, from which the other side can tell what it missed.
+        """
         if beat or self._missed:
             yield self._packet(b"")
         while (start := self._sent - self._acknowledged) < min(len(self._unacknowledged), _WINDOW_BYTES):

@@ -10,7 +10,7 @@ from importlib import metadata
 from contextfields.errors import InputError
 
 _MUST_AGREE = {"Python": 2, "rlm-jupyter": 3, "pandas": 2, "numpy": 1}
-"""How many leading parts of each version."""
+"""How many leading parts of each version must be the same on both sides."""
 
 
 def installed() -> dict[str, str]:

@@ -11,10 +11,10 @@ from typing import Any
 import torch
 
 _FEW_TOKENS = 32
-"""Above this, it pays to widen the weights for an ordinary matrix product."""
+"""The count of tokens above which it pays to widen the weights for an ordinary matrix product."""
 _KERNEL_STRIDE = 16
 _ROWS = 512
-"""Are widened at a time, so that the wide copy stays in the processor's cache."""
+"""How many rows are widened at a time, so that the wide copy stays in the processor's cache."""
 
 
 def shrink(network: Any) -> None:
@@ -29,7 +29,10 @@ def shrink(network: Any) -> None:
 
 
 class _Linear(torch.nn.Module):  # type: ignore[misc]
-    """Each output has a scale of its own. PyTorch's kernel for few tokens is fast only in bfloat16."""
+    """A linear layer with 8-bit weights.
+
+    Each output has a scale of its own. PyTorch's kernel for few tokens is fast only in bfloat16.
+    """
 
     def __init__(self, layer: Any) -> None:
         super().__init__()

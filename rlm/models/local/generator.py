@@ -58,11 +58,11 @@ class Call:
     messages: Sequence[Message]
     info: ModelInfo
     thinks: bool | None
-    """None leaves it to the chat template."""
+    """Whether the model thinks before it replies. None leaves that to the chat template."""
     active: Callable[[Activity], object]
     wants_step: bool
     stop: threading.Event = field(default_factory=threading.Event)
-    """Setting it abandons the call after the current forward pass."""
+    """An event that abandons the call after the current forward pass."""
 
 
 class Generator:

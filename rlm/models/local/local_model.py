@@ -24,7 +24,10 @@ DEFAULT = "ibm-granite/granite-3.3-2b-instruct"
 # A small model can repeat itself to the limit, at a few tokens a second.
 _DEFAULT_OUTPUT_TOKENS = 512
 _DEFAULT_WINDOW = 8192
-"""The weights allow more, but a CPU takes minutes to read even this much."""
+"""The context window in tokens, unless the user gives one.
+
+The weights allow more, but a CPU takes minutes to read even this much.
+"""
 _SMALL_PARAMETERS = 4e9
 
 _lock = threading.Lock()
@@ -69,7 +72,7 @@ class LocalModel:
             call.stop.set()
 
     async def close(self) -> None:
-        """The weights stay loaded for the next session."""
+        """Does nothing, so that the weights stay loaded for the next session."""
 
     async def _loaded(self) -> Generator:
         if self._generator is None:

@@ -19,13 +19,13 @@ class Listing:
     retirement: str | None = None
     """A sentence, if the model is past its date."""
     withholds_key: bool = False
-    """The address is not the provider's, so the provider's own key is not sent."""
+    """Whether the provider's own key is held back, because the address is not the provider's."""
 
 
 def entry_for(
     litellm: Any, name: str, provider: str | None, api_base: str | None = None, key: str | None = None
 ) -> dict[str, Any]:
-    """Empty for a model that is not listed."""
+    """A model's entry in the catalogue, which is empty if it is not listed."""
     try:
         info = dict(litellm.get_model_info(name, provider, api_base=api_base, api_key=key))
     except Exception:  # A model that is not listed raises a bare Exception.

@@ -8,7 +8,10 @@ from rlm.models.spec import Model
 from rlm.models.tokens import estimate_tokens
 
 _SMALLEST_WINDOW = 1024
-"""A lower count, from a server that we do not know, is more likely a gateway's placeholder."""
+"""The smallest count of tokens that is taken for a window.
+
+A lower count, from a server that we do not know, is more likely a gateway's placeholder.
+"""
 
 
 def is_cut(model: Model, messages: Sequence[Message], reply: Completion) -> bool:

@@ -81,7 +81,7 @@ class DirectRoute:
                 self._idle.append(transport)
 
     def price(self, completion: Completion, reply: Incoming) -> None:
-        """This route has no catalogue."""
+        """Gives no price, since this route has no catalogue."""
 
     async def close(self) -> None:
         transports, self._transports, self._idle = self._transports, [], []
@@ -122,7 +122,10 @@ class DirectRoute:
 
 @cache
 def _tls(scheme: str) -> ssl.SSLContext:
-    """Loading certificates is slow: do it once, and for plain HTTP give a context that trusts no one."""
+    """The TLS context for a scheme.
+
+    Loading certificates is slow: do it once, and for plain HTTP give a context that trusts no one.
+    """
     import ssl
 
     import httpx

@@ -9,7 +9,10 @@ from rlm.models.served.failures import Failure
 
 
 class Ending(IntEnum):
-    """Where a reply has several, the highest counts: a filter's signal may follow `stop`."""
+    """How a reply ended.
+
+    Where a reply has several, the highest counts: a filter's signal may follow `stop`.
+    """
 
     UNSTATED = 0
     UNKNOWN = 1

@@ -89,12 +89,15 @@ class Failure(Exception):
 
     @property
     def crowded(self) -> bool:
-        """Too many calls were made at once, so all of them should wait."""
+        """Whether too many calls were made at once, so that all of them should wait."""
         return self.status == 429 or self._awaits_settling
 
     @property
     def _awaits_settling(self) -> bool:
-        """OpenRouter reserves credit for each call that is under way, and gives 402 when none is left."""
+        """Whether credit is only short until other calls end.
+
+        OpenRouter reserves credit for each call that is under way, and gives 402 when none is left.
+        """
         match self._error:
             case {"metadata": {"limit_source": "openrouter_in_flight_budget"}}:
                 return True
@@ -110,7 +113,7 @@ class Failure(Exception):
 
     @property
     def hopeless(self) -> bool:
-        """Whatever the prompt."""
+        """Whether the call would fail whatever the prompt."""
         return not self._awaits_settling and (
             self.status in (401, 402, 403, 404)
             or self.kind == "unreachable"

@@ -17,12 +17,12 @@ _IGNORED_FIELDS = (b"", b"id", b"retry")
 class Frame(NamedTuple):
     value: Any
     text: bytes
-    """As it was sent, on one line."""
+    """The document as it was sent, on one line."""
     event: bytes | None
     """The event's name, which may be empty. None for a document that came in no event."""
 
     def encode(self) -> bytes:
-        """In the plainest form that means the same, which every parser reads."""
+        """The frame in the plainest form that means the same, which every parser reads."""
         if self.event is None:
             return self.text + b"\n"
         name = b"event: %s\n" % self.event if self.event else b""
@@ -30,7 +30,9 @@ class Frame(NamedTuple):
 
 
 class Frames:
-    """Follows the WHATWG rules for events, and also takes events with no blank line between them.
+    """Splits a stream into frames.
+
+    It follows the WHATWG rules for events, and also takes events with no blank line between them.
 
     An `error` event, or an `error:` line, gives a document with the key "error". Raises `Failure` for
     what is not JSON.

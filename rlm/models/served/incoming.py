@@ -22,7 +22,9 @@ _CODE_ARGUMENTS = ("code", "python", "source", "script", "cell")
 
 
 class Incoming:
-    """A reply is whole only if the provider says that it finished it, or sends it in one body.
+    """A reply as it arrives.
+
+    It is whole only if the provider says that it finished it, or sends it in one body.
 
     Args:
         max_tokens: The room that the reply was given.
@@ -47,20 +49,20 @@ class Incoming:
         self._thinks_aloud = False
         self.asked_at = time.perf_counter()
         self.started = False
-        """Some of the reply has arrived, so the provider may bill the call."""
+        """Whether some of the reply has arrived, so that the provider may bill the call."""
         self.ending = Ending.UNSTATED
         self._reason: object = None
         self._times_ended = 0
         self.is_done = False
-        """The stream was closed with `[DONE]`."""
+        """Whether the stream was closed with `[DONE]`."""
         self.has_known_format = False
         self.is_whole_body = False
-        """It came as one chat completion, and not as a stream."""
+        """Whether it came as one chat completion, and not as a stream."""
         self.usage: Any = None
         self.service_tier: str | None = None
 
     def add(self, chunk: Any, *, whole: bool = False) -> None:
-        """Hear and take a chunk that is just as the server sent it."""
+        """Adds a chunk that is just as the server sent it, by `hear` and then `take`."""
         self.hear(chunk, whole=whole)
         if chunk is not DONE:
             self.take(chunk, whole=whole)
@@ -100,7 +102,10 @@ class Incoming:
 
     @property
     def is_over(self) -> bool:
-        """Only the usage can still be missing. A finish reason that comes with every chunk proves nothing."""
+        """Whether only the usage can still be missing.
+
+        A finish reason that comes with every chunk proves nothing.
+        """
         return self.is_done or (self.ending >= Ending.WHOLE and self._times_ended == 1)
 
     def failure(self) -> Failure | None:
@@ -118,7 +123,7 @@ class Incoming:
         return Failure("the reply ended with no finish reason", kind="unfinished")
 
     def completion(self) -> Completion:
-        """Of a reply that has ended. Raises `Failure` if it is no answer."""
+        """The completion of a reply that has ended. Raises `Failure` if it is no answer."""
         if failure := self.failure():
             raise failure
         completion = self.so_far()
@@ -127,7 +132,7 @@ class Incoming:
         return completion
 
     def so_far(self) -> Completion:
-        """With the provider's own counts where it gave them."""
+        """What has arrived so far, with the provider's own counts where it gave them."""
         text = "\n".join(filter(None, ("".join(self._text), self._tool_text())))
         # A stream may split a surrogate pair between two chunks.
         text = encodable(text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))
@@ -184,7 +189,10 @@ class Incoming:
         return ": ".join([who + category, *words])
 
     def _tool_text(self) -> str:
-        """No tool is offered, yet some models call one. A lone call's code is what they mean as the step."""
+        """The text of a reply's tool calls.
+
+        No tool is offered, yet some models call one. A lone call's code is what they mean as the step.
+        """
         calls = list(self._tool_calls.values())
         if len(calls) == 1 and (code := _code_in(calls[0])):
             return fenced(code)
@@ -206,7 +214,7 @@ def _count(usage: object, name: str) -> int:
 
 
 def _reported_cost(usage: dict[str, Any]) -> float | None:
-    """As OpenRouter gives it. With the user's own key there, `cost` is only its fee."""
+    """The cost as OpenRouter reports it. With the user's own key there, `cost` is only its fee."""
     parts = [usage.get("cost")]
     if usage.get("is_byok") and isinstance(details := usage.get("cost_details"), dict):
         parts.append(details.get("upstream_inference_cost"))

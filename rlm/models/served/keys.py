@@ -37,7 +37,7 @@ _OWN_HOSTS = {
     "vertex_ai": r"(.+[.-])?aiplatform[a-z0-9.-]*\.googleapis\.com",
     "watsonx": r".+\.ml\.cloud\.ibm\.com",
 }
-"""Of providers that have many addresses, or whose address litellm does not tell."""
+"""The hosts of the providers that have many addresses, or whose address litellm does not tell."""
 _OTHER_ADDRESS_VARIABLES = {
     "azure": ("AZURE_OPENAI_ENDPOINT",),
     "bedrock": ("AWS_BEDROCK_RUNTIME_ENDPOINT",),
@@ -89,7 +89,7 @@ class KeyGuard:
         named = _urls({"api_base": model.api_base, **model.options})
         self._foreign = {origin(url) for url in named if not is_trusted(provider, url, usual)}
         self.withholds = model.api_base is not None and origin(model.api_base) in self._foreign
-        """The provider's own key may not go to the model's address."""
+        """Whether the provider's own key may not go to the model's address."""
         self._given = set(filter(None, (given_key(model), *secrets_in([model.api_base, model.options]))))
         # From these litellm makes tokens and signatures, which we could not recognise.
         self._signs_in = holds_secret(

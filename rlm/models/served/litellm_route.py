@@ -28,7 +28,7 @@ _OTHER_SIGN_IN = ("azure", "bedrock", "sagemaker", "vertex_ai", "databricks", "w
 # Others cache unasked, refuse the marker, or (Gemini) take it as an order for paid storage.
 _CLAUDE_HOSTS = ("anthropic", "azure_ai", "bedrock", "openrouter", "vertex_ai")
 _NO_KEY = "none"
-"""Stops litellm from looking for a key, and satisfies clients that insist on one."""
+"""A stand-in key, which stops litellm from looking for one and satisfies clients that insist on one."""
 
 
 class LitellmRoute:
@@ -97,7 +97,7 @@ class LitellmRoute:
         return float(sum(costs)) or None
 
     async def close(self) -> None:
-        """The connections are litellm's, and serve the next session too."""
+        """Does nothing, since the connections are litellm's and serve the next session too."""
 
     async def _send(self, messages: Sequence[Message], terms: Terms, reply: Incoming) -> None:
         from rlm.models.served.wiretap import Wiretap
@@ -135,7 +135,7 @@ class LitellmRoute:
         )
 
     def _look_up(self, name: str, provider: str) -> dict[str, Any]:
-        """A deployment or an alias is listed under its `base_model`."""
+        """The model's entry in the catalogue. A deployment or an alias is listed under its `base_model`."""
         model = self._model
         self._listed_name: str = model.options.get("base_model") or model.name
         if self._listed_name == model.name:
@@ -143,7 +143,10 @@ class LitellmRoute:
         return entry_for(self._litellm, self._listed_name, None)
 
     def _checked_settings(self, name: str, provider: str, entry: dict[str, Any]) -> dict[str, Any]:
-        """Raises `InputError` for one that litellm would refuse, before anything is sent."""
+        """The settings to send.
+
+        Raises `InputError` for one that litellm would refuse, before anything is sent.
+        """
         model, settings = self._model, dict[str, Any]()
         if model.temperature is not None:
             settings["temperature"] = model.temperature
@@ -190,7 +193,10 @@ class LitellmRoute:
         return None
 
     def _stand_in_key(self, provider: str) -> str | None:
-        """None where litellm is to find the key itself. Raises `InputError` where there is none to find."""
+        """The key to give litellm, or None where it is to find the key itself.
+
+        Raises `InputError` where there is none to find.
+        """
         model, variable = self._model, f"{provider.upper()}_API_KEY"
         if holds_secret(model.options) and provider.startswith(_OTHER_SIGN_IN):
             return None
@@ -216,7 +222,10 @@ class LitellmRoute:
             )
 
     def _failure(self, error: Exception, *, accepted: bool) -> Failure:
-        """Prefer the server's own response: litellm rewrites statuses (413 as 400) and drops error codes."""
+        """Turns litellm's exception into a `Failure`.
+
+        Prefer the server's own response: litellm rewrites statuses (413 as 400) and drops error codes.
+        """
         too_long = isinstance(error, self._litellm.ContextWindowExceededError)
         hint = "ContextWindowExceeded: " if too_long else ""
         text = hint + str(error).partition("\nTraceback")[0]
@@ -243,7 +252,11 @@ class LitellmRoute:
 
 
 async def _read_stream(stream: Any, reply: Incoming, tap: Wiretap) -> None:
-    """litellm makes up any ending, usage or cost that a server leaves out. Only the server's own count."""
+    """Adds a stream's chunks to the reply. litellm makes up any ending, usage or cost that a server leaves
+    out.
+
+    Only the server's own count.
+    """
     merged, last_ending = None, None
     try:
         async for chunk in stream:

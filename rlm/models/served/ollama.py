@@ -6,7 +6,7 @@ from rlm.errors import InputError
 from rlm.models.spec import Model, provider_of
 
 _MODEST_WINDOW = 16_384
-"""Ollama reserves memory for the whole window."""
+"""The window that Ollama is given by default. It is modest, since Ollama reserves memory for all of it."""
 
 
 def serves(model: Model) -> bool:
@@ -14,7 +14,10 @@ def serves(model: Model) -> bool:
 
 
 def as_called(model: Model, longest: int | None) -> Model:
-    """With one window, for Ollama and for our budget. `longest` is the most that the weights allow."""
+    """The model with one window, for Ollama and for our budget.
+
+    `longest` is the most that the weights allow.
+    """
     asked = model.options.get("num_ctx")
     if asked is not None and (type(asked) is not int or asked < 2):
         raise InputError(f"The option num_ctx must be a whole number of tokens, not {asked!r}.")

@@ -15,12 +15,18 @@ from rlm.models.spec import Model
 T = TypeVar("T")
 
 FIRST_DELAY = 0.5
-"""Seconds, doubling each time: the default seven retries outlast a per-minute rate limit."""
+"""The seconds before the first retry.
+
+They double each time, so that the default seven retries outlast a per-minute rate limit.
+"""
 LONGEST_DELAY = 32.0
 LONGEST_RETRY_AFTER = 300.0
-"""A longer wait is a daily quota, which the user should hear about at once."""
+"""The longest `Retry-After` that is waited out.
+
+A longer wait is a daily quota, which the user should hear about at once.
+"""
 UNREACHED_RETRIES = 2
-"""A server that has never answered is more likely mistyped than restarting."""
+"""The retries for a server that has never answered, which is more likely mistyped than restarting."""
 
 _log = logging.getLogger("rlm.models")
 # Our own generator, so that retries leave a seeded program's sequence alone.

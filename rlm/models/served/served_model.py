@@ -34,7 +34,7 @@ class Route(Protocol):
         """Make one request, and add what arrives to `reply`. Raises `Failure`, on silence too."""
 
     def price(self, completion: Completion, reply: Incoming) -> float | None:
-        """By the catalogue."""
+        """The call's price by the catalogue, if it has one."""
 
     async def close(self) -> None: ...
 
@@ -47,7 +47,7 @@ class ServedModel:
         self._info: ModelInfo | None = None
         self._unfinished = 0
         self._states_endings = False
-        """The server has been seen to end a stream with a finish reason."""
+        """Whether the server has been seen to end a stream with a finish reason."""
 
     async def open(self) -> ModelInfo:
         if self._info is None:
@@ -112,7 +112,10 @@ class ServedModel:
                 return completion
 
     def _after_no_ending(self, failure: Failure, terms: Terms) -> Terms | None:
-        """Some servers never give a stream a finish reason. A reply in one body needs none."""
+        """Other terms to try after a stream with no finish reason.
+
+        Some servers never give a stream a finish reason. A reply in one body needs none.
+        """
         if failure.kind != "unfinished" or self._states_endings:
             return None
         self._unfinished += 1
@@ -170,7 +173,9 @@ class ServedModel:
         )
 
     def _priced(self, completion: Completion, reply: Incoming) -> Completion:
-        """By the user's prices, or else the server's own figure, or else the catalogue."""
+        """The completion with its cost: by the user's prices, or else the server's own figure, or else the
+        catalogue.
+        """
         model = self._model
         if model.input_price is None or model.output_price is None:
             if completion.dollars is not None:

@@ -51,7 +51,7 @@ class Terms:
         return None
 
     def after_thinking_it_all(self) -> Terms:
-        """The reply reached `max_tokens` with no text."""
+        """The terms to try after a reply reached `max_tokens` with no text."""
         higher = min(max(2 * self.max_tokens, _THINKING_OUTPUT), self.ceiling or 0)
         if higher <= self.max_tokens:
             return self

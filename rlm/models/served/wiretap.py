@@ -31,11 +31,11 @@ class Wiretap:
         self.failure: Failure | None = None
         """What went wrong on the wire, whatever litellm then makes of it."""
         self.accepted = False
-        """The server answered with a status of success."""
+        """Whether the server answered with a status of success."""
         self.ended = False
-        """The body ended in good order, and litellm has been given all of it."""
+        """Whether the body ended in good order, and litellm has been given all of it."""
         self.has_text = False
-        """The reply's text is taken from the wire, and litellm's is to be left out."""
+        """Whether the reply's text is taken from the wire, so that litellm's is to be left out."""
 
     @contextlib.contextmanager
     def listening(self) -> Iterator[None]:
@@ -75,7 +75,9 @@ class Wiretap:
         self.ended = True
 
     async def _relay(self, response: httpx.Response) -> AsyncIterator[bytes]:
-        """litellm may stop reading at a finish reason, so that waits until we have heard what follows it."""
+        """Passes the body on to litellm. litellm may stop reading at a finish reason, so that is held back
+        until we have heard what follows it.
+        """
         held: list[bytes] = []
         with self._noting_failure():
             try:

@@ -11,13 +11,13 @@ from pathlib import Path
 from rlm_kernels.guest import turn, upstream
 
 KEPT_CHARS = 50_000
-"""Of the head, and again of the tail."""
+"""How many characters are kept of the start of a step's output, and again of its end."""
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def plain(text: str) -> str:
-    """Without colour codes, and without the lone surrogates that no encoder takes."""
+    """The text without colour codes, and without the lone surrogates that no encoder takes."""
     return _COLOUR.sub("", text).encode(errors="backslashreplace").decode()
 
 

@@ -52,7 +52,7 @@ def as_text(value: Any) -> str:
 
 
 def rich_text(value: Any) -> str | None:
-    """For a value whose `repr` says nothing of what a notebook would show."""
+    """The text that a notebook would show for a value whose `repr` says nothing of it, or else None."""
     if is_a(value, "pandas.io.formats.style", "Styler"):
         return html_text(value.to_html(max_rows=_STYLED_ROWS))
     if is_a(value, "IPython.core.display", "HTML"):

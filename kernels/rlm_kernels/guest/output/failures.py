@@ -15,7 +15,7 @@ _FRAMES = 4
 
 
 def own_frames(error: BaseException) -> list[traceback.FrameSummary]:
-    """The frames in steps. Library frames tell a model little and cost it much."""
+    """The frames of a traceback that are in steps. Library frames tell a model little and cost it much."""
     return [
         frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith("<step")
     ]
@@ -48,7 +48,7 @@ def _message(error: BaseException) -> str:
 
 
 def _failed_statement(error: BaseException, label: str) -> ast.stmt | None:
-    """The innermost one of this step that the error passed through."""
+    """The innermost statement of this step that the error passed through."""
     line = next((frame.lineno for frame in reversed(own_frames(error)) if frame.filename == label), None)
     try:
         tree = ast.parse("".join(linecache.getlines(label)))

@@ -30,7 +30,7 @@ def add_fallback_on_import() -> None:
 
 @contextlib.contextmanager
 def glyph_warnings_folded(write: Callable[[str], None]) -> Iterator[None]:
-    """One line, where matplotlib gives a warning and a line of source for each character."""
+    """Reports missing glyphs in one line, where matplotlib gives a warning and a line of source for each."""
     missing: dict[str, None] = {}
     show = warnings.showwarning
 

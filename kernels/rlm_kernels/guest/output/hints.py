@@ -32,13 +32,18 @@ _DECIMAL_HINTS = {
         "To put exact decimals in that column, convert it first with .astype('decimal')."
     ),
 }
-"""By the words of the error, since the libraries raise these as plain TypeErrors and the like."""
+"""Hints for errors about decimals, by the error's words, since the libraries raise plain TypeErrors and the
+like.
+"""
 
 
 def hints_for(
     error: BaseException, statement: ast.stmt | None, namespace: Namespace, reads: list[str]
 ) -> Iterator[str]:
-    """`statement` is the one that raised `error`, and `reads` the variables that its step names."""
+    """Advice for the model on a failed step.
+
+    `statement` is the one that raised `error`, and `reads` the variables that its step names.
+    """
     if statement and (fixed := _without_reading(statement, error, namespace)):
         yield fixed
         return
@@ -62,7 +67,10 @@ def hints_for(
 
 
 def _without_reading(statement: ast.stmt, error: BaseException, namespace: Namespace) -> str | None:
-    """A small model repeats what it sees, so it gets the right line and not only a rule."""
+    """Corrects a statement that tries to read an input which is already a variable.
+
+    A small model repeats what it sees, so it gets the right line and not only a rule.
+    """
     tables = [name for name in namespace.inputs if is_frame(namespace.values.get(name))]
     for call in ast.walk(statement):
         match call:

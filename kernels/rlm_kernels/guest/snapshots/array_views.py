@@ -14,13 +14,13 @@ def is_array(value: object) -> bool:
 
 
 def parts_of(array: Any) -> list[Any]:
-    """A masked array's mask can be a view too."""
+    """An array, and its mask if it has one, since a mask can be a view too."""
     has_mask = is_a(array, "numpy.ma", "MaskedArray") and is_array(array._mask)
     return [array, array._mask] if has_mask else [array]
 
 
 def buffer_under(array: Any) -> object:
-    """What `np.frombuffer` was given, or None."""
+    """The buffer that `np.frombuffer` made this array from, or None."""
     base = owner_of(array).base
     return base.obj if isinstance(base, memoryview) else base
 
@@ -33,13 +33,13 @@ class Windows:
         shared = [list(some.values()) for some in by_owner.values() if len(some) > 1]
         self._memory = {id(owner_of(some[0])): _flat(owner_of(some[0])) for some in shared}
         self.detached = [array for some in shared for array in some if not self._fits(array)]
-        """Those that share memory now, and will not after a restore."""
+        """The arrays that share memory now, and will not after a restore."""
 
     def __bool__(self) -> bool:
         return bool(self._memory)
 
     def reduce(self, array: Any) -> Any:
-        """None for an array that is pickled as usual."""
+        """How to pickle an array as a window on shared memory, or None for one that is pickled as usual."""
         if not self._fits(array):
             return None
         if array is (memory := self._memory[id(owner_of(array))]):
@@ -60,12 +60,14 @@ class Windows:
 
 
 def reduce_masked(array: Any, data: Any) -> Any:
-    """`data` is an array or a window. numpy's own pickle would copy the mask, and make a hard one soft."""
+    """How to pickle a masked array, whose `data` is an array or a window. numpy's own pickle would copy the
+    mask, and make a hard one soft.
+    """
     return rebuild, ("masked", data, array._mask, array._fill_value, array._hardmask, array._sharedmask)
 
 
 def _flat(owner: Any) -> Any:
-    """All its memory, as an array of our own. Bytes stay as they lie, so a mapped blob keeps its name."""
+    """All of an array's memory, as a flat array. Bytes stay as they lie, so a mapped blob keeps its name."""
     import numpy as np
 
     flat = np.asarray(owner).ravel("K").view()
@@ -75,7 +77,10 @@ def _flat(owner: Any) -> Any:
 
 
 def _reduce_objects(memory: Any) -> Any:
-    """It is made first and filled later, since one of its items may be a window on it."""
+    """How to pickle an array of objects.
+
+    It is made first and filled later, since one of its items may be a window on it.
+    """
     return rebuild, ("objects", len(memory)), memory.tolist(), None, None, functools.partial(rebuild, "items")
 
 
@@ -119,5 +124,5 @@ def build_masked(data: Any, mask: Any, fill_value: Any, is_hard: bool, is_shared
 
 
 def build_view(base: Any, shape: Any, dtype: Any, offset: int, strides: Any) -> Any:
-    """As snapshots of format 1 store one."""
+    """Rebuilds a view as snapshots of format 1 store it."""
     return build_window(base, shape, dtype, offset, strides, True)

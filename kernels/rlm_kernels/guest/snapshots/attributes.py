@@ -17,7 +17,10 @@ LIVE_VIEWS = frozenset({*_DICT_VIEWS, types.MappingProxyType})
 
 
 def reduce_view(view: Any) -> Any:
-    """Such as `d.keys()`, which goes on following its dict. None for one that is pickled as a copy."""
+    """How to pickle a view such as `d.keys()`, so that it goes on following its dict.
+
+    Gives None for one that is pickled as a copy.
+    """
     (viewed,) = gc.get_referents(view)
     if type(view) in _DICT_VIEWS:
         return _DICT_VIEWS[type(view)], (viewed,)
@@ -26,7 +29,10 @@ def reduce_view(view: Any) -> Any:
 
 
 def reduce_table(table: Any, *, shares_attrs: bool) -> Any:
-    """A DataFrame or a Series, after `df.rate = 1.2`. With `shares_attrs`, another may hold its `attrs`."""
+    """How to pickle a DataFrame or a Series with its own attributes, as after `df.rate = 1.2`.
+
+    With `shares_attrs`, another table may hold its `attrs`.
+    """
     usual = table._internal_names_set
     own = {
         name: value
@@ -41,7 +47,9 @@ def reduce_table(table: Any, *, shares_attrs: bool) -> Any:
 
 
 def reduce_with_attributes(value: Any) -> Any:
-    """An object of a type, such as `Counter` or `Index`, whose pickle has only its content."""
+    """How to pickle an object with its attributes, where its type, such as `Counter`, pickles only its
+    content.
+    """
     own = {
         name: held
         for name, held in getattr(value, "__dict__", {}).items()

@@ -10,20 +10,24 @@ from rlm_kernels.guest.snapshots import reach
 
 
 class Functions:
-    """Each holds one reference to the namespace, so its count tells when there is one that we do not know."""
+    """The functions that cells have defined.
+
+    Each holds one reference to the namespace, so the namespace's count of references tells when there is one
+    that we do not know.
+    """
 
     def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
         self._known: dict[int, weakref.ref[types.FunctionType]] = {}
         self.loose: set[int] = set()
-        """The ids of those that can be called with no variable named, as by a thread or a library."""
+        """The ids of the functions that can be called with no variable named, as by a thread or a library."""
         self._usual: int | None = None
         """The namespace's other references before the cell. None between cells."""
         self._searched_at = 0
         self._search()
 
     def add(self, function: types.FunctionType) -> None:
-        """It gains one weak reference, however often it is added."""
+        """Starts to follow a function. It gains one weak reference, however often it is added."""
         if (key := id(function)) not in self._known:
             self._known[key] = weakref.ref(function, lambda _: self._forget(key))
         self.loose.add(key)
@@ -33,7 +37,10 @@ class Functions:
             self._usual = self._others()
 
     def names_in_use(self) -> set[str]:
-        """Those that loose functions use. Any name can be reached while a stranger holds the namespace."""
+        """The names that loose functions use.
+
+        Any name can be reached while unknown code holds the namespace.
+        """
         if self._has_more_holders():
             gc.collect(1)
         if self._has_more_holders() and self._others() != self._searched_at:
@@ -50,7 +57,7 @@ class Functions:
         self.loose.discard(key)
 
     def _search(self) -> None:
-        """It takes a walk of the whole heap."""
+        """Finds the functions that are not yet known, which takes a walk of the whole heap."""
         for referrer in gc.get_referrers(self._namespace):
             is_ours = type(referrer) is types.FunctionType and referrer.__globals__ is self._namespace
             if is_ours and id(referrer) not in self._known:

@@ -24,15 +24,17 @@ from rlm_kernels.pickles import Packed
 
 @dataclass(eq=False)
 class Group:
-    """One name with its value, or several with the list of their values."""
+    """Variables that are pickled together: one name with its value, or several with the list of
+    their values.
+    """
 
     names: list[str]
     detached: list[str] = field(default_factory=list)
-    """Those with an array that will no longer share its memory after a restore."""
+    """The variables with an array that will no longer share its memory after a restore."""
     losses: dict[str, list[str]] = field(default_factory=dict)
     """The other ways in which variables will differ after a restore, each with their names."""
     entry: str | None = None
-    """Its part of the manifest, once its blobs are on disk."""
+    """The group's part of the manifest, once its blobs are on disk."""
     blobs: list[str] = field(default_factory=list)
 
 
@@ -58,18 +60,18 @@ class Packer:
         self.seconds: dict[str, float] = {}
         self.unsaved: dict[str, str] = {}
 
-    def add(self, family: AliasGroup) -> None:
-        for name in family.members:
+    def add(self, alias_group: AliasGroup) -> None:
+        for name in alias_group.members:
             started, value = time.perf_counter(), self._namespace.get(name)
             try:
-                self.fingerprints[name] = self._look(name, value, family)
+                self.fingerprints[name] = self._look(name, value, alias_group)
             except Exception as error:
                 self.fingerprints[name] = id(value)
                 self.unsaved[name] = shorten(str(error) or type(error).__name__, 100)
             self.seconds[name] = time.perf_counter() - started
-        if family.is_closed:
-            for name in family.members:
-                self._sharing.join(name, family.members[0])
+        if alias_group.is_closed:
+            for name in alias_group.members:
+                self._sharing.join(name, alias_group.members[0])
 
     def groups(self, names: Iterable[str]) -> dict[Group, Packed]:
         groups = {}
@@ -88,10 +90,10 @@ class Packer:
                 group.losses[loss] = [name for name in members if loss in met[name].losses] or members
         return groups
 
-    def _look(self, name: str, value: Any, family: AliasGroup) -> object:
+    def _look(self, name: str, value: Any, alias_group: AliasGroup) -> object:
         """A fingerprint that does not depend on who else holds the value's parts."""
         met = self._met[name] = Met()
-        visit = None if family.is_closed else functools.partial(self._sharing.add, name)
+        visit = None if alias_group.is_closed else functools.partial(self._sharing.add, name)
         if is_long(value):
             if id(value) not in self._long:
                 self._long[id(value)] = (*self._in_pieces(value, met, visit), name)
@@ -166,7 +168,10 @@ class _Sharing:
         self._leaders[self._leader(name)] = self._leader(other)
 
     def _has_identity(self, held: Any) -> bool:
-        """False for what comes back as the same object, or an equal constant, however it is grouped."""
+        """Whether it matters that this object stays one object.
+
+        It does not for what comes back as the same object, or an equal constant, however it is grouped.
+        """
         if isinstance(held, types.FunctionType):
             return held.__globals__ is self._namespace
         is_code = isinstance(held, type | types.ModuleType | types.BuiltinFunctionType | functools.partial)

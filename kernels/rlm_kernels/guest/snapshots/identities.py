@@ -27,7 +27,7 @@ class Met:
     arrays: list[Any] = field(default_factory=list)
     sets: list[object] = field(default_factory=list)
     buffers: list[object] = field(default_factory=list)
-    """Writable ones that are no arrays."""
+    """The writable buffers that are not arrays."""
     losses: set[str] = field(default_factory=set)
     """How the value will differ once it is restored, each in words that follow its name."""
 
@@ -63,7 +63,7 @@ class Loader:
         self._blobs = blobs
         self._nans: dict[int, object] = {}
         self.has_reordered = False
-        """A set of the last parcel could not be given its order back."""
+        """Whether a set of the last parcel could not be given its order back."""
         pickles.BUILDERS.update(nan=self.same_nan, pieces=self._joined)
 
     def load(self, parcel: pickles.Parcel) -> Any:
@@ -71,7 +71,7 @@ class Loader:
         return pickles.unpack(parcel, self._blobs, verify=True, kind=functools.partial(_Unpickler, self))
 
     def same_nan(self, identity: int, copy: object) -> object:
-        """The first copy of a NaN stands for all that were that one object."""
+        """Gives the first copy of a NaN for all that were that one object."""
         return self._nans.setdefault(identity, copy)
 
     def _joined(self, *pieces: Any) -> list[Any]:

@@ -21,11 +21,11 @@ from collections.abc import Callable, Hashable
 class Kind(enum.Enum):
     CONSTANT = enum.auto()
     CONTAINER = enum.auto()
-    """The garbage collector lists all that it holds."""
+    """An object of which the garbage collector lists all that it holds."""
     CODE = enum.auto()
     """A function, class or module: a container if a cell defined it, and otherwise a constant."""
     SPECIAL = enum.auto()
-    """It takes a look of its own."""
+    """An object, such as an array or a table, that needs code of its own to look inside."""
     OPAQUE = enum.auto()
 
 
@@ -54,21 +54,24 @@ _CONTAINERS = frozenset(
     }
 )
 _BASES = _CONTAINERS | {str, int, enum.Enum, enum.ReprEnum, enum.IntEnum, enum.StrEnum, typing.Generic}
-"""Those that a cell's class may have, and still show all that its instances hold."""
+"""The base classes that a cell's class may have, and still show all that its instances hold."""
 _CONSTANT_MODULES = ("pandas._libs.tslibs.", "zoneinfo", "typing", "dataclasses")
-"""Their objects are dates, zones and descriptions of types."""
+"""Modules whose objects cannot change: dates, zones and descriptions of types."""
 _CONSTANT_NAMES = frozenset(
     {
         *("Timestamp", "Timedelta", "Period", "Interval", "NaTType", "NAType", "NoDefault"),
         *("BlockPlacement", "BlockValuesRefs", "Flags", "KernelFunction", "Inputs", "_tuplegetter"),
     }
 )
-"""Values, and bookkeeping that changes only with the table that it belongs to."""
+"""The names of types that are values, or bookkeeping that changes only with the table that it belongs to."""
 _LIBRARIES = ("pandas", "rlm_kernels", "_collections", "collections")
 
 
 def kind_of(cls: type) -> Kind:
-    """A cache of a cell's own classes would be a stranger that holds them."""
+    """The kind of a type.
+
+    That of a cell's own class is not cached, since the cache would count as a holder.
+    """
     if not isinstance(cls, Hashable):
         return Kind.OPAQUE
     return _judged(cls) if cls.__module__ == "__main__" else _remembered(cls)

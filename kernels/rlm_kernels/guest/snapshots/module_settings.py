@@ -21,7 +21,10 @@ from rlm_kernels.guest.output import displays
 
 
 class _Setting(NamedTuple):
-    """Both functions are given the module, and a module that is not imported has no setting to save."""
+    """How to get and set one setting of a module.
+
+    Both functions are given the module, and a module that is not imported has no setting to save.
+    """
 
     module: str
     get: Callable[[Any], Any]
@@ -48,7 +51,7 @@ def _by_functions(module: str, getter: str, setter: str) -> _Setting:
 
 
 def _changed_options(config: Any) -> dict[str, object]:
-    """pandas has no public list of them."""
+    """The pandas options that differ from their defaults, of which pandas has no public list."""
     changed: dict[str, object] = {}
     for key, option in config._registered_options.items():
         value = config._global_config
@@ -76,13 +79,18 @@ def _set_environment(_: object, changes: Mapping[str, str | None]) -> None:
 
 
 def _environment_changes(_: object) -> dict[str, str | None]:
-    """A new kernel may be given another environment, so only what differs from this one's first is kept."""
+    """The environment variables that have changed since the kernel began.
+
+    A new kernel may be given another environment, so only those are kept.
+    """
     differing = {os.fsdecode(name) for name, _ in os.environb.items() ^ _began.environment.items()}
     return {name: os.environ.get(name) for name in sorted(differing)}
 
 
 def _folder(_: object) -> str:
-    """From where the kernel began, since a session's folder may be moved or copied."""
+    """The working directory, relative to where the kernel began, since a session's folder may be moved or
+    copied.
+    """
     return os.path.relpath(Path.cwd(), _began.folder)
 
 
@@ -102,7 +110,10 @@ def _changed_styles(matplotlib: Any) -> dict[str, object]:
 
 
 def _new_filters(_: object) -> list[Any]:
-    """All that were added, once one of them turns warnings into errors. The others decide no value."""
+    """The warning filters that were added, if one of them turns warnings into errors.
+
+    Others decide no value.
+    """
     added = [rule for rule in warnings.filters if rule not in _began.filters]
     return added if any(action == "error" for action, *_ in added) else []
 
@@ -153,19 +164,19 @@ def _current() -> dict[str, object]:
 
 
 def stored() -> dict[str, str]:
-    """As JSON for a snapshot."""
+    """The settings that differ from a new kernel's, as JSON for a snapshot."""
     return {name: _as_text(value) for name, value in _current().items() if value != _began.settings.get(name)}
 
 
 def _as_text(value: object) -> str:
-    """Empty for what cannot be pickled, which a restore then names."""
+    """A value's pickle as text. It is empty for what cannot be pickled, which a restore then names."""
     with contextlib.suppress(Exception):
         return base64.b64encode(pickle.dumps(value)).decode()
     return ""
 
 
 def restore(settings: Mapping[str, str]) -> list[str]:
-    """Returns notes on what did not come back."""
+    """Applies stored settings, and returns notes on those that did not come back."""
     lost = set(settings)
     for name, text in settings.items():
         with contextlib.suppress(Exception):

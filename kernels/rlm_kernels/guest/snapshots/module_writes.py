@@ -16,7 +16,7 @@ _SAVED = re.compile(
     r"|decimal\.setcontext|numpy\.(random\.|seterr|set_printoptions)|pandas\.(options\.|set_option)|seaborn\.set"
     r"|matplotlib\.(pyplot\.)?(rcParams|style\.|use|set)"
 )
-"""What a snapshot holds, or names in another way."""
+"""The parts of modules that a snapshot holds, or names in another way."""
 _CHANGES_DUCKDB = re.compile(r"\b(create|set|attach|pragma)\b", re.IGNORECASE)
 
 
@@ -26,7 +26,10 @@ class ModuleWrites:
         self._written: dict[str, None] = {}
 
     def note(self, tree: ast.Module) -> None:
-        """After a cell has run, when the names that it imported are bound."""
+        """Records what a cell wrote to modules.
+
+        Call it after the cell has run, when the names that it imported are bound.
+        """
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
                 self._add(node, "")
@@ -79,7 +82,7 @@ class ModuleWrites:
         return "", None
 
     def _own_modules(self) -> Iterator[str]:
-        """Those that steps wrote. Their functions may have changed them in any way."""
+        """The modules that steps wrote. Their functions may have changed them in any way."""
         for path in Path(self._workspace).glob("*.py"):
             if str(getattr(sys.modules.get(path.stem), "__file__", "")).startswith(self._workspace):
                 yield path.stem

@@ -27,7 +27,10 @@ _FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__", "__annotations_
 
 
 class SnapshotPickler(Pickler):
-    """Plain cloudpickle would freeze a copy of every global that a function names."""
+    """Pickles variables so that they behave the same after a restore.
+
+    Plain cloudpickle would freeze a copy of every global that a function names.
+    """
 
     def __init__(
         self,
@@ -81,7 +84,10 @@ class SnapshotPickler(Pickler):
         return self._reduce_live(value) or super().reducer_override(value)
 
     def _reduce_live(self, value: Any) -> Any:
-        """For an object whose usual pickle loses an attribute, or its link to another. None for the rest."""
+        """How to pickle an object whose usual pickle loses an attribute or a link to another.
+
+        Gives None for the rest.
+        """
         kind: Any = type(value)
         if kind.__module__ == "__main__" or kind is types.SimpleNamespace:
             if self._dicts and id(getattr(value, "__dict__", None)) in self._dicts:
@@ -110,7 +116,7 @@ class SnapshotPickler(Pickler):
         return attributes.reduce_with_attributes(value)
 
     def _reduce_nan(self, nan: Any) -> Any:
-        """As for a float's, its identity matters."""
+        """How to pickle a Decimal or numpy NaN so that it keeps its identity, as a float NaN does."""
         if id(nan) in self._lent:
             return NotImplemented
         self._lent.add(id(copy := type(nan)(str(nan))))
@@ -129,7 +135,9 @@ class SnapshotPickler(Pickler):
         return build, parts, (set_state, state, own), None, None, functools.partial(rebuild, "enum")
 
     def _reduce_block(self, block: Any) -> Any:
-        """pandas copies a strided view to pickle it, which would part it from its frame."""
+        """How to pickle a pandas block that is a strided view. pandas would copy it, which would part it from
+        its frame.
+        """
         if not array_views.is_array(array := block.values) or array.flags.forc:
             return NotImplemented
         self._met.arrays.append(array)

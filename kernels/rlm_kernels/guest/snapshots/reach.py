@@ -11,14 +11,16 @@ ANYTHING = frozenset(
         *("gc", "inspect", "ctypes", "weakref", "timeit", "cProfile", "pdb"),
     }
 )
-"""Code that uses one of these can reach a variable without naming it."""
+"""The names by which code can reach a variable without naming it."""
 
 _LOOK_UP = frozenset({"getattr", "__import__", "import_module"})
 _IN_A_QUERY = re.compile(r"@(\w+)")
 
 
 def names_of(code: types.CodeType) -> Iterator[str]:
-    """Those of attributes too, and of the functions that it defines."""
+    """The names that compiled code uses, including attributes and the names in the functions that
+    it defines.
+    """
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
@@ -29,5 +31,5 @@ def names_of(code: types.CodeType) -> Iterator[str]:
 
 
 def names_in_text(text: str) -> list[str]:
-    """`DataFrame.query` looks up `@name` in its caller."""
+    """The names that a string may refer to, as `DataFrame.query` looks up `@name` in its caller."""
     return _IN_A_QUERY.findall(text) if len(text) < 10_000 else []

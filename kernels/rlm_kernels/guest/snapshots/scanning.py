@@ -1,6 +1,6 @@
 """Learns what a cell changed, by pickling each variable that it can have reached and comparing.
 
-A variable is left alone only if the last census showed that nothing but its family's names lead to it, and
+A variable is left alone only if the last count showed that nothing but its group's names lead to it, and
 the cell used none of them, itself or through a function.
 """
 
@@ -18,7 +18,7 @@ from rlm_kernels.guest.snapshots import reach
 from rlm_kernels.guest.snapshots.functions import Functions
 from rlm_kernels.guest.snapshots.grouping import Group, Packer
 from rlm_kernels.guest.snapshots.kinds import Kind, kind_of
-from rlm_kernels.guest.snapshots.refcounts import AliasGroup, Census
+from rlm_kernels.guest.snapshots.refcounts import AliasGroup, ReferenceCounts
 from rlm_kernels.pickles import Packed
 
 QUICK_SECONDS = 0.05
@@ -38,7 +38,7 @@ class Scan:
     """`reports.Changes` as JSON."""
     groups: list[Group]
     fresh: dict[Group, Packed]
-    """Those that were pickled anew."""
+    """The groups that were pickled anew."""
     unsaved: dict[str, str]
 
 
@@ -48,7 +48,7 @@ class Scanner:
         self.reset()
 
     def reset(self) -> None:
-        """The next scan finds every variable new."""
+        """Forgets the last scan, so that the next one finds every variable new."""
         self._functions = Functions(self._namespace.values)
         self._identities: dict[str, int] = {}
         self._seen: dict[str, _Seen] = {}
@@ -57,14 +57,16 @@ class Scanner:
         self._closed: dict[str, AliasGroup] = {}
         self._labels: dict[AliasGroup, list[tuple[Any, Any]]] = {}
         self._used: set[str] = set()
-        """Names for the next scan: those of the open families, then those of the code that has run since."""
+        """The names for the next scan: those of the groups that are not closed, and those of the code that
+        has run since.
+        """
 
     def doubt(self) -> None:
-        """Code runs that could change anything."""
+        """Has the next scan look at everything, because code runs that could change anything."""
         self._used |= reach.ANYTHING
 
     def expect(self, code: CodeType | None) -> None:
-        """Before a cell's code runs. None stands for code that cannot be read."""
+        """Notes the names in a cell's code before it runs. None stands for code that cannot be read."""
         self._functions.before_cell()
         self._used.update(reach.names_of(code) if code else reach.ANYTHING)
 
@@ -88,11 +90,11 @@ class Scanner:
             if_slow()
         for name in (*names, *deleted):
             self._release(name)
-        families, private = self._census(names)
+        alias_groups, private = self._counts(names)
         self._used |= self._functions.names_in_use()
         packer = Packer(self._namespace.values, self._blobs, private)
-        for family in families:
-            packer.add(family)
+        for alias_group in alias_groups:
+            packer.add(alias_group)
         self._used.update(packer.unsaved)
         fresh = packer.groups(names)
         self._groups.update((name, group) for group in fresh for name in group.names)
@@ -104,13 +106,13 @@ class Scanner:
 
     def _reached(self, rebound: set[str], variables: dict[str, int]) -> set[str]:
         unwritten = (name for group in self._fresh if group.entry is None for name in group.names)
-        pending, reached, families = [*self._used, *rebound, *unwritten], set(), set()
+        pending, reached, alias_groups = [*self._used, *rebound, *unwritten], set(), set()
         while pending:
             if (name := pending.pop()) not in reached:
                 reached.add(name)
-                if (family := self._closed.get(name)) and family not in families:
-                    families.add(family)
-                    pending += (*family.members, *family.names)
+                if (alias_group := self._closed.get(name)) and alias_group not in alias_groups:
+                    alias_groups.add(alias_group)
+                    pending += (*alias_group.members, *alias_group.names)
         labels = (pair for pairs in self._labels.values() for pair in pairs)
         if reached & reach.ANYTHING or any(array.__arrow_array__() is not was for array, was in labels):
             return {*variables, *reached}
@@ -123,28 +125,28 @@ class Scanner:
 
     def _release(self, name: str) -> None:
         self._groups.pop(name, None)
-        if family := self._closed.pop(name, None):
-            self._labels.pop(family, None)
-            self._functions.loose.update(family.functions)
-            family.functions, family.labels = [], []
+        if alias_group := self._closed.pop(name, None):
+            self._labels.pop(alias_group, None)
+            self._functions.loose.update(alias_group.functions)
+            alias_group.functions, alias_group.labels = [], []
 
-    def _census(self, names: list[str]) -> tuple[list[AliasGroup], dict[int, list[bool]]]:
+    def _counts(self, names: list[str]) -> tuple[list[AliasGroup], dict[int, list[bool]]]:
         is_quiet = not turn.has_threads()  # A running thread could move its references during the count.
-        census = Census(self._namespace.values, self._blobs, self._functions)
+        counts = ReferenceCounts(self._namespace.values, self._blobs, self._functions)
         for name in names:
-            census.add(name)
-        if census.has_strangers():
-            census.excuse(watching.current.held() if watching.current else [], _copies_of_tables())
-        families, self._used = census.families(), set()
-        for family in families:
-            family.is_closed &= is_quiet
-            if family.is_closed:
-                self._functions.loose.difference_update(family.functions)
-                self._closed.update(dict.fromkeys(family.members, family))
-                self._labels.update({family: family.labels} if family.labels else {})
+            counts.add(name)
+        if counts.has_outside_holders():
+            counts.excuse(watching.current.held() if watching.current else [], _copies_of_tables())
+        alias_groups, self._used = counts.alias_groups(), set()
+        for alias_group in alias_groups:
+            alias_group.is_closed &= is_quiet
+            if alias_group.is_closed:
+                self._functions.loose.difference_update(alias_group.functions)
+                self._closed.update(dict.fromkeys(alias_group.members, alias_group))
+                self._labels.update({alias_group: alias_group.labels} if alias_group.labels else {})
             else:
-                self._used.update(family.members, family.names)
-        return families, census.private if is_quiet else {}
+                self._used.update(alias_group.members, alias_group.names)
+        return alias_groups, counts.private if is_quiet else {}
 
     def _compare(self, names: list[str], deleted: list[str], packer: Packer) -> dict[str, Any]:
         bound, values = {}, self._namespace.values

@@ -31,7 +31,10 @@ from rlm_kernels.pickles import Parcel
 
 FORMAT = 3
 _INLINE_TRACES = 128 * 1024
-"""They change with most steps, and a file of their own would cost a wait for the disk."""
+"""The most bytes of row traces that go in the manifest itself.
+
+They change with most steps, and a file of their own would cost a wait for the disk.
+"""
 _PAGE, _MOST_NAMED = 250, 30
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "pydantic", "cloudpickle", "duckdb")
 
@@ -53,7 +56,7 @@ class Snapshots:
         module_settings.begin()
         self._traces: tuple[object, Parcel] | None = None
         self.pinned: str | None = None
-        """The last one that the host has recorded."""
+        """The last snapshot that the host has recorded."""
 
     @property
     def latest(self) -> str | None:
@@ -63,7 +66,10 @@ class Snapshots:
         return self._files[name]
 
     def write(self, scan: Scan, submodules: Iterable[str], notes: Sequence[str] = ()) -> str:
-        """`notes` are for a restore to give: what else the kernel has that no snapshot can hold."""
+        """Writes a snapshot, and gives its name.
+
+        `notes` are for a restore to give: what else the kernel has that no snapshot can hold.
+        """
         head = {
             "format": FORMAT,
             "versions": _versions(),
@@ -135,7 +141,10 @@ class Snapshots:
     def restore(
         self, names: Sequence[str], namespace: Namespace, submodules: set[str]
     ) -> tuple[str | None, dict[str, str], list[str]]:
-        """Returns the snapshot that was used, the variables that were lost, and notes."""
+        """Restores the first whole snapshot of `names`.
+
+        Returns the snapshot that was used, the variables that were lost, and notes.
+        """
         name, manifest = self._read(names)
         if manifest is None:
             return None, {}, []
@@ -162,7 +171,7 @@ class Snapshots:
         return name, lost, notes
 
     def _read(self, names: Sequence[str]) -> tuple[str | None, dict[str, Any] | None]:
-        """The first of `names` that is whole."""
+        """Reads the first snapshot of `names` that is whole."""
         for name in names:
             try:
                 manifest = self._json(name)
@@ -229,7 +238,10 @@ def _version_changes(manifest: dict[str, Any]) -> list[str]:
 
 
 def _require_same_bytecode(group: pickles.Parcel, python: str, blobs: Blobs) -> None:
-    """Another Python's bytecode may load without complaint, and then crash or compute nonsense."""
+    """Refuses functions that were pickled by another Python.
+
+    Its bytecode may load without complaint, and then crash or compute nonsense.
+    """
     is_other = python.split(".")[:2] != _python().split(".")[:2]
     if is_other and pickles.stream_of(group, blobs).find(b"CodeType") >= 0:
         raise KernelError(f"it holds code compiled by Python {python}")
