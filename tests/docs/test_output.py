@@ -31,7 +31,15 @@ def test_a_snippet_prints_what_the_page_says(page, count, capsys):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("page", "made"), [("start/tutorial.md", "report.html"), ("guides/approvals.md", "results")]
+    ("page", "made"),
+    [
+        ("start/tutorial.md", "report.html"),
+        ("guides/approvals.md", "results"),
+        ("guides/recovery.md", "results/paid_twice.csv"),
+        ("guides/reports.md", "audit.xlsx"),
+        ("guides/reruns.md", "corrected/paid_twice.csv"),
+        ("guides/verify.md", "results/paid_twice.csv"),
+    ],
 )
 def test_a_command_prints_what_the_page_says(page, made, tmp_path):
     folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -10,19 +10,20 @@ import pytest
 
 from rlm import Agent
 from tests import manual
-from tests.support import ROOT, require_module, scripted
+from tests.support import ROOT, prompt_text, require_module, scripted
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 STEPS = {
     "README.md": (["final(ledger.groupby('vendor')['amount'].sum())"], "'Acme': Decimal('6000.5')"),
     "docs/guides/agents.md": (
         [
+            "final(ledger['amount'].sum())",
             "over = ledger[ledger['amount'] > ledger['vendor'].map(approval_limit)]\n"
             "final({'total': ledger['amount'].sum(), 'over_limit': over['id']})",
             "final(len(ledger))",
             "final(len(large))",
         ],
-        "\n2\n1\n(1, 3)",
+        "completed Decimal('6020.5')\ntotal=Decimal('6020.5') over_limit=['A1']\n2\n1\n(1, 3)",
     ),
 }
 
@@ -45,13 +46,26 @@ def test_every_link_leads_somewhere(page):
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
 
 
-@pytest.mark.parametrize("page", [*STEPS, "docs/guides/long-runs.md", "docs/guides/security.md"])
+@pytest.mark.parametrize("page", STEPS)
 @pytest.mark.slow
 def test_the_snippets_on_agents_run(page, monkeypatch, capsys):
-    steps, printed = STEPS.get(page, ([], ""))
+    steps, printed = STEPS[page]
     manual.use_model(monkeypatch, model := scripted(*steps))
     assert manual.run(manual.snippets(page))["Agent"] is Agent
     assert printed in capsys.readouterr().out and len(model.calls) == len(steps)
+
+
+def test_the_snippets_on_long_runs_print_what_the_page_says(capsys):
+    manual.run(manual.snippets("docs/guides/long-runs.md"))
+    assert f"```text\n{capsys.readouterr().out}```" in (ROOT / "docs/guides/long-runs.md").read_text()
+
+
+def test_the_snippet_on_redacting_hides_an_account_number(monkeypatch):
+    manual.use_model(monkeypatch, model := scripted("print(account)", "final(len(account))"))
+    agent = manual.run(manual.snippets("docs/guides/security.md"))["agent"]
+    assert agent.run("How long is it?", {"account": "12345678"}).output == 8
+    sent = prompt_text(model.calls[-1])
+    assert "[account]" in sent and "12345678" not in sent
 
 
 def test_the_snippets_on_models_run():
