@@ -24,7 +24,8 @@ def tree_of(module):
 
 def references():
     """Each `module:name`, and each of our modules by its whole name, with the module that says it."""
-    for module in sorted(GRAPH.modules - {"rlm"}):  # That is the public surface.
+    # The first is the public surface, and the second lists what stored data names.
+    for module in sorted(GRAPH.modules - {"rlm", "rlm_kernels.migrations"}):
         base = next((f"{base}." for start, base in RELATIVE.items() if module.startswith(start)), "")
         for node in ast.walk(tree_of(module)):
             if isinstance(node, ast.Constant) and isinstance(text := node.value, str):

@@ -1,4 +1,4 @@
-"""The mapped hand-over: a pickle whose large buffers are blobs. Only kernels ever load one.
+"""Pickles whose large buffers are files of their own, which a kernel maps instead of copying.
 
 A parcel is plain JSON: `{"stream": base64 or null, "blobs": [names]}`. With a null stream, the
 first blob is the pickle itself. Inputs and snapshots are both stored this way.
@@ -25,13 +25,14 @@ from typing import Any
 import cloudpickle
 from typing_extensions import TypedDict
 
-from rlm_kernels import libraries
+from rlm_kernels import libraries, migrations, stored_names
 from rlm_kernels.blobs import Blobs, Namer, digest
 from rlm_kernels.copy_on_write import track_sharing
 
 _OWN_FILE_BYTES = 256 * 1024
 """Smaller buffers stay in the pickle: a file and a mapping each would cost more than they save."""
 _INLINE_BYTES = 16 * 1024
+_DEFINITIONS = (type, types.FunctionType)
 
 
 class Parcel(TypedDict):
@@ -59,7 +60,7 @@ class Packed:
 
 
 def _decimal_part(name: str, *parts: Any) -> Any:
-    """Imported only when one turns up, since that imports pandas."""
+    """Builds an exact decimal, column or dtype. Their package imports pandas, so it is imported late."""
     return getattr(importlib.import_module("contextfields.decimals"), name)(*parts)
 
 
@@ -67,15 +68,16 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "decimal": functools.partial(_decimal_part, "DecimalScalar"),
     "decimal column": functools.partial(_decimal_part, "DecimalArray"),
     "decimal dtype": functools.partial(_decimal_part, "DecimalDtype"),
+    "named": stored_names.find,
 }
-"""By a name that is part of the stored format: how to rebuild one of our own kinds of object."""
+"""How to rebuild each of our own kinds of object. The keys are part of the stored format."""
 
 
 def rebuild(kind: str, *parts: Any) -> Any:
     return BUILDERS[kind](*parts)
 
 
-# Pickles refer to `rebuild` by this private-use number, so that no name of ours is ever stored.
+# Pickles refer to `rebuild` by this private-use number, so that this module's path is not stored.
 copyreg.add_extension(__name__, rebuild.__name__, 247)
 
 
@@ -84,6 +86,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, io.IOBase) and not isinstance(value, io.StringIO | io.BytesIO):
             # cloudpickle would quietly turn a file into a copy of its text.
             raise pickle.PicklingError("it is or holds a file handle")
+        if isinstance(value, _DEFINITIONS) and (name := stored_names.name_of(value)):
+            return rebuild, ("named", name)
         if isinstance(value, type) and str(value.__module__).startswith("numpy."):
             with contextlib.suppress(ImportError):  # Until it is loaded, cloudpickle would copy the class.
                 importlib.import_module(value.__module__)
@@ -106,6 +110,10 @@ class Unpickler(pickle.Unpickler):
         """A snapshot names a library's own NaN by its module."""
         return importlib.import_module(module).nan
 
+    def find_class(self, module: str, name: str, /) -> Any:
+        moved = migrations.stored_name_of(module, name)
+        return stored_names.find(moved) if moved else super().find_class(module, name)
+
 
 def _reduce_decimals(value: Any) -> Any:
     if isinstance(value, Decimal):
@@ -124,20 +132,20 @@ def _is_whole(chunks: Any) -> bool:
 
 
 def _reduce_arrow_column(column: Any) -> Any:
-    """pandas copies such a column to pickle it."""
+    """Pickles a column that Arrow backs without the copy that pandas would make."""
     if not _is_whole(chunks := column.__arrow_array__()):
         return NotImplemented
     state = column[:0].__getstate__()
     return object.__new__, (type(column),), {**state, "_pa_array": chunks.chunk(0)}
 
 
-class _HandoverPickler(Pickler):
+class _InputPickler(Pickler):
     """Sends the caller's own classes and functions by value, since a kernel cannot import them."""
 
     _lock = threading.RLock()
 
     def reducer_override(self, value: Any) -> Any:
-        module = _own_module(value) if isinstance(value, type | types.FunctionType) else None
+        module = _own_module(value) if isinstance(value, _DEFINITIONS) else None
         if module is None or module.__name__ in cloudpickle.list_registry_pickle_by_value():
             return super().reducer_override(value)
         with self._lock:
@@ -163,7 +171,7 @@ def _is_installed(file: str, places: tuple[Path, ...]) -> bool:
 def pack(
     value: object,
     namer: Namer,
-    pickler: Callable[..., Pickler] = _HandoverPickler,
+    pickler: Callable[..., Pickler] = _InputPickler,
     visit: Callable[[Iterable[object]], None] | None = None,
     inline_bytes: int = _INLINE_BYTES,
 ) -> Packed:

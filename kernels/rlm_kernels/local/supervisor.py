@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from rlm_kernels import activity, linux
+from rlm_kernels.migrations import SUPERVISOR_SOCKET
 
 _POLL_SECONDS = 0.1
 
@@ -29,7 +30,7 @@ class Supervisor:
         self._parent: int | None = os.getppid()
         self._unread = b""
         self._door = socket.socket(socket.AF_UNIX)
-        self._door.bind(str(runtime / "keeper"))  # Every release must find a kept kernel by this name.
+        self._door.bind(str(runtime / SUPERVISOR_SOCKET))
         self._door.listen()
         self._remove = [str(runtime), *remove]
         self._kernel: subprocess.Popen[bytes] | None = None

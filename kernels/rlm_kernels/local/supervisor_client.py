@@ -13,6 +13,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rlm_kernels.migrations import SUPERVISOR_SOCKET
+
 _GONE = {"died": "its supervisor process was ended"}
 _LINE_BYTES = 1 << 24
 """The longest line that the supervisor may send.
@@ -49,7 +51,7 @@ class SupervisorClient:
     @classmethod
     async def join(cls, runtime: Path) -> SupervisorClient | None:
         try:
-            return cls(*await asyncio.open_unix_connection(runtime / "keeper", limit=_LINE_BYTES))
+            return cls(*await asyncio.open_unix_connection(runtime / SUPERVISOR_SOCKET, limit=_LINE_BYTES))
         except OSError:
             return None
 
