@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from contextfields.errors import InputError
-from contextfields.loaded import Loaded, Span
+from contextfields.loaded import Loaded, SourceRows
 from contextfields.loading import load
 from contextfields.notes import Doubt
 from contextfields.options import Table
@@ -34,21 +34,14 @@ def other_reading(given: Path | Table, loaded: Loaded, doubt: Doubt) -> Loaded:
             table = table.assign(**{doubt.negated: -table[doubt.negated]})
         wanted = [_wanted(span, loaded, doubt) for span in spans]
         tables[key] = table[np.concatenate(wanted)].reset_index(drop=True)
-        origins[key] = tuple(
-            replace(
-                span,
-                lines=np.asarray(span.lines)[kept],
-                pages=None if span.pages is None else span.pages[kept],
-            )
-            for span, kept in zip(spans, wanted, strict=True)
-        )
+        origins[key] = tuple(span.take(kept) for span, kept in zip(spans, wanted, strict=True))
     if None not in tables:
         value = value.copy() if type(value) is dict else dict(value)
         value.update(tables)
     return replace(other, value=tables.get(None, value), origins=origins)
 
 
-def _wanted(span: Span, first: Loaded, doubt: Doubt) -> Any:
+def _wanted(span: SourceRows, first: Loaded, doubt: Doubt) -> Any:
     """The rows of the first reading, with those in doubt taken the other way."""
     place = span.file, span.sheet
     earlier = [

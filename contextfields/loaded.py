@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+from contextfields.locations import Locations
 
+if TYPE_CHECKING:
     from contextfields.notes import Doubt
     from contextfields.units import Units
 
@@ -25,14 +24,9 @@ class SourceFile:
 
 
 @dataclass(frozen=True, eq=False)
-class Span:
-    """Consecutive rows of a table that came from one file or sheet, with the line of each."""
+class SourceRows(Locations):
+    """The rows that one file or sheet gave to a table. They follow each other in that table."""
 
-    file: str
-    sheet: str | None
-    lines: range | NDArray[np.int64]
-    pages: NDArray[np.int64] | None = None
-    """Of each row, in a document."""
     set_aside: dict[str, int] = field(default_factory=dict)
     """How many other rows were read, by kind, such as "total"."""
 
@@ -61,7 +55,7 @@ class Loaded:
     files: tuple[SourceFile, ...] = ()
     reads: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    origins: dict[str | None, tuple[Span, ...]] = field(default_factory=dict, repr=False)
+    origins: dict[str | None, tuple[SourceRows, ...]] = field(default_factory=dict, repr=False)
     trace: str | None = field(default=None, repr=False)
     parquet: dict[str | None, tuple[Path, ...]] = field(default_factory=dict, repr=False)
     root: str | None = None

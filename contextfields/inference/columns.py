@@ -94,7 +94,7 @@ def convert(block: Block, plans: Mapping[str, ColumnPlan]) -> pa.Table:
     columns: dict[str, pa.Array] = {}
     extras: dict[str, pa.Array] = {}
     for name, plan in plans.items():
-        cells = block.get(name) or Cells(Grid(grid.file, (repeated("", len(grid)),), grid.lines), 0)
+        cells = block.get(name) or Cells(Grid(grid.locations, (repeated("", len(grid)),)), 0)
         values = columns[name] = _values(cells, plan, name)
         if plan.unparsed:
             _, unparsed = cells.leftovers(as_numpy(values.is_valid()))

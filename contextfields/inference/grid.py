@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from contextfields.locations import Locations
+
 TEXT = pa.large_string()
 PIECE = 65_536
 """So many values stay in the processor's cache."""
@@ -30,30 +32,38 @@ class Grid:
         likely_mark: The decimal mark to assume when no value proves one.
         names: The column names, once they are known.
         unnamed: The names that we made up.
-        pages: In a document, the page of each line, from line 1.
         set_aside: How many rows of each kind were no data, in this block and those before it.
         closed_columns: How many empty columns of a sparse sheet are not here.
         captions: The titles above the table, and the remarks below it that say what its figures are in.
         unit_row: The cells of a row of units below the names.
     """
 
-    file: str
+    locations: Locations
     columns: tuple[pa.Array, ...]
-    lines: Integers
-    sheet: str | None = None
     fields: Integers | None = None
     native: tuple[Mask, ...] | None = None
     likely_mark: str = "."
     names: tuple[str, ...] = ()
     unnamed: frozenset[str] = frozenset()
-    pages: Integers | None = None
     set_aside: tuple[tuple[str, int], ...] = ()
     closed_columns: int = 0
     captions: tuple[str, ...] = ()
     unit_row: tuple[str, ...] = ()
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.locations)
+
+    @property
+    def file(self) -> str:
+        return self.locations.file
+
+    @property
+    def sheet(self) -> str | None:
+        return self.locations.sheet
+
+    @cached_property
+    def lines(self) -> Integers:
+        return np.asarray(self.locations.lines, np.int64)
 
     @property
     def title(self) -> str:
@@ -71,7 +81,7 @@ class Grid:
         return replace(
             self,
             columns=tuple(c[rows] if isinstance(rows, slice) else c.filter(rows) for c in self.columns),
-            lines=self.lines[rows],
+            locations=self.locations.take(rows),
             fields=None if self.fields is None else self.fields[rows],
             native=None if self.native is None else tuple(mask[rows] for mask in self.native),
         )
@@ -101,10 +111,13 @@ class Grid:
         )
 
 
-def from_rows(file: str, rows: Sequence[Sequence[str]], lines: Sequence[int]) -> Grid:
+def from_rows(
+    file: str, rows: Sequence[Sequence[str]], lines: Sequence[int], sheet: str | None = None
+) -> Grid:
     columns = tuple(pa.array(cells, TEXT) for cells in zip_longest(*rows, fillvalue=""))
     fields = np.fromiter(map(len, rows), np.int64, len(rows))
-    return Grid(file, columns or (repeated("", len(rows)),), np.array(lines, np.int64), fields=fields)
+    locations = Locations(file, sheet, np.array(lines, np.int64))
+    return Grid(locations, columns or (repeated("", len(rows)),), fields=fields)
 
 
 def joined(grids: Sequence[Grid]) -> Grid:
@@ -116,7 +129,7 @@ def joined(grids: Sequence[Grid]) -> Grid:
     return replace(
         grids[0],
         columns=tuple(pa.concat_arrays(part) for part in parts),
-        lines=np.concatenate([grid.lines for grid in grids]),
+        locations=replace(grids[0].locations, lines=np.concatenate([grid.lines for grid in grids])),
         fields=np.concatenate([grid.fields for grid in grids if grid.fields is not None]),
     )
 

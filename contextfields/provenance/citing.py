@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from contextfields.loaded import Span
+from contextfields.locations import Box, Locations
 
 Positions = NDArray[np.intp]
 
@@ -23,7 +23,7 @@ def as_frames(rows: object) -> list[pd.DataFrame]:
 
 
 def by_label(
-    rows: pd.DataFrame, table: pd.DataFrame, spans: Sequence[Span], *, exact: bool
+    rows: pd.DataFrame, table: pd.DataFrame, origins: Sequence[Locations], *, exact: bool
 ) -> pd.DataFrame | None:
     """Unless `exact`, up to half of the columns may have been edited."""
     if not (table.index.is_unique and table.columns.is_unique and rows.columns.is_unique):
@@ -39,17 +39,17 @@ def by_label(
     if not agreeing or len(agreeing) * (1 if exact else 2) < len(shared):
         return None
     twins = _twins(table, positions, agreeing)
-    citation = cite(spans, positions, rows.index)
+    located = locate(origins, positions, rows.index)
     if len(agreeing) < len(shared):  # Some columns were edited, so the others must identify each row.
         is_ambiguous = len(twins) > len(set(positions)) or table.iloc[twins].duplicated(agreeing).any()
-        return None if is_ambiguous else citation
+        return None if is_ambiguous else located
     if len(twins) == len(set(positions)):
-        return citation
+        return located
     # Rows elsewhere have the same values, so only the labels tell them apart; and 0, 1, 2 may be new labels.
     is_renumbered = np.array_equal(positions, np.arange(len(rows)))
     if len(shared) < len(table.columns) or is_renumbered:
         return None
-    return citation.assign(identical_to=pd.Series(_identical(table, twins, positions, spans)).to_numpy())
+    return located.assign(identical_to=pd.Series(_identical(table, twins, positions, origins)).to_numpy())
 
 
 def by_value(rows: pd.DataFrame, trace: str) -> pd.DataFrame | None:
@@ -120,28 +120,35 @@ def _groups(rows: pd.DataFrame) -> NDArray[np.intp]:
 
 
 def _identical(
-    table: pd.DataFrame, twins: Positions, positions: Positions, spans: Sequence[Span]
+    table: pd.DataFrame, twins: Positions, positions: Positions, origins: Sequence[Locations]
 ) -> list[list[Any]]:
     """For each row, up to ten other lines that hold the very same values."""
     groups = pd.Series(_groups(table.iloc[twins]), twins)
-    places = cite(spans, twins, pd.Index(twins))
-    labels = places["line"] if len(spans) == 1 else places["file"] + ":" + places["line"].astype(str)
+    places = locate(origins, twins, pd.Index(twins))
+    labels = places["line"] if len(origins) == 1 else places["file"] + ":" + places["line"].astype(str)
     members = groups.groupby(groups).groups
     return [labels[[o for o in members[groups[p]][:11] if o != p][:10]].tolist() for p in positions]
 
 
-def cite(spans: Sequence[Span], positions: Positions, index: pd.Index[Any]) -> pd.DataFrame:
-    starts = np.cumsum([0, *(len(span.lines) for span in spans)])
+def locate(origins: Sequence[Locations], positions: Positions, index: pd.Index[Any]) -> pd.DataFrame:
+    """The locations of the rows at these positions of a table, with a column for each field they have."""
+    starts = np.cumsum([0, *map(len, origins)])
     which = np.searchsorted(starts, positions, side="right") - 1
     lines, pages = np.zeros((2, len(positions)), np.int64)
+    boxes: dict[int, Box] = {}
     for number in np.unique(which):
-        here, known = which == number, spans[number].lines
-        within = positions[here] - starts[number]
-        lines[here] = known.start + within if isinstance(known, range) else np.asarray(known)[within]
-        if (known_pages := spans[number].pages) is not None:
-            pages[here] = known_pages[within]
-    files, sheets = (np.array([getattr(span, part) for span in spans], object) for part in ("file", "sheet"))
-    places = pd.DataFrame({"file": files[which], "sheet": sheets[which], "line": lines}, index=index)
-    if any(span.pages is not None for span in spans):
-        places["page"] = pd.arrays.IntegerArray(pages, pages == 0)
-    return places
+        here = np.flatnonzero(which == number)
+        taken = origins[number].take(positions[here] - starts[number])
+        lines[here] = taken.lines
+        if taken.pages is not None:
+            pages[here] = taken.pages
+        if taken.boxes is not None:
+            boxes.update(zip(here.tolist(), map(Box._make, taken.boxes.tolist()), strict=True))
+    files = np.array([origin.file for origin in origins], object)
+    sheets = np.array([origin.sheet for origin in origins], object)
+    located = pd.DataFrame({"file": files[which], "sheet": sheets[which], "line": lines}, index=index)
+    if any(origin.pages is not None for origin in origins):
+        located["page"] = pd.arrays.IntegerArray(pages, pages == 0)
+    if boxes:
+        located["box"] = np.fromiter(map(boxes.get, range(len(positions))), object)
+    return located

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from contextfields.errors import InputError
-from contextfields.loaded import Loaded, Span
+from contextfields.loaded import Loaded, SourceRows
 from contextfields.support.kinds import is_frame, is_relation
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _ADVICE = (
 
 @dataclass(frozen=True, eq=False)
 class _Tracked:
-    frames: list[tuple[pd.DataFrame, tuple[Span, ...]]]
+    frames: list[tuple[pd.DataFrame, tuple[SourceRows, ...]]]
     trace: str | None
 
 
@@ -49,9 +49,9 @@ def track_while_alive(loaded: Loaded) -> None:
     """Remember a table only while the caller holds it."""
     value: Any = loaded.value
     _keep_account(loaded)
-    for member, spans in loaded.origins.items():
+    for member, origins in loaded.origins.items():
         frame, key = value if member is None else value[member], object()
-        _remember(key, Loaded(frame, origins={None: spans}))
+        _remember(key, Loaded(frame, origins={None: origins}))
         weakref.finalize(frame, _tracked.pop, key, None)
     if loaded.trace:
         _remember(key := object(), loaded)
@@ -78,7 +78,7 @@ def is_tracked(key: str) -> bool:
     return key in _tracked
 
 
-def tables() -> dict[tuple[str, int], tuple[pd.DataFrame, tuple[Span, ...]]]:
+def tables() -> dict[tuple[str, int], tuple[pd.DataFrame, tuple[SourceRows, ...]]]:
     """Each table as it was loaded, by the name that it is tracked under and its place there."""
     named = [(key, tracked) for key, tracked in _tracked.copy().items() if isinstance(key, str)]
     return {(key, at): table for key, tracked in named for at, table in enumerate(tracked.frames)}
@@ -101,8 +101,8 @@ def _remember(key: object, loaded: Loaded) -> None:
     """A shallow copy shares a frame's data, yet no later edit reaches it."""
     value: Any = loaded.value
     frames = [
-        ((value if member is None else value[member]).copy(deep=False), spans)
-        for member, spans in loaded.origins.items()
+        ((value if member is None else value[member]).copy(deep=False), origins)
+        for member, origins in loaded.origins.items()
     ]
     _tracked[key] = _Tracked(frames, loaded.trace)
 
@@ -122,6 +122,16 @@ def source(rows: Any, name: str | None = None) -> pd.DataFrame:
     `rows` is a row, a column or a filtered or sorted part of a loaded table. `name` picks the input,
     when several hold the same rows. Raises `InputError` rather than cite a line that may be wrong.
     """
+    return without_boxes(locate(rows, name))
+
+
+def without_boxes(located: pd.DataFrame) -> pd.DataFrame:
+    """Located rows with only the columns that `source` gives."""
+    return located.drop(columns="box") if "box" in located else located
+
+
+def locate(rows: Any, name: str | None = None) -> pd.DataFrame:
+    """The same as `source`, with the `box` of a PDF's rows as well."""
     from contextfields.provenance import citing
 
     inputs = [tracked for key, tracked in _tracked.copy().items() if name in (None, key)]

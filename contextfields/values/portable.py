@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from contextfields.errors import InputError
-from contextfields.loaded import Loaded, SourceFile, Span
+from contextfields.loaded import Loaded, SourceFile, SourceRows
 from contextfields.provenance import row_sources
 from contextfields.query.sqlite_wal import changed_at
 from contextfields.support.kinds import is_a, is_frame, is_relation
@@ -43,15 +43,16 @@ def pack(loaded: Loaded) -> object:
         "warnings": loaded.warnings,
         "files": [dict(vars(file)) for file in loaded.files],
         "reads": loaded.reads,
-        "origins": {
-            key: [(s.file, s.sheet, s.lines, *([] if s.pages is None else [s.pages])) for s in spans]
-            for key, spans in loaded.origins.items()
-        },
+        "origins": {key: list(map(_packed_locations, spans)) for key, spans in loaded.origins.items()},
         "trace": loaded.trace,
         **({"set_aside": set_aside} if any(map(any, set_aside.values())) else {}),
         **({"units": {key: as_plain(units) for key, units in loaded.units.items()}} if loaded.units else {}),
         **added,
     }
+
+
+def _packed_locations(rows: SourceRows) -> tuple[object, ...]:
+    return rows.file, rows.sheet, rows.lines, *(part for part in (rows.pages, rows.boxes) if part is not None)
 
 
 def unpack(name: str, packed: Any) -> Loaded:
@@ -65,7 +66,7 @@ def unpack(name: str, packed: Any) -> Loaded:
         value = TableSet(value, packed["plan"])
     files = tuple(SourceFile(**file) for file in packed["files"])
     changed = _changes(files) if packed["reads"] else ()
-    origins = {key: tuple(Span(*span) for span in spans) for key, spans in packed["origins"].items()}
+    origins = {key: tuple(SourceRows(*span) for span in spans) for key, spans in packed["origins"].items()}
     for key, counts in packed.get("set_aside", {}).items():
         origins[key] = tuple(
             replace(span, set_aside=one) for span, one in zip(origins[key], counts, strict=True)

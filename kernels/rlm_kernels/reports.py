@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from contextfields.provenance.citations import Citation, RowCitations
+
 
 class _Report(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -52,14 +54,6 @@ class Share(_Report):
     amount: str | None = None
 
 
-class Lines(_Report):
-    file: str
-    sheet: str | None = None
-    count: int
-    ranges: tuple[tuple[int, int], ...]
-    """First and last lines. There may be fewer than hold all `count`."""
-
-
 class Flow(_Report):
     """What became of a table's rows on their way into a value."""
 
@@ -67,12 +61,8 @@ class Flow(_Report):
     column: str | None = None
     """Whose total is each share's `amount`."""
     shares: tuple[Share, ...]
-    lines: tuple[Lines, ...] = ()
-    """Of the rows that were used."""
-
-
-RowLines = tuple[tuple[str, str], ...]
-"""Files, each with its lines in words."""
+    citations: tuple[Citation, ...] = ()
+    """Where the rows that were used stand, for each file or sheet."""
 
 
 class ValueReport(_Report):
@@ -83,7 +73,7 @@ class ValueReport(_Report):
     """The file, or the claim."""
     operations: tuple[RowOperation, ...] = ()
     flows: tuple[Flow, ...] = ()
-    row_lines: dict[str, tuple[RowLines, ...]] = {}
+    row_citations: dict[str, RowCitations] = {}
     """Where each row came from: of a table under "", and of those in a dict under their keys."""
 
 

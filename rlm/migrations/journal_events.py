@@ -7,6 +7,7 @@ never change. No other code may read meaning out of prose.
 import re
 from typing import Any
 
+from rlm.migrations.citations import upgrade_citations
 from rlm.support.syntax import tree_of
 
 _TABULAR = re.compile(r"(pyarrow|polars) |DataFrame|DuckDB relation|Database|Series|ndarray")
@@ -20,6 +21,9 @@ def upgrade(kind: str, fields: dict[str, Any]) -> None:
 
     A resumed session has events of several releases, so an old event is known by the field that it lacks.
     """
+    if kind == "step_finished":
+        for value_report in fields["report"].get("accounts", ()):
+            upgrade_citations(value_report)
     if kind == "person_ran":
         fields.setdefault("helper", fields["cell"]["code"].startswith("# A helper from the context map\n"))
     elif kind == "answer_refused":

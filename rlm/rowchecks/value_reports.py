@@ -72,9 +72,9 @@ class Accounts:
             account["operations"] = [*self._accounts[to, name].get("operations", ()), *account["operations"]]
         self._accounts[to, name] = account
         if to != "check":
-            account |= _sources(given, facts) | {"row_lines": dict(self._row_lines(given))}
+            account |= _sources(given, facts) | {"row_citations": dict(self._row_citations(given))}
 
-    def _row_lines(self, given: TracedValue) -> Iterator[tuple[str, Any]]:
+    def _row_citations(self, given: TracedValue) -> Iterator[tuple[str, Any]]:
         parts = given.value if type(given.value) is dict else {}
         tables = {key: one for key, one in parts.items() if type(key) is str and is_pandas(one)}
         traces = {key: self._memory.of(one) for key, one in tables.items()}
@@ -82,7 +82,8 @@ class Accounts:
             rows, table = trace and trace.cited_rows, tables.get(key, given.value)
             if rows or is_pandas(table):
                 citing = importlib.import_module("rlm.rowchecks.lineage.citing")
-                yield key, (citing.row_lines(rows) if rows else []) or citing.lines_by_value(table)
+                if citations := (rows and citing.cite_by_trace(rows)) or citing.cite_by_value(table):
+                    yield key, vars(citations)
 
 
 def _is_kernels(call: Call, name: str) -> bool:

@@ -17,7 +17,8 @@ from contextfields.errors import InputError
 from contextfields.inference.columns import Columns
 from contextfields.inference.grid import TEXT, Grid
 from contextfields.inference.plans import MONEY_PLACES
-from contextfields.loaded import Loaded, Span
+from contextfields.loaded import Loaded, SourceRows
+from contextfields.locations import Locations
 from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content
@@ -38,7 +39,7 @@ def read_columnar(contents: Sequence[Content], constants: Constants, options: Ta
         raise InputError(f"{options.path}: lazy=True needs Parquet or text files, not Arrow.")
     tables = [_with_constants(_table(content), constants, content.path) for content in contents]
     spans = tuple(
-        Span(str(c.path), None, range(1, len(t) + 1)) for c, t in zip(contents, tables, strict=True)
+        SourceRows(str(c.path), None, range(1, len(t) + 1)) for c, t in zip(contents, tables, strict=True)
     )
     with _explained(Path(options.path), "the files' columns have types that do not agree"):
         table = pa.concat_tables(tables, promote_options="permissive") if tables[1:] else tables[0]
@@ -64,7 +65,7 @@ def retyped(frame: pd.DataFrame, options: Table, notes: Notes) -> pd.DataFrame:
             text = pc.fill_null(pa.array(frame[name].astype("str"), TEXT), "")
         text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
         lines, native = np.arange(1, len(frame) + 1), (np.full(len(frame), is_float),)
-        grid = Grid(str(options.path), (text,), lines, native=native, names=(name,))
+        grid = Grid(Locations(str(options.path), None, lines), (text,), native=native, names=(name,))
         frame = frame.assign(**to_frame(typed([grid], Columns(options), notes)).set_axis(frame.index))
     return frame
 

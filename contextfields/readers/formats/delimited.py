@@ -19,6 +19,7 @@ from pyarrow import csv as arrow_csv
 
 from contextfields.errors import InputError
 from contextfields.inference.grid import TEXT, Grid, from_rows, joined
+from contextfields.locations import Locations
 from contextfields.notes import Notes, quoted
 from contextfields.options import Table
 from contextfields.readers.content import Content
@@ -154,7 +155,8 @@ class _Parser:
         lines = np.arange(self._line, self._line + len(regular))
         self._line += len(regular)
         columns = tuple(c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in regular.columns)
-        return Grid(self._file, columns, lines, fields=np.broadcast_to(len(columns), len(lines)))
+        fields = np.broadcast_to(len(columns), len(lines))
+        return Grid(Locations(self._file, None, lines), columns, fields=fields)
 
     def finish(self) -> None:
         if self._unfinished:

@@ -18,7 +18,8 @@ from contextfields.inference.columns import Columns, convert, could_lose_a_cent
 from contextfields.inference.grid import Grid
 from contextfields.inference.plans import MONEY_PLACES
 from contextfields.inference.rollups import note_rollups
-from contextfields.loaded import Loaded, Span
+from contextfields.loaded import Loaded, SourceRows
+from contextfields.locations import Locations
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.readers.content import BLOCK_BYTES
@@ -35,9 +36,9 @@ def frame_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> Loa
         rows = sum(map(len, grids))
         note_rollups(table.slice(start, rows), grids, notes, with_file=len(parts) > 1)
         start += rows
-    frame, spans = to_frame(table), tuple(map(_span, blocks))
-    note_overlap(frame, spans, notes)
-    return Loaded(frame, origins={None: spans})
+    frame, origins = to_frame(table), tuple(map(_source_rows, blocks))
+    note_overlap(frame, origins, notes)
+    return Loaded(frame, origins={None: origins})
 
 
 def typed(grids: Sequence[Grid], columns: Columns, notes: Notes) -> pa.Table:
@@ -83,23 +84,23 @@ def _to_series(column: pa.ChunkedArray) -> pd.Series[Any]:
     return values.copy() if column.num_chunks == 1 else values
 
 
-def note_overlap(frame: pd.DataFrame, spans: Sequence[Span], notes: Notes) -> None:
-    """Exports of neighbouring periods often share rows."""
-    if len(spans) < 2:
+def note_overlap(frame: pd.DataFrame, origins: Sequence[Locations], notes: Notes) -> None:
+    """Warn of rows that are in several of a table's files, as in exports of neighbouring periods."""
+    if len(origins) < 2:
         return
     from contextfields.summary.profile import row_hashes
 
     if (hashes := row_hashes(frame)) is None:
         notes.add("The files were not checked for rows in common.")
         return
-    part = np.repeat(np.arange(len(spans)), [len(span.lines) for span in spans])
+    part = np.repeat(np.arange(len(origins)), [len(origin) for origin in origins])
     codes, _ = pd.factorize(hashes)
     first_part = np.empty(len(codes), np.int64)
     first_part[codes[::-1]] = part[::-1]
     again = np.flatnonzero(first_part[codes] != part)
     if len(again):
         pairs = np.unique(np.stack([first_part[codes[again]], part[again]], axis=1), axis=0)
-        names = [f"{_label(spans[one])} and {_label(spans[other])}" for one, other in pairs]
+        names = [f"{_label(origins[earlier])} and {_label(origins[later])}" for earlier, later in pairs]
         notes.add(
             f"The files overlap: {counted(len(again), 'row')} also found in an earlier file "
             f"({listed(names, 3)}). All were kept, so a sum counts them twice.",
@@ -107,17 +108,18 @@ def note_overlap(frame: pd.DataFrame, spans: Sequence[Span], notes: Notes) -> No
         )
 
 
-def _label(span: Span) -> str:
-    return Path(span.file).name + (f" {span.sheet!r}" if span.sheet else "")
+def _label(origin: Locations) -> str:
+    return Path(origin.file).name + (f" {origin.sheet!r}" if origin.sheet else "")
 
 
-def _span(grids: Sequence[Grid]) -> Span:
-    file, sheet, numbers = grids[0].file, grids[0].sheet, [grid.lines for grid in grids if len(grid)]
-    aside = dict(grids[-1].set_aside)
-    if (pages := grids[0].pages) is not None:
-        return Span(file, sheet, grids[0].lines, pages[grids[0].lines - 1], aside)
+def _source_rows(grids: Sequence[Grid]) -> SourceRows:
+    """The locations of the rows in all the blocks of one file or sheet."""
+    first = SourceRows(**vars(grids[0].locations), set_aside=dict(grids[-1].set_aside))
+    if first.pages is not None:  # A document's table is a single block.
+        return first
+    numbers = [grid.lines for grid in grids if len(grid)]
     # A JSON array may have many records on a line; anywhere else the numbers only rise.
     rises = all((lines[1:] > lines[:-1]).all() for lines in numbers)
     if numbers and rises and numbers[-1][-1] - numbers[0][0] + 1 == sum(map(len, numbers)):
-        return Span(file, sheet, range(int(numbers[0][0]), int(numbers[-1][-1]) + 1), None, aside)
-    return Span(file, sheet, np.concatenate([grid.lines for grid in grids]), None, aside)
+        return replace(first, lines=range(int(numbers[0][0]), int(numbers[-1][-1]) + 1))
+    return replace(first, lines=np.concatenate([grid.lines for grid in grids]))

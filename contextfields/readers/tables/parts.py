@@ -17,6 +17,7 @@ from contextfields.errors import InputError
 from contextfields.inference.grid import TEXT, Grid, repeated
 from contextfields.inference.layout import data_rows, tidied
 from contextfields.inference.units import stated_units
+from contextfields.locations import Locations
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.readers import registry
@@ -141,7 +142,8 @@ def _records_grid(content: Content, records: object, options: Table, notes: Note
             raise InputError(
                 f"{content.path}: {name!r} holds half of a surrogate pair, which is no text."
             ) from error
-    grid = Grid(str(content.path), tuple(columns), np.array(records.lines), native=tuple(native), names=names)
+    locations = Locations(str(content.path), None, np.array(records.lines, np.int64))
+    grid = Grid(locations, tuple(columns), native=tuple(native), names=names)
     return tidied(grid, options, notes)
 
 

@@ -11,15 +11,16 @@ import pandas as pd
 from contextfields.errors import InputError
 from contextfields.notes import at_lines
 from contextfields.provenance import row_sources
-from contextfields.provenance.citing import cite
+from contextfields.provenance.citations import RowCitations
+from contextfields.provenance.citing import locate
+from contextfields.provenance.runs import row_citations
 from rlm.rowchecks.lineage import row_links
-from rlm.rowchecks.lineage.flows import MOST_RANGES, runs
 from rlm.rowchecks.lineage.tables import SourceTable, table_of
 from rlm.rowchecks.tracing.traces import Rows, clock
 
 _MOST_PAIRS = 20_000_000
 _MOST_CITED = 200_000
-_NAMED_LINES, _NAMED_FILES = 3, 12
+_NAMED_LINES = 3
 
 
 def source(table: Any, rows: Rows, name: str | None, by_labels: pd.DataFrame | None) -> pd.DataFrame | None:
@@ -37,7 +38,7 @@ def source(table: Any, rows: Rows, name: str | None, by_labels: pd.DataFrame | N
     if by_labels is not None and _places(by_labels) == _places(cited):
         return by_labels
     clock.cited = True
-    return cited
+    return row_sources.without_boxes(cited)
 
 
 def whereabouts(rows: Rows | None, which: Any) -> str:
@@ -70,55 +71,33 @@ def lines_of(rows: Rows, labels: pd.Index[Any], name: str | None = None) -> pd.D
     own = np.concatenate([np.empty(0, int), *(pairs["own"] for *_, pairs in found)])
     if not found or not row_links.mask_of(own, len(labels)).all():
         return None
-    cited = [cite(table.spans, pairs["theirs"].to_numpy(), labels[pairs["own"]]) for table, _, pairs in found]
+    cited = [
+        locate(table.spans, pairs["theirs"].to_numpy(), labels[pairs["own"]]) for table, _, pairs in found
+    ]
     return pd.concat(cited).iloc[np.argsort(own, kind="stable")]
 
 
-def row_lines(rows: Rows) -> list[list[tuple[str, str]]]:
-    """The same as `reports.RowLines`. Nothing, if that is more than anyone would look up."""
+def cite_by_trace(rows: Rows) -> RowCitations | None:
+    """Cite each of these rows. None if that is not certain, or is more than anyone would look up."""
     if rows.count > _MOST_CITED or (
         rows.grouped and sum(link.parent.count for link in rows.links) > _MOST_CITED
     ):
-        return []
-    if (cited := lines_of(rows, pd.RangeIndex(rows.count))) is None:
-        return []
-    return _by_row(cited, rows.count)
+        return None
+    cited = lines_of(rows, pd.RangeIndex(rows.count))
+    return None if cited is None or cited.empty else row_citations(cited)
 
 
-def lines_by_value(table: Any) -> list[list[tuple[str, str]]]:
-    """For whole rows of an input that were picked out of sight, as by a skill."""
+def cite_by_value(table: Any) -> RowCitations | None:
+    """Cite whole rows of an input that were picked out of sight, as by a skill."""
     if not isinstance(table, pd.DataFrame) or not 0 < len(table) <= _MOST_CITED:
-        return []
+        return None
     loaded = (frame for frame, _ in row_sources.tables().values())
     if not any(set(frame.columns) <= set(table.columns) for frame in loaded):
-        return []
+        return None
     try:
-        return _by_row(row_sources.source(table).set_axis(range(len(table))), len(table))
+        return row_citations(row_sources.locate(table).set_axis(range(len(table))))
     except (InputError, ValueError):
-        return []
-
-
-def _by_row(cited: pd.DataFrame, count: int) -> list[list[tuple[str, str]]]:
-    found: list[dict[tuple[str, object], list[int]]] = [{} for _ in range(count)]
-    parts = (cited.index, cited["file"], cited["sheet"].fillna(""), cited["line"])
-    for row, file, sheet, line in zip(*(part.tolist() for part in parts), strict=True):
-        found[row].setdefault((file, sheet), []).append(line)
-    names = {place: f"{Path(place[0]).name} {place[1]}".strip() for place in set().union(*found)}
-    told = ([(names[place], _in_words(lines)) for place, lines in row.items()] for row in found)
-    return [
-        row[:_NAMED_FILES] + [(f"and {len(row) - _NAMED_FILES} more", "…")] * (len(row) > _NAMED_FILES)
-        for row in told
-    ]
-
-
-def _in_words(lines: list[int]) -> str:
-    if len(lines) == 1:
-        return str(lines[0])
-    numbers = np.unique(lines)
-    spans = [str(first) if first == last else f"{first}–{last}" for first, last in runs(numbers)]
-    return ", ".join(spans[:MOST_RANGES]) + f" and others, {len(numbers):,} in all" * (
-        len(spans) > MOST_RANGES
-    )
+        return None
 
 
 def _contributions(rows: Rows, count: int) -> list[tuple[SourceTable, str, pd.DataFrame]] | None:

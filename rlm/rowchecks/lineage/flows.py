@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 from pandas.api import types
 
 from contextfields.column_names import is_amount
+from contextfields.provenance.citations import Citation
+from contextfields.provenance.runs import citation_of
 from rlm.rowchecks.lineage import row_links
 from rlm.rowchecks.lineage.tables import SourceTable, table_of
 from rlm.rowchecks.tracing.traces import RowLink, Rows, Used
@@ -18,7 +21,6 @@ if TYPE_CHECKING:
     from rlm.rowchecks.tracing.traces import Mask
 
 USED, UNKNOWN = "used", "not followed further"
-MOST_RANGES = 50
 
 
 def flows_of(uses: Sequence[Used]) -> list[dict[str, Any]]:
@@ -89,12 +91,11 @@ def _flow(table: SourceTable, codes: Any, fates: list[str], sums: list[Used]) ->
         and (total := _worded(amounts, totals.pop())) != shares[-1]["amount"]
     ):
         shares.append({"fate": "the steps' own sum, with their repeats and conditions", "amount": total})
-    lines = list(_lines(table, used))
     return {
         "table": table.name,
         "column": None if amounts is None else str(column),
         "shares": shares,
-        "lines": lines,
+        "citations": list(map(asdict, _citations(table, used))),
     }
 
 
@@ -108,22 +109,10 @@ def _worded(amounts: Any, total: Any) -> str:
     return f"{int(total):,}" if amounts.dtype.kind in "iu" and total == int(total) else f"{total:,.2f}"
 
 
-def _lines(table: SourceTable, used: Mask) -> Iterator[dict[str, Any]]:
+def _citations(table: SourceTable, used: Mask) -> Iterator[Citation]:
+    """Cite the rows that were used, for each file or sheet that has any."""
     start = 0
     for span in table.spans:
-        here, start = used[start : start + len(span.lines)], start + len(span.lines)
-        if count := int(np.count_nonzero(here)):
-            is_run = isinstance(span.lines, range)
-            if is_run:
-                edges = np.flatnonzero(np.diff(here, prepend=False, append=False))[: 2 * MOST_RANGES]
-                ranges = [(span.lines[first], span.lines[end - 1]) for first, end in edges.reshape(-1, 2)]
-            else:
-                ranges = runs(np.asarray(span.lines)[here])
-            yield {"file": span.file, "sheet": span.sheet, "count": count, "ranges": ranges[:MOST_RANGES]}
-
-
-def runs(lines: Any) -> list[tuple[int, int]]:
-    """Rising numbers as first and last of each unbroken run."""
-    breaks = np.flatnonzero(np.diff(lines) > 1)[: MOST_RANGES + 1]
-    firsts, lasts = lines[np.append(0, breaks + 1)], lines[np.append(breaks, len(lines) - 1)]
-    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))[: MOST_RANGES + 1]
+        here, start = used[start : start + len(span)], start + len(span)
+        if here.any():
+            yield citation_of(span, here)

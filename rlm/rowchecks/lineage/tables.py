@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contextfields.loaded import Span
+from contextfields.loaded import SourceRows
 from contextfields.provenance import row_sources
 from contextfields.support.kinds import is_frame
 from rlm.rowchecks.tracing.traces import Rows
@@ -25,7 +25,7 @@ _roots: weakref.WeakValueDictionary[tuple[str, int], Rows] = weakref.WeakValueDi
 class SourceTable:
     name: str
     frame: pd.DataFrame
-    spans: tuple[Span, ...]
+    spans: tuple[SourceRows, ...]
     """Empty if it came from no file."""
 
 

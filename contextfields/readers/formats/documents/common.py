@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from contextfields.errors import InputError
 from contextfields.loaded import Loaded
+from contextfields.locations import Location
 from contextfields.notes import Notes
 from contextfields.options import Table, given_options
 from contextfields.values.document import Document
@@ -31,10 +32,12 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class RawTable:
+class DocumentTable:
+    """A table as a document prints it: rows of text, before its header and its types are known."""
+
     rows: list[list[str]]
-    pages: list[int]
-    """Of each row."""
+    locations: list[Location]
+    """The page of each row, and in a PDF its box. `parts_of` names the table and numbers its rows."""
     note: str = ""
 
     @property
@@ -79,22 +82,24 @@ def spread(rows: Sequence[Sequence[Cell]], file: str) -> list[list[str]]:
     return [[line.get(column, "") for column in range(width)] for line in placed]
 
 
-def parts_of(found: Iterable[RawTable], path: Path, options: Table, notes: Notes) -> list[Part]:
-    """Each is named for its position, and its lines count its own rows."""
+def parts_of(found: Iterable[DocumentTable], path: Path, options: Table, notes: Notes) -> list[Part]:
+    """A document's tables as parts. Each is named for its position, and its lines count its own rows."""
     import numpy as np
 
     from contextfields.inference.grid import from_rows
     from contextfields.inference.layout import data_rows
     from contextfields.readers.tables.parts import Part, choose
 
-    tables = {f"table_{at}": table for at, table in enumerate(one for one in found if one.is_table)}
+    tables = {f"table_{at}": table for at, table in enumerate(table for table in found if table.is_table)}
     chosen = choose(path, list(tables), options.sheet, "table") if tables else []
     parts: list[Part] = []
     for name in chosen:
         table, about = tables[name], notes.about(f"sheet {name!r}" if chosen[1:] else "")
         if table.note:
             about.add(table.note)
-        grid = from_rows(str(path), table.rows, range(1, len(table.rows) + 1))
-        grid = replace(grid, sheet=name, fields=None, pages=np.array(table.pages))
+        grid = from_rows(str(path), table.rows, range(1, len(table.rows) + 1), name)
+        pages = np.array([location.page for location in table.locations])
+        boxes = np.array([location.box for location in table.locations]) if table.locations[0].box else None
+        grid = replace(grid, locations=replace(grid.locations, pages=pages, boxes=boxes), fields=None)
         parts += map(Part.held, data_rows([grid], options, about))
     return parts

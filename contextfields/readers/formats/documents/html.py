@@ -8,11 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from contextfields.loaded import Loaded
+from contextfields.locations import Location
 from contextfields.notes import Notes
 from contextfields.options import Table, given_options
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import read_text
-from contextfields.readers.formats.documents.common import Cell, RawTable, parts_of, refuse_expansion, spread
+from contextfields.readers.formats.documents.common import (
+    Cell,
+    DocumentTable,
+    parts_of,
+    refuse_expansion,
+    spread,
+)
 from contextfields.readers.formats.documents.marks import one_cell
 from contextfields.readers.formats.documents.markup import lines_in, parse
 from contextfields.readers.formats.texts import read_as_table, read_text_file
@@ -51,12 +58,12 @@ def parts_in(source: str, path: Path, options: Table, notes: Notes) -> list[Part
     return parts_of(_tables(root, str(path)), path, options, notes)
 
 
-def _tables(root: Any, file: str) -> Iterator[RawTable]:
+def _tables(root: Any, file: str) -> Iterator[DocumentTable]:
     for table in root.iter("table"):
         own = [row for row in table.iter("tr") if next(row.iterancestors("table")) is table]
         own.sort(key=lambda row: row.getparent().tag == "tfoot")
         rows = [[_cell(cell) for cell in row.iterchildren("td", "th")] for row in own]
-        yield RawTable(spread(rows, file), [1] * len(rows))
+        yield DocumentTable(spread(rows, file), [Location(file, page=1)] * len(rows))
 
 
 def _cell(element: Any) -> Cell:

@@ -45,7 +45,7 @@ def pdf_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -
     from contextfields.readers.formats.documents.pdf_tables import find_tables
 
     try:
-        found = find_tables(data)
+        found = find_tables(data, str(content.path))
     except Exception as error:  # pdfminer raises whatever a malformed object leads to.
         raise InputError(f"{content.path}: a damaged PDF, whose tables cannot be read ({error}).") from error
     return parts_of(found, content.path, options, notes)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -10,6 +10,7 @@ from pdfplumber.utils.clustering import cluster_objects
 from pdfplumber.utils.text import extract_words
 
 from contextfields.inference.cells import look_of
+from contextfields.locations import Box, Location
 from contextfields.readers.formats.documents.marks import one_cell
 
 LINE_POINTS = 2
@@ -35,6 +36,14 @@ class Phrase:
 
 Line = list[Phrase]
 Span = tuple[float, float]
+
+
+def box_of(phrases: Iterable[Phrase]) -> Box:
+    """The box around some phrases, to a hundredth of a point."""
+    box = Box.around(
+        (phrase.left, phrase.top, phrase.right, phrase.top + phrase.height) for phrase in phrases
+    )
+    return Box(*(round(float(edge), 2) for edge in box))
 
 
 def lines_of(chars: list[Any]) -> list[Line]:
@@ -128,11 +137,14 @@ def in_columns(lines: list[Line], columns: list[Span]) -> list[list[str]]:
     return [merged([blank, *([""] * column_of(one) + [one.text] for one in line)]) for line in lines]
 
 
-def unwrapped(lines: list[list[str]], pages: list[int]) -> tuple[list[list[str]], list[int]]:
-    """Words alone, under words and clear of the first column, are the rest of the row above."""
+def unwrapped(lines: list[list[str]], locations: list[Location]) -> tuple[list[list[str]], list[Location]]:
+    """Join each wrapped line to its row, and give the rows with their locations.
+
+    A line is wrapped if it has only words, stands under words, and is clear of the first column.
+    """
     rows: list[list[str]] = []
-    row_pages = []
-    for line, page in zip(lines, pages, strict=True):
+    row_locations: list[Location] = []
+    for line, location in zip(lines, locations, strict=True):
         above = [cell for cell, own in zip(rows[-1], line, strict=True) if own] if rows else [""]
         looks = set(map(look_of, above))
         is_wrap = looks == {"text"} and (has_figure(rows[-1]) if has_figure(line) and rows else bool(rows))
@@ -140,10 +152,18 @@ def unwrapped(lines: list[list[str]], pages: list[int]) -> tuple[list[list[str]]
         is_open = bool(rows) and look_of(rows[-1][0]) == "date" and "number" not in map(look_of, rows[-1])
         if not line[0] and (is_wrap or (is_open and looks <= {"text", "blank"})):
             rows[-1] = merged([rows[-1], line])
+            row_locations[-1] = _extended(row_locations[-1], location)
         else:
             rows.append(line)
-            row_pages.append(page)
-    return rows, row_pages
+            row_locations.append(location)
+    return rows, row_locations
+
+
+def _extended(row: Location, rest: Location) -> Location:
+    """A row's location with the rest of its text. A row that runs on to the next page stays on its first."""
+    if rest.page != row.page:
+        return row
+    return replace(row, box=Box.around(filter(None, (row.box, rest.box))))
 
 
 def merged(lines: Iterable[list[str]]) -> list[str]:

@@ -14,11 +14,13 @@ import pdfplumber
 from pdfplumber.utils.clustering import cluster_objects
 
 from contextfields.inference.cells import look_of
-from contextfields.readers.formats.documents.common import RawTable
+from contextfields.locations import Location
+from contextfields.readers.formats.documents.common import DocumentTable
 from contextfields.readers.formats.documents.pdf_columns import (
     LINE_POINTS,
     Line,
     Phrase,
+    box_of,
     columns_of,
     has_figure,
     in_columns,
@@ -39,12 +41,12 @@ _LOW_ON_THE_PAGE = 0.7
 class _Piece:
     """A table so far. A ruled one has `rows`; the other kind has `lines`, whose columns are found last.
 
-    `top` and `bottom` are shares of the page's height.
+    `top` and `bottom` are shares of the page's height. `locations` has one for each row or line.
     """
 
     top: float
     bottom: float
-    pages: list[int]
+    locations: list[Location]
     rows: list[list[str]] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
 
@@ -71,35 +73,39 @@ class _Piece:
             return False
         self.rows += rest.rows[again:]
         self.lines += lines[again:]
-        self.pages += rest.pages[again:]
+        self.locations += rest.locations[again:]
         self.bottom = rest.bottom
         return True
 
-    def finished(self) -> RawTable:
-        rows, pages = self.rows, self.pages
+    def finished(self) -> DocumentTable:
+        rows, locations = self.rows, self.locations
         if self.lines:
             is_table = sum(map(is_record, self.lines)) > 1 or len(self.lines[0]) > 2
-            rows, pages = unwrapped(in_columns(self.lines, columns_of(self.lines)), pages)
+            rows, locations = unwrapped(in_columns(self.lines, columns_of(self.lines)), locations)
             rows = rows if is_table else []
         used = [column for column in zip(*rows, strict=True) if any(column)]
-        notes = [f"It runs from page {pages[0]} to page {pages[-1]}."] * (pages[0] != pages[-1])
-        note = " ".join(notes + [_UNRULED] * bool(self.lines))
-        return RawTable([list(row) for row in zip(*used, strict=True)], pages, note)
+        first, last = locations[0].page, locations[-1].page
+        notes = [f"It runs from page {first} to page {last}."] if first != last else []
+        if self.lines:
+            notes.append(_UNRULED)
+        return DocumentTable([list(row) for row in zip(*used, strict=True)], locations, " ".join(notes))
 
 
 @dataclass(frozen=True)
 class _Page:
     """Its pieces of tables, and each other line of text with its place."""
 
+    number: int
     pieces: list[_Piece]
     prose: list[tuple[float, str]]
 
 
-def find_tables(data: bytes) -> list[RawTable]:
+def find_tables(data: bytes, file: str) -> list[DocumentTable]:
     pages: list[_Page] = []
     with pdfplumber.open(io.BytesIO(data)) as pdf:
         for sheet in pdf.pages:
-            pages.append(_read(sheet, after_ruled=bool(pages) and any(one.rows for one in pages[-1].pieces)))
+            after_ruled = bool(pages) and any(piece.rows for piece in pages[-1].pieces)
+            pages.append(_read(sheet, file, after_ruled=after_ruled))
             sheet.close()
     places = Counter(_place(piece) for page in pages for piece in page.pieces)
     tables: list[_Piece] = []
@@ -107,7 +113,8 @@ def find_tables(data: bytes) -> list[RawTable]:
     for at, page in enumerate(pages):
         for piece in page.pieces:
             if places[place := _place(piece)] > 1 and _is_furniture(piece):  # A block that heads every page.
-                tables += [piece] * (place not in met)
+                if place not in met:
+                    tables.append(piece)
                 met.add(place)
             elif not (last and _may_follow(last, piece, page, pages[at - 1]) and last.take(piece)):
                 tables.append(last := piece)
@@ -125,13 +132,14 @@ def _is_furniture(piece: _Piece) -> bool:
 
 
 def _may_follow(last: _Piece, piece: _Piece, page: _Page, before: _Page) -> bool:
-    if piece.pages[0] == last.pages[-1]:  # More rows after a gap.
+    last_page = last.locations[-1].page
+    if last_page == page.number:  # More rows after a gap.
         return bool(piece.lines) and len(piece.lines[0]) > 2 and not _is_names(piece.texts[0])
     known = {text for _, text in before.prose}
     is_headed = any(
         top < piece.top and text not in known and not _CONTINUED.search(text) for top, text in page.prose
     )
-    return piece.pages[0] == last.pages[-1] + 1 and (last.bottom > _LOW_ON_THE_PAGE or not is_headed)
+    return last_page == page.number - 1 and (last.bottom > _LOW_ON_THE_PAGE or not is_headed)
 
 
 def _is_names(row: list[str]) -> bool:
@@ -143,7 +151,7 @@ def _shifted(lines: list[Line], by: float) -> list[Line]:
     return [[replace(one, left=one.left + by, right=one.right + by) for one in line] for line in lines]
 
 
-def _read(page: Any, *, after_ruled: bool) -> _Page:
+def _read(page: Any, file: str, *, after_ruled: bool) -> _Page:
     # Text that is printed twice looks bold, and would double every digit. Slanting text is a watermark.
     level = (
         char
@@ -151,23 +159,22 @@ def _read(page: Any, *, after_ruled: bool) -> _Page:
         if min(map(abs, char["matrix"][:2])) < 0.1 * max(map(abs, char["matrix"][:2]))
     )
     chars = list({(char["text"], round(char["x0"]), round(char["top"])): char for char in level}.values())
-    pieces, number, height = [], page.page_number, page.height
+    pieces, on_page, height = [], Location(file, page=page.page_number), page.height
     for table in (found := page.find_tables()):
         inside = _within(chars, table.bbox)
-        rows = list(_ruled_rows(table, inside))
+        rows, locations = _ruled_rows(table, inside, on_page)
         # A single row of boxes is shading in an unruled table, unless a ruled one runs on into it.
         is_ruled = len(rows) > 1 or (after_ruled and table is found[0])
         if is_ruled and sum(map(any, zip(*rows, strict=True))) > 1:
-            pieces.append(
-                _Piece(table.bbox[1] / height, table.bbox[3] / height, [number] * len(rows), rows=rows)
-            )
+            pieces.append(_Piece(table.bbox[1] / height, table.bbox[3] / height, locations, rows=rows))
             taken = set(map(id, inside))
             chars = [char for char in chars if id(char) not in taken]
     lines = lines_of(chars)
     for run in runs(lines):
-        pieces.append(_Piece(run[0][0].top / height, run[-1][0].top / height, [number] * len(run), lines=run))
+        locations = [replace(on_page, box=box_of(line)) for line in run]
+        pieces.append(_Piece(run[0][0].top / height, run[-1][0].top / height, locations, lines=run))
     prose = [(line[0].top / height, line[0].text) for line in lines if len(line) == 1]
-    return _Page(sorted(pieces, key=lambda piece: piece.top), prose)
+    return _Page(page.page_number, sorted(pieces, key=lambda piece: piece.top), prose)
 
 
 def _within(chars: Iterable[Any], box: Sequence[float]) -> list[Any]:
@@ -175,24 +182,28 @@ def _within(chars: Iterable[Any], box: Sequence[float]) -> list[Any]:
     return [c for c in chars if top <= c["top"] + c["bottom"] < bottom and left <= c["x0"] + c["x1"] < right]
 
 
-def _ruled_rows(table: Any, chars: list[Any]) -> Iterator[list[str]]:
+def _ruled_rows(table: Any, chars: list[Any], on_page: Location) -> tuple[list[list[str]], list[Location]]:
     lefts = sorted({cell[0] for cell in table.cells})
+    rows: list[list[str]] = []
+    locations: list[Location] = []
     for row in table.rows:
         near = _within(chars, row.bbox)
         placed = [
-            one for box in row.cells if box for one in _placed(lines_of(_within(near, box)), box, lefts)
+            pair for box in row.cells if box for pair in _placed(lines_of(_within(near, box)), box, lefts)
         ]
-        lines = []
-        for level in cluster_objects(placed, lambda one: one[1].top, LINE_POINTS):
+        lines, line_locations = [], []
+        for level in cluster_objects(placed, lambda pair: pair[1].top, LINE_POINTS):
             lines.append(merged([[""] * len(lefts), *([""] * at + [phrase.text] for at, phrase in level)]))
+            line_locations.append(replace(on_page, box=box_of(phrase for _, phrase in level)))
         figures = Counter(at for line in lines for at, cell in enumerate(line) if look_of(cell) == "number")
-        is_band = sum(count > 1 for count in figures.values()) * 2 > len(
-            figures
-        )  # Many rows between two rules.
-        if is_band:
-            yield from unwrapped(lines, [0] * len(lines))[0]
+        if sum(count > 1 for count in figures.values()) * 2 > len(figures):  # Many rows between two rules.
+            band, band_locations = unwrapped(lines, line_locations)
+            rows += band
+            locations += band_locations
         elif lines:
-            yield merged(lines)
+            rows.append(merged(lines))
+            locations.append(replace(on_page, box=box_of(phrase for _, phrase in placed)))
+    return rows, locations
 
 
 def _placed(lines: list[Line], box: Sequence[float], lefts: list[float]) -> Iterator[tuple[int, Phrase]]:

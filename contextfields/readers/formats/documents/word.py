@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from contextfields.errors import InputError
 from contextfields.loaded import Loaded
+from contextfields.locations import Location
 from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content
 from contextfields.readers.formats.documents.common import (
     Cell,
-    RawTable,
+    DocumentTable,
     paged,
     parts_of,
     refuse_expansion,
@@ -103,7 +104,11 @@ class _Walk:
 
     file: str
     pages: list[list[str]] = field(default_factory=lambda: [[]])
-    tables: list[RawTable] = field(default_factory=list)
+    tables: list[DocumentTable] = field(default_factory=list)
+
+    @property
+    def _location(self) -> Location:
+        return Location(self.file, page=len(self.pages))
 
     def texts(self) -> list[str]:
         return ["".join(page).strip("\n") for page in self.pages]
@@ -141,7 +146,7 @@ class _Walk:
 
     def _add_table(self, table: Any) -> None:
         rows: list[list[Cell]] = []
-        pages, position, above = [], len(self.tables), dict[int, tuple[int, int]]()
+        locations, position, above = [], len(self.tables), dict[int, tuple[int, int]]()
         for row in _own(table, "tr", "tbl"):
             if row.find(f"{_W}trPr/{_W}del") is not None:
                 continue
@@ -158,14 +163,16 @@ class _Walk:
                     above[column] = len(rows) - 1, len(rows[-1])
                     rows[-1].append(Cell(self._text_of(cell), across))
                 column += across
-            pages.append(len(self.pages))
+            locations.append(self._location)
             self.pages[-1].append("\t".join(cell.text for cell in rows[-1]) + "\n")
-        self.tables.insert(position, RawTable(spread(rows, self.file), pages))
+        self.tables.insert(position, DocumentTable(spread(rows, self.file), locations))
 
     def _text_of(self, cell: Any) -> str:
         inner = _Walk(self.file)
         inner.add(cell)
-        self.tables += (RawTable(one.rows, [len(self.pages)] * len(one.rows)) for one in inner.tables)
+        self.tables += (
+            DocumentTable(table.rows, [self._location] * len(table.rows)) for table in inner.tables
+        )
         return one_cell(" ".join(inner.texts()).splitlines())
 
 

@@ -111,13 +111,11 @@ def _grid(path: Path, sheet: CalamineSheet, unseen: _Unseen, kept: Kept | None) 
     width = kept.columns[len(values[0]) - 1] + 1 if values else 0
     values, lines = closed_values(values, [row + 1 for row in kept.rows[: len(values)]])
     rows = [[cell if type(cell) is str else _text(cell) for cell in row] for row in values]
-    grid = from_rows(str(path), rows, lines)
+    grid = from_rows(str(path), rows, lines, sheet.name)
     if lines and lines[-1] > len(lines):
         grid = replace(grid, set_aside=(("blank", lines[-1] - len(lines)),))
     native = tuple(np.array([type(cell) is float for cell in cells]) for cells in zip(*values, strict=True))
-    return replace(
-        grid, sheet=sheet.name, fields=None, native=native or None, closed_columns=width - len(native)
-    )
+    return replace(grid, fields=None, native=native or None, closed_columns=width - len(native))
 
 
 def _own_number(kept: Sequence[int], position: int) -> int:
