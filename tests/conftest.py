@@ -1,3 +1,4 @@
+import gc
 import time
 from types import SimpleNamespace
 
@@ -32,6 +33,13 @@ def _private_home(tmp_path_factory):
         if obstacle():  # The tests' code is our own, so it may run where nothing can contain it.
             patch.setenv("RLM_SANDBOX", "off")
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _small_heap():
+    """Spares the garbage collector, and snapshots' searches of the heap, all that earlier files imported."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

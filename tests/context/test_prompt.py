@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from rlm import ContextPolicy, InputError
 from rlm import events as e
+from rlm.context import transcript
 from rlm.models.protocol import ModelError
 from rlm.models.tokens import estimate_tokens
 from rlm.support.text import clip
@@ -39,6 +41,14 @@ ACTION = st.tuples(
     TEXT,
     st.integers(0, 150),
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _each_reply_parsed_once():
+    """The generated runs repeat a few dozen huge replies."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transcript, "as_replayed", functools.cache(transcript.as_replayed))
+        yield
 
 
 @settings(max_examples=120, derandomize=True, deadline=None, phases=[Phase.generate])

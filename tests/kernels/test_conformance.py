@@ -46,9 +46,14 @@ def refuse():
     raise PermissionError("not today")
 
 
-@pytest.fixture(
-    scope="module", params=["local", "bubblewrap", "Landlock", pytest.param("remote", marks=pytest.mark.slow)]
-)
+PLACES = [
+    "bubblewrap",
+    "Landlock",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("local", "remote")),
+]
+
+
+@pytest.fixture(scope="module", params=PLACES)
 def session(request, tmp_path_factory):
     with contextlib.ExitStack() as held:
         if request.param == "remote":
@@ -123,7 +128,7 @@ def test_a_step_is_interrupted_at_its_limit_and_its_variables_live(session):
 
 @pytest.mark.parametrize(
     ("ending", "step_seconds"),
-    [("import os; os._exit(1)", 60), ("sum(range(10**13))", 1)],
+    [("import os; os._exit(1)", 60), pytest.param("sum(range(10**13))", 1, marks=pytest.mark.slow)],
     ids=["exit", "hang"],
 )
 def test_a_lost_kernel_is_replaced_and_its_step_rolled_back(session, ending, step_seconds):

@@ -1,6 +1,5 @@
 """Any program gives the same values with a restore between any two of its steps."""
 
-import gc
 import tempfile
 from decimal import Decimal
 from pathlib import Path
@@ -59,14 +58,6 @@ STEPS = st.one_of(
     st.builds("s.iloc[{}] = column.iloc[{}]".format, st.integers(0, 2), st.integers(0, 2)),
 )
 START = "t = pd.DataFrame({'x': column.copy(), 'n': 0.5}); u = t.dropna(); v = t.assign(k=1); s = t['x']"
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _small_heap():
-    """A first scan searches the heap, which is far larger here than in a kernel."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 def restore(values):

@@ -34,7 +34,7 @@ def readable(session, folder, names):
     return [name for name, is_open in zip(names, session.get("found"), strict=True) if is_open]
 
 
-@pytest.mark.parametrize("count", [3, 3_000])
+@pytest.mark.parametrize("count", [3, pytest.param(3_000, marks=pytest.mark.slow)])
 def test_only_the_listed_files_can_be_read_whatever_happens_to_the_folder(mechanism, tmp_path, count):
     listed = [f"notes/{number}.txt" for number in range(count)]
     unlisted = [
