@@ -8,6 +8,7 @@ PICKLED_PATHS = {
     ("contextfields.database", "Database"): "Database",
     ("contextfields.document", "Document"): "Document",
     ("contextfields.live_database", "LiveDatabase"): "LiveDatabase",
+    ("contextfields.loaded", "Span"): "SourceRows",
     ("contextfields.provenance", "source"): "contextfields:source",
     ("contextfields.querying", "sql"): "contextfields:sql",
     ("contextfields.summaries", "describe"): "contextfields:describe",

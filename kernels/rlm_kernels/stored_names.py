@@ -25,7 +25,7 @@ LOCATIONS = {
     "RLMError": "contextfields.errors:RLMError",
     "Sandbox": "rlm_kernels.sandbox:Sandbox",
     "SourceFile": "contextfields.loaded:SourceFile",
-    "SourceRows": "contextfields.loaded:Span",
+    "SourceRows": "contextfields.loaded:SourceRows",
     "TableSet": "contextfields.values.table_set:TableSet",
     "input": "rlm_kernels.guest.steps:_no_keyboard",
 }
