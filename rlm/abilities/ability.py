@@ -7,7 +7,10 @@ from typing import Any
 
 from rlm.abilities.handle import RunHandle
 from rlm.events import Answered, Status, StepFinished
-from rlm.options.tools import Tool
+from rlm.options.tools import ToolCall
+
+CANCELLED = "It was cancelled."
+"""The reason of a run that a person has stopped."""
 
 
 class Stop(Exception):
@@ -34,13 +37,6 @@ class Function:
     """A person's cell cannot call it."""
     recorded: bool = True
     """Outcomes are journalled as `HostCalled`, for `verify`. With False, only if the handler did not."""
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    tool: Tool
-    arguments: Mapping[str, Any]
-    """By name, validated."""
 
 
 Proceed = Callable[[ToolCall], Awaitable[Any]]
@@ -94,7 +90,7 @@ class Ability:
         return {}
 
     def briefing(self) -> str:
-        """What the model must still know after a compaction. Say it with `run.tell` when it is new."""
+        """What the model must still know after a compaction. Say it with `run.prompt.tell` when it is new."""
         return ""
 
     async def prepare(self) -> None:
@@ -104,11 +100,7 @@ class Ability:
         """The run starts or resumes."""
 
     async def before_step(self) -> None:
-        """The model is about to be asked for a step."""
-
-    async def supply_step(self) -> bool:
-        """True if it has journalled the next step itself, so that no model is asked."""
-        return False
+        """Called before the next step is asked for."""
 
     async def before_cell(self, step: int, code: str) -> str | None:
         """A reason, for the model, why this code must not run."""
@@ -125,4 +117,16 @@ class Ability:
         return Verdict()
 
     async def finish(self, status: Status) -> None:
-        """The run ends, however it does. The kernel may be down."""
+        """Called as the run ends, however it does. The kernel may be down."""
+
+
+def functions_of(run: RunHandle) -> dict[str, Function]:
+    """The run's kernel functions. Where two abilities offer one name, the later has it."""
+    return {
+        name: function for ability in run.abilities(Ability) for name, function in ability.functions().items()
+    }
+
+
+def briefing_of(run: RunHandle) -> str:
+    """All that the model must still know once the steps so far have left its prompt."""
+    return "\n\n".join(filter(None, (ability.briefing() for ability in run.abilities(Ability))))

@@ -41,7 +41,9 @@ def answer_of(parent: RunHandle, result: Result) -> Result:
     if not result.answered:
         parent.budget.require("tokens", "dollars", "seconds")
         parent.warn(f"A child agent ({result.session_id}) gave no answer: {result.reason}")
-        raise HostCallError(f"The child agent is {result.status}: {parent.withholding.text(result.reason)}")
+        raise HostCallError(
+            f"The child agent is {result.status}: {parent.prompt.withholding.text(result.reason)}"
+        )
     for warning in result.warnings:
         parent.warn(f"A child agent ({result.session_id}): {warning}")
     take_over_doubt(parent, f"A child agent ({result.session_id})", result.reason)

@@ -1,4 +1,8 @@
-"""All that an ability sees of the engine. What can be read from the journal is in `rlm.views` instead."""
+"""All that an ability sees of the engine, as `self.run`.
+
+`RunHandle` says what the question is, and leads to five parts: the prompt, the sub-model, the kernel,
+child agents and the budget. Whatever can be read from the journal is in `rlm.views` instead.
+"""
 
 from __future__ import annotations
 
@@ -6,95 +10,155 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from rlm.context.withholding import Withholding
-from rlm.databases.registry import Registry
 from rlm.events import Doubt, Event, InputsAdded
 from rlm.models.protocol import Completion, ModelInfo
 from rlm.options.inputs import Inputs
 from rlm.options.settings import Settings
+from rlm.options.tools import ToolCall
 from rlm.store.journal import Journal
 from rlm.views.result import Result
 from rlm_kernels.reports import StepReport
 from rlm_kernels.sandbox import Sandbox
 
-if TYPE_CHECKING:
-    from rlm.abilities.ability import Ability, Function, Stop, ToolCall
-
 E = TypeVar("E", bound=Event)
+T = TypeVar("T")
 
 
 class RunHandle(Protocol):
     """One question in progress."""
 
-    number: int
+    # The question.
+
     task: str
     settings: Settings
+    number: int
+    """The run's place in its session, from 1."""
+
+    @property
+    def parent(self) -> RunHandle | None:
+        """The run that started this one as a child agent."""
+
+    # Its record.
+
     journal: Journal
-    """The whole session's."""
-    abilities: list[Ability]
-    functions: dict[str, Function]
-    shows_samples: bool
-    """False where an input hides its values. A derived value may come from any input, so then all are."""
-    withholding: Withholding
-    """For a text about the data that goes to a model by another way than `tell` or a refusal."""
-    stopped_step: int | None
-    halt_reason: str | None
-    databases: Registry
-
-    @property
-    def parent(self) -> RunHandle | None: ...
-
-    @property
-    def budget(self) -> BudgetHandle: ...
-
-    @property
-    def kernel(self) -> KernelHandle: ...
-
-    # The journal.
+    """The events of the whole session."""
 
     def of(self, kind: type[E]) -> Sequence[E]:
         """This run's events of one type."""
 
-    def last(self, kind: type[E]) -> E | None: ...
+    def last(self, kind: type[E]) -> E | None:
+        """This run's latest event of one type."""
 
     def warn(self, text: str, doubt: Doubt | None = None) -> None:
-        """Add to the result's warnings, once. With `doubt`, an answer that it bears on is `uncertain`."""
+        """Adds to the result's warnings, once. With `doubt`, an answer that it bears on is `uncertain`."""
 
-    # The prompt.
+    # Its course.
+
+    halt_reason: str | None
+    """Set once the run has been cancelled or has met its deadline. Start no more work then."""
+
+    def abilities(self, kind: type[T]) -> list[T]:
+        """This run's abilities of one class, in order."""
+
+    async def ask_for_step(self) -> None:
+        """Has the next step journalled now, by the run's source of steps. It does not run yet."""
+
+    async def call_tool(self, call: ToolCall) -> Any:
+        """Calls one of the user's tools, through every ability's `around_tool`."""
+
+    def stop_step(self, outcome: Event | None = None) -> NoReturn:
+        """Stops the step that called this kernel function, and journals `outcome`.
+
+        If another of the step's threads has stopped it first, nothing is journalled.
+        """
+
+    # Its parts.
+
+    @property
+    def prompt(self) -> PromptHandle: ...
+
+    @property
+    def sub_model(self) -> SubModelHandle: ...
+
+    @property
+    def kernel(self) -> KernelHandle: ...
+
+    @property
+    def children(self) -> ChildrenHandle: ...
+
+    @property
+    def budget(self) -> BudgetHandle: ...
+
+
+class PromptHandle(Protocol):
+    """What the model is told."""
+
+    withholding: Withholding
+    """Takes cell values out of a text, where an input has `samples=False`. Then its `is_on` is True.
+
+    What goes through `tell` or a refusal needs only « and » around the values.
+    """
 
     def tell(self, text: str) -> None:
-        """Add to the model's next prompt."""
+        """Adds a notice to the model's next prompt."""
 
     async def instruct(self, text: str, inputs: Inputs) -> None:
-        """Add the user's own words and data, for good. Raises `InputError` if they cannot be taken."""
+        """Adds the user's own words and data, for good. Raises `InputError` if they cannot be taken."""
 
     def redact(self, text: str) -> str:
-        """Through the user's hooks. The prompt does this itself; call it before cutting text short."""
+        """Applies the user's `redact` hooks. The prompt does so itself, but call this before cutting text."""
 
     def room(self, share: float) -> int:
         """How many characters fit this share of the prompt."""
 
-    def start_afresh(self) -> None:
-        """Drop every step so far from the prompt, and leave the abilities' briefings."""
 
-    # Models, tools and other agents. All of it is counted against the limits, and journalled.
+class SubModelHandle(Protocol):
+    """The model that answers sub-calls. Each method raises `InputError` if it cannot be opened."""
 
-    async def ask_for_step(self) -> None: ...
+    async def info(self) -> ModelInfo: ...
 
-    async def sub_model(self) -> ModelInfo: ...
+    async def require_room(self, text: str) -> None:
+        """Raises `InputError` for a prompt that is too long, since none is ever cut."""
 
-    def require_sub_prompt(self, text: str) -> None:
-        """Raises `InputError` for text that is too long for the sub-model. It is never cut."""
+    async def call(self, role: str, text: str, *, key: str = "", shared: str = "") -> Completion:
+        """Makes one call, which is journalled and counted against the limits.
 
-    async def call_sub_model(self, role: str, text: str, *, key: str = "", shared: str = "") -> Completion:
-        """`shared` is the start of `text`, which other prompts have too and the provider should cache."""
+        `shared` is the start of `text`, which other prompts have too and the provider should cache.
+        """
 
-    async def call_tool(self, call: ToolCall) -> Any:
-        """Through every ability's `around_tool`."""
 
-    async def run_child(
+class KernelHandle(Protocol):
+    """The kernel that holds the session's variables."""
+
+    running_step: int | None
+    sandbox: Sandbox | None
+
+    async def ready(self) -> None:
+        """Waits until the last step is committed and a kernel is up."""
+
+    async def invoke(self, function: str, /, **arguments: object) -> Any:
+        """Calls `module:function` in the kernel, between cells, with JSON arguments."""
+
+    async def assign(self, values: Mapping[str, object]) -> None:
+        """Binds plain variables between steps, durably."""
+
+    async def execute(self, code: str, seconds: float | None, *, helper: bool = False) -> StepReport:
+        """Runs a cell that is no step: a person's, or a stored `helper`. It is journalled and replayed."""
+
+    async def fetch(self, path: str, target: Path) -> None:
+        """Copies a file from below the kernel's `state` folder to the host."""
+
+    async def interrupt(self) -> None:
+        """Interrupts the cell that is running, which keeps the variables that it has set."""
+
+
+class ChildrenHandle(Protocol):
+    """Other agents and kernels, which spend from this run's budget."""
+
+    async def run(
         self,
         settings: Settings,
         task: str,
@@ -103,62 +167,33 @@ class RunHandle(Protocol):
         role: str = "child",
         copy_state: bool = False,
     ) -> Result:
-        """`inputs` are values on the host, or the event of those that this run's kernel packed.
+        """Has a child agent answer `task`.
 
-        With `copy_state`, between steps, the child starts from a copy of all the variables.
+        `inputs` are values on the host, or the event of those that this run's kernel packed. With
+        `copy_state`, which works only between steps, the child starts from a copy of all the variables.
         """
 
     def copy_kernel(self, settings: Settings) -> AbstractAsyncContextManager[KernelHandle]:
-        """Between steps: a new kernel with a copy of the variables, and no run."""
-
-    # Stopping.
-
-    def stop_step(self, then: Stop | None = None) -> NoReturn:
-        """From a kernel function: stop the step where it is, and with `then` the run as well."""
-
-    def halt(self, reason: str) -> None:
-        """From a background task: end the run as `halted`. A step in flight is rolled back."""
-
-
-class KernelHandle(Protocol):
-    running_step: int | None
-    setups: dict[str, Mapping[str, object]]
-    """Guest functions, with their arguments, that each new kernel runs before its variables return."""
-    sandbox: Sandbox | None
-
-    async def ready(self) -> None:
-        """Wait until the last step is committed and a kernel is up."""
-
-    async def invoke(self, function: str, /, **arguments: object) -> Any:
-        """Call `module:function` in the kernel, between cells, with JSON arguments."""
-
-    async def assign(self, values: Mapping[str, object]) -> None:
-        """Bind plain variables between steps, durably."""
-
-    async def execute(self, code: str, seconds: float | None, *, helper: bool = False) -> StepReport:
-        """Run a cell that is no step: a person's, or a stored `helper`. It is journalled and replayed."""
-
-    async def fetch(self, path: str, target: Path) -> None:
-        """Copy a file from below the kernel's `state` folder to the host."""
-
-    async def interrupt(self) -> None: ...
+        """Starts a kernel with a copy of the variables, and no run. It works only between steps."""
 
 
 class BudgetHandle(Protocol):
-    """A `limit` is tokens, dollars, seconds or sub_calls, and the tightest of this run's and its parents'."""
+    """What the run may still spend. A `limit` is a field of `Limits`, such as "tokens" or "seconds"."""
 
-    steps: int
     slots: asyncio.Semaphore
     """Hold one for each sub-call in flight."""
 
-    def most(self, limit: str) -> float: ...
+    def most(self, limit: str) -> float:
+        """The tightest value of a limit, among this run and those above it."""
 
-    def left(self, limit: str) -> float | None: ...
+    def left(self, limit: str) -> float | None:
+        """How much of a limit is left, or None if there is no such limit."""
 
     def require(self, *limits: str) -> None:
-        """Raises `Stop` if one is used up."""
+        """Raises `Stop` if one of these limits is used up."""
 
-    def take_sub_call(self) -> None: ...
+    def take_sub_call(self) -> None:
+        """Counts one sub-call, or raises `Stop` if none is left."""
 
     def waiting(self) -> AbstractContextManager[None]:
-        """No clock runs while a person is being asked."""
+        """Stops the clocks while a person is being asked."""

@@ -4,11 +4,12 @@ from pkgutil import resolve_name
 
 from rlm.abilities import ancestry
 from rlm.abilities.ability import Ability
+from rlm.abilities.core.databases import Databases
 from rlm.abilities.core.tools import needs_catalogue
 from rlm.abilities.handle import RunHandle
+from rlm.databases.registry import Registry
 
 _FOR_A_MODEL = (
-    "core.answering:Answering",
     "core.stalls:Stalls",
     "core.distilling:Distilling",
     "knowledge.playbook:Playbook",
@@ -21,21 +22,20 @@ _FOR_A_MODEL = (
     "auditing.second_opinion:SecondOpinion",
     "approvals.plan_first:PlanFirst",
 )
-"""They guide or judge a model's work, so a rerun has none of them."""
+"""These guide or judge a model's work, so a run whose steps come from elsewhere has none of them."""
 
 
-def assemble(run: RunHandle) -> list[Ability]:
-    """In the order in which they speak, wrap tool calls and judge an answer."""
+def assemble(run: RunHandle, databases: Registry, *, for_model: bool) -> list[Ability]:
+    """The run's abilities, in the order in which they speak, wrap tool calls and judge an answer."""
     settings, limits = run.settings, run.settings.limits
     is_top = run.parent is None
     switches: dict[str, object] = {
-        "auditing.rerun_steps:Replaying": settings.replay,
+        "auditing.rerun_checks:RerunChecks": settings.replay,
         "core.dry_run:DryRunActions": settings.rehearse,
-        "core.answering:Answering": True,
+        "core.answering:Answering": not settings.replay,  # A rerun's checks have a `final` of their own.
         "core.stalls:Stalls": True,
         "core.inspection:Inspection": True,
         "core.files:Files": True,
-        "core.databases:Databases": True,
         "core.input_watch:InputWatch": True,
         "core.cluster:Cluster": settings.cluster,
         "core.cluster:RemoteFiles": settings.kernel,
@@ -71,6 +71,7 @@ def assemble(run: RunHandle) -> list[Ability]:
         "approvals.step_approval:StepApproval": ancestry.approves_steps(run),
         "core.dry_run:ScriptedUser": settings.rehearse,
     }
-    if settings.replay:
+    if not for_model:
         switches |= dict.fromkeys(_FOR_A_MODEL, False)
-    return [resolve_name(f"rlm.abilities.{home}")(run) for home, on in switches.items() if on]
+    chosen = [resolve_name(f"rlm.abilities.{home}")(run) for home, is_on in switches.items() if is_on]
+    return [*chosen, Databases(run, databases)]

@@ -72,13 +72,15 @@ def _kernel() -> str:
 
 
 def _sandbox() -> str:
-    from rlm.engine.kernel_placement import UNCONTAINED
     from rlm.options import opting_out
     from rlm.options.settings import Settings
     from rlm_kernels import sandbox
 
     if opting_out.is_off_in_environment():
-        raise _Doubt(f"{UNCONTAINED}, since {opting_out.VARIABLE} is off")
+        raise _Doubt(
+            "The model's code runs without a sandbox, with your own access to files and the network, "
+            f"since {opting_out.VARIABLE} is off"
+        )
     if why := sandbox.obstacle():
         raise opting_out.refusal(why, Settings())
     if sandbox.mechanism() == "Landlock":

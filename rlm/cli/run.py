@@ -57,7 +57,9 @@ def _drive(args: argparse.Namespace, settings: Settings, inputs: Mapping[str, ob
     from rlm.sessions import opening
 
     if args.interactive:
-        return ask.converse(args, settings, {}, lambda watched: opening.open_ready(watched, inputs, None))
+        return ask.converse(
+            args, settings, {}, lambda watched: opening.open_ready(watched, inputs, None, open_models=True)
+        )
     return driving.drive(args, settings, lambda watched: opening.run_once(watched, args.task, inputs))
 
 

@@ -51,12 +51,12 @@ class Prompt:
         self._transcript.update()
         run = self._journal.run + new_run
         standing = [entry for entry in self._transcript.entries if entry.stands_in(run)]
-        inputs = [entry.size for entry in standing if entry.kind == "inputs"]
+        inputs = [entry.size for entry in standing if entry.kind == "inputs" and entry.text]
         words = total(entry.size for entry in standing if entry.kind != "inputs")
         parts = {
             "system prompt": self._measure(system)[1],
             "task": words + self._transcript.ruler.size(text),
-            "input summaries": total(inputs[-1:]),
+            "input summaries": total(size * min(1, self.input_chars / size.chars) for size in inputs[-1:]),
         }
         if not self.bound.holds(need := total(parts.values()) + _LEAST_ROOM):
             unit = "chars" if need.chars > self.bound.chars else "tokens"
@@ -108,9 +108,10 @@ class Prompt:
         return [entry for entry in self._transcript.entries if not entry.stands_in(self._journal.run)]
 
     def _fit_standing(self, room: Size) -> tuple[list[Entry], Size]:
-        """Fits the entries that no compaction removes.
+        """Fits the entries that no compaction drops. The user's words stay whole.
 
-        The user's words stay whole. Input summaries give way when they pile up or the bound tightens.
+        Input summaries give way when they pile up, when the bound tightens, or when they were written
+        before the model's window was known.
         """
         standing = self._standing()
         words = [entry for entry in standing if entry.kind != "inputs"]
@@ -121,7 +122,8 @@ class Prompt:
                 "The system prompt, the task and the user's instructions no longer fit the bound."
             )
         allowed = room - _LEAST_ROOM
-        if len(inputs) > 1 or self._journal.last(e.BudgetTightened):
+        is_too_long = any(len(entry.text) > self.input_chars for entry in inputs)
+        if len(inputs) > 1 or is_too_long or self._journal.last(e.BudgetTightened):
             most = max([INPUT_CHARS, *(entry.size.chars for entry in inputs[-1:])])
             allowed = (room * 0.6).capped(min(most * 1.5, allowed.chars), allowed.tokens)
         inputs = self._squeeze(inputs, allowed, "describe(name) shows any input")

@@ -76,7 +76,7 @@ class Transcript:
                 self._add("instruction", f"The user adds: {event.text}", event)
             case e.Told():
                 self._add("notice", clip(self.redact(event.text), _NOTICE_CHARS), event)
-            case e.ModelCalled(role="actor", step=int(step)) | e.Replayed(step=step):
+            case e.ModelCalled(role="actor", step=int(step)) | e.StepSupplied(step=step):
                 reply = clip(as_replayed(event.text), _REPLY_CHARS, wording.in_history(step))
                 self._add("reply", reply or "(nothing)", event, step)
             case e.RerunPlanned():

@@ -15,6 +15,8 @@ from rlm_kernels.clock import Clock
 
 
 class Budget:
+    """The `BudgetHandle` of a run, or the shared budget of a batch."""
+
     def __init__(self, limits: Limits, journal: Events, run: int, parent: Budget | None = None) -> None:
         self.limits, self._parent = limits, parent
         self.clock = Clock()
@@ -38,15 +40,16 @@ class Budget:
             self._dearest = max(self._dearest[0], tokens), max(self._dearest[1], dollars)
 
     def chain(self) -> Iterator[Budget]:
+        """This budget, and then those of the runs and the batch above it."""
         yield self
         if self._parent:
             yield from self._parent.chain()
 
     def left(self, limit: str) -> float | None:
-        """Of `tokens`, `dollars`, `seconds` or `sub_calls`, under the tightest limit in the chain."""
+        """How much is left under the tightest limit in the chain. Each run counts its own steps."""
         rooms = [
             most - (budget.clock.elapsed if limit == "seconds" else getattr(budget, limit))
-            for budget in self.chain()
+            for budget in ([self] if limit == "steps" else self.chain())
             if (most := getattr(budget.limits, limit)) is not None
         ]
         return min(rooms, default=None)

@@ -1,16 +1,14 @@
 """Answers the kernel's host calls."""
 
-from __future__ import annotations
-
-import functools
 import hashlib
 import inspect
 import json
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from contextfields.support.shape import shape
 from rlm.abilities.ability import Origin, Stop, current_origin, origin
+from rlm.engine.run import Run
 from rlm.errors import RLMError, StoreError
 from rlm.events import HostCalled
 from rlm.schema.contracts import Mismatch
@@ -18,12 +16,9 @@ from rlm_kernels import codec
 from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall
 
-if TYPE_CHECKING:
-    from rlm.engine.run import Run
-
 
 def key_of(call: HostCall) -> str:
-    """The same for the same call in any run."""
+    """A hash of a call's name and arguments, which is the same for the same call in any run."""
     text = json.dumps([call.name, call.args, sorted(call.kwargs.items())])
     return hashlib.sha256(text.encode()).hexdigest()
 
@@ -42,37 +37,38 @@ async def serve(run: Run, call: HostCall) -> Any:
         inspect.signature(function.handler).bind(*args, **kwargs)
     except TypeError as error:
         raise HostCallError(f"{call.name}(): {error}") from None
-    current_origin.set(Origin(step, key_of(call), run.session.ancestry))
-    known = len(run.journal.events)
-    record = functools.partial(record_call, run, HostCalled, call.name, time.perf_counter())
+    current_origin.set(Origin(step, key_of(call), run.resources.ancestry))
+    known, started = len(run.journal.events), time.perf_counter()
+
+    def record(**outcome: Any) -> None:
+        if function.recorded or not _is_recorded(run, call, known):
+            seconds = time.perf_counter() - started
+            run.journal.append(
+                HostCalled(step=step, key=origin().key, name=call.name, seconds=seconds, **outcome)
+            )
+
     try:
         result = codec.encode(await function.handler(*args, **kwargs))
     except StoreError as error:
-        run.stop_step(Stop("failed", str(error)))
+        run.stop_step(then=Stop("failed", str(error)))
     except Stop as stop:
-        run.stop_step(stop)
+        run.stop_step(then=stop)
     except RLMError as error:
-        message = _message(run, error, [*args, *kwargs.values()])
-        if function.recorded or not _is_recorded(run, call, known):
-            record(error=message)
+        record(error=(message := _message(run, error, [*args, *kwargs.values()])))
         raise HostCallError(message) from None
-    if function.recorded or not _is_recorded(run, call, known):
-        record(result=result)
+    record(result=result)
     return result
 
 
 def _message(run: Run, error: RLMError, arguments: list[object]) -> str:
-    """The account of why a value does not fit its type quotes that value, so it may have to be withheld."""
-    if run.shows_samples or not isinstance(mismatch := error.__context__, Mismatch):
+    """An error's text for the step. A type mismatch quotes the value, so it may have to be withheld."""
+    withholding = run.prompt.withholding
+    if not withholding.is_on or not isinstance(mismatch := error.__context__, Mismatch):
         return str(error)
-    return str(error).replace(str(mismatch), f"It got: {run.withholding.labels(shape(arguments[0]))}.")
+    return str(error).replace(str(mismatch), f"It got: {withholding.labels(shape(arguments[0]))}.")
 
 
 def _is_recorded(run: Run, call: HostCall, since: int) -> bool:
-    own = (call.name, origin().key)
-    return any(isinstance(one, HostCalled) and (one.name, one.key) == own for one in run.journal.since(since))
-
-
-def record_call(run: Run, kind: type[HostCalled], name: str, started: float, **details: Any) -> None:
-    seconds = time.perf_counter() - started
-    run.journal.append(kind(step=origin().step, key=origin().key, name=name, seconds=seconds, **details))
+    """Whether the call's handler has journalled it."""
+    calls = (event for event in run.journal.since(since) if isinstance(event, HostCalled))
+    return any((event.name, event.key) == (call.name, origin().key) for event in calls)

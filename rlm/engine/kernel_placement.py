@@ -1,14 +1,12 @@
 """Chooses where a session's kernel runs, and how it is contained."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from contextfields.extras import require_extra
+from rlm.abilities.handle import RunHandle
 from rlm.errors import InputError, SandboxUnavailable
 from rlm.events import SessionStarted
 from rlm.options import opting_out
@@ -22,24 +20,21 @@ from rlm_kernels.local.link import LocalLink
 from rlm_kernels.remote.address import JupyterServer
 from rlm_kernels.sandbox import Sandbox, mechanism, obstacle, unredirected
 
-if TYPE_CHECKING:
-    from rlm.engine.run import Run
-
-UNCONTAINED = "The model's code runs without a sandbox, with your own access to files and the network"
-
 
 def choose_sandbox(settings: Settings) -> tuple[Sandbox | None, str | None]:
-    """For a new session: its sandbox, and a warning of any place where its code runs without one."""
+    """The sandbox of a new session, and a warning of any place where its code runs without one."""
     _require_parts(settings)
     sandbox = _local_sandbox(settings)
     _require_compatible(settings, sandbox)
     return sandbox, " ".join(filter(None, (_write_limit(sandbox), _exposure(settings)))) or None
 
 
-def child_sandbox(settings: Settings, parent: Run, *, read_only: bool) -> tuple[Sandbox | None, str | None]:
-    """A child on this machine stays in its parent's sandbox, and may ask for less of it.
+def child_sandbox(
+    settings: Settings, parent: RunHandle, *, read_only: bool
+) -> tuple[Sandbox | None, str | None]:
+    """The sandbox of a child agent, and any warning that its parent has not given.
 
-    It repeats no warning of its parent's.
+    A child on this machine stays in its parent's sandbox, and may ask for less of it.
     """
     _require_parts(settings)
     has_opted_out = parent.kernel.sandbox is None and not isinstance(parent.settings.kernel, JupyterServer)
@@ -58,7 +53,7 @@ def child_sandbox(settings: Settings, parent: Run, *, read_only: bool) -> tuple[
 
 
 def keep_sandbox(started: SessionStarted, settings: Settings) -> Sandbox | None:
-    """For a stored session. Its snapshots can run code, so they load only where they were written.
+    """The sandbox of a stored session. Its snapshots can run code, so they load only in the one it had.
 
     Earlier releases ran a session without a sandbox where bubblewrap was missing. Nobody chose that, so
     such a session is contained as a new one would be.
@@ -82,7 +77,7 @@ def keep_sandbox(started: SessionStarted, settings: Settings) -> Sandbox | None:
 
 
 def keep_place(stored: Mapping[str, object], settings: Settings, sandbox: Sandbox | None) -> str | None:
-    """For a stored session, whose snapshots are where its kernel was. Returns a warning, as above."""
+    """Refuses to move a stored session's kernel away from its snapshots. Warns of a new cluster."""
     then, now = stored.get("kernel"), settings.kernel
     if isinstance(then, dict) != isinstance(now, JupyterServer):
         where = then["url"] if isinstance(then, dict) else "this machine"
@@ -108,6 +103,16 @@ def open_link(folder: SessionFolder, settings: Settings, sandbox: Sandbox | None
     return LocalLink(launch, join=folder.live_kernel(), keep_seconds=settings.keep_seconds, remove=remove)
 
 
+def setups_for(settings: Settings) -> dict[str, Mapping[str, object]]:
+    """The guest functions, with their arguments, that each new kernel runs before its variables return."""
+    setups: dict[str, Mapping[str, object]] = {}
+    if settings.row_checks:
+        setups["rlm.rowchecks.watcher:install"] = {}
+    if settings.cluster:
+        setups["rlm.guest.cluster:connect"] = {"address": settings.cluster}
+    return setups
+
+
 def widen(link: Link, inputs: InputFiles, memory_mb: float | None) -> bool:
     """Let the next kernel read more, or use another amount of memory. True if that needs a restart."""
     if not isinstance(link, LocalLink):
@@ -131,7 +136,7 @@ def _local_sandbox(settings: Settings) -> Sandbox | None:
 
 
 def _narrowed(sandbox: Sandbox, write: Sequence[str | os.PathLike[str]], *, network: bool) -> Sandbox:
-    """What was open for writing, and is not among `write`, can still be read."""
+    """A sandbox that writes only to `write`. What else was open for writing can still be read."""
     read, written = (unredirected(paths, sandbox.write) for paths in (sandbox.read, sandbox.write))
     kept = [path for path in written if str(path) in write]
     read += (path for path in written if path not in kept)

@@ -1,32 +1,31 @@
 """Makes one model call for a run, and journals whatever comes of it."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rlm import events as e
+from rlm.abilities.handle import RunHandle
+from rlm.engine.budget import Budget
 from rlm.engine.models import OpenModel
 from rlm.errors import StoreError
 from rlm.models.protocol import Completion, Message, ModelError
 from rlm.models.watching import Activity, FailedAttempt, Watcher, watcher
 
-if TYPE_CHECKING:
-    from rlm.engine.run import Run
-
 
 class ModelCall(Watcher):
-    def __init__(self, run: Run, model: OpenModel, role: str, step: int | None) -> None:
-        self._run, self._model, self._role = run, model, role
+    """One call. While it lasts, the model's route reports its attempts and its activity here."""
+
+    def __init__(self, run: RunHandle, budget: Budget, model: OpenModel, role: str, step: int | None) -> None:
+        self._run, self._budget, self._model, self._role = run, budget, model, role
         self._about: dict[str, Any] = {"role": role, "model": model.info.name, "step": step}
         self._activity: Activity | None = None
         self._ended = False
         self.wants_step = role == "actor"
 
     async def make(self, messages: Sequence[Message], key: str = "") -> Completion:
-        async with self._run.budget.call():
+        async with self._budget.call():
             started, outer = time.perf_counter(), watcher.set(self)
             try:
                 reply = await self._model.chat.complete(messages)
@@ -62,7 +61,7 @@ class ModelCall(Watcher):
         with contextlib.suppress(StoreError):  # Closing a session stops its calls, and its journal too.
             self._record(failure)
         if attempt.retried:
-            self._run.budget.require("tokens", "dollars")
+            self._budget.require("tokens", "dollars")
 
     def warn(self, text: str) -> None:
         self._run.warn(text)
@@ -70,7 +69,7 @@ class ModelCall(Watcher):
     def _record(self, call: e.Spending) -> None:
         self._run.journal.append(call)
         is_unpriced = call.dollars is None and call.outcome == "answered"
-        if is_unpriced and self._run.budget.left("dollars") is not None:
+        if is_unpriced and self._budget.left("dollars") is not None:
             self.warn(
                 f"The price of {call.model} is unknown, so the dollar limit cannot apply to it. "
                 "Give --input-price and --output-price, or Model(input_price=, output_price=)."

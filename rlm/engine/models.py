@@ -1,13 +1,14 @@
-"""A session's two models, opened once and shared with its children."""
+"""The models of a session, each opened when it is first needed and shared with child agents."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rlm.context.sizes import Ruler
 from rlm.models.connect import connect
-from rlm.models.protocol import ChatModel, Completion, Message, ModelInfo, ModelUnusable
-from rlm.options.settings import Settings
+from rlm.models.protocol import ChatModel, ModelInfo
+from rlm.models.served.served_model import ServedModel
+from rlm.models.spec import Model, output_tokens
 
 
 @dataclass(frozen=True)
@@ -20,49 +21,47 @@ class OpenModel:
         return Ruler(self.chat.count_tokens)
 
 
-class _NoModel:
-    """For a rerun, which must need no key and load no weights."""
+class _Connection(NamedTuple):
+    spec: object
+    chat: ChatModel
+    opening: asyncio.Task[ModelInfo]
 
-    async def open(self) -> ModelInfo:
-        return ModelInfo("none", context_window=None, max_output_tokens=1, priced=True)
-
-    def count_tokens(self, text: str) -> int:
-        return len(text) // 3
-
-    async def complete(self, messages: Sequence[Message]) -> Completion:
-        raise ModelUnusable("A rerun has no model. Pass --model, or model=.")
-
-    async def close(self) -> None:
-        pass
+    @property
+    def has_failed(self) -> bool:
+        return self.opening.done() and self.opening.exception() is not None
 
 
 class Models:
     """Connects each distinct model once, so that all its callers back off together."""
 
     def __init__(self) -> None:
-        self._known: list[tuple[object, ChatModel, asyncio.Task[ModelInfo]]] = []
+        self._connections: list[_Connection] = []
 
-    async def open(self, settings: Settings) -> tuple[OpenModel, OpenModel]:
-        """`model` and `sub_model`."""
-        if settings.replay:
-            none = OpenModel(chat := _NoModel(), await chat.open())
-            return none, none if settings.replay == "alone" else await self._open(
-                settings.sub_model or settings.model
-            )
-        return await self._open(settings.model), await self._open(settings.sub_model or settings.model)
-
-    async def _open(self, spec: object) -> OpenModel:
-        # One that failed to open, for want of a key perhaps, gets another try.
-        self._known = [one for one in self._known if not (one[2].done() and one[2].exception())]
-        if not any(known == spec for known, _, _ in self._known):
+    async def open(self, spec: object) -> OpenModel:
+        """Opens a value of `model=`. One that failed to open, perhaps for want of a key, is tried again."""
+        self._connections = [known for known in self._connections if not known.has_failed]
+        connection = next((known for known in self._connections if known.spec == spec), None)
+        if connection is None:
             chat = connect(spec)  # type: ignore[arg-type]
-            self._known.append((spec, chat, asyncio.create_task(chat.open())))
-        chat, opening = next((chat, opening) for known, chat, opening in self._known if known == spec)
-        return OpenModel(chat, await asyncio.shield(opening))
+            self._connections.append(connection := _Connection(spec, chat, asyncio.create_task(chat.open())))
+        return OpenModel(connection.chat, await asyncio.shield(connection.opening))
 
     async def close(self) -> None:
-        while self._known:
-            _, chat, opening = self._known.pop()
+        while self._connections:
+            _, chat, opening = self._connections.pop()
             opening.cancel()
             await asyncio.gather(opening, return_exceptions=True)
             await chat.close()
+
+
+async def check_name(spec: object) -> None:
+    """Raises `InputError` for a name of no known provider. It needs no key, and loads no weights."""
+    if isinstance(chat := connect(spec), ServedModel):  # type: ignore[arg-type]
+        await chat.check_name()
+
+
+def declared_info(spec: object) -> ModelInfo:
+    """What is known of a model without opening it: the window that the user gave, if any."""
+    if isinstance(spec, Model) and (window := spec.context_window):
+        return ModelInfo(spec.name, window, output_tokens(spec, window, None), priced=False)
+    return ModelInfo("", context_window=None, max_output_tokens=1, priced=False)

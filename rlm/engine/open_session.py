@@ -16,11 +16,14 @@ from rlm.context.prompt import Prompt
 from rlm.context.sizes import bound
 from rlm.context.transcript import Transcript
 from rlm.databases.registry import Registry
-from rlm.engine import add_inputs, host_calls, kernel_placement, run_supervisor
+from rlm.engine import host_calls, kernel_placement, run_supervisor
+from rlm.engine.inputs.add_inputs import Meanwhile, add_inputs
 from rlm.engine.listeners import Listeners, notebook_view
-from rlm.engine.models import Models, OpenModel
-from rlm.engine.run import Run
+from rlm.engine.models import Models, check_name
+from rlm.engine.resources import Resources
+from rlm.engine.run import Run, StepSource
 from rlm.engine.session_kernel import SessionKernel
+from rlm.engine.steps.from_model import ModelSteps
 from rlm.errors import CellFailed, InputError
 from rlm.models.connect import default_name
 from rlm.options import opting_out
@@ -42,10 +45,7 @@ from rlm_kernels.sandbox import Sandbox
 
 
 class OpenSession:
-    model: OpenModel
-    sub_model: OpenModel
-    prompt: Prompt
-    """These three are there once `open_models` has returned."""
+    """A session that this process holds. It opens no model until one is needed."""
 
     def __init__(
         self,
@@ -57,29 +57,30 @@ class OpenSession:
         *,
         parent: Run | None = None,
     ) -> None:
-        """Made by `create`, or for a stored session by `rlm.sessions.opening`."""
-        self.folder, self.journal, self.settings = folder, journal, settings
-        self.parent, self._held = parent, contextlib.ExitStack()
-        self.ancestry: tuple[str, ...] = (*(parent.session.ancestry if parent else ()), folder.id)
-        listener = settings.on_event or (None if settings.rehearse else notebook_view())
-        self.listeners: Listeners = parent.session.listeners if parent else Listeners(listener)
-        self._models: Models = parent.session._models if parent else Models()
-        self.has_models = self.is_busy = False
-        self.databases: Registry = parent.session.databases if parent else Registry(folder.path)
+        """Use `create` for a new session, and `rlm.sessions.opening` for a stored one."""
+        self.folder, self.journal, self.settings, self.parent = folder, journal, settings, parent
+        self.is_busy = False
         self.notices: list[str] = []
-        """Warnings for each question that is asked while it is open."""
-        self._servers = contextlib.AsyncExitStack()
+        """Warnings for each question that is asked while the session is open."""
+        self._held, self._servers = contextlib.ExitStack(), contextlib.AsyncExitStack()
         link = kernel_placement.open_link(folder, settings, sandbox, files)
+        setups = kernel_placement.setups_for(settings)
         self.kernel = SessionKernel(
-            folder, journal, link, sandbox, lambda call: host_calls.serve(self.run, call)
+            folder, journal, link, sandbox, setups, lambda call: host_calls.serve(self.run, call)
         )
-        if settings.row_checks:  # Before the kernel starts, since a restore brings back what it knew.
-            self.kernel.setups["rlm.rowchecks.watcher:install"] = {}
-        self.run = Run(self, settings, journal.run)
-        """The latest run. Before the first, a stand-in that lets people's cells call tools."""
+        if parent:
+            shared = parent.resources
+            models, databases, listeners = shared.models, shared.databases, shared.listeners
+        else:
+            listener = settings.on_event or (None if settings.rehearse else notebook_view())
+            models, databases, listeners = Models(), Registry(folder.path), Listeners(listener)
+        ancestry = (*(parent.resources.ancestry if parent else ()), folder.id)
+        self.resources = Resources(folder, journal, self.kernel, models, databases, listeners, ancestry)
+        self.run: Run = self._new_run(settings, _source_for(settings), journal.run)
+        """The latest run. Before the first, it is a stand-in that lets people's cells call tools."""
         self.run.offer_functions()
         journal.listen(lambda event: self.run.budget.count(event))
-        journal.listen(self.listeners)
+        journal.listen(listeners)
 
     @classmethod
     def create(
@@ -94,7 +95,8 @@ class OpenSession:
         if parent and parent.settings.rehearse:
             settings = parent.settings.rehearse.applied(settings)
         if settings.model is None and not settings.replay:
-            settings = settings.updated(model=default_name())
+            with contextlib.suppress(InputError):  # Whatever first needs a model will raise it.
+                settings = settings.updated(model=default_name())
         if parent:
             sandbox, warning = kernel_placement.child_sandbox(settings, parent, read_only=copy)
             inherited = readable(session_state.stored_inputs(parent.journal).values())
@@ -127,7 +129,7 @@ class OpenSession:
 
     @contextlib.asynccontextmanager
     async def using(self, *, keep_open: bool = False) -> AsyncIterator[OpenSession]:
-        """Close it afterwards. A new session that never got to a run leaves nothing behind."""
+        """Closes the session after the block. A new one that fails before its first run is deleted."""
         fresh = not self.journal.of(e.Committed) and self.journal.run == 0
         try:
             await self._open_servers()
@@ -139,22 +141,28 @@ class OpenSession:
             await self.close()
 
     async def open_models(self) -> None:
-        model, sub_model = await self._models.open(self.settings)
-        if self.has_models:
-            return
-        self.model, self.sub_model, self.has_models = model, sub_model, True
-        policy = self.settings.context_policy
-        most = bound(model.info, policy.budget_chars)
-        chars = output_chars(policy, model.info.context_window, most.safe_chars)
-        policy = dataclasses.replace(policy, output_chars=chars)
-        transcript = Transcript(
-            self.journal, model.ruler, policy, self.run.redact, images=model.info.takes_images
-        )
-        self.prompt = Prompt(self.journal, transcript, policy, most)
-        told = {warned.text for warned in self.journal.of(e.Warned)}
-        for notice in dict.fromkeys((*model.info.notices, *sub_model.info.notices)):
-            if notice not in told and not self.parent:
-                self.journal.append(e.Warned(text=notice, lasting=True))
+        """Opens the model that writes steps and the sub-model, and fits the prompt to the first."""
+        settings, resources = self.settings, self.resources
+        model = await resources.open_model(settings.model)
+        await resources.open_model(settings.sub_model or settings.model)
+        if resources.prompt is None:
+            policy = settings.context_policy
+            most = bound(model.info, policy.budget_chars)
+            chars = output_chars(policy, model.info.context_window, most.safe_chars)
+            policy = dataclasses.replace(policy, output_chars=chars)
+            redact, images = self.run.prompt.redact, model.info.takes_images
+            transcript = Transcript(self.journal, model.ruler, policy, redact, images=images)
+            resources.prompt = Prompt(self.journal, transcript, policy, most)
+
+    async def check_model_names(self) -> None:
+        """Refuses a misspelt name among the models that the caller gave, without opening any."""
+        settings = self.settings
+        if settings.replay == "with a model":
+            await check_name(settings.sub_model or settings.model)
+        elif not settings.replay:
+            for option in ("model", "sub_model"):
+                if option in settings.given:
+                    await check_name(getattr(settings, option))
 
     async def _open_servers(self) -> None:
         """Connect to the MCP servers, whose tools then are tools like any other."""
@@ -162,23 +170,29 @@ class OpenSession:
             from rlm.mcp.client import with_servers
 
             self.settings = await with_servers(self.settings, self._servers)
-            self.run = Run(self, self.settings, self.journal.run)
+            self.run = self._new_run(self.settings, self.run.source, self.journal.run)
             self.run.offer_functions()
 
-    async def add_inputs(self, inputs: Inputs | None) -> None:
-        await add_inputs.add_inputs(self, inputs)
+    async def add_inputs(self, inputs: Inputs | None, meanwhile: Meanwhile | None = None) -> None:
+        await add_inputs(self.resources, self.run.settings, inputs, meanwhile)
 
-    async def adapt_kernel(self, settings: Settings, inputs: Iterable[e.StoredInput] = ()) -> None:
-        if kernel_placement.widen(self.kernel.link, readable(inputs), settings.limits.memory_mb):
-            await self.kernel.restart("it needed access to a new input, or another memory limit")
-
-    async def ask(self, task: str, inputs: Inputs | None = None, options: Mapping[str, Any] = {}) -> Result:
+    async def ask(
+        self,
+        task: str,
+        inputs: Inputs | None = None,
+        options: Mapping[str, Any] = {},
+        *,
+        source: StepSource | None = None,
+    ) -> Result:
+        """Answers one question. By default its steps come from the model, or in a rerun from the plan."""
         if not isinstance(task, str) or not task.strip():
             raise InputError("The task must be a question or an instruction, as text.")
+        source = source or _source_for(self.settings)
+        if source.uses_model and self.settings.model is None:
+            self.settings = self.settings.updated(model=default_name())
         settings = self.settings.chosen(**options) if options else self.settings
         async with self._exclusively():
-            await self.add_inputs(inputs)
-            await self.open_models()
+            await self.add_inputs(inputs, self.open_models if source.uses_model else self.check_model_names)
             warnings = [*self.notices, *unused_fields(settings, session_state.stored_inputs(self.journal))]
             if self.settings.accept and not settings.accept:
                 warnings.append("accept=None switched the agent's accept= off, so nothing gated this answer.")
@@ -186,18 +200,22 @@ class OpenSession:
             started = e.RunStarted(
                 task=task, settings=to_stored(settings), output=type_text(schema), output_schema=schema
             )
-            run = Run(self, settings, self.journal.run + 1, task)
+            run = self._new_run(settings, source, self.journal.run + 1, task)
             await run.prepare()
-            self.prompt.require_room(run.system(), wording.task(started, list(inputs or ())), new_run=True)
+            run.prompt.require_room(wording.task(started, list(inputs or ())), new_run=True)
             return await self._conduct(run, started, warnings)
 
-    async def resume(self, settings: Settings, decision: e.Event | None = None) -> Result:
-        """Go on with the latest run. A `decision` is journalled only once the run can go on."""
+    async def resume(
+        self, settings: Settings, decision: e.Event | None = None, *, source: StepSource | None = None
+    ) -> Result:
+        """Goes on with the latest run. A `decision` is journalled only once the run can go on."""
         started, settings = self.journal.last(e.RunStarted), self._still_capped(settings)
         assert started
+        source = source or _source_for(settings)
         async with self._exclusively():
-            await asyncio.gather(self.open_models(), self.kernel.ready())
-            run = Run(self, settings, started.run, started.task)
+            models = self.open_models() if source.uses_model else self.check_model_names()
+            await asyncio.gather(models, self.kernel.ready())
+            run = self._new_run(settings, source, started.run, started.task)
             elapsed = session_state.seconds_spent(self.journal)
             await run.prepare()
             run.budget.clock.reset(elapsed)
@@ -205,8 +223,14 @@ class OpenSession:
                 self.journal.append(decision, durable=True)
             return await self._conduct(run, e.RunResumed(settings=to_stored(settings), elapsed=elapsed))
 
+    def _new_run(self, settings: Settings, source: StepSource, number: int, task: str = "") -> Run:
+        return Run(self.resources, settings, source, number, task, parent=self.parent, open_child=self.create)
+
     def _still_capped(self, settings: Settings) -> Settings:
-        """`Limits(steps=60)` must not lift a dollar limit. Only one that was reached can become None."""
+        """Keeps the run's limits on tokens and dollars, unless it reached them or new ones are given.
+
+        To resume with `Limits(steps=60)` must not lift a dollar limit.
+        """
         latest = session_state.latest_start(self.journal)
         assert latest
         kept = {
@@ -219,7 +243,7 @@ class OpenSession:
         return settings.updated(limits=dataclasses.replace(settings.limits, **kept))
 
     async def _conduct(self, run: Run, beginning: e.Event, warnings: Iterable[str] = ()) -> Result:
-        await self.adapt_kernel(run.settings)
+        await self.resources.adapt_kernel(run.settings)
         self.run = run
         run.offer_functions()
         self.journal.append(beginning)
@@ -233,6 +257,7 @@ class OpenSession:
             raise InputError("The session's kernel waits for this call. Pass the value as an argument.")
 
     async def execute(self, code: str) -> Step:
+        """Runs a person's cell. It is no step: it belongs to no question, and the model sees no output."""
         self._refuse_own_tools()
         report = await self.kernel.execute(code, self.settings.limits.step_seconds)
         output = shown(report)
@@ -247,13 +272,13 @@ class OpenSession:
         return codec.decode(await self.kernel.client.get(name))
 
     async def close(self, *, discard: bool = False) -> None:
-        """With `discard`, nothing of the session stays."""
+        """Halts any run and releases all that the session holds. With `discard`, it is deleted too."""
         keep_seconds = None if discard else self.settings.keep_seconds
         try:
             async with contextlib.AsyncExitStack() as closing:
                 if not self.parent:
-                    closing.push_async_callback(self._models.close)
-                    closing.push_async_callback(self.listeners.drain)
+                    closing.push_async_callback(self.resources.models.close)
+                    closing.push_async_callback(self.resources.listeners.drain)
                 closing.push_async_callback(self._servers.aclose)
                 closing.push_async_callback(self.kernel.close, keep_seconds)
                 while self.is_busy:  # A question that is still being prepared cannot be halted yet.
@@ -281,3 +306,11 @@ class OpenSession:
             yield
         finally:
             self.is_busy = False
+
+
+def _source_for(settings: Settings) -> StepSource:
+    if not settings.replay:
+        return ModelSteps()
+    from rlm.engine.steps.from_rerun import PlannedSteps
+
+    return PlannedSteps()

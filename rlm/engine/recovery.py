@@ -12,6 +12,7 @@ from rlm_kernels.kernel import Kernel
 
 
 def uncommitted(journal: Journal) -> list[int]:
+    """The steps that started after the latest snapshot."""
     states = session_state.snapshots(journal)
     return session_state.steps_after(journal, states[0][0] if states else 0)
 
@@ -28,7 +29,7 @@ async def collect_missed_cells(kernel: Kernel, journal: Journal) -> None:
 
 
 async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) -> None:
-    """`death` is None where the last kernel was closed with its host."""
+    """Restores the latest snapshot that loads. `death` is None if the last kernel ended with its host."""
     states = session_state.snapshots(journal)
     names = list(dict.fromkeys(name for _, name in states))[:2]
     inputs = session_state.stored_inputs(journal, session_state.bound_inputs(journal))

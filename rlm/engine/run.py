@@ -1,66 +1,77 @@
-"""One question in progress: what the loop and the abilities work with."""
+"""One question in progress, and the protocol of the source that gives it its steps."""
 
 from __future__ import annotations
 
 import asyncio
-import functools
-import os
-import sys
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from rlm import events as e
-from rlm.abilities.ability import Ability, Function, Stop, ToolCall, origin
+from rlm.abilities.ability import Ability, Function, Stop, functions_of, origin
 from rlm.abilities.registry import assemble
-from rlm.context.checkpoints import Writer
-from rlm.context.sizes import bound
-from rlm.context.withholding import Withholding, withholding_of
-from rlm.engine import children, tool_calls
+from rlm.engine import tool_calls
 from rlm.engine.budget import Budget
-from rlm.engine.model_calls import ModelCall
-from rlm.engine.models import OpenModel
-from rlm.engine.session_kernel import SessionKernel
-from rlm.errors import InputError
-from rlm.models.protocol import Completion, ContextOverflow, Message, ModelInfo
-from rlm.options.inputs import Inputs
+from rlm.engine.children import Children, OpenChild
+from rlm.engine.resources import Resources
+from rlm.engine.run_prompt import RunPrompt
+from rlm.engine.sub_model import SubModel
 from rlm.options.settings import Settings
-from rlm.prompts import prompt
-from rlm.views import session_state
-from rlm.views.result import Result
+from rlm.options.tools import ToolCall
 from rlm_kernels.errors import HostCallError, StopStep
 
-if TYPE_CHECKING:
-    from rlm.engine.open_session import OpenSession
-
 E = TypeVar("E", bound=e.Event)
+T = TypeVar("T")
 
-_OVERFLOW_RETRIES = 5
+
+class StepSource(Protocol):
+    """Where the steps of a run come from. Whatever the source, they are run and judged in the same way."""
+
+    uses_model: bool
+    """If False, no model is opened for the run, and it has none of the abilities that guide a model."""
+
+    async def next_step(self, run: Run) -> None:
+        """Journals the next step, or raises `Stop` to end the run.
+
+        A model's step is its `ModelCalled`, and any other is a `StepSupplied`. When this is called, the
+        journal has all that came of the step before, including the reason why an answer was sent back.
+        """
 
 
 class Run:
-    """To abilities, it is a `RunHandle`, which is where its methods are described."""
+    """One question in progress. Abilities see it as a `RunHandle`, which describes most of its members."""
 
-    def __init__(self, session: OpenSession, settings: Settings, number: int, task: str = "") -> None:
-        self.session, self.settings, self.number, self.task = session, settings, number, task
-        self.journal, self.kernel = session.journal, session.kernel
-        self.parent: Run | None = session.parent
-        self.databases = session.databases
-        above = self.parent.budget if self.parent else settings.shared_budget
+    def __init__(
+        self,
+        resources: Resources,
+        settings: Settings,
+        source: StepSource,
+        number: int,
+        task: str,
+        *,
+        parent: Run | None,
+        open_child: OpenChild[Run],
+    ) -> None:
+        self.resources, self.settings, self.source = resources, settings, source
+        self.number, self.task, self.parent = number, task, parent
+        self.journal, self.kernel = resources.journal, resources.kernel
+        above = parent.budget if parent else settings.shared_budget
         self.budget: Budget = Budget(settings.limits, self.journal, number, above)
         if not task:  # The stand-in before a session's first run has no deadline.
             self.budget.clock.pause()
-        own = all(policy.samples for policy in settings.context_fields.values())
-        self.shows_samples: bool = own and (self.parent is None or self.parent.shows_samples)
-        self.withholding: Withholding = withholding_of(self.journal)
-        self.withholding.is_on |= not self.shows_samples
-        self.withholding.parent = self.parent.withholding if self.parent else None
-        self.stopping: Stop | None = None
+        self.prompt: RunPrompt = RunPrompt(self, resources)
+        self.sub_model: SubModel = SubModel(self, resources, self.budget)
+        self.children: Children[Run] = Children(self, resources, open_child)
         self.stopped_step: int | None = None
+        """The last step that a kernel function stopped."""
+        self.stopping: Stop | None = None
+        """How the run ends once the step in flight has stopped."""
         self.halt_request: asyncio.Future[None] | None = None
         self.halt_reason: str | None = None
         self.functions: dict[str, Function] = {}
-        self.abilities: list[Ability] = assemble(self)
+        self._abilities = assemble(self, resources.databases, for_model=source.uses_model)
+
+    def abilities(self, kind: type[T]) -> list[T]:
+        return [ability for ability in self._abilities if isinstance(ability, kind)]
 
     def of(self, kind: type[E]) -> Sequence[E]:
         return self.journal.of(kind, self.number)
@@ -73,114 +84,32 @@ class Run:
         if not is_known or (doubt and doubt.prompts):  # Prompts can fail again after they were answered.
             self.journal.append(e.Warned(text=text, doubt=doubt))
 
-    def tell(self, text: str) -> None:
-        self.journal.append(e.Told(text=text))
-
-    async def instruct(self, text: str, inputs: Inputs) -> None:
-        self.session.prompt.require_room(self.system(), text)
-        await self.session.add_inputs(inputs)
-        self.session.prompt.require_room(self.system(), text)
-        self.journal.append(e.Told(text=text, by_user=True))
-
-    def redact(self, text: str) -> str:
-        hook = self.settings.redact
-        if hook and not (self.parent and hook is self.parent.settings.redact):
-            text = hook(text)
-            if not isinstance(text, str):
-                raise InputError(f"redact must return text, not {type(text).__name__}.")
-        return self.parent.redact(text) if self.parent else text
-
-    def room(self, share: float) -> int:
-        """Unbounded until the models are open, as in a person's cell before the first question."""
-        return (self.session.prompt.bound * share).safe_chars if self.session.has_models else sys.maxsize
-
-    def start_afresh(self) -> None:
-        self.journal.append(e.Compacted(keep_from=len(self.journal.events) + 1, recap=self.briefing()))
-
     async def prepare(self) -> None:
-        for ability in self.abilities:
+        for ability in self.abilities(Ability):
             await ability.prepare()
 
-    def system(self) -> str:
-        sections = "\n".join(filter(None, (ability.section() for ability in self.abilities)))
-        return "\n\n".join(filter(None, (prompt("system"), sections, self.settings.instructions)))
-
-    def briefing(self) -> str:
-        return "\n\n".join(filter(None, (ability.briefing() for ability in self.abilities)))
-
     def offer_functions(self) -> None:
-        self.functions = {
-            name: one for ability in self.abilities for name, one in ability.functions().items()
-        }
+        """Makes this run's functions the ones that the kernel has."""
+        self.functions = functions_of(self)
         self.kernel.offer(self.functions)
 
-    def stop_step(self, then: Stop | None = None) -> NoReturn:
-        if (step := origin().step) is None:
-            raise HostCallError(str(then or "No step is running."))
-        self.stopped_step, self.stopping = step, self.stopping or then
-        raise StopStep(str(then or ""))
-
-    def halt(self, reason: str) -> None:
-        if self.halt_request and not self.halt_request.done():
-            self.halt_reason = reason
-            self.halt_request.set_result(None)
-
     async def ask_for_step(self) -> None:
-        self.budget.require_step()
-        self.budget.require("tokens", "dollars", "seconds")
-        builder, sub = self.session.prompt, self.session.sub_model
-        most = bound(sub.info, self.settings.context_policy.budget_chars)
-        most = builder.bound if sub.chat is self.session.model.chat else most
-        writer = Writer(functools.partial(self._call, sub, "summary"), sub.ruler, most)
-        refused: list[Message] = []
-        for retries_left in reversed(range(_OVERFLOW_RETRIES)):
-            try:
-                messages = await builder.build(self.system(), self.briefing, writer)
-                if messages != refused:
-                    await self._call(
-                        self.session.model, "actor", messages, session_state.next_step(self.journal)
-                    )
-                    return
-            except InputError as error:
-                raise Stop("failed", str(error)) from error
-            except ContextOverflow as error:
-                refused, overflow = messages, error
-            if not retries_left:
-                raise overflow
-            builder.tighten(self.system())
-
-    async def sub_model(self) -> ModelInfo:
-        await self.session.open_models()
-        return self.session.sub_model.info
-
-    async def call_sub_model(self, role: str, text: str, *, key: str = "", shared: str = "") -> Completion:
-        text = self.redact(text)
-        self.require_sub_prompt(text)
-        cut = len(os.path.commonprefix([self.redact(shared), text.rstrip()[:-1]])) if shared else 0
-        start = [Message("user", text[:cut], cache=True)] if text[:cut].strip() else []
-        messages = [*start, Message("user", text[cut:] if start else text)]
-        return await self._call(self.session.sub_model, role, messages, key=key)
-
-    def require_sub_prompt(self, text: str) -> None:
-        sub = self.session.sub_model
-        known = sub.info.context_window is not None
-        most = bound(sub.info, None if known else self.settings.context_policy.budget_chars or 400_000)
-        if len(text) > min(most.chars, most.tokens * 10) or not most.holds(sub.ruler.size(text)):
-            limit = f"{most.tokens:,.0f} tokens" if known else f"{most.chars:,.0f} characters"
-            raise InputError(f"The prompt has {len(text):,} characters, which is over the limit of {limit}.")
-
-    async def _call(
-        self, model: OpenModel, role: str, messages: Sequence[Message], step: int | None = None, key: str = ""
-    ) -> Completion:
-        return await ModelCall(self, model, role, step or origin().step).make(messages, key)
+        await self.source.next_step(self)
 
     async def call_tool(self, call: ToolCall) -> Any:
         return await tool_calls.call_tool(self, call)
 
-    async def run_child(
-        self, settings: Settings, task: str, inputs: Inputs | e.InputsAdded | None = None, **how: Any
-    ) -> Result:
-        return await children.run_child(self, settings, task, inputs, **how)
+    def stop_step(self, outcome: e.Event | None = None, *, then: Stop | None = None) -> NoReturn:
+        """Stops the step that made this host call. With `then`, the run ends as well."""
+        if (step := origin().step) is None:
+            raise HostCallError(str(then or "No step is running."))
+        if outcome and self.stopped_step != step:
+            self.journal.append(outcome)
+        self.stopped_step, self.stopping = step, self.stopping or then
+        raise StopStep(str(then or ""))
 
-    def copy_kernel(self, settings: Settings) -> AbstractAsyncContextManager[SessionKernel]:
-        return children.copy_kernel(self, settings)
+    def halt(self, reason: str) -> None:
+        """Ends the run as `halted`, from another task. A step in flight is rolled back."""
+        if self.halt_request and not self.halt_request.done():
+            self.halt_reason = reason
+            self.halt_request.set_result(None)

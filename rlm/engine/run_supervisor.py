@@ -3,44 +3,57 @@
 import asyncio
 import logging
 
-from rlm.abilities.ability import Stop
+from rlm.abilities.ability import CANCELLED, Ability, Stop
 from rlm.engine.loop import drive
 from rlm.engine.run import Run
 from rlm.errors import RLMError
-from rlm.events import Answered, AnswerRefused, RunFinished, Status
+from rlm.events import Answered, AnswerRefused, Cancelled, RunFinished, Status
+from rlm.store.inbox import CANCEL, Inbox
 from rlm.views import pending
 
 _POLL_SECONDS = 0.05
-"""The clock is read again and again, since it stops while a person is asked."""
+"""How often the deadline is checked. A timer would not do, since the clock stops while a person is asked."""
 _log = logging.getLogger("rlm")
 
 
 async def conduct(run: Run) -> None:
     """Drive the run until it ends. A cancelled caller still leaves it recorded as `halted`."""
     halt = run.halt_request = asyncio.get_running_loop().create_future()
-    driving = asyncio.create_task(drive(run))
+    driving, listening = asyncio.create_task(drive(run)), asyncio.create_task(_halt_on_cancel(run))
     try:
         while not (driving.done() or halt.done()):
-            if (left := run.budget.left("seconds")) is not None and left <= 0:
+            if _is_past_deadline(run):
                 run.halt(str(run.budget.reached("seconds")))
-            await asyncio.wait([driving, halt], timeout=left and _POLL_SECONDS, return_when="FIRST_COMPLETED")
+            timeout = None if run.budget.left("seconds") is None else _POLL_SECONDS
+            await asyncio.wait([driving, halt], timeout=timeout, return_when="FIRST_COMPLETED")
     finally:
+        listening.cancel()
         driving.cancel()
         try:
             await _outlast(driving)
         finally:
             if driving.cancelled():
-                run.halt("It was cancelled.")
+                run.halt(CANCELLED)
             ending = _ending(driving, run.halt_reason or "")
-            is_cancelled = driving.cancelled() and not (
-                (left := run.budget.left("seconds")) is not None and left <= 0
-            )
+            is_cancelled = driving.cancelled() and not _is_past_deadline(run)
             is_cancelled |= pending.is_cancelled(run.journal)  # An interrupted step halts the run by itself.
             await _finish(run, ending if is_cancelled else _with_held_answer(run, ending))
 
 
+def _is_past_deadline(run: Run) -> bool:
+    return (left := run.budget.left("seconds")) is not None and left <= 0
+
+
+async def _halt_on_cancel(run: Run) -> None:
+    """Waits for a cancel from another process. A child agent is stopped through its parent."""
+    if run.parent is None:
+        await Inbox(run.journal.folder).signalled(CANCEL)
+        run.journal.append(Cancelled())
+        run.halt(CANCELLED)
+
+
 async def _outlast(task: asyncio.Task[RunFinished]) -> None:
-    """However often the caller is cancelled meanwhile, as a child is when its parent halts too."""
+    """Waits for the task to end, however often the caller is cancelled meanwhile."""
     try:
         await asyncio.wait([task])
     finally:
@@ -64,7 +77,7 @@ def _ending(driving: asyncio.Task[RunFinished], halt_reason: str) -> RunFinished
 
 
 def _with_held_answer(run: Run, ending: RunFinished) -> RunFinished:
-    """Advice never costs the answer that it was about."""
+    """Lets an answer stand that was only sent back with advice, if the run then ends without another."""
     refused, answer = run.last(AnswerRefused), run.last(Answered)
     if ending.status not in ("halted", "failed") or not (refused and answer) or refused.gap is None:
         return ending
@@ -91,10 +104,10 @@ async def _wind_up(run: Run, status: Status) -> None:
         await run.kernel.committed()
     except RLMError as error:
         run.warn(str(error))
-    for ability in run.abilities:
+    for ability in run.abilities(Ability):
         try:
             await ability.finish(status)
         except Exception as error:
             run.warn(f"After the run, {type(ability).__name__} failed: {error}")
-    if failure := run.session.listeners.failure:
+    if failure := run.resources.listeners.failure:
         run.warn(failure)

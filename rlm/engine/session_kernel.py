@@ -28,11 +28,11 @@ from rlm_kernels.reports import PersonReport, StepReport
 from rlm_kernels.sandbox import Sandbox
 
 _DEATHS_IN_A_ROW = 3
-"""With no cell between them, as when the restored variables alone pass the memory limit."""
+"""How often a kernel may die with no cell in between, as when its variables alone pass the memory limit."""
 
 
 class SessionKernel:
-    """To abilities, it is a `KernelHandle`."""
+    """A session's kernel. Abilities see it as a `KernelHandle`, which describes some of its methods."""
 
     def __init__(
         self,
@@ -40,6 +40,7 @@ class SessionKernel:
         journal: Journal,
         link: Link,
         sandbox: Sandbox | None,
+        setups: Mapping[str, Mapping[str, object]],
         on_call: Callable[[HostCall], Awaitable[Any]],
     ) -> None:
         self.link, self.client = link, Kernel(link, on_call, self._person_ran)
@@ -47,8 +48,7 @@ class SessionKernel:
         self.running_step: int | None = None
         self.last_step: int | None = None
         """The last cell that the host ran, if that was a step."""
-        self.setups: dict[str, Mapping[str, object]] = {}
-        self._folder, self._journal = folder, journal
+        self._folder, self._journal, self._setups = folder, journal, setups
         self._lock = asyncio.Lock()
         self._up = False
         self._death: KernelDied | None = None
@@ -85,7 +85,7 @@ class SessionKernel:
             task.add_done_callback(self._background.discard)
 
     def expect_frame(self) -> None:
-        """The kernel can import pandas while the frame is still being written and summarised."""
+        """Has the kernel import pandas now, while a frame is still being written and summarised."""
         self._frame_coming = True
         self.warm_up()
 
@@ -148,7 +148,7 @@ class SessionKernel:
                 "reads": report.reads,
                 "changes": report.changes,
                 "failed": report.status != "ok",
-                "unrepeatable": "it was interrupted" * (report.status == "timeout"),
+                "unrepeatable": "it was interrupted" if report.status == "timeout" else "",
             }
             self._person_ran(PersonReport(id=cell, code=code, snapshot=names[0], **details), helper)
         return report
@@ -175,7 +175,7 @@ class SessionKernel:
         await self.link.interrupt()
 
     async def restart(self, cause: str) -> None:
-        """The next `ready` starts a new kernel."""
+        """Gives up this kernel, so that the next `ready` starts a new one."""
         async with self._lock:
             await self.committed()
             if self._up:
@@ -275,7 +275,7 @@ class SessionKernel:
             joined = await self.client.start()  # That step may still be running.
         self._defined = None
         await self._define()
-        for function, arguments in self.setups.items():
+        for function, arguments in self._setups.items():
             await self.client.invoke(function, **arguments)
         await recovery.collect_missed_cells(self.client, self._journal)
         if not joined and (self._journal.of(e.StepStarted) or session_state.snapshots(self._journal)):

@@ -1,37 +1,43 @@
 """Calls the user's tools, and the agents among them."""
 
-from __future__ import annotations
-
 import functools
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rlm.abilities import ancestry
-from rlm.abilities.ability import Stop, ToolCall
-from rlm.engine.host_calls import record_call
+from rlm.abilities.ability import Ability, Stop, origin
+from rlm.abilities.handle import RunHandle
 from rlm.events import ToolCalled
 from rlm.options.inputs import Inputs
 from rlm.options.settings import Settings
+from rlm.options.tools import ToolCall
 from rlm.support.threads import call_users
 from rlm_kernels import codec
 from rlm_kernels.errors import CodecError, HostCallError
 
-if TYPE_CHECKING:
-    from rlm.engine.run import Run
 
-
-async def call_tool(run: Run, call: ToolCall) -> Any:
-    """Through every ability's `around_tool`, the first of them outermost."""
+async def call_tool(run: RunHandle, call: ToolCall) -> Any:
+    """Calls a tool through every ability's `around_tool`, the first of them outermost."""
     proceed = functools.partial(_invoke, run)
-    for ability in reversed(run.abilities):
+    for ability in reversed(run.abilities(Ability)):
         proceed = functools.partial(ability.around_tool, proceed=proceed)
     return await proceed(call)
 
 
-async def _invoke(run: Run, call: ToolCall) -> Any:
-    tool = call.tool
-    details = {"arguments": codec.encode(call.arguments), "effect": tool.effect}
-    record = functools.partial(record_call, run, ToolCalled, tool.name, time.perf_counter(), **details)
+async def _invoke(run: RunHandle, call: ToolCall) -> Any:
+    tool, started = call.tool, time.perf_counter()
+    details: dict[str, Any] = {
+        "name": tool.name,
+        "arguments": codec.encode(call.arguments),
+        "effect": tool.effect,
+    }
+
+    def record(**outcome: Any) -> None:
+        seconds = time.perf_counter() - started
+        run.journal.append(
+            ToolCalled(step=origin().step, key=origin().key, seconds=seconds, **details, **outcome)
+        )
+
     try:
         if tool.agent:
             value = await _delegate(run, tool.agent, **call.arguments)
@@ -52,8 +58,8 @@ async def _invoke(run: Run, call: ToolCall) -> Any:
     return value
 
 
-async def _delegate(run: Run, agent: Settings, task: str, inputs: Inputs | None = None) -> Any:
+async def _delegate(run: RunHandle, agent: Settings, task: str, inputs: Inputs | None = None) -> Any:
     if ancestry.depth(run) >= run.settings.limits.depth:
         raise HostCallError(f"Agents are nested to the limit depth={run.settings.limits.depth}.")
     run.budget.take_sub_call()
-    return ancestry.answer_of(run, await run.run_child(agent, task, inputs)).output
+    return ancestry.answer_of(run, await run.children.run(agent, task, inputs)).output

@@ -144,6 +144,13 @@ class ChildSpent(Spending):
     child: str
 
 
+class StepSupplied(Event):
+    """A step that no model wrote. It stands where a model's reply would, with its code in a fence."""
+
+    step: int
+    text: str
+
+
 class ReplyRefused(Event):
     """The reply ran nothing."""
 

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from rlm.events.base import Event, Record
+from rlm.events.core import StepSupplied
 
 
 class PlannedCell(Record):
@@ -72,10 +73,8 @@ class RerunPlanned(Event):
     """The recorded results of whole maps and child agents, by the key of each call."""
 
 
-class Replayed(Event):
-    """A step of a rerun, which stands in the journal where a model's reply would."""
+class Replayed(StepSupplied):
+    """A step that a rerun took from its plan."""
 
-    step: int
-    text: str
     cell: int
     """Its place in the plan."""

@@ -136,6 +136,14 @@ class Tool:
         return bound.args, bound.kwargs
 
 
+@dataclass(frozen=True)
+class ToolCall:
+    """A call to a tool, with its arguments validated and by name."""
+
+    tool: Tool
+    arguments: Mapping[str, Any]
+
+
 def tool(
     function: Callable[..., Any] | AnyAgent,
     *,

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from contextfields.loading import load
 from contextfields.options import Table
 from rlm import events as e
-from rlm.abilities.core.steering import CANCELLED, instruction
+from rlm.abilities.ability import CANCELLED
+from rlm.abilities.core.steering import instruction
 from rlm.errors import InputError, RLMError
 from rlm.store.folder import SessionFolder
 from rlm.store.inbox import CANCEL, Inbox, Message
@@ -47,14 +48,15 @@ def steer(session_id: str, text: str, inputs: Mapping[str, Path | Table] | None 
 def steer_open(session: OpenSession, text: str, added: Mapping[str, object]) -> None:
     """In the host's own process and on its loop, after `added` have been added as inputs."""
     _require_text(text)
-    session.prompt.require_room(session.run.system(), text := instruction(text, added))
+    session.run.prompt.require_room(text := instruction(text, added))
     Inbox(session.folder.path).post(Message(text, {}))
 
 
 async def steer_with_inputs(session: OpenSession, text: str, inputs: Mapping[str, object] | None) -> None:
     _require_text(text)
-    await session.open_models()
-    session.prompt.require_room(session.run.system(), text)
+    if session.run.source.uses_model:
+        await session.open_models()
+    session.run.prompt.require_room(text)
     await session.add_inputs(inputs)
     steer_open(session, text, inputs or {})
 

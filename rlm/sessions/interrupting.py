@@ -5,8 +5,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from rlm import events as e
-from rlm.abilities.ability import Stop
-from rlm.abilities.core.steering import CANCELLED
+from rlm.abilities.ability import CANCELLED, Stop
 from rlm.engine.open_session import OpenSession
 from rlm.views.result import Result
 

@@ -120,13 +120,19 @@ async def run_once(settings: Settings, task: str, inputs: Inputs | None) -> Resu
         return await session.ask(task, inputs)
 
 
-async def open_ready(settings: Settings, inputs: Inputs | None, session_id: str | None) -> OpenSession:
+async def open_ready(
+    settings: Settings, inputs: Inputs | None, session_id: str | None, *, open_models: bool = False
+) -> OpenSession:
+    """Opens a new or a stored session, and waits until its kernel has the inputs.
+
+    Its models are opened only with `open_models`, but a misspelt name is refused either way.
+    """
     opened = (
         await reopen(settings, session_id) if session_id is not None else OpenSession.create(settings, inputs)
     )
     async with opened.using(keep_open=True) as session:
         require_code(session.journal, session.settings)
-        await session.add_inputs(inputs)
+        await session.add_inputs(inputs, session.open_models if open_models else session.check_model_names)
         await session.kernel.ready()
         return session
 

@@ -58,7 +58,9 @@ class Trials:
         await self._models.close()
 
     async def require_prices(self) -> None:
-        for model in await self._models.open(self.setup.settings):
+        settings = self.setup.settings
+        for spec in (settings.model, settings.sub_model or settings.model):
+            model = await self._models.open(spec)
             if self.setup.dollars is not None and not model.info.priced:
                 raise InputError(
                     f"The price of {model.info.name} is unknown, so dollars= cannot apply. "
@@ -73,7 +75,7 @@ class Trials:
 
     async def reflect(self, instructions: str, reports: Sequence[str]) -> str | None:
         """New instructions, or None where the model's reply holds none that can be used."""
-        model, _ = await self._models.open(self.setup.settings)
+        model = await self._models.open(self.setup.settings.model)
         room = bound(model.info, self.setup.settings.context_policy.budget_chars).safe_chars
         most = len(self.setup.settings.instructions) + min(_GROWTH_CHARS, room // 8)
         room -= len(prompt("reflection", chars=most, instructions=instructions, runs=""))

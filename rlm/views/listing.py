@@ -49,7 +49,8 @@ def listed(folder: SessionFolder) -> Listed:
         id=folder.id,
         state=state,
         task=started.task if started else "",
-        steps=sum(call.role == "actor" for call in journal.of(e.ModelCalled)) + len(journal.of(e.Replayed)),
+        steps=sum(call.role == "actor" for call in journal.of(e.ModelCalled))
+        + len(journal.of(e.StepSupplied)),
         updated=journal.events[-1].time if journal.events else folder.path.stat().st_mtime,
         kernel_alive=alive,
         owner=_OWNERS.get(state),

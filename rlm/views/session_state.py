@@ -11,13 +11,14 @@ def latest_start(journal: Events, run: int | None = None) -> e.RunStarted | e.Ru
     return journal.last(e.RunResumed, run) or journal.last(e.RunStarted, run)
 
 
-Reply = e.ModelCalled | e.Replayed
+Reply = e.ModelCalled | e.StepSupplied
 
 
 def last_reply(journal: Events) -> Reply | None:
-    """The session's latest reply. A rerun is its session's first run, so any reply of a model is later."""
+    """The latest step that a model wrote or that another source supplied."""
     called = (call for call in reversed(journal.of(e.ModelCalled)) if call.role == "actor")
-    return next(called, None) or journal.last(e.Replayed)
+    written, supplied = next(called, None), journal.last(e.StepSupplied)
+    return supplied if supplied and (written is None or written.seq < supplied.seq) else written
 
 
 def is_cut(reply: Reply | None) -> bool:

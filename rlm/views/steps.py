@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from rlm.events import KernelRestored, ModelCalled, Replayed, ReplyRefused, StepFinished, StepStarted
+from rlm.events import KernelRestored, ModelCalled, ReplyRefused, StepFinished, StepStarted, StepSupplied
 from rlm.store.journal import Events
 from rlm_kernels.reports import StepReport
 
@@ -42,7 +42,7 @@ def shown(report: StepReport) -> str:
 
 def steps_of(events: Events, run: int | None = None) -> list[Step]:
     replies = (call for call in events.of(ModelCalled, run) if call.role == "actor" and call.step)
-    steps = {replayed.step: Step(replayed.step, replayed.text) for replayed in events.of(Replayed, run)}
+    steps = {supplied.step: Step(supplied.step, supplied.text) for supplied in events.of(StepSupplied, run)}
     steps |= {call.step or 0: Step(call.step or 0, call.text) for call in replies}
 
     def update(number: int, **fields: object) -> None:
@@ -64,4 +64,4 @@ def steps_of(events: Events, run: int | None = None) -> list[Step]:
             update(number, status="undone", error=f"It was rolled back: {restored.cause}.")
         if restored.output and restored.undone:
             update(restored.undone[-1], output=restored.output)
-    return list(steps.values())
+    return [steps[number] for number in sorted(steps)]

@@ -8,10 +8,10 @@ from typing import Any
 
 from rlm import events as e
 from rlm.abilities import ancestry
-from rlm.abilities.ability import Proceed, ToolCall
+from rlm.abilities.ability import Proceed
 from rlm.abilities.approvals import requests, wording
 from rlm.abilities.handle import RunHandle
-from rlm.options.tools import IDEMPOTENCY_KEY
+from rlm.options.tools import IDEMPOTENCY_KEY, ToolCall
 from rlm.store.journal import Journal
 from rlm.support.threads import call_users
 from rlm.views import actions
@@ -86,7 +86,7 @@ async def settle_unknown(run: RunHandle) -> None:
         asked = next((r for r in run.of(e.Requested) if r.kind == "action" and r.action == one.number), None)
         settled = None if asked else await _reconcile(run, one, action)
         settled = run.journal.append(settled or await _ask_user(run, one, action, asked), durable=True)
-        run.tell(f"Now settled: {wording.action(run, actions.as_action(one, settled))}.")
+        run.prompt.tell(f"Now settled: {wording.action(run, actions.as_action(one, settled))}.")
 
 
 async def _make(journal: Journal, number: int, call: ToolCall, proceed: Proceed) -> Any:
@@ -121,7 +121,9 @@ def _flag_repeat(run: RunHandle, earlier: actions.Action, repeat: e.ActionSubmit
     warning = f"A later call repeats action {first.number}: {wording.call(earlier.tool, earlier.arguments)}."
     if all(warned.text != warning for warned in top.of(e.Warned)):
         top.warn(warning)
-        run.tell(f"You have repeated an external action. The earlier one was {wording.action(run, earlier)}.")
+        run.prompt.tell(
+            f"You have repeated an external action. The earlier one was {wording.action(run, earlier)}."
+        )
 
 
 async def _reconcile(

@@ -4,6 +4,7 @@ import ast
 import itertools
 
 from rlm import events as e
+from rlm.abilities.ability import functions_of
 from rlm.abilities.approvals import requests, wording
 from rlm.abilities.handle import RunHandle
 from rlm.support.syntax import tree_of
@@ -13,7 +14,7 @@ from rlm.views.code.cell_graph import cell_graph_of
 
 async def bind(run: RunHandle, request: e.Requested, value: object, name: str) -> str:
     """To the variable that the stopped line was assigning, or else to a free one like `name`."""
-    taken = {*cell_graph_of(run.journal).variables, *run.functions}
+    taken = {*cell_graph_of(run.journal).variables, *functions_of(run)}
     free = (one for n in itertools.count(1) if (one := name if n == 1 else f"{name}_{n}") not in taken)
     variable = _target(run, request) or next(free)
     await run.kernel.assign({variable: value})
@@ -27,7 +28,7 @@ def report(run: RunHandle, request: e.Requested, outcome: str, variable: str | N
     lines = [_where(run, request), outcome]
     if made:
         lines.append(f"That step had already made these: {'; '.join(wording.latest_actions(run, made))}.")
-    run.tell(" ".join([*lines, "Do not run the step again; go on from there."]))
+    run.prompt.tell(" ".join([*lines, "Do not run the step again; go on from there."]))
     requests.close(run, request.id, variable)
 
 
@@ -63,5 +64,5 @@ def _target(run: RunHandle, request: e.Requested) -> str | None:
     match statements:
         case [ast.Assign(targets=[ast.Name(id=target)], value=ast.Call(func=ast.Name(id=called))), *_]:
             is_sole = called == asker and names.count(asker) == 1
-            return target if is_sole and target not in run.functions else None
+            return target if is_sole and target not in functions_of(run) else None
     return None

@@ -33,7 +33,7 @@ class PlanFirst(Ability):
             if replies.parse(unused.text).problem:
                 self._set_aside(unused, "The user confirmed this plan. Now carry it out, step by step.")
             else:
-                run.tell("The user confirmed the plan, so its code runs.")
+                run.prompt.tell("The user confirmed the plan, so its code runs.")
 
     def briefing(self) -> str:
         plan = self._confirmed()
@@ -50,7 +50,7 @@ class PlanFirst(Ability):
     async def _proposal(self) -> session_state.Reply:
         for _ in range(_TRIES):
             if session_state.unused_reply(self.run.journal) is None:
-                self.run.tell(prompt("plan_first"))
+                self.run.prompt.tell(prompt("plan_first"))
                 await self.run.ask_for_step()
             reply = session_state.unused_reply(self.run.journal)
             assert reply

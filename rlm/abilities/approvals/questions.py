@@ -48,7 +48,7 @@ class Questions(Ability):
         if not decided.approved:
             return late_decisions.report(self.run, request, _declined(decided))
         variable = await late_decisions.bind(self.run, request, decided.answer, "user_answer")
-        answer = wording.brief(decided.answer, 2000, self.run.redact)
+        answer = wording.brief(decided.answer, 2000, self.run.prompt.redact)
         return late_decisions.report(
             self.run, request, f"The user answered {answer}, which is in `{variable}`.", variable
         )

@@ -5,10 +5,11 @@ from typing import Any
 
 from rlm import events as e
 from rlm.abilities import ancestry
-from rlm.abilities.ability import Ability, Proceed, Stop, ToolCall, Verdict
+from rlm.abilities.ability import Ability, Proceed, Stop, Verdict
 from rlm.abilities.approvals import external_actions, late_decisions, requests, wording
 from rlm.errors import InputError, RLMError, StoreError
 from rlm.options.settings import Settings
+from rlm.options.tools import ToolCall
 from rlm.schema.contracts import Mismatch
 from rlm.views import actions
 from rlm_kernels import codec

@@ -32,9 +32,10 @@ def call(tool: str, arguments: Mapping[str, Any], show: Callable[[Any], str] = b
 
 
 def for_model(run: RunHandle, value: Any) -> str:
-    return (
-        brief(value, redact=run.redact) if run.shows_samples else f"<{run.withholding.labels(shape(value))}>"
-    )
+    """A value as the model may see it: in brief, or only its shape where values are withheld."""
+    if run.prompt.withholding.is_on:
+        return f"<{run.prompt.withholding.labels(shape(value))}>"
+    return brief(value, redact=run.prompt.redact)
 
 
 def call_for_model(run: RunHandle, tool: str, arguments: Mapping[str, Any]) -> str:
@@ -44,7 +45,7 @@ def call_for_model(run: RunHandle, tool: str, arguments: Mapping[str, Any]) -> s
 def action(run: RunHandle, one: actions.Action) -> str:
     text = f"action {one.number}, {call_for_model(run, one.tool, one.arguments)}: {_STATES[one.state]}"
     if one.error:
-        return f"{text} ({one_line(run.redact(one.error), 300)})"
+        return f"{text} ({one_line(run.prompt.redact(one.error), 300)})"
     return text if one.receipt is None else f"{text}, with the receipt {for_model(run, one.receipt)}"
 
 

@@ -18,7 +18,9 @@ class RowChecks(Ability):
             )
         answer = self.run.last(e.Answered)
         if step.report.concerns and not (answer and answer.step == step.step):
-            self.run.tell(f"Row check:\n{self._listed([sentence(one) for one in step.report.concerns])}")
+            self.run.prompt.tell(
+                f"Row check:\n{self._listed([sentence(one) for one in step.report.concerns])}"
+            )
 
     async def judge(self, answer: e.Answered) -> Verdict:
         run = self.run
@@ -43,5 +45,5 @@ class RowChecks(Ability):
 
     def _listed(self, concerns: list[str]) -> str:
         more = [f"And {len(concerns) - _MOST_TOLD} more."] if concerns[_MOST_TOLD:] else []
-        text = self.run.redact("\n".join(f"- {one}" for one in (*concerns[:_MOST_TOLD], *more)))
-        return text if self.run.shows_samples else without_values(text)
+        text = self.run.prompt.redact("\n".join(f"- {one}" for one in (*concerns[:_MOST_TOLD], *more)))
+        return without_values(text) if self.run.prompt.withholding.is_on else text

@@ -59,13 +59,13 @@ class SecondOpinion(Ability):
 
     async def _say_the_same(self, prose: list[Prose]) -> bool:
         """Only a model's clear yes counts. It is not asked if the answers may hold values that are hidden."""
-        if not self.run.shows_samples:
+        if self.run.prompt.withholding.is_on:
             return False
         pairs = "\n".join(
             f"One:\n{delimited(ours)}\nThe other:\n{delimited(theirs)}" for ours, theirs in prose
         )
         try:
-            reply = await self.run.call_sub_model(
+            reply = await self.run.sub_model.call(
                 "judge", prompt("same_answer", task=self.run.task, pairs=pairs)
             )
         except (RLMError, Stop) as error:
@@ -74,12 +74,13 @@ class SecondOpinion(Ability):
         return re.findall(r"\w+", without_thinking(reply.text).upper())[:1] == ["SAME"]
 
     def _request(self, opinion: e.OpinionGiven, gap: str) -> str:
-        run, room = self.run, min(_METHOD_CHARS, self.run.room(0.1))
+        run, room = self.run, min(_METHOD_CHARS, self.run.prompt.room(0.1))
         ours, theirs = (
-            clip(run.redact(one), room) for one in (_method(run.journal, run.number), opinion.method)
+            clip(run.prompt.redact(one), room) for one in (_method(run.journal, run.number), opinion.method)
         )
+        told = "A second solver has another answer." if run.prompt.withholding.is_on else gap
         return (
-            f"final() is on hold. {gap if run.shows_samples else 'A second solver has another answer.'}\n"
+            f"final() is on hold. {told}\n"
             "Either may be wrong. Find where the methods part, test that on the data, and call "
             "final() with the value that you then hold to be right. If the sources disagree, say so with "
             'uncertain="why".\n'
@@ -98,7 +99,7 @@ class SecondOpinion(Ability):
         inputs = e.InputsAdded(inputs=stored, summary=summary) if stored else None
         try:
             async with asyncio.timeout(reserves.spare_seconds(run)):
-                result: Result = await run.run_child(
+                result: Result = await run.children.run(
                     self._settings(), self._task(), inputs, role="second solver"
                 )
         except TimeoutError:

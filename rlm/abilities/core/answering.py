@@ -33,20 +33,17 @@ class Answering(Ability):
             checked = await in_thread(contract.check, value, scales_of(self.run.journal))
         except Mismatch as error:
             raise HostCallError(f"final() needs {type_text(contract.schema)}. {error}") from None
-        if self.run.stopped_step != step:  # Another thread's answer may have come first.
-            gap = "The model gave no reason for its doubt." if uncertain is True else uncertain or None
-            warnings = [*checked.doubts, *self._typed_figure_warnings()]
-            if value is None and contract.schema is None:
-                warnings.append("The answer is None.")
-            answer = Answered(
-                step=step,
-                value=codec.encode(value),
-                uncertain=gap,
-                warnings=tuple(warnings),
-                intended=one_line(intended or "", 500) or None,
-            )
-            self.run.journal.append(answer)
-        self.run.stop_step()
+        warnings = [*checked.doubts, *self._typed_figure_warnings()]
+        if value is None and contract.schema is None:
+            warnings.append("The answer is None.")
+        answer = Answered(
+            step=step,
+            value=codec.encode(value),
+            uncertain="The model gave no reason for its doubt." if uncertain is True else uncertain or None,
+            warnings=tuple(warnings),
+            intended=one_line(intended or "", 500) or None,
+        )
+        self.run.stop_step(answer)
 
     def _typed_figure_warnings(self) -> list[str]:
         started, earlier = self.run.last(StepStarted), self.run.journal.of(StepFinished)

@@ -1,7 +1,6 @@
 """What a run needs when its work or its data is elsewhere."""
 
 from rlm.abilities.ability import Ability, Stop
-from rlm.abilities.handle import RunHandle
 from rlm.events import StepFinished
 from rlm.views import session_state
 from rlm_kernels.errors import KernelError
@@ -10,18 +9,14 @@ _GUEST = "rlm.guest.cluster"
 
 
 class Cluster(Ability):
-    """Keeps the kernel connected to the scheduler, and takes back the work of a step that timed out."""
-
-    def __init__(self, run: RunHandle) -> None:
-        super().__init__(run)
-        run.kernel.setups[f"{_GUEST}:connect"] = {"address": run.settings.cluster}
+    """Takes back the work that a step left on the cluster when it timed out."""
 
     async def before_cell(self, step: int, code: str) -> None:
         await self._ask("begin_step")
 
     async def after_step(self, step: StepFinished) -> None:
         if step.report.status == "timeout" and await self._ask("cancel_step"):
-            self.run.tell("The step's unfinished work on the cluster was cancelled.")
+            self.run.prompt.tell("The step's unfinished work on the cluster was cancelled.")
 
     async def _ask(self, function: str) -> bool:
         try:
@@ -36,12 +31,12 @@ class RemoteFiles(Ability):
 
     async def start(self) -> None:
         stored = session_state.stored_inputs(self.run.journal)
-        if not (far := {name: one.parcel for name, one in stored.items() if one.by_kernel}):
+        if not (far := {name: given.parcel for name, given in stored.items() if given.by_kernel}):
             return
         await self.run.kernel.ready()
-        for path in await self.run.kernel.invoke(f"{_GUEST}_inputs:changed_files", inputs=far):
+        if changed := await self.run.kernel.invoke(f"{_GUEST}_inputs:changed_files", inputs=far):
             raise Stop(
                 "failed",
-                f"On the Jupyter Server, {path} has changed or gone since this session loaded it. It is read "
-                "at query time, so old and new figures would mix. Start a new session.",
+                f"On the Jupyter Server, {changed[0]} has changed or gone since this session loaded it. "
+                "It is read at query time, so old and new figures would mix. Start a new session.",
             )

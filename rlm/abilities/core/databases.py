@@ -4,16 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlm.abilities.ability import Ability, Function
+from rlm.abilities.handle import RunHandle
+from rlm.databases.registry import Registry
 from rlm.support.threads import in_thread
 from rlm_kernels.errors import HostCallError
 
 
 class Databases(Ability):
+    """The only ability that is given the session's databases, and so their passwords."""
+
+    def __init__(self, run: RunHandle, databases: Registry) -> None:
+        super().__init__(run)
+        self._databases = databases
+
     def functions(self) -> Mapping[str, Function]:
         return {"_query": Function(self.query)}
 
     async def query(self, name: str, text: str) -> Any:
-        if (database := self.run.databases.get(str(name))) is None:
+        if (database := self._databases.get(str(name))) is None:
             raise HostCallError(f"This session has no database {name!r}.")
         from rlm.databases import guard, reading
 

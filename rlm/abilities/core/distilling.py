@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rlm.abilities.ability import Ability, Function, Proceed, ToolCall, origin
+from rlm.abilities.ability import Ability, Function, Proceed, briefing_of, origin
 from rlm.abilities.handle import RunHandle
 from rlm.context.wording import delimited
 from rlm.events import Compacted, EvidenceHandedOver
+from rlm.options.tools import ToolCall
 from rlm.prompts import prompt
 from rlm.support.text import one_line
 from rlm.views import session_state
@@ -33,21 +34,21 @@ class Distilling(Ability):
     def briefing(self) -> str:
         if (event := handed_over(self.run)) is None:
             return ""
-        told = delimited("\n".join(filter(None, (event.note, self.run.withholding.labels(event.shape)))))
+        told = delimited(
+            "\n".join(filter(None, (event.note, self.run.prompt.withholding.labels(event.shape))))
+        )
         return f"Another agent has narrowed the inputs to the variable `evidence`. Work from it:\n{told}"
 
     async def hand_over(self, shape: str, note: str) -> None:
         if not is_distilling(self.run):
             raise HostCallError("The evidence has already been handed over.")
-        self.run.journal.append(
-            EvidenceHandedOver(step=origin().step or 0, shape=shape, note=one_line(note, 500))
-        )
-        self.run.stop_step()
+        self.run.stop_step(EvidenceHandedOver(step=origin().step or 0, shape=shape, note=one_line(note, 500)))
 
     async def before_step(self) -> None:
         event, compacted = handed_over(self.run), self.run.last(Compacted)
         if event and not (compacted and compacted.seq > event.seq):
-            self.run.start_afresh()
+            journal = self.run.journal  # The second agent sees none of the first one's steps.
+            journal.append(Compacted(keep_from=len(journal.events) + 1, recap=briefing_of(self.run)))
 
     async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         if origin().step and is_distilling(self.run):

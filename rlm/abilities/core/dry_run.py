@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rlm.abilities.ability import Ability, Function, Proceed, ToolCall, origin
+from rlm.abilities.ability import Ability, Function, Proceed, origin
 from rlm.events import QuestionRehearsed, ToolRehearsed
+from rlm.options.tools import ToolCall
 from rlm.support.threads import call_users
 from rlm_kernels import codec
 
@@ -35,5 +36,5 @@ class ScriptedUser(Ability):
         given = self.run.settings.rehearse.answer
         answer = str(await call_users(given, str(question)) if callable(given) else given or _NO_ANSWER)
         self.run.journal.append(QuestionRehearsed(question=str(question), answer=answer, step=origin().step))
-        self.run.tell(f"The user answers: {answer}")
+        self.run.prompt.tell(f"The user answers: {answer}")
         return answer

@@ -38,9 +38,11 @@ class Files(Ability):
         self._told += len(new)
         warnings = [f"Warning, {one.name}: {text}" for one in new for text in one.warnings]
         notes = [f"Note, {one.name}: {text}" for one in new for text in one.notes if text not in one.warnings]
-        if text := self.run.redact("\n".join(dict.fromkeys(warnings + notes))):
-            text = text if self.run.shows_samples else without_values(text)
-            self.run.tell(clip(text, self.run.room(_SHARE_OF_PROMPT), "describe(x) has them all"))
+        if text := self.run.prompt.redact("\n".join(dict.fromkeys(warnings + notes))):
+            text = without_values(text) if self.run.prompt.withholding.is_on else text
+            self.run.prompt.tell(
+                clip(text, self.run.prompt.room(_SHARE_OF_PROMPT), "describe(x) has them all")
+            )
 
     async def _loaded(self, identity: dict[str, str], **account: Any) -> dict[str, str]:
         """The result is recorded, and a re-run holds its own `identity` against it."""

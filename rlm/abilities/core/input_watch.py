@@ -16,7 +16,7 @@ _LOG_SUFFIXES = ("-wal", ".wal")
 class InputWatch(Ability):
     async def after_step(self, step: StepFinished) -> None:
         for warning in await self._new_warnings() if step.report.reads else ():
-            self.run.tell(warning)
+            self.run.prompt.tell(warning)
             self.run.warn(warning, Doubt())
 
     async def finish(self, status: Status) -> None:

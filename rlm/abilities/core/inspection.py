@@ -36,7 +36,7 @@ class Inspection(Ability):
                 yield name, step, step.report.changed_inputs[name]
 
     def functions(self) -> Mapping[str, Function]:
-        describe = "describe" if self.run.shows_samples else "describe_without_samples"
+        describe = "describe_without_samples" if self.run.prompt.withholding.is_on else "describe"
         return {
             "describe": Function(doc="describe(value) profiles a value.", guest=f"rlm.guest.data:{describe}"),
             "sql": Function(
@@ -57,5 +57,5 @@ class Inspection(Ability):
         reports = {finished.step: finished.report for finished in self.run.journal.of(StepFinished)}
         for item in items:
             if item["status"] == "error" and item["step"] in reports:
-                item["error"] = self.run.withholding.error(reports[item["step"]])
+                item["error"] = self.run.prompt.withholding.error(reports[item["step"]])
         return items

@@ -40,12 +40,11 @@ class Recursion(Ability):
         """The parent's kernel summarises the child's inputs, since the host cannot open them."""
         if recorded := ancestry.recorded_result(self.run, origin().key):
             return dict(recorded)  # They shape the call that follows, by which its result is found.
-        await self.run.sub_model()  # A person's cell may come before the first run has opened the models.
-        return {"budget": self._input_chars, "samples": self.run.shows_samples, "rows": True}
+        return {"budget": self._input_chars, "samples": not self.run.prompt.withholding.is_on, "rows": True}
 
     @property
     def _input_chars(self) -> int:
-        return min(INPUT_CHARS, self.run.room(INPUT_SHARE))
+        return min(INPUT_CHARS, self.run.prompt.room(INPUT_SHARE))
 
     async def query(
         self, task: str, inputs: dict[str, dict[str, Any]], summary: str, schema: dict[str, Any] | None
@@ -63,12 +62,12 @@ class Recursion(Ability):
             StoredInput(name=name, parcel=inputs[name]["parcel"], shape=inputs[name]["shape"])
             for name in check_names(inputs, settings)
         )
-        summary = clip(run.withholding.labels(summary), self._input_chars)
+        summary = clip(run.prompt.withholding.labels(summary), self._input_chars)
         relayed = InputsAdded(inputs=stored, summary=summary) if stored else None
         async with self._slots:
             run.budget.take_sub_call()
-            result = ancestry.answer_of(run, await run.run_child(settings, task, relayed))
-        return {"value": result.output, "uncertain": run.withholding.text(result.reason)}
+            result = ancestry.answer_of(run, await run.children.run(settings, task, relayed))
+        return {"value": result.output, "uncertain": run.prompt.withholding.text(result.reason)}
 
     def _recover(self) -> HostCalled | None:
         """The answer to this same call, in a step that was then rolled back or halted."""

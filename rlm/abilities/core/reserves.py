@@ -47,7 +47,8 @@ def reached(run: RunHandle) -> tuple[Stage, str] | None:
 
 
 def steps_left(run: RunHandle) -> float:
-    return (run.settings.limits.steps or float("inf")) - run.budget.steps
+    left = run.budget.left("steps")
+    return float("inf") if left is None else left
 
 
 def nearly_spent(run: RunHandle) -> str | None:

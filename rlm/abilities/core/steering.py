@@ -1,16 +1,13 @@
-"""Takes corrections, new material and a cancel from the session's inbox."""
+"""Takes corrections and new material from the session's inbox."""
 
-import asyncio
 import functools
 from collections.abc import Iterable
 
 from rlm import events as e
 from rlm.abilities.ability import Ability, Verdict
 from rlm.errors import InputError
-from rlm.store.inbox import CANCEL, Inbox, Message
+from rlm.store.inbox import Inbox, Message
 from rlm.support.text import one_line
-
-CANCELLED = "It was cancelled."
 
 
 def instruction(text: str, inputs: Iterable[str]) -> str:
@@ -19,14 +16,11 @@ def instruction(text: str, inputs: Iterable[str]) -> str:
 
 
 class Steering(Ability):
-    _watching: asyncio.Task[None] | None = None
-
     @functools.cached_property
     def _inbox(self) -> Inbox:
         return Inbox(self.run.journal.folder)
 
     async def start(self) -> None:
-        self._watching = asyncio.create_task(self._watch())
         await self.before_step()
 
     async def before_step(self) -> None:
@@ -44,21 +38,14 @@ class Steering(Ability):
         return Verdict()
 
     async def finish(self, status: e.Status) -> None:
-        if self._watching:
-            self._watching.cancel()
         if status in ("completed", "uncertain") and self._inbox.names():
             self.run.warn("A steering message came too late for this answer. The session's next run gets it.")
-
-    async def _watch(self) -> None:
-        await self._inbox.signalled(CANCEL)
-        self.run.journal.append(e.Cancelled())
-        self.run.halt(CANCELLED)
 
     async def _take(self, name: str) -> None:
         run, message = self.run, Message("", {})
         try:
             message = self._inbox.read(name)
-            await run.instruct(instruction(message.text, message.inputs), message.inputs)
+            await run.prompt.instruct(instruction(message.text, message.inputs), message.inputs)
         except InputError as error:
             run.warn(f"The steering message {one_line(message.text, 60)!r} was refused: {error}")
         run.journal.append(

@@ -57,23 +57,20 @@ class SubCalls(Ability):
         recorded = ancestry.recorded_result(self.run, origin().key)
         if recorded and all(isinstance(reply, str) for reply in recorded):
             return list(recorded)
-        model = await self.run.sub_model()
-        for at, text in enumerate(prompts):
-            try:
-                self.run.require_sub_prompt(text)
-            except InputError as error:
-                which = f" (prompt {at})" if len(prompts) > 1 else ""
-                raise HostCallError(
-                    f"Nothing was sent{which}. {error} Split it, or narrow it by code."
-                ) from None
+        has_model = self.run.settings.replay != "alone"
+        if has_model:
+            await self._require_room(prompts)
         replies: dict[int, Reply] = dict(self._recover(prompts))
         unpaid = [at for at in range(len(prompts)) if at not in replies]
-        if unpaid and self.run.settings.replay == "alone":
+        if not unpaid:
+            return [replies[at] for at in range(len(prompts))]
+        if not has_model:
             refusal = (
                 f"{len(unpaid):,} of {len(prompts):,} prompts are not the earlier run's, so they need a model"
             )
             self.run.warn(f"Sub-calls were refused: {refusal}.")
             raise HostCallError(f"{refusal}. Pass --model, or model=.")
+        model = await self.run.sub_model.info()
         if len(prompts) > 1 or optional:
             self._require_budget(model.name, [prompts[at] for at in unpaid])
         batch = _Batch(_shared_start([prompts[at] for at in unpaid]) if model.marks_cache else "")
@@ -85,6 +82,17 @@ class SubCalls(Ability):
         if batch.error:
             self.run.warn(f"Sub-calls were stopped. {batch.error}")
         return [replies[at] for at in range(len(prompts))]
+
+    async def _require_room(self, prompts: list[str]) -> None:
+        await self.run.sub_model.info()  # A model that cannot be opened is no fault of a prompt.
+        for at, text in enumerate(prompts):
+            try:
+                await self.run.sub_model.require_room(text)
+            except InputError as error:
+                which = f" (prompt {at})" if len(prompts) > 1 else ""
+                raise HostCallError(
+                    f"Nothing was sent{which}. {error} Split it, or narrow it by code."
+                ) from None
 
     def _is_capped(self) -> bool:
         return any(self.run.budget.left(limit) is not None for limit in ("tokens", "dollars"))
@@ -132,7 +140,7 @@ class SubCalls(Ability):
                 return {"error": f"it was not sent, because of an earlier failure. {batch.error}"[:500]}
             self.run.budget.take_sub_call()
             try:
-                completion = await self.run.call_sub_model("sub", text, key=_key(text), shared=batch.shared)
+                completion = await self.run.sub_model.call("sub", text, key=_key(text), shared=batch.shared)
             except (ModelError, InputError) as error:
                 if isinstance(error, ModelUnusable):
                     batch.error = error

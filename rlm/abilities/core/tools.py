@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rlm.abilities.ability import Ability, Function, ToolCall
+from rlm.abilities.ability import Ability, Function
 from rlm.abilities.core.distilling import is_distilling
 from rlm.abilities.handle import RunHandle
-from rlm.options.tools import Tool
+from rlm.options.tools import Tool, ToolCall
 from rlm.schema.contracts import Mismatch
 from rlm_kernels.errors import HostCallError
 
@@ -16,7 +16,9 @@ _SHARE_OF_PROMPT = 0.25
 
 
 def needs_catalogue(run: RunHandle) -> bool:
-    return sum(len(tool.doc) for tool in run.settings.tools) > min(DOC_CHARS, run.room(_SHARE_OF_PROMPT))
+    return sum(len(tool.doc) for tool in run.settings.tools) > min(
+        DOC_CHARS, run.prompt.room(_SHARE_OF_PROMPT)
+    )
 
 
 class Tools(Ability):

@@ -51,7 +51,7 @@ class WorkNotes(Ability):
         since = asked.seq if asked else 0
         is_due = any((event := self.run.last(kind)) and event.seq > since for kind in _BREAKS)
         if is_due and (brief := self.briefing()):
-            self.run.tell(brief)
+            self.run.prompt.tell(brief)
 
     def briefing(self) -> str:
         """Empty where there is only the goal to tell, since the task never leaves the prompt."""
@@ -93,7 +93,7 @@ class WorkNotes(Ability):
             yield f"{one.topic} (revision {one.revision}): {self._short(one.text, 300)}"
 
     def _short(self, text: str, chars: int) -> str:
-        return one_line(self.run.redact(text), chars)
+        return one_line(self.run.prompt.redact(text), chars)
 
 
 def _latest(items: Iterable[str]) -> list[str]:

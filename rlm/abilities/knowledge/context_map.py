@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rlm.abilities import ancestry
-from rlm.abilities.ability import Ability
+from rlm.abilities.ability import Ability, functions_of
 from rlm.abilities.approvals.step_approval import decision_on_cell
 from rlm.abilities.core.typed_figures import typed_drafts
 from rlm.abilities.handle import RunHandle
@@ -64,11 +64,13 @@ class ContextMap(Learning):
 
     @property
     def _given_names(self) -> set[str]:
-        return {*self._inputs, *self.run.functions, "inputs"}
+        return {*self._inputs, *functions_of(self.run), "inputs"}
 
     async def start(self) -> None:
         if retracted := [item.id for item in self._stale if self.knows(item.id)]:
-            self.run.tell(f"The data has changed, so these notes no longer hold: {', '.join(retracted)}.")
+            self.run.prompt.tell(
+                f"The data has changed, so these notes no longer hold: {', '.join(retracted)}."
+            )
         for item in self._stale:
             if item.is_persons:
                 self.run.warn(
@@ -194,7 +196,7 @@ class MapHelpers(Ability):
     """Starts after `PlanFirst`, so that no helper is defined before the plan is confirmed."""
 
     async def start(self) -> None:
-        await next(one for one in self.run.abilities if isinstance(one, ContextMap)).show_with_helpers()
+        await self.run.abilities(ContextMap)[0].show_with_helpers()
 
 
 def _quotes(quoted: Sequence[str], texts: Sequence[str]) -> bool:

@@ -66,14 +66,15 @@ class Learning(Source):
         lines = {item.id: item.line for item in self.shown}
         if lines.keys() - self.loaded().keys():  # Or an earlier question of this session has shown them.
             self.record(lines)
-            self.run.tell(self.briefing())
+            self.run.prompt.tell(self.briefing())
 
     def briefing(self) -> str:
         return f"{self.heading} {SAY_USED}\n{delimited(_listed(self.shown))}" if self.shown else ""
 
     @property
     def trace(self) -> RunStory:
-        return RunStory(self.run.journal, self.run.number, self.run.redact, values=self.run.shows_samples)
+        run = self.run
+        return RunStory(run.journal, run.number, run.prompt.redact, values=not run.prompt.withholding.is_on)
 
     @property
     def may_learn(self) -> bool:
@@ -84,7 +85,7 @@ class Learning(Source):
 
     async def propose(self) -> Proposal:
         """Ask `sub_model`. The run has its answer by now, so a failure here is only a warning."""
-        most = bound(await self.run.sub_model(), self.run.settings.context_policy.budget_chars)
+        most = bound(await self.run.sub_model.info(), self.run.settings.context_policy.budget_chars)
         chars = min(_PROPOSAL_CHARS, most.safe_chars) - len(prompt(self.kind, chars=0, notes="", trace=""))
         notes = "\n".join(within((item.line for item in self.shown), chars // 3)) or "(none)"
         text = prompt(
@@ -92,7 +93,7 @@ class Learning(Source):
         )
         try:
             async with asyncio.timeout(self.run.budget.left("seconds")):
-                reply = await self.run.call_sub_model(self.kind, text)
+                reply = await self.run.sub_model.call(self.kind, text)
         except (RLMError, Stop, TimeoutError) as error:
             self.run.warn(
                 f"The {self.file.title} got no new notes: {str(error) or 'the time limit came first.'}"

@@ -58,7 +58,7 @@ class Recalling(Source):
         self.record(lines, asked)
         if origin().step:
             missed = [query[:100] for query, hits in zip(asked, found, strict=True) if not hits]
-            self.run.tell(
+            self.run.prompt.tell(
                 f"{self._text(lines)}\n{f'Nothing matches {missed[:10]}.' if missed else ''}".strip()
             )
         return [fact.text for fact in facts.values()]

@@ -71,20 +71,20 @@ class Skills(Catalogue):
                 modules[f"{skill.name}/{script}"] = [_module_name(script), _source(skill, script)]
         self.record(shown, queries)
         if shown:
-            self.run.tell(self._text(shown))
+            self.run.prompt.tell(self._text(shown))
         return {"found": found, "modules": modules}
 
     def _best(self, query: str) -> Skill | None:
         names = [query] if query in self._library.skills else self._index.search(query, 4)
         if not names:
-            self.run.tell(f"No skill matches {query[:100]!r}. Try other words, or go on without one.")
+            self.run.prompt.tell(f"No skill matches {query[:100]!r}. Try other words, or go on without one.")
         elif names[1:]:
             others = "".join(f"\n- {self._about(name)}" for name in names[1:])
-            self.run.tell(f"The best match for {query[:100]!r} is {names[0]}. Not loaded:{others}")
+            self.run.prompt.tell(f"The best match for {query[:100]!r} is {names[0]}. Not loaded:{others}")
         return self._library.skills[names[0]] if names else None
 
     def _about(self, name: str) -> str:
-        description = self.run.redact(self._library.skills[name].description)
+        description = self.run.prompt.redact(self._library.skills[name].description)
         return f"{name}: {one_line(description, _ABOUT_CHARS)}"
 
     def _text(self, texts: Mapping[str, str]) -> str:

@@ -23,7 +23,7 @@ class Source(Ability):
 
     @property
     def room(self) -> int:
-        return min(self.most_chars, self.run.room(self.share))
+        return min(self.most_chars, self.run.prompt.room(self.share))
 
     def functions(self) -> Mapping[str, Function]:
         doc = "used(id, why) records that you relied on a skill, tool, memory or note."
@@ -50,7 +50,7 @@ class Source(Ability):
         kept: list[str] = []
         left_out, room = [], self.room
         for key, text in texts.items():
-            text = self.run.redact(text)  # Before any cut, since a hook would not know half a secret.
+            text = self.run.prompt.redact(text)  # Before any cut, since a hook would not know half a secret.
             if len(text) <= room or not kept:
                 kept.append(clip(text, room, where))
                 room -= len(kept[-1]) + len(separator)
@@ -97,7 +97,7 @@ def within(parts: Iterable[str], chars: int) -> list[str]:
 
 async def _discover(run: RunHandle, skills: object = None, tools: object = None) -> dict[str, Any]:
     wanted = {kind: given for kind, given in (("skill", skills), ("tool", tools)) if given}
-    catalogues: dict[str, Catalogue] = {one.kind: one for one in run.abilities if isinstance(one, Catalogue)}
+    catalogues: dict[str, Catalogue] = {catalogue.kind: catalogue for catalogue in run.abilities(Catalogue)}
     if not wanted or wanted.keys() - catalogues.keys():
         raise HostCallError(f"Here, discover() takes {' or '.join(f'{kind}s=[...]' for kind in catalogues)}.")
     reply: dict[str, Any] = {"found": {}, "modules": {}}
@@ -109,9 +109,11 @@ async def _discover(run: RunHandle, skills: object = None, tools: object = None)
 
 async def _used(run: RunHandle, id: object, why: object = "") -> None:
     key = str(id).strip("[] ")
-    source = next((one for one in run.abilities if isinstance(one, Source) and one.knows(key)), None)
+    source = next((source for source in run.abilities(Source) if source.knows(key)), None)
     if source is None:  # Bookkeeping must not cost the step its answer.
-        run.tell(f"used() recorded nothing: nothing with the id {one_line(key, 80)!r} has been loaded.")
+        run.prompt.tell(
+            f"used() recorded nothing: nothing with the id {one_line(key, 80)!r} has been loaded."
+        )
     else:
         why = one_line(str(why), 500)
         run.journal.append(KnowledgeUsed(kind=source.kind, id=key, why=why, step=origin().step))

@@ -48,10 +48,10 @@ class ToolCatalogue(Catalogue):
             names = [query] if query in self._tools else self._index.search(query, _PER_QUERY)
             docs |= {name: f"- {self._tools[name].doc}" for name in names}
             if not names:
-                self.run.tell(f"No tool matches {query[:100]!r}. Try other words.")
+                self.run.prompt.tell(f"No tool matches {query[:100]!r}. Try other words.")
         self.record(docs, queries)
         if docs:
-            self.run.tell(self._text(docs))
+            self.run.prompt.tell(self._text(docs))
         return {"found": {name: self._tools[name].doc for name in docs}}
 
     def _text(self, docs: dict[str, str]) -> str:

@@ -25,7 +25,7 @@ class Acceptance(Ability):
         if judged and judged.missing and not session_state.unjudged_answer(journal):
             started = journal.last(e.RunStarted, judged.run)
             if started and started.task == self.run.task:
-                self.run.tell(f"From an earlier attempt: {_refusal(judged)}")
+                self.run.prompt.tell(f"From an earlier attempt: {_refusal(judged)}")
 
     async def before_step(self) -> None:
         judged = self.run.of(e.AcceptJudged)[-SAME_REFUSALS:]

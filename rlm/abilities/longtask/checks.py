@@ -101,7 +101,7 @@ class Checks(Ability):
     async def before_step(self) -> None:
         if is_guided(self.run) and self._notices < STALE_NOTICES and (stale := self._states.newly_stale()):
             self._notices += 1
-            self.run.tell(f"The check {_listed(stale)}. Check again before you rely on it.")
+            self.run.prompt.tell(f"The check {_listed(stale)}. Check again before you rely on it.")
 
     async def judge(self, answer: e.Answered) -> Verdict:
         if not (wanting := self._with("failed", "stale")):
@@ -171,7 +171,7 @@ class Checks(Ability):
             self.run.journal.append(e.ChecksRerun(step=step, outcomes=await rerun(self.run, checks)))
         if is_guided(self.run):
             states = self._with("failed", "stale", "passed")
-            self.run.tell(
+            self.run.prompt.tell(
                 f"Your checks: {_listed(states)}." if checks else "No passed check is there to run again."
             )
 

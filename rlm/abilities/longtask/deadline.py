@@ -5,9 +5,10 @@ import contextlib
 from typing import Any
 
 from rlm import events as e
-from rlm.abilities.ability import Ability, Proceed, ToolCall
+from rlm.abilities.ability import Ability, Proceed
 from rlm.abilities.core import reserves
 from rlm.abilities.longtask.decisions import is_long
+from rlm.options.tools import ToolCall
 from rlm_kernels.errors import KernelError
 
 _POLL_SECONDS = 0.05

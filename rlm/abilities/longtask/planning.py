@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from rlm import events as e
-from rlm.abilities.ability import Ability, Function, Proceed, ToolCall, Verdict, origin
+from rlm.abilities.ability import Ability, Function, Proceed, Verdict, origin
 from rlm.abilities.core import reserves
 from rlm.abilities.handle import RunHandle
 from rlm.abilities.longtask import decisions
 from rlm.abilities.longtask.decisions import is_guided, is_long
+from rlm.options.tools import ToolCall
 from rlm.prompts import prompt
 from rlm.schema.contracts import Mismatch
 from rlm.support.syntax import tree_of
@@ -36,9 +37,9 @@ class Planning(Ability):
 
     async def start(self) -> None:
         if self._is_awaited():
-            self.run.tell(_FIRST)
+            self.run.prompt.tell(_FIRST)
         elif is_guided(self.run) and (decided := self.run.last(e.PlanDecided)):
-            self.run.tell(decisions.as_text(decided))
+            self.run.prompt.tell(decisions.as_text(decided))
 
     async def decide(self, horizon: object = None, *more: object, **arguments: Any) -> None:
         run, step = self.run, origin().step or 0
@@ -57,7 +58,7 @@ class Planning(Ability):
         if selected:
             run.journal.append(e.DraftSelected(step=step, version=selected))
         if (guide := self._guide(decided)) and not (last and self._guide(last)):
-            run.tell(guide)
+            run.prompt.tell(guide)
 
     async def before_cell(self, step: int, code: str) -> str | None:
         if self._is_awaited() and not _may_decide(code) and self._ask_again(step, "it was not called"):
@@ -68,7 +69,7 @@ class Planning(Ability):
         refused = self.run.last(e.PlanRefused)
         is_missing = self._is_awaited() and not (refused and refused.step == step.step)
         if is_missing and self._ask_again(step.step, "it was not reached"):
-            self.run.tell(_FIRST)
+            self.run.prompt.tell(_FIRST)
 
     async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         if step := origin().step:
@@ -104,7 +105,7 @@ class Planning(Ability):
         run.journal.append(e.PlanRefused(step=step, problem=problem, waived=not again))
         if not again and is_guided(run) and not (failures and recent[-1].waived):
             standing = "under the last plan" if decided else "with the horizon unknown"
-            run.tell(f"No decision was recorded ({problem}). The work goes on {standing}.")
+            run.prompt.tell(f"No decision was recorded ({problem}). The work goes on {standing}.")
             run.warn(f"The model made no valid decision in step {step}, so the work went on {standing}.")
         return again
 
@@ -115,7 +116,9 @@ class Planning(Ability):
         made = decisions.fingerprint(call.tool, call.arguments)
         run.journal.append(e.NextCallCompared(step=step, declared=decided.next_call, made=made))
         if made != decided.next_call and is_guided(run):
-            run.tell(f"Your call of {call.tool.name}() is not the one that you declared. It went ahead.")
+            run.prompt.tell(
+                f"Your call of {call.tool.name}() is not the one that you declared. It went ahead."
+            )
 
 
 def _why_tools_are_off(run: RunHandle) -> str | None:

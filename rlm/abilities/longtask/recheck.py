@@ -19,7 +19,7 @@ async def rerun(run: RunHandle, checks: Sequence[CheckMade]) -> dict[int, bool |
         return outcomes
     limits = dataclasses.replace(run.settings.limits, sub_calls=0)
     try:
-        async with run.copy_kernel(without_actions(run, limits=limits)) as copy:
+        async with run.children.copy_kernel(without_actions(run, limits=limits)) as copy:
             for check in wanted:
                 outcomes[check.number] = await _evaluate(copy, check.condition, limits.step_seconds)
     except (RLMError, OSError) as error:

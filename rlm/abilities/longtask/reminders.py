@@ -27,7 +27,9 @@ class Reminders(Ability):
         self._read = started.seq if started else 0
 
     async def before_step(self) -> None:
-        if not self.run.budget.steps or reserves.steps_left(self.run) < 1 or self._stage == "finalisation":
+        reply = session_state.last_reply(self.run.journal)
+        has_replied = reply and reply.run == self.run.number
+        if not has_replied or reserves.steps_left(self.run) < 1 or self._stage == "finalisation":
             return
         self._catch_up()
         may_remind = self._unheeded < UNHEEDED_REMINDERS
@@ -53,7 +55,7 @@ class Reminders(Ability):
         told, step = remind and is_guided(self.run), session_state.next_step(self.run.journal) - 1
         self.run.journal.append(e.Signalled(step=step, signal=signal, detail=detail, told=told))
         if told:
-            self.run.tell(f"Reminder: {detail}. {self._advice(signal)}")
+            self.run.prompt.tell(f"Reminder: {detail}. {self._advice(signal)}")
 
     def _advice(self, signal: Signal) -> str:
         if signal == "no_candidate":

@@ -39,12 +39,12 @@ async def review(run: RunHandle, answer: e.Answered) -> e.Reviewed:
         return e.Reviewed(step=answer.step, verdict=None, findings="The reviewer ran out of time.")
     except Exception as error:  # Whatever broke, the answer is worth more than its review.
         return e.Reviewed(step=answer.step, verdict=None, findings=f"The reviewer could not work: {error}")
-    verdict, findings = _opinion(result, run.withholding.text(result.reason))
+    verdict, findings = _opinion(result, run.prompt.withholding.text(result.reason))
     return e.Reviewed(step=answer.step, verdict=verdict, findings=findings, reviewer=result.session_id)
 
 
 async def _ask(run: RunHandle, answer: e.Answered) -> Result:
-    variables = run.withholding.shapes(cell_graph_of(run.journal).variables)
+    variables = run.prompt.withholding.shapes(cell_graph_of(run.journal).variables)
     taken = {*variables, *session_state.stored_inputs(run.journal)}
     names = itertools.chain(["candidate"], (f"candidate_{number}" for number in itertools.count(2)))
     name = next(name for name in names if name not in taken)
@@ -52,24 +52,26 @@ async def _ask(run: RunHandle, answer: e.Answered) -> Result:
         run,
         output=Review,
         limits=dataclasses.replace(run.settings.limits, steps=STEPS, depth=0),
-        context_fields={} if run.shows_samples else {name: ContextField(samples=False)},
+        context_fields={name: ContextField(samples=False)} if run.prompt.withholding.is_on else {},
     )
     task = _brief(run, answer, name, variables)
     inputs: dict[str, Any] = {name: codec.decode(answer.value)}
-    return await run.run_child(settings, task, inputs, role="reviewer", copy_state=True)
+    return await run.children.run(settings, task, inputs, role="reviewer", copy_state=True)
 
 
 def _brief(run: RunHandle, answer: e.Answered, name: str, variables: dict[str, str]) -> str:
     """The task is the caller's own, word for word, so that the model under review cannot narrow it."""
     additions = (f"The user adds: {told.text}" for told in run.of(e.Told) if told.by_user)
-    room = run.room(1)
+    room = run.prompt.room(1)
     newest_first = dict(reversed(variables.items()))
     return prompt(
         "longtask_review",
         task="\n".join([run.task, *additions]),
         name=name,
         variables=wording.variables(newest_first, min(_VARIABLE_CHARS, room // 20)) or "none",
-        evidence=wording.delimited(clip(run.redact(_evidence(run, answer)), min(_EVIDENCE_CHARS, room // 6))),
+        evidence=wording.delimited(
+            clip(run.prompt.redact(_evidence(run, answer)), min(_EVIDENCE_CHARS, room // 6))
+        ),
     )
 
 

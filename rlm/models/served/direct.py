@@ -34,6 +34,9 @@ class DirectRoute:
         self._transports: list[httpx.AsyncHTTPTransport] = []
         self._idle: list[httpx.AsyncHTTPTransport] = []
 
+    def check_name(self) -> None:
+        """Accepts any name, since only the server at `api_base` knows its models."""
+
     def prepare(self) -> Listing:
         import httpx
 

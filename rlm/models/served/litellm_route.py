@@ -35,6 +35,10 @@ class LitellmRoute:
     def __init__(self, model: Model) -> None:
         self._model = model
 
+    def check_name(self) -> None:
+        self._litellm, self._loop = load()
+        self._resolve()
+
     def prepare(self) -> Listing:
         from rlm.models.served import wiretap
 

@@ -27,6 +27,9 @@ _CLAUDE_CACHE_WRITE = 1.25
 
 
 class Route(Protocol):
+    def check_name(self) -> None:
+        """Refuse a name that this route cannot serve, on a worker thread."""
+
     def prepare(self) -> Listing:
         """Do the slow imports and check the key, on a worker thread."""
 
@@ -48,6 +51,10 @@ class ServedModel:
         self._unfinished = 0
         self._states_endings = False
         """Whether the server has been seen to end a stream with a finish reason."""
+
+    async def check_name(self) -> None:
+        """Raises `InputError` if the name has no known provider. Unlike `open`, it needs no key."""
+        await in_thread(self._route.check_name)
 
     async def open(self) -> ModelInfo:
         if self._info is None:

@@ -115,7 +115,7 @@ def test_an_input_or_a_tool_of_the_same_name_wins():
 def test_verify_says_when_only_our_reading_has_changed(tmp_path, monkeypatch):
     (ledger := tmp_path / "ledger.csv").write_text("who,amount\nA,1.00\nB,2.00\nTotal,3.00\n")
     with monkeypatch.context() as earlier:
-        earlier.setattr("rlm.engine.inputs.READING", loading.READING - 1)
+        earlier.setattr("rlm.engine.inputs.loader.READING", loading.READING - 1)
         earlier.setattr("contextfields.inference.totals.Totals.sift", lambda _, grid, is_last: grid)
         result = Agent(scripted("final(ledger['amount'].sum())")).run("Go.", {"ledger": ledger})
     outcome = verify(result.session_id)

@@ -14,9 +14,11 @@ from contextfields.values import portable
 from rlm import events as e
 from rlm.cluster.sources import dask_frames, files_read, load_input
 from rlm.context.prompt import INPUT_CHARS
-from rlm.engine.inputs import InputLoader
+from rlm.engine.inputs.loader import InputLoader
+from rlm.engine.resources import Resources
 from rlm.errors import InputError
 from rlm.options.inputs import Remote
+from rlm.options.settings import Settings
 from rlm.presentation.jsonable import as_json
 from rlm.support.threads import in_thread
 from rlm_kernels.blobs import digest
@@ -24,7 +26,6 @@ from rlm_kernels.errors import KernelDied, KernelError
 from rlm_kernels.remote.address import JupyterServer
 
 if TYPE_CHECKING:
-    from rlm.engine.open_session import OpenSession
     from rlm_kernels.remote.link import RemoteLink
 
 _GUEST = "rlm.guest.cluster_inputs"
@@ -33,15 +34,16 @@ _REPORTED = ("parcel", "shape", "tabular", "length", "notes", "warnings", "schem
 
 
 class RemoteInputLoader(InputLoader):
-    def __init__(self, inputs: Mapping[str, object], session: OpenSession) -> None:
-        super().__init__(inputs, session.settings, session.folder.kernel.inputs)
-        self._session, self._is_remote = session, isinstance(session.settings.kernel, JupyterServer)
+    def __init__(self, inputs: Mapping[str, object], settings: Settings, resources: Resources) -> None:
+        super().__init__(inputs, settings, resources.folder.kernel.inputs)
+        self._resources, self._kernel = resources, resources.kernel
+        self._is_remote = isinstance(settings.kernel, JupyterServer)
         self._in_kernel: dict[str, e.StoredInput] = {}
         """The inputs that the kernel summarises. The rest are in `_loaded`."""
 
     async def take(self) -> e.InputsAdded:
         stored = tuple([await self._take(name, given) for name, given in self._given.items()])
-        await self._session.adapt_kernel(self._session.run.settings, stored)
+        await self._resources.adapt_kernel(self._settings, stored)
         return e.InputsAdded(inputs=stored, summary=await self.summary(INPUT_CHARS))
 
     async def summary(self, chars: int) -> str:
@@ -90,13 +92,13 @@ class RemoteInputLoader(InputLoader):
         return dataclasses.replace(loaded, reads=tuple(reads)) if reads else loaded
 
     async def _upload(self, given: Path | Table, loaded: Loaded) -> Path | Table:
-        """A lazy value reads its files at query time, so they must be where the kernel is."""
-        link: RemoteLink = self._session.kernel.link  # type: ignore[assignment]
+        """Copies a lazy input's files to the kernel's machine, where it reads them at query time."""
+        link: RemoteLink = self._kernel.link  # type: ignore[assignment]
         root = Path(given.path if isinstance(given, Table) else given).expanduser().absolute()
         shelf, far = f"files/{digest(ascii(loaded.files).encode())}", ""
         files = [Path(file.path) for file in (*loaded.files, *loaded.others)]
         logs = (Path(f"{root}{ending}") for ending in ("-wal", ".wal"))  # A database's latest commits.
-        await self._session.kernel.ready()
+        await self._kernel.ready()
         for file in (*files, *filter(Path.is_file, logs)):
             relative = str(file.relative_to(root.parent))
             far = (await link.upload(file, f"{shelf}/{relative}")).removesuffix(relative)
@@ -111,8 +113,8 @@ class RemoteInputLoader(InputLoader):
     async def _kernel_summary(self, chars: int) -> str:
         policies = self._settings.context_fields
         parcels = {name: stored.parcel for name, stored in self._in_kernel.items()}
-        await self._session.kernel.ready()
-        await self._session.kernel.link.share(name for parcel in parcels.values() for name in parcel["blobs"])
+        await self._kernel.ready()
+        await self._kernel.link.share(name for parcel in parcels.values() for name in parcel["blobs"])
         fields = {name: dataclasses.asdict(policies[name]) for name in parcels if name in policies}
         summary = await self._ask(
             "summarize", inputs=parcels, fields=fields, auto_upgrade=self._settings.auto_upgrade, budget=chars
@@ -120,9 +122,9 @@ class RemoteInputLoader(InputLoader):
         return str(summary)
 
     async def _ask(self, function: str, **arguments: object) -> Any:
-        await self._session.kernel.ready()
+        await self._kernel.ready()
         try:
-            return await self._session.kernel.invoke(f"{_GUEST}:{function}", **arguments)
+            return await self._kernel.invoke(f"{_GUEST}:{function}", **arguments)
         except KernelDied as death:
             raise InputError(f"The kernel ended while it read the inputs, because {death}.") from None
         except KernelError as error:

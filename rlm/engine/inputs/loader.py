@@ -59,7 +59,7 @@ class InputLoader:
 
     @property
     def surely_loads(self) -> bool:
-        """False where unpickling may run the caller's code, and so may fail in the kernel."""
+        """Whether the kernel is sure to load these inputs. Unpickling the caller's own classes may fail."""
         plain = ("str", "int", "float", "bool", "bytes", "NoneType", "DataFrame", "Database")
         return all(path_of(value) or type(value).__name__ in plain for value in self._given.values())
 

@@ -1,0 +1,1 @@
+"""Loads the inputs that a caller gives, summarises them, and hands them to the kernel."""
