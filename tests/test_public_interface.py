@@ -1,8 +1,14 @@
-"""Pins what users may rely on. Lines of `public_interface.txt` may be added, but not changed or removed."""
+"""Pins the names that the manual shows, so that none is changed by accident.
+
+Each line of `public_interface.txt` has a name, and then its parameters, its members, or the commands that take
+it. The fixtures in `tests/store` guard what is stored.
+"""
 
 import argparse
 import dataclasses
 import inspect
+import re
+from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
@@ -22,6 +28,7 @@ from rlm.views.artifacts import Artifact
 from rlm.views.evidence import Evidence
 from rlm.views.steps import Step
 from rlm.views.usage import Usage
+from tests.support import ROOT
 
 MODULES = ("rlm", "rlm.evidence", "rlm.telemetry", "rlm.testing", "contextfields")
 RETURNED = ("Pending", "Result", "Session", "Verification")
@@ -30,53 +37,82 @@ UNNAMED = (Action, Artifact, Batch, DetachedRun, EventStream, Evidence, Fact, St
 """Users get these too, but cannot import them."""
 
 
+PINNED = Path(__file__).with_name("public_interface.txt")
+PLAIN = int | float | str | tuple | None
+COMMON = {"seq", "time", "session_id", "run"}  # Every event has these.
+
+
+def words_in_the_manual():
+    text = "\n".join(page.read_text() for page in (ROOT / "README.md", *(ROOT / "docs").glob("*/*.md")))
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))
+    return set(re.findall(r"\w+", code)) | set(re.findall(r"(?<!\S)--?\w[\w-]*", code.replace("`", " ")))
+
+
+SHOWN = words_in_the_manual()
+
+
+def with_default(name, default):
+    return f"{name}={default!r}".replace(" ", "") if isinstance(default, PLAIN) else name
+
+
 def parameters(label, function):
-    yield label
-    named = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    named = [found for found in inspect.signature(function).parameters.values() if found.name != "self"]
     for position, parameter in enumerate(named):
-        place = f" at {position}" if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else ""
-        yield f"{label}({parameter.name}){place}"
-        if isinstance(parameter.default, int | float | str | tuple | None):
-            yield f"{label}({parameter.name}) = {parameter.default!r}"
+        if parameter.name in SHOWN:
+            place = f"{position}:" if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else ""
+            yield f"{label}()", place + with_default(parameter.name, parameter.default)
 
 
 def members(label, kind):
     fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    for name in {*fields, *vars(kind)}:
-        if not name.startswith("_"):
-            member = getattr(kind, name, None)
-            yield from (
-                parameters(f"{label}.{name}", member) if inspect.isfunction(member) else [f"{label}.{name}"]
-            )
+    ours = [base for base in kind.__mro__ if base.__module__.startswith(("rlm", "contextfields"))]
+    for name in SHOWN & {*fields, *(name for base in ours for name in vars(base) if name[0] != "_")}:
+        yield label, name
+        if inspect.isfunction(member := getattr(kind, name, None)):
+            yield from parameters(f"{label}.{name}", member)
 
 
 def python_names():
     for module in map(import_module, MODULES):
         for name in module.__all__:
             value, label = getattr(module, name), f"{module.__name__}.{name}"
-            is_class = inspect.isclass(value)
-            made_by_us = is_class and (name in RETURNED or issubclass(value, Exception))
-            yield from [label] if made_by_us else parameters(label, value)
-            yield from members(label, value) if is_class else []
+            yield module.__name__, name
+            if inspect.isclass(value):
+                yield from members(label, value)
+            if not (inspect.isclass(value) and (name in RETURNED or issubclass(value, Exception))):
+                yield from parameters(label, value)
     for name in Options.__annotations__:
-        yield f"option {name}"
-        if isinstance(default := getattr(Settings(), name), int | float | str | tuple | None):
-            yield f"option {name} = {default!r}"
+        yield "options", with_default(name, getattr(Settings(), name))
     for kind in UNNAMED:
         yield from members(kind.__name__, kind)
+    for kind in KINDS.values():
+        if kind.__name__ in SHOWN:
+            yield "rlm.events", kind.__name__
+            yield from (
+                (f"rlm.events.{kind.__name__}", field) for field in SHOWN & kind.model_fields.keys() - COMMON
+            )
 
 
-def usages(action):
-    if action.nargs == 0:
-        yield "is a switch"
-    elif action.choices:
-        yield from (f"takes {choice}" for choice in action.choices)
-    else:
-        yield f"takes {action.type.__name__ if action.type in (int, float) else 'text'}"
+def usage(flag, action):
+    words = [flag]
+    if action.choices:
+        words.append("|".join(action.choices))
+    elif action.nargs != 0:
+        words.append(action.type.__name__ if action.type in (int, float) else "text")
     if isinstance(action, argparse._AppendAction) or action.nargs == "*":
-        yield "repeats"
-    if action.option_strings and action.default not in (None, False, True, argparse.SUPPRESS):
-        yield f"= {action.default!r}"
+        words.append("...")
+    return " ".join(words)
+
+
+def flags():
+    for name, command in build_parser()._subparsers._group_actions[0].choices.items():
+        yield "commands", name
+        for action in command._actions:
+            yield from ((usage(flag, action), name) for flag in SHOWN.intersection(action.option_strings))
+
+
+def interface():
+    return {*python_names(), *flags(), *(("reserved", name) for name in RESERVED)}
 
 
 def documented():
@@ -88,30 +124,16 @@ def documented():
                 yield f"{value.__name__}.{name}", member
 
 
-def interface():
-    yield from python_names()
-    yield from (f"reserved {name}" for name in RESERVED)
-    for name, kind in KINDS.items():
-        yield from (
-            f"event {name}.{field}" for field in kind.model_fields.keys() - {"time", "session_id", "run"}
-        )
-    for name, command in build_parser()._subparsers._group_actions[0].choices.items():
-        for action in command._actions:
-            for flag in action.option_strings or [action.dest.upper()]:
-                yield f"rlm {name} {flag}"
-                yield from (f"rlm {name} {flag} {usage}" for usage in usages(action))
-
-
-PIN = "python -m tests.test_public_interface > tests/public_interface.txt"
-
-
 def test_the_public_interface_is_as_pinned():
-    pinned, now = (
-        set(Path(__file__).with_name("public_interface.txt").read_text().splitlines()),
-        set(interface()),
-    )
+    lines = [line.split(": ") for line in PINNED.read_text().splitlines()]
+    pinned, now = {(owner, name) for owner, names in lines for name in names.split()}, interface()
     assert sorted(pinned - now) == [], "programs rely on these"
-    assert sorted(now - pinned) == [], f"these would be promised for good: make them private, or run {PIN}"
+    assert sorted(now - pinned) == [], "these would be promised: run python -m tests.test_public_interface"
+
+
+def test_the_manual_shows_every_exported_name_and_option():
+    exported = {name for module in map(import_module, MODULES) for name in module.__all__}
+    assert sorted({*exported, *Options.__annotations__} - SHOWN) == []
 
 
 def test_everything_public_has_a_docstring():
@@ -120,4 +142,7 @@ def test_everything_public_has_a_docstring():
 
 
 if __name__ == "__main__":
-    print("\n".join(sorted(set(interface()))))
+    names = defaultdict(list)
+    for owner, name in sorted(interface()):
+        names[owner].append(name)
+    PINNED.write_text("".join(f"{owner}: {' '.join(found)}\n" for owner, found in names.items()))
