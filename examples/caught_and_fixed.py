@@ -1,6 +1,6 @@
-"""A join counts some payments twice. The row checks catch it, and the answer is mended.
+"""A join counts some payments twice. The row checks catch it, and the answer is fixed.
 
-    python examples/caught_and_mended.py
+    python examples/caught_and_fixed.py
 
 The replies are scripted. That shows the checks, and says nothing of any model's skill.
 """
@@ -28,7 +28,7 @@ WRONG = """
     joined = payments.merge(suppliers, on="Supplier")
     final(joined.groupby("Trade")["Amount"].sum().round(2).to_dict())
 """
-MENDED = """
+FIXED = """
     trades = suppliers[["Supplier", "Trade"]].drop_duplicates()
     tidy = payments.assign(Supplier=payments["Supplier"].str.strip().str.title())
     final(tidy.merge(trades, on="Supplier").groupby("Trade")["Amount"].sum().round(2).to_dict())
@@ -41,7 +41,7 @@ def show(event: Event) -> None:
 
 
 def main() -> int:
-    agent = Agent(ScriptedModel([step(WRONG), step(MENDED)]), on_event=show)
+    agent = Agent(ScriptedModel([step(WRONG), step(FIXED)]), on_event=show)
     inputs = {"payments": Path(__file__).with_name("payments.csv"), "suppliers": SUPPLIERS}
     result = agent.run("What was paid to each trade?", inputs)
     print(f"{result.status}: {result.output}, with {len(result.warnings)} warnings")

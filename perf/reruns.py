@@ -1,6 +1,6 @@
 """What `rerun` costs beside `verify`, and a database's rows beside `pd.read_sql`.
 
-    python -m perf.going_on [--rows N] [--repeats N]
+    python -m perf.reruns [--rows N] [--repeats N]
 
 Each figure is the best of its runs. The database is a PostgreSQL on loopback, which this starts.
 """

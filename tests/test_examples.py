@@ -52,9 +52,9 @@ def test_thousands_of_memos_are_classified_and_totalled():
     assert all(row[1] == row[2] for row in rows)
 
 
-def test_a_mistake_is_caught_and_mended():
+def test_a_mistake_is_caught_and_fixed():
     done = subprocess.run(
-        [sys.executable, ROOT / "examples/caught_and_mended.py"], capture_output=True, text=True
+        [sys.executable, ROOT / "examples/caught_and_fixed.py"], capture_output=True, text=True
     )
     assert "the sum of `Amount` rose by 2,140.75" in done.stdout
     assert "{'food': 3341.25, 'services': 3834.75}, with 0 warnings" in done.stdout

@@ -1,1 +1,1 @@
-"""The kernel's side of those kernel functions that need one. The host imports none of it."""
+"""The parts of the kernel's functions, such as `save` and `check`, that run inside the kernel."""
