@@ -73,7 +73,8 @@ class Locations:
         """The locations of some of the rows, chosen by a mask, by positions or by a slice."""
         import numpy as np
 
-        if not isinstance(self.lines, range) or isinstance(rows, slice):
+        lines: range | NDArray[np.int64]
+        if isinstance(rows, slice) or isinstance(self.lines, np.ndarray):
             lines = self.lines[rows]  # type: ignore[index]
         else:
             lines = self.lines.start + (np.flatnonzero(rows) if rows.dtype == bool else rows)

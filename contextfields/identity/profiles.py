@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from contextfields.loaded import Loaded
-from contextfields.query.querying import first_rows, sql
+from contextfields.query.querying import sql
+from contextfields.query.relations import first_rows
 from contextfields.support.kinds import is_a, is_frame, is_relation
 from contextfields.units import Conflict, as_plain, conflicts, from_plain
 from contextfields.values.table_set import so_far

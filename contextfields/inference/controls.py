@@ -9,6 +9,7 @@ from contextfields.errors import InputError
 from contextfields.inference.columns import require_columns
 from contextfields.notes import Notes, listed, quoted
 from contextfields.options import Table
+from contextfields.query.relations import aggregated, as_tuples
 from contextfields.support.kinds import is_frame
 
 
@@ -27,7 +28,8 @@ def _check(table: Any, options: Table, notes: Notes) -> None:
     require_columns(options, "dtypes", map(str, table.columns))
     require_columns(options, "expect_total", map(str, table.columns))
     if options.expect_rows is not None:
-        if (rows := len(table)) != options.expect_rows:
+        rows = len(table) if is_frame(table) else _aggregate(table, "count(*)")
+        if rows != options.expect_rows:
             raise _missed(f"expected {options.expect_rows:,} rows, but loaded {rows:,}", options, notes)
         notes.add("The row count matches expect_rows.")
     for column, expected in _expected_totals(table, options).items():
@@ -75,17 +77,20 @@ def _expected_totals(table: Any, options: Table) -> dict[str, Decimal]:
     return {amounts[0]: Decimal(given)}
 
 
+def _aggregate(relation: Any, expression: str) -> Any:
+    return as_tuples(aggregated(relation, [expression]))[0][0]
+
+
 def _total(table: Any, column: str, options: Table) -> Decimal:
     if column not in _number_kinds(table):
         raise InputError(f"{options.path}: expect_total names {column!r}, which was not read as numbers.")
     if is_frame(table):
         total = table[column].sum()
     else:
-        from contextfields.query.connection import identifier, lock
+        from contextfields.query.connection import identifier
 
         adder = "fsum" if str(table.dtypes[table.columns.index(column)]) in ("DOUBLE", "FLOAT") else "sum"
-        with lock:
-            total = table.aggregate(f"{adder}({identifier(column)})").fetchall()[0][0] or 0
+        total = _aggregate(table, f"{adder}({identifier(column)})") or 0
     if isinstance(total, Decimal):
         return total
     if not (number := Decimal(f"{total:.15g}" if isinstance(total, float) else str(total))).is_finite():

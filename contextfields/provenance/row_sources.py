@@ -136,7 +136,8 @@ def locate(rows: Any, name: str | None = None) -> pd.DataFrame:
 
     inputs = [tracked for key, tracked in _tracked.copy().items() if name in (None, key)]
     if is_relation(rows):
-        from contextfields.query.querying import MAX_RESULT_BYTES, fetch
+        from contextfields.query.querying import MAX_RESULT_BYTES
+        from contextfields.query.relations import fetch
 
         rows = fetch(rows, MAX_RESULT_BYTES)
     readings = [rows] if is_frame(rows) else citing.as_frames(rows)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import shutil
 import tempfile
-import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,15 +15,14 @@ import duckdb
 import xxhash
 
 from contextfields.errors import InputError
+from contextfields.query.locking import exclusive
 
 # With Python, pandas and DuckDB's own overhead, this keeps a kernel under 2 GB. The rest spills to disk.
 MEMORY_LIMIT = "1400MB"
 # The columns that carry a lazy row's origin.
 FILE, SHEET, LINE = "_source_file", "_source_sheet", "_source_line"
 
-# Held around every use of the connection: a second query would cut short the first one's stream of rows.
-lock = threading.RLock()
-attached: dict[str, str] = {}
+_attached: dict[str, str] = {}
 
 
 def connect(spill: str = "") -> duckdb.DuckDBPyConnection:
@@ -44,37 +42,47 @@ def connect(spill: str = "") -> duckdb.DuckDBPyConnection:
     return database
 
 
+@exclusive
 @cache
-def _shared() -> duckdb.DuckDBPyConnection:
+def shared() -> duckdb.DuckDBPyConnection:
+    """The connection itself. Use it only within a function that is `exclusive`."""
     spill = Path(tempfile.gettempdir(), f"contextfields-{uuid.uuid4().hex}")  # DuckDB makes it when needed.
     atexit.register(shutil.rmtree, spill, ignore_errors=True)
     return connect(str(spill))
 
 
-def shared() -> duckdb.DuckDBPyConnection:
-    with lock:
-        return _shared()
+@exclusive
+def cursor() -> duckdb.DuckDBPyConnection:
+    """A second connection to the same database, which shares no transaction and no view with the first."""
+    return shared().cursor()
 
 
+@exclusive
 def relation(query: str) -> duckdb.DuckDBPyRelation:
-    with lock:
-        return shared().sql(query)
+    return shared().sql(query)
 
 
+@exclusive
+def databases_in(query: str) -> list[str]:
+    """The paths of the attached database files that a query names."""
+    return [path for alias, path in _attached.items() if alias in query]
+
+
+@exclusive
 def attach(path: str, to: duckdb.DuckDBPyConnection | None = None) -> str:
     """Attach a database file read-only, under a name that depends only on its path."""
     alias = f"db_{xxhash.xxh3_64_hexdigest(path.encode(errors='surrogateescape'))}"
-    with lock, explained(path):
+    with explained(path):
         (to or shared()).execute(f"ATTACH IF NOT EXISTS {literal(path)} AS {alias} (READ_ONLY)")
-        attached[alias] = path
+        _attached[alias] = path
     return alias
 
 
 @contextmanager
 def explained(subject: str) -> Iterator[None]:
+    """Turn an error of DuckDB's into an `InputError` that starts with `subject`."""
     try:
-        with lock:
-            yield
+        yield
     except duckdb.Error as error:
         raise InputError(f"{subject}: {error}") from error
 

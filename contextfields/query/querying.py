@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from contextfields.errors import InputError
+from contextfields.query.locking import exclusive
+from contextfields.query.relations import fetch
 from contextfields.support.kinds import is_a, is_frame, is_relation, is_table
 
 if TYPE_CHECKING:
@@ -25,16 +27,21 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
     Every table is known by its variable's name, and a workbook's sheet or a database's table as
     `variable.name`. The variables are the caller's, unless `namespace` gives others.
     """
+    if namespace is None:
+        caller = sys._getframe(1)
+        namespace = {**caller.f_globals, **caller.f_locals}
+    return _run(query, namespace)
+
+
+@exclusive
+def _run(query: str, namespace: Mapping[str, object]) -> pd.DataFrame:
     import duckdb
     import pandas as pd
 
     from contextfields.query import connection
     from contextfields.query.sql_quantiles import with_true_quantiles
 
-    if namespace is None:
-        caller = sys._getframe(1)
-        namespace = {**caller.f_globals, **caller.f_locals}
-    with connection.lock, ExitStack() as cleanup:
+    with ExitStack() as cleanup:
         tables = list(mentioned(query, namespace))
         for group, name, table in tables:
             _expose(connection.shared(), group, name, table, cleanup)
@@ -56,48 +63,6 @@ def sql(query: str, namespace: Mapping[str, object] | None = None) -> pd.DataFra
                 f"The query needs more than {connection.MEMORY_LIMIT} at once. Group or join on fewer "
                 "columns, or run it in parts, such as WHERE hash(key) % 8 = 0, then 1, and so on."
             ) from None
-
-
-def first_rows(relation: duckdb.DuckDBPyRelation, count: int) -> pd.DataFrame:
-    """In DuckDB's own choice of dtypes, which makes floats of decimals."""
-    from contextfields.query import connection
-
-    with connection.lock:
-        rows: pd.DataFrame = relation.limit(count).df()
-    return rows
-
-
-def fetch(relation: duckdb.DuckDBPyRelation, most_bytes: int | None = None) -> pd.DataFrame:
-    """A relation's rows. Unlike `.df()`, this rounds no decimal and no large sum to a float."""
-    import pyarrow as pa
-
-    from contextfields.query import connection
-    from contextfields.readers.tables.eager import to_frame
-
-    batches, size = [], 0
-    with connection.lock:
-        stream = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader
-        reader = stream(100_000)
-        for batch in reader:
-            batches.append(batch)
-            size += batch.nbytes
-            if most_bytes is not None and size > most_bytes:
-                raise InputError(
-                    f"The result is over {most_bytes >> 20} MB. Aggregate it, filter it, or add a LIMIT."
-                )
-    table = pa.Table.from_batches(batches, reader.schema)
-    columns = [_narrowed(column) for column in table.columns]
-    return to_frame(pa.table(columns, names=table.column_names))
-
-
-def _narrowed(column: Any) -> Any:
-    """DuckDB sums integers in 128 bits, which arrive as decimals."""
-    import pyarrow as pa
-
-    if pa.types.is_decimal(column.type) and column.type.scale == 0:
-        with suppress(pa.ArrowInvalid):
-            return column.cast(pa.int64())
-    return column
 
 
 def _members(value: Any) -> list[str]:

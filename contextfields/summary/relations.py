@@ -5,9 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from contextfields.query import connection
 from contextfields.query.connection import identifier
-from contextfields.query.querying import fetch
+from contextfields.query.relations import aggregated, fetch, value_counts
 from contextfields.summary.profile import (
     SAMPLE_ROWS,
     ColumnProfile,
@@ -22,18 +21,20 @@ _MOST_COUNTED = 20
 
 
 def profile_relation(relation: Any, most_columns: int) -> TableProfile:
-    with connection.lock:
-        head = fetch(relation.limit(SAMPLE_ROWS + 1), 1 << 30)
-        profile = profile_frame(head, most_columns).with_dtypes([str(kind) for kind in relation.types])
-        if len(head) <= SAMPLE_ROWS:
-            return profile
-        sampled = [
-            replace(c, sampled=c.count, places=c.places if "DECIMAL" in c.dtype else None)
-            for c in profile.columns
-        ]
-        rows, columns = _with_exact_figures(relation, sampled)
-        few = [c.name for c in columns if c.common and (c.distinct or 0) <= _FEW_VALUES][:_MOST_COUNTED]
-        columns = [_with_exact_values(relation, c) if c.name in few else c for c in columns]
+    head = fetch(relation, 1 << 30, limit=SAMPLE_ROWS + 1)
+    profile = profile_frame(head, most_columns).with_dtypes([str(kind) for kind in relation.types])
+    if len(head) <= SAMPLE_ROWS:
+        return profile
+    sampled = [
+        replace(column, sampled=column.count, places=column.places if "DECIMAL" in column.dtype else None)
+        for column in profile.columns
+    ]
+    rows, columns = _with_exact_figures(relation, sampled)
+    few = [column.name for column in columns if column.common and (column.distinct or 0) <= _FEW_VALUES]
+    counted = few[:_MOST_COUNTED]
+    columns = [
+        _with_exact_values(relation, column) if column.name in counted else column for column in columns
+    ]
     return TableProfile(rows, profile.names, columns)
 
 
@@ -58,7 +59,7 @@ def _with_exact_figures(relation: Any, columns: list[ColumnProfile]) -> tuple[in
             wanted |= {(position, "low"): f"min({name})", (position, "high"): f"max({name})"}
             if not any(word in column.dtype for word in ("DATE", "TIME")):
                 wanted[position, "negatives"] = f"coalesce(count_if({name} < 0), 0)"
-    result = fetch(relation.aggregate(", ".join(["count(*)", *wanted.values()])))
+    result = fetch(aggregated(relation, ["count(*)", *wanted.values()]))
     rows, *figures = next(result.itertuples(index=False, name=None))
     exact = list(columns)
     for (position, field), figure in zip(wanted, figures, strict=True):
@@ -67,9 +68,7 @@ def _with_exact_figures(relation: Any, columns: list[ColumnProfile]) -> tuple[in
 
 
 def _with_exact_values(relation: Any, column: ColumnProfile) -> ColumnProfile:
-    name = identifier(str(column.name))
-    groups = relation.filter(f"{name} IS NOT NULL").aggregate(f"{name}, count(*)", name)
-    counts = fetch(groups.order("2 DESC, 1").limit(SAMPLE_ROWS))
+    counts = fetch(value_counts(relation, identifier(str(column.name))), limit=SAMPLE_ROWS)
     if len(counts) == SAMPLE_ROWS:
         return column
     values = pa.array(counts.iloc[:, 0].tolist())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from contextfields.query.relations import fetch
 from contextfields.summary.outline import Line, Rank
 from contextfields.summary.tables import as_frame, has_labels, value_text
 from contextfields.support.kinds import is_relation
@@ -37,11 +38,7 @@ def row_lines(table: Any, rows: int) -> list[Line]:
 
 def _head(table: Any, rows: int) -> pd.DataFrame:
     if is_relation(table):
-        from contextfields.query import connection
-        from contextfields.query.querying import fetch
-
-        with connection.lock:
-            return fetch(table.limit(rows))
+        return fetch(table, limit=rows)
     return as_frame(table.iloc[:rows] if hasattr(table, "iloc") else table[:rows])
 
 

@@ -14,7 +14,8 @@ import pandas as pd
 from contextfields.errors import InputError
 from contextfields.query import connection
 from contextfields.query.connection import identifier
-from contextfields.query.querying import fetch, sql
+from contextfields.query.querying import sql
+from contextfields.query.relations import fetch
 from contextfields.query.sqlite_names import require_known_names, tables_of
 from contextfields.query.sqlite_wal import Copy, needs_copy
 

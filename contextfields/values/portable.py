@@ -7,6 +7,7 @@ from typing import Any
 from contextfields.errors import InputError
 from contextfields.loaded import Loaded, SourceFile, SourceRows
 from contextfields.provenance import row_sources
+from contextfields.query.relations import query_of
 from contextfields.query.sqlite_wal import changed_at
 from contextfields.support.kinds import is_a, is_frame, is_relation
 from contextfields.units import as_plain, from_plain
@@ -152,9 +153,8 @@ def _relation_recipe(relation: Any) -> object | None:
     from contextfields.query import connection
 
     try:
-        with connection.lock:
-            query = relation.sql_query()
-            databases = [path for alias, path in connection.attached.items() if alias in query]
+        query = query_of(relation)
+        databases = connection.databases_in(query)
         # A relation over a frame or a temporary table has SQL too, but it means nothing in a new process.
         with connection.connect() as fresh:
             for path in databases:

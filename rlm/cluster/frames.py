@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from contextfields.decimals import for_dask  # noqa: F401  # It registers the dtype `decimal`.
 from contextfields.loaded import Loaded
 from contextfields.loading import load
-from contextfields.query import connection
+from contextfields.query.relations import arrow_schema
 from contextfields.readers.tables.sizes import summed_elsewhere
 from contextfields.support.shape import counted
 
@@ -75,13 +75,11 @@ def _schema(relation: Any, stored: Sequence[Any]) -> Any:
     floats = {
         field.name.casefold() for schema in stored for field in schema if pa.types.is_floating(field.type)
     }
-    with connection.lock:
-        fields = pa.table(relation.limit(0)).schema
     return pa.schema(
         field.with_type(pa.float64())
         if field.name.casefold() in floats and pa.types.is_decimal(field.type)
         else field
-        for field in fields
+        for field in arrow_schema(relation)
     )
 
 

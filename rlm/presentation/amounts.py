@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from contextfields.query.querying import first_rows
+from contextfields.query.relations import first_rows
 from contextfields.support.kinds import is_frame, is_relation
 from contextfields.values.table_set import so_far
 

@@ -159,20 +159,19 @@ def _relation(contents: Sequence[Content], constants: Constants, options: Table,
 def _amounts(rows: str) -> dict[str, int]:
     """The float columns in which every value is exactly a number with a few decimal places."""
     from contextfields.query import connection
+    from contextfields.query.relations import aggregated, as_tuples, first_rows
     from contextfields.summary.profile import decimal_places
 
     relation = connection.relation(rows)
     floats = [name for name, kind in zip(relation.columns, relation.types, strict=True) if kind == "DOUBLE"]
     if not floats:
         return {}
-    with connection.lock:
-        head = relation.select(*map(connection.identifier, floats)).limit(100_000).df()
+    head = first_rows(relation, 100_000, [connection.identifier(name) for name in floats])
     guesses = {name: decimal_places(head[name].dropna().to_numpy()) for name in floats}
     places = {name: max(guess, 2) for name, guess in guesses.items() if guess and guess <= MONEY_PLACES}
     checks = [
         f"bool_and(abs({column}) < 1e{15 - p} AND round({column} * 1e{p}) / 1e{p} = {column})"
         for column, p in zip(map(connection.identifier, places), places.values(), strict=True)
     ]
-    with connection.lock:
-        verdicts = relation.aggregate(", ".join(checks)).fetchall()[0] if checks else ()
+    verdicts = as_tuples(aggregated(relation, checks))[0] if checks else ()
     return {name: places[name] for name, holds in zip(places, verdicts, strict=True) if holds}

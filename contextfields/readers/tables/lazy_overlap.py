@@ -6,6 +6,7 @@ from typing import Any
 from contextfields.notes import Notes, listed
 from contextfields.query import connection
 from contextfields.query.connection import FILE, LINE, SHEET, identifier
+from contextfields.query.relations import as_tuples
 from contextfields.support.shape import counted
 
 MOST_ROWS = 50_000_000
@@ -63,6 +64,4 @@ def _parts_the_files(rows: str, column: str) -> bool:
 
 
 def _fetch(query: str) -> list[tuple[Any, ...]]:
-    relation = connection.relation(query)
-    with connection.lock:
-        return relation.fetchall()
+    return as_tuples(connection.relation(query))

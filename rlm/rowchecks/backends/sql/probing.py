@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sqlglot import exp
 
-from contextfields.query import connection, querying
+from contextfields.query import connection, relations
 from rlm.rowchecks.backends.sql.parsing import Query, aliases, conjuncts, hidden_tables
 
 ROW = "__row"
@@ -20,8 +20,7 @@ class ProbeConnection:
     """Shares no transaction and no view with the connection that steps use."""
 
     def __init__(self, query: Query) -> None:
-        with connection.lock:
-            self._cursor = connection.shared().cursor()
+        self._cursor = connection.cursor()
         self._small: dict[str, pd.DataFrame] = {}
         self._cursor.execute("SET TimeZone = 'UTC'")
         for key, source in query.sources.items():
@@ -32,7 +31,7 @@ class ProbeConnection:
     def fetch(self, text: str) -> pd.DataFrame:
         if text in self._small:
             return self._small[text]
-        if len(found := querying.fetch(self._cursor.sql(text))) <= _MOST_KEPT:
+        if len(found := relations.fetch(self._cursor.sql(text))) <= _MOST_KEPT:
             self._small[text] = found
         return found
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from contextfields import InputError, Table, load, source, sql, summarize
-from contextfields.query.querying import fetch
+from contextfields.query.relations import fetch
 from contextfields.values import portable
 
 LEDGER = "id,day,amount\n" + "".join(f"{n},0{n % 9 + 1}/02/2024,{n}.10\n" for n in range(1, 1001))
