@@ -45,8 +45,8 @@ def main() -> int:
     inputs = {"payments": Path(__file__).with_name("payments.csv"), "suppliers": SUPPLIERS}
     result = agent.run("What was paid to each trade?", inputs)
     print(f"{result.status}: {result.output}, with {len(result.warnings)} warnings")
-    for one in result.row_flow:
-        print(f"  step {one.step}: {one.operation}, {one.rows_in} rows to {one.rows_out}")
+    for flow in result.row_flow:
+        print(f"  step {flow.step}: {flow.operation}, {flow.rows_in} rows to {flow.rows_out}")
     return int(bool(result.warnings))
 
 

@@ -19,7 +19,7 @@ ANSWER = step("""
 
 def replying(*replies):
     """It counts the replies in the prompt, since a resumed run is in another process."""
-    return ScriptedModel(lambda messages: replies[sum(one.role == "assistant" for one in messages)])
+    return ScriptedModel(lambda messages: replies[sum(message.role == "assistant" for message in messages)])
 
 
 agent = Agent(replying(FIND, ANSWER))

@@ -40,7 +40,7 @@ class Timed:
 
     def round(self) -> None:
         self._times.clear()
-        if errors := [one.error for one in self._session.run("Go.").steps if one.error]:
+        if errors := [taken.error for taken in self._session.run("Go.").steps if taken.error]:
             sys.exit(errors[0])
         self.gaps.append((self._times[-1] - self._times[2]) / (STEPS - 3))
 
@@ -50,7 +50,7 @@ def peak_of_snapshot(frame: object) -> float:
     peak = "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
     steps = [f"import resource\n{RECORDS}\n{peak}", peak, "final(len(rows))"]
     result = Agent(ScriptedModel(list(map(step, steps)))).run("Go.", {"ledger": frame})
-    own, with_snapshot = (int(one.output) for one in result.steps[:2])
+    own, with_snapshot = (int(taken.output) for taken in result.steps[:2])
     return with_snapshot / own
 
 

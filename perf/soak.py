@@ -108,7 +108,7 @@ class Soak:
             if host.poll() is None:
                 family = psutil.Process(host.pid).children(recursive=True)
                 self._seen.update(family)
-                kernels = [one for one in family if "rlm_kernels.guest" in one.cmdline()[:4]]
+                kernels = [process for process in family if "rlm_kernels.guest" in process.cmdline()[:4]]
                 target = target if kernels else "host"
                 (kernels[0] if target == "kernel" else host).kill()
                 self.tally[f"{target} kills"] += 1
@@ -121,7 +121,7 @@ class Soak:
         if lost := undone & {event.step for event in journal.of(e.Committed)}:
             sys.exit(f"Session {folder.id} lost the committed steps {lost}.")
         _, left = psutil.wait_procs(self._seen, timeout=10)
-        if left := [one for one in left if one.status() != psutil.STATUS_ZOMBIE]:
+        if left := [process for process in left if process.status() != psutil.STATUS_ZOMBIE]:
             sys.exit(f"Session {folder.id} left processes behind: {left}")
         self._seen.clear()
         self.tally.update({"exact runs": 1, "steps rolled back": len(undone)})

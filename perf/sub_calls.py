@@ -52,7 +52,7 @@ async def bare_litellm(concurrency: int) -> float:
                 stream=True,
                 stream_options={"include_usage": True},
             )
-            return "".join([one.delta.content or "" async for chunk in stream for one in chunk.choices])
+            return "".join([choice.delta.content or "" async for chunk in stream for choice in chunk.choices])
 
     texts, times = [str(n) for n in range(CALLS)], []
     with Endpoint(lambda request: request.texts[-1], latency=SECONDS) as endpoint:

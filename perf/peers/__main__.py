@@ -54,9 +54,11 @@ def arguments() -> argparse.Namespace:
     args.works = args.only.split(",")
     needed = {system for name in args.works for system in works.WORKS[name].systems}
     parts = args.systems.split(",")
-    args.systems = [one for one in systems.ALL if one in needed and any(part in one.name for part in parts)]
+    args.systems = [
+        system for system in systems.ALL if system in needed and any(part in system.name for part in parts)
+    ]
     if not args.systems:
-        parser.error(f"--systems matches none of: {'; '.join(sorted(one.name for one in needed))}")
+        parser.error(f"--systems matches none of: {'; '.join(sorted(system.name for system in needed))}")
     return args
 
 
@@ -72,7 +74,9 @@ def main() -> int:
     failures = []
     for name in args.works:
         try:
-            samples |= measure(works.WORKS[name], {one.name for one in args.systems}, sizes, args.repeats)
+            samples |= measure(
+                works.WORKS[name], {system.name for system in args.systems}, sizes, args.repeats
+            )
         except TrialFailed as failure:  # The whole work goes: without its best peer, a ratio would flatter.
             failures.append(f"No figures for `{name}`: {failure}")
     pins = [pin for pins in environments.PEERS.values() for pin in pins] + environments.SHARED

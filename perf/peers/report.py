@@ -77,7 +77,7 @@ def verdicts(samples: Samples) -> Iterator[Verdict]:
 
 def markdown(samples: Samples, sizes: Sizes) -> str:
     titles = {figure: title.format(**vars(sizes)) for figure, title in _TITLES.items() if figure in samples}
-    names = [one.name for one in systems.ALL if any(one.name in taken for taken in samples.values())]
+    names = [system.name for system in systems.ALL if any(system.name in taken for taken in samples.values())]
     medians = [
         [title, *(_cell(samples[figure].get(name)) for name in names)] for figure, title in titles.items()
     ]

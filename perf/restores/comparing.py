@@ -30,8 +30,9 @@ def _outcomes(steps: list[str], cuts: Iterable[Sequence[int]]) -> Iterator[tuple
     with tempfile.TemporaryDirectory() as folder:
         yield "exported", _printed(export(unbroken.session_id, Path(folder, "run.py")).read_text())
     for places in cuts:
-        restored = _run([one for at, code in enumerate(steps) for one in (*[_CRASH] * (at in places), code)])
-        if sum(one.status == "undone" for one in restored.steps) != len(places):
+        with_crashes = [[_CRASH, code] if at in places else [code] for at, code in enumerate(steps)]
+        restored = _run([code for codes in with_crashes for code in codes])
+        if sum(step.status == "undone" for step in restored.steps) != len(places):
             raise RuntimeError(f"The kernel was not replaced {len(places)} times: {restored.warnings}")
         yield f"restored before steps {list(places)}", restored.output
 

@@ -29,7 +29,7 @@ def column(kind, rows):
 
 def shown(value):
     if isinstance(value, pd.DataFrame):
-        return [str(value.index.dtype), *(f"{name}: {shown(one)}" for name, one in value.items())]
+        return [str(value.index.dtype), *(f"{name}: {shown(column)}" for name, column in value.items())]
     if isinstance(value, pd.Series):
         return [str(value.dtype), len(value), repr(list(value.index[:6])), repr(value.iloc[:6].tolist())]
     if isinstance(value, np.ndarray):
@@ -37,7 +37,7 @@ def shown(value):
     if isinstance(value, types.SimpleNamespace):
         return shown(value.__dict__)
     if isinstance(value, dict):
-        return [[key, shown(one)] for key, one in value.items()]
+        return [[key, shown(item)] for key, item in value.items()]
     if isinstance(value, list):
         return [len(value), *map(shown, value[:6] + value[-2:])]
     return repr(value)
@@ -179,6 +179,6 @@ def batch(seed: int, programs: int, steps: int) -> list[str]:
             own.append(f"try: {statement}\nexcept Exception as error: r$['error'] = type(error).__name__")
         for step, line in zip(lines, own, strict=True):
             step.append(line.replace("$", f"_{number}"))
-    every = "[shown(one) for one in (t$, u$, s$, a$, b$, d$, o$, l$, r$, log$, len(k$), m$, vars(c$))]"
+    every = "[shown(held) for held in (t$, u$, s$, a$, b$, d$, o$, l$, r$, log$, len(k$), m$, vars(c$))]"
     outcome = ", ".join(f"str({every})".replace("$", f"_{number}") for number in range(programs))
     return [PRELUDE, *map("\n".join, lines), f"outcome = [{outcome}]"]
