@@ -75,7 +75,7 @@ class Locations:
 
         lines: range | NDArray[np.int64]
         if isinstance(rows, slice) or isinstance(self.lines, np.ndarray):
-            lines = self.lines[rows]  # type: ignore[index]
+            lines = self.lines[rows]  # type: ignore[index, assignment]
         else:
             lines = self.lines.start + (np.flatnonzero(rows) if rows.dtype == bool else rows)
         pages = None if self.pages is None else self.pages[rows]

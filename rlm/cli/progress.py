@@ -12,7 +12,8 @@ from rlm.store.folder import SessionFolder
 from rlm.store.journal import Events
 from rlm.support.text import clip, one_line
 from rlm.views.code.cells import RunCells
-from rlm.views.result import Result, other_warnings, read_result
+from rlm.views.outcome import other_warnings
+from rlm.views.result import Result, read_result
 from rlm.views.steps import failure_of, shown
 from rlm.views.usage import usage_of
 

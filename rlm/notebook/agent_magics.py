@@ -176,7 +176,7 @@ class AgentMagics:
     async def _conclude(self, journal: Events, run: int) -> Pending | None:
         report = RunReport(read_result(journal, run=run), driven=self._folder.is_driven())
         result, go_on = report.result, ""
-        lines = [as_text(result.output)] if result.answered else []
+        lines = [as_text(result.candidate)] if result.answered else []
         lines += [f"warning: {warning}" for warning in result.warnings]
         lines.append(": ".join(filter(None, (report.state, report.reason))))
         if result.pending:

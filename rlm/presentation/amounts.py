@@ -17,7 +17,7 @@ _NOISY_LENGTH, _FEW_QUOTIENTS = 15, 20
 
 
 class Scale(NamedTuple):
-    """Of a column of amounts. Journals store it as a list."""
+    """The decimal places and the size of a column of amounts. Journals store it as a list."""
 
     places: int
     rows: int
@@ -33,7 +33,7 @@ def exact(number: float, scales: Sequence[Scale] = ()) -> Decimal | None:
     """The figure with a column's decimal places that is within summation error of `number`, if any."""
     if not math.isfinite(number):
         return None
-    for scale in (*sorted(scales), *([] if any(one.places >= 2 for one in scales) else [CENTS])):
+    for scale in (*sorted(scales), *([] if any(known.places >= 2 for known in scales) else [CENTS])):
         if scale.places > 4 and abs(number) > 2 * scale.magnitude:
             continue  # It is no sum of these, and so fine a grid has a point near any large number.
         if abs(round(number, scale.places) - number) <= _summation_error(number, scale):
@@ -67,7 +67,7 @@ def _figure_near(number: float, scales: Sequence[Scale]) -> float | None:
 
 
 def scales_in(value: Any) -> list[Scale]:
-    """Of an input's tables, from a sample of their rows: the largest for each number of places."""
+    """The scales of an input's tables, from a sample of rows. The largest is kept for each precision."""
     found: dict[int, Scale] = {}
     for _, scale in zip(range(_MOST_COLUMNS), _scales(so_far(value)), strict=False):
         if scale:
@@ -79,10 +79,11 @@ def scales_in(value: Any) -> list[Scale]:
 
 
 def _summation_error(number: float, scale: Scale) -> float:
-    """Each addition may be out by the last bit of the running total.
+    """How far a float sum of such a column may lie from its exact total.
 
-    Where credits cancel debits, that total was far larger than the result. Such a result ends in zero bits,
-    which a ratio does not, so only it is allowed the larger error. Ratios crowd near 1 and near 100.
+    Each addition may be out by the last bit of the running total. Where credits cancel debits, that total
+    was far larger than the result. Such a result ends in zero bits, which a ratio does not, so only it is
+    allowed the larger error. Ratios crowd near 1 and near 100, so less is allowed there.
     """
     epsilon, (whole, divisor) = sys.float_info.epsilon, number.as_integer_ratio()
     lowest_bit = (whole & -whole) / divisor
@@ -107,5 +108,5 @@ def _scales(value: Any) -> Iterator[Scale | None]:
 
 def _scale_of(values: Any, rows: int) -> Scale | None:
     values = abs(values[abs(values) < 1e15])
-    places = next((n for n in range(_MOST_PLACES + 1) if (values.round(n) == values).all()), None)
+    places = next((count for count in range(_MOST_PLACES + 1) if (values.round(count) == values).all()), None)
     return Scale(places, rows, float(values.mean()) * rows) if places else None

@@ -18,7 +18,7 @@ from rlm.presentation.amounts import Scale, without_noise
 from rlm.presentation.jsonable import as_json
 
 _WHOLE_PLACES = 8
-"""A number with more is taken for a quotient, and is rounded."""
+"""A number with more decimal places than this is taken for a quotient, and is rounded."""
 _DIGITS, _LEAST_DIGITS, _MOST_PLACES = 6, 3, 12
 _YEARS = range(1900, 2101)
 
@@ -28,35 +28,38 @@ Number = int | float | Decimal
 @dataclass(frozen=True)
 class Style:
     places: int | None = 0
-    """None where the numbers are too large or too small to line up."""
+    """The decimal places to show, or None where the numbers are too large or too small to line up."""
     grouped: bool = False
     rounded: bool = False
     timed: bool = False
-    """Some date in it has a time of day."""
+    """Whether some date in the column has a time of day."""
 
 
 class Column:
-    """`values` are plain Python, with None for what is missing, and sums without their float noise."""
+    """A named column of values, and how they are shown.
+
+    `values` are plain Python, with None for what is missing, and sums without their float noise.
+    """
 
     def __init__(
         self, name: str, values: Iterable[Any], scales: Sequence[Scale] = (), *, about: str | None = None
     ) -> None:
-        """`about` says what the values are, where `name` does not."""
+        """Hold the values. `about` is a word for what they are, such as "total", if `name` does not say."""
         self.name, self._scales, self._about = name, scales, name if about is None else about
         self.values = without_noise(map(_plain, values), scales)
 
     @cached_property
     def style(self) -> Style:
-        numbers = [one for one in self.values if is_number(one) and _is_finite(one)]
-        timed = any(isinstance(one, dt.datetime) and _has_time(one) for one in self.values)
-        if all(one == int(one) for one in numbers) and not self._is_money(numbers):
+        numbers = [value for value in self.values if is_number(value) and _is_finite(value)]
+        timed = any(isinstance(value, dt.datetime) and _has_time(value) for value in self.values)
+        if all(number == int(number) for number in numbers) and not self._is_money(numbers):
             return Style(grouped=self._groups_whole(numbers), timed=timed)
         usual = self._usual_places()
         if (needed := _places_needed(numbers)) <= _WHOLE_PLACES:
             is_money = is_amount(self._about) and not is_rate(self._about)
             places = max(needed, usual, 2 if is_money and needed else 0)
             return Style(places, grouped=not is_identifier(self._about), timed=timed)
-        sizes = [Decimal(one).adjusted() + 1 for one in numbers if one]
+        sizes = [Decimal(number).adjusted() + 1 for number in numbers if number]
         places = max(usual, 2, _DIGITS - max(sizes), _LEAST_DIGITS - min(sizes))
         if places > _MOST_PLACES:
             return Style(None, timed=timed)
@@ -68,7 +71,7 @@ class Column:
 
     @cached_property
     def is_numeric(self) -> bool:
-        given = [one for one in self.values if one is not None]
+        given = [value for value in self.values if value is not None]
         return bool(given) and all(map(is_number, given))
 
     def only(self, at: int) -> Column:
@@ -78,23 +81,27 @@ class Column:
         return part
 
     def _is_money(self, whole: Sequence[Number]) -> bool:
-        """pandas makes floats of ids, years and counts that have a gap, so the type alone does not say."""
-        if all(type(one) is int for one in whole) or is_identifier(self._about) or is_count(self._about):
+        """Whether whole numbers are amounts. Ids, years and counts with a gap are floats in pandas too."""
+        if (
+            all(type(number) is int for number in whole)
+            or is_identifier(self._about)
+            or is_count(self._about)
+        ):
             return False
         return is_amount(self._about) or not _look_like_labels(whole)
 
     def _groups_whole(self, whole: Sequence[Number]) -> bool:
-        """Marks spoil an id, and their lack spoils no amount. So doubt leaves them out."""
+        """Whether whole numbers get thousands separators. In doubt they do not, since those spoil an id."""
         return not is_identifier(self._about) and (is_amount(self._about) or is_count(self._about))
 
     def _usual_places(self) -> int:
-        """Those of the inputs' amounts. A column whose cents all end in 0 still has cents."""
-        places = [max(one.places, 2) for one in self._scales]
+        """The decimal places of the inputs' amounts. A column whose cents all end in 0 still has cents."""
+        places = [max(scale.places, 2) for scale in self._scales]
         return min(places) if places and min(places) <= 4 and not is_rate(self._about) else 0
 
 
 def cells_of(series: Any) -> list[Any]:
-    """`tolist` would give a float32 digits that it does not have."""
+    """The values of a Series as a list. `tolist` would give a float32 digits that it does not have."""
     return list(series.array) if series.dtype == "float32" else list(series.tolist())
 
 
@@ -120,7 +127,7 @@ def text_of(value: Any, style: Style) -> str:
 
 
 def _inner(value: Any, name: str) -> str:
-    """Brackets keep a list in a list apart from its neighbours."""
+    """The text of an item of a list or a dict. Brackets keep a nested list apart from its neighbours."""
     text = Column(name, [value]).texts[0]
     if isinstance(value, str) and ";" in value:
         return json.dumps(value, ensure_ascii=False)
@@ -131,7 +138,7 @@ def _figure(number: Number, style: Style) -> str:
     if style.places is None or not _is_finite(number) or (type(number) is float and abs(number) >= 1e16):
         return str(number)
     figure = Decimal(repr(number)) if type(number) is float else Decimal(number)
-    return f"{figure:z{',' * style.grouped}.{style.places}f}"
+    return f"{figure:z{',' if style.grouped else ''}.{style.places}f}"
 
 
 def _plain(value: Any) -> Any:
@@ -155,19 +162,19 @@ def _plain(value: Any) -> Any:
 
 def _places_needed(numbers: Sequence[Number]) -> int:
     needed = 0
-    for one in numbers:
-        if type(one) is Decimal:
-            needed = max(needed, -int(one.as_tuple().exponent))
-        while type(one) is float and needed <= _WHOLE_PLACES and round(one, needed) != one:
+    for number in numbers:
+        if type(number) is Decimal:
+            needed = max(needed, -int(number.as_tuple().exponent))
+        while type(number) is float and needed <= _WHOLE_PLACES and round(number, needed) != number:
             needed += 1
     return needed
 
 
 def _look_like_labels(whole: Sequence[Number]) -> bool:
-    """Years, or long numbers of one length."""
-    lengths = {len(str(int(one))) for one in whole}
+    """Whether they are years, or long numbers of one length."""
+    lengths = {len(str(int(number))) for number in whole}
     is_serial = len(whole) > 2 and len(lengths) == 1 and min(lengths) >= 5
-    return is_serial or all(int(one) in _YEARS for one in whole)
+    return is_serial or all(int(number) in _YEARS for number in whole)
 
 
 def _is_finite(number: Number) -> bool:

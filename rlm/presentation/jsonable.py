@@ -16,18 +16,18 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")  # XML f
 
 
 def printable(text: str) -> str:
-    """Data must not be able to move the cursor, retitle the window or break an encoder."""
+    """Escape control characters, so that data cannot move the cursor, retitle a window or break a file."""
     text = encodable(text.replace("\r\n", "\n"))
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1].replace("\\r", "\\x0d"), text)
 
 
 def encodable(text: str) -> str:
-    """With half of a surrogate pair, which no file can hold, spelt as its escape."""
+    """Escape each half of a surrogate pair, which no file can hold."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def as_json(value: Any) -> Any:
-    """Decimals become strings, so that no digit is lost. A missing value becomes null."""
+    """A value as JSON data. Decimals become strings, so that no digit is lost, and missing values null."""
     pandas, numpy = sys.modules.get("pandas"), sys.modules.get("numpy")
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
@@ -58,7 +58,7 @@ def as_json(value: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
-    """Whole, however long: text as it is, a table aligned, anything else as JSON."""
+    """All of a value as text: a string as it is, a table aligned, and anything else as JSON."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(value, pandas.DataFrame | pandas.Series):
         return str(value.to_string(float_format="{:.15g}".format))

@@ -14,7 +14,7 @@ _SIGNS = re.compile(r"\n|(\S+ ){8}|^(?=(\S+ ){4}|.*[.:]$|.*:\*\* ).*(\*\*\S.*\*\
 
 
 def is_prose(text: str) -> bool:
-    """Otherwise it may be a value from the data, such as `SQ *CAFE*`, whose marks mean nothing."""
+    """Whether a text is to be read as Markdown. In a value such as `SQ *CAFE*`, the marks mean nothing."""
     return bool(_SIGNS.search(text))
 
 
@@ -28,15 +28,15 @@ def tokens_of(text: str) -> list[Token]:
 
 
 def as_html(text: str) -> str:
-    """Its headings rank below those of the page that it is in."""
+    """Markdown as HTML, whose headings rank below those of the page that it goes into."""
     tokens = tokens_of(text)
-    for token in (one for one in tokens if one.type.startswith("heading")):
+    for token in (token for token in tokens if token.type.startswith("heading")):
         token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
     return str(_parser().renderer.render(tokens, _parser().options, {}))
 
 
 def plain_parts(text: str) -> Iterator[str | list[list[str]]]:
-    """Its paragraphs without their marks, and its tables as rows."""
+    """The paragraphs of some Markdown without their marks, and its tables as rows."""
     for node in SyntaxTreeNode(tokens_of(text)).children:
         if node.type == "table":
             yield [[_plain(cell) for cell in row.children] for part in node.children for row in part.children]
@@ -45,7 +45,7 @@ def plain_parts(text: str) -> Iterator[str | list[list[str]]]:
 
 
 def with_code_spans(text: str) -> str:
-    """As HTML, for our own messages. They quote data, so no other mark counts."""
+    """One of our own messages as HTML. Such messages quote data, so only backticks count as marks."""
     return str(_code_spans().renderInline(text))
 
 
@@ -63,20 +63,20 @@ def _plain(node: SyntaxTreeNode) -> str:
 
 
 def _with_whole_rows(tokens: list[Token], lines: list[str]) -> Iterator[Token]:
-    """Markdown drops the cells past a header's. Such a table is shown as it was written."""
+    """Show a table as it was written if a row is wider than its header, since Markdown would cut that row."""
     remaining = iter(tokens)
     for token in remaining:
         rows = lines[slice(*token.map)] if token.type == "table_open" and token.map else []
         widths = [len(escapedSplit(row.lstrip("> \t").strip().strip("|"))) for row in rows]
         if rows and max(widths) > widths[1]:
-            next(one for one in remaining if one.type == "table_close")
+            next(inner for inner in remaining if inner.type == "table_close")
             yield Token("code_block", "code", 0, content="\n".join(rows) + "\n", block=True)
         else:
             yield token
 
 
 def _keep_marks_in_words(tokens: list[Token]) -> None:
-    """Those of `SQ *CAFE*LONDON` or of `2*3*4` are the data's."""
+    """Keep asterisks within a word as text, as in `SQ *CAFE*LONDON` or `2*3*4`."""
     opened = []
     for at, token in enumerate(tokens):
         if token.type == "em_open":
@@ -84,7 +84,9 @@ def _keep_marks_in_words(tokens: list[Token]) -> None:
         elif token.type == "em_close":
             start = opened.pop()
             before = tokens[start - 1].content[-1:] if start else ""
-            if any(map(str.isalnum, before + "".join(one.content[:1] for one in tokens[at + 1 : at + 2]))):
+            if any(
+                map(str.isalnum, before + "".join(after.content[:1] for after in tokens[at + 1 : at + 2]))
+            ):
                 tokens[start], tokens[at] = (Token("text", "", 0, content=token.markup) for _ in range(2))
 
 
@@ -99,7 +101,7 @@ def _without_remote_images(tokens: list[Token]) -> Iterator[Token]:
 
 @functools.cache
 def _parser() -> MarkdownIt:
-    """Without `reference`, a line such as `[total]: 5` would vanish."""
+    """The Markdown parser. Its rule `reference` is off, since it makes a line like `[total]: 5` vanish."""
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable("table").disable("reference")
     parser.validateLink = lambda url: url.startswith(("https://", "http://", "mailto:", EMBEDDED))  # type: ignore[method-assign]
     return parser

@@ -33,7 +33,7 @@ class ActiveContent(ValueError):
 
 
 def repeatable(data: bytes) -> bytes:
-    """Without the times at which it was written, so that the same content has the same hash."""
+    """The file without the times at which it was written, so that the same content has the same hash."""
     if not zipfile.is_zipfile(io.BytesIO(data)):
         raise ValueError("These bytes are not an xlsx workbook.")
     sink = io.BytesIO()
@@ -47,11 +47,11 @@ def repeatable(data: bytes) -> bytes:
 
 
 def require_inert_workbook(path: Path) -> None:
-    """Raises `ActiveContent` unless opening it runs nothing and fetches nothing."""
+    """Raise `ActiveContent` unless opening the workbook runs nothing and fetches nothing."""
     with zipfile.ZipFile(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise ValueError("it is no xlsx workbook")
-        if sum(one.file_size for one in archive.infolist()) > _MOST_BYTES:
+        if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
             raise ValueError("it unpacks to more than 2 GB")
         for name in archive.namelist():
             _refuse_forbidden(name)

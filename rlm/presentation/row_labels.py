@@ -8,7 +8,10 @@ from rlm.presentation.figures import Column
 
 
 def has_labels(table: Any) -> bool:
-    """Unnamed whole numbers count if they are years, or if nothing else tells the rows apart."""
+    """Whether a table's index is worth showing.
+
+    Unnamed whole numbers are, if they are years or if nothing else tells the rows apart.
+    """
     index = table.index
     if any(index.names) or index.dtype.kind not in "iu":
         return True
@@ -25,6 +28,6 @@ def names_of(index: Any) -> list[str]:
 
 
 def heading_of(label: object) -> str:
-    """Of a column, which may have several levels."""
+    """The heading of a column, whose label may have several levels."""
     parts = label if isinstance(label, tuple) else (label,)
     return " ".join(Column("id", [part]).texts[0] for part in parts if part != "")

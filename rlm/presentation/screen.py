@@ -34,7 +34,7 @@ class Screen(Console):
             self.say(code, indent=2)
 
     def draw(self, content: RenderableType, indent: int) -> None:
-        """A file or a pipe has no edge at which to fold a figure."""
+        """Print indented. In a file or a pipe nothing is folded, since they have no edge."""
         if not self.is_terminal:
             self.width = 10_000
         self.print(Padding(content, (0, 0, 0, indent), expand=False))

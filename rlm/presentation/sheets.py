@@ -14,7 +14,7 @@ from rlm.presentation.figures import Column, Style, is_number, text_of
 from rlm.presentation.jsonable import encodable
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARS = 1_048_575, 16_384, 32_767
-"""The rows are those below the header."""
+"""Excel's limits. The header is not counted among the rows."""
 _DIGITS, _WIDEST, _MEASURED = 15, 60, 1000
 _PICTURE_PIXELS, _ROW_PIXELS = 620, 20
 _LINE_POINTS, _MOST_POINTS = 15, 409
@@ -25,7 +25,7 @@ _ROUNDS_TO_MIDNIGHT = dt.time(23, 59, 59, 500_000)
 
 
 class Workbook:
-    """Names the type of every cell, because left alone the library makes formulas and links of text."""
+    """An xlsx file being written. Each cell's type is named, or the library would make formulas of text."""
 
     def __init__(self) -> None:
         import xlsxwriter
@@ -80,7 +80,7 @@ class Workbook:
         return sheet
 
     def _of_one_type(self, values: list[Any]) -> list[Any]:
-        """If one number must be text, all are, since a sheet's SUM would skip that one without a word."""
+        """Make all of a column's numbers text if one must be, since SUM would skip that one in silence."""
         if not any(is_number(value) and _is_too_long(value) for value in values):
             return values
         self.as_text += sum(map(is_number, values))
@@ -101,7 +101,7 @@ class Workbook:
         left = {"align": "left", "indent": 1} | more  # Apart from a number in the cell before.
         return {
             "number": self.format(num_format="General" if style.places is None else number, **more),
-            "date": self.format(num_format="yyyy-mm-dd" + " hh:mm:ss" * style.timed, **left),
+            "date": self.format(num_format="yyyy-mm-dd hh:mm:ss" if style.timed else "yyyy-mm-dd", **left),
             "text": self.format(num_format="@", text_wrap=wrap, **left),
             "long text": self.format(text_wrap=wrap, **left),  # Excel shows a long "@" cell as ####.
         }
@@ -130,7 +130,7 @@ class Workbook:
 
 
 def add_pictures(sheet: Any, row: int, pngs: Sequence[bytes]) -> None:
-    """One below the other, each as wide as a page allows."""
+    """Insert pictures one below the other, each as wide as a page allows."""
     from xlsxwriter.image import Image
 
     for png in pngs:
@@ -142,12 +142,12 @@ def add_pictures(sheet: Any, row: int, pngs: Sequence[bytes]) -> None:
 
 
 def lines_in(text: str, width: float) -> int:
-    """Once wrapped in a column of that width."""
+    """How many lines a text takes once it is wrapped in a column of that width."""
     return sum(math.ceil(len(line) * 1.1 / width) or 1 for line in text.split("\n"))
 
 
 def set_lines(sheet: Any, row: int, lines: int) -> None:
-    """LibreOffice does not fit a row to wrapped text by itself."""
+    """Make a row tall enough for so many lines, which LibreOffice does not do by itself."""
     sheet.set_row(row, min(lines * _LINE_POINTS + 2, _MOST_POINTS))
 
 
@@ -172,10 +172,10 @@ def write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None
 
 
 def _width(column: Column, widest: int) -> float:
-    """A number that is too wide for its cell shows as ####, so the extremes are measured too."""
+    """A column's width, from a sample and its extremes. A number too wide for its cell shows as ####."""
     values = column.values[:: max(len(column.values) // _MEASURED, 1)]
     if column.is_numeric:
-        numbers = [one for one in column.values if one is not None and one == one]
+        numbers = [value for value in column.values if value is not None and value == value]
         values += [min(numbers, default=0), max(numbers, default=0)]
     lines = (line for value in values for line in text_of(value, column.style).split("\n"))
     return min(max(max(map(len, lines), default=0) * 1.1 + 4, len(column.name) * 1.1 + 5), widest)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
@@ -12,17 +11,17 @@ from typing_extensions import TypeVar
 from rlm import events as e
 from rlm.errors import RunIncomplete
 from rlm.events import RunFinished, Status
-from rlm.presentation.jsonable import as_json
 from rlm.schema.contracts import Contract, Mismatch
 from rlm.store.journal import Events
-from rlm.views.actions import Action, actions_of
-from rlm.views.artifacts import Artifact, artifacts_of, latest_saves
+from rlm.views.actions import actions_of
+from rlm.views.artifacts import artifacts_of, latest_saves
 from rlm.views.code.cells import RunCells
-from rlm.views.pending import Pending, pending_of
-from rlm.views.row_flow import RowFlow, accounts_of, concerns_of, row_flow_of, stands_by
+from rlm.views.outcome import RunOutcome
+from rlm.views.pending import pending_of
+from rlm.views.row_flow import accounts_of, concerns_of, row_flow_of, stands_by
 from rlm.views.session_state import scales_of, stored_inputs
-from rlm.views.steps import Step, steps_of
-from rlm.views.usage import Usage, usage_of
+from rlm.views.steps import steps_of
+from rlm.views.usage import usage_of
 from rlm_kernels import codec
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ T_co = TypeVar("T_co", covariant=True, default=Any)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Result(Generic[T_co]):
+class Result(RunOutcome, Generic[T_co]):
     """How a run ended. Read `output` for the answer, and `warnings` before you trust it.
 
     Attributes:
@@ -52,22 +51,6 @@ class Result(Generic[T_co]):
         session_id: For `Agent.resume`, `rlm.evidence` and the command line.
     """
 
-    status: Status
-    reason: str
-    candidate: Any = field(repr=False)
-    steps: list[Step] = field(repr=False)
-    usage: Usage
-    warnings: list[str]
-    load_notes: Mapping[str, tuple[str, ...]] = field(repr=False)
-    artifacts: list[Artifact] = field(default_factory=list)
-    pending: Pending | None = None
-    actions: list[Action] = field(default_factory=list, repr=False)
-    evidence: list[Evidence] = field(default_factory=list, repr=False)
-    row_flow: list[RowFlow] = field(default_factory=list, repr=False)
-    session_id: str
-    _events: Events = field(repr=False)
-    _run: int = field(repr=False)
-
     @property
     def output(self) -> T_co:
         """The accepted answer. Raises `RunIncomplete` if there is none."""
@@ -76,46 +59,36 @@ class Result(Generic[T_co]):
         answer: T_co = self.candidate
         return answer
 
-    @property
-    def answered(self) -> bool:
-        """Whether there is an `output`."""
-        return self.status in ("completed", "uncertain")
-
     def _repr_html_(self) -> str:
         from rlm.views.report import pages, run_report
 
         return pages.result_view(run_report.RunReport(self))
 
-    def to_dict(self) -> dict[str, Any]:
-        """As `rlm run --json` prints it."""
-        fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        data: dict[str, Any] = as_json(fields)
-        return {"status": self.status, "output": data["candidate"] if self.answered else None, **data}
-
-
-def other_warnings(result: Result) -> list[str]:
-    """Those that its `reason` does not repeat."""
-    return [warning for warning in result.warnings if warning not in result.reason]
-
 
 def read_result(events: Events, contract: Contract | None = None, run: int | None = None) -> Result:
-    """Of `run`, by default the latest. `contract` turns the answer into the caller's type."""
+    """The result of `run`, by default the latest. `contract` turns the answer into the caller's type."""
     run = events.run_numbered(run)
     pending = pending_of(events) if run == events.run else None
     finished = RunFinished(status="waiting", reason=pending.reason) if pending else _ending(events, run)
     answers = events.of(e.Answered, run)
-    answer = next((one for one in answers if one.seq == finished.answer), answers[-1] if answers else None)
+    answer = next(
+        (given for given in answers if given.seq == finished.answer), answers[-1] if answers else None
+    )
     inputs = stored_inputs(events)
     loads: list[e.StoredInput | e.FilesLoaded] = [
         *inputs.values(),
-        *(one for one in events.of(e.FilesLoaded) if one.run <= run),
+        *(load for load in events.of(e.FilesLoaded) if load.run <= run),
     ]
     accounts = accounts_of(events, run, answer)
     warnings = [
-        *(f"{one.name}: {warning}" for one in loads for warning in one.warnings),
-        *(one.text for one in events.of(e.Warned) if one.run == run or (one.lasting and one.run < run)),
+        *(f"{load.name}: {warning}" for load in loads for warning in load.warnings),
+        *(
+            warned.text
+            for warned in events.of(e.Warned)
+            if warned.run == run or (warned.lasting and warned.run < run)
+        ),
         *(answer.warnings if answer else ()),
-        *(one for saved in latest_saves(events, run) for one in saved.warnings),
+        *(warning for saved in latest_saves(events, run) for warning in saved.warnings),
         *concerns_of(accounts),
         *(
             [f"The model claims that this is intended: {answer.intended}"]
@@ -153,17 +126,19 @@ def read_result(events: Events, contract: Contract | None = None, run: int | Non
 
 
 def _notes(loads: list[e.StoredInput | e.FilesLoaded], events: Events) -> dict[str, tuple[str, ...]]:
-    notes = {one.name: one.notes for one in loads if one.notes}
+    notes = {load.name: load.notes for load in loads if load.notes}
     for name, changes in (item for plan in events.of(e.RerunPlanned) for item in plan.changes.items()):
-        notes[name] = (*notes.get(name, ()), *(f"Against the earlier run, {one}" for one in changes))
+        notes[name] = (*notes.get(name, ()), *(f"Against the earlier run, {change}" for change in changes))
     return notes
 
 
 def _ending(events: Events, run: int) -> RunFinished:
-    """Of a run that waits for nothing. An ending no longer holds once it was decided on or resumed."""
+    """How a run that waits for nothing ended. An ending no longer holds once the run was resumed."""
     finished = events.last(RunFinished, run)
-    decisions = (one for one in events.of(e.RequestDecided, run) if one.by == "resume")
-    if finished is None or any(one.seq > finished.seq for one in (*events.of(e.RunResumed, run), *decisions)):
+    decisions = (decided for decided in events.of(e.RequestDecided, run) if decided.by == "resume")
+    if finished is None or any(
+        event.seq > finished.seq for event in (*events.of(e.RunResumed, run), *decisions)
+    ):
         return RunFinished(status="halted", reason="Its host process ended.")
     return finished
 

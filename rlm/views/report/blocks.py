@@ -28,9 +28,10 @@ _DEPTH, _FIGURE_CHARS, _MOST_FIGURES, _MOST_FIELDS = 6, 30, 6, 100
 
 @dataclass(frozen=True)
 class Text:
+    """A single value, held as a column of one so that it is styled as a table's cell would be."""
+
     kind: ClassVar[str] = "text"
     column: Column
-    """Of one value."""
 
     @property
     def text(self) -> str:
@@ -42,7 +43,7 @@ class Text:
 
     @property
     def is_figure(self) -> bool:
-        """Short enough to be set large."""
+        """Whether it is short enough to be set in large type."""
         return len(self.text) <= _FIGURE_CHARS and not self.is_prose
 
     @property
@@ -52,6 +53,8 @@ class Text:
 
 @dataclass(frozen=True)
 class Grid:
+    """A table to show. `columns` may hold only the first of its `total` rows."""
+
     kind: ClassVar[str] = "grid"
     columns: Sequence[Column]
     total: int
@@ -63,7 +66,7 @@ class Grid:
 
     @property
     def headers(self) -> list[str]:
-        """Empty for a plain list."""
+        """The columns' names. A plain list has none."""
         names = [column.name for column in self.columns]
         return names if any(names) else []
 
@@ -74,19 +77,20 @@ class Grid:
     @cached_property
     def numeric(self) -> list[bool]:
         return [
-            one.is_numeric or (any(one.texts) and all(_NUMBER.fullmatch(text) for text in one.texts if text))
-            for one in self.columns
+            column.is_numeric
+            or (any(column.texts) and all(_NUMBER.fullmatch(text) for text in column.texts if text))
+            for column in self.columns
         ]
 
     @cached_property
     def least_widths(self) -> list[int]:
-        """Of each column's longest word or figure, which must not be broken."""
+        """The width of each column's longest word or figure, which must not be broken."""
         return [
             max(
-                (cell_len(word) for text in (one.name, *one.texts) for word in printable(text).split()),
+                (cell_len(word) for text in (column.name, *column.texts) for word in printable(text).split()),
                 default=0,
             )
-            for one in self.columns
+            for column in self.columns
         ]
 
     @property
@@ -94,13 +98,15 @@ class Grid:
         notes = [] if self.total else ["No rows."]
         if self.total > len(self.rows):
             notes.append(f"The first {len(self.rows):,} of {self.total:,} rows.")
-        if rounded := [one.name or "the values" for one in self.columns if one.style.rounded]:
+        if rounded := [column.name or "the values" for column in self.columns if column.style.rounded]:
             notes.append(f"Shown rounded: {', '.join(rounded)}.")
         return " ".join(notes)
 
 
 @dataclass(frozen=True)
 class Fields:
+    """The named parts of a value, such as a dict's or a record's."""
+
     kind: ClassVar[str] = "fields"
     fields: Sequence[tuple[str, Block]]
 
@@ -110,11 +116,13 @@ Block = Text | Grid | Fields
 
 @dataclass(frozen=True)
 class Layout:
+    """Chooses the blocks in which a value is shown."""
+
     most_rows: int
     scales: Sequence[Scale] = field(default=())
 
     def answer(self, value: Any, question: str) -> Block:
-        """A bare whole number has no name, so only the question can say that it is no id."""
+        """Lay out an answer. A bare whole number has no name, so the question says whether it is a sum."""
         return self.block(value, "total" if _ASKS_FOR_A_SUM.match(question) else "", _DEPTH)
 
     def block(self, value: Any, about: str, depth: int) -> Block:
@@ -138,7 +146,7 @@ class Layout:
         columns = [Column(name, head.index.get_level_values(at).tolist(), about="id") for at, name in labels]
         if table.ndim == 1:
             name = "value" if table.name is None else heading_of(table.name)
-            return Grid([*columns, self._column(name, cells_of(head), _telling(name, about))], len(table))
+            return Grid([*columns, self._column(name, cells_of(head), _meaning_of(name, about))], len(table))
         for label, cells in head.items():
             name = heading_of(label)
             columns.append(self._column(name, cells_of(cells), about if any(head.columns.names) else name))
@@ -154,11 +162,11 @@ class Layout:
         return Grid([self._column("", items, "")], total)
 
     def _of_mapping(self, mapping: dict[Any, Any], about: str, depth: int) -> Block:
-        """It is a table if its keys are data, and named parts if they are a record's."""
+        """Lay out a dict as a table if its keys are data, and as named parts if they are a record's."""
         keys, items = list(mapping)[: self.most_rows], list(mapping.values())[: self.most_rows]
         is_data = not all(isinstance(key, str) and _FIELD_NAME.fullmatch(key) for key in keys)
         is_alike = len(items) > 1 and all(
-            isinstance(one, dict) and one.keys() == items[0].keys() for one in items
+            isinstance(item, dict) and item.keys() == items[0].keys() for item in items
         )
         if is_alike and items[0] and not any(map(_holds_table, items)):
             return Grid([*_key_columns(keys), *self._of_records(items, about)], len(mapping))
@@ -171,7 +179,7 @@ class Layout:
             return Fields([(name, Text(shared.only(at))) for at, name in enumerate(names)])
         return Fields(
             [
-                (name, self.block(item, _telling(name, about * is_data), depth - 1))
+                (name, self.block(item, _meaning_of(name, about if is_data else ""), depth - 1))
                 for name, item in zip(names, items, strict=True)
             ]
         )
@@ -180,7 +188,9 @@ class Layout:
         keys = dict.fromkeys(key for record in records for key in record)
         return [
             self._column(
-                name, [record.get(key) for record in records], _telling(name, about * name.isdigit())
+                name,
+                [record.get(key) for record in records],
+                _meaning_of(name, about if name.isdigit() else ""),
             )
             for key, name in zip(keys, map(heading_of, keys), strict=True)
         ]
@@ -190,7 +200,7 @@ class Layout:
 
 
 def parts_of(block: Block, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Text | Grid]]:
-    """Each with the names that lead to it."""
+    """Each text and table within a block, with the names that lead to it."""
     if isinstance(block, Fields):
         for name, item in block.fields:
             yield from parts_of(item, (*path, name))
@@ -202,7 +212,7 @@ def grid_of(display: Display) -> Grid:
     """A step's table preview, which arrives as text."""
     headers, *rows = display.rows
     cells = ([(*row, *[""] * len(headers))[at] for row in rows] for at in range(len(headers)))
-    columns = [Column(name, _as_values(one)) for name, one in zip(headers, cells, strict=True)]
+    columns = [Column(name, _as_values(texts)) for name, texts in zip(headers, cells, strict=True)]
     return Grid(columns, display.total_rows)
 
 
@@ -228,7 +238,7 @@ def _ordinary(value: Any) -> Any:
 
 
 def _is_row(series: Any) -> bool:
-    """Of a table: its labels are the columns' names, and each value is of another kind."""
+    """Whether a Series is one row of a table: its labels are names, and its values differ in kind."""
     if series.index.name or not 0 < len(series) <= _MOST_FIELDS or series.index.inferred_type != "string":
         return False
     return len(set(map(type, series))) > 1 or any(map(is_identifier, series.index))
@@ -240,7 +250,7 @@ def _key_columns(keys: list[Any]) -> list[Column]:
 
 
 def _holds_table(value: Any) -> bool:
-    """Or records, which would make one."""
+    """Whether a value is or holds a table, or a list of records that would make one."""
     if isinstance(value, list | tuple) and any(isinstance(item, dict) for item in value[:1]):
         return True
     if isinstance(value, dict):
@@ -248,5 +258,6 @@ def _holds_table(value: Any) -> bool:
     return is_frame(value) or is_a(value, "pandas", "Series")
 
 
-def _telling(name: str, otherwise: str) -> str:
+def _meaning_of(name: str, otherwise: str) -> str:
+    """The word that says what some values are: their own name if it does, else that of what holds them."""
     return name if is_amount(name) or is_count(name) or is_identifier(name) else otherwise or name

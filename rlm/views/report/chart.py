@@ -52,10 +52,10 @@ def charts(events: Events, run: int) -> list[Chart]:
     size = _chart("Prompt size by step, in characters", prompts, "{:,.0f}".format, caption)
     usage = {number: usage_of(spent[number]) for number in prompts}
     if (dollars := usage_of(calls).dollars) is None:
-        tokens = {number: one.tokens for number, one in usage.items()}
+        tokens = {number: used.tokens for number, used in usage.items()}
         caption = "Sub-calls included. A model's price is unknown."
         return [size, _chart("Cost by step, in tokens", tokens, "{:,.0f}".format, caption)]
-    costs = {number: one.dollars or 0 for number, one in usage.items()}
+    costs = {number: used.dollars or 0 for number, used in usage.items()}
     return [size, _chart("Cost by step", costs, _dollars, f"${dollars:,.4f} in all, sub-calls included.")]
 
 
@@ -80,7 +80,7 @@ def _chart(title: str, values: Mapping[int, float], text: Callable[[float], str]
 
 
 def _round_up(value: float) -> float:
-    """To 1, 2 or 5 times a power of ten."""
+    """Round up to 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10(value or 1))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= value)
 

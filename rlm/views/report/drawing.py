@@ -37,32 +37,32 @@ def _figure(block: blocks.Text) -> str:
 
 
 def _prose(text: str) -> Markdown:
-    """With our own reading of it, since rich's would drop whatever looks like HTML."""
+    """Markdown for rich to draw. We parse it ourselves, since rich would drop whatever looks like HTML."""
     prose = Markdown("", hyperlinks=False)
     prose.parsed = markdown.tokens_of(printable(text))
     return prose
 
 
 def _draw_grid(screen: Screen, grid: blocks.Grid, indent: int) -> None:
-    """A figure is never folded, so a table too wide for that is drawn one row below the other."""
+    """Draw a table. If it is too wide to fit without folding a figure, each cell gets a line of its own."""
     room = screen.width - indent - 3 * (len(grid.columns) - 1)
     if not screen.is_terminal or not grid.rows or sum(grid.least_widths) <= room:
         screen.draw(_table(grid, _widths(grid, room if screen.is_terminal else sys.maxsize)), indent)
         return
-    width = max(len(one.name) for one in grid.columns)
+    width = max(len(column.name) for column in grid.columns)
     for row in grid.rows:
-        lines = (f"{one.name:<{width}}  {text}" for one, text in zip(grid.columns, row, strict=True))
+        lines = (f"{column.name:<{width}}  {text}" for column, text in zip(grid.columns, row, strict=True))
         screen.say("\n".join(lines), indent=indent)
         screen.say("")
     screen.say(grid.footer, "dim", indent)
 
 
 def _widths(grid: blocks.Grid, room: int) -> list[int]:
-    """Left to itself, rich crops the last column of a table that only just fits."""
-    texts = (printable("\n".join([one.name, *one.texts])).split("\n") for one in grid.columns)
+    """The width of each column. Left to itself, rich crops the last one of a table that only just fits."""
+    texts = (printable("\n".join([column.name, *column.texts])).split("\n") for column in grid.columns)
     widths = [min(max(map(cell_len, lines)), room) for lines in texts]
     while sum(widths) > room and (
-        loose := [at for at, one in enumerate(widths) if one > grid.least_widths[at]]
+        loose := [at for at, width in enumerate(widths) if width > grid.least_widths[at]]
     ):
         widths[max(loose, key=widths.__getitem__)] -= 1
     return widths

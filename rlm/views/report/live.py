@@ -18,7 +18,7 @@ _REDRAW_SECONDS = 0.2
 
 
 def live_view() -> LiveView | None:
-    """None in a script or a terminal, where nothing can be redrawn in place."""
+    """A view for the notebook that this runs in. None in a script or a terminal, which cannot redraw."""
     return LiveView() if hasattr(get_ipython(), "kernel") else None
 
 
@@ -34,7 +34,7 @@ class RunProgress:
         self._heard = 0
 
     def note(self, event: e.Event) -> bool:
-        """Returns whether there is something new to show."""
+        """Take in an event, and return whether there is something new to show."""
         match event:
             case e.Spending():
                 self._spent.append(event)
@@ -96,7 +96,7 @@ class LiveView:
     def __call__(self, event: e.Event) -> None:
         self._session = self._session or event.session_id
         if event.session_id != self._session:
-            return  # A child's. Its spending arrives as the parent's too.
+            return  # The event is a child agent's. Its spending arrives as the parent's too.
         if isinstance(event, e.RunStarted | e.RunResumed):
             self._progress, self._display = RunProgress(self._session), DisplayHandle()
             self._display.display(self._progress.bundle(), raw=True)

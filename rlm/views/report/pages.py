@@ -25,7 +25,7 @@ _PAGE_CHARS = 90
 
 
 def report(report: RunReport) -> str:
-    """One file that loads nothing and runs nothing."""
+    """The report as one HTML file that loads nothing and runs nothing."""
     drawn = charts(report.events, report.work.run)
     return render("report.html", d=report, groups=_groups(report), charts=drawn, rows=_REPORT_ROWS)
 

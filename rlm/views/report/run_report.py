@@ -8,7 +8,6 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from contextfields.support.shape import counted
 from rlm import events as e
@@ -17,6 +16,7 @@ from rlm.support.text import one_line
 from rlm.views.actions import Action, actions_of
 from rlm.views.code.cells import Cell, RunCells
 from rlm.views.listing import state_of
+from rlm.views.outcome import RunOutcome
 from rlm.views.pending import next_commands
 from rlm.views.report import rows
 from rlm.views.report.blocks import Block, Grid, Layout
@@ -24,9 +24,6 @@ from rlm.views.row_flow import accounts_of
 from rlm.views.session_state import scales_of
 from rlm_kernels import codec
 from rlm_kernels.reports import ValueReport
-
-if TYPE_CHECKING:
-    from rlm.views.result import Result
 
 _NAMED_CELLS, _NAMED_CALLS = 4, 5
 _UNFINISHED = {
@@ -38,9 +35,10 @@ _UNFINISHED = {
 
 
 class RunReport:
-    def __init__(self, result: Result, *, driven: bool | None = None, scratch: bool = True) -> None:
-        """For a result read from the store, `driven` is whether a process works on its session now.
+    def __init__(self, result: RunOutcome, *, driven: bool | None = None, scratch: bool = True) -> None:
+        """Gather what the views say of a run.
 
+        For a result read from the store, `driven` is whether a process works on its session now.
         `scratch` keeps people's cells that nothing in the run builds on.
         """
         self.shows_scratch, self.scales = scratch, scales_of(result._events)
@@ -60,7 +58,7 @@ class RunReport:
 
     @property
     def answer_heading(self) -> str:
-        """Empty where there is neither an answer nor a draft."""
+        """The heading above the answer. It is empty where there is neither an answer nor a draft."""
         if self.result.answered:
             return "Answer"
         return "" if self.result.candidate is None else "Best draft, not accepted"
@@ -69,24 +67,27 @@ class RunReport:
         return rows.with_lines(self.bare_answer(most_rows), self.account_of(""))
 
     def bare_answer(self, most_rows: int) -> Block:
-        """Without the lines that its rows came from."""
+        """The answer laid out without the lines that its rows came from."""
         return Layout(most_rows, self.scales).answer(self.result.candidate, self.question)
 
     def account_of(self, file: str) -> ValueReport | None:
-        """Of a saved file, or with no name, of the answer."""
+        """What the row checks recorded for a saved file, or for the answer if `file` is empty."""
         if not (file or self.result.answered):
             return None
-        return next((one for one in self._accounts if one.to != "check" and one.name == file), None)
+        return next(
+            (account for account in self._accounts if account.to != "check" and account.name == file), None
+        )
 
     @property
     def unchecked(self) -> list[str]:
         """The work behind the answer that the row checks could not see."""
-        unseen = (one for one in self.result.row_flow if not one.checked)
-        return list(dict.fromkeys(f"In step {one.step}, {one.operation}." for one in unseen))
+        unseen = (done for done in self.result.row_flow if not done.checked)
+        return list(dict.fromkeys(f"In step {done.step}, {done.operation}." for done in unseen))
 
     @property
     def verify_command(self) -> str:
-        return f"rlm verify {self.events.session_id}" + f" --run {self.work.run}" * (self.events.run > 1)
+        command = f"rlm verify {self.events.session_id}"
+        return f"{command} --run {self.work.run}" if self.events.run > 1 else command
 
     @cached_property
     def _accounts(self) -> list[ValueReport]:
@@ -102,7 +103,7 @@ class RunReport:
 
     @property
     def second_opinion(self) -> str:
-        """Where it agrees. Otherwise it is the reason why the run is uncertain."""
+        """A sentence on a second solver that agrees. One that differs is in the run's `reason` instead."""
         opinion, answer = self.events.last(e.OpinionGiven, self.work.run), self.work.answer
         if not (opinion and answer and opinion.step == answer.step) or opinion.difference or opinion.failure:
             return ""
@@ -114,7 +115,7 @@ class RunReport:
 
     @property
     def origin_of_steps(self) -> str:
-        """Of a rerun."""
+        """Where a rerun's steps were taken from."""
         plan = self.rerun
         assert plan
         return (
@@ -123,8 +124,8 @@ class RunReport:
 
     @cached_property
     def charts(self) -> list[str]:
-        """In base64: the saved pictures, or else the plots of the last step that drew any."""
-        files = (one.path for one in self.result.artifacts if one.name.lower().endswith(".png"))
+        """The saved pictures in base64, or else the plots of the last step that drew any."""
+        files = (file.path for file in self.result.artifacts if file.name.lower().endswith(".png"))
         saved = [base64.b64encode(path.read_bytes()).decode() for path in files if path.is_file()]
         steps = (step for step in reversed(self.result.steps) if step.status in ("ok", "stopped"))
         drawn = next((step.plots for step in steps if step.plots), ())
@@ -141,15 +142,14 @@ class RunReport:
 
     @property
     def totals(self) -> str:
-        count = len(self.result.steps)
         took = "" if self.seconds is None else f", {self.seconds:,.1f} s"
-        return f"{count:,} step{'s' * (count != 1)}, {self.result.usage}{took}"
+        return f"{counted(len(self.result.steps), 'step')}, {self.result.usage}{took}"
 
     @cached_property
     def cells(self) -> list[Cell]:
-        """This run's, people's, and the steps of earlier runs that its answer builds on."""
+        """The cells to show: this run's, people's, and the earlier steps that the answer builds on."""
         run = self.work.run
-        cells = (one for one in self.work.cells if one.run == run or one.needed or one.is_persons)
+        cells = (cell for cell in self.work.cells if cell.run == run or cell.needed or cell.is_persons)
         return [cell for cell in cells if cell.seq not in self._scratch]
 
     @cached_property
@@ -162,12 +162,12 @@ class RunReport:
     @property
     def left_out(self) -> str:
         count = sum(cell.seq in self._scratch for cell in self.work.cells)
-        return f"Left out: {counted(count, 'cell')} that a person ran and the answer does not use." * bool(
-            count
-        )
+        if not count:
+            return ""
+        return f"Left out: {counted(count, 'cell')} that a person ran and the answer does not use."
 
     def is_prominent(self, cell: Cell) -> bool:
-        """Otherwise it is folded away. Without an answer, only failures are known to be dead ends."""
+        """Whether a cell is shown open. Without an answer, only the cells that failed are folded away."""
         if self.work.answer is None:
             return cell.step.status in ("ok", "stopped") or cell is self.cells[-1]
         if self.work.answer.warnings and cell.step.output and not cell.remark:
@@ -176,7 +176,7 @@ class RunReport:
 
     @cached_property
     def _steps_on_record(self) -> set[int | None]:
-        """Those to which a file, a check or an action refers."""
+        """The numbers of the steps to which a file, a check or an action refers."""
         files = {file.step for file in self.result.artifacts}
         checks = {item.step for item in self.result.evidence if item.kind == "check"}
         return files | checks | {action.step for action in self.actions}
@@ -224,7 +224,7 @@ class RunReport:
             "sub-call": sum(isinstance(call, e.ModelCalled) for call in calls),
             "child agent": sum(isinstance(call, e.ChildStarted) for call in calls),
         }
-        return lines + [f"{count:,} {what}{'s' * (count > 1)}" for what, count in counts.items() if count]
+        return lines + [counted(count, what) for what, count in counts.items() if count]
 
     @cached_property
     def _calls_by_step(self) -> dict[int | None, list[e.Event]]:
@@ -237,7 +237,7 @@ class RunReport:
 
 
 def is_png(text: str) -> bool:
-    """In base64. A plot comes from the kernel, which may send anything."""
+    """Whether a text is a PNG in base64. A plot comes from the kernel, which may send anything."""
     return bool(re.fullmatch(r"iVBORw0KGgo[A-Za-z0-9+/=\s]+", text))
 
 

@@ -8,22 +8,22 @@ from rlm.events import FilesLoaded, StoredInput
 from rlm.presentation.screen import Screen, colour_of
 from rlm.support.text import clip
 from rlm.views.code.cells import Cell
+from rlm.views.outcome import other_warnings
 from rlm.views.report.drawing import draw
 from rlm.views.report.run_report import RunReport
-from rlm.views.result import other_warnings
 
 _ROWS, _OUTPUT_CHARS, _FILES = 50, 1500, 3
 
 
 class View:
     def __init__(self, report: RunReport, *, everything: bool = False) -> None:
-        """With `everything`, nothing is folded or cut."""
+        """Prepare to print a run. With `everything`, nothing is folded or cut."""
         self._report, self._result, self._everything = report, report.result, everything
         self._screen = Screen()
         self._say = self._screen.say
 
     def show(self) -> None:
-        """The answer comes last, where the eye lands when the scrolling stops."""
+        """Print the whole run. The answer comes last, where the eye lands when the scrolling stops."""
         report = self._report
         self._say(report.question or "No question yet", "bold")
         for text in report.instructions:
@@ -36,8 +36,9 @@ class View:
         self._inputs()
         if plan := report.rerun:
             self._heading(f"What changed in the data. The steps are those of {report.origin_of_steps}")
-            for name, change in ((name, one) for name, changes in plan.changes.items() for one in changes):
-                self._say(f"{name}: {change}", indent=2)
+            for name, changes in plan.changes.items():
+                for change in changes:
+                    self._say(f"{name}: {change}", indent=2)
         self._steps()
         self._rows()
         self.conclude()
