@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from contextfields.errors import InputError
+from contextfields.fetching import LocalFetcher
 from contextfields.options import ContextField, Table
+from contextfields.values import deferred
 
 if TYPE_CHECKING:
     from contextfields.loading import load
@@ -26,6 +28,8 @@ __all__ = [
     "sql",
     "summarize",
 ]
+
+deferred.use(LocalFetcher())
 
 _HOMES = {
     "describe": "summary.inputs",

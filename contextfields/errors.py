@@ -11,5 +11,5 @@ class InputError(RLMError, ValueError):
     """A bad argument or an unreadable input. The message names the cause and the remedy."""
 
     def __init__(self, *args: object) -> None:
-        """Many messages repeat what was given, and that may be a database's address in the wrong place."""
+        """Hide any password in the message, which may repeat a database's address that was misplaced."""
         super().__init__(*(without_passwords(arg) if isinstance(arg, str) else arg for arg in args))

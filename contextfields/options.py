@@ -119,19 +119,19 @@ class Table:
                 object.__setattr__(self, name, plain(given))
 
     def _dtype_of(self, column: str) -> str | None:
-        """The type that was asked for, if any."""
+        """The type that the user asked a column to have, if any."""
         wanted = self.dtypes.get(column) if isinstance(self.dtypes, Mapping) else self.dtypes
         return None if wanted is None else str(wanted)
 
 
 def given_options(table: Table) -> dict[str, Any]:
-    """Those that are not at their default, as plain data."""
+    """A table's options that are not at their default, as plain data."""
     chosen = (spec for spec in fields(table) if spec.kw_only and getattr(table, spec.name) != spec.default)
     return {spec.name: getattr(table, spec.name) for spec in chosen}
 
 
 def for_reading(path: Path, options: Mapping[str, Any]) -> Table:
-    """A path with options that were given one by one, as flags are.
+    """A `Table` from options that were given one by one, as flags are.
 
     Settling the order of dates, say, is no request to stack a folder's tables. A control total is one.
     """

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 SEVERAL = "several currencies"
-"""In place of a currency, where the rows differ in it."""
+"""What stands for the currency of a column whose rows have different ones."""
 _SHARED_SIGNS = {
     "$": {"USD", "CAD", "AUD", "NZD", "HKD", "SGD", "MXN", "ARS", "CLP", "COP", "TWD", "BRL"},
     "¥": {"JPY", "CNY"},
@@ -57,7 +57,7 @@ class Unit:
 
 
 Units = Mapping[str, Unit]
-"""One table's, for each column of figures. It is empty if the table states no unit at all."""
+"""The unit of each column of figures in one table. It is empty if the table states no unit at all."""
 
 
 class Conflict(NamedTuple):
@@ -69,7 +69,7 @@ class Conflict(NamedTuple):
 
 
 def conflicts(first: Units, second: Units) -> Iterator[Conflict]:
-    """Columns are paired by name, or else by their names without the unit."""
+    """The columns whose units differ in two tables. They are paired by name, with or without the unit."""
     by_name = {name.casefold(): unit for name, unit in second.items()}
     paired = {name.casefold() for name in first}
     by_subject = {unit.subject: unit for name, unit in by_name.items() if name not in paired}
@@ -109,7 +109,7 @@ def distinctions(tables: Sequence[Units]) -> list[str]:
 
 
 def shared_units(tables: Iterable[Units]) -> Units:
-    """Those of tables that were stacked."""
+    """The units of one table that was stacked from these."""
     stated: dict[str, dict[Unit, None]] = {}
     for units in tables:
         for name, unit in units.items():
@@ -124,7 +124,7 @@ def shared_units(tables: Iterable[Units]) -> Units:
 
 
 def as_plain(units: Units) -> dict[str, dict[str, Any]]:
-    """The form that is stored, in JSON or a pickle."""
+    """Units as plain data, to store in JSON or a pickle."""
     return {name: asdict(unit) for name, unit in units.items()}
 
 

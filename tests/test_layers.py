@@ -13,7 +13,10 @@ from tests.support import ROOT
 PACKAGES = {"rlm": ROOT, "contextfields": ROOT, "rlm_kernels": ROOT / "kernels"}
 GRAPH = grimp.build_graph(*PACKAGES, exclude_type_checking_imports=True, cache_dir=None)
 CONTRACTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
-RELATIVE = {"rlm.abilities.registry": "rlm.abilities", "contextfields.readers": "contextfields.readers"}
+RELATIVE = {
+    "rlm.abilities.registry": "rlm.abilities",
+    "contextfields.readers.registry": "contextfields.readers.formats",
+}
 """Where strings name modules from, if not from the top."""
 
 
@@ -45,7 +48,6 @@ def layer_of(module, contract):
 
 def test_no_modules_import_each_other_in_a_circle():
     imports = {module: GRAPH.find_modules_directly_imported_by(module) for module in GRAPH.modules}
-    imports["contextfields.values.deferred"].remove("contextfields.loading")  # A loaded value may load more.
     assert set(graphlib.TopologicalSorter(imports).static_order()) == GRAPH.modules
 
 

@@ -10,13 +10,16 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from contextfields.inference.grid import TEXT, Integers, Mask, as_numpy, offsets, raw_bytes, repeated
+from contextfields.inference.grid import PIECE, TEXT, Integers, Mask, as_numpy, offsets, raw_bytes, repeated
 
+_MOST_PLACES = 6
 _CODES = (
     "AED|ARS|AUD|BDT|BGN|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|GHS|HKD|HUF|IDR|ILS|INR|ISK|JPY|KES|"
     "KRW|KWD|MAD|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|QAR|RMB|RON|RSD|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|"
@@ -300,3 +303,15 @@ def _apply(edit: _Edit | None, text: pa.Array) -> pa.Array:
     if edit.negate:
         text = pc.binary_join_element_wise(repeated("-", len(text)), text, pa.scalar("", TEXT))
     return text
+
+
+def decimal_places(values: NDArray[np.floating[Any]]) -> int | None:
+    """The fewest decimal places that hold every value exactly, if they are few."""
+    places = 0
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, len(values), PIECE):
+            piece = values[start : start + PIECE]
+            while not np.array_equal(piece.round(places), piece):
+                if (places := places + 1) > _MOST_PLACES:
+                    return None
+    return places

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from contextfields.errors import InputError
 from contextfields.query.locking import exclusive
 from contextfields.query.relations import fetch
-from contextfields.support.kinds import is_a, is_frame, is_relation, is_table
+from contextfields.support.kinds import is_frame, is_relation, is_table, lazy_kind
 
 if TYPE_CHECKING:
     import duckdb
@@ -67,9 +67,7 @@ def _run(query: str, namespace: Mapping[str, object]) -> pd.DataFrame:
 
 def _members(value: Any) -> list[str]:
     """The names of the tables in a database, or in a dict of tables."""
-    if is_a(value, "contextfields.values.database", "DatabaseTables"):
-        return list(value)
-    if is_a(value, "contextfields.values.table_set", "TableSet"):
+    if lazy_kind(value) in ("database", "live database", "tables"):
         return [key for key in value if isinstance(key, str)]
     if type(value) is dict and is_table(next(iter(value.values()), None)):
         return [key for key, member in value.items() if isinstance(key, str) and is_table(member)]

@@ -22,7 +22,7 @@ def fetch(
     """A relation's rows, or the first `limit`. Unlike `.df()`, this rounds no decimal or sum to a float."""
     import pyarrow as pa
 
-    from contextfields.readers.tables.eager import to_frame
+    from contextfields.frames import to_frame
 
     relation = relation if limit is None else relation.limit(limit)
     stream = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader

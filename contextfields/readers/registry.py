@@ -1,127 +1,116 @@
-"""Every file format: how it is recognised, and its reader. A reader is imported only when it is needed."""
+"""The list of file formats, and the order in which they are asked whether a file is theirs."""
 
 import pkgutil
-import re
-import zipfile
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from pathlib import Path
 
+from contextfields.errors import InputError
+from contextfields.readers.content import Content, inner_suffix
+from contextfields.readers.format import Format
+from contextfields.readers.formats.delimited import Delimited
+from contextfields.readers.formats.text import Text
 
-@dataclass(frozen=True)
-class Format:
-    """Readers are `module:function` in this package. A format with neither is refused by its name."""
-
-    name: str
-    suffixes: tuple[str, ...] = ()
-    _: KW_ONLY
-    signature: bytes | None = None
-    """A pattern for its first bytes. Where it has one, a suffix alone does not make a file of this format."""
-    is_zip: Callable[[zipfile.ZipFile], bool] | None = None
-    """Whether an archive is really such a file."""
-    parts: str | None = None
-    """For tables of untyped cells: `(content, options, notes, *, stream) -> list[Part]`.
-
-    Inference, folders, control totals and large files then work as they do for a CSV.
-    """
-    read: str | None = None
-    """For any other value: `(content, options, notes, *, as_table) -> Loaded`. It goes before `parts`."""
-    kind: Literal["table", "text", "document"] = "table"
-    """Tables' suffixes make a folder a dataset. A document has pages, and tables only on request."""
-    is_typed: bool = False
-    """Whether Arrow reads it, with its columns' types."""
-    advice: str = "Extract the text or tables first."
-    """For a format with no reader."""
-
-
-def reader(name: str) -> Callable[..., Any]:
-    found: Callable[..., Any] = pkgutil.resolve_name(f"{__package__}.{name}")
-    return found
-
-
-def _is_workbook(archive: zipfile.ZipFile) -> bool:
-    names = set(archive.namelist())
-    is_open_document = "mimetype" in names and b"opendocument.spreadsheet" in archive.read("mimetype")
-    return is_open_document or bool(names & {"xl/workbook.xml", "xl/workbook.bin"})
-
-
-_OCR = "If it is a scan, run OCR on it first."
-_COLUMNAR, _DATABASE = "tables.building:read_columnar_file", "formats.databases:read_database"
-
-TEXT = Format("text", read="formats.texts:read_text_file", kind="text")
-DELIMITED = Format("delimited", (".csv", ".tsv", ".tab", ".psv"), parts="tables.parts:delimited_parts")
-JSON = Format(
-    "JSON",
-    (".json", ".geojson"),
-    parts="tables.parts:json_parts",
-    read="formats.texts:read_json_file",
-    kind="text",
+_CLASSES = (
+    # Each is `module:class` in formats/. The first to recognise a file gets it, so general ones come last.
+    "unreadable:OtherOfficeFile",
+    "workbook.workbooks:Workbook",
+    "documents.word:Word",
+    "compressed:Zip",
+    "compressed:Compressed",
+    "columnar:Parquet",
+    "columnar:Arrow",
+    "databases:DuckDB",
+    "databases:SQLite",
+    "documents.pdf:Pdf",
+    "unreadable:OldExcel",
+    "unreadable:Tiff",
+    "unreadable:Png",
+    "unreadable:Jpeg",
+    "unreadable:Tar",
+    "documents.html:Html",
+    "documents.html:HtmlSheet",
+    "json_files:Json",
+    "json_files:JsonLines",
+    "delimited:Delimited",
+    "bank_statements:BankStatement",
+    "text:Text",
 )
-JSON_LINES = Format(
-    "JSON Lines", (".jsonl", ".ndjson"), parts="tables.parts:line_parts", read="formats.texts:read_json_file"
-)
-HTML = Format(
-    "HTML",
-    (".html", ".htm", ".xhtml"),
-    parts="formats.documents.html:html_parts",
-    read="formats.documents.html:read_html",
-    kind="document",
-)
-HTML_SHEET = Format("HTML", parts=HTML.parts)
-"""A web page under a workbook's name, as many systems export one."""
-PARQUET = Format("Parquet", (".parquet", ".pq"), signature=rb"PAR1\x15", read=_COLUMNAR, is_typed=True)
-
-FORMATS = (
-    DELIMITED,
-    JSON,
-    JSON_LINES,
-    PARQUET,
-    Format(
-        "Arrow",
-        (".arrow", ".feather", ".ipc"),
-        signature=rb"ARROW1\0\0|\xff{4}",
-        read=_COLUMNAR,
-        is_typed=True,
-    ),
-    Format(
-        "workbook",
-        (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-        signature=rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
-        is_zip=_is_workbook,
-        parts="formats.workbook.sheets:sheet_parts",
-    ),
-    Format("duckdb", signature=rb".{8}DUCK.{0,7}\0", read=_DATABASE),
-    Format("sqlite", signature=rb"SQLite format 3\0", read=_DATABASE),
-    HTML,
-    Format(
-        "PDF",
-        (".pdf",),
-        signature=rb"(\xef\xbb\xbf)?\s*%PDF-",
-        parts="formats.documents.pdf:pdf_parts",
-        read="formats.documents.pdf:read_pdf",
-        kind="document",
-    ),
-    Format(
-        "Word",
-        (".docx",),
-        is_zip=lambda archive: "word/document.xml" in archive.namelist(),
-        parts="formats.documents.word:word_parts",
-        read="formats.documents.word:read_word",
-        kind="document",
-    ),
-    Format(
-        "Excel 2 to 4", signature=rb"\x09[\0\x02\x04][\x04\x06]\0", advice="Open it, and save it as xlsx."
-    ),
-    Format("TIFF", signature=rb"II\*\0|MM\0\*", advice=_OCR),
-    Format("PNG", signature=rb"\x89PNG", advice=_OCR),
-    Format("JPEG", signature=rb"\xff\xd8\xff", advice=_OCR),
-    Format("tar", signature=rb".{257}ustar"),
+FORMATS: tuple[Format, ...] = tuple(
+    pkgutil.resolve_name(f"{__package__}.formats.{name}")() for name in _CLASSES
 )
 
 
-def by_signature(head: bytes) -> Format:
-    return next((one for one in FORMATS if one.signature and re.match(one.signature, head, re.DOTALL)), TEXT)
+def open_file(path: Path, encoding: str | None = None) -> Content:
+    """The content to read: the file's own, or that of its one member if it is a container."""
+    content = Content.of(path, encoding)
+    container = by_content(content)
+    members = container.members(content) if container else None
+    if container is None or members is None:
+        return content
+    if len(members) != 1:
+        raise InputError(
+            f"{path}: a {container.name} of {len(members)} files, and no workbook or Word file. Unpack an "
+            "archive and pass the folder; save another document as PDF."
+        )
+    return members[0]
 
 
-def by_suffix(suffix: str) -> Format:
-    return next((one for one in FORMATS if suffix in one.suffixes), TEXT)
+def format_of(content: Content) -> Format:
+    """A file's format: by its content, or else by its name, or else by the look of its text."""
+    if recognised := by_content(content):
+        return recognised
+    if not content.start.strip():
+        raise InputError(f"{content.path}, line 1: the file is empty.")
+    named = by_name(content.path)
+    if isinstance(named, Text):
+        return _by_look(content) or named
+    if named.signature and (guess := _by_look(content)) and guess.kind == "table":
+        return guess  # Many systems export a CSV or a web page under the name of a workbook.
+    if (named.signature or isinstance(named, Delimited)) and content.is_markup:
+        raise InputError(
+            f"{content.path}, line 1: a web page or XML, not a table. The download may have failed; "
+            "if a spreadsheet opens it, save it from there as xlsx or CSV."
+        )
+    if named.signature:
+        raise InputError(f"{content.path}: truncated, damaged or not really a {content.suffix} file.")
+    return named
+
+
+def by_content(content: Content) -> Format | None:
+    """The first format that is sure of a file."""
+    return next((found for found in FORMATS if found.recognises(content)), None)
+
+
+def by_name(path: Path) -> Format:
+    """The most general format that has a file's suffix. Any other file is text."""
+    suffix = inner_suffix(path)
+    return next((found for found in reversed(FORMATS) if suffix in found.suffixes), FORMATS[-1])
+
+
+def _by_look(content: Content) -> Format | None:
+    return next((found for found in FORMATS if found.resembles(content)), None)
+
+
+def is_table(path: Path) -> bool:
+    """Whether a file would load as a table, judging by its name and first bytes. A damaged one would not."""
+    try:
+        content = open_file(path)
+        return format_of(content).holds_table(content)
+    except InputError:
+        return False
+
+
+def may_be_table(path: Path) -> bool:
+    """Whether a file is a table, or a web page, in which many systems export one."""
+    return by_name(path).name == "HTML" or is_table(path)
+
+
+def is_named_as_table(path: Path) -> bool:
+    """Whether a folder counts a file among its tables. It is opened only if its suffix leaves that open."""
+    if by_name(path).kind == "table":
+        return True
+    suffix = inner_suffix(path)
+    candidates = [found for found in FORMATS if found.kind == "table" and suffix in found.suffixes]
+    try:
+        return bool(candidates) and by_content(open_file(path)) in candidates
+    except InputError:
+        return False

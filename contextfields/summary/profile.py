@@ -11,17 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from contextfields.identity.row_hashes import codes_of, is_plain_dtype, mix_into
 from contextfields.inference.cells import look_of
 from contextfields.inference.grid import PIECE, TEXT, as_numpy
+from contextfields.inference.numbers import decimal_places
 from contextfields.support.parallel import mapped
 
 CATEGORIES = 30
 # Counting nearly distinct values costs memory in proportion to the rows, so past this it is sampled.
 EXACT_DISTINCT_ROWS = 10_000_000
 SAMPLE_ROWS = 100_000
-_MOST_PLACES = 6
 _PROBES = 500
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -124,28 +124,6 @@ def _profile_array(name: object, dtype: str, array: Any) -> ColumnProfile:
     if pa.types.is_decimal(kind):
         return replace(profile, places=kind.scale, negatives=pc.sum(pc.less(pc.sign(present), 0)).as_py())
     return profile
-
-
-def decimal_places(values: NDArray[np.floating[Any]]) -> int | None:
-    """The fewest decimal places that hold every value exactly, if they are few."""
-    places = 0
-    with np.errstate(over="ignore", invalid="ignore"):
-        for start in range(0, len(values), PIECE):
-            piece = values[start : start + PIECE]
-            while not np.array_equal(piece.round(places), piece):
-                if (places := places + 1) > _MOST_PLACES:
-                    return None
-    return places
-
-
-def row_hashes(frame: pd.DataFrame) -> NDArray[np.uint64] | None:
-    """Equal for equal rows. None if some cells cannot be compared."""
-    hashes = np.zeros(len(frame), np.uint64)
-    for _, column in frame.items():
-        if (codes := _codes(column)) is None:
-            return None
-        _mix(hashes, codes)
-    return hashes
 
 
 def _is_text(kind: pa.DataType) -> bool:
@@ -252,7 +230,7 @@ def _duplicates(frame: pd.DataFrame, columns: list[ColumnProfile]) -> int | None
     if len(frame) > EXACT_DISTINCT_ROWS or not columns:
         return None
 
-    is_plain = [_is_plain(dtype) for dtype in frame.dtypes]
+    is_plain = [is_plain_dtype(dtype) for dtype in frame.dtypes]
 
     def promise(position: int) -> tuple[bool, int]:
         distinct = columns[position].distinct if position < len(columns) else 0
@@ -262,9 +240,9 @@ def _duplicates(frame: pd.DataFrame, columns: list[ColumnProfile]) -> int | None
     order = sorted(range(frame.shape[1]), key=promise)
     for done, position in enumerate(order, 1):
         column = frame.iloc[:, position]
-        if (codes := _codes(column if len(rows) == len(frame) else column.iloc[rows])) is None:
+        if (codes := codes_of(column if len(rows) == len(frame) else column.iloc[rows])) is None:
             return None
-        _mix(hashes, codes)
+        mix_into(hashes, codes)
         if done == len(order) or not is_plain[order[done]]:
             ordered = np.sort(hashes)
             repeats = ordered[1:][ordered[1:] == ordered[:-1]]
@@ -273,24 +251,3 @@ def _duplicates(frame: pd.DataFrame, columns: list[ColumnProfile]) -> int | None
             keep = pd.Series(hashes).isin(repeats).to_numpy()
             rows, hashes = rows[keep], hashes[keep]
     return 0
-
-
-def _is_plain(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iufmM" and dtype.itemsize == 8
-
-
-def _codes(column: pd.Series[Any]) -> NDArray[np.uint64] | None:
-    if _is_plain(column.dtype):
-        values = column.to_numpy()
-        return np.ascontiguousarray(values + 0.0 if values.dtype.kind == "f" else values).view(np.uint64)
-    try:
-        return pd.factorize(column)[0].astype(np.uint64)
-    except (TypeError, NotImplementedError, UnicodeError):
-        return None
-
-
-def _mix(hashes: NDArray[np.uint64], codes: NDArray[np.uint64]) -> None:
-    hashes ^= codes
-    for _ in range(2):
-        hashes *= _MIXER
-        hashes ^= hashes >> np.uint64(32)

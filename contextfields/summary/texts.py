@@ -38,9 +38,9 @@ def text_lines(name: str, text: str, style: Style) -> list[Line]:
 
 def document_lines(name: str, document: Document, style: Style) -> list[Line]:
     head, *rest = text_lines(name, str(document), style)
-    if document._is_html:
-        tables = len(re.findall(r"(?i)<table\b", document))
-        use = f"It is HTML with {counted(tables, 'table tag')}. {name}.pages[0] is its text alone."
+    if document.html is not None:
+        tables = len(re.findall(r"(?i)<table\b", document.html))
+        use = f"It is a web page with {counted(tables, 'table tag')}. {name}.html is its source."
     else:
         use = f"It has {counted(len(document.pages), 'page')}, whose texts are {name}.pages."
     use += f" {name}.tables is a list of typed DataFrames, not read yet."

@@ -1,7 +1,21 @@
 """Recognise other libraries' values without importing those libraries."""
 
 import sys
-from typing import Any
+from typing import Any, ClassVar, Literal
+
+LazyKind = Literal["corpus", "database", "live database", "document", "tables"]
+
+
+class LazyValue:
+    """A value of ours that fetches part of its data on first use. Lower layers know it by `lazy_kind`."""
+
+    _kind: ClassVar[LazyKind]
+
+
+def lazy_kind(value: object) -> LazyKind | None:
+    """Which of our lazy values it is, if any."""
+    cls = type(value)
+    return cls._kind if issubclass(cls, LazyValue) else None
 
 
 def is_a(value: object, module: str, *names: str) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from typing import Any
 
-from contextfields.support.kinds import is_a, is_arrow, is_frame, is_polars, is_relation
+from contextfields.support.kinds import is_a, is_arrow, is_frame, is_polars, is_relation, lazy_kind
 
 WIDTH = 120
 _UNITS: dict[type, str] = {
@@ -27,16 +27,13 @@ def shape(x: object) -> str:
 def is_tabular(x: object) -> bool:
     """Whether it has columns or a dtype."""
     is_column = is_a(x, "pandas", "Series") or is_a(x, "polars", "Series") or is_a(x, "numpy", "ndarray")
-    is_lazy = is_relation(x) or is_a(x, "contextfields.values.database", "DatabaseTables")
+    is_lazy = is_relation(x) or lazy_kind(x) in ("database", "live database")
     return is_frame(x) or is_arrow(x) or is_polars(x) or is_column or is_lazy
 
 
 def length(x: Any) -> int | None:
     """Its rows, items or characters, where that takes no scan."""
-    is_ours = is_a(x, "contextfields.values.table_set", "TableSet") or is_a(
-        x, "contextfields.values.document", "Document"
-    )
-    if type(x) in _UNITS or is_ours or is_a(x, "contextfields.values.corpus", "Corpus"):
+    if type(x) in _UNITS or lazy_kind(x) in ("tables", "document", "corpus"):
         return len(x)
     sizes = getattr(x, "shape", ()) if is_tabular(x) and not is_relation(x) else ()
     return next(iter(sizes), None)
@@ -50,9 +47,9 @@ def _shape(x: Any) -> str:
     name = type(x).__name__
     if unit := _UNITS.get(type(x)):
         return f"{name}, {counted(len(x), unit)}"
-    if is_a(x, "contextfields.values.table_set", "TableSet"):
+    if lazy_kind(x) == "tables":
         return f"dict, {counted(len(x), 'key')}"
-    if is_a(x, "contextfields.values.document", "Document"):
+    if lazy_kind(x) == "document":
         return f"str, {counted(len(x), 'character')}"
     if is_frame(x):
         return _table(name, x.shape, x.columns[:WIDTH])
@@ -70,9 +67,9 @@ def _shape(x: Any) -> str:
         return f"{name}, {counted(len(x), 'value')}, {x.dtype}"
     if is_a(x, "numpy", "ndarray"):
         return f"{name}, shape {x.shape}, {x.dtype}"
-    if is_a(x, "contextfields.values.corpus", "Corpus"):
-        return f"{name}, {counted(len(x), 'file')}"
-    if is_a(x, "contextfields.values.database", "DatabaseTables"):
+    if lazy_kind(x) == "corpus":
+        return f"Corpus, {counted(len(x), 'file')}"
+    if lazy_kind(x) in ("database", "live database"):
         return _with_names(f"Database, {counted(len(x), 'table')}", x)
     return name
 

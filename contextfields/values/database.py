@@ -18,13 +18,15 @@ from contextfields.query.querying import sql
 from contextfields.query.relations import fetch
 from contextfields.query.sqlite_names import require_known_names, tables_of
 from contextfields.query.sqlite_wal import Copy, needs_copy
+from contextfields.support.kinds import LazyValue
 
 _EVERYTHING = "SELECT * FROM "
 
 
-class DatabaseTables(Mapping[str, Any]):
+class DatabaseTables(Mapping[str, Any], LazyValue):
     """Tables by name: a DataFrame from SQLite, read when asked for, or a lazy relation from DuckDB."""
 
+    _kind = "database"
     _copy: Copy | None = None
 
     def __init__(self, path: str, dialect: str) -> None:
@@ -36,12 +38,10 @@ class DatabaseTables(Mapping[str, Any]):
             return
         alias = connection.attach(path)
         listing = f"SELECT schema, name FROM (SHOW ALL TABLES) WHERE database = '{alias}' ORDER BY ALL"
-        self._tables = {
-            name
-            if schema == "main"
-            else f"{schema}.{name}": f"{alias}.{identifier(schema)}.{identifier(name)}"
-            for schema, name in fetch(connection.relation(listing)).itertuples(index=False)
-        }
+        self._tables = {}
+        for schema, name in fetch(connection.relation(listing)).itertuples(index=False):
+            key = name if schema == "main" else f"{schema}.{name}"
+            self._tables[key] = f"{alias}.{identifier(schema)}.{identifier(name)}"
         self._unreadable = {}
         for name, quoted in list(self._tables.items()):
             try:

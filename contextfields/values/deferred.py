@@ -1,26 +1,29 @@
-"""Files that are read on first use, when the input's own notes have long been given."""
+"""How a value gets what it does not hold yet: a file that is read on first use, or a query's rows.
+
+Values ask `fetcher`, and know nothing of readers or kernels. The package starts with a `LocalFetcher`. An
+agent's kernel passes its own to `use`, which also tells the host of each reading.
+"""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from contextfields.loaded import Loaded
-from contextfields.options import Table
-from contextfields.provenance import row_sources
+if TYPE_CHECKING:
+    from contextfields.loaded import Loaded
+    from contextfields.notes import Notes
 
 
 @dataclass(frozen=True)
 class Request:
-    """Enough to read the same value again.
+    """What to read, as plain data, so that the same value can be read again.
 
     Attributes:
-        options: Those of `Table`. With none, a file is read as a plain path is.
-        root: With it, `paths` are read together, as the files of that folder.
-        is_tables: It asks for a document's tables.
+        options: The options of `Table`. With none, a file is read as a plain path is.
+        root: If it is given, `paths` are read together, as the files of that folder.
+        is_tables: Whether it asks for a document's tables.
     """
 
     paths: tuple[str, ...]
@@ -30,41 +33,36 @@ class Request:
 
     @property
     def name(self) -> str:
-        more = f" and {len(self.paths) - 1:,} more" if self.paths[1:] else ""
-        return Path(self.paths[0]).name + more + " (tables)" * self.is_tables
-
-    def load(self, html: str | None = None) -> Loaded:
-        """`source` then knows its rows."""
-        from contextfields import loading
-
-        path = Path(self.root or self.paths[0])
-        given = Table(path, **self.options) if self.options else path
-        if self.is_tables:
-            loaded = loading.load_tables(Table(path, **self.options), html)
-        else:
-            loaded = loading.load_files([*map(Path, self.paths)], given) if self.root else loading.load(given)
-        row_sources.track_recent(repr(self), loaded)
-        return loaded
+        """What warnings call it."""
+        name = Path(self.paths[0]).name
+        if self.paths[1:]:
+            name += f" and {len(self.paths) - 1:,} more"
+        return f"{name} (tables)" if self.is_tables else name
 
 
-def warn(name: str, loaded: Loaded, request: Request | None) -> None:
-    for warning in loaded.warnings:
-        warnings.warn(f"{name}: {warning}", stacklevel=4)
+class Fetcher(Protocol):
+    """What lazy values need of the process that they live in."""
+
+    def read(self, request: Request, html: str | None = None) -> Loaded:
+        """Load files, and report that reading. A web page's tables are read from its `html`."""
+
+    def text(self, file: Path, notes: Notes) -> str:
+        """The text of one file of a corpus."""
+
+    def lines(self, file: Path, notes: Notes) -> Iterator[tuple[int, str]]:
+        """Each line of that text, with its page."""
+
+    def warn(self, name: str, warnings: tuple[str, ...]) -> None:
+        """Report the warnings that came up in reading texts, if there are any."""
+
+    def query(self, database: str, text: str) -> Any:
+        """Run SQL on the live database that has this name."""
 
 
-listener: Callable[[str, Loaded, Request | None], None] = warn
-"""Hears of each such reading. An agent's kernel puts its own here, which tells the host."""
-ask_database: Callable[[str, str], Any] | None = None
-"""Runs a query on the live database of that name. An agent's kernel puts one here, which asks the host."""
+fetcher: Fetcher
 
 
-def read(request: Request, html: str | None = None) -> Loaded:
-    loaded = request.load(html)
-    listener(request.name, loaded, request)
-    return loaded
-
-
-def report(name: str, found: tuple[str, ...]) -> None:
-    """Warnings that came up in reading many files, such as a search meets."""
-    if found:
-        listener(name, Loaded(None, notes=found, warnings=found), None)
+def use(chosen: Fetcher) -> None:
+    """Serve every lazy value in this process with `chosen`."""
+    global fetcher
+    fetcher = chosen

@@ -6,17 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from contextfields.errors import InputError
 from contextfields.query.connection import identifier
 from contextfields.values import deferred
 from contextfields.values.database import DatabaseTables
 
 
 class LiveDatabase(DatabaseTables):
-    """It holds no address. `catalogue` has each table's `sql` name, `rows` and `columns`.
+    """The tables of a database server, known by the input's name. It holds no address and no password.
 
-    `only_these_columns` marks a table that the login was granted column by column.
+    `catalogue` has each table's `sql` name, `rows` and `columns`. In it, `only_these_columns` marks a table
+    that the login was granted column by column.
     """
+
+    _kind = "live database"
 
     def __init__(self, name: str, dialect: str, catalogue: dict[str, dict[str, Any]]) -> None:
         self.name, self.dialect, self.catalogue = name, dialect, catalogue
@@ -37,13 +39,9 @@ class LiveDatabase(DatabaseTables):
 
     def query(self, text: str) -> pd.DataFrame:
         """Run one SELECT in the database's own dialect."""
-        if deferred.ask_database is None:
-            raise InputError(
-                f"The database {self.name!r} can be queried only from the kernel of its session."
-            )
-        result: pd.DataFrame = deferred.ask_database(self.name, text)
+        result: pd.DataFrame = deferred.fetcher.query(self.name, text)
         return result
 
     def columns(self, table: str) -> dict[str, str]:
-        """Each with its type, and whether it is a key."""
+        """A table's columns, each with its type and whether it is a key."""
         return dict(self.catalogue[table]["columns"])

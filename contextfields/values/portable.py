@@ -9,26 +9,20 @@ from contextfields.loaded import Loaded, SourceFile, SourceRows
 from contextfields.provenance import row_sources
 from contextfields.query.relations import query_of
 from contextfields.query.sqlite_wal import changed_at
-from contextfields.support.kinds import is_a, is_frame, is_relation
+from contextfields.support.kinds import is_frame, is_relation, lazy_kind
 from contextfields.units import as_plain, from_plain
+from contextfields.values import migrations
+from contextfields.values.corpus import Corpus
 from contextfields.values.document import Document
 from contextfields.values.table_set import TableSet, so_far
 
 VERSION = 2
-"""Added documents, sets of tables and a folder's other files. What needs none of them is still written as 1,
-since a call to a child agent is known by its inputs' bytes."""
+"""The newest form that this release can open. `migrations.py` has the earlier one."""
 
 
 def pack(loaded: Loaded) -> object:
-    """A structure to pickle. Frames are referred to, not copied."""
+    """An input as plain data, ready to pickle. Frames are referred to, not copied."""
     value: Any = so_far(loaded.value)
-    added = {
-        "root": loaded.root,
-        "others": [vars(file) for file in loaded.others],
-        "contents": loaded.contents,
-        "plan": loaded.value._plan if isinstance(loaded.value, TableSet) else None,
-    }
-    added = {name: part for name, part in added.items() if part}
     set_aside = {key: [span.set_aside for span in spans] for key, spans in loaded.origins.items()}
     recipes: dict[str | None, object] = {}
     if _is_lazy(value):
@@ -36,8 +30,8 @@ def pack(loaded: Loaded) -> object:
     elif type(value) is dict and any(map(_is_lazy, value.values())):
         recipes = {key: _required_recipe(member) for key, member in value.items() if _is_lazy(member)}
         value = {key: None if key in recipes else member for key, member in value.items()}
-    return {
-        "version": VERSION if added else 1,
+    packed = {
+        "version": VERSION,
         "value": value,
         "recipes": recipes,
         "notes": loaded.notes,
@@ -46,10 +40,14 @@ def pack(loaded: Loaded) -> object:
         "reads": loaded.reads,
         "origins": {key: list(map(_packed_locations, spans)) for key, spans in loaded.origins.items()},
         "trace": loaded.trace,
-        **({"set_aside": set_aside} if any(map(any, set_aside.values())) else {}),
-        **({"units": {key: as_plain(units) for key, units in loaded.units.items()}} if loaded.units else {}),
-        **added,
+        "set_aside": set_aside if any(map(any, set_aside.values())) else {},
+        "units": {key: as_plain(units) for key, units in loaded.units.items()},
+        "root": loaded.root,
+        "others": [vars(file) for file in loaded.others],
+        "contents": loaded.contents,
+        "plan": loaded.value._plan if isinstance(loaded.value, TableSet) else None,
     }
+    return migrations.in_oldest_form(packed)
 
 
 def _packed_locations(rows: SourceRows) -> tuple[object, ...]:
@@ -59,18 +57,19 @@ def _packed_locations(rows: SourceRows) -> tuple[object, ...]:
 def unpack(name: str, packed: Any) -> Loaded:
     """Rebuild an input, and make `source()` work for its rows."""
     _require_version(packed, f"The input {name!r}")
+    packed = migrations.with_every_field(packed)
     revived = {key: revive(recipe) for key, recipe in packed["recipes"].items()}
     value = _with_working_decimals(packed["value"])
     if revived:
         value = revived[None] if value is None else value | revived
-    if "plan" in packed:
+    if packed["plan"]:
         value = TableSet(value, packed["plan"])
     files = tuple(SourceFile(**file) for file in packed["files"])
     changed = _changes(files) if packed["reads"] else ()
     origins = {key: tuple(SourceRows(*span) for span in spans) for key, spans in packed["origins"].items()}
-    for key, counts in packed.get("set_aside", {}).items():
+    for key, counts in packed["set_aside"].items():
         origins[key] = tuple(
-            replace(span, set_aside=one) for span, one in zip(origins[key], counts, strict=True)
+            replace(span, set_aside=count) for span, count in zip(origins[key], counts, strict=True)
         )
     loaded = Loaded(
         value,
@@ -80,10 +79,10 @@ def unpack(name: str, packed: Any) -> Loaded:
         warnings=(*changed, *packed["warnings"]),
         origins=origins,
         trace=packed["trace"],
-        root=packed.get("root"),
-        others=tuple(SourceFile(**file) for file in packed.get("others", ())),
-        contents=packed.get("contents", ()),
-        units={key: from_plain(units) for key, units in packed.get("units", {}).items()},
+        root=packed["root"],
+        others=tuple(SourceFile(**file) for file in packed["others"]),
+        contents=packed["contents"],
+        units={key: from_plain(units) for key, units in packed["units"].items()},
     )
     row_sources.track(name, loaded)
     return loaded
@@ -91,46 +90,39 @@ def unpack(name: str, packed: Any) -> Loaded:
 
 def recipe(obj: Any) -> object | None:
     """Plain data from which `revive` rebuilds a lazy value. None for anything else."""
-    if type(obj).__name__ not in (
-        "DuckDBPyRelation",
-        "Corpus",
-        "DatabaseTables",
-        "LiveDatabase",
-        "Document",
-        "TableSet",
-    ):
-        return None
-    if isinstance(obj, Document):
-        return {"version": 2, "kind": "document", "text": str(obj), "state": vars(obj)}
-    if isinstance(obj, TableSet):
-        return {"version": 2, "kind": "tables", "tables": so_far(obj), "plan": obj._plan, "alone": obj._alone}
-    if is_a(obj, "contextfields.values.corpus", "Corpus"):
-        return {"version": 1, "kind": "corpus", "root": obj.root, "paths": list(obj)}
-    if is_a(obj, "contextfields.values.live_database", "LiveDatabase"):
-        return {
-            "version": 2,
-            "kind": "live database",
-            "name": obj.name,
-            "dialect": obj.dialect,
-            "catalogue": obj.catalogue,
-        }
-    if is_a(obj, "contextfields.values.database", "DatabaseTables"):
-        return {"version": 1, "kind": "database", "path": obj.path, "dialect": obj.dialect}
+    match lazy_kind(obj):
+        case "document":
+            return {"version": 2, "kind": "document", "text": str(obj), "state": vars(obj)}
+        case "tables":
+            return {
+                "version": 2,
+                "kind": "tables",
+                "tables": so_far(obj),
+                "plan": obj._plan,
+                "alone": obj._alone,
+            }
+        case "corpus":
+            listing = {"root": obj.root, "paths": list(obj)}
+            return {"version": 1, "kind": "corpus", **listing, **migrations.corpus_form(obj)}
+        case "live database":
+            catalogue = {"name": obj.name, "dialect": obj.dialect, "catalogue": obj.catalogue}
+            return {"version": 2, "kind": "live database", **catalogue}
+        case "database":
+            return {"version": 1, "kind": "database", "path": obj.path, "dialect": obj.dialect}
     return _relation_recipe(obj) if is_relation(obj) else None
 
 
 def revive(recipe: Any) -> object:
+    """Rebuild a lazy value from its recipe."""
     _require_version(recipe, "A stored value")
     if recipe["kind"] == "document":
-        vars(document := Document(recipe["text"])).update(recipe["state"])
+        (document := Document(recipe["text"])).__setstate__(recipe["state"])
         return document
     if recipe["kind"] == "tables":
         (tables := TableSet(recipe["tables"], recipe["plan"]))._alone.update(recipe["alone"])
         return tables
     if recipe["kind"] == "corpus":
-        from contextfields.values.corpus import Corpus
-
-        return Corpus(recipe["root"], recipe["paths"])
+        return migrations.as_stored(Corpus(recipe["root"], recipe["paths"]), recipe)
     if recipe["kind"] == "live database":
         from contextfields.values.live_database import LiveDatabase
 
@@ -169,7 +161,7 @@ def _relation_recipe(relation: Any) -> object | None:
 
 
 def _with_working_decimals(value: Any) -> Any:
-    """pandas' own Arrow decimals round a mean. A caller's frame may have them, and so may a stored one."""
+    """A frame, or a dict of them, with our decimals in place of pandas' Arrow ones, which round a mean."""
     if type(value) is dict and any(map(is_frame, value.values())):
         return {key: _with_working_decimals(item) if is_frame(item) else item for key, item in value.items()}
     for at, dtype in enumerate(value.dtypes if is_frame(value) else ()):
@@ -182,12 +174,8 @@ def _with_working_decimals(value: Any) -> Any:
 
 
 def _is_lazy(value: object) -> bool:
-    return (
-        is_relation(value)
-        or isinstance(value, Document)
-        or is_a(value, "contextfields.values.corpus", "Corpus")
-        or is_a(value, "contextfields.values.database", "DatabaseTables")
-    )
+    """Whether it is stored as a recipe. A `TableSet` is not, since its tables are packed one by one."""
+    return is_relation(value) or lazy_kind(value) not in (None, "tables")
 
 
 def _required_recipe(value: object) -> object:
@@ -206,7 +194,7 @@ def _require_version(stored: Any, what: str) -> None:
 
 
 def _changes(files: tuple[SourceFile, ...]) -> tuple[str, ...]:
-    """A lazy value reads its files as they are now."""
+    """A warning if a file has changed since it was loaded, since a lazy value reads it as it is now."""
     for file in files:
         try:
             now = Path(file.path).stat().st_size, changed_at(Path(file.path))

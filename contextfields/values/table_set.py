@@ -6,19 +6,25 @@ from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Any
 
 from contextfields.notes import listed
-from contextfields.support.kinds import is_frame
+from contextfields.support.kinds import LazyValue, is_frame
 from contextfields.values import deferred
 
 
-class TableSet(dict[str, Any]):
+class TableSet(dict[str, Any], LazyValue):
     """A dict of tables, some of which may be read on first use.
 
     A series is one key. Each of its files can also be had alone, by its name, but is not among the keys, so
     that going through them counts no row twice.
     """
 
+    _kind = "tables"
+
     def __init__(self, tables: Mapping[str, Any], plan: Mapping[str, Any]) -> None:
-        """`plan` is plain data: the `root`, the `options`, and the `files` of each name. None is unread."""
+        """Take the tables, with None for each that is not read yet, and the plan for reading the rest.
+
+        The plan is plain data: the folder's `root`, the `options`, the `files` of each name, and the names
+        that can be had `alone`.
+        """
         super().__init__(tables)
         self._plan = plan
         self._alone: dict[str, Any] = {}
@@ -29,7 +35,7 @@ class TableSet(dict[str, Any]):
         table = super().__getitem__(name) if is_key else self._alone.get(name)
         if table is None and name in self._plan["files"]:
             paths, root = tuple(self._plan["files"][name]), self._plan["root"]
-            table = deferred.read(deferred.Request(paths, self._plan["options"], root)).value
+            table = deferred.fetcher.read(deferred.Request(paths, self._plan["options"], root)).value
             (self if is_key else self._alone)[name] = table
             self._as_read[name] = table.copy(deep=False) if is_frame(table) else None  # type: ignore[attr-defined]
         elif table is None and not is_key:
@@ -40,11 +46,13 @@ class TableSet(dict[str, Any]):
         return super().__contains__(name) or name in self._plan["alone"]
 
     def __iter__(self) -> Iterator[str]:
-        """Overridden so that `dict(tables)` and `{**tables}` ask for each value."""
+        # With this overridden, `dict(tables)` and `{**tables}` ask for each value, and so read it.
         return super().__iter__()
 
     def __repr__(self) -> str:
-        return repr({key: "not read yet" if one is None else one for key, one in self._so_far().items()})
+        return repr(
+            {key: "not read yet" if table is None else table for key, table in self._so_far().items()}
+        )
 
     def __or__(self, other: Any) -> Any:
         return TableSet(self._so_far() | other, self._plan)
@@ -73,7 +81,7 @@ class TableSet(dict[str, Any]):
         return dict(super().items())
 
     def _is_unedited(self, original: TableSet) -> bool:
-        """Reading a table is no edit."""
+        """Whether it still has the keys and values of `original`. Reading a table is no edit."""
         was, now = original._so_far(), self._so_far()
         was |= {key: self._as_read.get(key) for key, table in was.items() if table is None}
         same = (not is_frame(was[key]) or was[key].equals(now[key]) for key in was)

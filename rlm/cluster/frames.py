@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from contextfields.decimals import for_dask  # noqa: F401  # It registers the dtype `decimal`.
+from contextfields.large_tables import summed_elsewhere
 from contextfields.loaded import Loaded
 from contextfields.loading import load
 from contextfields.query.relations import arrow_schema
-from contextfields.readers.tables.sizes import summed_elsewhere
 from contextfields.support.shape import counted
 
 PARTITION_BYTES = 128 * 2**20

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from contextfields.decimals.scaled import MOST_DIGITS
-from contextfields.readers.tables.eager import to_frame
+from contextfields.frames import to_frame
 
 _BY_OID = {
     16: pa.bool_(), 20: pa.int64(), 21: pa.int64(), 23: pa.int64(), 700: pa.float64(), 701: pa.float64(),

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import hashlib
 import json
 import os
@@ -12,6 +11,7 @@ from typing import Any
 
 import contextfields
 from contextfields import InputError, Table
+from contextfields.fetching import LocalFetcher
 from contextfields.loaded import Loaded
 from contextfields.options import for_reading, given_options
 from contextfields.provenance import row_sources
@@ -29,6 +29,7 @@ load = KernelFunction(
 
 
 def files_of(value: object) -> dict[str, Path]:
+    """Each file of an input, by its path within the input's folder."""
     loaded = _account_of(value)
     paths = [Path(file.path) for file in (*loaded.files, *loaded.others)]
     if not paths:
@@ -45,41 +46,38 @@ def files_of(value: object) -> dict[str, Path]:
 
 
 def load_paths(paths: StrPath | Iterable[StrPath], /, **options: Any) -> Any:
+    """Read a file as an input is read, or several as if they were one folder."""
     is_one = isinstance(paths, str | os.PathLike)
     given: list[Any] = [paths] if is_one else list(paths.values() if isinstance(paths, dict) else paths)  # type: ignore[arg-type]
     if not given or not all(isinstance(path, str | os.PathLike) for path in given):
         raise InputError("load() takes a path or a list of them, such as files(x) gives.")
     found = tuple(str(Path(path).absolute()) for path in given)
-    for path in (path for path in found if not Path(path).exists()):
+    if missing := [path for path in found if not Path(path).exists()]:
         raise InputError(
-            f"There is no file {path} here. Take an input's file from files(x), as files(x)[name]."
+            f"There is no file {missing[0]} here. Take an input's file from files(x), as files(x)[name]."
         )
     known = [spec.name for spec in dataclasses.fields(Table) if spec.kw_only]
-    for name in options.keys() - known:
-        raise InputError(f"load() has no option {name}=. It has: {', '.join(known)}.")
+    if unknown := [name for name in options if name not in known]:
+        raise InputError(f"load() has no option {unknown[0]}=. It has: {', '.join(known)}.")
     root = None if is_one else os.path.commonpath([Path(path).parent for path in found])
-    return deferred.read(
-        deferred.Request(found, given_options(for_reading(Path(found[0]), options)), root)
-    ).value
+    request = deferred.Request(found, given_options(for_reading(Path(found[0]), options)), root)
+    return deferred.fetcher.read(request).value
 
 
 def source(rows: Any, name: str | None = None) -> Any:
-    """What a step loaded is read again if it is no longer known, as after a restore."""
-    forgotten = _forgotten()
+    """The file and line of each row. What a step loaded is read again if a restore has lost it."""
+    forgotten = _fetcher.forgotten()
     while True:
         try:
             return _cited(rows, name)
         except InputError:
             if (entry := next(forgotten, None)) is None:
                 raise
-            with contextlib.suppress(InputError):
-                request, was = entry
-                if _bytes_of(request.load()) != was:
-                    row_sources.forget(repr(request))
+            _fetcher.read_again(*entry)
 
 
 def _cited(rows: Any, name: str | None) -> Any:
-    """What the row checks saw happen to rows is surer than their labels."""
+    """Cite rows by what the row checks saw happen to them, which is surer, or else by their labels."""
     if not watching.current:
         return contextfields.source(rows, name)
     from rlm.rowchecks import watcher
@@ -100,6 +98,7 @@ def _cited(rows: Any, name: str | None) -> Any:
 
 
 def _account_of(value: object) -> Loaded:
+    """How a value was read: as an input of the session, or by a step."""
     namespace = service.current().namespace
     for name in namespace.inputs:
         if namespace.values.get(name) is value:
@@ -111,46 +110,65 @@ def _stays_in(link: Path, root: Path) -> bool:
     return link.resolve().is_relative_to(root.resolve())
 
 
-def _report(name: str, loaded: Loaded, request: deferred.Request | None) -> None:
-    identity = {"name": name}
-    if request:
-        from contextfields.identity.fingerprint import fingerprint
+class KernelFetcher(LocalFetcher):
+    """Reads for a session's steps. It tells the host of each reading, and asks the host to run queries.
 
-        identity |= {"bytes": _bytes_of(loaded), "values": fingerprint(loaded).content}
-        with _log().open("a") as log:
-            log.write(json.dumps([dataclasses.asdict(request), identity["bytes"]]) + "\n")
-    read = [vars(file) for file in loaded.files]
-    account = {"files": read, "notes": loaded.notes, "warnings": loaded.warnings}
-    if queried := [file.path for file in loaded.files if _is_queried(file.path, loaded)]:
-        account["queried"] = queried
-    try:
-        host.call("_loaded", identity, **account)
-    except HostCallError:  # A person works on, after the program has ended.
-        deferred.warn(name, loaded, request)
+    The host journals the reading. This keeps its own log of the requests as well, because the journal is
+    out of a kernel's reach, and `source` must repeat them in a kernel that has been restored.
+    """
+
+    def query(self, database: str, text: str) -> Any:
+        return host.call("_query", database, text)
+
+    def report(self, name: str, loaded: Loaded, request: deferred.Request | None) -> None:
+        identity = {"name": name}
+        if request:
+            from contextfields.identity.fingerprint import fingerprint
+
+            identity |= {"bytes": _bytes_of(loaded), "values": fingerprint(loaded).content}
+            with self._log.open("a") as log:
+                log.write(json.dumps([dataclasses.asdict(request), identity["bytes"]]) + "\n")
+        read = [vars(file) for file in loaded.files]
+        account = {"files": read, "notes": loaded.notes, "warnings": loaded.warnings}
+        if queried := [file.path for file in loaded.files if _is_queried(file.path, loaded)]:
+            account["queried"] = queried
+        try:
+            host.call("_loaded", identity, **account)
+        except HostCallError:  # A person works on, after the program has ended.
+            super().report(name, loaded, request)
+
+    def forgotten(self) -> Iterator[tuple[deferred.Request, str]]:
+        """The requests whose rows `source` no longer knows, newest first, each with its files' hash."""
+        lines = self._log.read_text().splitlines() if self._log.exists() else []
+        for line in dict.fromkeys(reversed(lines)):
+            with contextlib.suppress(ValueError):  # Half a line, from a kernel that was killed.
+                fields, bytes_then = json.loads(line)
+                request = deferred.Request(**fields | {"paths": tuple(fields["paths"])})
+                if not row_sources.is_tracked(repr(request)):
+                    yield request, bytes_then
+
+    def read_again(self, request: deferred.Request, bytes_then: str) -> None:
+        """Make a request's rows known to `source` again, unless its files have changed."""
+        with contextlib.suppress(InputError):
+            if _bytes_of(self.load(request)) != bytes_then:
+                row_sources.forget(repr(request))
+
+    @property
+    def _log(self) -> Path:
+        return service.current().folders.state / "loads.jsonl"
 
 
 def _is_queried(path: str, loaded: Loaded) -> bool:
+    """Whether a lazy value opens this file each time that it is queried."""
     return any(Path(path).resolve().is_relative_to(place) for place in loaded.reads)
 
 
 def _bytes_of(loaded: Loaded) -> str:
+    """One hash for all the files that were read."""
     stamps = [file.sha256 or (file.size, file.mtime_ns) for file in loaded.files]
     return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
 
-def _log() -> Path:
-    return service.current().folders.state / "loads.jsonl"
-
-
-def _forgotten() -> Iterator[tuple[deferred.Request, str]]:
-    lines = _log().read_text().splitlines() if _log().exists() else []
-    for line in dict.fromkeys(reversed(lines)):
-        with contextlib.suppress(ValueError):  # Half a line, from a kernel that was killed.
-            fields, was = json.loads(line)
-            request = deferred.Request(**fields | {"paths": tuple(fields["paths"])})
-            if not row_sources.is_tracked(repr(request)):
-                yield request, was
-
-
+_fetcher = KernelFetcher()
 if service.is_running():
-    deferred.listener, deferred.ask_database = _report, functools.partial(host.call, "_query")
+    deferred.use(_fetcher)

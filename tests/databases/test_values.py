@@ -40,7 +40,7 @@ def column(url, *values, kind):
 
 
 def opened(url, monkeypatch):
-    monkeypatch.setattr(deferred, "ask_database", lambda _, text: Query(Database(url), text).run())
+    monkeypatch.setattr(deferred.fetcher, "query", lambda _, text: Query(Database(url), text).run())
     return catalogue.load("erp", Database(url))
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Literal
 
 from contextfields.errors import InputError
+from contextfields.large_tables import is_lazy, summed_elsewhere
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed, quoted
 from contextfields.options import Table, given_options
-from contextfields.readers.content import inner_suffix
+from contextfields.readers.content import LIKELY_EXPANSION, inner_suffix
 from contextfields.readers.folders.listing import Folder
 from contextfields.readers.folders.members import Member, Members, alike, by_units
 from contextfields.readers.folders.other_files import OtherFiles
@@ -25,9 +25,9 @@ from contextfields.readers.folders.series import (
     without_version,
 )
 from contextfields.readers.folders.stacking import with_origins
-from contextfields.readers.registry import by_suffix
+from contextfields.readers.formats.columnar import Columnar
+from contextfields.readers.registry import by_name
 from contextfields.readers.tables.building import keyed, together
-from contextfields.readers.tables.sizes import is_lazy, summed_elsewhere
 from contextfields.support.shape import counted
 from contextfields.values.table_set import TableSet
 
@@ -35,23 +35,16 @@ EAGER_FILES = 100
 """Up to this many are all read at once."""
 _PREVIEW_FILES = 12
 
-Joining = Literal["series", "stack", "any"]
-"""Which tables become one, if all are alike: only a series; those in one unit, with a column for the file;
-or any, as releases did before units were read."""
-
 
 class Dataset:
-    """`used` are the files whose rows are in the value, or will be on first use."""
+    """Reads a folder's tables. Like tables that are no series become one only if `stacks` is set."""
 
     def __init__(
-        self, folder: Folder, tables: list[Path], options: Table, notes: Notes, joining: Joining
+        self, folder: Folder, tables: list[Path], options: Table, notes: Notes, *, stacks: bool
     ) -> None:
-        self._joining = joining
+        self._stacks = stacks
         self._folder, self._tables, self._options, self._notes = folder, tables, options, notes
-        texts = (file for file in tables if not by_suffix(inner_suffix(file)).is_typed)
-        size = sum(
-            file.stat().st_size * (1 if inner_suffix(file) == file.suffix.lower() else 6) for file in texts
-        )
+        size = sum(_likely_size(file) for file in tables if not isinstance(by_name(file), Columnar))
         self._members = Members(folder, options, is_lazy(size, options))
         self._read: dict[str, Loaded] = {}
         self._files: dict[str, list[Path]] = {}
@@ -63,6 +56,7 @@ class Dataset:
 
     @property
     def used(self) -> list[Path]:
+        """The files whose rows are in the value, or will be on first use."""
         return sorted({file for files in self._files.values() for file in files}, key=lambda file: file.parts)
 
     def read(self) -> Loaded:
@@ -84,20 +78,28 @@ class Dataset:
         return replace(self._value(), contents=tuple(self._contents))
 
     def _is_one_table(self) -> bool:
-        """One of each series is tried first, so that a mixed folder shows itself early."""
-        if self._joining == "series" and len(self._series) > 1:
+        """Whether all the tables belong together, and are alike in their columns and units."""
+        if (len(self._series) > 1 and not self._stacks) or not self._are_all_alike():
             return False
+        members = self._whole()
+        belong_together = self._stacks or len(set(map(self._kind, members))) == 1
+        return belong_together and len(self._unit_groups(members)) == 1
+
+    def _are_all_alike(self) -> bool:
+        # One file of each series is tried first, so that a mixed folder shows itself early.
         first = None
         for file in (file for files in zip_longest(*self._series) for file in files if file):
             members = self._members.of([file])
             first = first or next(iter(members), None)
             if self._folder.unread or not all(first and member.is_like(first) for member in members):
                 return False
-        members = self._whole()
-        belong_together = self._joining == "stack" or len(set(map(self._kind, members))) == 1
-        return self._joining == "any" or (belong_together and len(by_units(members)) == 1)
+        return True
+
+    def _unit_groups(self, members: list[Member]) -> dict[str, list[Member]]:
+        return by_units(members)
 
     def _whole(self) -> list[Member]:
+        """Every table in the folder, in the order of the files' names."""
         members = self._members.of(self._tables)
         members += self._others.in_series_with(self._tables, members[0])
         return sorted(members, key=lambda member: member.file.parts)
@@ -107,7 +109,10 @@ class Dataset:
         return not {"expect_rows", "expect_total", "dtypes"} & given_options(self._options).keys()
 
     def _can_wait(self) -> bool:
-        """A control total or a misspelt column must be refused now, and Dask needs every table now."""
+        """Whether tables may be read on first use.
+
+        A control total or a misspelt column must be refused now, and Dask needs every table now.
+        """
         is_elsewhere = self._members.lazy or summed_elsewhere.get() or self._folder.outside & {*self._tables}
         is_mixed = len(self._series) > 1 or not self._is_even(self._tables)
         return self._can_skip_checks and not is_elsewhere and is_mixed
@@ -118,7 +123,7 @@ class Dataset:
         kept = set(files := self._files.get(key, []))
         members = [member for member in members if member.file in kept]
         is_series = len(set(map(self._kind, members))) <= 1 and len(in_series(self._folder, files)) <= 1
-        if self._joining == "stack" and not (is_series or self._folder.is_chosen):
+        if self._stacks and not (is_series or self._folder.is_chosen):
             sheets = len(members) > len(files)
             self._read[key] = with_origins(self._read[key], self._folder, files, self._notes, sheets=sheets)
         elif files[1:]:
@@ -142,8 +147,8 @@ class Dataset:
                 )
 
     def _add_by_units(self, members: list[Member]) -> list[str]:
-        """Files that state different currencies or scales are not joined, since no sum could span them."""
-        groups = {"": members} if self._joining == "any" else by_units(members)
+        """Add a table for each currency and scale that the members state, since no sum could span them."""
+        groups = self._unit_groups(members)
         keys = [self._add(group, several=True) for group in groups.values()]
         if len(groups) > 1:
             parts = [f"{key!r} in {quoted(units)}" for key, units in zip(keys, groups, strict=True)]
@@ -165,8 +170,10 @@ class Dataset:
                 )
 
     def _without_junk(self, groups: list[list[Member]]) -> list[list[Member]]:
-        """One line that is nothing like its series, as a failed download leaves."""
-        junk = [group for group in groups if all(one.part and not len(one.part.first) for one in group)]
+        """Leave out each file of one line that is nothing like its series, as a failed download is."""
+        junk = [
+            group for group in groups if all(member.part and not len(member.part.first) for member in group)
+        ]
         if len(junk) == len(groups):
             return groups
         for member in chain.from_iterable(junk):
@@ -176,7 +183,7 @@ class Dataset:
         return [group for group in groups if group[0].file not in self._folder.unread]
 
     def _note_strays(self) -> None:
-        """A file such as "spend-04 final" or "spend-04 v2" has its own key, and may belong in the series."""
+        """Warn of a file such as "spend-04 final", which has its own key and may belong in a series."""
         patterns = {key: pattern_of(stem_of(self._folder, self._files[key][0])) for key in self._read}
         words = {key: set(pattern.split()) for key, pattern in patterns.items()}
         unversioned = {key: without_version(pattern) for key, pattern in patterns.items()}
@@ -198,25 +205,32 @@ class Dataset:
                 )
 
     def _add_some(self) -> None:
-        """Small series are read until a summary has enough. A series is a key if a sample of it is alike."""
+        """Read small series until a summary has enough, and leave the rest for their first use.
+
+        A series that is not read gets one key if a sample of its files is alike.
+        """
         room = _PREVIEW_FILES
         largest = sorted(self._series, key=len, reverse=True)[:_PREVIEW_FILES]
         for files in self._series:
-            is_split = len(files) > 1 and any(files is one for one in largest) and not self._is_even(files)
+            is_split = (
+                len(files) > 1 and any(files is large for large in largest) and not self._is_even(files)
+            )
             for own in [[file] for file in files] if is_split else [files]:
                 if len(own) <= room:
                     room -= len(own)
                     self._add_series(own)
                 elif own := [file for file in own if file not in self._folder.unread]:
-                    self._files[key := self._keys.new(own, None, self._files)] = own
+                    self._files[key := self._keys.new(own)] = own
                     self._contents.append(f"{key!r}: {label_of(self._folder, own)}, not read yet")
 
     def _is_even(self, files: Sequence[Path]) -> bool:
+        """Whether the first, the middle and the last of these files are alike."""
         sample = (self._members.of([files[at]]) for at in (0, len(files) // 2, -1))
         return len(alike(members[0] for members in sample if members)) <= 1
 
     def _add(self, group: Sequence[Member], *, several: bool) -> str:
-        key = self._keys.new([member.file for member in group], group[0].sheet, self._files)
+        """Join a group into one table, and return its key. `several` says that there may be other tables."""
+        key = self._new_key(group)
         is_named = several and (len(self._series) > 1 or len(group) < len(self._members.of(self._tables)))
         about = self._notes.about(f"table {key!r}" if is_named else "")
         kept, table = self._members.join(group, about)
@@ -225,15 +239,29 @@ class Dataset:
             self._columns[key] = kept[0]
             if len(in_series(self._folder, self._files[key])) == 1:
                 note_oddities(self._folder, self._files[key], self._notes)
-            rows = sum(len(span.lines) for span in table.origins.get(None, ()))
-            size = f", {counted(rows, 'row')}" if table.origins else ""
-            sheets = dict.fromkeys(repr(member.sheet) for member in kept if self._kind(member)[1])
-            size = f", sheet {listed([*sheets])}" * bool(sheets) + size
-            self._contents.append(f"{key!r}: " * is_named + label_of(self._folder, self._files[key]) + size)
+            line = self._describe(table, kept, self._files[key])
+            self._contents.append(f"{key!r}: {line}" if is_named else line)
         return key
 
+    def _new_key(self, group: Sequence[Member]) -> str:
+        """A key that names the sheet too, if the group's files have other sheets."""
+        files = [member.file for member in group]
+        if len(group) == len(self._members.of(set(files))) or not all(member.sheet for member in group):
+            return self._keys.new(files, group[0].sheet)
+        first, last = group[0].sheet, group[-1].sheet
+        return self._keys.new(files, first if first == last else f"{first} to {last}", names_sheet=True)
+
+    def _describe(self, table: Loaded, members: Sequence[Member], files: Sequence[Path]) -> str:
+        """The summary's line for a table: its files, its sheets and its rows."""
+        line = label_of(self._folder, files)
+        if sheets := dict.fromkeys(repr(member.sheet) for member in members if self._kind(member)[1]):
+            line += f", sheet {listed([*sheets])}"
+        if table.origins:
+            line += f", {counted(sum(map(len, table.origins[None])), 'row')}"
+        return line
+
     def _kind(self, member: Member) -> tuple[str, str]:
-        """Sheets count as names only where a file has several."""
+        """The patterns of a member's file name and sheet name. A file's only sheet has no say."""
         has_several = len(self._members.of([member.file])) > 1
         sheet = pattern_of(member.sheet or "") if has_several else ""
         return pattern_of(stem_of(self._folder, member.file)), sheet
@@ -262,4 +290,11 @@ class Dataset:
             "alone": list(alone),
         }
         value = TableSet({key: tables.get(key) for key in self._files}, plan)
-        return replace(loaded, value=value, reads=(*loaded.reads, *[str(self._folder.root)] * bool(waiting)))
+        reads = (*loaded.reads, str(self._folder.root)) if waiting else loaded.reads
+        return replace(loaded, value=value, reads=reads)
+
+
+def _likely_size(file: Path) -> int:
+    """About a file's size once it is unpacked, judging by its name."""
+    is_compressed = inner_suffix(file) != file.suffix.lower()
+    return file.stat().st_size * (LIKELY_EXPANSION if is_compressed else 1)

@@ -3,14 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from contextfields.errors import InputError
-from contextfields.notes import Notes, listed
+from contextfields.notes import Notes, cause_of, listed, unread_warning
 from contextfields.query.sqlite_wal import is_side_file
-from contextfields.readers.content import Content, explained, inner_suffix
-from contextfields.readers.registry import by_suffix
-from contextfields.support.shape import counted
+from contextfields.readers.content import explained, inner_suffix
+from contextfields.readers.formats.json_files import starts_with_records
+from contextfields.readers.registry import is_named_as_table, open_file
 
 _CLUTTER = {
     "__pycache__",
@@ -28,7 +29,7 @@ _COMPANIONS = ("readme", "license", "licence", "notes", "manifest", "metadata", 
 
 @dataclass
 class Folder:
-    """Its files, and what has become of them.
+    """A folder's files, and what has become of them.
 
     Attributes:
         outside: The files that are links to somewhere else.
@@ -44,6 +45,7 @@ class Folder:
 
     @classmethod
     def at(cls, root: Path, notes: Notes) -> "Folder":
+        """List a folder, leaving out hidden and generated entries."""
         folder, skipped, real = cls(root), list[str](), root.resolve()
         with explained(root):
             os.listdir(root)  # noqa: PTH208
@@ -59,13 +61,12 @@ class Folder:
             skipped += [folder.name(here / name) for name in left]
             folder.files += found
             folder.outside |= {
-                one for one in found if one.is_symlink() and not one.resolve().is_relative_to(real)
+                file for file in found if file.is_symlink() and not file.resolve().is_relative_to(real)
             }
             folders[:] = walked
         if not folder.files:
-            raise InputError(
-                f"{root}: the folder holds no files{', apart from hidden ones' * bool(skipped)}."
-            )
+            but = ", apart from hidden ones" if skipped else ""
+            raise InputError(f"{root}: the folder holds no files{but}.")
         if skipped:
             notes.add(f"Hidden, generated or linked entries were left out: {listed(skipped)}.")
         if folder.outside:
@@ -75,30 +76,31 @@ class Folder:
         folder.files.sort(key=lambda file: file.parts)
         return folder
 
+    @cached_property
+    def standalone(self) -> list[Path]:
+        """The files that can be read on their own. A database's side files are part of that database."""
+        return [file for file in self.files if not is_side_file(file)]
+
     def name(self, file: Path) -> str:
+        """A file's path within the folder."""
         return str(file)[len(str(self.root)) :].lstrip("/")
 
     def names(self, files: Sequence[Path], most: int = 5) -> str:
         return listed([self.name(file) for file in files], most)
 
     def fail(self, file: Path, error: InputError) -> None:
-        self.unread[file] = str(error).removeprefix(str(file)).lstrip(":, ")
+        self.unread[file] = cause_of(error, file)
 
     def failures(self) -> str:
-        by_cause: dict[str, list[Path]] = {}
-        for file, cause in sorted(self.unread.items()):
-            by_cause.setdefault(cause, []).append(file)
-        causes = (f"{self.names(files, 200)}: {cause}" for cause, files in by_cause.items())
-        return (
-            f"{counted(len(self.unread), 'file')} could not be read, so no total has them. {' '.join(causes)}"
-        )
+        """The warning that names each file that could not be read."""
+        return unread_warning({self.name(file): cause for file, cause in sorted(self.unread.items())})
 
     def table_files(self, *, insist: bool) -> list[Path]:
         """The files that make up a dataset, or none if the folder is better read as documents."""
         if insist and self.is_chosen:
             return self.files
-        main = [file for file in self.files if _is_table(file) or not is_companion(file)]
-        tables = [file for file in main if _is_table(file)]
+        named_as_tables = set(tables := list(filter(is_named_as_table, self.standalone)))
+        main = [file for file in self.standalone if file in named_as_tables or not is_companion(file)]
         if not tables and (insist or all(map(_is_json_array, main))):
             tables = main
         return tables if insist or len(tables) * 2 > len(main) else []
@@ -108,11 +110,8 @@ class Folder:
 
 
 def is_companion(file: Path) -> bool:
-    return file.name.lower().startswith(_COMPANIONS) or is_side_file(file)
-
-
-def _is_table(file: Path) -> bool:
-    return by_suffix(inner_suffix(file)).kind == "table"
+    """Whether a file is named as one that describes a dataset, such as a README."""
+    return file.name.lower().startswith(_COMPANIONS)
 
 
 def _is_wanted(name: str) -> bool:
@@ -120,13 +119,14 @@ def _is_wanted(name: str) -> bool:
 
 
 def _is_foreign(folder: Path) -> bool:
+    """Whether a folder is a link or a virtual environment, and so holds none of the user's data."""
     return folder.is_symlink() or os.path.exists(folder / "pyvenv.cfg")  # noqa: PTH110
 
 
 def _is_json_array(file: Path) -> bool:
     try:
         return inner_suffix(file) == ".json" and (
-            not file.stat().st_size or Content.of(file).starts_with_records
+            not file.stat().st_size or starts_with_records(open_file(file))
         )
     except InputError:
         return False

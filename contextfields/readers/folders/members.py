@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,10 +13,13 @@ from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.readers.content import Content
+from contextfields.readers.file import read_parts
 from contextfields.readers.folders.listing import Folder
-from contextfields.readers.formats.columnar import NULL_PARTITION, column_names, read_columnar
-from contextfields.readers.tables.building import from_parts, why_empty
-from contextfields.readers.tables.parts import Part, read_parts
+from contextfields.readers.formats.columnar import Columnar
+from contextfields.readers.formats.columnar_tables import NULL_PARTITION, column_names, read_columnar
+from contextfields.readers.registry import by_content, open_file
+from contextfields.readers.tables.building import from_parts
+from contextfields.readers.tables.parts import Part
 from contextfields.units import distinctions
 
 _LIKENESS = 0.6
@@ -24,7 +27,7 @@ _LIKENESS = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One file, or one sheet of it. A file with types of its own has no `part`."""
+    """One table in a folder: a file, or one sheet of it. A file with types of its own has no `part`."""
 
     content: Content
     columns: frozenset[str]
@@ -39,13 +42,14 @@ class Member:
         return self.part.first.sheet if self.part else None
 
     def is_like(self, other: "Member") -> bool:
+        """Whether the two share most of their column names, and can be read together."""
         shared, either = self.columns & other.columns, self.columns | other.columns
         return (self.part is None) == (other.part is None) and len(shared) >= _LIKENESS * len(either)
 
 
 @dataclass
 class Members:
-    """Reads each file once. One that fails is noted in the folder, and has no members."""
+    """Finds the tables in a folder's files, reading each file once. One that fails is noted in the folder."""
 
     folder: Folder
     options: Table
@@ -58,7 +62,7 @@ class Members:
         for file in files:
             if file not in self._found:
                 try:
-                    self._found[file] = self._read(Content.of(file))
+                    self._found[file] = self._read(open_file(file, self.options.encoding))
                 except InputError as error:
                     self._found[file] = []
                     self.folder.fail(file, error)
@@ -66,35 +70,34 @@ class Members:
         return members
 
     def notes_on(self, files: Iterable[Path], notes: Notes) -> None:
+        """Add what was noted in reading these files."""
         for file in files:
             notes.absorb(self._notes.get(file, Notes()))
 
     def join(self, group: Sequence[Member], notes: Notes) -> tuple[list[Member], Loaded | None]:
-        """One table, and the members that are in it."""
+        """Make one table of a group, without copies and unreadable files. Returns its members too."""
         kept = self._without_copies(group, notes)
         while kept:
             attempt = Notes()
             try:
                 table = self._join(kept, attempt)
             except InputError as error:  # A large file is read to its end only now.
-                if (bad := next((one for one in kept if str(error).startswith(str(one.file))), None)) is None:
+                named = (member.file for member in kept if str(error).startswith(str(member.file)))
+                if (bad := next(named, None)) is None:
                     raise
-                self.folder.fail(bad.file, error)
-                kept = [one for one in kept if one.file != bad.file]
+                self.folder.fail(bad, error)
+                kept = [member for member in kept if member.file != bad]
             else:
                 notes.absorb(attempt)
                 return kept, table
         return [], None
 
     def _read(self, content: Content) -> list[Member]:
-        if content.format.is_typed:
+        if isinstance(by_content(content), Columnar):
             return [Member(content, _folded(column_names(content)))]
         self._notes[content.path] = notes = Notes()
-        parts = read_parts(
-            content, self.options, notes.about(self.folder.name(content.path)), stream=self.lazy
-        )
-        if not parts:
-            raise InputError(f"{content.path}: {why_empty(content)}")
+        about = notes.about(self.folder.name(content.path))
+        parts = read_parts(content, replace(self.options, lazy=self.lazy), about)
         parts = [part.with_constants(self._partition(content.path)) for part in parts]
         return [Member(content, _folded(_named_columns(part)), part) for part in parts]
 
@@ -111,11 +114,14 @@ class Members:
         return read_columnar([member.content for member in group], constants, self.options, notes)
 
     def _without_copies(self, group: Sequence[Member], notes: Notes) -> list[Member]:
-        """Undated twins stay, since they may be two months of one payroll."""
+        """Leave out each file that repeats another's bytes.
+
+        Equal files without dates stay, since they may be two months of one payroll.
+        """
         sizes = Counter(member.content.size for member in group)
         first: dict[object, Member] = {}
         copies = set()
-        for member in sorted(group, key=lambda one: len(one.file.name)):
+        for member in sorted(group, key=lambda member: len(member.file.name)):
             if sizes[member.content.size] < 2 or not _is_dated(member):
                 continue
             with member.file.open("rb") as file:
@@ -132,6 +138,7 @@ class Members:
         return [member for member in group if member not in copies]
 
     def _partition(self, file: Path) -> dict[str, str]:
+        """The columns that a file's folders imply, such as year for year=2025/."""
         pairs = (place.partition("=") for place in self.folder.name(file).split("/")[:-1])
         values = {name: unquote(value) for name, equals, value in pairs if name and equals}
         return {name: "" if value == NULL_PARTITION else value for name, value in values.items()}
@@ -141,7 +148,7 @@ def alike(members: Iterable[Member]) -> list[list[Member]]:
     """Groups that share most of their column names."""
     groups: list[list[Member]] = []
     for member in members:
-        if (group := next((one for one in groups if member.is_like(one[0])), None)) is None:
+        if (group := next((group for group in groups if member.is_like(group[0])), None)) is None:
             groups.append(group := [])
         group.append(member)
     return groups

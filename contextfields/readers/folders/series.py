@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, count
 from pathlib import Path
 
@@ -17,9 +17,9 @@ _PARTITION = re.compile(r"=[^/]*(?=/)")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _HASH = re.compile(r"(?<![a-z\d])(?=[a-f]*\d)(?=\d*[a-f])[a-f\d]{8,}(?![a-z\d])")
 _PART = re.compile(r"(?<![^/])(part-(?:[mr]-)?\d{5})[-.][^/]*$")
-"""How Spark and Hadoop name the files of one table. What follows the number is the job's own."""
+"""The way that Spark and Hadoop name the files of one table. What follows the number is the job's own."""
 _VERSION = re.compile(r"(?<![^\W\d_])(?:v|ver|version|rev|revision)[-_ .]?\d{1,3}(?:[._]\d)*(?!\d)")
-"""Two versions of a file hold the same rows, so this number is no place in a series."""
+"""A version's number. It is no place in a series, since two versions of a file hold the same rows."""
 _WORD = re.compile(rf"{_VERSION.pattern}|\d+(?:st|nd|rd|th)?|[^\W\d_]+|/")
 _MONTH = re.compile(r"(?<!\d)(20\d\d)[-_ .]?(0[1-9]|1[0-2])(?![-_ .]?\d)")
 _ALSO_WORDS = ("out", "set", "gen")
@@ -36,12 +36,12 @@ def without_version(pattern: str) -> str:
 
 
 def stem_of(folder: Folder, file: Path) -> str:
-    """Its path in the folder. A series may change its format, so the suffix is no part of its name."""
+    """A file's path in the folder without its suffix, since a series may change its format."""
     return without_suffixes(folder.name(file))
 
 
 def in_series(folder: Folder, files: Iterable[Path]) -> list[list[Path]]:
-    """Two formats of one file are no series."""
+    """Group files into series. Two formats of one file are not put in the same one."""
     found: dict[tuple[str, int], list[Path]] = {}
     seen: dict[str, int] = {}
     for file in files:
@@ -52,6 +52,7 @@ def in_series(folder: Folder, files: Iterable[Path]) -> list[list[Path]]:
 
 
 def label_of(folder: Folder, files: Sequence[Path]) -> str:
+    """The names of a few files, or the first and the last of many."""
     if len(files) <= 3:
         return folder.names(files)
     names = sorted(map(folder.name, files), key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
@@ -65,8 +66,13 @@ class Keys:
         self._folder, self._bases = folder, Counter(map(_base_of, series))
         self.stems = Counter(short_name(file) for files in series for file in files)
 
-    def new(self, files: Sequence[Path], sheet: str | None, taken: Container[str]) -> str:
-        """No key is a name that also means other files."""
+        self._taken: set[str] = set()
+
+    def new(self, files: Sequence[Path], sheet: str | None = None, *, names_sheet: bool = False) -> str:
+        """A key for the table of these files, which is never a name that also means other files.
+
+        The key has the sheet's name if `names_sheet` is set, or else if the files' own name is taken.
+        """
         own, base = Counter(map(short_name, set(files))), _base_of(files)
         is_shared = self._bases[base] > 1 or self.stems[base] > own[base]
         if is_shared and len(set(files)) == 1:
@@ -76,12 +82,14 @@ class Keys:
         is_a_file = (
             len(set(files)) > 1 and self.stems[base] and (len(own) > 1 or self.stems[base] > own[base])
         )
+        bare = f"{base} series" if is_a_file else base
+        if names_sheet:  # The bare name would mean the whole workbook, so no table gets it.
+            self._taken.add(bare)
         choices = chain(
-            [f"{base} series" if is_a_file else base],
-            [f"{base} {sheet}"] if sheet else [],
-            (f"{base}_{number}" for number in count(2)),
+            [bare], [f"{base} {sheet}"] if sheet else [], (f"{base}_{number}" for number in count(2))
         )
-        return next(key for key in choices if key not in taken)
+        self._taken.add(key := next(choice for choice in choices if choice not in self._taken))
+        return key
 
 
 def _base_of(files: Sequence[Path]) -> str:
@@ -107,7 +115,7 @@ def short_name(file: Path) -> str:
 
 
 def note_oddities(folder: Folder, files: Sequence[Path], notes: Notes) -> None:
-    """What a total over the series would count twice, or lack."""
+    """Warn of a file that a total over the series would count twice, and of a month that it would lack."""
     stems = {file: stem_of(folder, file) for file in files}
     figures = {file: [word for word in _words(stem) if _varies(word)] for file, stem in stems.items()}
     usual, times = Counter(map(len, figures.values())).most_common(1)[0]
@@ -121,7 +129,7 @@ def note_oddities(folder: Folder, files: Sequence[Path], notes: Notes) -> None:
     gaps = sorted(set(range(months[0], months[-1])) - set(months)) if months and all(found) else []
     if gaps:  # A month that is there in some other file has a warning of its own.
         stem = pattern_of(stems[files[0]]).split()[0]
-        there = (_MONTH.search(one.name) for one in folder.files if stem in pattern_of(one.name).split())
+        there = (_MONTH.search(file.name) for file in folder.files if stem in pattern_of(file.name).split())
         gaps = sorted(set(gaps) - _months(there))
     if gaps and len(gaps) * 3 <= len(months):
         named = listed([f"{at // 12}-{at % 12 + 1:02}" for at in gaps], 12)
@@ -129,8 +137,8 @@ def note_oddities(folder: Folder, files: Sequence[Path], notes: Notes) -> None:
 
 
 def _months(found: Iterable[re.Match[str] | None]) -> set[int]:
-    """Counted from the year 0, so that neighbours differ by one."""
-    return {int(one[1]) * 12 + int(one[2]) - 1 for one in found if one}
+    """The months that were found, counted from the year 0 so that neighbours differ by one."""
+    return {int(match[1]) * 12 + int(match[2]) - 1 for match in found if match}
 
 
 def _words(name: str) -> list[str]:

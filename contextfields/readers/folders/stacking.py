@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from contextfields.large_tables import summed_elsewhere
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed
 from contextfields.readers.folders.listing import Folder
-from contextfields.readers.tables.sizes import summed_elsewhere
 
 
 def with_origins(
     table: Loaded, folder: Folder, files: Sequence[Path], notes: Notes, *, sheets: bool
 ) -> Loaded:
-    """Adds a column `file`, and `sheet` if asked. A name that the table has already gets underscores."""
+    """The table with a column `file`, and `sheet` if asked. A name that is taken gets underscores."""
     value: Any = table.value
     taken = {str(name).casefold() for name in value.columns}
 

@@ -5,36 +5,14 @@ from dataclasses import replace
 
 from contextfields.errors import InputError
 from contextfields.inference.columns import require_columns
-from contextfields.inference.controls import check_controls
+from contextfields.inference.controls import check_controls, check_stated_totals
 from contextfields.inference.units import with_currency_column
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
-from contextfields.readers.content import Content
-from contextfields.readers.formats.columnar import read_columnar
 from contextfields.readers.tables.eager import frame_from_parts
-from contextfields.readers.tables.parts import Part, read_parts
-from contextfields.readers.tables.sizes import is_lazy
+from contextfields.readers.tables.parts import Part
 from contextfields.units import shared_units
-
-
-def read_columnar_file(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
-    return checked(read_columnar([content], {}, options, notes), options, notes)
-
-
-def read_table_file(content: Content, options: Table, notes: Notes) -> Loaded:
-    lazy = is_lazy(content.likely_size, options)
-    parts = read_parts(content, options, notes, stream=lazy)
-    if not parts:
-        raise InputError(f"{content.path}: {why_empty(content)}")
-    return together(by_sheet(parts, options, notes, lazy=lazy), options, notes)
-
-
-def why_empty(content: Content) -> str:
-    is_workbook = content.format.name == "workbook"
-    return (
-        "every sheet is empty." if is_workbook else "no table was found in it. A plain Path gives its text."
-    )
 
 
 def by_sheet(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: bool) -> dict[str, Loaded]:
@@ -52,6 +30,7 @@ def from_parts(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: boo
         table = relation_from_parts(parts, options, notes)
     else:
         table = frame_from_parts(parts, options, notes)
+    check_stated_totals(table, [(part.first.file, part.controls) for part in parts], notes)
     units = shared_units([with_currency_column(part.units, part.first) for part in parts])
     return replace(table, units={None: units})
 

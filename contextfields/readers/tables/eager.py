@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from contextfields.decimals import DecimalArray
+from contextfields.frames import to_frame
+from contextfields.identity.row_hashes import row_hashes
 from contextfields.inference.columns import Columns, convert, could_lose_a_cent
 from contextfields.inference.grid import Grid
 from contextfields.inference.plans import MONEY_PLACES
@@ -22,7 +21,6 @@ from contextfields.loaded import Loaded, SourceRows
 from contextfields.locations import Locations
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
-from contextfields.readers.content import BLOCK_BYTES
 from contextfields.readers.tables.parts import Part
 from contextfields.support.parallel import mapped
 from contextfields.support.shape import counted
@@ -58,38 +56,10 @@ def typed(grids: Sequence[Grid], columns: Columns, notes: Notes) -> pa.Table:
     return pa.concat_tables(convert(block, plans | risky) for block in blocks) if risky else table
 
 
-def to_frame(table: pa.Table) -> pd.DataFrame:
-    """pandas' usual dtypes, except that decimals stay exact, and a null never turns integers into floats."""
-    each = mapped if table.nbytes > BLOCK_BYTES else map
-    columns = dict(enumerate(each(_to_series, table.columns)))
-    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
-    return frame.set_axis(table.column_names, axis="columns")
-
-
-def _to_series(column: pa.ChunkedArray) -> pd.Series[Any]:
-    dtype: object = None
-    if pa.types.is_decimal(column.type):
-        with suppress(pa.ArrowInvalid):  # Past 38 digits, they are Python's own Decimals.
-            return pd.Series(DecimalArray(column), copy=False)
-    elif pa.types.is_large_string(column.type) or pa.types.is_string(column.type):
-        dtype = pd.StringDtype(na_value=np.nan)
-    elif column.null_count and pa.types.is_integer(column.type):
-        dtype = pd.UInt64Dtype() if column.type == pa.uint64() else pd.Int64Dtype()
-    elif column.null_count and pa.types.is_boolean(column.type):
-        dtype = pd.BooleanDtype()
-    values: pd.Series[Any] = column.to_pandas(
-        types_mapper={column.type: dtype}.get, date_as_object=False, integer_object_nulls=True
-    )
-    # Arrow lends a single chunk read-only, and the frame must be as writable as any other.
-    return values.copy() if column.num_chunks == 1 else values
-
-
 def note_overlap(frame: pd.DataFrame, origins: Sequence[Locations], notes: Notes) -> None:
     """Warn of rows that are in several of a table's files, as in exports of neighbouring periods."""
     if len(origins) < 2:
         return
-    from contextfields.summary.profile import row_hashes
-
     if (hashes := row_hashes(frame)) is None:
         notes.add("The files were not checked for rows in common.")
         return

@@ -4,12 +4,12 @@ import glob
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from contextfields.large_tables import summed_elsewhere
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes
 from contextfields.query import connection
 from contextfields.query.connection import FILE, LINE, SHEET, identifier, literal
 from contextfields.readers.tables.lazy_overlap import note_overlap
-from contextfields.readers.tables.sizes import summed_elsewhere
 
 
 def parquet_scan(files: Sequence[Path], *settings: str) -> str:

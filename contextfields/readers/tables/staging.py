@@ -22,11 +22,11 @@ from contextfields.errors import InputError
 from contextfields.inference.columns import Columns, convert
 from contextfields.inference.grid import TEXT, Grid
 from contextfields.inference.plans import MONEY_PLACES, ColumnPlan
+from contextfields.large_tables import copies_folder
 from contextfields.loaded import Loaded
 from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.query.connection import FILE, LINE, SHEET, literal
-from contextfields.readers.tables.copies import copies_folder
 from contextfields.readers.tables.lazy import lazy_table, parquet_scan
 from contextfields.readers.tables.parts import Part
 

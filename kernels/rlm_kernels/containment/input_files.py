@@ -83,10 +83,9 @@ def as_prefix(folder: str | Path) -> str:
 
 
 def _list(folder: Path) -> list[str]:
-    from contextfields.notes import Notes
-    from contextfields.readers.folders.listing import Folder
+    from contextfields.loading import files_in
 
     try:
-        return [str(file) for file in Folder.at(folder, Notes()).files]
+        return [str(file) for file in files_in(folder)]
     except InputError:  # Loading it reports the cause.
         return []

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from contextfields import large_tables
 from contextfields.identity import profiles
 from contextfields.identity.fingerprint import fingerprint
 from contextfields.loading import READING, Loaded
 from contextfields.options import Table
-from contextfields.readers.tables import copies
 from contextfields.summary.inputs import summarize
 from contextfields.support.shape import is_tabular, length, shape
 from contextfields.values import portable
@@ -46,7 +46,7 @@ class InputLoader:
         return e.InputsAdded(inputs=stored, summary=summary)
 
     def _load_all(self) -> dict[str, Loaded]:
-        copies.owners_folder.set(self._blobs.folder)  # Only for this thread.
+        large_tables.owners_folder.set(self._blobs.folder)  # Only for this thread.
         return {name: load_input(name, value) for name, value in self._given.items()}
 
     async def summary(self, chars: int) -> str:

@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from contextfields import migrations
 from contextfields.identity.fingerprint import fingerprint
 from contextfields.loaded import Loaded, SourceFile
-from contextfields.loading import READING, load_joined
+from contextfields.loading import READING
 from contextfields.options import Table, given_options
-from contextfields.readers.content import inner_suffix
-from contextfields.readers.registry import by_suffix
-from contextfields.support.shape import shape
 from contextfields.values import portable
 from rlm.cluster.sources import load_input
 from rlm.errors import InputError
@@ -40,8 +38,11 @@ def reload(stored: StoredInput, given: object, *, for_dask: bool = False) -> Rel
     if isinstance(given, Path) and stored.table:
         given = Table(**{**stored.table, "path": given})
     loaded = load_input(stored.name, given, for_dask=for_dask)
+    is_released = stored.reading <= migrations.RELEASED_READING and not for_dask
+    if is_released:
+        loaded = migrations.with_released_names(given, loaded)
     reloaded = _judged(stored, loaded)
-    if reloaded.change and not for_dask and (joined := _joined_as_then(stored, given, loaded)):
+    if reloaded.change and is_released and (joined := migrations.joined_as_released(given, loaded)):
         note = (
             f"The input {stored.name!r} is joined as it was in the run. This release keeps files apart that "
             "state different units, or that are no series unless a column names each row's file."
@@ -52,15 +53,6 @@ def reload(stored: StoredInput, given: object, *, for_dask: bool = False) -> Rel
         note = f"The input {stored.name!r} has the same bytes, and this release has corrected how it is read."
         return replace(reloaded, change="", note=note)
     return reloaded
-
-
-def _joined_as_then(stored: StoredInput, given: object, loaded: Loaded) -> Loaded | None:
-    """An earlier release's folder, if today's rules give it another shape than its steps expect."""
-    path = given.path if isinstance(given, Table) else given
-    if stored.reading > 2 or not (isinstance(path, Path) and path.is_dir()):
-        return None
-    joined = load_joined(given if isinstance(given, Table) else path)
-    return joined if shape(joined.value) != shape(loaded.value) else None
 
 
 def _is_as_then(stored: StoredInput, given: object, loaded: Loaded) -> bool:
@@ -76,7 +68,7 @@ def _is_as_then(stored: StoredInput, given: object, loaded: Loaded) -> bool:
 
 
 def _was_left_out(file: Path, kinds: set[str]) -> bool:
-    return file.suffix not in kinds and by_suffix(inner_suffix(file)).kind != "table"
+    return file.suffix not in kinds and not migrations.was_listed_as_table(file)
 
 
 def _identity(file: InputFile | SourceFile) -> tuple[object, int]:

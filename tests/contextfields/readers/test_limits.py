@@ -11,8 +11,8 @@ import xlwt
 
 from contextfields import InputError
 from contextfields.provenance import row_sources
-from contextfields.readers import content
-from contextfields.readers.formats import delimited
+from contextfields.readers import content, registry
+from contextfields.readers.formats import delimited_parser
 from contextfields.readers.formats.workbook import sparse_sheets
 
 
@@ -124,7 +124,7 @@ def test_a_file_that_expands_too_far_is_refused_before_its_rows_are_parsed(write
     monkeypatch.setattr(content, "FREE_EXPANSION_BYTES", 60 << 20)
     path, given = write(gzip.compress(b"1,2\n" * (1 << 20)) * 30, "a.csv.gz"), []
     with pytest.raises(InputError, match="expands"):
-        given.extend(map(len, content.Content.of(path).blocks()))
+        given.extend(map(len, registry.open_file(path).blocks()))
     assert sum(given) < 20 << 20
 
 
@@ -138,7 +138,7 @@ def test_a_file_that_expands_too_far_is_refused_before_its_rows_are_parsed(write
     ids=["alone", "below a header", "quoted"],
 )
 def test_a_record_past_the_limit_is_refused_by_its_line(read, monkeypatch, text, cause):
-    monkeypatch.setattr(delimited, "_LONGEST_RECORD", 300_000)
+    monkeypatch.setattr(delimited_parser, "_LONGEST_RECORD", 300_000)
     monkeypatch.setattr(content, "BLOCK_BYTES", 100_000)
     with pytest.raises(InputError, match=cause):
         read(text)

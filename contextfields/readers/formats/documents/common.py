@@ -55,7 +55,7 @@ def refuse_expansion(path: Path, size: int, expanded: int) -> None:
 
 def paged(path: Path, pages: list[str], options: Table) -> Loaded:
     """Its tables are read from the file on first use."""
-    document = Document._of("\n".join(pages), str(path), given_options(options), pages)
+    document = Document._of(pages, str(path), given_options(options))
     return Loaded(document, reads=(str(path),))
 
 

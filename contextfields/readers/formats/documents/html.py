@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from contextfields.loaded import Loaded
 from contextfields.locations import Location
+from contextfields.markup.html import hidden_in, lines_in, parse, visible_text
+from contextfields.markup.marks import one_cell
 from contextfields.notes import Notes
 from contextfields.options import Table, given_options
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import read_text
+from contextfields.readers.format import Format
 from contextfields.readers.formats.documents.common import (
     Cell,
     DocumentTable,
@@ -20,36 +23,53 @@ from contextfields.readers.formats.documents.common import (
     refuse_expansion,
     spread,
 )
-from contextfields.readers.formats.documents.marks import one_cell
-from contextfields.readers.formats.documents.markup import lines_in, parse
-from contextfields.readers.formats.texts import read_as_table, read_text_file
+from contextfields.readers.formats.text import text_value
+from contextfields.readers.formats.workbook.workbooks import Workbook
 from contextfields.values.document import Document
 
 if TYPE_CHECKING:
     from contextfields.readers.tables.parts import Part
 
-_HIDDEN = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+
+class Html(Format):
+    """A web page. Its string is the text that a reader sees, and `html` is its source."""
+
+    name = "HTML"
+    suffixes = (".html", ".htm", ".xhtml")
+    kind = "document"
+
+    def tables(self, content: Content, options: Table, notes: Notes) -> list[Part]:
+        source = read_text(content, notes)
+        refuse_expansion(content.path, content.size, len(source))
+        return parts_in(source, content.path, options, notes)
+
+    def read(self, content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded | list[Part]:
+        if as_table:
+            return self.tables(content, options, notes)
+        loaded, path = text_value(content, notes), str(content.path)
+        if not isinstance(source := loaded.value, str):
+            return loaded
+        refuse_expansion(content.path, content.size, len(source))
+        return Loaded(Document._of([visible_text(source, path)], path, given_options(options), source))
 
 
-def read_html(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
-    if as_table:
-        return read_as_table(content, options, notes)
-    loaded = read_text_file(content, options, notes, as_table=False)
-    if not isinstance(loaded.value, str):
-        return loaded
-    return Loaded(Document._of(loaded.value, str(content.path), given_options(options), None))
+class HtmlSheet(Format):
+    """A web page under a workbook's name, as many systems export one."""
 
+    name = "HTML"
 
-def html_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
-    source = read_text(content, options.encoding, notes)
-    refuse_expansion(content.path, content.size, len(source))
-    return parts_in(source, content.path, options, notes)
+    def resembles(self, content: Content) -> bool:
+        is_named = content.suffix in Workbook.suffixes
+        return is_named and content.is_markup and bool(re.search(r"(?i)<tr\b", content.start))
+
+    def tables(self, content: Content, options: Table, notes: Notes) -> list[Part]:
+        return Html().tables(content, options, notes)
 
 
 def parts_in(source: str, path: Path, options: Table, notes: Notes) -> list[Part]:
     root = parse(source, str(path))
-    hidden = [one for one in root.xpath("//table//*[@style or @hidden]") if _is_hidden(one)]
-    if any(one.tag == "tr" for one in hidden):
+    hidden = hidden_in(root, "//table")
+    if any(element.tag == "tr" for element in hidden):
         notes.warn("Rows that the page hides were loaded. If a filter hid them, leave them out of any total.")
     for element in hidden:
         if element.tag not in ("tr", "td", "th", "tbody", "thead", "tfoot", "table"):
@@ -72,7 +92,3 @@ def _cell(element: Any) -> Cell:
     text = "" if is_layout else one_cell(lines_in(element))
     across, down = (element.get(name, "").strip() for name in ("colspan", "rowspan"))
     return Cell(text, *(max(int(span[:9]), 1) if span.isdecimal() else 1 for span in (across, down)))
-
-
-def _is_hidden(element: Any) -> bool:
-    return "hidden" in element.attrib or bool(_HIDDEN.search(element.get("style", "")))

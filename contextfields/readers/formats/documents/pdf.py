@@ -16,8 +16,8 @@ from contextfields.loaded import Loaded
 from contextfields.notes import Notes, listed
 from contextfields.options import Table
 from contextfields.readers.content import Content
+from contextfields.readers.format import Format
 from contextfields.readers.formats.documents.common import MAX_PAGES, paged, parts_of, refuse_expansion
-from contextfields.readers.formats.texts import read_as_table
 
 if TYPE_CHECKING:
     from contextfields.readers.tables.parts import Part
@@ -31,13 +31,22 @@ _CHUNK = 1 << 16
 _lock = threading.Lock()  # pdfium is not thread-safe.
 
 
-def read_pdf(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
-    if as_table:
-        return read_as_table(content, options, notes)
-    return paged(content.path, _pages(content, content.read(), notes), options)
+class Pdf(Format):
+    name = "PDF"
+    suffixes = (".pdf",)
+    signature = rb"(\xef\xbb\xbf)?\s*%PDF-"
+    kind = "document"
+
+    def tables(self, content: Content, options: Table, notes: Notes) -> list[Part]:
+        return _parts(content, options, notes)
+
+    def read(self, content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded | list[Part]:
+        if as_table:
+            return self.tables(content, options, notes)
+        return paged(content.path, _pages(content, content.read(), notes), options)
 
 
-def pdf_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
+def _parts(content: Content, options: Table, notes: Notes) -> list[Part]:
     data = content.read()
     if not any(_pages(content, data, notes)):
         raise InputError(f"{content.path}: it has no text layer, like a scan. Run OCR on it first.")

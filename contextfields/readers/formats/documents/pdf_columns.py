@@ -11,7 +11,7 @@ from pdfplumber.utils.text import extract_words
 
 from contextfields.inference.cells import look_of
 from contextfields.locations import Box, Location
-from contextfields.readers.formats.documents.marks import one_cell
+from contextfields.markup.marks import one_cell
 
 LINE_POINTS = 2
 _GAP = 0.6

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 from contextfields.errors import InputError
 from contextfields.loaded import Loaded
 from contextfields.locations import Location
+from contextfields.markup.marks import marked, one_cell
 from contextfields.notes import Notes
 from contextfields.options import Table
 from contextfields.readers.content import Content
+from contextfields.readers.format import Format
 from contextfields.readers.formats.documents.common import (
     Cell,
     DocumentTable,
@@ -22,8 +24,6 @@ from contextfields.readers.formats.documents.common import (
     refuse_expansion,
     spread,
 )
-from contextfields.readers.formats.documents.marks import marked, one_cell
-from contextfields.readers.formats.texts import read_as_table
 
 if TYPE_CHECKING:
     from contextfields.readers.tables.parts import Part
@@ -34,9 +34,30 @@ _UNSEEN = ("del", "moveFrom", "Fallback", "pPr")
 _ASIDES = ("header", "footer", "footnotes", "endnotes", "comments")
 
 
-def read_word(content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded:
-    if as_table:
-        return read_as_table(content, options, notes)
+class Word(Format):
+    name = "Word"
+    suffixes = (".docx",)
+    kind = "document"
+
+    def recognises(self, content: Content) -> bool:
+        if not content.is_zip:
+            return False
+        with content.zip() as archive:
+            return "word/document.xml" in archive.namelist()
+
+    def tables(self, content: Content, options: Table, notes: Notes) -> list[Part]:
+        body, walk = _open(content).element.body, _Walk(str(content.path))
+        walk.add(body)
+        _note_changes(body, notes)
+        return parts_of(walk.tables, content.path, options, notes)
+
+    def read(self, content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded | list[Part]:
+        if as_table:
+            return self.tables(content, options, notes)
+        return paged(content.path, _pages(content, notes), options)
+
+
+def _pages(content: Content, notes: Notes) -> list[str]:
     document = _open(content)
     body, walk = document.element.body, _Walk(str(content.path))
     walk.add(body)
@@ -51,14 +72,7 @@ def read_word(content: Content, options: Table, notes: Notes, *, as_table: bool)
     if not "".join(pages).strip() and _has(body, "drawing"):
         notes.warn("It holds only pictures, such as scans, which were not read. Run OCR on them.")
     _note_changes(body, notes)
-    return paged(content.path, pages, options)
-
-
-def word_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
-    body, walk = _open(content).element.body, _Walk(str(content.path))
-    walk.add(body)
-    _note_changes(body, notes)
-    return parts_of(walk.tables, content.path, options, notes)
+    return pages
 
 
 def _open(content: Content) -> Any:

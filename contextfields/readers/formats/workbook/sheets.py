@@ -61,7 +61,8 @@ class _Unseen:
     is_ods: bool = False
 
 
-def sheet_parts(content: Content, options: Table, notes: Notes, *, stream: bool) -> list[Part]:
+def sheet_parts(content: Content, options: Table, notes: Notes) -> list[Part]:
+    """A part for each sheet that holds anything, or for the one that `options` names."""
     sheets = _read_sheets(content, options, notes)
     return [Part.held(rows) for grid, about in sheets for rows in data_rows([grid], options, about)]
 

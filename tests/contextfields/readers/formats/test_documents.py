@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 
 from contextfields import InputError, Table, load, source, summarize
-from contextfields.identity.fingerprint import fingerprint
-from contextfields.loaded import Loaded
 from contextfields.values import portable
 from tests.documents import NAMES, SCAN, Canvas, add_table, payments, pdf, pdf_of_tables, word
 
@@ -96,14 +94,14 @@ def test_a_word_file_has_its_pages_its_tables_and_its_tracked_insertions(read):
     assert source(table)["page"].tolist() == [2, 2]
 
 
-def test_a_web_page_stays_its_source_and_keeps_its_hash(read):
+def test_a_web_page_is_its_text_and_keeps_its_source(read):
     page = """<html><style>p {}</style><p>Fees &amp; costs<table><tr><td><table>
     <tr><th rowspan=2>Site<th colspan=2>Fee<tr><th>net<th>tax
     <tr><td rowspan=2>Leeds<td rowspan=2>5.5<td><span style="display: none">9</span>1<tr><td>2
     <tr><td>York<td>1.5<td>3</table></table>"""
     loaded = read(page, "a.html")
-    assert loaded.value == page and fingerprint(loaded) == fingerprint(Loaded(page))
-    assert loaded.value.pages[0].startswith("Fees & costs\nSite Fee")
+    assert loaded.value.startswith("Fees & costs\nSite Fee") and "[hidden: 9] 1" in loaded.value
+    assert (loaded.value.html, loaded.value.pages) == (page, [loaded.value])
     (table,) = loaded.value.tables
     assert list(table) == ["Site", "Fee net", "Fee tax"]
     assert (table.iloc[:, 0].tolist(), table["Fee net"].sum(), table["Fee tax"].sum()) == (

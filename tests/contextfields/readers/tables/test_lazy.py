@@ -15,7 +15,7 @@ LEDGER = "id,day,amount\n" + "".join(f"{n},0{n % 9 + 1}/02/2024,{n}.10\n" for n 
 
 
 def test_size_decides_whether_a_table_is_lazy(read, monkeypatch):
-    monkeypatch.setattr("contextfields.readers.tables.sizes.LAZY_BYTES", 1000)
+    monkeypatch.setattr("contextfields.large_tables.LAZY_BYTES", 1000)
     loaded = read(LEDGER)
     assert isinstance(loaded.value, duckdb.DuckDBPyRelation)
     assert loaded.reads

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, as values that know their lines."""
+"""Parses JSON and JSON Lines into values that know their lines."""
 
 import json
 import re
@@ -11,7 +11,6 @@ from contextfields.errors import InputError
 from contextfields.notes import Notes, listed, quoted
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import read_text, utf8_blocks
-from contextfields.readers.registry import JSON_LINES
 
 MAX_DEPTH = 100
 
@@ -19,7 +18,9 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 
 
 @dataclass(frozen=True)
-class Records:
+class JsonValues:
+    """The items of a top-level array, or a run of values, each with the line at which it starts."""
+
     values: list[Any]
     lines: list[int]
 
@@ -77,9 +78,12 @@ class _Decoder:
         return value
 
 
-def read_json(content: Content, encoding: str | None, notes: Notes) -> Any:
-    """`Records` for a top-level array or a run of values; any other document as it is."""
-    text = read_text(content, encoding, notes)
+def read_json(content: Content, notes: Notes, *, as_lines: bool) -> Any:
+    """`JsonValues` for a top-level array or a run of values, and any other document as it is.
+
+    With `as_lines`, a single value is a run too.
+    """
+    text = read_text(content, notes)
     decoder, start = _Decoder(content, notes), _skip_space(text, 0)
     if start == len(text):
         raise InputError(f"{content.path}, line 1: the file is empty.")
@@ -95,21 +99,21 @@ def read_json(content: Content, encoding: str | None, notes: Notes) -> Any:
         value, position = decoder.value_at(text, position)
         values.append(value)
     decoder.report()
-    if text[start] != "[" and len(values) == 1 and content.suffix not in JSON_LINES.suffixes:
+    if text[start] != "[" and len(values) == 1 and not as_lines:
         return values[0]
     lines, line, previous = [], 1, 0
     for position in starts:
         line, previous = line + text.count("\n", previous, position), position
         lines.append(line)
-    return Records(values, lines)
+    return JsonValues(values, lines)
 
 
-def read_json_lines(content: Content, encoding: str | None, notes: Notes) -> Iterator[Records]:
-    """One value a line, a block at a time, for files too large to hold."""
+def read_json_lines(content: Content, notes: Notes) -> Iterator[JsonValues]:
+    """The values of a JSON Lines file that is too large to hold, a block at a time."""
     decoder, number, rest = _Decoder(content, notes), 0, b""
-    for block in utf8_blocks(content, encoding, notes):
+    for block in utf8_blocks(content, notes):
         *lines, rest = (rest + (block or b"\n")).split(b"\n")
-        records = Records([], [])
+        records = JsonValues([], [])
         for line in lines:
             number += 1
             if text := line.decode().strip():

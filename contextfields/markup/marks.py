@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def one_cell(lines: Iterable[str]) -> str:
-    """A space would make one number of 200 above 150.00."""
+    """A cell's lines as one text. Figures are parted by a slash, or 200 above 150.00 would be one number."""
     from contextfields.inference.cells import look_of
 
     parts = [text for line in lines if (text := " ".join(line.split()))]
@@ -13,7 +13,7 @@ def one_cell(lines: Iterable[str]) -> str:
 
 
 def marked(text: str, *, raised: bool, struck: bool) -> str:
-    """Plain text would glue a footnote's number, or a figure that was struck out, to the one beside it."""
+    """Text with a mark if it is raised or struck out, so that it does not run into the figure beside it."""
     if struck and text.strip():
         return f"[struck out: {text}] "
     return f"^{text}" if raised and text[:1].isdigit() else text

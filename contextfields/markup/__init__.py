@@ -1,0 +1,1 @@
+"""Plain text from marked-up text, in which no two words or figures run together."""
