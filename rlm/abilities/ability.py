@@ -28,7 +28,7 @@ class Function:
     handler: Callable[..., Awaitable[Any]] | None = None
     """Runs on the host with decoded arguments. An `RLMError` from it is an error in the step."""
     doc: str = ""
-    """For `help()` in the kernel. The model learns of the function from the ability's `section`."""
+    """The text of `help()` in the kernel. The model learns of the function from the ability's `section`."""
     guest: str | None = None
     """`module:name` of a function that runs in the kernel instead, and may call the handler."""
     guest_object: str | None = None
@@ -48,7 +48,7 @@ class Origin:
     """Where the host call being served came from."""
 
     step: int | None = None
-    """None for a person's cell, and for a call that the host makes between steps."""
+    """The calling step. It is None for a person's cell, and for a call that the host makes between steps."""
     key: str = ""
     waiting: tuple[str, ...] = ()
     """The sessions whose kernels wait for it: its own, and those of the agents above it."""
@@ -70,11 +70,13 @@ class Verdict:
     gap: str | None = None
     """Lets the answer stand, as `uncertain`."""
     is_advice: bool = False
-    """Of a refusal: if the model fails or a limit is reached before it answers again, this answer stands."""
+    """Makes a refusal mere advice: the answer stands if the run fails or halts before another comes."""
 
 
 class Ability:
-    """Made anew for each run and each resumption, so what must last belongs in the journal.
+    """A feature that joins a run by overriding some of these hooks.
+
+    It is made anew for each run and each resumption, so whatever must last belongs in the journal.
 
     Any async hook but `finish` may raise `Stop`.
     """
@@ -83,7 +85,7 @@ class Ability:
         self.run = run
 
     def section(self) -> str:
-        """For the system prompt. Every change to it costs the provider's cache."""
+        """Gives this ability's part of the system prompt. Every change to it costs the provider's cache."""
         return ""
 
     def functions(self) -> Mapping[str, Function]:
@@ -94,26 +96,29 @@ class Ability:
         return ""
 
     async def prepare(self) -> None:
-        """Before anything of the run is recorded, so `InputError` here costs nothing."""
+        """Called before anything of the run is recorded, so an `InputError` here costs nothing."""
 
     async def start(self) -> None:
-        """The run starts or resumes."""
+        """Called when the run starts or resumes."""
 
     async def before_step(self) -> None:
         """Called before the next step is asked for."""
 
     async def before_cell(self, step: int, code: str) -> str | None:
-        """A reason, for the model, why this code must not run."""
+        """Called before a step runs. To refuse its code, return the reason for the model."""
         return None
 
     async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         return await proceed(call)
 
     async def after_step(self, step: StepFinished) -> None:
-        """Its snapshot may still be on its way to disk."""
+        """Called when a step has run. Its snapshot may still be on its way to disk."""
 
     async def judge(self, answer: Answered) -> Verdict:
-        """`final` was called, and its step is committed. Later abilities are not asked after a refusal."""
+        """Judges an answer, once the step that called `final` is committed.
+
+        Later abilities are not asked after a refusal.
+        """
         return Verdict()
 
     async def finish(self, status: Status) -> None:

@@ -1,4 +1,4 @@
-"""Where a run stands among the agents above it. The one at the top answers to the user for them all."""
+"""Finds a run's place among the agents above it. The top run deals with the user for them all."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def top(run: RunHandle) -> RunHandle:
 
 
 def recorded_result(run: RunHandle, key: str) -> Any:
-    """In a rerun: what the earlier run got for this same call, or None."""
+    """Gives what the earlier run got for this same call, if this is a rerun and there was such a call."""
     plans = run.journal.of(e.RerunPlanned) if run.settings.replay else ()
     return codec.decode(plans[-1].results.get(key)) if plans else None
 
@@ -35,7 +35,7 @@ def depth(run: RunHandle) -> int:
 
 
 def answer_of(parent: RunHandle, result: Result) -> Result:
-    """A child's result, if it has an answer. Its doubts become the parent's."""
+    """Returns a child agent's result if it has an answer, and passes its doubts to the parent."""
     if result.status == "waiting":  # Its request is the top run's, and no `except` may get past it.
         raise Stop("waiting", result.reason)
     if not result.answered:
@@ -51,14 +51,14 @@ def answer_of(parent: RunHandle, result: Result) -> Result:
 
 
 def take_over_doubt(parent: RunHandle, child: str, reason: str) -> None:
-    """An answer that builds on a child's uncertain one is uncertain too."""
+    """Records a child agent's doubt, so that an answer which builds on its answer is uncertain too."""
     if reason:
         step = calling_step(parent) if parent.parent is None else origin().step
         parent.warn(f"{child}: {reason}", e.Doubt(step=step) if step else None)
 
 
 def approves_steps(run: RunHandle) -> bool:
-    return any(one.settings.approve_steps for one in chain(run))
+    return any(level.settings.approve_steps for level in chain(run))
 
 
 def calling_step(run: RunHandle) -> int | None:
@@ -83,16 +83,16 @@ def child_id(run: RunHandle) -> str | None:
 
 def route_to(tool: Tool, tools: Sequence[Tool]) -> tuple[str, ...]:
     """The names that lead from `tools` to `tool`, through agents that are tools. Empty if none do."""
-    if any(one is tool for one in tools):
+    if any(known is tool for known in tools):
         return (tool.name,)
-    for one in tools:
-        if one.agent and (rest := route_to(tool, one.agent.tools)):
-            return (one.name, *rest)
+    for outer in tools:
+        if outer.agent and (rest := route_to(tool, outer.agent.tools)):
+            return (outer.name, *rest)
     return ()
 
 
 def tool_at(route: Sequence[str], tools: Sequence[Tool]) -> Tool | None:
-    found = next((one for one in tools if one.name == route[0]), None)
+    found = next((tool for tool in tools if tool.name == route[0]), None)
     if found is None or len(route) == 1:
         return found
     return tool_at(route[1:], found.agent.tools) if found.agent else None

@@ -86,7 +86,7 @@ class Budget:
 
     @contextlib.asynccontextmanager
     async def call(self) -> AsyncIterator[None]:
-        """Admit one model call. Near a limit calls go singly, so that it is passed by one call at most."""
+        """Admits one model call. Near a limit, calls go one at a time, so that at most one call passes it."""
         *_, root = self.chain()
         while root._in_flight and root._is_crowded(self):
             root._landed.clear()

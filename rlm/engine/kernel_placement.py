@@ -114,7 +114,10 @@ def setups_for(settings: Settings) -> dict[str, Mapping[str, object]]:
 
 
 def widen(link: Link, inputs: InputFiles, memory_mb: float | None) -> bool:
-    """Let the next kernel read more, or use another amount of memory. True if that needs a restart."""
+    """Lets the next kernel read more, or use another amount of memory.
+
+    Returns whether that needs a restart.
+    """
     if not isinstance(link, LocalLink):
         from rlm_kernels.remote.link import RemoteLink
 

@@ -15,7 +15,7 @@ from rlm.models.watching import Activity, FailedAttempt, Watcher, watcher
 
 
 class ModelCall(Watcher):
-    """One call. While it lasts, the model's route reports its attempts and its activity here."""
+    """One call to a model. While it lasts, the model's route reports its attempts and its activity here."""
 
     def __init__(self, run: RunHandle, budget: Budget, model: OpenModel, role: str, step: int | None) -> None:
         self._run, self._budget, self._model, self._role = run, budget, model, role

@@ -57,7 +57,10 @@ class OpenSession:
         *,
         parent: Run | None = None,
     ) -> None:
-        """Use `create` for a new session, and `rlm.sessions.opening` for a stored one."""
+        """Builds a session on its folder.
+
+        Call `create` for a new one, or `rlm.sessions.opening` for a stored one.
+        """
         self.folder, self.journal, self.settings, self.parent = folder, journal, settings, parent
         self.is_busy = False
         self.notices: list[str] = []
@@ -124,7 +127,7 @@ class OpenSession:
         return session
 
     def hold(self, resources: contextlib.ExitStack) -> None:
-        """Release these when the session closes."""
+        """Keeps these resources until the session closes."""
         self._held.push(resources)
 
     @contextlib.asynccontextmanager
@@ -165,7 +168,7 @@ class OpenSession:
                     await check_name(getattr(settings, option))
 
     async def _open_servers(self) -> None:
-        """Connect to the MCP servers, whose tools then are tools like any other."""
+        """Connects to the MCP servers, whose tools then are tools like any other."""
         if self.settings.mcp and not any(tool.server for tool in self.settings.tools):
             from rlm.mcp.client import with_servers
 
@@ -208,7 +211,7 @@ class OpenSession:
     async def resume(
         self, settings: Settings, decision: e.Event | None = None, *, source: StepSource | None = None
     ) -> Result:
-        """Goes on with the latest run. A `decision` is journalled only once the run can go on."""
+        """Resumes the latest run. A `decision` is journalled only once the run can continue."""
         started, settings = self.journal.last(e.RunStarted), self._still_capped(settings)
         assert started
         source = source or _source_for(settings)

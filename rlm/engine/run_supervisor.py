@@ -17,7 +17,7 @@ _log = logging.getLogger("rlm")
 
 
 async def conduct(run: Run) -> None:
-    """Drive the run until it ends. A cancelled caller still leaves it recorded as `halted`."""
+    """Drives the run until it ends. If the caller is cancelled, the run is still recorded as `halted`."""
     halt = run.halt_request = asyncio.get_running_loop().create_future()
     driving, listening = asyncio.create_task(drive(run)), asyncio.create_task(_halt_on_cancel(run))
     try:

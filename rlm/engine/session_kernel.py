@@ -66,14 +66,14 @@ class SessionKernel:
 
     @property
     def is_working(self) -> bool:
-        """Whether it is starting, running a cell or saving one."""
+        """Whether the kernel is starting, running a cell or saving one."""
         return self._lock.locked()
 
     def offer(self, functions: Mapping[str, Function]) -> None:
         self._wanted = {name: _spec(function) for name, function in functions.items() if name[0] != "_"}
 
     def warm_up(self) -> None:
-        """Get ready in the background. Whoever needs the kernel next meets any error again."""
+        """Gets the kernel ready in the background. Whoever needs it next meets any error again."""
 
         async def quietly() -> None:
             with contextlib.suppress(RLMError):
@@ -94,12 +94,12 @@ class SessionKernel:
             await self._reconcile()
 
     async def recovered(self) -> None:
-        """Restore a kernel that is known to be dead, so that the model hears of it before it replies."""
+        """Restores a kernel that is known to be dead, so that the model hears of it before it replies."""
         if self._death:
             await self.ready()
 
     async def committed(self) -> None:
-        """Wait for the last step's snapshot, but start no kernel."""
+        """Waits for the last step's snapshot, but starts no kernel."""
         if (saving := self._saving) is None:
             return
         await asyncio.wait([saving])
@@ -112,7 +112,7 @@ class SessionKernel:
                 raise KernelError(f"The step's variables could not be saved: {error}") from error
 
     async def step(self, number: int, parsed: Parsed, seconds: float | None) -> e.StepFinished | None:
-        """Run a step. None if the kernel died in it, and has been restored."""
+        """Runs a step. Returns None if the kernel died in it, and has been restored."""
         async with self._lock:
             await self._reconcile()
             started = e.StepStarted(
@@ -170,7 +170,7 @@ class SessionKernel:
         await self.link.interrupt()
 
     async def interrupt_step(self, cause: str) -> None:
-        """Interrupt the step in flight as its time limit would. Its report gives this cause."""
+        """Interrupts the step in flight as its time limit would. Its report gives this cause."""
         self._interruption = cause
         await self.link.interrupt()
 
@@ -248,7 +248,7 @@ class SessionKernel:
             await self.client.invoke("import_pandas")
         for added in self._journal.of(e.InputsAdded):
             if added.seq > self._bound_inputs:
-                parcels = {one.name: one.parcel for one in added.inputs}
+                parcels = {stored.name: stored.parcel for stored in added.inputs}
                 changes, snapshot = await self.client.add_inputs(parcels)
                 self._commit(snapshot, changes=changes, inputs=added.seq)
                 self._bound_inputs = added.seq

@@ -1,4 +1,4 @@
-"""From an option as the user gives it to its value in `Settings`.
+"""Converts an option, as the user gives it, to its value in `Settings`.
 
 Paths become absolute text, so that a journal can store them. Converting a value again leaves it as it is.
 """
@@ -29,10 +29,13 @@ def converted(name: str, given: Any) -> Any:
 
 
 def _checked(name: str, given: Any) -> Any:
-    """Against the option's declared type."""
+    """Checks a value against the option's declared type, and returns it."""
     allowed = OPTIONS[name].alternatives
-    if not any(_is(given, one) for one in allowed):
-        shown = (one.__name__ if isinstance(one, type) else repr(one) for one in allowed)
+    if not any(_is(given, alternative) for alternative in allowed):
+        shown = (
+            alternative.__name__ if isinstance(alternative, type) else repr(alternative)
+            for alternative in allowed
+        )
         wanted = "a function" if Callable in allowed else " or ".join(shown)
         raise InputError(f"{name} must be {wanted}, not {given!r}.")
     if isinstance(given, int | float) and not given >= 0:
@@ -126,7 +129,9 @@ def _cluster(given: object) -> str | None:
 
 
 def _skills(given: Any) -> tuple[str, ...]:
-    folders = (BUILTIN if one == BUILTIN else _path(one, "skills", "a folder") for one in _several(given))
+    folders = (
+        BUILTIN if folder == BUILTIN else _path(folder, "skills", "a folder") for folder in _several(given)
+    )
     return tuple(dict.fromkeys(folders))
 
 
@@ -166,5 +171,5 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "memory": lambda given: _memory(given) if _several(given) else None,
     "context_map": lambda given: _path(given, "context_map") if _several(given) else None,
     "playbook": lambda given: _path(given, "playbook") if _several(given) else None,
-    "mcp": lambda given: tuple(server for one in _several(given) for server in servers_from(one)),
+    "mcp": lambda given: tuple(server for entry in _several(given) for server in servers_from(entry)),
 }

@@ -33,7 +33,7 @@ StrPath = str | os.PathLike[str]
 class Option:
     default: Any
     about: str
-    """For `help(Agent)` and `rlm run --help`."""
+    """The option's description in `help(Agent)` and `rlm run --help`."""
     _: KW_ONLY
     flag: str | None = None
     """The heading under which `rlm run` has a flag for it. The option's type gives the flag its form."""

@@ -35,7 +35,10 @@ def _answer_of(name: str, value: object) -> object:
 
 
 def unused_fields(settings: Settings, inputs: Collection[str]) -> list[str]:
-    """Warnings, since not all of an agent's runs have every input. A likely misspelling is an error."""
+    """Warns of each name in `context_fields` that is no input, since not all runs have every input.
+
+    A likely misspelling is an error.
+    """
     warnings, without_field = [], set(inputs) - settings.context_fields.keys()
     for name, policy in settings.context_fields.items():
         if name not in inputs:

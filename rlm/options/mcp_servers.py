@@ -80,7 +80,7 @@ class MCP:
 
     @property
     def _label(self) -> str:
-        """For messages. It leaves out the parts of a URL that hold secrets."""
+        """The server's name in messages, without the parts of a URL that hold secrets."""
         if not self._is_url:
             return self.target
         url = urlsplit(self.target)
@@ -101,7 +101,10 @@ class MCP:
         return _REFERENCE.sub(value, text)
 
     def _storable(self) -> dict[str, Any] | MCP:
-        """As plain data, or as itself where it may hold a secret: a journal stores no object."""
+        """The server as plain data for a journal.
+
+        If it may hold a secret, it stays an object, which no journal stores.
+        """
         private = [*self.env.values(), *self.headers.values()]
         if self._is_url:
             url = urlsplit(self.target)
@@ -110,7 +113,7 @@ class MCP:
 
 
 def servers_from(given: Any) -> list[MCP]:
-    """From an `MCP`, a target, a stored one, or the path of an `mcpServers` file."""
+    """The servers named by an `MCP`, a command, a URL, a stored server or an `mcpServers` file."""
     match given:
         case MCP():
             return [given]

@@ -21,14 +21,14 @@ def has_chosen(settings: Settings) -> bool:
 
 
 def with_environment(settings: Settings) -> Settings:
-    """The variable counts only where the caller has not chosen."""
+    """Applies `RLM_SANDBOX=off` to the settings, unless the caller has chosen a sandbox."""
     if not has_chosen(settings) and is_off_in_environment():
         return settings.updated(sandbox="off")
     return settings
 
 
 def refusal(why: str, settings: Settings) -> SandboxUnavailable:
-    """For a local kernel on a machine that cannot contain it."""
+    """The error for a local kernel on a machine that cannot contain it."""
     remedy = "Install bubblewrap to get one. " if sys.platform == "linux" else ""
     risk = "To run it with your own access to files and the network, pass --sandbox off (sandbox='off')"
     if has_chosen(settings):

@@ -28,7 +28,10 @@ _INTERNAL = ("given", "insisted", "shared_budget", "rehearse", "origin", "replay
 
 
 class Settings:
-    """Frozen, with an attribute for each option in `declared`. Those that are converted are typed here."""
+    """The frozen values of an agent's options, with an attribute for each option in `declared`.
+
+    Those that are converted are typed here.
+    """
 
     instructions: str
     tools: tuple[Tool, ...]
@@ -56,7 +59,7 @@ class Settings:
     """Options that are code, which the run that a rerun repeats had and the rerun has not."""
 
     def __init__(self, **values: Any) -> None:
-        """From values that are already converted."""
+        """Takes values that are already converted."""
         vars(self).update(_defaults() | values)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -70,8 +73,9 @@ class Settings:
         return {name: getattr(self, name) for name in (*OPTIONS, *_INTERNAL)}
 
     def chosen(self, **options: Any) -> Settings:
-        """`updated`, with options that come from the user."""
-        for name in options.keys() - OPTIONS.keys():
+        """Like `updated`, but for options that come from the user, whose names it checks and remembers."""
+        if unknown := options.keys() - OPTIONS.keys():
+            name = min(unknown)
             near = difflib.get_close_matches(name, OPTIONS, n=1)
             hint = f" Did you mean {near[0]!r}?" if near else ""
             raise InputError(f"There is no option {name!r}.{hint}")
@@ -97,7 +101,7 @@ class Settings:
         return settings
 
     def for_child(self, **options: Any) -> Settings:
-        """The models, tools and limits, without what belongs to this agent's own task."""
+        """The settings of a child agent: the models, tools and limits, and nothing of this task."""
         kept = {name: getattr(self, name) for name, option in OPTIONS.items() if option.inherited}
         return Settings().updated(**kept | options)
 
@@ -117,13 +121,19 @@ def _defaults() -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class DryRun:
-    """What stands in for the world. A journal cannot store it, so no such run resumes as a real one."""
+    """The tool results and the answer that stand in for the world during `evaluate` and `optimize`.
+
+    A journal cannot store it, so no such run resumes as a real one.
+    """
 
     tool_results: Mapping[str, Any]
     answer: str | Callable[[str], str] | None
 
     def applied(self, settings: Settings) -> Settings:
-        """Nobody is asked for anything, and the kernel loses the network and its writable paths."""
+        """Makes settings safe to rehearse.
+
+        Nobody is asked for anything, and the kernel loses the network and its writable paths.
+        """
         if isinstance(sandbox := settings.sandbox, Sandbox):
             sandbox = dataclasses.replace(
                 sandbox, read=(*sandbox.read, *sandbox.write), write=(), network=False

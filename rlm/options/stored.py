@@ -75,7 +75,7 @@ def _plain(value: Any, *, record: bool) -> Any:
 
 
 def stored_options(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Arguments for `Settings.updated`."""
+    """Turns stored settings into arguments for `Settings.updated`."""
     return {
         name: _REBUILDERS[name](value) if name in _REBUILDERS and isinstance(value, dict) else value
         for name, value in stored.items()

@@ -60,7 +60,7 @@ class Tool:
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
-        """As the model sees it."""
+        """The signature as the model sees it."""
         hidden = IDEMPOTENCY_KEY if self.takes_key else None
         shown = [parameter for parameter in self._declared.parameters.values() if parameter.name != hidden]
         return self._declared.replace(parameters=shown)
@@ -84,7 +84,7 @@ class Tool:
 
     @functools.cached_property
     def doc(self) -> str:
-        """Its signature and description, for the prompt."""
+        """The tool's signature and description, for the prompt."""
         parameters = [self._parameter_text(parameter) for parameter in self._signature.parameters.values()]
         returns = ""
         with contextlib.suppress(InputError):
@@ -106,7 +106,7 @@ class Tool:
         return f"{text} = ..."
 
     def bind(self, args: Iterable[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments by name, validated. Raises `Mismatch`."""
+        """Validates a call's arguments, and returns them by name. Raises `Mismatch`."""
         try:
             given = self._signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -114,7 +114,7 @@ class Tool:
         return self.validate(given)
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """Arguments by name, such as those of a stored request."""
+        """Validates arguments that are given by name, such as those of a stored request."""
         return {
             name: self._check(self._signature.parameters[name], value) for name, value in arguments.items()
         }
@@ -131,7 +131,7 @@ class Tool:
             raise Mismatch(f"{parameter.name}: {error}") from None
 
     def spread(self, arguments: Mapping[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Arguments by name as `args` and `kwargs` for `function`."""
+        """Turns arguments by name into the `args` and `kwargs` for `function`."""
         bound = inspect.BoundArguments(self._declared, dict(arguments))
         return bound.args, bound.kwargs
 

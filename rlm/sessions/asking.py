@@ -1,4 +1,4 @@
-"""A further question to a stored session, whether or not a program has it open."""
+"""Asks a follow-up question of a stored session, whether or not a program has it open."""
 
 import contextlib
 import dataclasses
@@ -25,7 +25,10 @@ FOR_ONE_TASK: dict[str, Any] = {"output": None, "accept": None, "deliverables": 
 
 
 async def open_for_questions(settings: Settings, session_id: str, **options: Any) -> OpenSession:
-    """It may go on without its tools, but not without a hook that guards what a model sees."""
+    """Opens a stored session for follow-up questions.
+
+    It may lack its tools, but not a hook that guards what a model sees.
+    """
     async with (await opening.reopen(settings, session_id, **options)).using(keep_open=True) as session:
         started = session.journal.of(e.SessionStarted)[0]
         missing = lacking(started.settings, session.settings)
@@ -39,7 +42,9 @@ async def open_for_questions(settings: Settings, session_id: str, **options: Any
 async def ask(
     settings: Settings, session_id: str, task: str, inputs: Inputs, options: Mapping[str, Any]
 ) -> Result:
-    """Answer a question in its turn. `options` replace the session's own.
+    """Answers a question in its turn.
+
+    `options` replace the session's own.
 
     A program that has the session open is asked to answer. Otherwise this process does, once it is free.
     """
@@ -64,7 +69,7 @@ async def _ask_here(
     inputs: Inputs,
     options: Mapping[str, Any],
 ) -> Result | None:
-    """None if another program took the question first."""
+    """Answers the question in this process. Returns None if another program took it first."""
 
     async with (await open_for_questions(settings, folder.id, **options)).using() as session:
         return await keeping_kernel(session, session.ask(task, inputs)) if visit.withdraw() else None

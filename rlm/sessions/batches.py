@@ -41,10 +41,10 @@ Task = str | tuple[str, Inputs]
 
 @dataclass(frozen=True, eq=False)
 class Batch(Sequence[Result]):
-    """From `Agent.map`: one `Result` per task, in the tasks' order.
+    """The results of `Agent.map`: one `Result` per task, in the tasks' order.
 
     Attributes:
-        name: Pass it to `map` again, to go on with the unfinished tasks. None with `persist=False`.
+        name: Pass it to `map` again, to resume the unfinished tasks. None with `persist=False`.
         usage: Of all the tasks, over every call with this name.
     """
 
@@ -103,7 +103,9 @@ async def run_batch(
     with contextlib.closing(_BatchLog(name)) as log:
         runner = _Runner(settings, log, batch.budget, len(items), batch.progress)
         results = await runner.run(items, batch.concurrency)
-    return Batch(name, usage_of([call for one in results for call in one._events.of(e.Spending)]), results)
+    return Batch(
+        name, usage_of([call for result in results for call in result._events.of(e.Spending)]), results
+    )
 
 
 class _Runner:
@@ -132,7 +134,7 @@ class _Runner:
         return tuple(results)
 
     async def _attempt(self, item: _Item, earlier: Events | None) -> Result:
-        """One task's failure is its own result, and never the batch's."""
+        """Runs one task. Its failure becomes its own result, and never fails the batch."""
         sessions: list[str] = []
 
         def listen(event: e.Event) -> object:
@@ -167,7 +169,7 @@ class _Runner:
 
 
 class _BatchLog:
-    """Which session has which task: a line each, written before the task's first model call."""
+    """The record of which session has which task. Each line is written before the task's first model call."""
 
     def __init__(self, name: str | None) -> None:
         self.name, self._file = name, None
@@ -204,7 +206,7 @@ class _BatchLog:
             self._file.flush()
 
     def journal_of(self, key: str) -> Events | None:
-        """None for a task that never started, or whose session has been deleted."""
+        """The journal of a task's session, or None if it never started or has been deleted."""
         with contextlib.suppress(KeyError, InputError):
             return SessionFolder.find(self._sessions[key]).read()
         return None

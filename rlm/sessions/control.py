@@ -30,7 +30,10 @@ _PATIENCE_SECONDS = 60
 
 
 def steer(session_id: str, text: str, inputs: Mapping[str, Path | Table] | None = None) -> None:
-    """Whatever can be checked without the host is checked here, so that the sender hears of it."""
+    """Posts a correction to a session's inbox.
+
+    Whatever can be checked without the host is checked here, so that the sender hears of it.
+    """
     folder = _top_session(session_id)
     journal = folder.read()
     if session_state.is_finished(journal):
@@ -46,7 +49,7 @@ def steer(session_id: str, text: str, inputs: Mapping[str, Path | Table] | None 
 
 
 def steer_open(session: OpenSession, text: str, added: Mapping[str, object]) -> None:
-    """In the host's own process and on its loop, after `added` have been added as inputs."""
+    """Posts a correction from the host's own event loop, after `added` have been added as inputs."""
     _require_text(text)
     session.run.prompt.require_room(text := instruction(text, added))
     Inbox(session.folder.path).post(Message(text, {}))
@@ -62,7 +65,7 @@ async def steer_with_inputs(session: OpenSession, text: str, inputs: Mapping[str
 
 
 def cancel(session_id: str) -> list[str]:
-    """Stop the run and any kept kernel, and keep the state. Returns which of the two were stopped."""
+    """Stops the run and any kept kernel, and keeps the state. Returns which of the two were stopped."""
     folder = _top_session(session_id)
     stopped = ["run"] if _halt_live_run(folder) else []
     is_closing = stopped or state_of(folder.read(), driven=True) == "waiting"
@@ -136,7 +139,10 @@ def _require_text(text: object) -> None:
 
 
 def _require_room(journal: Events, text: str) -> None:
-    """Only the host can measure exactly. It warns of a message that passes here and still cannot fit."""
+    """Refuses a message that is clearly too long for the prompt.
+
+    Only the host can measure exactly. It warns of a message that passes here and still cannot fit.
+    """
     bound = journal.last(e.BudgetChecked)
     if bound and len(text) > (most := min(bound.max_chars or 10**9, 4 * (bound.max_tokens or 10**9)) // 2):
         raise InputError(

@@ -31,10 +31,13 @@ from rlm.views.result import Result, read_result
 
 @dataclass(frozen=True)
 class DetachedRun:
-    """Made by `Agent.start`. The run goes on whatever becomes of this object and its process."""
+    """A run that `Agent.start` has begun in another process.
+
+    It continues whatever becomes of this object and its process.
+    """
 
     id: str
-    """Of its session."""
+    """The id of its session."""
     pid: int
     _contract: Contract = field(repr=False)
 
@@ -61,13 +64,19 @@ def start(agent: AnyAgent, settings: Settings, task: str, inputs: Mapping[str, o
         raise InputError("A detached run needs a stored session, so it cannot go with persist=False.")
     settings = settings.updated(origin=settings.origin or origin_of(agent))
     options = _sendable(settings, agent._settings)
-    sent = {name: _pickled(f"The input {name!r}", one) for name, one in check_names(inputs, settings).items()}
+    sent = {
+        name: _pickled(f"The input {name!r}", value) for name, value in check_names(inputs, settings).items()
+    }
     session_id, pid = host.launch(functools.partial(_drive, options, task, sent))
     return DetachedRun(session_id, pid, settings.contract)
 
 
 def _sendable(settings: Settings, importable: Settings) -> dict[str, bytes]:
-    """What cannot be pickled, such as a tool that holds a connection, the host takes from its own import."""
+    """Pickles the options for the new host.
+
+    What cannot be pickled, such as a tool that holds a connection, the host takes from its own import of the
+    agent.
+    """
     options = {}
     for name, value in settings.values().items():
         try:

@@ -22,7 +22,10 @@ Job = Callable[[Callable[[e.Event], None]], object]
 
 
 def launch(job: Job) -> tuple[str, int]:
-    """Returns the session's id and the host's pid once the run has begun, or raises what stopped it."""
+    """Starts a host process for a job.
+
+    Returns the session's id and the host's pid once the run has begun, or raises what stopped it.
+    """
     import cloudpickle
 
     order = json.dumps(sys.path).encode() + b"\n" + cloudpickle.dumps(job)

@@ -13,7 +13,9 @@ _POLL_SECONDS = 0.5
 
 
 async def interrupt(session: OpenSession, run: asyncio.Task[Any]) -> None:
-    """Halt `run`, and wait for it. A step in flight is interrupted, and keeps the variables that it has set.
+    """Halts `run`, and waits for it.
+
+    A step in flight is interrupted, and keeps the variables that it has set.
 
     To cancel the task at any moment would replace the kernel, were it starting or running a step.
     """
@@ -30,7 +32,7 @@ async def interrupt(session: OpenSession, run: asyncio.Task[Any]) -> None:
 
 
 async def keeping_kernel(session: OpenSession, work: Coroutine[Any, Any, Result]) -> Result:
-    """Await a run, and leave a kernel that was up alive. A first cancellation only interrupts its step."""
+    """Awaits a run, and leaves alive a kernel that was up. A first cancellation only interrupts its step."""
     if session.folder.live_kernel() and not session.settings.keep_alive:
         session.settings = session.settings.updated(keep_alive=True)  # A notebook may have revived it.
     if not session.settings.keep_alive:

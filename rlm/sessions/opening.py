@@ -91,7 +91,7 @@ def settings_of(journal: Events, given: Settings, *, for_run: bool) -> Settings:
 
 
 def require_code(journal: Events, settings: Settings) -> None:
-    """Going on without a session's redact hook or gates would be wrong in silence."""
+    """Raises `InputError` if `settings` lack code that the session had, such as a redact hook or a gate."""
     latest = journal.last(e.RunStarted) or journal.last(e.SessionStarted)
     if latest and not settings.replay and (missing := lacking(latest.settings, settings)):
         raise InputError(

@@ -24,7 +24,10 @@ def origin_of(agent: object) -> dict[str, str] | None:
 
 
 def _imports_quietly(module: ModuleType) -> bool:
-    """False for a script that is starting this run from its top level: an import would start another."""
+    """Whether importing this module would start no run.
+
+    A script that is starting this run from its top level would start another.
+    """
     for frame in inspect.stack(context=0):
         if frame.function == "<module>" and frame.frame.f_globals is vars(module):
             return any(

@@ -1,4 +1,4 @@
-"""Goes on with a waiting run, given the decision that it waits for."""
+"""Resumes a waiting run, given the decision that it waits for."""
 
 import contextlib
 import time
@@ -25,7 +25,7 @@ _CLOSING_SECONDS = 20
 
 
 def session_of(reference: str) -> str:
-    """`reference` is the id of a session or of one of its requests."""
+    """The id of a session, from that id or from the id of one of its requests."""
     return reference.partition("-")[0] if isinstance(reference, str) else reference
 
 
@@ -53,7 +53,10 @@ async def resume(
 async def resume_open(
     session: OpenSession, approve: object, answer: object, request: str | None = None, **options: Any
 ) -> Result:
-    """In a session that is open here. The run's own options, such as its output type, still hold."""
+    """Resumes the run of a session that is open here.
+
+    The run's own options, such as its output type, still hold.
+    """
     if session.journal.run == 0:
         raise InputError(f"Session {session.folder.id} has no run to resume.")
     options = {name: value for name, value in options.items() if value is not None}
@@ -77,7 +80,10 @@ async def _go_on(
 async def _await_host(
     folder: SessionFolder, settings: Settings, request: str, approve: object, answer: object
 ) -> Result | None:
-    """None once the host has let go of the session. One that keeps it open goes on with a visitor's run."""
+    """Offers a decision to the program that has the session open.
+
+    Returns the result if that program resumes the run, or None once it has let go of the session.
+    """
     inbox, deadline = Inbox(folder.path), time.monotonic() + _CLOSING_SECONDS
     message = Message("", {}, {"decision": {"request": request, "approve": approve, "answer": answer}})
     with contextlib.closing(folder.journal()) as journal, Visit(folder, message) as visit:
@@ -107,7 +113,9 @@ def _decide(journal: Events, request: str | None, approve: object, answer: objec
 def _why_not(journal: Events, request: str | None) -> str:
     session, requests = journal.session_id, journal.of(e.Requested)
     asked = (
-        next((one for one in requests if one.id == request), None) if request else journal.last(e.Requested)
+        next((made for made in requests if made.id == request), None)
+        if request
+        else journal.last(e.Requested)
     )
     if request and asked is None:
         return f"Session {session} has no request {request}."

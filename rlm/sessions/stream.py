@@ -12,7 +12,10 @@ from rlm.views.result import Result
 
 
 class EventStream:
-    """Made by `Agent.stream`. The run starts with `for` or `async for`, and leaving the loop cancels it."""
+    """The events of a run, from `Agent.stream`.
+
+    The run starts with `for` or `async for`, and leaving the loop cancels it.
+    """
 
     def __init__(self, settings: Settings, task: str, inputs: Mapping[str, object] | None) -> None:
         self._settings, self._task, self._inputs = settings, task, inputs
@@ -21,7 +24,7 @@ class EventStream:
 
     @property
     def result(self) -> Result:
-        """Of the run, once the loop over the stream has ended."""
+        """The run's result, once the loop over the stream has ended."""
         if self._result is None:
             raise InputError("The result is there once the loop over the stream has run to its end.")
         return self._result

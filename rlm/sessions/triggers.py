@@ -41,7 +41,10 @@ class Trigger:
         self._started = False
 
     def last_result(self) -> dict[str, Any] | None:
-        """Of the latest run with an answer. Raises `InputError` while the last run is unfinished."""
+        """The result of the latest run with an answer.
+
+        Raises `InputError` while the last run is unfinished.
+        """
         folders = [SessionFolder(home() / "sessions" / session) for session in self._sessions]
         for folder in reversed(folders):
             if not folder.path.exists():
@@ -88,7 +91,7 @@ class Trigger:
 
 @contextlib.contextmanager
 def held(name: str) -> Iterator[Trigger]:
-    """The sole right to start this trigger's next run."""
+    """Holds the sole right to start this trigger's next run."""
     if not _NAME.fullmatch(name):
         raise InputError(f"A trigger's name has up to 64 letters, digits, dots and dashes, unlike {name!r}.")
     folder = home() / "triggers"
@@ -103,7 +106,10 @@ def held(name: str) -> Iterator[Trigger]:
 
 
 def _as_input(journal: Events) -> dict[str, Any]:
-    """Inside a dict, even an answer that is a path stays a value, and the host opens no file."""
+    """A finished run's result, as the next run's input.
+
+    Inside a dict, even an answer that is a path stays a value, and the host opens no file.
+    """
     result, finished = read_result(journal), journal.last(e.RunFinished)
     assert finished
     return {

@@ -27,12 +27,12 @@ class Visitors:
         self._starting: tuple[str, int] | None = None
         """The message whose run has yet to begin, and how many events came before it was taken."""
         self._runs: set[int] = set()
-        """Those that visitors asked. The requests of any other are for the program to decide."""
+        """The runs that visitors began. The requests of any other are for the program to decide."""
         session.journal.listen(self._note_beginning)
         self._serving = asyncio.create_task(self._serve())
 
     async def after(self, work: Awaitable[T]) -> T:
-        """The program's own work waits for a question that is being answered."""
+        """Awaits the program's own work, after any visitor's question that is being answered."""
         async with self._turn:
             pass
         return await work
@@ -95,7 +95,10 @@ class Visitors:
             self._queue.reply(name)
 
     def _run_options(self, sent: dict[str, Any]) -> dict[str, Any]:
-        """A request goes back to the sender, who is not at this program's terminal."""
+        """The options of a visitor's run.
+
+        Its requests go back to the sender, who is not at this program's terminal.
+        """
         options = {**FOR_ONE_TASK, **sent, "on_request": self._session.settings.on_request or decide_later}
         options |= {"limits": Limits(**options["limits"])} if "limits" in options else {}
         return {key: value for key, value in options.items() if value or key != "out"}
@@ -112,7 +115,10 @@ class Visitors:
 
 
 def _is_alive(pid: int) -> bool:
-    """A question whose asker was killed must not be paid for days later."""
+    """Whether the asker's process exists.
+
+    A question whose asker was killed must not be paid for days later.
+    """
     import psutil
 
     return psutil.pid_exists(pid)

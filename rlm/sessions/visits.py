@@ -42,7 +42,7 @@ class Visit:
         self.withdraw()
 
     def withdraw(self) -> bool:
-        """False if the program has taken the message."""
+        """Takes the message out of the queue. Returns False if the program has already taken it."""
         return self._queue.remove(self._name)
 
     def is_taken(self) -> bool:
@@ -57,7 +57,10 @@ class Visit:
         return time.monotonic() - self._free_since >= earlier * _HEAD_START_SECONDS
 
     async def pause(self, on_event: Callable[[e.Event], object] | None) -> None:
-        """Wait a moment for the turn. A cancellation meanwhile withdraws the message, or halts its run."""
+        """Waits a moment for this message's turn.
+
+        A cancellation meanwhile withdraws the message, or halts its run.
+        """
         try:
             await asyncio.sleep(POLL_SECONDS)
         except asyncio.CancelledError:
@@ -75,7 +78,7 @@ class Visit:
         return read_result(self._folder.read(), run=self._run) if self._run else None
 
     async def _interrupt(self, on_event: Callable[[e.Event], object] | None) -> None:
-        """Halt the run, and keep the kernel. A second cancellation ends the step in flight by force."""
+        """Halts the run, and keeps the kernel. A second cancellation ends the step in flight by force."""
         self._queue.signal(INTERRUPT.format(self._name))
         try:
             await self._follow(on_event)
@@ -85,7 +88,7 @@ class Visit:
             raise
 
     async def _follow(self, on_event: Callable[[e.Event], object] | None) -> None:
-        """Pass on the events of this message's own run, until the program is done with it."""
+        """Passes on the events of this message's own run, until the program is done with it."""
         with contextlib.closing(self._folder.journal()) as journal:
             while True:
                 is_driven, reply = self._folder.is_driven(), self._queue.take_reply(self._name)

@@ -116,8 +116,8 @@ def test_a_finished_runs_deadline_does_not_bind_a_persons_sub_call(opened, repli
 def test_made_up_data_is_named_in_the_result(opened, replies, code, warning):
     replies.code(code, code)
     result = opened.run("Go.", {"ledger": pd.DataFrame({"amount": [1, 2, 3]})})
-    found = [one for one in result.warnings if "sandbox" not in one and "context_fields" not in one]
-    assert [warning in one for one in found] == ([True] if warning else [])
+    found = [text for text in result.warnings if "sandbox" not in text and "context_fields" not in text]
+    assert [warning in text for text in found] == ([True] if warning else [])
     assert result.status == ("uncertain" if warning else "completed")
 
 

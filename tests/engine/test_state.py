@@ -128,7 +128,9 @@ def test_what_a_step_loads_lazily_is_watched_too(tmp_path):
         return step("final(len(db['t']))")
 
     result = Agent(scripted("db = load(files(data)['live.db'])", change)).run("Go.", {"data": folder})
-    assert [one.partition(" ")[0] for one in result.warnings if "has changed" in one] == [f"{folder}/live.db"]
+    assert [warning.partition(" ")[0] for warning in result.warnings if "has changed" in warning] == [
+        f"{folder}/live.db"
+    ]
 
 
 def test_a_file_that_is_only_touched_or_already_in_memory_gives_no_warning(tmp_path):

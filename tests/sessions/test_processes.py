@@ -75,7 +75,7 @@ def test_a_run_killed_while_asking_still_waits_and_sends_exactly_once(
     outputs = {rival.communicate()[0]: rival.returncode for rival in rivals}
     assert sorted(outputs.values()) == [0, 2]
     result = json.loads(max(outputs, key=len))
-    assert (result["output"], [one["key"] for one in result["actions"]]) == (7400.25, mailbox.keys)
+    assert (result["output"], [action["key"] for action in result["actions"]]) == (7400.25, mailbox.keys)
 
     code, _, error = command("approve", session_id)
     assert (code, len(mailbox.keys)) == (2, 1) and "already approved" in error and "completed" in error

@@ -112,7 +112,7 @@ def test_a_reply_to_an_uncommitted_step_is_dropped_with_it():
                 rewritten.append(event)
     result, model = go_on(folder, "final(x)")
     assert result.output == [1] and "unseen" not in prompt_text(model.calls[0])
-    assert [one.status for one in result.steps] == ["ok", "undone", "not_run", "stopped"]
+    assert [taken.status for taken in result.steps] == ["ok", "undone", "not_run", "stopped"]
 
 
 def test_a_run_keeps_its_budget_type_and_result_across_resumptions():
@@ -244,7 +244,9 @@ def test_the_cap_takes_the_oldest_finished_variables_and_never_a_journal(home, m
     monkeypatch.setattr(retention, "KEPT_BYTES", 150_000)
     unfinished = halted_run("x = b'0' * 100_000")
     old, new = (Agent(scripted(f"x = b'{n}' * 100_000; final(len(x))")).run("Go.").session_id for n in (1, 2))
-    assert [retention.is_expired(SessionFolder.find(one)) for one in (unfinished.id, old, new)] == [
+    assert [
+        retention.is_expired(SessionFolder.find(session_id)) for session_id in (unfinished.id, old, new)
+    ] == [
         False,
         True,
         False,

@@ -12,7 +12,10 @@ REASON_CHARS = 2000
 def decision(
     pending: Pending, approve: object, answer: object, by: Literal["terminal", "callback", "resume"]
 ) -> e.RequestDecided:
-    """Raises `InputError` unless the reply fits. Nothing but `True` approves."""
+    """Turns a person's reply into a decision, or raises `InputError` if it does not fit the request.
+
+    Nothing but `True` approves.
+    """
     if not isinstance(approve, bool | None):
         raise InputError(f"approve must be True or False, not {approve!r:.80}.")
     if not isinstance(answer, str | None):

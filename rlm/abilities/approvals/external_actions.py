@@ -43,7 +43,10 @@ def identical(run: RunHandle, call: ToolCall) -> actions.Action | None:
 async def perform(
     run: RunHandle, call: ToolCall, proceed: Proceed, *, step: int | None, request: str | None
 ) -> Any:
-    """The call outlives the cell that made it, so that a dying kernel does not lose the receipt."""
+    """Journals an external action, and then makes it.
+
+    The call outlives the cell that made it, so that a dying kernel does not lose the receipt.
+    """
     journal, earlier = ancestry.top(run).journal, identical(run, call)
     submitted = e.ActionSubmitted(
         number=len(journal.of(e.ActionSubmitted)) + 1,
@@ -67,7 +70,7 @@ async def perform(
 
 
 async def land(run: RunHandle, seconds: float | None = None) -> None:
-    """Wait for the calls in flight. Those still going after `seconds` are given up, as unknown."""
+    """Waits for the calls in flight. Those still going after `seconds` are recorded as unknown."""
     if tasks := list(_in_flight.get(run.journal, {}).values()):
         await asyncio.wait(tasks, timeout=seconds)
         for task in tasks:
@@ -76,17 +79,24 @@ async def land(run: RunHandle, seconds: float | None = None) -> None:
 
 
 async def settle_unknown(run: RunHandle) -> None:
-    """By the tool's `reconcile` hook, or else by the user. The action itself is never tried again."""
+    """Settles each action of unknown outcome, by the tool's `reconcile` hook or else by asking the user.
+
+    The action itself is never tried again.
+    """
     await land(run)
-    for one in actions.unsettled(run.journal):
-        if (outcome := actions.outcomes(run.journal).get(one.number)) is None:
-            lost = e.ActionSettled(number=one.number, state="unknown", error="Its host ended.", by="runtime")
+    for submitted in actions.unsettled(run.journal):
+        if (outcome := actions.outcomes(run.journal).get(submitted.number)) is None:
+            lost = e.ActionSettled(
+                number=submitted.number, state="unknown", error="Its host ended.", by="runtime"
+            )
             outcome = run.journal.append(lost)
-        action = actions.as_action(one, outcome)
-        asked = next((r for r in run.of(e.Requested) if r.kind == "action" and r.action == one.number), None)
-        settled = None if asked else await _reconcile(run, one, action)
-        settled = run.journal.append(settled or await _ask_user(run, one, action, asked), durable=True)
-        run.prompt.tell(f"Now settled: {wording.action(run, actions.as_action(one, settled))}.")
+        action = actions.as_action(submitted, outcome)
+        asked = next(
+            (r for r in run.of(e.Requested) if r.kind == "action" and r.action == submitted.number), None
+        )
+        settled = None if asked else await _reconcile(run, submitted, action)
+        settled = run.journal.append(settled or await _ask_user(run, submitted, action, asked), durable=True)
+        run.prompt.tell(f"Now settled: {wording.action(run, actions.as_action(submitted, settled))}.")
 
 
 async def _make(journal: Journal, number: int, call: ToolCall, proceed: Proceed) -> Any:
@@ -103,7 +113,10 @@ async def _make(journal: Journal, number: int, call: ToolCall, proceed: Proceed)
 
 
 def _state_after(error: BaseException) -> e.ActionState:
-    """A request that timed out, or lost its connection, may well have arrived."""
+    """Gives the state of an action that raised this error.
+
+    A request that timed out, or lost its connection, may well have arrived.
+    """
     if isinstance(error.__cause__, CodecError):
         return "receipted"  # The tool returned, but a value that cannot be kept.
     causes: list[BaseException] = [error]
@@ -115,7 +128,7 @@ def _state_after(error: BaseException) -> e.ActionState:
 
 
 def _flag_repeat(run: RunHandle, earlier: actions.Action, repeat: e.ActionSubmitted) -> None:
-    """Once, however often a loop makes the call."""
+    """Warns that an action was repeated. It warns once, however often a loop makes the call."""
     top = ancestry.top(run)
     first = actions.Index.of(top.journal).alike(repeat.tool, repeat.arguments)[0]
     warning = f"A later call repeats action {first.number}: {wording.call(earlier.tool, earlier.arguments)}."
@@ -127,9 +140,9 @@ def _flag_repeat(run: RunHandle, earlier: actions.Action, repeat: e.ActionSubmit
 
 
 async def _reconcile(
-    run: RunHandle, one: e.ActionSubmitted, action: actions.Action
+    run: RunHandle, submitted: e.ActionSubmitted, action: actions.Action
 ) -> e.ActionSettled | None:
-    tool = ancestry.tool_at(one.tool, run.settings.tools)
+    tool = ancestry.tool_at(submitted.tool, run.settings.tools)
     if tool is None or tool.reconcile is None:
         return None
     try:
@@ -140,19 +153,26 @@ async def _reconcile(
         if found is not False and receipt in ("", 0, [], {}):
             raise ValueError(f"it returned {found!r}, which could mean either; return False or a receipt")
     except Exception as error:
-        run.warn(f"reconcile did not settle action {one.number}: {type(error).__name__}: {error}")
+        run.warn(f"reconcile did not settle action {submitted.number}: {type(error).__name__}: {error}")
         return None
     state: e.ActionState = "not_done" if found is False else "receipted"
-    return e.ActionSettled(number=one.number, state=state, receipt=receipt, by="reconcile")
+    return e.ActionSettled(number=submitted.number, state=state, receipt=receipt, by="reconcile")
 
 
 async def _ask_user(
-    run: RunHandle, one: e.ActionSubmitted, action: actions.Action, asked: e.Requested | None
+    run: RunHandle, submitted: e.ActionSubmitted, action: actions.Action, asked: e.Requested | None
 ) -> e.ActionSettled:
     if asked:
         decided = await requests.decided(run, asked)
     else:
-        text = f"Did {wording.call(action.tool, action.arguments)}, with the key {one.key}, take effect?"
-        details = {"tool": one.tool, "arguments": one.arguments, "action": one.number, "step": one.step}
+        text = (
+            f"Did {wording.call(action.tool, action.arguments)}, with the key {submitted.key}, take effect?"
+        )
+        details = {
+            "tool": submitted.tool,
+            "arguments": submitted.arguments,
+            "action": submitted.number,
+            "step": submitted.step,
+        }
         decided = await requests.ask(run, "action", text, can_wait=True, choices=tuple(_RULINGS), **details)
-    return e.ActionSettled(number=one.number, state=_RULINGS[decided.answer], by="user")
+    return e.ActionSettled(number=submitted.number, state=_RULINGS[decided.answer], by="user")

@@ -13,9 +13,14 @@ from rlm.views.code.cell_graph import cell_graph_of
 
 
 async def bind(run: RunHandle, request: e.Requested, value: object, name: str) -> str:
-    """To the variable that the stopped line was assigning, or else to a free one like `name`."""
+    """Puts a value in the kernel, and returns the name of its variable.
+
+    That is the variable which the stopped line was assigning, or else a free one like `name`.
+    """
     taken = {*cell_graph_of(run.journal).variables, *functions_of(run)}
-    free = (one for n in itertools.count(1) if (one := name if n == 1 else f"{name}_{n}") not in taken)
+    free = (
+        candidate for n in itertools.count(1) if (candidate := name if n == 1 else f"{name}_{n}") not in taken
+    )
     variable = _target(run, request) or next(free)
     await run.kernel.assign({variable: value})
     return variable
@@ -23,7 +28,9 @@ async def bind(run: RunHandle, request: e.Requested, value: object, name: str) -
 
 def report(run: RunHandle, request: e.Requested, outcome: str, variable: str | None = None) -> None:
     made = [
-        one for one in run.of(e.ActionSubmitted) if one.step == request.step and one.request != request.id
+        action
+        for action in run.of(e.ActionSubmitted)
+        if action.step == request.step and action.request != request.id
     ]
     lines = [_where(run, request), outcome]
     if made:
@@ -35,7 +42,7 @@ def report(run: RunHandle, request: e.Requested, outcome: str, variable: str | N
 def _finished(run: RunHandle, request: e.Requested) -> e.StepFinished | None:
     if request.step in session_state.undone_steps(run.journal):
         return None
-    return next((one for one in run.of(e.StepFinished) if one.step == request.step), None)
+    return next((step for step in run.of(e.StepFinished) if step.step == request.step), None)
 
 
 def _where(run: RunHandle, request: e.Requested) -> str:
@@ -53,14 +60,18 @@ def _where(run: RunHandle, request: e.Requested) -> str:
 
 def _target(run: RunHandle, request: e.Requested) -> str | None:
     """The name in `name = tool(...)`, where that statement is known to be the one that asked."""
-    started = next((one for one in run.of(e.StepStarted) if one.step == request.step), None)
+    started = next((step for step in run.of(e.StepStarted) if step.step == request.step), None)
     tree = tree_of(started.code) if started and not request.child else None
     statements = tree.body if tree else []
     if (finished := _finished(run, request)) and finished.report.status == "stopped":
         line = finished.report.line or 0
-        statements = [one for one in statements if one.lineno <= line <= (one.end_lineno or 0)]
+        statements = [
+            statement for statement in statements if statement.lineno <= line <= (statement.end_lineno or 0)
+        ]
     asker = request.tool[-1] if request.tool else "ask_user"
-    names = [node.id for one in statements for node in ast.walk(one) if isinstance(node, ast.Name)]
+    names = [
+        node.id for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Name)
+    ]
     match statements:
         case [ast.Assign(targets=[ast.Name(id=target)], value=ast.Call(func=ast.Name(id=called))), *_]:
             is_sole = called == asker and names.count(asker) == 1

@@ -12,13 +12,16 @@ _TRIES = 3
 
 
 class PlanFirst(Ability):
-    """The plan is an ordinary reply, so it is counted, journalled and kept in the prompt like any other."""
+    """Asks the model for a plan, and the user to confirm it.
+
+    The plan is an ordinary reply, so it is counted, journalled and kept in the prompt like any other.
+    """
 
     async def start(self) -> None:
         run = self.run
         while not (confirmed := self._confirmed()):
             reply = await self._proposal()
-            asked = next((one for one in self._requests() if one.step == reply.step), None)
+            asked = next((request for request in self._requests() if request.step == reply.step), None)
             if asked:
                 decided = await requests.decided(ancestry.top(run), asked)
             else:
@@ -41,11 +44,13 @@ class PlanFirst(Ability):
 
     def _requests(self) -> list[e.Requested]:
         asked, child = ancestry.top(self.run).of(e.Requested), ancestry.child_id(self.run)
-        return [one for one in asked if one.kind == "plan" and one.child == child]
+        return [request for request in asked if request.kind == "plan" and request.child == child]
 
     def _confirmed(self) -> e.Requested | None:
-        approved = {one.request for one in ancestry.top(self.run).of(e.RequestDecided) if one.approved}
-        return next((one for one in self._requests() if one.id in approved), None)
+        approved = {
+            decided.request for decided in ancestry.top(self.run).of(e.RequestDecided) if decided.approved
+        }
+        return next((request for request in self._requests() if request.id in approved), None)
 
     async def _proposal(self) -> session_state.Reply:
         for _ in range(_TRIES):

@@ -57,7 +57,9 @@ class Questions(Ability):
 def _choices(given: object) -> tuple[str, ...]:
     if given is None:
         return ()
-    if not isinstance(given, list | tuple) or not all(isinstance(one, str) and one.strip() for one in given):
+    if not isinstance(given, list | tuple) or not all(
+        isinstance(choice, str) and choice.strip() for choice in given
+    ):
         raise HostCallError('ask_user() takes its choices as a list of texts, such as ["2024", "2025"].')
     return tuple(dict.fromkeys(given))
 

@@ -22,7 +22,10 @@ _turns: weakref.WeakKeyDictionary[Journal, asyncio.Lock] = weakref.WeakKeyDictio
 async def ask(
     run: RunHandle, kind: e.RequestKind, text: str, *, can_wait: bool = True, **details: Any
 ) -> e.RequestDecided:
-    """Raises `Stop` if nobody decides now: `waiting`, or `halted` without `can_wait`."""
+    """Journals a request, puts it to the user and returns the decision.
+
+    If nobody decides now, it raises `Stop`: the run is `waiting`, or `halted` without `can_wait`.
+    """
     journal = ancestry.top(run).journal
     async with _turns.setdefault(journal, asyncio.Lock()):
         if can_wait and (earlier := open_request(journal)):
@@ -50,8 +53,12 @@ def close(run: RunHandle, request: str, variable: str | None = None) -> None:
 
 def unclosed(run: RunHandle, kind: e.RequestKind) -> list[e.Requested]:
     """Requests whose cell had to stop, or was lost, before it heard the decision."""
-    closed = {one.request for one in run.of(e.RequestClosed)}
-    return [one for one in run.of(e.Requested) if one.kind == kind and one.can_wait and one.id not in closed]
+    closed = {closing.request for closing in run.of(e.RequestClosed)}
+    return [
+        request
+        for request in run.of(e.Requested)
+        if request.kind == kind and request.can_wait and request.id not in closed
+    ]
 
 
 async def _put(run: RunHandle, request: e.Requested) -> e.RequestDecided:
@@ -63,7 +70,7 @@ async def _put(run: RunHandle, request: e.Requested) -> e.RequestDecided:
 
 
 async def _unless_taken_over(run: RunHandle, request: e.Requested) -> e.RequestDecided | None:
-    """Another process that has the decision gets this one to stop asking, and then goes on itself."""
+    """Asks for a decision, but gives up if another process has it. That process then resumes the run."""
     hearing = asyncio.create_task(_hear(run, as_pending(request)))
     takeover = asyncio.create_task(Inbox(ancestry.top(run).journal.folder).signalled(request.id))
     try:
@@ -75,7 +82,7 @@ async def _unless_taken_over(run: RunHandle, request: e.Requested) -> e.RequestD
 
 
 async def _hear(run: RunHandle, pending: Pending) -> e.RequestDecided | None:
-    callbacks = [one.settings.on_request for one in ancestry.chain(run) if one.settings.on_request]
+    callbacks = [level.settings.on_request for level in ancestry.chain(run) if level.settings.on_request]
     if not callbacks:
         return await terminal.ask(pending) if terminal.is_attended() else None
     try:

@@ -14,7 +14,7 @@ class StepApproval(Ability):
 
 
 async def decision_on_cell(run: RunHandle, step: int | None, code: str) -> e.RequestDecided:
-    """`step` is None for a helper from a context map."""
+    """Gets the user's decision on a cell. `step` is None for a helper from a context map."""
     for asked in run.of(e.Requested):
         if (asked.kind, asked.step, asked.text, asked.child) == ("step", step, code, None):
             return await requests.decided(run, asked)

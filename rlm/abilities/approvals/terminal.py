@@ -18,7 +18,7 @@ _keyboard = threading.Lock()
 
 
 def is_attended() -> bool:
-    """A background job must not read the terminal: the system would suspend it."""
+    """Whether this process may ask at a terminal. The system would suspend a background job that did."""
     try:
         return sys.stderr.isatty() and os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
     except (OSError, ValueError, AttributeError):
@@ -38,7 +38,7 @@ def shown(pending: Pending) -> str:
 
 
 async def ask(pending: Pending) -> e.RequestDecided | None:
-    """None leaves the request for later."""
+    """Asks for a decision at the terminal. Returns None if the person leaves it for later."""
     while not _keyboard.acquire(blocking=False):
         await asyncio.sleep(0.1)
     try:
@@ -73,7 +73,10 @@ def reply_in(line: str, pending: Pending) -> tuple[bool | None, str]:
 
 
 async def _read_line(question: str) -> str:
-    """Without a thread, which could not be cancelled and would swallow the next line typed."""
+    """Reads a line from the terminal.
+
+    It uses no thread, which could not be cancelled and would swallow the next line typed.
+    """
     print(question, end="", file=sys.stderr, flush=True)
     loop, keyboard, typed = asyncio.get_running_loop(), sys.stdin.fileno(), asyncio.Event()
     loop.add_reader(keyboard, typed.set)

@@ -1,4 +1,4 @@
-"""Stands before every tool that needs approval or has an effect, whoever calls it."""
+"""Guards every tool that needs approval or has an effect, whoever calls it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,13 +20,16 @@ _LANDING_SECONDS = 5.0
 
 @dataclass(frozen=True)
 class Approved(ToolCall):
-    """Made only from a request in the journal, so nothing in a kernel can pass for one."""
+    """A tool call that the user has approved.
+
+    It is made only from a request in the journal, so nothing in a kernel can pass for one.
+    """
 
     request: e.Requested
 
 
 def approved_call(settings: Settings, request: e.Requested) -> Approved:
-    """Raises `InputError` if this agent cannot make the call that was asked for."""
+    """Rebuilds the call that a request asked for. Raises `InputError` if this agent cannot make it."""
     if (tool := ancestry.tool_at(request.tool, settings.tools)) is None:
         raise InputError(f"Request {request.id} is for the tool {request.tool[-1]}, which this agent lacks.")
     try:
@@ -38,7 +41,10 @@ def approved_call(settings: Settings, request: e.Requested) -> Approved:
 
 
 class ToolApproval(Ability):
-    """A child's gate only guards and records. The top run's also deals with whatever was left over."""
+    """Asks for approvals and records external actions.
+
+    In the top run, it also carries out the decisions that came after their step had stopped.
+    """
 
     async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         if isinstance(call, Approved):
@@ -65,13 +71,16 @@ class ToolApproval(Ability):
 
     async def judge(self, answer: e.Answered) -> Verdict:
         await self.before_step()
-        if any(one.state == "not_done" and one.seq > answer.seq for one in self.run.of(e.ActionSettled)):
+        if any(
+            settled.state == "not_done" and settled.seq > answer.seq
+            for settled in self.run.of(e.ActionSettled)
+        ):
             return Verdict(refusal="Your answer was not accepted yet, because an action did not take place.")
         known = actions.outcomes(self.run.journal)
         doubts = [
-            f"It is not known whether action {one.number}, a call to {one.tool[-1]}(), took effect."
-            for one in self.run.of(e.ActionSubmitted)
-            if known[one.number].state == "unknown"
+            f"It is not known whether action {action.number}, a call to {action.tool[-1]}(), took effect."
+            for action in self.run.of(e.ActionSubmitted)
+            if known[action.number].state == "unknown"
         ]
         return Verdict(gap=" ".join(doubts) or None)
 
@@ -95,7 +104,10 @@ class ToolApproval(Ability):
         return decided.request
 
     async def _carry_out(self, request: e.Requested, decided: e.RequestDecided) -> None:
-        """A crash may come between any two lines here, so each looks first whether its work is done."""
+        """Acts on a decision that came after its step had stopped, and tells the model.
+
+        A crash may come between any two lines here, so each looks first whether its work is done.
+        """
         run = self.run
         if not decided.approved:
             call = wording.call_for_model(run, request.tool[-1], codec.decode(request.arguments))
@@ -121,7 +133,9 @@ class ToolApproval(Ability):
                 raise  # Otherwise the action's own record has the failure, and the model is told.
 
     def _action_for(self, request: e.Requested) -> actions.Action | None:
-        made = next((one for one in self.run.of(e.ActionSubmitted) if one.request == request.id), None)
+        made = next(
+            (action for action in self.run.of(e.ActionSubmitted) if action.request == request.id), None
+        )
         return actions.as_action(made, actions.outcomes(self.run.journal).get(made.number)) if made else None
 
 

@@ -42,18 +42,20 @@ def call_for_model(run: RunHandle, tool: str, arguments: Mapping[str, Any]) -> s
     return call(tool, arguments, lambda value: for_model(run, value))
 
 
-def action(run: RunHandle, one: actions.Action) -> str:
-    text = f"action {one.number}, {call_for_model(run, one.tool, one.arguments)}: {_STATES[one.state]}"
-    if one.error:
-        return f"{text} ({one_line(run.prompt.redact(one.error), 300)})"
-    return text if one.receipt is None else f"{text}, with the receipt {for_model(run, one.receipt)}"
+def action(run: RunHandle, taken: actions.Action) -> str:
+    text = (
+        f"action {taken.number}, {call_for_model(run, taken.tool, taken.arguments)}: {_STATES[taken.state]}"
+    )
+    if taken.error:
+        return f"{text} ({one_line(run.prompt.redact(taken.error), 300)})"
+    return text if taken.receipt is None else f"{text}, with the receipt {for_model(run, taken.receipt)}"
 
 
 def latest_actions(run: RunHandle, submitted: Sequence[e.ActionSubmitted]) -> list[str]:
     known = actions.outcomes(run.journal)
-    latest = (actions.as_action(one, known.get(one.number), live=True) for one in submitted[-_LISTED:])
+    latest = (actions.as_action(event, known.get(event.number), live=True) for event in submitted[-_LISTED:])
     earlier = [f"{len(submitted) - _LISTED:,} earlier actions"] if len(submitted) > _LISTED else []
-    return [*earlier, *(action(run, one) for one in latest)]
+    return [*earlier, *(action(run, taken) for taken in latest)]
 
 
 def rejection(decided: e.RequestDecided) -> str:

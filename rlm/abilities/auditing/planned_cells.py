@@ -30,7 +30,7 @@ def is_unfinished(cell: e.PlannedCell, statement: Statement) -> bool:
 
 
 def failure(run: RunHandle, cause: str) -> Stop:
-    """The ending of a rerun that cannot go on. It names what changed in the data."""
+    """Makes the ending of a rerun that cannot continue. Its reason names what changed in the data."""
     structural, session = plan_of(run).structural, run.journal.session_id
     changed = f" What changed: {' '.join(structural[:6])}" if structural else ""
     return Stop("failed", f"{cause}{changed} A model can finish it: rlm ask {session} --take-over")

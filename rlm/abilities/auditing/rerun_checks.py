@@ -38,14 +38,18 @@ class RerunChecks(Ability):
         }
 
     async def final(self, *args: Any, **kwargs: Any) -> None:
-        """An answer that was sent back, or was to an earlier question, only ends its step."""
+        """Stands in for `final`.
+
+        An answer that was sent back in the earlier run, or that was to an earlier question, only ends its
+        step.
+        """
         if latest_cell(self.run).answers:
             await Answering(self.run).final(*args, **kwargs)
         self._passed_over = self.run.kernel.running_step
         self.run.stop_step()
 
     async def hand_over(self, summary: str, note: str) -> None:
-        """Ends its step, as it did when the earlier run distilled its inputs."""
+        """Stands in for `hand_over`, which ended its step when the earlier run distilled its inputs."""
         self.run.stop_step()
 
     async def start(self) -> None:
@@ -56,11 +60,15 @@ class RerunChecks(Ability):
         """Gives a statement that runs again after a wait the receipts of the calls that it has made."""
         journal, last = self.run.journal, self.run.last(e.Replayed)
         if last and self.run.kernel.running_step == last.step:
-            earlier = {one.step for one in self.run.of(e.Replayed) if one.cell == last.cell} - {last.step}
+            earlier = {
+                replayed.step for replayed in self.run.of(e.Replayed) if replayed.cell == last.cell
+            } - {last.step}
             known, arguments = actions.outcomes(journal), codec.encode(call.arguments)
-            for one in (one for one in self.run.of(e.ActionSubmitted) if one.step in earlier):
-                is_same = (one.tool[-1], one.arguments) == (call.tool.name, arguments)
-                if is_same and (outcome := known.get(one.number)) and outcome.state == "receipted":
+            for action in (
+                submitted for submitted in self.run.of(e.ActionSubmitted) if submitted.step in earlier
+            ):
+                is_same = (action.tool[-1], action.arguments) == (call.tool.name, arguments)
+                if is_same and (outcome := known.get(action.number)) and outcome.state == "receipted":
                     return codec.decode(outcome.receipt)
         return await proceed(call)
 
@@ -118,7 +126,9 @@ class RerunChecks(Ability):
         steps = {replayed.step: self._plan.cells[replayed.cell].step for replayed in self.run.of(e.Replayed)}
         for copied in self._plan.copied:
             reports = (
-                one.report for one in self.run.of(e.StepFinished) if steps[one.step] == copied.shown_by
+                finished.report
+                for finished in self.run.of(e.StepFinished)
+                if steps[finished.step] == copied.shown_by
             )
             if place_in("\n".join(map(shown, reports)), copied.text, copied.role) != copied.place:
                 text = quoted(copied.text) if copied.role in ("rank", "text") else copied.text

@@ -27,7 +27,7 @@ class Cluster(Ability):
 
 
 class RemoteFiles(Ability):
-    """The host cannot see whether a Jupyter Server's files have changed, so each run asks the kernel."""
+    """Fails a run if a lazy input has changed on the Jupyter Server. Only the kernel can see those files."""
 
     async def start(self) -> None:
         stored = session_state.stored_inputs(self.run.journal)

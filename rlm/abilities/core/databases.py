@@ -11,7 +11,7 @@ from rlm_kernels.errors import HostCallError
 
 
 class Databases(Ability):
-    """The only ability that is given the session's databases, and so their passwords."""
+    """Answers the kernel's queries. No other ability is given the databases, and so their passwords."""
 
     def __init__(self, run: RunHandle, databases: Registry) -> None:
         super().__init__(run)

@@ -58,7 +58,10 @@ class Doubts(Ability):
 
 
 class _Search:
-    """Most answers have no doubt to look into, so what they build on is worked out only on demand."""
+    """Looks for the doubts that bear on one answer.
+
+    Most answers have none to look into, so what they build on is worked out only on demand.
+    """
 
     def __init__(self, run: RunHandle, answer: e.Answered) -> None:
         self._run, self._journal, self._answer = run, run.journal, answer
@@ -101,17 +104,21 @@ class _Search:
             yield _Found(text, _COMPUTE_IT)
 
     def _earlier_answers(self) -> Iterator[_Found]:
-        """A variable that was an earlier question's answer keeps the doubt that the model had about it."""
+        """Finds the earlier answers that this one builds on, and that the model had called uncertain."""
         accepted = {finished.answer for finished in self._journal.of(e.RunFinished)}
         codes = {step.step: step.code for step in self._journal.of(e.StepFinished)}
-        for earlier in (one for one in self._journal.of(e.Answered) if one.uncertain and one.seq in accepted):
+        for earlier in (
+            answer for answer in self._journal.of(e.Answered) if answer.uncertain and answer.seq in accepted
+        ):
             names = _answered_names(codes.get(earlier.step, ""))
             before = {
-                one
-                for cell, one in self._behind
-                if 0 < cell.step.number <= earlier.step and one.writes & names
+                executed
+                for cell, executed in self._behind
+                if 0 < cell.step.number <= earlier.step and executed.writes & names
             }
-            if any(one.needs & before for cell, one in self._behind if cell.step.number > earlier.step):
+            if any(
+                executed.needs & before for cell, executed in self._behind if cell.step.number > earlier.step
+            ):
                 yield _Found(f"It builds on an earlier answer, which was uncertain: {earlier.uncertain}")
 
     def _warned(self) -> Iterator[_Found]:
@@ -127,7 +134,7 @@ class _Search:
                     yield _Found(warned.text, "Ask for those items again, with the same prompts.")
 
     def _is_unanswered(self, warned: e.Warned) -> bool:
-        """Whether one of its prompts has had no good reply since, in a step behind the answer."""
+        """Whether one of a warning's failed prompts has had no good reply in a step behind the answer."""
         assert warned.doubt
         failed, steps = set(warned.doubt.prompts), {cell.step.number for cell, _ in self._behind}
         for event in self._journal.since(warned.seq):
@@ -148,15 +155,18 @@ class _Search:
         return any(not function or function in executed.calls for executed in own)
 
     def _brings_data(self, executed: Executed) -> bool:
-        """One that reads a file and also builds a table is taken to fall back on that table."""
+        """Whether a statement brings in real data.
+
+        One that reads a file and also builds a table is taken to fall back on that table.
+        """
         sources = self._sources - ({FILES} if executed.statement.names.intersection(_TABLES) else set())
         return bool(executed.inputs or executed.calls & sources or executed.cell in self._peoples)
 
     def _has_given_figures(self, executed: Executed) -> bool:
-        """Whether they are the task's, as in "What if the rate is 20%?", or were read in a text."""
+        """Whether a statement's figures were read in a text, or are in the task, as "20%" may be."""
         figures, texts = _numbers_in(executed), self._texts_read
         return bool(figures) and all(
-            is_named(one, self._asked) or shows_figure(texts, one) for one in figures
+            is_named(figure, self._asked) or shows_figure(texts, figure) for figure in figures
         )
 
     @cached_property
@@ -188,7 +198,7 @@ class _Search:
 
 
 def _answered_names(code: str) -> set[str]:
-    """The variables that it hands to `final` as they are."""
+    """The variables that this code passes to `final` as they are."""
     names = set()
     for node in (node for statement in statements_of(code) for node in statement.walk()):
         match node:
@@ -198,7 +208,7 @@ def _answered_names(code: str) -> set[str]:
 
 
 def _numbers_in(executed: Executed) -> list[str]:
-    """In a table that is typed as text too."""
+    """The figures that are typed into a statement, including those in a table that is typed as text."""
     constants = [node.value for node in executed.statement.walk() if isinstance(node, ast.Constant)]
     texts = (value for value in constants if isinstance(value, str) and "\n" in value)
     numbers = [repr(value) for value in constants if type(value) in (int, float)]

@@ -13,7 +13,10 @@ _NO_ANSWER = "Nobody can answer. Decide for yourself, and disclose what you assu
 
 
 class DryRunActions(Ability):
-    """First among the abilities, so that no approval is asked for and no action is begun."""
+    """Records external actions in place of making them.
+
+    It is first among the abilities, so that no approval is asked for and no action is begun.
+    """
 
     async def around_tool(self, call: ToolCall, proceed: Proceed) -> Any:
         if not (call.tool.effect or call.tool.approval):
@@ -25,7 +28,10 @@ class DryRunActions(Ability):
 
 
 class ScriptedUser(Ability):
-    """Last among the abilities, so that its `ask_user` is the one that the kernel gets."""
+    """Answers `ask_user` from a script.
+
+    It is last among the abilities, so that its `ask_user` is the one that the kernel gets.
+    """
 
     def functions(self) -> Mapping[str, Function]:
         doc = "ask_user(question, choices=None) returns the user's answer."

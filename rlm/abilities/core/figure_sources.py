@@ -27,7 +27,8 @@ _POWERS = {"million": 6, "m": 6, "billion": 9, "bn": 9, "thousand": 3, "k": 3, "
 
 
 class TypedFigures:
-    """
+    """The figures that the model typed into an answer, and that have no sound source.
+
     Attributes:
         unseen: Those that no step showed, and that are not the task's, an input's text's or the method's.
         doubted: Those that a step showed along with a concern about its rows, each with that step.
@@ -41,7 +42,9 @@ class TypedFigures:
         harmless = self._harmless() if figures else set()
         self.unseen: list[str] = []
         self.doubted: dict[str, int] = {}
-        for figure in (one for one in figures if one not in harmless and not is_named(one, task)):
+        for figure in (
+            written for written in figures if written not in harmless and not is_named(written, task)
+        ):
             showing = typed.steps_showing(figure, (step for step in self._steps if step.step < answer.step))
             if doubted := next(filter(_had_concern, showing), None):
                 self.doubted[figure] = doubted.step
@@ -59,7 +62,10 @@ class TypedFigures:
         return harmless
 
     def _as_finding(self, node: ast.expr) -> ast.expr:
-        """Less dates, numbering, names such as "Region 5", and "21.2 million" for a figure that was shown."""
+        """Strips a literal of what is no finding.
+
+        That is dates, numbering, names such as "Region 5", and "21.2 million" for a figure that was shown.
+        """
         match node:
             case ast.Constant(value=str(text)) if not FIGURE.fullmatch(text):
                 is_name = shows_text(self._summaries(tables=True), text)
@@ -75,7 +81,7 @@ class TypedFigures:
     def _summaries(self, *, tables: bool) -> str:
         added = self._journal.of(InputsAdded)
         return "\n".join(
-            one.summary for one in added if tables or not all(each.tabular for each in one.inputs)
+            batch.summary for batch in added if tables or not all(each.tabular for each in batch.inputs)
         )
 
 
@@ -106,5 +112,5 @@ def _of_the_method(steps: Sequence[StepFinished]) -> Iterator[str]:
 
 
 def _is_setting(value: ast.expr) -> bool:
-    """A rate or a limit has few digits. A made-up total has many."""
+    """Whether a value looks like a rate or a limit, which has few digits. A made-up total has many."""
     return all(significant_digits(figure) <= 3 for figure in typed.figures_in(value))

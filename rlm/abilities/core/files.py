@@ -20,9 +20,11 @@ class Files(Ability):
     _told = 0
 
     def section(self) -> str:
-        """Only where there is a use for them: a folder, or a warning whose advice a step could take."""
+        """Describes `files` and `load`, if an input is a folder or has a warning that a step could act on."""
         inputs = session_state.stored_inputs(self.run.journal).values()
-        useful = any(one.others or len(one.files) > 1 or (one.files and one.warnings) for one in inputs)
+        useful = any(
+            stored.others or len(stored.files) > 1 or (stored.files and stored.warnings) for stored in inputs
+        )
         return prompt("files") if useful and not self._taken() else ""
 
     def functions(self) -> Mapping[str, Function]:
@@ -36,8 +38,13 @@ class Files(Ability):
     async def after_step(self, step: StepFinished) -> None:
         new = self.run.of(FilesLoaded)[self._told :]
         self._told += len(new)
-        warnings = [f"Warning, {one.name}: {text}" for one in new for text in one.warnings]
-        notes = [f"Note, {one.name}: {text}" for one in new for text in one.notes if text not in one.warnings]
+        warnings = [f"Warning, {loaded.name}: {text}" for loaded in new for text in loaded.warnings]
+        notes = [
+            f"Note, {loaded.name}: {text}"
+            for loaded in new
+            for text in loaded.notes
+            if text not in loaded.warnings
+        ]
         if text := self.run.prompt.redact("\n".join(dict.fromkeys(warnings + notes))):
             text = without_values(text) if self.run.prompt.withholding.is_on else text
             self.run.prompt.tell(
@@ -45,7 +52,10 @@ class Files(Ability):
             )
 
     async def _loaded(self, identity: dict[str, str], **account: Any) -> dict[str, str]:
-        """The result is recorded, and a re-run holds its own `identity` against it."""
+        """Journals a file that a step has loaded.
+
+        It returns `identity` so that this is recorded, and a replay can compare its own with it.
+        """
         try:
             self.run.journal.append(FilesLoaded(step=origin().step, name=identity["name"], **account))
         except (ValidationError, TypeError, KeyError) as error:
@@ -53,7 +63,7 @@ class Files(Ability):
         return identity
 
     def _taken(self) -> set[str]:
-        """These names came after the first release, so an input or a tool may have one."""
+        """The names among `files` and `load` that an input or a tool has, and so keeps."""
         names = {
             *session_state.stored_inputs(self.run.journal),
             *(tool.name for tool in self.run.settings.tools),

@@ -25,18 +25,22 @@ class InputWatch(Ability):
 
     async def _new_warnings(self) -> list[str]:
         latest = {
-            one.name: (one, added.time) for added in self.run.journal.of(InputsAdded) for one in added.inputs
+            stored.name: (stored, added.time)
+            for added in self.run.journal.of(InputsAdded)
+            for stored in added.inputs
         }
         queried = {path for read in self.run.journal.of(FilesLoaded) for path in read.queried}
         lazy = [
             (part, loaded)
-            for one, loaded in latest.values()
-            if not one.by_kernel
-            for part in _read_at_query_time(one, queried)
+            for stored, loaded in latest.values()
+            if not stored.by_kernel
+            for part in _read_at_query_time(stored, queried)
         ]
         if not lazy:
             return []
-        changed = await in_thread(lambda: [(one.name, next(_changes(one, time), None)) for one, time in lazy])
+        changed = await in_thread(
+            lambda: [(part.name, next(_changes(part, time), None)) for part, time in lazy]
+        )
         warnings = dict.fromkeys(
             f"{path} has changed or gone since it was loaded as `{name}`. It is read at query time, so "
             "figures from before and after may be mixed. Run again on a copy that stays as it is."

@@ -13,23 +13,26 @@ from rlm.views.steps import steps_of
 
 class Inspection(Ability):
     def section(self) -> str:
-        """`history` is mentioned where something is left out, which is when it is needed."""
+        """Describes the functions that look at data.
+
+        `history` is not among them: the prompt mentions it where something is left out.
+        """
         return prompt("data") if self.run.journal.of(InputsAdded) else ""
 
     def briefing(self) -> str:
-        """An input's summary stays in the prompt, so the news that it no longer holds must stay too."""
+        """Repeats which inputs were changed, since their old summaries stay in the prompt."""
         return "\n".join(note for _, _, note in self._changed_inputs())
 
     async def finish(self, status: Status) -> None:
         for name, step, _ in self._changed_inputs() if status in ("completed", "uncertain") else ():
-            is_used = any(name in one.report.reads for one in self.run.of(StepFinished))
+            is_used = any(name in finished.report.reads for finished in self.run.of(StepFinished))
             if is_used and step.run < self.run.number:
                 self.run.warn(
                     f"This answer used `{name}` as step {step.step}, of an earlier question, changed it."
                 )
 
     def _changed_inputs(self) -> Iterator[tuple[str, StepFinished, str]]:
-        """Each with the step that last changed it, and the kernel's note on that."""
+        """Yields each changed input, with the step that last changed it and the kernel's note on that."""
         for name in session_state.stored_inputs(self.run.journal):
             step = cell_graph_of(self.run.journal).producers.get(name)
             if isinstance(step, StepFinished) and name in step.report.changed_inputs:

@@ -18,7 +18,7 @@ from rlm_kernels import codec
 from rlm_kernels.errors import HostCallError
 
 _AT_ONCE = 4
-"""Each child is a process with pandas in it."""
+"""How many child agents may run at once. Each is a process with pandas in it."""
 
 
 class Recursion(Ability):
@@ -37,7 +37,7 @@ class Recursion(Ability):
         }
 
     async def terms(self) -> dict[str, object]:
-        """The parent's kernel summarises the child's inputs, since the host cannot open them."""
+        """Tells the kernel how to summarise a child's inputs, which the host cannot open."""
         if recorded := ancestry.recorded_result(self.run, origin().key):
             return dict(recorded)  # They shape the call that follows, by which its result is found.
         return {"budget": self._input_chars, "samples": not self.run.prompt.withholding.is_on, "rows": True}

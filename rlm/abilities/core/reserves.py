@@ -15,14 +15,14 @@ Stage = Literal["delivery", "finalisation"]
 class _Reserve:
     seconds: float
     share_of_deadline: float
-    """For a deadline too short for `seconds`."""
+    """The share that is kept of a deadline which is too short for `seconds`."""
     steps: int
     share: float
-    """Of steps, where that is fewer than `steps`, and of tokens and dollars."""
+    """The share that is kept of tokens and dollars, and of steps where that is fewer than `steps`."""
     replies: float
     """However small the share, there is room for this many replies like the last."""
     greatest_share: float
-    """One slow or dear reply must not end the work early."""
+    """The most that those replies may reserve, so that a slow or costly one does not end the work early."""
 
 
 _RESERVES: dict[Stage, _Reserve] = {
@@ -62,7 +62,7 @@ def can_send_back(run: RunHandle) -> bool:
 
 
 def spare_seconds(run: RunHandle) -> float | None:
-    """Before the finalisation reserve."""
+    """The seconds that are left before the finalisation reserve, or None if there is no deadline."""
     left = run.budget.left("seconds")
     return None if left is None else left - _size(run, "seconds", _RESERVES["finalisation"])
 

@@ -17,7 +17,10 @@ _MORE_OUTPUT = (
 
 
 class Stalls(Ability):
-    """Counts start again when a run is resumed, since the user has asked for another try."""
+    """Counts replies that cannot run, and steps that fail in the same way.
+
+    The counts start again when a run is resumed, since the user has asked for another try.
+    """
 
     def __init__(self, run: RunHandle) -> None:
         super().__init__(run)

@@ -25,7 +25,7 @@ class Steering(Ability):
 
     async def before_step(self) -> None:
         for name in self._inbox.names():
-            if all(one.message != name for one in self.run.journal.of(e.Steered)):
+            if all(steered.message != name for steered in self.run.journal.of(e.Steered)):
                 await self._take(name)
             self._inbox.remove(name)
 

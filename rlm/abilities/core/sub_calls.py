@@ -53,7 +53,10 @@ class SubCalls(Ability):
         self.run.warn(f"{notice[:300]}.", doubt if doubt.step else None)
 
     async def ask(self, prompts: list[str], optional: bool = False) -> list[Reply]:
-        """`optional` calls give way to a limit instead of halting the run."""
+        """Gets the sub-model's reply to each prompt.
+
+        `optional` calls are refused at a limit, and do not halt the run.
+        """
         recorded = ancestry.recorded_result(self.run, origin().key)
         if recorded and all(isinstance(reply, str) for reply in recorded):
             return list(recorded)

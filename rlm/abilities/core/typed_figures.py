@@ -25,12 +25,18 @@ _DEPTH = 8
 
 
 def typed_figures(code: str, code_that_set: Callable[[str], str]) -> list[str]:
-    """`code_that_set` gives the earlier step that last changed a variable."""
+    """The figures that are typed into the value of `final`.
+
+    `code_that_set` gives the earlier step that last changed a variable.
+    """
     return figures_of(_calls(code, "final", code_that_set))
 
 
 def typed_in_file(code: str, code_that_set: Callable[[str], str], name: str, task: str) -> list[str]:
-    """A memo also has dates, numbered headings and the task's own thresholds, which are no findings."""
+    """The figures that are typed into a saved file.
+
+    A memo's dates and numbered headings, and the task's own thresholds, are left out.
+    """
     given = {number(figure) for figure in FIGURE.findall(task)}
     calls = [[without_numbering(node) for node in call] for call in _calls(code, "save", code_that_set, name)]
     return [figure for figure in figures_of(calls) if number(figure) not in given]
@@ -49,13 +55,15 @@ def typed_warning(figures: list[str], place: str, *, was_shown: bool) -> str:
 
 
 def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, list[str]]:
-    """By version: what was typed into this draft, and into those that it took with `draft.get`."""
+    """The figures typed into this draft and into those that it took with `draft.get`, by version."""
     calls = calls_behind(journal, candidate)
-    earlier = [one for one in journal.of(Drafted, candidate.run) if one.seq < candidate.seq]
+    earlier = [draft for draft in journal.of(Drafted, candidate.run) if draft.seq < candidate.seq]
     typed: dict[int, list[str]] = {}
     for version in dict.fromkeys(_versions_taken(calls)):
         sources = [
-            one for one in earlier if (one.version == version if version else one.value == candidate.value)
+            draft
+            for draft in earlier
+            if (draft.version == version if version else draft.value == candidate.value)
         ]
         typed |= typed_drafts(journal, sources[-1]) if sources else {}
     if isinstance(candidate, Drafted) and (figures := figures_of(calls)):
@@ -64,7 +72,7 @@ def typed_drafts(journal: Events, candidate: Drafted | Answered) -> dict[int, li
 
 
 def setters(events: Sequence[Event]) -> Callable[[str], str]:
-    """From a variable's name to the code of the step among `events` that last changed it.
+    """Makes a function from a variable's name to the code of the step in `events` that last changed it.
 
     There is none if a person's cell, or their answer to a question, has changed it since.
     """
@@ -83,9 +91,11 @@ def setters(events: Sequence[Event]) -> Callable[[str], str]:
 
 
 def steps_showing(figure: str, earlier: Iterable[StepFinished]) -> list[StepFinished]:
-    """A step that printed what it had typed itself is no source."""
+    """The steps whose output showed a figure, except those that printed what they had typed themselves."""
     return [
-        one for one in earlier if shows_figure(shown(one.report), figure) and not _prints_typed(one, figure)
+        step
+        for step in earlier
+        if shows_figure(shown(step.report), figure) and not _prints_typed(step, figure)
     ]
 
 
@@ -105,34 +115,36 @@ def _prints_typed(step: StepFinished, figure: str) -> bool:
 
 
 def calls_behind(journal: Events, candidate: Drafted | Answered) -> list[list[ast.expr]]:
-    code = next((one.code for one in reversed(journal.of(StepStarted)) if one.step == candidate.step), "")
+    code = next(
+        (started.code for started in reversed(journal.of(StepStarted)) if started.step == candidate.step), ""
+    )
     code_that_set = setters(journal.events[: candidate.seq])
     if isinstance(candidate, Answered):
         return _calls(code, "final", code_that_set)
     calls = _calls(code, "draft", code_that_set)
-    versions = [one.version for one in journal.of(Drafted, candidate.run) if one.step == candidate.step]
+    versions = [draft.version for draft in journal.of(Drafted, candidate.run) if draft.step == candidate.step]
     return [calls[versions.index(candidate.version)]] if len(calls) == len(versions) else calls
 
 
 def _calls(
     code: str, function: str, code_that_set: Callable[[str], str], file: str | None = None
 ) -> list[list[ast.expr]]:
-    """For each call to `function`, in the order written: the expressions that make up its value."""
+    """The expressions that make up the value of each call to `function`, in the order written."""
     tree = _parse(code)
     values = [
         value
         for node in ast.walk(tree)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == function
         if file is None or _may_name(node, file)
-        for value in (node.args or [one.value for one in node.keywords if one.arg == "value"])[:1]
+        for value in (node.args or [keyword.value for keyword in node.keywords if keyword.arg == "value"])[:1]
     ]
     values.sort(key=lambda value: (value.lineno, value.col_offset))
     return [list(_ingredients(value, tree, code_that_set, _DEPTH)) for value in values]
 
 
 def _may_name(call: ast.Call, file: str) -> bool:
-    names = [*call.args[1:2], *(one.value for one in call.keywords if one.arg == "filename")]
-    return all(not isinstance(one, ast.Constant) or one.value == file for one in names)
+    names = [*call.args[1:2], *(keyword.value for keyword in call.keywords if keyword.arg == "filename")]
+    return all(not isinstance(name, ast.Constant) or name.value == file for name in names)
 
 
 def without_numbering(node: ast.expr) -> ast.expr:
@@ -155,7 +167,7 @@ def figures_of(calls: list[list[ast.expr]]) -> list[str]:
 
 
 def _versions_taken(calls: list[list[ast.expr]]) -> Iterator[int | None]:
-    """None for one that is not written out."""
+    """Yields the version that each `draft.get` takes, or None where it is not written out."""
     for node in (inner for call in calls for outer in call for inner in ast.walk(outer)):
         match node:
             case ast.Call(func=ast.Attribute(value=ast.Name(id="draft"), attr="get"), args=args):

@@ -29,7 +29,7 @@ def fault_in(path: Path, name: str, sha256: str) -> str | None:
 
 
 def collect(journal: Events, artifact: Artifact, out: Path) -> str | None:
-    """Copy an artifact into `out`, or raise `OSError`. Returns a warning if it got another name."""
+    """Copies an artifact into `out`, or raises `OSError`. Returns a warning if it got another name."""
     target, warning = out / artifact.name, None
     if os.path.lexists(target) and not _may_replace(journal, target):
         target = target.with_stem(f"{target.stem}.{journal.session_id}")
@@ -41,12 +41,15 @@ def collect(journal: Events, artifact: Artifact, out: Path) -> str | None:
 
 
 def _may_replace(journal: Events, target: Path) -> bool:
-    """The model chooses most names, so it replaces only its own files and those that the user asked for."""
+    """Whether a saved file may replace the file at `target`.
+
+    The model chooses most names, so it replaces only its own files and those that the user asked for.
+    """
     inputs = (
         file
         for added in journal.of(e.InputsAdded)
-        for one in added.inputs
-        for file in (*one.files, *one.others)
+        for stored in added.inputs
+        for file in (*stored.files, *stored.others)
     )
     if not target.is_file() or target.resolve() in {Path(file.path).resolve() for file in inputs}:
         return False
@@ -62,7 +65,10 @@ def _open_text(path: Path) -> None:
 
 
 def _open_csv(path: Path) -> None:
-    """By line, since the csv module refuses long fields unless a limit is raised for the whole process."""
+    """Checks that a CSV file has a header and no open quote.
+
+    It reads by line, since the csv module refuses long fields unless a limit is raised for the whole process.
+    """
     with path.open(encoding="utf-8", newline="") as file:
         quotes = [line.count('"') % 2 for line in file if line.strip()]
     if not quotes or sum(quotes) % 2:

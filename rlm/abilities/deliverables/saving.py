@@ -21,7 +21,10 @@ _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
 class Deliverables(Ability):
-    """A child that has deliverables of its own saves them with the top run, where the user looks."""
+    """Stores the files that steps save, and holds back an answer until the required ones exist.
+
+    A child that has deliverables of its own saves them with the top run, where the user looks.
+    """
 
     def __init__(self, run: RunHandle) -> None:
         super().__init__(run)
@@ -40,7 +43,7 @@ class Deliverables(Ability):
         return {"save": Function(self.save, doc, guest="rlm.guest.saving:save")}
 
     async def save(self, name: str, sha256: str, rows: int | None, notes: list[str]) -> int:
-        """The kernel has left the bytes in its outbox, under their hash."""
+        """Stores a file that the kernel has left in its outbox, under its hash."""
         top = ancestry.top(self.run)
         format_of(name)
         if not _SHA256.fullmatch(sha256):
@@ -66,7 +69,7 @@ class Deliverables(Ability):
         await self._collect()  # The folder may have been named only now, on resuming.
 
     async def judge(self, answer: e.Answered) -> Verdict:
-        saved = {one.name: one for one in self._artifacts()}
+        saved = {artifact.name: artifact for artifact in self._artifacts()}
         faults = []
         for name in self.run.settings.deliverables:
             if name not in saved:
@@ -109,7 +112,7 @@ class Deliverables(Ability):
         return target.stat().st_size
 
     async def _collect(self, name: str | None = None) -> None:
-        """Copy this file, or all of them, to `out`. What fails is noted, to be tried again for the answer."""
+        """Copies this file, or all of them, to `out`. What fails is noted, and tried again for the answer."""
         top = ancestry.top(self.run)
         for artifact in self._artifacts():
             if name not in (None, artifact.name):

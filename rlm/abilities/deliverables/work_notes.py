@@ -29,11 +29,11 @@ class WorkNotes(Ability):
             raise HostCallError(
                 f"note() takes a topic of up to {_TOPIC_CHARS} characters, and then the text."
             )
-        revisions = [one.text for one in self.run.journal.of(e.Noted) if one.topic == topic]
+        revisions = [noted.text for noted in self.run.journal.of(e.Noted) if noted.topic == topic]
         if text is None:
             if revisions:
                 return revisions
-            topics = ", ".join(dict.fromkeys(one.topic for one in self.run.journal.of(e.Noted))) or "none"
+            topics = ", ".join(dict.fromkeys(noted.topic for noted in self.run.journal.of(e.Noted))) or "none"
             raise HostCallError(
                 f"There is no record {topic!r}; note(topic, text) makes one. The topics: {topics}."
             )
@@ -54,14 +54,17 @@ class WorkNotes(Ability):
             self.run.prompt.tell(brief)
 
     def briefing(self) -> str:
-        """Empty where there is only the goal to tell, since the task never leaves the prompt."""
+        """Says where the work stands.
+
+        It is empty if there is only the goal to tell, since the task never leaves the prompt.
+        """
         run = self.run
         parts = {
             "Still required": self._unmet(),
             "External actions": wording.latest_actions(run, run.journal.of(e.ActionSubmitted)),
             "The user decided": _latest(self._decisions()),
             "Records, which note(topic) gives in full": _latest(self._records()),
-            "Files saved": _latest(f"{one.name} (step {one.step})" for one in artifacts_of(run.journal)),
+            "Files saved": _latest(f"{file.name} (step {file.step})" for file in artifacts_of(run.journal)),
         }
         lists = ["\n- ".join([f"{title}:", *items]) for title, items in parts.items() if items]
         if not lists:
@@ -69,7 +72,7 @@ class WorkNotes(Ability):
         return "\n".join([f"Where the work stands. Goal: {self._short(run.task, 300)}", *lists])
 
     def _unmet(self) -> list[str]:
-        saved = {one.name for one in self.run.of(e.ArtifactSaved)}
+        saved = {artifact.name for artifact in self.run.of(e.ArtifactSaved)}
         unmet = [f"save {name}" for name in self.run.settings.deliverables if name not in saved]
         if refused := self.run.last(e.AnswerRefused):
             unmet.append(
@@ -78,7 +81,7 @@ class WorkNotes(Ability):
         return unmet
 
     def _decisions(self) -> Iterable[str]:
-        requests = {one.id: one for one in self.run.of(e.Requested)}
+        requests = {request.id: request for request in self.run.of(e.Requested)}
         for decided in self.run.of(e.RequestDecided):
             asked = requests.get(decided.request)
             if asked and not decided.approved and (asked.kind, asked.step) != ("step", None):
@@ -88,9 +91,9 @@ class WorkNotes(Ability):
                 yield f"{self._short(asked.text, 150)} Answer: {self._short(decided.answer, 300)}"
 
     def _records(self) -> Iterable[str]:
-        latest = {one.topic: one for one in self.run.journal.of(e.Noted)}
-        for one in sorted(latest.values(), key=lambda one: one.seq):
-            yield f"{one.topic} (revision {one.revision}): {self._short(one.text, 300)}"
+        latest = {noted.topic: noted for noted in self.run.journal.of(e.Noted)}
+        for noted in sorted(latest.values(), key=lambda record: record.seq):
+            yield f"{noted.topic} (revision {noted.revision}): {self._short(noted.text, 300)}"
 
     def _short(self, text: str, chars: int) -> str:
         return one_line(self.run.prompt.redact(text), chars)

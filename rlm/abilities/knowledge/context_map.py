@@ -33,7 +33,10 @@ def map_file(path: str | Path) -> NotesFile:
 
 
 def standing(item: Item, inputs: Mapping[str, StoredInput]) -> Literal["holds", "stale", "elsewhere"]:
-    """`elsewhere` is about an input that this run does not have."""
+    """Says whether a note holds for these inputs.
+
+    It is `elsewhere` if it is about an input that this run does not have.
+    """
     for name, tie in item.data.items():
         now = inputs.get(name)
         if now and (tie.structure != now.schema_hash or tie.content not in (None, now.content_hash)):
@@ -87,7 +90,10 @@ class ContextMap(Learning):
         return [item for item in self.visible() if standing(item, self._inputs) == "holds"]
 
     async def _define(self, items: Sequence[Item]) -> list[Item]:
-        """Each runs as a cell of its own, so snapshots, exports and `verify` have it like any other code."""
+        """Defines helpers in the kernel, and returns those that can be used.
+
+        Each runs as a cell of its own, so snapshots, exports and `verify` have it like any other code.
+        """
         parsed: dict[str, tuple[Item, Helper]] = {}
         for item in items:
             if (helper := helpers.parse_helper(item.code or "")) is None:
@@ -127,9 +133,11 @@ class ContextMap(Learning):
         if status != "completed" or not self.may_learn:
             return
         proposal = await self.propose()
-        notes = [note for one in self.suggestions(proposal) if (note := self._note(one))]
+        notes = [note for suggestion in self.suggestions(proposal) if (note := self._note(suggestion))]
         called = helpers.names_behind_answer(self.run.journal, self.run.number)
-        loaded = {one.name: item for item in self.shown if (one := helpers.parse_helper(item.code or ""))}
+        loaded = {
+            helper.name: item for item in self.shown if (helper := helpers.parse_helper(item.code or ""))
+        }
         new = self._new_helpers(called, loaded)
         replaced = [
             loaded[name] for name, item in new.items() if name in loaded and loaded[name].key != item.key
@@ -144,19 +152,23 @@ class ContextMap(Learning):
     def _new_helpers(self, called: Collection[str], loaded: Collection[str]) -> dict[str, Item]:
         trace, defined = self.trace, helpers.defined_helpers(self.run.journal)
         clean = {
-            name: one
-            for name, one in defined.items()
-            if (trace.values or not trace.may_quote_values(one.code)) and trace.redact(one.code) == one.code
+            name: helper
+            for name, helper in defined.items()
+            if (trace.values or not trace.may_quote_values(helper.code))
+            and trace.redact(helper.code) == helper.code
         }
         kept = helpers.self_sufficient(clean, self._given_names | (set(loaded) - defined.keys()))
-        return {one.name: self._helper(one) for one in helpers.with_dependencies(called, kept)}
+        return {helper.name: self._helper(helper) for helper in helpers.with_dependencies(called, kept)}
 
     def _helper(self, helper: Helper) -> Item:
         ties = self._ties(self._inputs, content=self._quotes_a_result(helper.code, is_code=True))
         return self.item(kind="helper", text=helper.about, code=helper.code, data=ties, sandbox=self._sandbox)
 
     def _note(self, suggestion: Suggestion) -> Item | None:
-        """Where the model's label is in doubt, the note is tied to more of the data, not less."""
+        """Makes a note of a suggestion, tied to the data that it is about.
+
+        Where the model's label is in doubt, the note is tied to more of the data, not less.
+        """
         kind = suggestion.kind if suggestion.kind in _KINDS else "note"
         if kind in ("result", "note") or self._quotes_a_result(suggestion.text):
             ties = self._ties(self._inputs, content=True)
@@ -166,7 +178,11 @@ class ContextMap(Learning):
         return self.item(kind=kind, text=suggestion.text, data=self._ties(names, content=None))
 
     def _ties(self, names: Collection[str], *, content: bool | None) -> dict[str, Tie]:
-        """With None, to the content of text and records alone: their schema says nothing of their meaning."""
+        """The fingerprints that tie a note to these inputs.
+
+        With `content=None`, only text and records are tied by content, since their schema says nothing of
+        their meaning.
+        """
         ties = {}
         for name in names:
             stored = self._inputs[name]
@@ -185,15 +201,21 @@ class ContextMap(Learning):
 
     @property
     def _results_are_sound(self) -> bool:
-        """No fingerprint covers a tool's data or a person's cell, and a doubt must not become a fact."""
+        """Whether this run's results may be kept as notes.
+
+        No fingerprint covers a tool's data or a person's cell, and a doubt must not become a fact.
+        """
         answer = self.run.last(Answered)
-        altered = any(one.cell.changes.bound and not one.helper for one in self.run.journal.of(PersonRan))
+        altered = any(ran.cell.changes.bound and not ran.helper for ran in self.run.journal.of(PersonRan))
         doubted = answer and (answer.warnings or typed_drafts(self.run.journal, answer))
         return bool(self._inputs) and not (altered or doubted or self.run.journal.of(ToolCalled))
 
 
 class MapHelpers(Ability):
-    """Starts after `PlanFirst`, so that no helper is defined before the plan is confirmed."""
+    """Defines the context map's helpers in the kernel.
+
+    It starts after `PlanFirst`, so that no helper is defined before the plan is confirmed.
+    """
 
     async def start(self) -> None:
         await self.run.abilities(ContextMap)[0].show_with_helpers()

@@ -29,7 +29,10 @@ class Helper:
 
 
 def parse_helper(code: str) -> Helper | None:
-    """None unless `code` is imports followed by one function."""
+    """Reads a helper from its code, which must be imports followed by one function.
+
+    Otherwise it gives None.
+    """
     if (tree := tree_of(code)) is None or not tree.body:
         return None
     *imports, function = tree.body
@@ -47,8 +50,12 @@ def parse_helper(code: str) -> Helper | None:
 
 
 def self_sufficient(helpers: Mapping[str, Helper], given: Collection[str]) -> dict[str, Helper]:
-    """Those that need nothing but `given` names and each other."""
-    kept = {name: one for name, one in helpers.items() if all(n in helpers or n in given for n in one.needs)}
+    """The helpers that need nothing but `given` names and each other."""
+    kept = {
+        name: helper
+        for name, helper in helpers.items()
+        if all(n in helpers or n in given for n in helper.needs)
+    }
     return kept if len(kept) == len(helpers) else self_sufficient(kept, given)
 
 
@@ -82,7 +89,7 @@ def defined_helpers(journal: Events) -> dict[str, Helper]:
             if statement.name in step.report.changes.functions and (bare := parse_helper(code)):
                 lines = sorted({imports[name] for name in bare.needs if name in imports})
                 helpers[statement.name] = parse_helper("\n".join([*lines, code]))
-    return {name: one for name, one in helpers.items() if one and len(one.code) <= CODE_CHARS}
+    return {name: helper for name, helper in helpers.items() if helper and len(helper.code) <= CODE_CHARS}
 
 
 def with_dependencies(names: Collection[str], helpers: Mapping[str, Helper]) -> list[Helper]:
@@ -108,21 +115,32 @@ def is_contained_as(writer: Mapping[str, Any] | None, reader: Mapping[str, Any] 
 
 
 def _statements(step: StepFinished) -> Iterator[ast.stmt]:
-    """Those that ran: nothing after the line where the step failed or stopped."""
+    """The statements of a step that ran, up to the line where it failed or stopped."""
     if tree := tree_of(step.code):
-        yield from (one for one in tree.body if step.report.line is None or one.lineno <= step.report.line)
+        yield from (
+            statement
+            for statement in tree.body
+            if step.report.line is None or statement.lineno <= step.report.line
+        )
 
 
 def _imported(statement: ast.stmt) -> dict[str, str]:
-    """For each name that an import binds, a statement that binds it alone."""
+    """Maps each name that an import binds to a statement that binds it alone."""
     match statement:
         case ast.Import(names=names):
-            return {one.asname or one.name.partition(".")[0]: ast.unparse(ast.Import([one])) for one in names}
+            return {
+                alias.asname or alias.name.partition(".")[0]: ast.unparse(ast.Import([alias]))
+                for alias in names
+            }
         case ast.ImportFrom(module=module, names=names, level=0):
-            return {one.asname or one.name: ast.unparse(ast.ImportFrom(module, [one], 0)) for one in names}
+            return {
+                alias.asname or alias.name: ast.unparse(ast.ImportFrom(module, [alias], 0)) for alias in names
+            }
     return {}
 
 
 def _globals_read(table: symtable.SymbolTable) -> set[str]:
-    own = {one.get_name() for one in table.get_symbols() if one.is_global() and one.is_referenced()}
+    own = {
+        symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()
+    }
     return own.union(*map(_globals_read, table.get_children()))

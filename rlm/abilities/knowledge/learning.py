@@ -48,7 +48,10 @@ class Learning(Source):
         self.notes = await in_thread(self.file.read)
 
     def visible(self) -> list[Item]:
-        """With `samples=False`, none that a model wrote while it could see the hidden values."""
+        """The items that this run may see.
+
+        With `samples=False`, that excludes any that a model wrote while it could see the hidden values.
+        """
         hidden = set(self._hidden_inputs)
         return [item for item in self.notes.ranked() if item.origin is None or hidden <= set(item.blind_to)]
 
@@ -84,7 +87,7 @@ class Learning(Source):
         return Item(origin=self.run.journal.session_id, blind_to=self._hidden_inputs, **fields)
 
     async def propose(self) -> Proposal:
-        """Ask `sub_model`. The run has its answer by now, so a failure here is only a warning."""
+        """Asks the sub-model for new notes. The run has its answer by now, so a failure is only a warning."""
         most = bound(await self.run.sub_model.info(), self.run.settings.context_policy.budget_chars)
         chars = min(_PROPOSAL_CHARS, most.safe_chars) - len(prompt(self.kind, chars=0, notes="", trace=""))
         notes = "\n".join(within((item.line for item in self.shown), chars // 3)) or "(none)"
@@ -104,12 +107,15 @@ class Learning(Source):
         return proposal or Proposal()
 
     def suggestions(self, proposal: Proposal) -> list[Suggestion]:
-        """Half a note could mislead, so a long one is refused whole."""
-        made = [Suggestion(text=one) if isinstance(one, str) else one for one in proposal.add]
-        made = [one.model_copy(update={"text": " ".join(one.text.split())}) for one in made]
-        for long in (one.text for one in made if len(one.text) > ITEM_CHARS):
+        """The proposed notes, on one line each.
+
+        A long one is refused whole, since half a note could mislead.
+        """
+        made = [Suggestion(text=note) if isinstance(note, str) else note for note in proposal.add]
+        made = [note.model_copy(update={"text": " ".join(note.text.split())}) for note in made]
+        for long in (note.text for note in made if len(note.text) > ITEM_CHARS):
             self.run.warn(f"A note was too long for the {self.file.title}: {one_line(long, 80)}")
-        return [one for one in made if 0 < len(one.text) <= ITEM_CHARS]
+        return [note for note in made if 0 < len(note.text) <= ITEM_CHARS]
 
     async def save(
         self, proposal: Proposal, add: list[Item], *, stale: Iterable[Item] = (), used: Iterable[Item] = ()
@@ -117,7 +123,8 @@ class Learning(Source):
         claimed = {event.id for event in self.run.of(KnowledgeUsed)} | {item.id for item in used}
         helpful, wrong = ({key.strip("[] ") for key in ids} for ids in (proposal.helpful, proposal.wrong))
         credit = {
-            item.key: _CREDIT_FOR_USE * (item.id in claimed) + _CREDIT_FOR_HELP * (item.id in helpful)
+            item.key: (_CREDIT_FOR_USE if item.id in claimed else 0)
+            + (_CREDIT_FOR_HELP if item.id in helpful else 0)
             for item in self.shown
         }
         outdated = frozenset(item.key for item in stale)

@@ -20,7 +20,7 @@ _HEADER = """\
 # You may edit this file. `frozen: true` stops every update.
 # An item without `origin`, or with `pinned: true`, is yours: no run changes or removes it."""
 _DECAY = 0.9
-"""Per update, so that what helped long ago gives way to what helps now."""
+"""Each update multiplies scores by this, so that what helped long ago gives way to what helps now."""
 
 
 class _Strict(BaseModel):
@@ -50,12 +50,15 @@ class Item(_Strict):
 
     @property
     def id(self) -> str:
-        """From its content, so that concurrent runs and people never have to agree on one."""
+        """A short hash of the item's content, so that concurrent writers never have to agree on ids."""
         return "n" + hashlib.sha256(ascii((self.kind, self.text)).encode()).hexdigest()[:6]
 
     @property
     def key(self) -> str:
-        """The same words about other data, or from another kind of writer, are another item."""
+        """The item's full identity.
+
+        The same words about other data, or from another kind of writer, are another item.
+        """
         return ascii((self.id, self.code, sorted(self.data.items()), self.blind_to, self.sandbox))
 
     @property
@@ -74,7 +77,7 @@ class Notes(_Strict):
     items: list[Item] = []
 
     def ranked(self) -> list[Item]:
-        """A person's first, then by score, then the newer."""
+        """The items in order: a person's first, then by score, and then the newer."""
         learned = sorted((item for item in self.items if not item.is_persons), key=lambda item: item.score)
         return [*(item for item in self.items if item.is_persons), *reversed(learned)]
 
@@ -103,11 +106,11 @@ class NotesFile:
     default_chars: int
 
     def read(self) -> Notes:
-        """A missing or empty file has no items. Raises `InputError` for one that cannot be understood."""
+        """Reads the file, or raises `InputError`. A missing or empty file has no items."""
         return self._read()[0]
 
     def update(self, edits: Edits) -> Applied | None:
-        """None if it is frozen."""
+        """Applies the edits to the file, and says what changed. It gives None if the file is frozen."""
         with _locked(self.path):
             notes, text = self._read()
             if notes.frozen:
@@ -130,7 +133,7 @@ class NotesFile:
             problem = str(error)
         raise InputError(
             f"The {self.title} {self.path} cannot be read: {problem}. "
-            "It is left as it is. Mend it, or move it away."
+            "It is left as it is. Fix it, or move it away."
         )
 
     def _parse(self, data: object) -> Notes:
@@ -145,7 +148,10 @@ class NotesFile:
 
 @contextlib.contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """Against other threads and processes. The folder holds the lock, because the file gets replaced."""
+    """Locks a notes file against other threads and processes.
+
+    The folder holds the lock, because the file gets replaced.
+    """
     (folder := path.resolve().parent).mkdir(parents=True, exist_ok=True)
     handle = os.open(folder, os.O_RDONLY)
     try:

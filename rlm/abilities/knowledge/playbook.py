@@ -31,7 +31,7 @@ class Playbook(Learning):
         if stumbled or status == "halted" or self.run.of(AnswerRefused):
             proposal = await self.propose()
             await self.save(
-                proposal, [self.item(kind="rule", text=one.text) for one in self.suggestions(proposal)]
+                proposal, [self.item(kind="rule", text=rule.text) for rule in self.suggestions(proposal)]
             )
         elif any(event.kind == self.kind for event in self.run.of(KnowledgeUsed)):
             await self.save(Proposal(), [])

@@ -22,7 +22,10 @@ _OUTPUT_CHARS, _CODE_CHARS, _ITEMS = 800, 1500, 100
 
 @dataclass(frozen=True)
 class RunStory:
-    """Without `values`, it holds no output, message or answer, and code is masked where it may quote one."""
+    """A run's task, steps and ending, as text for a model.
+
+    Without `values`, it holds no output, message or answer, and code is masked where it may quote one.
+    """
 
     events: Events
     run: int
@@ -50,7 +53,8 @@ class RunStory:
 
     def _step(self, step: Step) -> str:
         if not step.code:
-            return f"Step {step.number} did not run." + (f" {self._fit(step.error or '', 300)}" * self.values)
+            why = f" {self._fit(step.error or '', 300)}" if self.values else ""
+            return f"Step {step.number} did not run.{why}"
         code = self._fit(step.code if self.values else self._masked(step.code), _CODE_CHARS)
         lines = [f"Step {step.number} ({'ok' if step.status == 'stopped' else step.status}):", code]
         if self.values:
@@ -60,7 +64,7 @@ class RunStory:
         return "\n".join(lines)
 
     def _conduct(self) -> list[str]:
-        """Tool use, clarifications, delegation, and how it ended."""
+        """A line for each tool call, question to the user, child agent, answer and ending."""
         lines, resumed = [], self.events.last(e.RunResumed, self.run)
         for event in self.events.of(e.Event, self.run):
             match event:
@@ -86,7 +90,9 @@ class RunStory:
 
     @functools.cached_property
     def _error_types(self) -> dict[int, str | None]:
-        return {one.step: one.report.error_type for one in self.events.of(e.StepFinished, self.run)}
+        return {
+            finished.step: finished.report.error_type for finished in self.events.of(e.StepFinished, self.run)
+        }
 
     @functools.cached_property
     def _given(self) -> str:
@@ -119,13 +125,16 @@ class RunStory:
 
 
 def figures(text: str, *, telling: bool = False) -> list[str]:
-    """`telling` ones have three or more significant digits, so they are no scale, index or round limit."""
+    """The figures in a text.
+
+    `telling` keeps those with three or more significant digits, which are no scale, index or round limit.
+    """
     found = _FIGURE.findall(text)
-    return [one for one in found if not telling or len(re.sub(r"\D", "", one).strip("0")) >= 3]
+    return [figure for figure in found if not telling or len(re.sub(r"\D", "", figure).strip("0")) >= 3]
 
 
 def value_text(encoded: object) -> str:
-    """Of a long value, only the start."""
+    """An encoded value as text. A long list or table gives only its start."""
     value = codec.decode(encoded)
     return as_text(
         value[:_ITEMS] if isinstance(value, list) else value.head(_ITEMS) if hasattr(value, "head") else value

@@ -31,7 +31,10 @@ class Skill:
         return sorted(path.as_posix() for path in visible if str(path) not in _MAIN)
 
     def read(self, name: str) -> str | bytes:
-        """One of `files`. The name comes from a model, so no other file may be reached through it."""
+        """Reads one of the skill's `files`.
+
+        The name comes from a model, so no other file may be reached through it.
+        """
         path = (self.folder / name).resolve() if name in self.files() else None
         if path is None or not path.is_relative_to(self.folder.resolve()):
             raise InputError(f"The skill {self.name} has no file {name!r}. It has: {self.files()[:30]}")
@@ -53,7 +56,10 @@ class Library:
 
 
 def read_library(folders: Iterable[str]) -> Library:
-    """One bad skill does not hold up the others, but a folder with no good one is refused."""
+    """Reads the skills in these folders.
+
+    One bad skill does not hold up the others, but a folder with no good one is refused.
+    """
     library = Library({}, [])
     for folder in folders:
         root = _SHIPPED if folder == BUILTIN else Path(folder)

@@ -19,7 +19,7 @@ class Source(Ability):
     kind: ClassVar[KnowledgeKind]
     most_chars: ClassVar[int]
     share: ClassVar[float]
-    """Of the prompt's bound, where that is the tighter limit."""
+    """The share of the prompt that it may take, where that is less than `most_chars`."""
 
     @property
     def room(self) -> int:
@@ -30,7 +30,7 @@ class Source(Ability):
         return {"used": Function(functools.partial(_used, self.run), doc)}
 
     def loaded(self) -> dict[str, str]:
-        """Texts by id, the most recently loaded first."""
+        """The texts that have been shown, by id, with the most recently loaded first."""
         texts: dict[str, str] = {}
         for event in reversed(self.run.journal.of(KnowledgeLoaded)):
             if event.kind == self.kind:
@@ -46,7 +46,7 @@ class Source(Ability):
         )
 
     def fitted(self, texts: Mapping[str, str], where: str, separator: str = "\n") -> str:
-        """Whole texts while there is room, and the ids of the rest with `where` to read them."""
+        """Joins whole texts while there is room, and lists the other ids with `where` to read them."""
         kept: list[str] = []
         left_out, room = [], self.room
         for key, text in texts.items():
@@ -74,7 +74,10 @@ class Catalogue(Source):
         return {**super().functions(), "discover": discover}
 
     async def discover(self, queries: list[str]) -> dict[str, Any]:
-        """Parts of the reply to the kernel: `found` by id, and `modules` to import there."""
+        """Loads what the queries ask for.
+
+        It returns the texts by id under `found`, and what the kernel must import under `modules`.
+        """
         raise NotImplementedError
 
 
@@ -86,7 +89,7 @@ def as_queries(given: object, function: str) -> list[str]:
 
 
 def within(parts: Iterable[str], chars: int) -> list[str]:
-    """Those that fit, with two characters between them."""
+    """The parts that fit in `chars`, allowing two characters between them."""
     kept = []
     for part in parts:
         if len(part) + 2 <= chars:

@@ -20,7 +20,7 @@ class Acceptance(Ability):
         return _refusal(judged) if judged and judged.missing else ""
 
     async def start(self) -> None:
-        """A later attempt at the same task, resumed or asked anew, hears what the last one lacked."""
+        """Tells a later attempt at the same task, resumed or asked anew, what the last one lacked."""
         journal, judged = self.run.journal, self.run.journal.last(e.AcceptJudged)
         if judged and judged.missing and not session_state.unjudged_answer(journal):
             started = journal.last(e.RunStarted, judged.run)
@@ -33,7 +33,7 @@ class Acceptance(Ability):
         resumed = self.run.last(e.RunResumed)
         if len(judged) < SAME_REFUSALS or (resumed and resumed.seq > judged[0].seq):
             return
-        same_reason = all(one.missing and one.missing == judged[0].missing for one in judged)
+        same_reason = all(refusal.missing and refusal.missing == judged[0].missing for refusal in judged)
         if same_reason and all(answer.value == answers[0].value for answer in answers):
             reason = f"accept= refused the same answer {SAME_REFUSALS} times: {_missing(judged[0])}"
             raise Stop("halted", reason)

@@ -122,13 +122,16 @@ class Checks(Ability):
         return Verdict(gap=_as_sentences(wanting))
 
     async def finish(self, status: e.Status) -> None:
-        """A doubt that the model withdrew or papered over does not change the status, but is not hidden."""
+        """Warns of typed drafts, and of checks that were withdrawn or cannot fail.
+
+        The status stays as it is.
+        """
         if status != "waiting":
             self._warn_of_typed_drafts(answered=status in ("completed", "uncertain"))
         if status not in ("completed", "uncertain"):
             return
         states = self._with("constant", "retired")
-        if doubtful := [one for one in states if one.standing == "constant" or not one.check.passed]:
+        if doubtful := [state for state in states if state.standing == "constant" or not state.check.passed]:
             self.run.warn(_as_sentences(doubtful))
 
     def _warn_of_typed_drafts(self, *, answered: bool) -> None:
@@ -142,7 +145,7 @@ class Checks(Ability):
             run.warn(f"The model typed {shown} into draft {version} instead of computing it.")
 
     def _with(self, *standings: str) -> list[CheckState]:
-        """Ordered as `standings` are."""
+        """The checks that have one of these standings, in the order of `standings`."""
         states = self._states.all()
         return [state for standing in standings for state in states if state.standing == standing]
 

@@ -37,7 +37,10 @@ class Deadline(Ability):
         self._stand_down()
 
     async def _interrupt_at_reserve(self, step: int) -> None:
-        """Never within a tool call, whose outcome would then be unknown."""
+        """Interrupts the step once only the reserve is left.
+
+        It waits for any tool call to end, whose outcome would otherwise be unknown.
+        """
         while (reserves.spare_seconds(self.run) or 0) > 0 or self._tool_calls:
             await asyncio.sleep(_POLL_SECONDS)
         if self.run.kernel.running_step == step and is_long(self.run):

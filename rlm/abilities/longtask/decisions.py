@@ -23,7 +23,10 @@ _Texts = Annotated[tuple[_Text, ...], BeforeValidator(lambda given: [given] if t
 
 
 class _Arguments(BaseModel):
-    """What is left out of the charter stays as it was. The sizes keep it small enough for any prompt."""
+    """The arguments of `decide`.
+
+    What is left out of the charter stays as it was. The sizes keep it small enough for any prompt.
+    """
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
@@ -104,7 +107,7 @@ def is_guided(run: RunHandle) -> bool:
 
 
 def is_long(run: RunHandle) -> bool:
-    """By the caller's word, or else by the model's latest. No counter has a say."""
+    """Whether the task is long, as the caller says, or else as the model last decided."""
     decided = run.last(e.PlanDecided)
     return (run.settings.horizon or (decided.horizon if decided else None)) == "long"
 

@@ -85,7 +85,7 @@ class Planning(Ability):
         return Verdict()
 
     def _guide(self, decided: e.PlanDecided) -> str:
-        """For a model that has taken up the protocol, unless the system prompt has it."""
+        """The protocol's guide, for a model that has taken it up. It is empty if the system prompt has it."""
         wanted = is_guided(self.run) and self.run.settings.horizon != "long" and decided.horizon != "short"
         return prompt("longtask_guide") if wanted else ""
 
@@ -97,7 +97,7 @@ class Planning(Ability):
         return not (refused and refused.waived)
 
     def _ask_again(self, step: int, problem: str) -> bool:
-        """Record a decision that failed. False once the work must go on without it."""
+        """Records a decision that failed. Returns False once the work must continue without one."""
         run, decided = self.run, self.run.last(e.PlanDecided)
         recent = run.of(e.PlanRefused)[-ASKED_AGAIN:]
         failures = sum(not decided or refused.seq > decided.seq for refused in recent)
@@ -122,7 +122,7 @@ class Planning(Ability):
 
 
 def _why_tools_are_off(run: RunHandle) -> str | None:
-    """A child has its parent's tools, and so loses them with it."""
+    """The reason why this run may call no tool, if any. A child loses its tools with its parent."""
     if is_guided(run) and (decided := decisions.submission(run)):
         return f"Tools are off since the decision to {decided.intent}. Call final()."
     if is_guided(run) and is_long(run) and reserves.is_finalising(run):
@@ -137,7 +137,7 @@ def _may_decide(code: str) -> bool:
 
 
 class Unused(Ability):
-    """Says so when `horizon=` or `review=` asks for something that the protocol setting rules out."""
+    """Warns when `horizon=` or `review=` asks for something that the protocol setting rules out."""
 
     async def start(self) -> None:
         settings = self.run.settings

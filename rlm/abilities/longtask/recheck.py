@@ -11,7 +11,7 @@ from rlm.support.text import one_line
 
 
 async def rerun(run: RunHandle, checks: Sequence[CheckMade]) -> dict[int, bool | str]:
-    """By number: each condition's value, or why it has none."""
+    """Runs checks again. Gives each condition's value, or why it has none, by the check's number."""
     outcomes: dict[int, bool | str] = {
         check.number: "it uses a name from a loop or a function" for check in checks if not check.repeatable
     }
@@ -28,7 +28,10 @@ async def rerun(run: RunHandle, checks: Sequence[CheckMade]) -> dict[int, bool |
 
 
 def without_actions(run: RunHandle, **options: object) -> Settings:
-    """For a kernel that only looks. No tools, since one not marked as having an effect may have one."""
+    """The settings for a kernel that only looks.
+
+    It has no tools, since one that is not marked as having an effect may have one.
+    """
     return run.settings.for_child(
         tools=(), memory=None, cluster=None, protocol="off", row_checks=False, **options
     )

@@ -60,7 +60,10 @@ async def _ask(run: RunHandle, answer: e.Answered) -> Result:
 
 
 def _brief(run: RunHandle, answer: e.Answered, name: str, variables: dict[str, str]) -> str:
-    """The task is the caller's own, word for word, so that the model under review cannot narrow it."""
+    """Writes the reviewer's task.
+
+    It quotes the caller's own task, word for word, so that the model under review cannot narrow it.
+    """
     additions = (f"The user adds: {told.text}" for told in run.of(e.Told) if told.by_user)
     room = run.prompt.room(1)
     newest_first = dict(reversed(variables.items()))

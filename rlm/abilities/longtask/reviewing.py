@@ -40,7 +40,9 @@ class Reviewing(Ability):
         if left := reserves.nearly_spent(self.run):
             return e.Reviewed(step=answer.step, verdict=None, findings=f"Only {left}.")
         reviewed = await review(self.run, answer)
-        may_repair = sum(one.repair for one in earlier) < REPAIRS and reserves.can_send_back(self.run)
+        may_repair = sum(previous.repair for previous in earlier) < REPAIRS and reserves.can_send_back(
+            self.run
+        )
         return reviewed.model_copy(update={"repair": reviewed.verdict == "repairable" and may_repair})
 
     def _gap(self, reviewed: e.Reviewed) -> str | None:
@@ -49,7 +51,7 @@ class Reviewing(Ability):
         if reviewed.verdict:
             finding = "found a fault, which stands" if reviewed.verdict == "repairable" else "is uncertain"
             return f"The reviewer {finding}: {_findings(reviewed)}"
-        earlier = [_findings(one) for one in self.run.of(e.Reviewed) if one.repair]
+        earlier = [_findings(previous) for previous in self.run.of(e.Reviewed) if previous.repair]
         found = f" An earlier review had found: {earlier[-1]}" if earlier else ""
         return f"The answer was not reviewed. {_findings(reviewed)}{found}"
 

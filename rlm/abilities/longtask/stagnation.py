@@ -9,7 +9,10 @@ REPEATS, NOTHING_NEW, NO_PROGRESS, NO_CANDIDATE = 3, 3, 6, 12
 
 
 class Stagnation:
-    """Fed with a run's events in order, its own signals included, so a resumed run counts on."""
+    """Counts the signs that a run is getting nowhere.
+
+    It is fed the run's events in order, its own signals included, so a resumed run keeps its counts.
+    """
 
     def __init__(self) -> None:
         self._seen: set[int] = set()
@@ -21,7 +24,7 @@ class Stagnation:
         self._learned = self._advanced = False
 
     def due(self) -> list[tuple[Signal, str]]:
-        """The most telling first."""
+        """The signals that are due, each with its detail, and the most telling first."""
         due: list[tuple[Signal, str]] = []
         if self._most_repeated >= REPEATS:
             due.append(("repeats", f"the same step ran {self._most_repeated} times with the same result"))

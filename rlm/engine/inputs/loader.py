@@ -1,4 +1,4 @@
-"""Loads the caller's inputs, hands them over, and summarises them."""
+"""Loads the caller's inputs, writes them for the kernel, and summarises them."""
 
 import asyncio
 import dataclasses
@@ -29,7 +29,10 @@ from rlm_kernels.blobs import Blobs
 
 
 class InputLoader:
-    """One batch of inputs. Summaries and the hand-over are made side by side, in threads."""
+    """Loads one batch of inputs.
+
+    It summarises them and writes them for the kernel side by side, in threads.
+    """
 
     def __init__(self, inputs: Mapping[str, object], settings: Settings, folder: Path) -> None:
         self._given, self._settings, self._blobs = inputs, settings, Blobs(folder)

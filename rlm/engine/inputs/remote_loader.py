@@ -85,7 +85,9 @@ class RemoteInputLoader(InputLoader):
         try:
             loaded = load_input(name, given, for_dask=bool(self._settings.cluster))
             reads = (
-                [] if self._is_remote else [path for one in dask_frames(given) for path in files_read(one)]
+                []
+                if self._is_remote
+                else [path for frame in dask_frames(given) for path in files_read(frame)]
             )
         except (OSError, TypeError, pickle.PicklingError) as error:
             raise InputError(f"The input {name!r} cannot be read: {error}") from error

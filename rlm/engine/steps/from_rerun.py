@@ -12,7 +12,10 @@ from rlm_kernels import codec
 
 
 class PlannedSteps:
-    """A planned cell is one step, or several if it goes on after a wait or after a spare statement fails."""
+    """Supplies the cells of a rerun's plan, in order.
+
+    A cell is one step, or several if it continues after a wait or after a spare statement fails.
+    """
 
     uses_model = False
 

@@ -17,7 +17,7 @@ def test_an_action_is_journalled_before_it_is_made(office):
     office.outcome = lambda entry: types[-1]
     result = office.run("final(post('a1'))")
     assert result.output == "action_submitted"
-    assert [(one.state, one.key, one.step) for one in result.actions] == [
+    assert [(action.state, action.key, action.step) for action in result.actions] == [
         ("receipted", office.keys[0], result.steps[0].number)
     ]
 
@@ -30,7 +30,7 @@ def test_the_model_cannot_choose_the_key(office):
 def test_a_retry_after_a_failure_keeps_its_key_and_is_flagged(office):
     office.outcome = failing(ValueError("mailbox full"))
     result = office.run("post('a3')", "post('a3')", "final('ok')")
-    assert [one.state for one in result.actions] == ["failed", "failed"]
+    assert [action.state for action in result.actions] == ["failed", "failed"]
     assert office.keys[0] == office.keys[1]
     assert "repeats action" in result.warnings[0] and "You have repeated" in office.told()
 
@@ -42,7 +42,7 @@ def test_reconcile_settles_a_call_that_was_cut_off(office, found, state, receipt
     office.outcome = failing(httpx.ReadTimeout("no reply"))
     office.reconcile = lambda action: found if action.key == office.keys[0] else None
     result = office.run(f"post('a4 {state}')", "final('ok')")
-    assert [(one.state, one.receipt) for one in result.actions] == [(state, receipt)]
+    assert [(action.state, action.receipt) for action in result.actions] == [(state, receipt)]
     assert (result.status, len(office.sent), office.asked) == ("completed", 1, [])
 
 
@@ -64,5 +64,5 @@ def test_an_unknown_action_is_not_repeated_without_the_user_and_leaves_the_answe
 def test_a_receipt_that_comes_after_the_kernel_died_is_kept(office):
     office.outcome = lambda entry: office.kill_kernel() or "late slip"
     result = office.run(f"{office.MORTAL}post('a6')", "final('ok')")
-    assert ([one.receipt for one in result.actions], office.sent) == (["late slip"], ["a6"])
+    assert ([action.receipt for action in result.actions], office.sent) == (["late slip"], ["a6"])
     assert "post(entry='a6'): done" in office.told()

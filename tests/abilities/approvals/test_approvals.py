@@ -15,7 +15,9 @@ def test_an_approval_given_at_once_lets_the_cell_go_on(office):
     office.person = lambda pending: True
     result = office.run("final(send('ann').upper())")
     assert (result.output, office.sent) == ("RECEIPT FOR ANN", ["ann"])
-    assert [(one.kind, one.tool, one.arguments) for one in office.asked] == [("tool", "send", {"to": "ann"})]
+    assert [(request.kind, request.tool, request.arguments) for request in office.asked] == [
+        ("tool", "send", {"to": "ann"})
+    ]
 
 
 def test_a_wait_stops_the_cell_past_any_except_and_only_the_approved_call_is_made(office):
@@ -148,7 +150,7 @@ def test_a_childs_call_waits_and_is_recorded_in_the_parents_run():
         waiting = session.run("Pay.")
         assert (waiting.status, waiting.pending.tool, sent) == ("waiting", "wire", [])
         done = session.resume(approve=True)
-    assert (done.output, sent, [one.state for one in done.actions]) == ("wired", [5], ["receipted"])
+    assert (done.output, sent, [action.state for action in done.actions]) == ("wired", [5], ["receipted"])
     assert "came from a child agent" in parent.calls[-1][-1].content
 
 
@@ -166,19 +168,23 @@ def test_an_agent_that_is_approved_late_can_wait_for_its_own_approvals():
         waiting = session.resume(approve=True)
         assert (waiting.status, waiting.pending.arguments, sent) == ("waiting", {"amount": 5}, [])
         done = session.resume(approve=True)
-    assert (done.output, sent, [one.tool for one in asked]) == ("wired", [5], ["ask_agent", "wire"])
+    assert (done.output, sent, [request.tool for request in asked]) == ("wired", [5], ["ask_agent", "wire"])
 
 
 def test_a_stopped_steps_odd_code_raises_no_warning_on_the_host(office, recwarn):
     office.run("odd = send('\\d')", "final(odd)")
     assert office.session.resume(approve=True).output == "receipt for \\d"
-    assert not [one for one in recwarn if one.filename == "<unknown>"]
+    assert not [warning for warning in recwarn if warning.filename == "<unknown>"]
 
 
 def test_no_cell_runs_unseen_not_even_a_childs(office):
     office.person = lambda pending: "rlm_query" in pending.text or None
     waiting = office.run("rlm_query('Help.')", "post('by the child')", "seen = 1", approve_steps=True)
-    assert [one.text for one in office.asked] == ["rlm_query('Help.')", "post('by the child')", "seen = 1"]
+    assert [request.text for request in office.asked] == [
+        "rlm_query('Help.')",
+        "post('by the child')",
+        "seen = 1",
+    ]
     assert (waiting.status, waiting.pending.kind, office.sent) == ("waiting", "step", [])
     assert "cannot wait" in waiting.steps[0].error
     office.replies.code("final(seen)")

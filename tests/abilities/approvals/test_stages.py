@@ -33,7 +33,7 @@ def test_final_is_held_back_until_the_deliverables_exist_and_open(office):
     )
     assert "due.xlsx has not been saved" in office.told(1)
     assert "does not open" in result.steps[1].error
-    assert (result.output, [one.name for one in result.artifacts]) == ("late", ["due.xlsx"])
+    assert (result.output, [artifact.name for artifact in result.artifacts]) == ("late", ["due.xlsx"])
 
 
 def test_a_deliverable_that_was_damaged_since_does_not_count(office):

@@ -82,7 +82,7 @@ def test_a_failed_item_loses_no_other_and_cannot_pass_for_an_answer(desk):
         "final([x for x in got if not isinstance(x, Exception)])",
     )
     assert result.output == ["a", "b"] and "positions 1, 2" in result.steps[0].output
-    assert all("fail" in one.error for one in result.steps[1:-1])
+    assert all("fail" in taken.error for taken in result.steps[1:-1])
     assert "2 of 4 llm_map items failed" in result.warnings[0]
     assert "does not fit the type" in desk[0]("llm_query('true', output=int)").steps[0].error
 
@@ -212,13 +212,15 @@ def test_a_child_stops_at_its_parents_deadline(clock):
     (child,) = SessionFolder.find(result.session_id).read().of(e.ChildFinished)
     assert (result.status, child.status) == ("halted", "halted")
     assert SessionFolder.find(child.child).live_kernel() is None
-    assert [one.status for one in SessionFolder.find(child.child).read().of(e.RunFinished)] == ["halted"]
+    assert [finished.status for finished in SessionFolder.find(child.child).read().of(e.RunFinished)] == [
+        "halted"
+    ]
 
 
 def test_a_child_stops_when_its_parent_is_cancelled():
     model = by_task(top=["rlm_query('endless')"], endless=["while True: pass"])
     with contextlib.closing(iter(Agent(model).stream("top"))) as events:  # Closing it cancels the run.
-        asking, _ = itertools.islice((one for one in events if isinstance(one, e.StepStarted)), 2)
+        asking, _ = itertools.islice((event for event in events if isinstance(event, e.StepStarted)), 2)
     parent = SessionFolder.find(asking.session_id).read()
     (child,) = parent.of(e.ChildFinished)
     assert (parent.last(e.RunFinished).status, child.status) == ("halted", "halted")

@@ -112,7 +112,9 @@ def test_a_failed_check_is_not_covered_up(run, steps):
 def test_a_retired_claim_that_had_failed_is_still_a_warning(run):
     retire = 'decide(retired="small", intent="submit_current", reason="size does not matter")'
     result = run('check("small", max(amounts) < 20)', f"{retire}\nfinal(sum(amounts))")
-    assert result.status == "completed" and any("retired: it had failed" in one for one in result.warnings)
+    assert result.status == "completed" and any(
+        "retired: it had failed" in warning for warning in result.warnings
+    )
 
 
 def test_the_model_hears_of_a_stale_check_and_may_repeat_it(run, replies):
@@ -132,7 +134,7 @@ def test_a_persons_cell_makes_a_check_stale_until_the_run_has_its_answer(run, se
     session.execute("amounts.pop()")
     completed = run(f"{TIES}\nfinal(total)")
     session.execute("amounts.pop()")
-    assert [evidence_of(one._events, one._run)[0].status for one in (halted, completed)] == [
+    assert [evidence_of(ended._events, ended._run)[0].status for ended in (halted, completed)] == [
         "stale",
         "passed",
     ]

@@ -68,7 +68,7 @@ async def awaited(total):
 
 
 @pytest.mark.parametrize(
-    "accept", [by_assertion, awaited, lambda total: ["the first amount"] * (total != 60)]
+    "accept", [by_assertion, awaited, lambda total: [] if total == 60 else ["the first amount"]]
 )
 def test_a_refusal_names_what_is_missing(run, replies, accept):
     result = run(PARTIAL, WHOLE, accept=accept)

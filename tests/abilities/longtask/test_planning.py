@@ -113,7 +113,7 @@ def test_observe_records_signals_and_changes_no_prompt():
         agent = Agent(model, protocol=protocol, limits=Limits(steps=5), **ignored)
         results[protocol], prompts[protocol] = agent.run("Go."), model.calls
     assert prompts["observe"] == prompts["off"]
-    signals = [(one.signal, one.told) for one in events(results["observe"], e.Signalled)]
+    signals = [(event.signal, event.told) for event in events(results["observe"], e.Signalled)]
     assert signals == [("repeats", False), ("finalisation", False)]
     assert not events(results["off"], e.LongTaskEvent)
     assert "review=True has no effect with protocol='off'." in results["off"].warnings

@@ -48,7 +48,7 @@ def test_ordinary_work_loses_nothing_to_signals(run, replies, tool_calls):
     result = run(*["print(1)"] * 38, "rate('EUR')", "final(sum(amounts))", limits=Limits(steps=40))
     assert (result.status, tool_calls, len(replies.model.calls)) == ("completed", ["EUR"], 40)
     assert all(taken.status in ("ok", "stopped") for taken in result.steps)
-    told = [one.signal for one in events(result, e.Signalled) if one.told]
+    told = [event.signal for event in events(result, e.Signalled) if event.told]
     assert told == ["repeats"] * 3 + ["delivery", "finalisation"]
     for earlier, later in itertools.pairwise(replies.model.calls):
         assert [m.content for m in later[: len(earlier)]] == [m.content for m in earlier]
@@ -77,7 +77,7 @@ def test_token_and_dollar_limits_keep_a_reserve(limits):
 
     result = Agent(ScriptedModel(model, dollars_per_call=0.2), limits=limits).run("Go.")
     assert result.status == "completed"
-    assert [(one.signal, one.step) for one in events(result, e.Signalled)] == [
+    assert [(event.signal, event.step) for event in events(result, e.Signalled)] == [
         ("delivery", 6),
         ("finalisation", 8),
     ]
