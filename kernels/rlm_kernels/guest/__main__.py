@@ -1,17 +1,20 @@
 """Starts an ipykernel with the guest in it."""
 
 import contextlib
+import gc
 import os
 import resource
 import shutil
 import sys
 from pathlib import Path
 
-from rlm_kernels.guest import fork_pipe, host, service, upstream
-from rlm_kernels.link import Folders
-
 
 def main() -> None:
+    # What is imported here lasts as long as the kernel, so the collector has nothing to find in it.
+    gc.disable()
+    from rlm_kernels.guest import fork_pipe, host, service, upstream
+    from rlm_kernels.link import Folders
+
     connection_file, shared, inputs, workspace, state = map(Path, sys.argv[1:])
     del sys.argv[1:]
     with contextlib.suppress(OSError):
@@ -26,6 +29,8 @@ def main() -> None:
     # ipykernel rewrites its connection file. Clients on the host read one that it cannot touch.
     app = upstream.create_app(shutil.copy(connection_file, str(shared)))
     service.install(app.kernel, Folders(inputs, workspace, state), host.over_socket(shared / "host"))
+    gc.freeze()
+    gc.enable()
     app.start()
 
 
