@@ -39,7 +39,7 @@ async def _invoke(run: RunHandle, call: ToolCall) -> Any:
         )
 
     try:
-        if tool.agent:
+        if isinstance(tool.agent, Settings):
             value = await _delegate(run, tool.agent, **call.arguments)
         else:
             args, kwargs = tool.spread(call.arguments)

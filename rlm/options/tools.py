@@ -9,26 +9,35 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from rlm.errors import InputError
+from rlm.options.mcp_servers import MCP
 from rlm.schema.contracts import Contract, Mismatch, contract_for
 from rlm.schema.type_text import type_text
 from rlm.support.names import require_usable
-
-if TYPE_CHECKING:
-    from rlm.options.settings import Settings
 
 IDEMPOTENCY_KEY = "idempotency_key"
 """A parameter of this name on an `effect` tool is filled in by the host, not by the model."""
 _SECRET = re.compile(r"_key|apikey|token|secret|passw|auth|credential", re.IGNORECASE)
 
 
+class AgentSettings(Protocol):
+    """The part of an agent's `Settings` that is needed of it as a tool.
+
+    Settings hold tools, and a tool may hold an agent's settings, so this module cannot name that class.
+    """
+
+    instructions: str
+    tools: tuple[Tool, ...]
+    mcp: tuple[MCP, ...]
+
+
 @runtime_checkable
 class AnyAgent(Protocol):
-    """An `Agent`, as the layers below it see one."""
+    """An `Agent`, as the layers below it see one: the owner of a `Settings`."""
 
-    _settings: Settings
+    _settings: Any
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class Tool:
     approval: bool = False
     effect: bool = False
     reconcile: Callable[..., Any] | None = None
-    agent: Settings | None = None
+    agent: AgentSettings | None = None
     """Set where the tool is another agent; `function` then gives only the signature."""
     server: str | None = None
     """Set where an MCP server has the tool. A session that reopens asks the server for it again."""

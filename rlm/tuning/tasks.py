@@ -9,6 +9,7 @@ from rlm import events as e
 from rlm.errors import InputError
 from rlm.options.inputs import check_names
 from rlm.options.settings import Settings
+from rlm.options.tools import AgentSettings
 from rlm.schema.contracts import contract_for
 from rlm.views.result import Result
 from rlm_kernels import codec
@@ -93,7 +94,7 @@ def require_runnable(tasks: Sequence[Task], settings: Settings) -> None:
             )
 
 
-def _actions(settings: Settings) -> set[str] | None:
+def _actions(settings: AgentSettings) -> set[str] | None:
     """The tools that a rehearsal stands in for. None where a server has yet to name its own."""
     names = {tool.name for tool in settings.tools if tool.effect or tool.approval}
     inner = [_actions(tool.agent) for tool in settings.tools if tool.agent]
