@@ -4,7 +4,7 @@ Read it from the top. Each file imports only those that come after it:
 
     open_session      A session that is open: `ask`, `resume`, `execute` and `close`
     run_supervisor    Watches a run's deadline and cancel, and records how it ended
-    steps/            Where a run's steps come from: a model, or the plan of a rerun
+    steps/            Where a run's steps come from: a model, the plan of a rerun, or the caller
     host_calls        Answers the calls that the kernel makes to the host
     loop              Takes the next step, runs it, and has the answer judged
     run               One question in progress, and the `StepSource` protocol

@@ -9,40 +9,25 @@ import pytest
 from rlm import Agent, InputError, Model
 from rlm import events as e
 from rlm.engine.open_session import OpenSession
+from rlm.engine.steps.from_caller import CallerSteps
 from rlm.evidence import verify
-from rlm.models.replies import fenced
 from rlm.options.settings import Settings
 from rlm.store.folder import SessionFolder
 from rlm.testing import ScriptedModel, step
-from rlm.views import session_state
 from rlm.views.row_flow import ROWS
 from rlm.views.steps import steps_of
 from tests.support import prompt_text
 
 
-class CallerSteps:
-    """A question whose steps the caller gives one at a time."""
-
-    uses_model = False
+class Caller:
+    """A question whose steps are given one at a time."""
 
     def __init__(self, session, task, **options):
-        self._session, self._codes, self._wants_step = session, asyncio.Queue(), asyncio.Event()
-        self.question = asyncio.create_task(session.ask(task, None, options, source=self))
-
-    async def next_step(self, run):
-        if run.last(e.StepSupplied):
-            self._wants_step.set()
-        with run.budget.waiting():
-            code = await self._codes.get()
-        run.journal.append(e.StepSupplied(step=session_state.next_step(run.journal), text=fenced(code)))
+        self._session, self._steps = session, CallerSteps()
+        self.question = asyncio.create_task(session.ask(task, None, options, source=self._steps))
 
     async def step(self, code):
-        """Returns the step once the run wants another, or has ended."""
-        self._wants_step.clear()
-        self._codes.put_nowait(code)
-        wanted = asyncio.create_task(self._wants_step.wait())
-        await asyncio.wait([wanted, self.question], return_when=asyncio.FIRST_COMPLETED)
-        wanted.cancel()
+        self.result = await self._steps.supply(code, self.question)
         return steps_of(self._session.journal)[-1]
 
 
@@ -68,18 +53,20 @@ def test_a_callers_steps_are_checked_and_sent_back_with_no_model(no_default_mode
     async def audit():
         async with OpenSession.create(Settings(), inputs).using() as session:
             await session.add_inputs(inputs)
-            caller = CallerSteps(session, "What is the total?", output=Decimal)
+            caller = Caller(session, "What is the total?", output=Decimal)
             assert (await caller.step("len(ledger)")).output == "3"
             assert "final() needs" in (await caller.step("final(ledger)")).error
 
             await caller.step("final(ledger.merge(vendors, on='vendor').amount.sum())")
             assert session.journal.last(e.AnswerRefused).cause == ROWS
-            assert not caller.question.done()
+            assert caller.result is None
 
             await caller.step("final(ledger.merge(vendors.drop_duplicates(), on='vendor').amount.sum())")
             with pytest.raises(InputError, match="No model is named"):
                 await session.ask("And by vendor?")
-            return caller.question.result()
+            with pytest.raises(InputError, match="has ended"):
+                await caller.step("1")
+            return caller.result
 
     result = asyncio.run(audit())
     assert (result.status, result.output, result.usage.calls) == ("completed", Decimal(60), 0)
@@ -93,7 +80,7 @@ def test_a_model_is_opened_when_it_is_called_and_can_take_turns_with_a_caller():
     async def take_turns():
         settings = Settings().chosen(model=model, sub_model=sub_model)
         async with OpenSession.create(settings, None).using() as session:
-            caller = CallerSteps(session, "Add them.")
+            caller = Caller(session, "Add them.")
             await caller.step("total = sum(range(4))")
             assert (model.opened, sub_model.opened) == (0, 0)
             assert (await caller.step("llm_query('Well?')")).output == "'yes'"
@@ -104,9 +91,9 @@ def test_a_model_is_opened_when_it_is_called_and_can_take_turns_with_a_caller():
             assert (model.opened, sub_model.opened) == (1, 1)
             assert "total = sum(range(4))" in prompt_text(model.calls[0])
 
-            caller = CallerSteps(session, "And twice?")
+            caller = Caller(session, "And twice?")
             assert (await caller.step("final(2 * total)")).number == 5
-            assert caller.question.result().output == 12
+            assert caller.result.output == 12
 
     asyncio.run(take_turns())
 
