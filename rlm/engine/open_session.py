@@ -16,7 +16,7 @@ from rlm.context.prompt import Prompt
 from rlm.context.sizes import bound
 from rlm.context.transcript import Transcript
 from rlm.databases.registry import Registry
-from rlm.engine import host_calls, kernel_placement, run_supervisor
+from rlm.engine import host_calls, kernel_placement, recovery, run_supervisor
 from rlm.engine.inputs.add_inputs import Meanwhile, add_inputs
 from rlm.engine.listeners import Listeners, notebook_view
 from rlm.engine.models import Models, check_name
@@ -249,8 +249,9 @@ class OpenSession:
         await self.resources.adapt_kernel(run.settings)
         self.run = run
         run.offer_functions()
+        losses = recovery.losses_between_runs(self.journal)
         self.journal.append(beginning)
-        for warning in warnings:
+        for warning in (*losses, *warnings):
             run.warn(warning)
         await run_supervisor.conduct(run)
         return read_result(self.journal, run.settings.contract)

@@ -17,18 +17,20 @@ def uncommitted(journal: Journal) -> list[int]:
     return session_state.steps_after(journal, states[0][0] if states else 0)
 
 
-async def collect_missed_cells(kernel: Kernel, journal: Journal) -> None:
-    """Journal what people ran while the kernel was kept alive without a host."""
+async def collect_missed_cells(kernel: Kernel, journal: Journal) -> list[str]:
+    """Journals what people ran while the kernel was kept alive without a host.
+
+    Returns a note for `restore` if those cells must be rolled back.
+    """
     known = {event.cell.id for event in journal.of(e.PersonRan)}
     tainted = bool(uncommitted(journal))  # Their snapshots would include part of an unfinished step.
-    for cell in await kernel.missed_cells():
-        if cell.id not in known:
-            journal.append(e.PersonRan(cell=cell.model_copy(update={"snapshot": None}) if tainted else cell))
-            if tainted:
-                journal.append(e.Warned(text="Cells that a person ran after the crash were rolled back."))
+    missed = [cell for cell in await kernel.missed_cells() if cell.id not in known]
+    for cell in missed:
+        journal.append(e.PersonRan(cell=cell.model_copy(update={"snapshot": None}) if tainted else cell))
+    return ["Cells that a person ran after the crash were rolled back."] if missed and tainted else []
 
 
-async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) -> None:
+async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None, notes: list[str]) -> None:
     """Restores the latest snapshot that loads. `death` is None if the last kernel ended with its host."""
     states = session_state.snapshots(journal)
     names = list(dict.fromkeys(name for _, name in states))[:2]
@@ -36,7 +38,7 @@ async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) ->
     restored = await kernel.restore({name: stored.parcel for name, stored in inputs.items()}, names)
     reached = next((seq for seq, name in states if name == restored.snapshot), 0)
     undone = session_state.steps_after(journal, reached)
-    notes = list(restored.notes)
+    notes = [*notes, *restored.notes]
     if names and restored.snapshot != names[0]:
         fallback = "an earlier one was used" if restored.snapshot else "only the inputs were restored"
         notes.append(f"The latest snapshot is damaged, so {fallback}.")
@@ -56,7 +58,15 @@ async def restore(kernel: Kernel, journal: Journal, death: KernelDied | None) ->
         snapshot=restored.snapshot,
     )
     journal.append(event, durable=True)
-    journal.append(e.Warned(text=_warning(event)))
+    if not session_state.is_finished(journal):  # An answer that was given before is not affected.
+        journal.append(e.Warned(text=_warning(event)))
+
+
+def losses_between_runs(journal: Journal) -> list[str]:
+    """Warnings for a run that is about to begin, of what restores have lost since work was last done."""
+    worked = [event.seq for kind in (e.RunFinished, e.StepFinished) if (event := journal.last(kind))]
+    restores = (event for event in journal.of(e.KernelRestored) if event.seq > max(worked, default=0))
+    return [_warning(event) for event in restores if event.lost or event.undone or event.notes]
 
 
 def _with_origin(why: str, producer: e.Event | None) -> str:

@@ -277,9 +277,9 @@ class SessionKernel:
         await self._define()
         for function, arguments in self._setups.items():
             await self.client.invoke(function, **arguments)
-        await recovery.collect_missed_cells(self.client, self._journal)
+        notes = await recovery.collect_missed_cells(self.client, self._journal)
         if not joined and (self._journal.of(e.StepStarted) or session_state.snapshots(self._journal)):
-            await recovery.restore(self.client, self._journal, self._death)
+            await recovery.restore(self.client, self._journal, self._death, notes)
         self._snapshot = next((name for _, name in session_state.snapshots(self._journal)), None)
         self._bound_inputs = session_state.bound_inputs(self._journal)
         self._up, self._death = True, None

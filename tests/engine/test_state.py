@@ -14,8 +14,10 @@ import pytest
 from rlm import Agent, Limits
 from rlm.errors import StoreError
 from rlm.evidence import verify
+from rlm.store.folder import SessionFolder
 from rlm.store.journal import Journal
 from rlm.testing import step
+from rlm.views.result import read_result
 from tests.support import ROOT, prompt_text, scripted
 
 HALF_UP = "import decimal\ndecimal.getcontext().rounding = decimal.ROUND_HALF_UP"
@@ -155,9 +157,7 @@ def test_a_disk_that_is_full_at_the_start_leaves_no_session(home, monkeypatch):
 def test_time_for_which_the_program_is_stopped_is_not_the_steps():
     job = """
 from rlm import Agent, Limits
-from rlm.errors import StoreError
-from rlm.store.journal import Journal
-from tests.support import ROOT, scripted
+from tests.support import scripted
 def begun():
     'Say so.'
     print(flush=True)
@@ -171,3 +171,13 @@ print(Agent(scripted(code), tools=[begun], limits=Limits(step_seconds=3)).run("G
         time.sleep(4)
         host.send_signal(signal.SIGCONT)
         assert host.stdout.read().split() == ["stopped"]
+
+
+def test_a_follow_up_warns_of_a_variable_that_reopening_its_session_lost():
+    agent = Agent(scripted("numbers = (n for n in range(9))\nfinal(next(numbers))", *["final(len('a'))"] * 2))
+    first = agent.run("Begin.")
+    with agent.session(resume=first.session_id) as session:
+        follow_up, later = session.run("And now?"), session.run("And then?")
+    (warning,) = follow_up.warnings
+    assert "Lost: numbers (made in step 1" in warning and follow_up.status == "completed"
+    assert later.warnings == read_result(SessionFolder.find(first.session_id).read(), run=1).warnings == []
