@@ -9,6 +9,7 @@ from contextfields.extras import require_extra
 from rlm.abilities.handle import RunHandle
 from rlm.errors import InputError, SandboxUnavailable
 from rlm.events import SessionStarted
+from rlm.migrations.sandboxes import adapted, fell_back_to_no_sandbox
 from rlm.options import opting_out
 from rlm.options.settings import Settings
 from rlm.store.folder import SessionFolder, home
@@ -53,11 +54,7 @@ def child_sandbox(
 
 
 def keep_sandbox(started: SessionStarted, settings: Settings) -> Sandbox | None:
-    """The sandbox of a stored session. Its snapshots can run code, so they load only in the one it had.
-
-    Earlier releases ran a session without a sandbox where bubblewrap was missing. Nobody chose that, so
-    such a session is contained as a new one would be.
-    """
+    """The sandbox of a stored session. Its snapshots can run code, so they load only in the one it had."""
     if started.sandbox is not None:
         if why := obstacle():
             raise SandboxUnavailable(
@@ -66,11 +63,8 @@ def keep_sandbox(started: SessionStarted, settings: Settings) -> Sandbox | None:
         had = started.sandbox
         read, write = (unredirected(had[kind], had["write"]) for kind in ("read", "write"))
         return Sandbox(read=read, write=write, network=had["network"])
-    if started.settings["sandbox"] == "auto" and not isinstance(started.settings.get("kernel"), dict):
-        sandbox = _local_sandbox(opting_out.with_environment(settings))
-        return sandbox and dataclasses.replace(
-            sandbox, network=sandbox.network or bool(started.settings.get("cluster"))
-        )
+    if fell_back_to_no_sandbox(started):
+        return adapted(_local_sandbox(opting_out.with_environment(settings)), started)
     if settings.sandbox not in ("auto", "off"):
         raise InputError("This session ran without a sandbox, and cannot be moved into one.")
     return None

@@ -8,6 +8,7 @@ from rlm import events as e
 from rlm.engine import kernel_placement
 from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError, StoreError
+from rlm.migrations.sandboxes import NOW_CONTAINED
 from rlm.options.declared import RunOptions
 from rlm.options.inputs import Inputs
 from rlm.options.settings import Settings
@@ -20,11 +21,6 @@ from rlm.support.threads import in_thread
 from rlm.views import session_state
 from rlm.views.input_files import changed_files, readable
 from rlm.views.result import Result, read_result
-
-_NOW_CONTAINED = (
-    "This session began without a sandbox, and now runs in one. If its steps need other files or the "
-    "network, go on with RLM_SANDBOX=off."
-)
 
 
 async def reopen(
@@ -52,7 +48,7 @@ async def reopen(
         files = readable(session_state.stored_inputs(journal).values())
         session = OpenSession(folder, journal, settings, sandbox, files)
         if sandbox and started.sandbox is None:
-            session.notices.append(_NOW_CONTAINED)
+            session.notices.append(NOW_CONTAINED)
         for warning in warnings:
             journal.append(e.Warned(text=warning, lasting=True))
         session.hold(held.pop_all())
@@ -96,7 +92,7 @@ def require_code(journal: Events, settings: Settings) -> None:
     if latest and not settings.replay and (missing := lacking(latest.settings, settings)):
         raise InputError(
             f"Session {journal.session_id} was started with {' and '.join(missing)}, which cannot be stored. "
-            "Go on with the same Agent, or pass --agent module:attribute."
+            "Resume it with the same Agent, or pass --agent module:attribute."
         )
 
 
