@@ -3,7 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
-from rlm.abilities.handle import KernelHandle, RunHandle
+from rlm.abilities.handle import RunHandle
+from rlm.abilities.services import KernelHandle
 from rlm.errors import RLMError
 from rlm.events import CheckMade
 from rlm.options.settings import Settings
