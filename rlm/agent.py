@@ -215,7 +215,7 @@ class Agent(Generic[T_co]):
         answer: str | None = None,
         limits: Limits | None = None,
     ) -> Result[T_co]:
-        """Go on with a run that waits, crashed, halted or failed. A finished run gives its result again.
+        """Resume a run that waits, crashed, halted or failed. A finished run gives its result again.
 
         `approve` or `answer` decides the request in `Result.pending`, whose own id may be given instead.
         """

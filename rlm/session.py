@@ -86,14 +86,14 @@ class Session(Generic[T_co]):
     ) -> Result:
         """Answer one more question. `inputs` join those that are there; the rest hold for this run only."""
         given = {name: value for name, value in (("output", output), ("limits", limits)) if value is not None}
-        for name in options.keys() - RunOptions.__annotations__.keys():
-            raise InputError(f"{name}= is not an option of one question. Pass it to agent.session().")
+        if unknown := options.keys() - RunOptions.__annotations__.keys():
+            raise InputError(f"{min(unknown)}= is not an option of one question. Pass it to agent.session().")
         return self._call(self._session.ask(task, inputs or {}, {**given, **options}), in_turn=True)
 
     def resume(
         self, *, approve: bool | None = None, answer: str | None = None, limits: Limits | None = None
     ) -> Result[T_co]:
-        """Go on with the latest question, as `Agent.resume` does once the session is closed."""
+        """Resume the latest question, as `Agent.resume` does once the session is closed."""
         from rlm.sessions import resuming
 
         return self._call(resuming.resume_open(self._session, approve, answer, limits=limits), in_turn=True)

@@ -16,9 +16,11 @@ CANCELLED = "It was cancelled."
 class Stop(Exception):
     """Ends the run without an accepted answer."""
 
-    def __init__(self, status: Status, reason: str) -> None:
+    def __init__(self, status: Status, reason: str, *, has_advice: bool = False) -> None:
         super().__init__(reason)
         self.status: Status = status
+        self.has_advice = has_advice
+        """Whether the reason names a command that serves better than `rlm resume`."""
 
 
 @dataclass(frozen=True)

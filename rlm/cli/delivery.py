@@ -65,6 +65,6 @@ def _cancel(args: argparse.Namespace) -> int:
     from rlm.sessions import control
 
     stopped = control.cancel(args.id)
-    advice = f" To go on: rlm resume {args.id}" if "run" in stopped else ""
+    advice = f" To resume: rlm resume {args.id}" if "run" in stopped else ""
     print(f"Stopped the {' and the '.join(stopped)}. The session's state is kept.{advice}", file=sys.stderr)
     return 0

@@ -130,8 +130,8 @@ def _print_handover(args: argparse.Namespace, result: Result, *, stored: bool) -
         from rlm.abilities.approvals.terminal import shown
         from rlm.views.pending import next_commands
 
-        advice = "The session was not stored, so it cannot go on."
-        advice = f"To go on: {next_commands(result.pending)}" if stored else advice
+        advice = "The session was not stored, so it cannot be resumed."
+        advice = f"To resume: {next_commands(result.pending)}" if stored else advice
         print(f"\n{shown(result.pending)}\n{advice}", file=sys.stderr)
 
 

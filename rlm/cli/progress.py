@@ -66,8 +66,9 @@ class Progress:
             say(": ".join(filter(None, (result.status, result.reason))), f"bold {colour_of(result.status)}")
             count = len(result.steps)
             say(f"{counted(count, 'step')}, {result.usage}, session {result.session_id}", "dim")
-        if stored and result.status in ("halted", "failed") and "rlm ask" not in result.reason:
-            say(f"To go on: rlm resume {result.session_id}", "dim")
+        finished = result._events.last(e.RunFinished, result._run)
+        if stored and result.status in ("halted", "failed") and not (finished and finished.has_advice):
+            say(f"To resume: rlm resume {result.session_id}", "dim")
 
     def _show(self, event: e.Event, events: Events) -> None:
         say = self._screen.say

@@ -68,7 +68,7 @@ def _ending(driving: asyncio.Task[RunFinished], halt_reason: str) -> RunFinished
         case None:
             return driving.result()
         case Stop() as stop:
-            return RunFinished(status=stop.status, reason=str(stop))
+            return RunFinished(status=stop.status, reason=str(stop), has_advice=stop.has_advice)
         case RLMError() as error:
             return RunFinished(status="failed", reason=str(error))
         case error:

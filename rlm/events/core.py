@@ -322,3 +322,5 @@ class RunFinished(Event):
     """The `seq` of the `Answered` that stands."""
     seconds: float = 0.0
     """Time on the run's clock, over all its resumptions."""
+    has_advice: bool = False
+    """Whether the reason names a command that serves better than `rlm resume`."""

@@ -181,7 +181,7 @@ class AgentMagics:
         lines.append(": ".join(filter(None, (report.state, report.reason))))
         if result.pending:
             go_on = "%answer TEXT" if result.pending.takes_answer else "%approve, or %reject [REASON]"
-            lines += [terminal.shown(result.pending), f"To go on: {go_on}"]
+            lines += [terminal.shown(result.pending), f"To resume: {go_on}"]
         await self._display("\n".join(lines), pages.render("outcome.html", d=report, rows=20, go_on=go_on))
         if result.pending and result.pending.arguments:  # The view has only the start of a long call.
             await self._front.say(self._cell, terminal.shown(result.pending))

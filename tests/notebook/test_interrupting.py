@@ -76,7 +76,7 @@ def test_the_agents_question_is_answered_in_the_cell_or_later(attached):
     assert ran.value.startswith("2025\n")
 
     replies += [step("sign = ask_user('Which sign?')"), step("final([sign, next(rows)])")]
-    assert "To go on: %answer TEXT" in notebook.run("%%ask --no-input\nAnd the sign?").value
+    assert "To resume: %answer TEXT" in notebook.run("%%ask --no-input\nAnd the sign?").value
     assert "takes an answer" in notebook.run("%approve").text
     assert notebook.run("%answer -1").value.startswith('["-1", 1]')
     assert "is not waiting" in notebook.run("%answer again").text

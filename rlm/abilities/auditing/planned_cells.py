@@ -33,4 +33,5 @@ def failure(run: RunHandle, cause: str) -> Stop:
     """Makes the ending of a rerun that cannot continue. Its reason names what changed in the data."""
     structural, session = plan_of(run).structural, run.journal.session_id
     changed = f" What changed: {' '.join(structural[:6])}" if structural else ""
-    return Stop("failed", f"{cause}{changed} A model can finish it: rlm ask {session} --take-over")
+    advice = f"A model can finish it: rlm ask {session} --take-over"
+    return Stop("failed", f"{cause}{changed} {advice}", has_advice=True)

@@ -60,7 +60,7 @@ class View:
             self._say(result.pending.text, indent=2)
             if result.pending.choices:
                 self._say(f"Choices: {', '.join(result.pending.choices)}", indent=2)
-            self._say(f"To go on: {report.next_command}", "cyan")
+            self._say(f"To resume: {report.next_command}", "cyan")
         self._say(report.totals, "dim")
 
     def _inputs(self) -> None:
