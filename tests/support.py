@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rlm.testing import ScriptedModel, step
+from rlm.testing import ModelError, ScriptedModel, step
 
 ROOT = Path(__file__).parent.parent
 RLM = [sys.executable, "-m", "rlm"]
@@ -45,7 +45,10 @@ class Replies:
 
     def __init__(self, **options):
         self._queue = []
-        self.model = ScriptedModel(lambda messages: self._queue.pop(0), **options)
+        self.model = ScriptedModel(self._next, **options)
+
+    def _next(self, messages):
+        return self._queue.pop(0) if self._queue else ModelError("The script has ended.")
 
     def raw(self, *replies):
         self._queue[:] = replies

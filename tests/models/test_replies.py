@@ -1,6 +1,7 @@
 import pytest
 
 from rlm.models.replies import as_replayed, parse, step_is_whole
+from rlm.testing import step
 
 
 @pytest.mark.parametrize(
@@ -94,3 +95,13 @@ def test_a_block_closes_at_its_last_character_and_no_sooner(reply):
 )
 def test_a_lone_unlabelled_block_runs_if_it_computes(reply, code):
     assert parse(reply).code == code
+
+
+def test_a_draft_in_reasoning_that_the_chat_template_opened_does_not_run():
+    reply = f"Perhaps\n{step('final(999)')}\nNo, compute it.\n</think>\n\n{step('final(total)')}"
+    assert parse(reply).code == "final(total)"
+    assert parse(step("print('</think>')")).code == "print('</think>')"
+
+
+def test_a_fence_in_a_comment_does_not_end_the_step():
+    assert parse("```python\nx = 1  # ```\nx = 2\n```").code.endswith("x = 2")

@@ -153,3 +153,18 @@ def test_periods_dates_and_integers_become_text_where_text_keys_are_wanted(kind,
 def test_keys_that_would_merge_or_have_no_usual_text_are_refused(given):
     with pytest.raises(Mismatch):
         contract_for(dict[str, int]).check(given)
+
+
+def test_a_grouped_frame_keeps_its_keys_when_it_becomes_records():
+    totals = pd.DataFrame({"vendor": ["a", "b", "a"], "amount": [1, 2, 3]}).groupby("vendor").sum()
+    records = [{"vendor": "a", "amount": 4}, {"vendor": "b", "amount": 2}]
+    check = contract_for(list[dict]).check
+    assert check(totals).value == records
+    assert check(totals.reset_index()).value == records
+    assert check(totals.reset_index().set_index("vendor", drop=False)).value == records
+
+
+@pytest.mark.parametrize(("kind", "value"), [(dt.timedelta, 30), (dt.datetime, 20250131), (dt.date, 0)])
+def test_a_number_is_not_taken_for_seconds(kind, value):
+    with pytest.raises(Mismatch, match=kind.__name__):
+        contract_for(kind).check(value)

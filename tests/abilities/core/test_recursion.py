@@ -259,3 +259,16 @@ def test_what_is_switched_off_costs_no_prompt_text():
     model = scripted("final('llm_map' in globals())")
     assert Agent(model, limits=Limits(sub_calls=0)).run("Go.").output is False
     assert "llm_" not in prompt_text(model.calls[0]) and "rlm_query" not in prompt_text(model.calls[0])
+
+
+def test_nan_from_a_sub_call_is_a_failure(desk):
+    run, echo, _ = desk
+    assert "llm_query failed" in run("llm_query('NaN', output=float)").steps[0].error
+    assert len(echo.model.calls) == 2
+
+
+def test_a_map_on_a_dearer_model_passes_the_dollar_limit_by_one_call_at_most():
+    dear = ScriptedModel(lambda messages: "yes", dollars_per_call=0.1, latency=0.01)
+    model = scripted("llm_map(map(str, range(100)))", dollars_per_call=0.001)
+    result = Agent(model, sub_model=dear, limits=Limits(dollars=0.25)).run("Go.")
+    assert (result.status, len(dear.calls)) == ("halted", 3)

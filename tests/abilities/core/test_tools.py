@@ -171,3 +171,10 @@ def test_a_thread_of_a_stopped_step_calls_no_more_tools(desk):
     run(code)
     wait_until((SessionFolder.find(session.id).kernel.workspace / "refused").exists, 20)
     assert not any("777" in str(event.arguments) for event in events if isinstance(event, ToolCalled))
+
+
+def test_a_key_that_is_a_tools_default_stays_out_of_the_prompt():
+    def rate(currency="GBP", api_key="sk-MARKER"):
+        return currency, api_key
+
+    assert tool(rate).doc == "rate(currency = 'GBP', api_key = ...)"
