@@ -18,6 +18,7 @@ from contextfields.summary.outline import Line, Rank, cut, fair_shares, fit, siz
 from contextfields.summary.style import PREVIEW_CHARS, Style
 from contextfields.summary.values import Outliner, register_summary, registered_for
 from contextfields.support.kinds import is_a, is_relation, is_table
+from contextfields.support.migrations import summary_rules
 from contextfields.support.safe_repr import rendered
 from contextfields.support.shape import shape
 from contextfields.values.document import Document
@@ -44,18 +45,6 @@ def summarize(
     It is never longer than `budget`, apart from the text that a policy or `auto_upgrade=False` asks for.
     An integer `auto_upgrade` is the size in characters above which a value is summarised.
     """
-    return input_section(inputs, fields, auto_upgrade, budget, rows=True)
-
-
-def input_section(
-    inputs: Mapping[str, Loaded],
-    fields: Mapping[str, ContextField],
-    auto_upgrade: bool | int,
-    budget: int,
-    *,
-    rows: bool,
-) -> str:
-    """Without `rows`, the text must never change: stored runs hold its hash, in their `rlm_query` calls."""
     if unknown := [repr(name) for name in fields if name not in inputs]:
         raise InputError(
             f"context_fields names {listed(unknown)}, but the inputs are {listed([*map(repr, inputs)], 20)}."
@@ -63,11 +52,12 @@ def input_section(
     blocks = [_Block.of(name, loaded, fields.get(name), auto_upgrade) for name, loaded in inputs.items()]
     blocks, roll = _within_reach(blocks, budget)
     room = budget - len(roll) - len(_GAP) * max(len(blocks) + bool(roll) - 1, 0)
+    rules = summary_rules.get()
     for block in blocks:
-        if rows and block.policy.samples and not block.asked:
+        if rules.sample_rows and block.policy.samples and not block.asked:
             block.outliner.style = replace(block.outliner.style, rows=True)
         block.outline()
-    _add_joins(blocks, strict=rows)
+    _add_joins(blocks, strict=rules.strict_joins)
     # Small values stay whole only while each fits its share.
     while crowded := [b for b, share in _shares(blocks, room) if b.inline is not None and share < b.want]:
         max(crowded, key=lambda block: block.want).upgrade()

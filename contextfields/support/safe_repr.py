@@ -12,6 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from contextfields.support.kinds import is_a
+from contextfields.support.migrations import summary_rules
 from contextfields.support.shape import shape
 
 SCALARS = frozenset(
@@ -86,6 +87,8 @@ def _pieces(value: Any, most: int, within: tuple[int, ...]) -> Iterator[str]:
             yield from _pieces(key, most, within)
             yield ": "
         yield from _pieces(item, most, within)
+    if closing == ")" and fields is None and tuple.__len__(value) == 1 and summary_rules.get().tuple_comma:
+        yield ","
     yield closing
 
 

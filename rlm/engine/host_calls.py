@@ -18,8 +18,14 @@ from rlm_kernels.kernel import HostCall
 
 
 def key_of(call: HostCall) -> str:
-    """A hash of a call's name and arguments, which is the same for the same call in any run."""
-    text = json.dumps([call.name, call.args, sorted(call.kwargs.items())])
+    """A hash of a call's name and arguments, which is the same for the same call in any run.
+
+    `rlm_query` says what it is known by, since its arguments hold pickles and a summary, which may change.
+    """
+    if call.name == "rlm_query" and "known_by" in call.kwargs:
+        text = json.dumps([call.name, call.kwargs["known_by"], []])
+    else:
+        text = json.dumps([call.name, call.args, sorted(call.kwargs.items())])
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -1,19 +1,21 @@
 """`rlm_query`. Values go to the child as pickles that the host relays without opening them."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import astuple
+from types import CodeType
 from typing import Any
 
-from contextfields import ContextField, load
+from contextfields import ContextField, load, summarize
+from contextfields.identity.fingerprint import fingerprint
 from contextfields.loaded import Loaded
-from contextfields.summary.inputs import input_section
+from contextfields.support.kinds import is_a, is_relation
 from contextfields.support.shape import shape
 from contextfields.values import portable
-from contextfields.values.document import Document
-from contextfields.values.table_set import TableSet
+from contextfields.values.table_set import so_far
+from rlm.migrations import child_calls
 from rlm.schema.contracts import Mismatch, contract_for
 from rlm_kernels import pickles
-from rlm_kernels.blobs import Blobs
+from rlm_kernels.blobs import Blobs, Namer
 from rlm_kernels.errors import HostCallError
 from rlm_kernels.guest import host, service
 
@@ -23,24 +25,21 @@ def rlm_query(task: str, inputs: Mapping[str, Any] | None = None, output: Any = 
         raise TypeError('rlm_query takes inputs by name, such as inputs={"rows": frame}.')
     guest, contract = service.current(), contract_for(output)
     terms = host.call("_child_terms")
-    given = {
-        name: value if terms.get("rows") else _as_released(value) for name, value in (inputs or {}).items()
-    }
-    # Units serve reruns of the parent. Sent along, they would change the bytes by which a call is known.
-    loaded: dict[str, Loaded] = {name: replace(load(value), units={}) for name, value in given.items()}
+    loaded = {name: load(value) for name, value in (inputs or {}).items()}
     fields = {} if terms["samples"] else dict.fromkeys(loaded, ContextField(samples=False))
-    # The summary is part of the call's key. A replay gets the recorded terms, and so the recorded summary.
-    summary = input_section(loaded, fields, True, terms["budget"], rows=terms.get("rows", False))
+    summary = summarize(loaded, fields, budget=terms["budget"])
     (guest.folders.state / "outbox").mkdir(exist_ok=True)
     outbox = Blobs(guest.folders.state / "outbox", guest.folders.inputs)  # An unchanged input is not copied.
-    sent = {
-        name: {
-            "parcel": pickles.pack(portable.pack(one), guest.blobs.namer()).write(outbox),
-            "shape": shape(one.value),
-        }
-        for name, one in loaded.items()
-    }
-    reply = host.call("rlm_query", task, sent, summary, contract.schema)
+    sent, identities = {}, {}
+    for name, given in loaded.items():
+        packed, identities[name] = pack_input(given, guest.blobs.namer())
+        sent[name] = {"parcel": packed.write(outbox), "shape": shape(given.value)}
+    if child_calls.is_earlier(terms):
+        identity = child_calls.earlier_identity(inputs or {}, terms, guest.blobs.namer())
+    else:
+        identity = [identities]
+    known_by = [task, *identity, contract.schema]
+    reply = host.call("rlm_query", task, sent, summary, contract.schema, known_by=known_by)
     if reply["uncertain"]:
         print(f"The child agent is uncertain of its answer: {reply['uncertain']}")
     try:
@@ -49,8 +48,22 @@ def rlm_query(task: str, inputs: Mapping[str, Any] | None = None, output: Any = 
         raise HostCallError(f"The child agent's answer does not fit the type: {error}") from None
 
 
-def _as_released(value: Any) -> Any:
-    """A recorded call is known by its inputs' bytes, and the first release had neither type."""
+def pack_input(loaded: Loaded, namer: Namer) -> tuple[pickles.Packed, object]:
+    """An input's pickle, and what stands for the input in the key of the call.
+
+    That is its fingerprint. But a fingerprint sees only the names in a function or a lazy value, so an input
+    that holds one is known by its pickle, which has the code, the query or the path.
+    """
+    value = so_far(loaded.value)
+    held: list[object] = list(value.values()) if type(value) is dict else [value]
+    packed = pickles.pack(portable.pack(loaded), namer, visit=held.extend)
+    return packed, packed.parcel if any(map(_is_code_or_lazy, held)) else astuple(fingerprint(loaded))
+
+
+def _is_code_or_lazy(value: object) -> bool:
     return (
-        str(value) if isinstance(value, Document) else dict(value) if isinstance(value, TableSet) else value
+        isinstance(value, CodeType)
+        or is_relation(value)
+        or is_a(value, "contextfields.values.corpus", "Corpus")
+        or is_a(value, "contextfields.values.database", "DatabaseTables")
     )

@@ -20,6 +20,9 @@ from rlm_kernels.errors import HostCallError
 _AT_ONCE = 4
 """How many child agents may run at once. Each is a process with pandas in it."""
 
+_TERMS_VERSION = 3
+"""Calls are keyed by their inputs' fingerprints. `migrations/child_calls.py` has the two earlier ways."""
+
 
 class Recursion(Ability):
     def __init__(self, run: RunHandle) -> None:
@@ -39,16 +42,25 @@ class Recursion(Ability):
     async def terms(self) -> dict[str, object]:
         """Tells the kernel how to summarise a child's inputs, which the host cannot open."""
         if recorded := ancestry.recorded_result(self.run, origin().key):
-            return dict(recorded)  # They shape the call that follows, by which its result is found.
-        return {"budget": self._input_chars, "samples": not self.run.prompt.withholding.is_on, "rows": True}
+            return dict(recorded)  # Their version decides the key of the call that follows.
+        samples = not self.run.prompt.withholding.is_on
+        if (lost := self._recover()) and (terms := codec.decode(lost.result))["samples"] == samples:
+            return dict(terms)
+        return {"version": _TERMS_VERSION, "budget": self._input_chars, "samples": samples}
 
     @property
     def _input_chars(self) -> int:
         return min(INPUT_CHARS, self.run.prompt.room(INPUT_SHARE))
 
     async def query(
-        self, task: str, inputs: dict[str, dict[str, Any]], summary: str, schema: dict[str, Any] | None
+        self,
+        task: str,
+        inputs: dict[str, dict[str, Any]],
+        summary: str,
+        schema: dict[str, Any] | None,
+        known_by: object = None,
     ) -> dict[str, object]:
+        """Runs a child agent, unless its answer is on record. `known_by` is already in the call's key."""
         run, paid = self.run, self._recover()
         if known := codec.decode(paid.result) if paid else ancestry.recorded_result(run, origin().key):
             ancestry.take_over_doubt(run, "A child agent", known["uncertain"])

@@ -154,6 +154,11 @@ def test_small_values_are_inline_until_they_overflow_together():
     assert len(text) <= 8000 and "small = 5" in text and "END" not in text
 
 
+def test_a_tuple_of_one_item_keeps_its_comma():
+    value = [(1,), (), (1, 2), ((3,),), [4], {5}]
+    assert f"keys = {value!r}" in summary(keys=value)
+
+
 def test_thresholds_and_policies():
     text = "HEAD" + "x" * 9000 + "TAIL"
     assert "TAIL" not in summary(t=text) and "HEAD" in summary(t=text)
