@@ -33,6 +33,21 @@ class Display(_Report):
     """The line that a plot left in the step's output."""
 
 
+class Finding(_Report):
+    """A concern as fields. One from an earlier release has only its `digest`, and perhaps its `kind`."""
+
+    kind: str = ""
+    """The family of the problem, such as `repeats` or `null key`."""
+    problem: str = ""
+    """The problem itself, such as `sum_of_repeats`."""
+    figures: dict[str, float] = {}
+    columns: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    """The cell values that its sentence quotes."""
+    digest: str
+    """The same in every step that does the same work and meets the same concern."""
+
+
 class RowOperation(_Report):
     """Something that a step did to rows. Cell values in its concern stand between « and »."""
 
@@ -45,6 +60,7 @@ class RowOperation(_Report):
     concern: str | None = None
     kind: str = ""
     """Of the concern, such as `repeats` or `null key`."""
+    finding: Finding | None = None
     checked: bool = True
 
 
@@ -104,6 +120,8 @@ class StepReport(_Report):
     displays: tuple[Display, ...] = ()
     concerns: tuple[str, ...] = ()
     """What is already clearly amiss with the rows of the values that it made."""
+    findings: tuple[Finding, ...] = ()
+    """The fields of each of `concerns`."""
     accounts: tuple[ValueReport, ...] = ()
     needs_watching: bool = False
     """It used what the watcher knew, so running it again needs one too."""

@@ -3,7 +3,7 @@
     python -m perf.row_checks.catching [SET ...] [--verbose]
 
 A set is a folder here, or a path to one like them. `tables.py` makes its inputs, `sound.yaml` has right
-programs, and `mistakes.yaml` has wrong ones, each with a mended version. Models wrote them all, without sight
+programs, and `mistakes.yaml` has wrong ones, each with a fixed version. Models wrote them all, without sight
 of the checks. `local_model` has the steps by which the local model got questions of `perf.accuracy` right.
 This measures the checks, and says nothing of any model's accuracy.
 """
@@ -30,7 +30,7 @@ HERE = Path(__file__).parent
 class Outcome:
     name: str
     group: str
-    """mistake, sound or mended."""
+    """mistake, sound or fixed."""
     kind: str
     concerns: list[str]
     unchecked: list[str]
@@ -43,7 +43,7 @@ def programs(folder: Path) -> Iterator[tuple[str, dict[str, Any], list[str]]]:
         yaml.safe_load((folder / "mistakes.yaml").read_text()) if (folder / "mistakes.yaml").exists() else ()
     ):
         yield "mistake", case, case["steps"]
-        yield "mended", case, case["mended"]
+        yield "fixed", case, case["fixed"]
 
 
 def solve(steps: list[str], inputs: Mapping[str, object]) -> Result:
@@ -60,9 +60,11 @@ def outcomes(folder: Path, scratch: Path, only: str) -> Iterator[Outcome]:
             named = {name: value for name, value in tables.items() if name in "".join(steps)}
             result = solve(steps, {"table": tables[case["table"]]} if "table" in case else named)
             if not result.answered:
-                raise RuntimeError(f"{case['name']}: {result.reason} {[one.error for one in result.steps]}")
-            concerns = [one.concern for one in result.row_flow if one.concern]
-            unchecked = [one.operation for one in result.row_flow if not one.checked]
+                raise RuntimeError(
+                    f"{case['name']}: {result.reason} {[taken.error for taken in result.steps]}"
+                )
+            concerns = [flow.concern for flow in result.row_flow if flow.concern]
+            unchecked = [flow.operation for flow in result.row_flow if not flow.checked]
             yield Outcome(case["name"], group, case.get("kind", ""), concerns, unchecked)
 
 
@@ -78,16 +80,18 @@ def main() -> int:
     for name in args.sets:
         with scratch_store() as scratch:
             found = list(outcomes(HERE / name, Path(scratch), args.only))
-        for one in found:
-            if args.verbose or bool(one.concerns) != (one.group == "mistake"):
+        for outcome in found:
+            if args.verbose or bool(outcome.concerns) != (outcome.group == "mistake"):
                 print(
-                    f"{name}, {one.group} {one.name} {one.kind}:", *one.concerns or ["no concern"], sep="\n  "
+                    f"{name}, {outcome.group} {outcome.name} {outcome.kind}:",
+                    *outcome.concerns or ["no concern"],
+                    sep="\n  ",
                 )
-        for group in sorted({one.group for one in found}):
-            members = [one for one in found if one.group == group]
+        for group in sorted({outcome.group for outcome in found}):
+            members = [outcome for outcome in found if outcome.group == group]
             ran[group] += len(members)
-            flagged[group] += (count := sum(bool(one.concerns) for one in members))
-            partly = sum(bool(one.unchecked) for one in members)
+            flagged[group] += (count := sum(bool(outcome.concerns) for outcome in members))
+            partly = sum(bool(outcome.unchecked) for outcome in members)
             print(
                 f"{name}, {group}: {count} of {len(members)} have a concern; {partly} are partly not checked"
             )

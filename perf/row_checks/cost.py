@@ -60,7 +60,7 @@ def measure(steps: list[str], inputs: dict[str, object], *, row_checks: bool) ->
     with agent.session(inputs=inputs) as session:
         result = session.run("What was paid in each region?")
         ended = time.time()
-        if len(result.output) != 4 or result.warnings or not all(one.checked for one in result.row_flow):
+        if len(result.output) != 4 or result.warnings or not all(flow.checked for flow in result.row_flow):
             raise RuntimeError(f"The audit was not checked in full: {result.warnings} {result.row_flow}")
         return {"time": ended - started, "steps": ended - times[0], "memory": session.run("Peak?").output}
 

@@ -101,7 +101,7 @@ def setups_for(settings: Settings) -> dict[str, Mapping[str, object]]:
     """The guest functions, with their arguments, that each new kernel runs before its variables return."""
     setups: dict[str, Mapping[str, object]] = {}
     if settings.row_checks:
-        setups["rlm.rowchecks.watcher:install"] = {}
+        setups["rlm.guest.row_checks:install"] = {}
     if settings.cluster:
         setups["rlm.guest.cluster:connect"] = {"address": settings.cluster}
     return setups

@@ -78,23 +78,7 @@ def source(rows: Any, name: str | None = None) -> Any:
 
 def _cited(rows: Any, name: str | None) -> Any:
     """Cite rows by what the row checks saw happen to them, which is surer, or else by their labels."""
-    if not watching.current:
-        return contextfields.source(rows, name)
-    from rlm.rowchecks import watcher
-    from rlm.rowchecks.lineage import citing
-
-    if not (trace := watcher.trace_of(rows)) or not trace.cited_rows:
-        return contextfields.source(rows, name)
-    try:
-        by_labels = contextfields.source(rows, name)
-    except InputError:
-        by_labels = None
-    if (cited := citing.source(rows, trace.cited_rows, name, by_labels)) is None:
-        raise InputError(
-            "These rows cannot be tied to their lines for certain: they came from no file, or through "
-            "something that could not be followed. Call source() earlier, on rows nearer to the loaded table."
-        )
-    return cited
+    return watching.current.source(rows, name) if watching.current else contextfields.source(rows, name)
 
 
 def _account_of(value: object) -> Loaded:

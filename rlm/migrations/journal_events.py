@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from rlm.migrations.citations import upgrade_citations
+from rlm.migrations.concerns import upgrade_concerns
 from rlm.support.syntax import tree_of
 
 _TABULAR = re.compile(r"(pyarrow|polars) |DataFrame|DuckDB relation|Database|Series|ndarray")
@@ -22,6 +23,7 @@ def upgrade(kind: str, fields: dict[str, Any]) -> None:
     A resumed session has events of several releases, so an old event is known by the field that it lacks.
     """
     if kind == "step_finished":
+        upgrade_concerns(fields["report"])
         for value_report in fields["report"].get("accounts", ()):
             upgrade_citations(value_report)
     if kind == "person_ran":

@@ -1,4 +1,4 @@
-"""Hears each value that a step computes, and gives it a trace. It changes no value and raises nothing."""
+"""The way into the row checks: watches the code that a host runs, one step at a time."""
 
 from __future__ import annotations
 
@@ -13,82 +13,133 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from rlm.rowchecks.backends.pandas import internals
+from rlm.rowchecks.backends.pandas import values
+from rlm.rowchecks.backends.pandas.backend import PandasBackend
+from rlm.rowchecks.backends.sql.backend import SqlBackend
+from rlm.rowchecks.host import Host
+from rlm.rowchecks.trace_store import TraceStore
+from rlm.rowchecks.traces import Trace, current
 from rlm.rowchecks.tracing import storing
 from rlm.rowchecks.tracing.instrument import Node, instrumented
-from rlm.rowchecks.tracing.trace_store import TraceStore
 from rlm.rowchecks.tracing.tracer import Tracer
-from rlm.rowchecks.tracing.traces import Trace, clock
-from rlm_kernels.guest import service, watching
+from rlm.rowchecks.value_reports import Report, Reporter
 
 MOST_RUNS = 64
-"""Of one statement in one step. After that it runs at full speed, and what it gives is not checked."""
-
-
-def install() -> None:
-    if watching.current is None:
-        watching.current = RowWatcher(service.current().namespace.values)
-
-
-def trace_of(value: object) -> Trace | None:
-    return watching.current.memory.of(value) if isinstance(watching.current, RowWatcher) else None
+"""How often one statement is watched in one step. After that it runs at full speed, unchecked."""
 
 
 class RowWatcher:
-    def __init__(self, variables: dict[str, Any]) -> None:
-        self._variables = variables
-        self.memory = TraceStore(variables)
+    """Gives a trace to each value that a step computes. It changes no value.
+
+    `run` does a whole step. A host that runs code in its own way calls `begin`, runs what `rewrite` gives,
+    and then calls `finish`.
+
+    Args:
+        host: The program that runs the code. With none, code runs in the variables of `__main__`.
+        strict: Raise the exception of a rule or a check that fails, as its author will want. Otherwise its
+            operation is listed as not checked.
+    """
+
+    def __init__(self, host: Host | None = None, *, strict: bool = False) -> None:
+        host = host or Host(vars(sys.modules["__main__"]))
+        self._host, self._strict = host, strict
+        self._store = TraceStore(host.variables, values.is_pandas, values.row_identity)
+        self._tables = PandasBackend(self._store)
+        self._backends = (self._tables, SqlBackend(self._tables.traced))
         self._hook: _Hook | None = None
+        self._step = 0
+        self._told: set[str] = set()
         self._stored: tuple[dict[str, Trace], object] = {}, None
+        self.cited_by_trace = False
+        """Whether `source` has needed a trace in this step, so that running it again needs a watcher too."""
+
+    def run(self, code: str) -> Report:
+        """Run code as the next step, in the host's variables."""
+        label = f"<step {self._step + 1}>"
+        self.begin(self._step + 1)
+        try:
+            exec(compile(self.rewrite(ast.parse(code, label), label), label, "exec"), self._host.variables)
+        finally:
+            report = self.finish()
+        return report
 
     def begin(self, step: int) -> None:
-        clock.step, clock.cited = step, False
-        self._hook = hook = _Hook(self.memory)
-        self._variables.update({watching.SEEN: hook, watching.PLAIN: hook.plain})
+        current.host, current.step = self._host, step
+        self._step, self.cited_by_trace = step, False
+        reporter = Reporter(self._store, self._told)
+        self._hook = hook = _Hook(strict=self._strict)
+        hook.tracer = Tracer(self._host, self._store, self._tables, self._backends, reporter, hook.plain)
+        self._host.variables.update(zip(self._host.hooks, (hook, hook.plain), strict=True))
 
     def rewrite(self, tree: ast.Module, label: str) -> ast.Module:
-        """Numbers differ from those in functions that earlier steps defined."""
+        """A tree that computes the same, and reports each value. Each step needs a `label` of its own."""
+        assert self._hook
         try:
-            watched = instrumented(tree, zlib.crc32(label.encode()) << 24)
+            watched = instrumented(tree, self._host.hooks, zlib.crc32(label.encode()) << 24)
             compile(watched, label, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         except (RecursionError, SyntaxError, ValueError):  # The step's own code gives its own error.
-            assert self._hook
-            self._hook.tracer.unseen = {one.id for one in ast.walk(tree) if isinstance(one, ast.Name)}
+            self._hook.tracer.unseen = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
             return tree
         return watched
 
-    def end(self) -> dict[str, Any]:
+    def finish(self) -> Report:
         assert self._hook
         hook, self._hook = self._hook, None
         hook.thread = None
-        self._variables.update(watching.idle_hooks())
-        return hook.tracer.finish() | {
-            "needs_watching": clock.cited,
-            "missing_internals": internals.missing(),
-        }
+        # The step's functions go on calling the hooks, and may travel to a process that lacks this package.
+        self._host.variables.update(zip(self._host.hooks, (int, _always_plain()), strict=True))
+        return hook.tracer.finish()
+
+    def source(self, rows: Any, name: str | None = None) -> Any:
+        """The file and line of each row. It goes by the rows' trace, which is surer than their labels."""
+        from contextfields import InputError, source
+
+        if not (trace := self._store.of(rows)) or not trace.cited_rows:
+            return source(rows, name)
+        from rlm.rowchecks.lineage import citing
+
+        current.host = self._host
+        try:
+            by_labels = source(rows, name)
+        except InputError:
+            by_labels = None
+        if (cited := citing.source(rows, trace.cited_rows, name, by_labels)) is None:
+            raise InputError(
+                "These rows cannot be tied to their lines for certain: they came from no file, or through "
+                "something that could not be followed. Call source() earlier, on rows nearer to the loaded "
+                "table."
+            )
+        self.cited_by_trace |= cited is not by_labels
+        return cited
 
     def forget(self, names: Iterable[str]) -> None:
-        self.memory.forget(names)
+        """Mark these variables as not checked, because a person has changed them."""
+        self._store.forget(names)
 
     def held(self) -> list[object]:
-        return self.memory.held()
+        """The variables' objects that the watcher holds, once for each reference."""
+        return self._store.held()
 
     def stored(self) -> object | None:
-        if (traces := self.memory.variables()) != self._stored[0]:
+        """The variables' traces as plain data. It is the same object for as long as they do not change."""
+        if (traces := self._store.variables()) != self._stored[0]:
             self._stored = traces, storing.to_stored(traces) if traces else None
         return self._stored[1]
 
     def restore(self, stored: Any) -> None:
-        self.memory.restore(storing.from_stored(stored))
+        """Give the variables back the traces that `stored` gave."""
+        self._store.restore(storing.from_stored(stored))
 
 
 class _Hook:
-    """Deaf to other threads, and to whatever the watching itself sets off."""
+    """Passes each value on to the tracer. It ignores other threads, and the tracer's own work."""
 
-    def __init__(self, memory: TraceStore) -> None:
+    tracer: Tracer
+
+    def __init__(self, *, strict: bool) -> None:
         self.thread: int | None = threading.get_ident()
         self.plain = _Plain(self)
-        self.tracer = Tracer(memory, self.plain)
+        self._strict = strict
 
     def __call__(self, node: tuple[Any, ...], value: object) -> object:
         if (thread := self.thread) == threading.get_ident():
@@ -103,6 +154,8 @@ class _Hook:
         try:
             self.tracer.hear(node, value, frame)
         except Exception:
+            if self._strict:
+                raise
             with contextlib.suppress(Exception):
                 self.tracer.give_up(node, value, frame)
 
@@ -127,4 +180,8 @@ class _Plain(dict[int, bool]):
         return False
 
     def __reduce__(self) -> Any:
-        return watching.idle_hooks()[watching.PLAIN].__reduce__()
+        return _always_plain().__reduce__()
+
+
+def _always_plain() -> collections.defaultdict[int, int]:
+    return collections.defaultdict(functools.partial(int, 1))

@@ -22,6 +22,9 @@ class Watcher(Protocol):
     def end(self) -> dict[str, Any]:
         """Fields for the step's report."""
 
+    def source(self, rows: Any, name: str | None) -> Any:
+        """The file and line of each of these rows."""
+
     def forget(self, names: Iterable[str]) -> None:
         """A person changed these variables."""
 

@@ -7,7 +7,7 @@
     - |
       schools = df[df["sector"] == "School"]
       final(float(schools["awarded"].sum()))
-  mended:
+  fixed:
     - |
       recipients = recipients.sort_values("updated_on").drop_duplicates("recipient_id", keep="last")
       df = grants.merge(recipients, on="recipient_id", how="left")
@@ -28,7 +28,7 @@
           LEFT JOIN paid p ON p.grant_id = g.grant_id
           GROUP BY 1 ORDER BY 1
       """))
-  mended:
+  fixed:
     - |
       paid = sql("SELECT DISTINCT * FROM instalments WHERE state = 'paid'")
     - |
@@ -50,7 +50,7 @@
       hits = pd.merge(contracts, debarred, on="key")
       check("some contracts are affected", len(hits) > 0)
       final(float(hits["ceiling"].sum()))
-  mended:
+  fixed:
     - |
       import pandas as pd
       contracts["key"] = contracts["supplier"].str.upper()
@@ -71,7 +71,7 @@
       )
       named = orders.join(names, on="supplier_no")
       final(named["supplier"].value_counts().head(3).to_dict())
-  mended:
+  fixed:
     - |
       names = (
           contracts[["supplier_no", "supplier"]].drop_duplicates()
@@ -91,7 +91,7 @@
           return g.merge(worked, on="grant_id")
 
       final(round(float(grants.pipe(with_time)["awarded"].mean()), 2))
-  mended:
+  fixed:
     - |
       def with_time(g):
           worked = timesheets.loc[timesheets["hours"] > 0, ["grant_id"]].dropna()
@@ -108,7 +108,7 @@
       m = orders.merge(contracts, on="contract_id")
     - |
       final(round(float(m.query("procedure == 'framework'")["value"].sum()), 2))
-  mended:
+  fixed:
     - |
       orders["value"] = orders["amount"].str.replace(",", "").astype(float)
       orders["contract_id"] = orders["contract_id"].str.strip().str.upper()
@@ -123,7 +123,7 @@
     - |
       listed = recipients[recipients["name"].isin(debarred["name"])]
       final(float(grants.loc[grants["recipient_id"].isin(listed["recipient_id"]), "awarded"].sum()))
-  mended:
+  fixed:
     - |
       listed = recipients[recipients["name"].str.upper().isin(debarred["name"].str.upper())]
       final(float(grants.loc[grants["recipient_id"].isin(listed["recipient_id"]), "awarded"].sum()))
@@ -139,7 +139,7 @@
           FROM bank b JOIN accounts a ON a.iban = b.iban
       """)
       final(r)
-  mended:
+  fixed:
     - |
       r = sql("""
           WITH accounts AS (SELECT DISTINCT iban FROM recipients)
@@ -158,7 +158,7 @@
     - |
       m = po.merge(direct, on="supplier_no", how="left")
       final(int(m["supplier"].notna().sum()))
-  mended:
+  fixed:
     - |
       direct = contracts.loc[contracts["procedure"] == "direct", ["supplier_no", "supplier"]].drop_duplicates()
       po = orders.assign(supplier_no=orders["supplier_no"].astype(str).str.zfill(6))
@@ -176,7 +176,7 @@
       counts = orders["department"].value_counts()
       check("every order is counted", counts.sum() == len(orders))
       final(counts.to_dict())
-  mended:
+  fixed:
     - |
       department = dict(zip(contracts["contract_id"], contracts["department"]))
       orders["department"] = orders["contract_id"].str.strip().str.upper().map(department).fillna("No contract")
@@ -190,7 +190,7 @@
   steps:
     - |
       final(grants.groupby("theme")["awarded"].sum().to_dict())
-  mended:
+  fixed:
     - |
       final(grants.fillna({"theme": "No theme"}).groupby("theme")["awarded"].sum().to_dict())
 
@@ -208,7 +208,7 @@
     - |
       table = po.pivot_table(index="category", columns="quarter", values="value", aggfunc="sum")
       final(table.round(2).reset_index())
-  mended:
+  fixed:
     - |
       import pandas as pd
       po = orders.assign(
@@ -232,7 +232,7 @@
           "per_year": summary.groupby("year")["amount"].sum().round(2).to_dict(),
           "largest": float(summary.groupby("approved_by")["amount"].sum().max()),
       })
-  mended:
+  fixed:
     - |
       paid = instalments.drop_duplicates().query("state == 'paid'").assign(year=lambda d: d["paid_at"].dt.year)
       summary = paid.groupby(["year", "approved_by"], as_index=False, dropna=False)["amount"].sum()
@@ -250,7 +250,7 @@
       sector = recipients.drop_duplicates("recipient_id").set_index("recipient_id")["sector"]
       totals = grants["awarded"].groupby(grants["recipient_id"].map(sector)).sum()
       final(round(float(100 * totals["Charity"] / totals.sum()), 1))
-  mended:
+  fixed:
     - |
       sector = recipients.drop_duplicates("recipient_id").set_index("recipient_id")["sector"]
       totals = grants["awarded"].groupby(grants["recipient_id"].map(sector), dropna=False).sum()
@@ -265,7 +265,7 @@
       t = timesheets[timesheets["hours"] > 0]
       grid = pd.crosstab(t["staff_id"], t["grant_id"], values=t["hours"], aggfunc="sum")
       final(grid.sum(axis=1).nlargest(3).to_dict())
-  mended:
+  fixed:
     - |
       import pandas as pd
       t = timesheets[timesheets["hours"] > 0]
@@ -279,7 +279,7 @@
     - |
       it = orders[orders["category"] == "IT"]
       final(round(float(it["amount"].str.replace(",", "").astype(float).sum()), 2))
-  mended:
+  fixed:
     - |
       it = orders[orders["category"].isin(["IT", "I.T."])]
       final(round(float(it["amount"].str.replace(",", "").astype(float).sum()), 2))
@@ -294,7 +294,7 @@
           WHERE category = 'Consultancy' AND CAST(replace(amount, ',', '') AS DOUBLE) > 5000
       """)
       final(int(r.iloc[0, 0]))
-  mended:
+  fixed:
     - |
       r = sql("""
           SELECT count(*) AS n FROM orders
@@ -311,7 +311,7 @@
       north = current.query("region == 'North'")
     - |
       final(float(north.merge(grants, on="recipient_id")["awarded"].sum()))
-  mended:
+  fixed:
     - |
       current = recipients.sort_values("updated_on").drop_duplicates("recipient_id", keep="last")
       current["region"] = current["region"].str.strip().str.title()
@@ -327,7 +327,7 @@
       i = instalments.drop_duplicates("instalment_id")
       i = i[i["state"] != "canceled"]
       final(round(float(i.loc[i["paid_at"].dt.year == 2023, "amount"].sum()), 2))
-  mended:
+  fixed:
     - |
       i = instalments.drop_duplicates("instalment_id")
       i = i[i["state"] != "cancelled"]
@@ -340,7 +340,7 @@
     - |
       fees = bank.loc[bank["reference"].str.contains("BANK FEE")]
       final((fees.groupby(fees["booked_on"].dt.year)["amount_cents"].sum() / -100).to_dict())
-  mended:
+  fixed:
     - |
       fees = bank.loc[bank["reference"].str.contains("BANK FEE", case=False)]
       final((fees.groupby(fees["booked_on"].dt.year)["amount_cents"].sum() / -100).to_dict())
@@ -354,7 +354,7 @@
       orders["value"] = pd.to_numeric(orders["amount"], errors="coerce")
     - |
       final(round(float(orders["value"].mean()), 2))
-  mended:
+  fixed:
     - |
       import pandas as pd
       orders["value"] = pd.to_numeric(orders["amount"].str.replace(",", ""), errors="coerce")
@@ -369,7 +369,7 @@
       import pandas as pd
       day = pd.to_datetime(orders["ordered"], errors="coerce")
       final(int((day >= "2024-07-01").sum()))
-  mended:
+  fixed:
     - |
       import pandas as pd
       day = pd.to_datetime(orders["ordered"], format="%d/%m/%Y")
@@ -384,7 +384,7 @@
           SELECT count(*) AS orders, round(sum(TRY_CAST(amount AS DOUBLE)), 2) AS value
           FROM orders WHERE approved_by IS NULL
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT count(*) AS orders, round(sum(TRY_CAST(replace(amount, ',', '') AS DOUBLE)), 2) AS value
@@ -399,7 +399,7 @@
       t = timesheets.query("hours > 0").merge(staff[["staff_id", "hourly_rate"]], on="staff_id")
       t["charge"] = (t["hours"] * t["hourly_rate"]).astype(int)
       final(int(t["charge"].sum()))
-  mended:
+  fixed:
     - |
       t = timesheets.query("hours > 0").merge(staff[["staff_id", "hourly_rate"]], on="staff_id")
       t["charge"] = (t["hours"] * t["hourly_rate"]).round().astype(int)
@@ -415,7 +415,7 @@
       orders["cents"] = (euros * 100).astype("int64")
     - |
       final(int(orders["cents"].sum()))
-  mended:
+  fixed:
     - |
       import numpy as np
       euros = np.array([float(a.replace(",", "")) for a in orders["amount"]])
@@ -430,7 +430,7 @@
     - |
       top = orders.sort_values("amount", ascending=False).head(5)
       final(top[["po_id", "amount"]])
-  mended:
+  fixed:
     - |
       top = orders.sort_values("amount", ascending=False, key=lambda s: s.str.replace(",", "").astype(float)).head(5)
       final(top[["po_id", "amount"]])
@@ -446,7 +446,7 @@
           return round(float(paid.loc[paid["paid_at"].between(start, end), "amount"].sum()), 2)
 
       final({"first_half": total("2023-01-01", "2023-06-30"), "third_quarter": total("2023-07-01", "2023-09-30")})
-  mended:
+  fixed:
     - |
       paid = instalments.drop_duplicates().loc[lambda d: d["state"] == "paid"]
 
@@ -464,7 +464,7 @@
           SELECT supplier_no, max(ordered) AS last_order
           FROM orders GROUP BY supplier_no ORDER BY supplier_no
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT supplier_no, strftime(max(strptime(ordered, '%d/%m/%Y')), '%d/%m/%Y') AS last_order
@@ -481,7 +481,7 @@
           FROM (SELECT DISTINCT * FROM instalments)
           WHERE state = 'paid' AND paid_at BETWEEN '2024-05-01' AND '2024-05-31'
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT count(*) AS payments, round(sum(amount), 2) AS paid
@@ -496,7 +496,7 @@
     - |
       late = orders[orders["ordered"] >= "15/12/2024"]
       final(len(late))
-  mended:
+  fixed:
     - |
       import pandas as pd
       late = orders[pd.to_datetime(orders["ordered"], format="%d/%m/%Y") >= "2024-12-15"]
@@ -512,7 +512,7 @@
           WHERE staff_id NOT IN (SELECT approved_by FROM orders)
       """)
       final(len(r))
-  mended:
+  fixed:
     - |
       r = sql("""
           SELECT staff_id FROM staff
@@ -532,7 +532,7 @@
           ORDER BY grant_id
       """)
       final(r["grant_id"].tolist())
-  mended:
+  fixed:
     - |
       r = sql("""
           WITH booked AS (SELECT DISTINCT grant_id FROM timesheets WHERE grant_id IS NOT NULL)
@@ -552,7 +552,7 @@
     - |
       balance = awarded - paid
       final(round(float(balance.sum()), 2))
-  mended:
+  fixed:
     - |
       awarded = grants[grants["status"] == "active"].set_index("grant_id")["awarded"]
       paid = instalments.drop_duplicates().query("state == 'paid'").groupby("grant_id")["amount"].sum()
@@ -569,7 +569,7 @@
       rates = t.merge(staff, on="staff_id", how="left")["hourly_rate"]
       t["cost"] = t["hours"] * rates
       final(round(float(t["cost"].sum()), 2))
-  mended:
+  fixed:
     - |
       t = timesheets[timesheets["hours"] > 0].copy()
       rates = t.merge(staff, on="staff_id", how="left")["hourly_rate"]
@@ -587,7 +587,7 @@
     - |
       net = money_in + money_out
       final(float(net.sum() / 100))
-  mended:
+  fixed:
     - |
       month = bank["booked_on"].dt.to_period("M")
       money_in = bank[bank["amount_cents"] > 0].groupby(month)["amount_cents"].sum()
@@ -604,7 +604,7 @@
       large = instalments[(instalments["state"] == "PAID") & (instalments["amount"] > 20_000)]
       check("every large payment has an approver", large["approved_by"].notna().all())
       final("Every large payment has an approver.")
-  mended:
+  fixed:
     - |
       large = instalments[(instalments["state"] == "paid") & (instalments["amount"] > 20_000)]
       check("there are large payments to test", len(large) > 0)
@@ -620,7 +620,7 @@
     - |
       check("all leavers' entries are on or before the leaving date", (t["work_date"] <= t["left_on"]).all())
       final({"late_entries": 0})
-  mended:
+  fixed:
     - |
       leavers = staff[staff["left_on"].notna() & (staff["left_on"] < "2025-01-01")]
       t = timesheets.merge(leavers, on="staff_id")
@@ -641,7 +641,7 @@
       gap = (pairs["debited"] - pairs["amount"]).abs()
       check("every debit equals its instalment", (gap < 0.005).all())
       final({"mismatches": int((gap >= 0.005).sum())})
-  mended:
+  fixed:
     - |
       pairs = sql("""
           SELECT b.line_no, -b.amount_cents / 100.0 AS debited, i.amount
@@ -662,7 +662,7 @@
       big = orders[value > 10_000]
       check("no big order is self-approved", all(r.raised_by != r.approved_by for r in big.itertuples()))
       final({"self_approved": int((big["raised_by"] == big["approved_by"]).sum())})
-  mended:
+  fixed:
     - |
       import pandas as pd
       value = pd.to_numeric(orders["amount"].str.replace(",", ""))
@@ -680,7 +680,7 @@
       over = closed[closed["paid"] > closed["awarded"] + 0.005]
       check("no closed grant is overpaid", over.empty)
       final(over["grant_id"].tolist())
-  mended:
+  fixed:
     - |
       paid = instalments.drop_duplicates().query("state == 'paid'").groupby("grant_id")["amount"].sum()
       closed = grants.query("status == 'closed'").join(paid.rename("paid"), on="grant_id")
@@ -695,7 +695,7 @@
     - |
       paid = instalments.query("state == 'paid'")
       final(paid.groupby(paid["paid_at"].dt.year)["amount"].sum().round(2).to_dict())
-  mended:
+  fixed:
     - |
       paid = instalments.drop_duplicates().query("state == 'paid'")
       final(paid.groupby(paid["paid_at"].dt.year)["amount"].sum().round(2).to_dict())
@@ -710,7 +710,7 @@
           FROM timesheets t JOIN staff s USING (staff_id)
           GROUP BY 1 ORDER BY 1
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT s.department, round(avg(t.hours), 2) AS mean_hours
@@ -727,7 +727,7 @@
       current = recipients.drop_duplicates("recipient_id", keep="last")
       check("one row per recipient", current["recipient_id"].is_unique)
       final(current["region"].str.strip().str.title().value_counts().sort_index().to_dict())
-  mended:
+  fixed:
     - |
       current = recipients.sort_values("updated_on").drop_duplicates("recipient_id", keep="last")
       check("one row per recipient", current["recipient_id"].is_unique)
@@ -742,7 +742,7 @@
     - |
       active = clean[clean["status"] == "active"]
       final({"grants": len(active), "awarded": float(active["awarded"].sum())})
-  mended:
+  fixed:
     - |
       clean = grants.dropna(subset=["status", "awarded"])
     - |
@@ -758,7 +758,7 @@
       orders["day"] = pd.to_datetime(orders["ordered"], format="mixed")
       check("every date was read", orders["day"].notna().all())
       final(int((orders["day"].dt.month == 3).sum()))
-  mended:
+  fixed:
     - |
       import pandas as pd
       orders["day"] = pd.to_datetime(orders["ordered"], format="%d/%m/%Y")
@@ -773,7 +773,7 @@
       paid = instalments[instalments["state"] == "paid"].drop_duplicates(["grant_id", "amount"])
       youth = grants.loc[grants["programme"] == "Youth", "grant_id"]
       final(round(float(paid.loc[paid["grant_id"].isin(youth), "amount"].sum()), 2))
-  mended:
+  fixed:
     - |
       paid = instalments[instalments["state"] == "paid"].drop_duplicates("instalment_id")
       youth = grants.loc[grants["programme"] == "Youth", "grant_id"]
@@ -794,7 +794,7 @@
           SELECT round(avg(n), 3) AS mean_n FROM counts
       """)
       final(float(r["mean_n"].iloc[0]))
-  mended:
+  fixed:
     - |
       r = sql("""
           WITH counts AS (
@@ -815,7 +815,7 @@
       grants["year"] = grants["award_date"].dt.strftime("%Y")
       table = grants.pivot_table(index="programme", columns="year", values="awarded")
       final(table.round(2).reset_index())
-  mended:
+  fixed:
     - |
       grants["year"] = grants["award_date"].dt.strftime("%Y")
       table = grants.pivot_table(index="programme", columns="year", values="awarded", aggfunc="sum")
@@ -828,7 +828,7 @@
     - |
       orders["value"] = orders["amount"].str.replace(r"[^0-9.]", "", regex=True).astype(float)
       final(orders.groupby("raised_by")["value"].sum().nlargest(3).round(2).to_dict())
-  mended:
+  fixed:
     - |
       orders["value"] = orders["amount"].str.replace(r"[^0-9.-]", "", regex=True).astype(float)
       final(orders.groupby("raised_by")["value"].sum().nlargest(3).round(2).to_dict())
@@ -844,7 +844,7 @@
           WHERE s.department <> 'Finance'
       """)
       final(int(r["n"].iloc[0]))
-  mended:
+  fixed:
     - |
       r = sql("""
           SELECT count(*) AS n

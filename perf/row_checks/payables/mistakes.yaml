@@ -6,7 +6,7 @@
       eur = invoices.query("status == 'approved' and currency == 'EUR'")
       named = eur.merge(vendors[["vendor_id", "vendor_name"]], on="vendor_id")
       final(named.groupby("vendor_name")["amount"].sum().round(2).to_dict())
-  mended:
+  fixed:
     - |
       eur = invoices.query("status == 'approved' and currency == 'EUR'")
       named = eur.merge(vendors[["vendor_id", "vendor_name"]].drop_duplicates(), on="vendor_id")
@@ -23,7 +23,7 @@
           FROM invoices i JOIN pay p ON p.invoice_id = i.invoice_id
           WHERE i.currency = 'EUR'
       """))
-  mended:
+  fixed:
     - |
       pay = payments.drop_duplicates()
       final(sql("""
@@ -42,7 +42,7 @@
       claimants = pd.merge(employees, claims, on="employee_id")
     - |
       final(round(float(claimants["salary"].mean()), 2))
-  mended:
+  fixed:
     - |
       ids = expenses["employee_id"].str.strip().str.upper()
       final(round(float(employees.loc[employees["employee_id"].isin(ids), "salary"].mean()), 2))
@@ -57,7 +57,7 @@
       final(pay.merge(budgets, on="cc_code")
                .groupby("cc_code", as_index=False)
                .agg(salary=("salary", "sum"), budget=("budget_eur", "sum")))
-  mended:
+  fixed:
     - |
       staff = employees[employees["leave_date"].isna()].assign(cc_code=lambda d: d["cost_centre"].astype(int))
       pay = staff.groupby("cc_code", as_index=False)["salary"].sum()
@@ -73,7 +73,7 @@
       priced = gbp.join(fx_rates.set_index("month")["eur_per_unit"], on="month")
       priced["eur"] = priced.amount * priced.eur_per_unit
       final(round(float(priced.eur.sum()), 2))
-  mended:
+  fixed:
     - |
       gbp = invoices[(invoices.currency == "GBP") & (invoices.status == "approved")].copy()
       gbp["month"] = gbp.invoice_date.dt.to_period("M").astype(str)
@@ -89,7 +89,7 @@
       claims = expenses.assign(amount=expenses["amount"].str.replace(",", "").astype(float))
       joined = claims.merge(employees[["employee_id", "cost_centre"]], on="employee_id")
       final(joined.groupby("cost_centre")["amount"].sum().round(2).to_dict())
-  mended:
+  fixed:
     - |
       claims = expenses.assign(amount=expenses["amount"].str.replace(",", "").astype(float),
                                employee_id=expenses["employee_id"].str.strip().str.upper())
@@ -104,7 +104,7 @@
       q1 = budgets[budgets["quarter"] == 1].assign(cost_centre=lambda d: d["cc_code"].astype(str))
       out = cost_centres.merge(q1, on="cost_centre", how="left")
       final(out.groupby("division")["budget_eur"].sum().to_dict())
-  mended:
+  fixed:
     - |
       q1 = budgets[budgets["quarter"] == 1].assign(cost_centre=lambda d: d["cc_code"].astype(str).str.zfill(4))
       out = cost_centres.merge(q1, on="cost_centre", how="left")
@@ -120,7 +120,7 @@
           FROM expenses x JOIN employees e ON e.employee_id = x.employee_id
           WHERE e.leave_date IS NOT NULL
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT count(*) AS claims
@@ -136,7 +136,7 @@
       manager_of = employees.set_index("employee_id")["manager_id"]
       managers = expenses["employee_id"].str.upper().map(manager_of)
       final(managers.value_counts().sort_index().to_dict())
-  mended:
+  fixed:
     - |
       manager_of = employees.set_index("employee_id")["manager_id"]
       managers = expenses["employee_id"].str.upper().str.strip().map(manager_of)
@@ -152,7 +152,7 @@
       right = employees.loc[employees["bank_account"].notna(), ["employee_id", "bank_account"]]
       shared = pd.merge(left, right, on="bank_account")
       final({"vendors_tested": int(left["vendor_id"].nunique()), "shared": sorted(shared["vendor_id"])})
-  mended:
+  fixed:
     - |
       import pandas as pd
       left = vendors.loc[vendors["bank_account"].notna(), ["vendor_id", "bank_account"]]
@@ -169,7 +169,7 @@
       eur = invoices[(invoices["status"] == "approved") & (invoices["currency"] == "EUR")]
       by_centre = eur.groupby("cost_centre")["amount"].sum().round(2)
       final({"total": round(float(by_centre.sum()), 2), "by_centre": by_centre.to_dict()})
-  mended:
+  fixed:
     - |
       eur = invoices[(invoices["status"] == "approved") & (invoices["currency"] == "EUR")]
       by_centre = eur.fillna({"cost_centre": "uncoded"}).groupby("cost_centre")["amount"].sum().round(2)
@@ -188,7 +188,7 @@
       )
     - |
       final(ex.pivot_table(index="category", columns="quarter", values="amount", aggfunc="sum").round(2).reset_index())
-  mended:
+  fixed:
     - |
       import pandas as pd
       ex = expenses.assign(
@@ -209,7 +209,7 @@
                .merge(latest[["vendor_id", "category"]], on="vendor_id", how="left")
                .groupby("category")["amount"].sum())
       final(round(float(100 * spend["IT"] / spend.sum()), 1))
-  mended:
+  fixed:
     - |
       latest = vendors.sort_values("updated_at").drop_duplicates("vendor_id", keep="last")
       spend = (invoices.query("status == 'approved' and currency == 'EUR'")
@@ -227,7 +227,7 @@
     - |
       held = detail[detail["status"] == "on hold"]
       final(held.groupby("currency")["total"].sum().round(2).to_dict())
-  mended:
+  fixed:
     - |
       held = invoices[invoices["status"] == "on hold"]
       final(held.groupby("currency")["amount"].sum().round(2).to_dict())
@@ -241,7 +241,7 @@
       december = payroll.loc[payroll["period"] == "2024-12"].copy()
       december["centre"] = december["emp_no"].map(centre)
       final({name: round(float(rows["net_pay"].sum()), 2) for name, rows in december.groupby("centre")})
-  mended:
+  fixed:
     - |
       centre = {int(e[1:]): c for e, c in zip(employees["employee_id"], employees["cost_centre"])}
       december = payroll.loc[payroll["period"] == "2024-12"].copy()
@@ -256,7 +256,7 @@
       pay = payments.drop_duplicates()
       cheques = pay[(pay["method"] == "Cheque") & (pay["currency"] == "EUR")]
       final(round(float(cheques["amount"].sum()), 2))
-  mended:
+  fixed:
     - |
       pay = payments.drop_duplicates()
       cheques = pay[(pay["method"].str.lower() == "cheque") & (pay["currency"] == "EUR")]
@@ -271,7 +271,7 @@
           SELECT count(*) AS claims, round(sum(replace(amount, ',', '')::DOUBLE), 2) AS total
           FROM expenses WHERE lower(category) = 'meals'
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT count(*) AS claims, round(sum(replace(amount, ',', '')::DOUBLE), 2) AS total
@@ -285,7 +285,7 @@
     - |
       stopped = invoices[invoices["status"].isin(["on_hold", "cancelled"])]
       final(len(stopped))
-  mended:
+  fixed:
     - |
       stopped = invoices[invoices["status"].isin(["on hold", "cancelled"])]
       final(len(stopped))
@@ -296,7 +296,7 @@
   steps:
     - |
       final(int(vendors.query("country == 'Germany'")["vendor_id"].nunique()))
-  mended:
+  fixed:
     - |
       final(int(vendors.query("country in ['Germany', 'germany', 'DE']")["vendor_id"].nunique()))
 
@@ -310,7 +310,7 @@
           return {"invoices": len(rows), "total": round(float(rows["amount"].sum()), 2)}
 
       final(invoices.query("status == 'approved' and currency == 'EUR'").pipe(summary, "120"))
-  mended:
+  fixed:
     - |
       def summary(frame, centre):
           rows = frame.loc[frame["cost_centre"].eq(centre)]
@@ -326,7 +326,7 @@
       import pandas as pd
       expenses["amount"] = pd.to_numeric(expenses["amount"], errors="coerce")
       final(round(float(expenses["amount"].sum()), 2))
-  mended:
+  fixed:
     - |
       import pandas as pd
       expenses["amount"] = pd.to_numeric(expenses["amount"].str.replace(",", ""))
@@ -341,7 +341,7 @@
       dated = expenses.assign(spent=pd.to_datetime(expenses["spent_on"], format="%m/%d/%Y", errors="coerce"))
     - |
       final(int((dated["spent"].dt.month >= 7).sum()))
-  mended:
+  fixed:
     - |
       import pandas as pd
       dated = expenses.assign(spent=pd.to_datetime(expenses["spent_on"], format="%d/%m/%Y"))
@@ -356,7 +356,7 @@
           WITH typed AS (SELECT TRY_CAST(amount AS DECIMAL(12, 2)) AS eur FROM expenses)
           SELECT round(avg(eur), 2) AS average, max(eur)::DOUBLE AS largest FROM typed
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           WITH typed AS (SELECT CAST(replace(amount, ',', '') AS DECIMAL(12, 2)) AS eur FROM expenses)
@@ -370,7 +370,7 @@
     - |
       slips = payroll.assign(net=payroll["net_pay"].astype(int))
       final(slips.groupby("period")["net"].sum().to_dict())
-  mended:
+  fixed:
     - |
       final(payroll.groupby("period")["net_pay"].sum().round().astype(int).to_dict())
 
@@ -381,7 +381,7 @@
     - |
       has_receipt = expenses["receipt"].map({"Y": 1, "N": 0})
       final(round(100 * float(has_receipt.mean()), 2))
-  mended:
+  fixed:
     - |
       has_receipt = expenses["receipt"].map({"Y": 1, "yes": 1, "N": 0, "no": 0})
       final(round(100 * float(has_receipt.mean()), 2))
@@ -392,7 +392,7 @@
   steps:
     - |
       final(expenses.sort_values("amount", ascending=False).head(5)[["claim_id", "amount"]])
-  mended:
+  fixed:
     - |
       value = expenses["amount"].str.replace(",", "").astype(float)
       final(expenses.loc[value.nlargest(5).index, ["claim_id", "amount"]])
@@ -406,7 +406,7 @@
           SELECT upper(trim(employee_id)) AS employee, max(spent_on) AS latest
           FROM expenses GROUP BY 1 ORDER BY 1
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT upper(trim(employee_id)) AS employee,
@@ -422,7 +422,7 @@
       import pandas as pd
       pay = payments.drop_duplicates().assign(paid_at=lambda d: pd.to_datetime(d["paid_at"]))
       final(len(pay[pay["paid_at"].between("2024-07-01", "2024-09-30")]))
-  mended:
+  fixed:
     - |
       import pandas as pd
       pay = payments.drop_duplicates().assign(paid_at=lambda d: pd.to_datetime(d["paid_at"]))
@@ -437,7 +437,7 @@
           SELECT currency, round(sum(amount), 2) AS paid FROM (SELECT DISTINCT * FROM payments)
           WHERE paid_at <= '2024-10-31' GROUP BY 1 ORDER BY 1
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT currency, round(sum(amount), 2) AS paid FROM (SELECT DISTINCT * FROM payments)
@@ -452,7 +452,7 @@
       cut_off = "20/11/2024"
       after = expenses.loc[expenses["spent_on"] > cut_off]
       final({"claims": len(after)})
-  mended:
+  fixed:
     - |
       import pandas as pd
       after = expenses.loc[pd.to_datetime(expenses["spent_on"], format="%d/%m/%Y") > "2024-11-20"]
@@ -467,7 +467,7 @@
           SELECT count(*) AS unpaid FROM invoices
           WHERE status = 'approved' AND amount > 0 AND invoice_id NOT IN (SELECT invoice_id FROM payments)
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT count(*) AS unpaid FROM invoices
@@ -482,7 +482,7 @@
     - |
       unused = sql("SELECT name FROM cost_centres WHERE cost_centre NOT IN (SELECT DISTINCT cost_centre FROM invoices)")
       final(unused["name"].tolist())
-  mended:
+  fixed:
     - |
       unused = sql("SELECT name FROM cost_centres ANTI JOIN invoices USING (cost_centre)")
       final(unused["name"].tolist())
@@ -498,7 +498,7 @@
     - |
       balance = billed - paid
       final(round(float(balance.sum()), 2))
-  mended:
+  fixed:
     - |
       billed = invoices.query("status == 'approved' and currency == 'EUR'").set_index("invoice_id")["amount"]
       pay = payments.drop_duplicates().query("currency == 'EUR'").dropna(subset="invoice_id")
@@ -517,7 +517,7 @@
       rates = usd.merge(fx_rates, on=["month", "currency"], how="left")["eur_per_unit"]
       usd["eur"] = usd["amount"] * rates
       final(round(float(usd["eur"].sum()), 2))
-  mended:
+  fixed:
     - |
       usd = invoices[(invoices["currency"] == "USD") & (invoices["status"] == "approved")].copy()
       usd["month"] = usd["invoice_date"].dt.strftime("%Y-%m")
@@ -534,7 +534,7 @@
 
       change = net("2024-12") - net("2024-01")
       final(round(float(change.sum()), 2))
-  mended:
+  fixed:
     - |
       def net(period):
           return payroll[payroll["period"] == period].set_index("emp_no")["net_pay"]
@@ -550,7 +550,7 @@
       ok = bool(approved["approver_id"].notna().all())
       check("every approved invoice names an approver", ok)
       final({"control_holds": ok})
-  mended:
+  fixed:
     - |
       approved = invoices[invoices["status"] == "approved"]
       check("there are approved invoices to test", len(approved) > 0)
@@ -566,7 +566,7 @@
     - |
       check("all large claims have a receipt", big["receipt"].isin(["Y", "yes"]).all())
       final("Every claim of 1,000 euros or more has a receipt.")
-  mended:
+  fixed:
     - |
       import pandas as pd
       big = expenses[pd.to_numeric(expenses["amount"].str.replace(",", "")) >= 1000]
@@ -585,7 +585,7 @@
       employed = paid["leave_date"].isna() | (paid["leave_date"] >= pd.Timestamp("2024-12-01"))
       check("everyone paid in December was still employed", employed.all())
       final({"exceptions": int((~employed).sum())})
-  mended:
+  fixed:
     - |
       import pandas as pd
       december = payroll[payroll["period"] == "2024-12"].assign(employee_id=lambda d: d["emp_no"].map("E{:03}".format))
@@ -602,7 +602,7 @@
       last = sql("SELECT DISTINCT * FROM payments WHERE year(paid_at) = 2023 AND quarter(paid_at) = 4")
       check("each payment of the quarter has an invoice id", last["invoice_id"].isna().sum() == 0)
       final({"without_reference": int(last["invoice_id"].isna().sum())})
-  mended:
+  fixed:
     - |
       last = sql("SELECT DISTINCT * FROM payments WHERE year(paid_at) = 2024 AND quarter(paid_at) = 4")
       check("there are payments to test", len(last) > 0)
@@ -620,7 +620,7 @@
       known = set(cost_centres["cost_centre"])
       check("every credit note has a valid cost centre", all(c in known for c in notes["cost_centre"]))
       final({"uncoded": [int(r.invoice_id) for r in notes.itertuples() if r.cost_centre not in known]})
-  mended:
+  fixed:
     - |
       notes = invoices[invoices["amount"] < 0]
       known = set(cost_centres["cost_centre"])
@@ -633,7 +633,7 @@
   steps:
     - |
       final(payments.groupby("currency")["amount"].sum().round(2).to_dict())
-  mended:
+  fixed:
     - |
       final(payments.drop_duplicates("payment_id").groupby("currency")["amount"].sum().round(2).to_dict())
 
@@ -644,7 +644,7 @@
     - |
       approved = invoices[invoices["status"] == "approved"]
       final(approved.groupby("vendor_id")["amount"].sum().nlargest(3).round(2).to_dict())
-  mended:
+  fixed:
     - |
       approved = invoices[invoices["status"] == "approved"].assign(month=lambda d: d["invoice_date"].dt.strftime("%Y-%m"))
       approved = approved.merge(fx_rates, on=["month", "currency"], how="left")
@@ -661,7 +661,7 @@
           FROM invoices i JOIN fx_rates f ON f.currency = i.currency AND f.month = strftime(i.invoice_date, '%Y-%m')
           WHERE i.status = 'approved'
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT round(sum(i.amount * CASE WHEN i.currency = 'EUR' THEN 1 ELSE f.eur_per_unit END), 2) AS eur
@@ -676,7 +676,7 @@
     - |
       payroll["gross"] = payroll["base_pay"] + payroll["overtime"]
       final(round(float(payroll["gross"].sum()), 2))
-  mended:
+  fixed:
     - |
       payroll["gross"] = payroll["base_pay"] + payroll["overtime"].fillna(0)
       final(round(float(payroll["gross"].sum()), 2))
@@ -688,7 +688,7 @@
     - |
       current = vendors.drop_duplicates("vendor_id", keep="last")
       final(sorted(current.loc[current["blocked"], "vendor_id"]))
-  mended:
+  fixed:
     - |
       current = vendors.sort_values("updated_at").drop_duplicates("vendor_id", keep="last")
       final(sorted(current.loc[current["blocked"], "vendor_id"]))
@@ -701,7 +701,7 @@
       accounts = employees[["employee_id", "bank_account"]]
       pairs = accounts.merge(accounts, on="bank_account").query("employee_id_x < employee_id_y")
       final(pairs[["employee_id_x", "employee_id_y"]].values.tolist())
-  mended:
+  fixed:
     - |
       accounts = employees[["employee_id", "bank_account"]].dropna()
       pairs = accounts.merge(accounts, on="bank_account").query("employee_id_x < employee_id_y")
@@ -715,7 +715,7 @@
       staff = employees.assign(emp_no=employees["employee_id"].str[1:].astype(int))
       slips = payroll.merge(staff[["emp_no", "name"]], on="emp_no")
       final(slips.groupby("name")["net_pay"].sum().nlargest(3).round(2).reset_index())
-  mended:
+  fixed:
     - |
       staff = employees.assign(emp_no=employees["employee_id"].str[1:].astype(int))
       slips = payroll.merge(staff[["emp_no", "name"]], on="emp_no")
@@ -728,7 +728,7 @@
   steps:
     - |
       final(budgets.pivot_table(index="cc_code", values="budget_eur").reset_index())
-  mended:
+  fixed:
     - |
       final(budgets.pivot_table(index="cc_code", values="budget_eur", aggfunc="sum").reset_index())
 
@@ -738,7 +738,7 @@
   steps:
     - |
       final(int(sql("SELECT count(*) AS n FROM invoices WHERE approver_id <> 'E001'")["n"][0]))
-  mended:
+  fixed:
     - |
       final(int(sql("SELECT count(*) AS n FROM invoices WHERE approver_id IS DISTINCT FROM 'E001'")["n"][0]))
 
@@ -751,7 +751,7 @@
       pay = payments.drop_duplicates(subset=["invoice_id"])
     - |
       final(round(float(pay.loc[pay["currency"] == "EUR", "amount"].sum()), 2))
-  mended:
+  fixed:
     - |
       pay = payments.drop_duplicates(subset=["payment_id"])
       final(round(float(pay.loc[pay["currency"] == "EUR", "amount"].sum()), 2))

@@ -5,7 +5,7 @@
     - |
       lines = order_lines.merge(products[["sku", "brand"]], on="sku")
       final(lines.groupby("brand")["amount"].sum().round(2).to_dict())
-  mended:
+  fixed:
     - |
       lines = order_lines.merge(products[["sku", "brand"]].drop_duplicates(), on="sku")
       final(lines.groupby("brand")["amount"].sum().round(2).to_dict())
@@ -20,7 +20,7 @@
           FROM orders o JOIN shipments s ON s.order_id = o.order_id
           GROUP BY o.channel ORDER BY o.channel
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT o.channel, round(sum(o.total), 2) AS value, round(sum(s.freight), 2) AS freight
@@ -39,7 +39,7 @@
     - |
       discounted = detail[detail["discount_pct"] > 0]
       final(round(float(discounted["total"].mean()), 2))
-  mended:
+  fixed:
     - |
       ids = order_lines.loc[order_lines["discount_pct"] > 0, "order_id"]
       final(round(float(orders.loc[orders["order_id"].isin(ids), "total"].mean()), 2))
@@ -55,7 +55,7 @@
 
       placed = orders.pipe(with_customer).query("segment == 'Consumer'")
       final({"orders": len(placed), "value": round(float(placed["total"].sum()), 2)})
-  mended:
+  fixed:
     - |
       ids = customers.loc[customers["segment"] == "Consumer", "customer_id"].astype(int)
       placed = orders[orders["customer_id"].isin(ids)]
@@ -70,7 +70,7 @@
               .merge(stores, on="store_id", validate="m:1")
               .groupby("region").agg(revenue=("total", "sum"), area=("floor_m2", "sum")))
       final((sums["revenue"] / sums["area"]).round(2).to_dict())
-  mended:
+  fixed:
     - |
       sums = (orders.query("status == 'completed'").groupby("store_id", as_index=False)["total"].sum()
               .merge(stores, on="store_id", validate="1:1")
@@ -84,7 +84,7 @@
     - |
       back = order_lines.merge(returns[["order_id", "sku"]], on=["order_id", "sku"])
       final(round(float(back["amount"].sum()), 2))
-  mended:
+  fixed:
     - |
       keys = returns[["order_id", "sku"]].assign(sku=returns["sku"].str.strip().str.upper())
       back = order_lines.merge(keys, on=["order_id", "sku"])
@@ -99,7 +99,7 @@
     - |
       returns["unit_cost"] = returns["sku"].str.strip().map(cost)
       final(round(float((returns["qty"] * returns["unit_cost"]).sum()), 2))
-  mended:
+  fixed:
     - |
       cost = products.sort_values("updated_on").groupby("sku")["cost"].last().to_dict()
       returns["unit_cost"] = returns["sku"].str.strip().str.upper().map(cost)
@@ -115,7 +115,7 @@
           SELECT b.brand, sum(r.qty) AS units FROM returns r JOIN brands b ON b.sku = r.sku
           GROUP BY b.brand ORDER BY b.brand
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           WITH brands AS (SELECT DISTINCT sku, brand FROM products)
@@ -131,7 +131,7 @@
       targets["store_id"] = "S" + targets["store_no"].astype(str)
       per_store = targets.groupby("store_id", as_index=False)["target"].sum()
       final(stores.merge(per_store, on="store_id", how="left").groupby("region")["target"].sum().to_dict())
-  mended:
+  fixed:
     - |
       targets["store_id"] = "S" + targets["store_no"].astype(str).str.zfill(2)
       per_store = targets.groupby("store_id", as_index=False)["target"].sum()
@@ -147,7 +147,7 @@
       keyed = keyed.merge(people, on="customer_id", how="left")
       students = int((keyed["segment"] == "Student").sum())
       final({"students": students, "others": len(keyed) - students})
-  mended:
+  fixed:
     - |
       people = customers.drop_duplicates("customer_id")[["customer_id", "segment"]]
       keyed = orders.assign(customer_id=orders["customer_id"].astype("string").str.zfill(5))
@@ -166,7 +166,7 @@
     - |
       value = lines.groupby("category")["amount"].sum()
       final((100 * value / value.sum()).round(1).to_dict())
-  mended:
+  fixed:
     - |
       catalogue = products.drop_duplicates("sku", keep="last")
       lines = order_lines.merge(catalogue[["sku", "category"]], on="sku", how="left")
@@ -181,7 +181,7 @@
       done = orders[orders["status"] == "completed"]
       table = done.pivot_table(index="coupon", columns="channel", values="total", aggfunc="sum", margins=True)
       final(table.round(2).reset_index())
-  mended:
+  fixed:
     - |
       done = orders[orders["status"] == "completed"].fillna({"coupon": "none"})
       table = done.pivot_table(index="coupon", columns="channel", values="total", aggfunc="sum", margins=True)
@@ -198,7 +198,7 @@
     - |
       split = tidy.groupby("reason")["refund"].sum().round(2)
       final({"total": round(float(split.sum()), 2), "by_reason": split.to_dict()})
-  mended:
+  fixed:
     - |
       tidy = returns.assign(
           refund=returns["refund"].str.replace("[$,]", "", regex=True).astype(float),
@@ -214,7 +214,7 @@
       summary = orders.query("status == 'completed'").groupby(["store_id", "customer_id"], as_index=False).total.sum()
       final(summary.groupby("store_id").agg(revenue=("total", "sum"), buyers=("customer_id", "count"))
             .round(2).reset_index())
-  mended:
+  fixed:
     - |
       final(orders.query("status == 'completed'").groupby("store_id")
             .agg(revenue=("total", "sum"), buyers=("customer_id", "nunique")).round(2).reset_index())
@@ -228,7 +228,7 @@
       for segment, group in customers.drop_duplicates().astype({"points": int}).groupby("segment"):
           owed[segment] = int(group["points"].sum())
       final(owed)
-  mended:
+  fixed:
     - |
       owed = {}
       people = customers.drop_duplicates().astype({"points": int}).fillna({"segment": "No segment"})
@@ -242,7 +242,7 @@
   steps:
     - |
       final(round(float(shipments.loc[shipments["carrier"] == "FedEx", "freight"].sum()), 2))
-  mended:
+  fixed:
     - |
       final(round(float(shipments.loc[shipments["carrier"].isin(["FedEx", "Fed Ex"]), "freight"].sum()), 2))
 
@@ -252,7 +252,7 @@
   steps:
     - |
       final(int(sql("SELECT sum(qty) AS units FROM returns WHERE reason = 'Damaged'")["units"][0]))
-  mended:
+  fixed:
     - |
       final(int(sql("SELECT sum(qty) AS units FROM returns WHERE lower(reason) = 'damaged'")["units"][0]))
 
@@ -263,7 +263,7 @@
     - |
       live = orders.query("status != 'canceled'")
       final(live.groupby("channel")["total"].sum().round(2).to_dict())
-  mended:
+  fixed:
     - |
       live = orders.query("status != 'cancelled'")
       final(live.groupby("channel")["total"].sum().round(2).to_dict())
@@ -275,7 +275,7 @@
     - |
       accounts = customers.drop_duplicates("customer_id")
       final(int(accounts[accounts["country"].isin(["US", "USA", "United States"])].shape[0]))
-  mended:
+  fixed:
     - |
       accounts = customers.drop_duplicates("customer_id")
       final(int(accounts[accounts["country"].str.upper().isin(["US", "USA"])].shape[0]))
@@ -288,7 +288,7 @@
       code = "Spring"
       used = orders[orders["coupon"].eq(code)]
       final({"orders": len(used), "value": round(float(used["total"].sum()), 2)})
-  mended:
+  fixed:
     - |
       used = orders[orders["coupon"].eq("SPRING")]
       final({"orders": len(used), "value": round(float(used["total"].sum()), 2)})
@@ -302,7 +302,7 @@
       returns["refund"] = pd.to_numeric(returns["refund"].str.replace(",", ""), errors="coerce")
     - |
       final(round(float(returns["refund"].mean()), 2))
-  mended:
+  fixed:
     - |
       import pandas as pd
       final(round(float(pd.to_numeric(returns["refund"].str.replace("[$,]", "", regex=True)).mean()), 2))
@@ -315,7 +315,7 @@
       import pandas as pd
       day = pd.to_datetime(returns["returned_on"], format="%m/%d/%Y", errors="coerce")
       final(int(returns.loc[day.dt.quarter == 2, "qty"].sum()))
-  mended:
+  fixed:
     - |
       import pandas as pd
       day = pd.to_datetime(returns["returned_on"], format="%d/%m/%Y")
@@ -330,7 +330,7 @@
           SELECT o.channel, round(sum(TRY_CAST(r.refund AS DOUBLE)), 2) AS refunded
           FROM returns r JOIN orders o USING (order_id) GROUP BY 1 ORDER BY 1
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT o.channel, round(sum(CAST(regexp_replace(r.refund, '[$,]', '', 'g') AS DOUBLE)), 2) AS refunded
@@ -345,7 +345,7 @@
       parcels = shipments.assign(month=shipments["shipped_at"].dt.strftime("%Y-%m"),
                                  dollars=shipments["freight"].astype(int))
       final(parcels.groupby("month")["dollars"].sum().to_dict())
-  mended:
+  fixed:
     - |
       parcels = shipments.assign(month=shipments["shipped_at"].dt.strftime("%Y-%m"))
       final(parcels.groupby("month")["freight"].sum().round().astype(int).to_dict())
@@ -358,7 +358,7 @@
       done = orders[orders["status"] == "completed"]
       cents = (done["total"] * 100).astype("int64")
       final(int(cents.sum()))
-  mended:
+  fixed:
     - |
       done = orders[orders["status"] == "completed"]
       final(int((done["total"] * 100).round().astype("int64").sum()))
@@ -370,7 +370,7 @@
     - |
       quarter = orders[orders["ordered_at"].between("2024-01-01", "2024-03-31")]
       final(round(float(quarter.loc[quarter["status"] == "completed", "total"].sum()), 2))
-  mended:
+  fixed:
     - |
       quarter = orders[orders["ordered_at"].between("2024-01-01", "2024-04-01", inclusive="left")]
       final(round(float(quarter.loc[quarter["status"] == "completed", "total"].sum()), 2))
@@ -384,7 +384,7 @@
           SELECT count(*) AS parcels, round(sum(freight), 2) AS freight FROM shipments
           WHERE shipped_at >= '2024-05-01' AND shipped_at <= '2024-05-31'
       """))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT count(*) AS parcels, round(sum(freight), 2) AS freight FROM shipments
@@ -398,7 +398,7 @@
     - |
       leaders = customers.drop_duplicates().sort_values("points", ascending=False).head(10)
       final(leaders["customer_id"].tolist())
-  mended:
+  fixed:
     - |
       leaders = customers.drop_duplicates().astype({"points": int}).sort_values("points", ascending=False).head(10)
       final(leaders["customer_id"].tolist())
@@ -409,7 +409,7 @@
   steps:
     - |
       final(returns["returned_on"].max())
-  mended:
+  fixed:
     - |
       import pandas as pd
       final(pd.to_datetime(returns["returned_on"], dayfirst=True).max().strftime("%d/%m/%Y"))
@@ -422,7 +422,7 @@
       cutoff = "15/05/2024"
       recent = returns[returns["returned_on"] >= cutoff]
       final(len(recent))
-  mended:
+  fixed:
     - |
       import pandas as pd
       final(int((pd.to_datetime(returns["returned_on"], dayfirst=True) >= "2024-05-15").sum()))
@@ -437,7 +437,7 @@
           WHERE CAST(customer_id AS INTEGER) NOT IN (SELECT customer_id FROM orders)
       """)
       final(len(dormant))
-  mended:
+  fixed:
     - |
       dormant = sql("""
           SELECT DISTINCT customer_id FROM customers
@@ -456,7 +456,7 @@
           SELECT count(DISTINCT customer_id) AS buyers FROM orders
           WHERE channel = 'till' AND customer_id NOT IN (SELECT customer_id FROM online)
       """))
-  mended:
+  fixed:
     - |
       online = sql("SELECT DISTINCT customer_id FROM orders WHERE channel <> 'till' AND customer_id IS NOT NULL")
       final(sql("""
@@ -473,7 +473,7 @@
       sold = order_lines[order_lines["order_id"].isin(done)].groupby("order_id")["qty"].sum()
       back = returns.groupby("order_id")["qty"].sum()
       final(int((sold - back).sum()))
-  mended:
+  fixed:
     - |
       done = orders.loc[orders["status"] == "completed", "order_id"]
       sold = order_lines[order_lines["order_id"].isin(done)].groupby("order_id")["qty"].sum()
@@ -490,7 +490,7 @@
       web["rate"] = region.map(lambda name: 0.08 if name == "North" else 0.06)
     - |
       final(round(float((web["total"] * web["rate"]).sum()), 2))
-  mended:
+  fixed:
     - |
       web = orders[orders["channel"] == "web"].merge(stores, on="store_id", how="left")
       web["rate"] = web["region"].map(lambda name: 0.08 if name == "North" else 0.06)
@@ -506,7 +506,7 @@
 
       online = spend("web") + spend("app")
       final(round(float(online.sum()), 2))
-  mended:
+  fixed:
     - |
       def spend(channel):
           return orders[orders["channel"] == channel].groupby("customer_id")["total"].sum()
@@ -521,7 +521,7 @@
       tested = orders[orders["status"] == "complete"]
       check("every completed order has a positive total", (tested["total"] > 0).all())
       final("confirmed")
-  mended:
+  fixed:
     - |
       tested = orders[orders["status"] == "completed"]
       check("there are completed orders", len(tested) > 0)
@@ -538,7 +538,7 @@
     - |
       check("all orders follow the joining date", (linked["ordered_at"] >= linked["joined_on"]).all())
       final({"early_orders": int((linked["ordered_at"] < linked["joined_on"]).sum())})
-  mended:
+  fixed:
     - |
       known = orders.dropna(subset="customer_id").astype({"customer_id": int})
       linked = known.merge(customers.drop_duplicates().astype({"customer_id": int}), on="customer_id")
@@ -554,7 +554,7 @@
       opening = stock[stock["counted_on"] == "2024-07-01"]
       check("every item has a count of zero or more", all(n >= 0 for n in opening["on_hand"]))
       final("all items counted")
-  mended:
+  fixed:
     - |
       opening = stock[stock["counted_on"] == "2024-06-30"]
       check("there is a count for that date", len(opening) > 0)
@@ -569,7 +569,7 @@
       heavy = sql("SELECT parcel_id, freight FROM shipments WHERE weight_unit = 'KG' AND weight > 10")
       check("all heavy parcels were charged at least 12", heavy["freight"].ge(12).all())
       final(True)
-  mended:
+  fixed:
     - |
       heavy = sql("""
           SELECT parcel_id, freight FROM shipments
@@ -589,7 +589,7 @@
       expected = cut["qty"] * cut["unit_price"] * (1 - cut["discount_pct"])
       check("discounted amounts all recompute", np.allclose(cut["amount"], expected, atol=0.01))
       final("amounts agree")
-  mended:
+  fixed:
     - |
       import numpy as np
       cut = order_lines[order_lines["discount_pct"] > 0]
@@ -604,7 +604,7 @@
   steps:
     - |
       final(int(stock.loc[stock["counted_on"] == "2024-06-30", "on_hand"].sum()))
-  mended:
+  fixed:
     - |
       final(int(stock.loc[(stock["counted_on"] == "2024-06-30") & (stock["on_hand"] >= 0), "on_hand"].sum()))
 
@@ -614,7 +614,7 @@
   steps:
     - |
       final(round(float(shipments["weight"].mean()), 2))
-  mended:
+  fixed:
     - |
       kg = shipments["weight"] / shipments["weight_unit"].map({"kg": 1, "g": 1000})
       final(round(float(kg.mean()), 2))
@@ -625,7 +625,7 @@
   steps:
     - |
       final(int(customers["points"].astype(int).sum()))
-  mended:
+  fixed:
     - |
       final(int(customers.drop_duplicates("customer_id")["points"].astype(int).sum()))
 
@@ -637,7 +637,7 @@
       clean = orders.drop_duplicates().dropna()
     - |
       final(clean[clean["status"] == "completed"].groupby("channel")["total"].sum().round(2).to_dict())
-  mended:
+  fixed:
     - |
       final(orders[orders["status"] == "completed"].groupby("channel")["total"].sum().round(2).to_dict())
 
@@ -647,7 +647,7 @@
   steps:
     - |
       final(sql("SELECT round(sum(total), 2) AS revenue FROM orders WHERE status = 'completed' AND coupon <> 'STAFF'"))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT round(sum(total), 2) AS revenue FROM orders
@@ -662,7 +662,7 @@
       current = products.sort_values("updated_on").drop_duplicates("sku")
       check("one row per SKU", current["sku"].is_unique)
       final(round(float(current["list_price"].mean()), 2))
-  mended:
+  fixed:
     - |
       current = products.sort_values("updated_on").drop_duplicates("sku", keep="last")
       final(round(float(current["list_price"].mean()), 2))
@@ -673,7 +673,7 @@
   steps:
     - |
       final(sql("SELECT store_id, sum(on_hand) AS units FROM stock WHERE on_hand >= 0 GROUP BY 1 ORDER BY 1"))
-  mended:
+  fixed:
     - |
       final(sql("""
           SELECT store_id, sum(on_hand) AS units FROM stock
@@ -687,7 +687,7 @@
     - |
       lines = order_lines.assign(net=lambda d: d.qty * d.unit_price * (1 - d.discount_pct / 100))
       final(round(float(lines["net"].sum()), 2))
-  mended:
+  fixed:
     - |
       lines = order_lines.assign(net=lambda d: d.qty * d.unit_price * (1 - d.discount_pct.fillna(0) / 100))
       final(round(float(lines["net"].sum()), 2))
@@ -700,7 +700,7 @@
       import pandas as pd
       band = pd.cut(orders["total"], [0, 100, 500, 1000], labels=["small", "medium", "large"])
       final({str(k): int(v) for k, v in band.value_counts(sort=False).items()})
-  mended:
+  fixed:
     - |
       import pandas as pd
       band = pd.cut(orders["total"], [0, 100, 500, float("inf")], labels=["small", "medium", "large"])
@@ -714,7 +714,7 @@
       import pandas as pd
       either = pd.concat([orders[orders["channel"] == "app"], orders[orders["coupon"].notna()]], ignore_index=True)
       final(round(float(either["total"].sum()), 2))
-  mended:
+  fixed:
     - |
       either = orders[(orders["channel"] == "app") | orders["coupon"].notna()]
       final(round(float(either["total"].sum()), 2))

@@ -19,7 +19,7 @@ class RowChecks(Ability):
         answer = self.run.last(e.Answered)
         if step.report.concerns and not (answer and answer.step == step.step):
             self.run.prompt.tell(
-                f"Row check:\n{self._listed([sentence(one) for one in step.report.concerns])}"
+                f"Row check:\n{self._listed([sentence(concern) for concern in step.report.concerns])}"
             )
 
     async def judge(self, answer: e.Answered) -> Verdict:
@@ -45,5 +45,7 @@ class RowChecks(Ability):
 
     def _listed(self, concerns: list[str]) -> str:
         more = [f"And {len(concerns) - _MOST_TOLD} more."] if concerns[_MOST_TOLD:] else []
-        text = self.run.prompt.redact("\n".join(f"- {one}" for one in (*concerns[:_MOST_TOLD], *more)))
+        text = self.run.prompt.redact(
+            "\n".join(f"- {concern}" for concern in (*concerns[:_MOST_TOLD], *more))
+        )
         return without_values(text) if self.run.prompt.withholding.is_on else text

@@ -23,7 +23,7 @@ from rlm.errors import InputError, RLMError
 from rlm.events import InputsAdded, StoredInput
 from rlm.evidence.record import inputs as sources
 from rlm.evidence.record.call_log import RecordedCalls
-from rlm.rowchecks.watcher import RowWatcher
+from rlm.guest.row_checks import KernelWatcher
 from rlm.store.folder import SessionFolder
 from rlm.support.files import require_format
 from rlm_kernels import codec, pickles
@@ -84,7 +84,7 @@ class Replay:
             from rlm.guest import cluster
 
             cluster.prepare()
-        self._watcher = RowWatcher(variables) if record.get("watched") else None
+        self._watcher = KernelWatcher(self._namespace) if record.get("watched") else None
         watching.current = self._watcher
         self._recording.begin(None)
         self._adapt_to_front_end()

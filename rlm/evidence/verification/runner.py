@@ -63,7 +63,7 @@ class Verifier:
         if self._work.had_cluster:
             await kernel.invoke("rlm.guest.cluster:prepare")
         if self._work.needs_watching or self._work.concerns is None:
-            await kernel.invoke("rlm.rowchecks.watcher:install")
+            await kernel.invoke("rlm.guest.row_checks:install")
         for entry in self._work.entries:
             if isinstance(entry, Binding):
                 sent = {one.name: pickles.send(portable.pack(next(loaded)), blobs) for one in entry.inputs}

@@ -1,1 +1,1 @@
-"""What the operations of each table library do to rows."""
+"""The rules for each library that handles rows. `protocol` says what the tracer asks of one."""

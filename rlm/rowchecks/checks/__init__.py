@@ -1,1 +1,1 @@
-"""What a reviewer looks for in values, whether pandas or SQL handled them."""
+"""What a reviewer looks for in values. `table` lists the checks, and `subjects` says what each is shown."""

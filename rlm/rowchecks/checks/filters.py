@@ -11,85 +11,78 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from contextfields.notes import quoted
-from contextfields.support.shape import counted
+from rlm.rowchecks import wording
 from rlm.rowchecks.checks import keys, order, spelling
-from rlm.rowchecks.checks.amounts import named
-from rlm.rowchecks.tracing.traces import Kind
+from rlm.rowchecks.findings import Finding
 
-Found = Iterator[tuple[Kind, str, Any]]
-"""The kind of a concern, its words, and a mask of the rows in doubt if there is one."""
+Found = Iterator[tuple[Finding, Any]]
+"""Each finding, with a mask of the rows in doubt."""
 FEW = 3
 """A longer list of values that match nothing is taken for a watch list."""
 
 
 def bound(values: pd.Series[Any], comparison: str, limit: Any) -> Found:
-    name = named(values.name)
+    """Judge a comparison with a limit, such as `values <= limit`."""
     if found := order.misordered(values, comparison, limit):
-        kind, wrong = found
-        text = f"compared {name} as text, though it holds {kind}, and so got {_rows(wrong)} wrong"
-        yield "order", f"{text}, such as {spelling.some(values[wrong])}", wrong
+        meaning, wrong = found
+        yield wording.compared_as_text(values.name, meaning, wrong.sum(), spelling.some(values[wrong])), wrong
     elif comparison in ("le", "gt") and (later := order.rest_of_day(values, limit)) is not None:
-        day = "each day" if isinstance(limit, pd.Series) else quoted(str(limit)[:10])
-        yield "order", f"took {day} to end at 00:00, though {name} is later that day in {_rows(later)}", later
+        day = [] if isinstance(limit, pd.Series) else [str(limit)[:10]]
+        yield wording.day_cut_short(day, values.name, later.sum()), later
 
 
 def literals(values: pd.Series[Any], wanted: list[Any]) -> Found:
+    """Judge a search for values that the code wrote out."""
     if not is_about_text(values, wanted):
         return
     if others := spelling.other_spellings(spelling.distinct(values), wanted):
-        missed = values.isin(others).to_numpy(bool)
-        kind = _other_kind(others[0], wanted[0])
-        text = f"looked for {spelling.examples(wanted)} in {named(values.name)}, and missed {_rows(missed)}"
-        yield "spelling", f"{text} written as {kind}{spelling.examples(others)}", missed
+        missed, held_as = values.isin(others).to_numpy(bool), _other_type(others[0], wanted[0])
+        yield wording.spellings_missed(wanted, values.name, missed.sum(), others, held_as), missed
 
 
-def _other_kind(held: object, wanted: object) -> str:
+def _other_type(held: object, wanted: object) -> str:
     if isinstance(held, str):
-        return "" if isinstance(wanted, str) else "text, "
-    return "dates, " if isinstance(held, datetime.date) else "numbers, "
+        return "" if isinstance(wanted, str) else "text"
+    return "dates" if isinstance(held, datetime.date) else "numbers"
 
 
 def is_about_text(values: pd.Series[Any], wanted: list[Any]) -> bool:
     is_time = types.is_datetime64_any_dtype(values) or isinstance(values.dtype, pd.PeriodDtype)
-    texts = [one for one in wanted if isinstance(one, str)]
+    texts = [value for value in wanted if isinstance(value, str)]
     return bool(wanted) and not is_time and "" not in texts and (bool(texts) or spelling.is_text(values))
 
 
-def nothing(values: pd.Series[Any], wanted: list[Any]) -> Found:
-    held = spelling.examples(spelling.distinct(values), 6)
-    yield "nothing", f"found no {spelling.examples(wanted)} in {named(values.name)}, which holds {held}", None
+def nothing(values: pd.Series[Any], wanted: list[Any]) -> Finding:
+    return wording.nothing_matched(wanted, values.name, spelling.distinct(values))
 
 
 def pattern(values: pd.Series[Any], unmatched: Any, shown: str, expression: str) -> Found:
+    """Judge a search by pattern. `shown` is the pattern as written, and `expression` is it as a regex."""
     if others := spelling.missed_by_case(spelling.distinct(values[unmatched]), expression):
         missed = values.isin(others).to_numpy(bool)
-        text = f"looked for {quoted(shown)} in {named(values.name)}, and missed {_rows(missed)}"
-        yield "spelling", f"{text} in another case, such as {spelling.examples(others)}", missed
+        yield wording.other_case_missed([shown], values.name, missed.sum(), others), missed
 
 
-def tests_form(expression: str) -> bool:
-    """A pattern with classes of characters means its case."""
+def has_character_classes(expression: str) -> bool:
+    """Whether a pattern has classes such as `[A-Z]`. Whoever writes those means their case."""
     return bool(re.search(r"[\[\\]", expression))
 
 
 def members(values: pd.Series[Any], unmatched: Any, wanted: pd.Series[Any]) -> Found:
+    """Judge a search for the values of another column."""
     if keys.may_miss([values], [wanted]) and (misses := keys.near_misses([values[unmatched]], [wanted])):
         lost = np.array(unmatched)
         lost[unmatched] = misses.found
-        yield "keys", misses.told(int(lost.sum()), ""), lost
+        yield misses.finding(lost.sum()), lost
 
 
 def pairs(values: pd.Series[Any], others: pd.Series[Any], differ: Any) -> Found:
+    """Judge a comparison of two columns, row by row."""
     if not differ.any() or len(others) != len(values) or not spelling.is_text(values):
         return
-    ours, theirs = (spelling.folded(one[differ].reset_index(drop=True)) for one in (values, others))
+    ours, theirs = (spelling.folded(side[differ].reset_index(drop=True)) for side in (values, others))
     alike = np.array(differ)
     alike[differ] = (ours == theirs).to_numpy(bool)
     if alike.any():
-        pair = " and ".join(quoted(one[alike].iloc[0]) for one in (values, others))
-        yield "spelling", f"told apart two spellings of one value in {_rows(alike)}, such as {pair}", alike
-
-
-def _rows(which: Any) -> str:
-    return counted(int(which.sum()), "row")
+        pair = [side[alike].iloc[0] for side in (values, others)]
+        yield wording.spellings_compared_unequal(alike.sum(), pair), alike

@@ -5,16 +5,21 @@ from __future__ import annotations
 import datetime
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from pandas.api import types
 
+from contextfields.column_names import is_label
+from rlm.rowchecks import wording
+from rlm.rowchecks.checks.series import has_column
 from rlm.rowchecks.checks.spelling import is_text
+from rlm.rowchecks.checks.subjects import Selection, Total
+from rlm.rowchecks.traces import Concern, Operation
 
 if TYPE_CHECKING:
-    from rlm.rowchecks.tracing.traces import Mask
+    from rlm.rowchecks.traces import Mask
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")
@@ -26,7 +31,7 @@ _MOST_PARSED = 100_000
 
 
 def meaning(texts: pd.Series[Any]) -> str:
-    """ "numbers" or "dates", if that is what the text mostly holds."""
+    """What the text mostly holds: "numbers", "dates", or "" for neither."""
     if not is_text(texts) or isinstance(texts.dtype, pd.CategoricalDtype):
         return ""
     sample = texts.iloc[: _SAMPLE * 10].dropna().iloc[:_SAMPLE].astype("str")
@@ -37,7 +42,10 @@ def meaning(texts: pd.Series[Any]) -> str:
 
 
 def as_meant(texts: pd.Series[Any], kind: str, like: pd.Series[Any] | None = None) -> pd.Series[Any]:
-    """Null where it cannot be read. Day and month are in the order that `like` shows."""
+    """Read text as numbers or dates, with null where that fails.
+
+    Day and month are in the order that `like` shows.
+    """
     codes, values = pd.factorize(texts)
     plain = pd.Series(values[:_MOST_PARSED]).astype("str").str.strip()
     if kind == "numbers":
@@ -75,8 +83,11 @@ def misordered(texts: pd.Series[Any], comparison: str, bound: object) -> tuple[s
 
 
 def sorts_wrongly(texts: pd.Series[Any], ends: str = "") -> str:
-    """What the text means, if that gives another order; or only another "min" or "max"."""
-    if not (kind := meaning(texts)):
+    """What the text means, if that gives another order than the text does.
+
+    With `ends` as "min" or "max", only that end of the order counts. Codes made of digits are left alone.
+    """
+    if not (kind := meaning(texts)) or (kind == "numbers" and is_label(texts.name)):
         return ""
     read = as_meant(pd.Series(texts.dropna().unique()).sort_values(), kind).dropna()
     if ends and len(read):
@@ -84,8 +95,26 @@ def sorts_wrongly(texts: pd.Series[Any], ends: str = "") -> str:
     return "" if read.is_monotonic_increasing else kind
 
 
+def sorted_as_text(sort: Selection) -> Iterator[Concern]:
+    if "key" in sort.call.kwargs:
+        return
+    table = sort.table
+    for values in [table[key] for key in sort.keys if has_column(table, key)] if table.ndim == 2 else [table]:
+        if kind := sorts_wrongly(values):
+            yield Concern(
+                Operation("sort", len(table), len(table)), wording.sorted_as_text(values.name, kind)
+            )
+            return
+
+
+def extreme_of_text(total: Total) -> Iterator[Concern]:
+    end = total.method.removeprefix("idx") if total.groups is None else ""
+    if len(total.values) and (kind := sorts_wrongly(total.values, end)):
+        yield total.concern(wording.extreme_of_text(total.values.name, kind))
+
+
 def is_whole_day(bound: Any) -> bool:
-    """It names a day, and no time in it."""
+    """Whether the bound names a day, and no time in it."""
     if isinstance(bound, str):
         return ":" not in bound and bool(re.match(_DATE, bound))
     if isinstance(bound, datetime.date) or type(bound).__name__ == "datetime64":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api import types
 
-from contextfields.notes import listed, quoted
+from rlm.rowchecks import wording
+from rlm.rowchecks.checks.subjects import Total
+from rlm.rowchecks.traces import Concern
 
 _MOST_FOLDED_CLOSELY = 200_000
 _MOST_WORDS = 2_000
@@ -27,7 +29,7 @@ _FOLDS = (
 def is_text(values: pd.Series[Any]) -> bool:
     kind = values.dtype.categories.dtype if isinstance(values.dtype, pd.CategoricalDtype) else values.dtype
     if types.is_object_dtype(kind):
-        return any(isinstance(one, str) for one in values.iloc[:1000])
+        return any(isinstance(value, str) for value in values.iloc[:1000])
     return types.is_string_dtype(kind)
 
 
@@ -36,7 +38,10 @@ def distinct(values: pd.Series[Any]) -> pd.Series[Any]:
 
 
 def folded(values: pd.Series[Any], *, among: int = 0) -> pd.Series[str]:
-    """Without case, spaces, leading zeros, type, or punctuation in words. `among` are being compared."""
+    """The values as text without case, spaces, leading zeros or punctuation in words.
+
+    `among` is how many values are being compared. Very many are folded less closely.
+    """
     text = pc.utf8_lower(pa.array(values.astype("str")))
     if types.is_float_dtype(values) or max(among, len(values)) <= _MOST_FOLDED_CLOSELY:
         for pattern, replacement in _FOLDS:
@@ -47,15 +52,15 @@ def folded(values: pd.Series[Any], *, among: int = 0) -> pd.Series[str]:
 
 
 def other_spellings(present: pd.Series[Any], wanted: Collection[object]) -> list[Any]:
-    """Of the distinct values `present`, those that are no wanted value and yet spell one."""
+    """The distinct values in `present` that are another spelling of a wanted value."""
     have, want = folded(present), folded(pd.Series(list(wanted), dtype=object), among=len(present))
     if len(present) <= _MOST_WORDS:
         have, want = have.map(_stem), want.map(_stem)
-    return [one for one in present[have.isin(want.dropna())].tolist() if one not in wanted]
+    return [value for value in present[have.isin(want.dropna())].tolist() if value not in wanted]
 
 
 def split_spellings(present: pd.Series[Any]) -> list[Any]:
-    """Of distinct values, those that another one spells too, with each next to its like."""
+    """The distinct values that have another spelling among them, with like ones side by side."""
     keys = folded(present)
     return present[keys[keys.duplicated(keep=False)].sort_values(kind="stable").index].tolist()
 
@@ -63,18 +68,24 @@ def split_spellings(present: pd.Series[Any]) -> list[Any]:
 def missed_by_case(present: pd.Series[Any], pattern: str) -> list[Any]:
     """The values that hold the pattern as a whole word, in another case only."""
     exact, loose = re.compile(pattern), re.compile(rf"\b(?:{pattern})(?:\b|(?<=\W))", re.IGNORECASE)
-    texts = (one for one in present.iloc[:_MOST_FOLDED_CLOSELY].tolist() if isinstance(one, str))
-    return [one for one in texts if loose.search(one.strip()) and not exact.search(one)]
+    texts = (text for text in present.iloc[:_MOST_FOLDED_CLOSELY].tolist() if isinstance(text, str))
+    return [text for text in texts if loose.search(text.strip()) and not exact.search(text)]
 
 
-def examples(values: Iterable[object], most: int = 3) -> str:
-    found = list(dict.fromkeys(values))
-    return listed([*map(quoted, found[:most]), *found[most:]], most)
+def some(values: pd.Series[Any]) -> list[Any]:
+    """A few distinct values, to give as examples."""
+    return list(distinct(values.iloc[:1000]).iloc[:3])
 
 
-def some(values: pd.Series[Any]) -> str:
-    """A few, for after "such as"."""
-    return examples(distinct(values.iloc[:1000]).iloc[:3])
+def spellings_counted_apart(total: Total) -> Iterator[Concern]:
+    values = total.values
+    if (
+        total.groups is None
+        and len(values)
+        and is_text(values)
+        and (alike := split_spellings(distinct(values)))
+    ):
+        yield total.concern(wording.spellings_counted_apart(values.name, alike))
 
 
 def _stem(word: object) -> object:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from contextfields.errors import InputError
-from contextfields.notes import at_lines
 from contextfields.provenance import row_sources
 from contextfields.provenance.citations import RowCitations
 from contextfields.provenance.citing import locate
 from contextfields.provenance.runs import row_citations
+from rlm.rowchecks import wording
+from rlm.rowchecks.findings import Finding
 from rlm.rowchecks.lineage import row_links
 from rlm.rowchecks.lineage.tables import SourceTable, table_of
-from rlm.rowchecks.tracing.traces import Rows, clock
+from rlm.rowchecks.traces import Rows
 
 _MOST_PAIRS = 20_000_000
 _MOST_CITED = 200_000
@@ -24,25 +24,27 @@ _NAMED_LINES = 3
 
 
 def source(table: Any, rows: Rows, name: str | None, by_labels: pd.DataFrame | None) -> pd.DataFrame | None:
-    """`by_labels` is what the rows' labels and values say, which may be another table that looks alike."""
+    """The lines behind each row of a table, or None unless that is certain.
+
+    `by_labels` is what the rows' labels and values say, which may be another table that looks alike.
+    """
     known = row_links.ancestry([rows])
     labels = table.index
     if table.ndim == 1 and [link.fate for link in rows.links] == [row_links.CELLS]:
         rows, labels = rows.links[0].parent, pd.Index([table.name])
     if len(labels) != rows.count or (cited := lines_of(rows, labels, name)) is None:
-        files = {span.file for one in map(table_of, known) if one for span in one.spans}
-        is_unknown = not any(one.table for one in known)
+        files = {span.file for root in map(table_of, known) if root for span in root.spans}
+        is_unknown = not any(ancestor.table for ancestor in known)
         return (
             by_labels if by_labels is not None and (is_unknown or set(by_labels["file"]) <= files) else None
         )
     if by_labels is not None and _places(by_labels) == _places(cited):
         return by_labels
-    clock.cited = True
     return row_sources.without_boxes(cited)
 
 
-def whereabouts(rows: Rows | None, which: Any) -> str:
-    """Words for the first few of these rows' lines."""
+def whereabouts(rows: Rows | None, which: Any) -> Finding | None:
+    """A clause that names the first few of these rows' lines."""
     first = np.flatnonzero(which)[:_NAMED_LINES]
     cited = (
         lines_of(row_links.chosen(rows, first), pd.RangeIndex(len(first)))
@@ -50,13 +52,10 @@ def whereabouts(rows: Rows | None, which: Any) -> str:
         else None
     )
     if cited is None or cited.empty:
-        return ""
+        return None
     file = cited["file"].iloc[0]
     lines = list(dict.fromkeys(cited["line"][cited["file"] == file]))
-    return (
-        f" (see {Path(file).name}, "
-        f"{at_lines(lines)}{' and more' if np.count_nonzero(which) > len(first) else ''})"
-    )
+    return wording.see_lines(file, lines, bool(np.count_nonzero(which) > len(first)))
 
 
 def _places(cited: pd.DataFrame) -> set[tuple[str, int]]:
@@ -67,7 +66,7 @@ def lines_of(rows: Rows, labels: pd.Index[Any], name: str | None = None) -> pd.D
     """Each line that went into each of the first rows, under its label. None unless that is certain."""
     if (found := _contributions(rows, len(labels))) is None:
         return None
-    found = [one for one in found if name in (None, one[0].name, one[1])]
+    found = [entry for entry in found if name in (None, entry[0].name, entry[1])]
     own = np.concatenate([np.empty(0, int), *(pairs["own"] for *_, pairs in found)])
     if not found or not row_links.mask_of(own, len(labels)).all():
         return None
@@ -104,16 +103,16 @@ def _contributions(rows: Rows, count: int) -> list[tuple[SourceTable, str, pd.Da
     start = np.arange(count, dtype=np.int32)
     reached = {rows: [pd.DataFrame({"own": start, "theirs": start})]}
     found = []
-    for one in row_links.ancestry([rows]):
-        pairs = pd.concat(reached.pop(one)).drop_duplicates()
-        table = table_of(one)
-        if len(pairs) > _MOST_PAIRS or (len(pairs) and (one.lost or (one.table and not table))):
+    for ancestor in row_links.ancestry([rows]):
+        pairs = pd.concat(reached.pop(ancestor)).drop_duplicates()
+        table = table_of(ancestor)
+        if len(pairs) > _MOST_PAIRS or (len(pairs) and (ancestor.lost or (ancestor.table and not table))):
             return None
-        if table and table.spans and one.table:
-            found.append((table, one.table[0], pairs.sort_values(["own", "theirs"])))
-        for link in one.links:
+        if table and table.spans and ancestor.table:
+            found.append((table, ancestor.table[0], pairs.sort_values(["own", "theirs"])))
+        for link in ancestor.links:
             mine, parents = row_links.pairs(link)
-            wanted = row_links.mask_of(pairs["theirs"].to_numpy(), one.count)[mine]
+            wanted = row_links.mask_of(pairs["theirs"].to_numpy(), ancestor.count)[mine]
             step = pairs.merge(pd.DataFrame({"theirs": mine[wanted], "parent": parents[wanted]}))
             reached.setdefault(link.parent, []).append(step[["own"]].assign(theirs=step["parent"]))
     return found[::-1]

@@ -8,18 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rlm.rowchecks.findings import Finding, Kind
 from rlm.rowchecks.lineage import citing, row_links
-from rlm.rowchecks.tracing.traces import Concern, Fact, Facts, Kind, Operation, Rows, concerns_in
+from rlm.rowchecks.traces import Concern, Fact, Facts, Operation, Rows, concerns_in
 
 if TYPE_CHECKING:
-    from rlm.rowchecks.tracing.traces import Mask
+    from rlm.rowchecks.traces import Mask, Positions
 
 
-def about(
-    operation: Operation, kind: Kind, text: str, rows: Rows | None, which: Mask, **more: Any
-) -> Concern:
-    text = f"{operation} {text}{'' if text.endswith(')') else citing.whereabouts(rows, which)}"
-    return Concern(operation, kind, text, rows, row_links.compact(np.flatnonzero(which)), **more)
+def about(operation: Operation, found: Finding, rows: Rows | None, which: Mask, **more: Any) -> Concern:
+    """A concern about the rows that `which` marks. It cites their first few lines."""
+    return Concern(operation, found.plus(citing.whereabouts(rows, which)), rows, positions_of(which), **more)
+
+
+def positions_of(which: Mask) -> Positions:
+    return row_links.compact(np.flatnonzero(which))
 
 
 def marked(concern: Concern, rows: Rows | None) -> Mask | None:
@@ -30,7 +33,7 @@ def marked(concern: Concern, rows: Rows | None) -> Mask | None:
 
 
 def narrowed(facts: Iterable[Fact], rows: Rows | None, matter: Mask | None = None, *kinds: Kind) -> Facts:
-    """Less the concerns, of these kinds or of any, that touch none of the rows that matter."""
+    """Drop the concerns, of these kinds or of any, that touch none of the rows that matter."""
     kept = []
     for fact in facts:
         if (
@@ -50,13 +53,16 @@ def narrowed(facts: Iterable[Fact], rows: Rows | None, matter: Mask | None = Non
 
 
 def settled(facts: Iterable[Fact], rows: Rows | None) -> Facts:
-    """For a value that all of these rows have a say in."""
+    """The facts of a value that all of these rows went into, which no later filter can clear."""
     return frozenset(
-        replace(one, rows=None, positions=None) if isinstance(one, Concern) and one.rows else one
-        for one in narrowed(facts, rows)
+        replace(fact, rows=None, positions=None) if isinstance(fact, Concern) and fact.rows else fact
+        for fact in narrowed(facts, rows)
     )
 
 
 def about_groups(facts: Facts) -> Facts:
-    """A ranking of groups misses no row without a key, unless a group lacks it for want of another key."""
-    return facts - {one for one in concerns_in(facts, "null key") if not one.lasting}
+    """The facts that bear on a ranking of groups.
+
+    A ranking misses no row without a key, unless a group lacks it for want of another key.
+    """
+    return facts - {concern for concern in concerns_in(facts, "null key") if not concern.lasting}

@@ -15,23 +15,23 @@ from contextfields.provenance.citations import Citation
 from contextfields.provenance.runs import citation_of
 from rlm.rowchecks.lineage import row_links
 from rlm.rowchecks.lineage.tables import SourceTable, table_of
-from rlm.rowchecks.tracing.traces import RowLink, Rows, Used
+from rlm.rowchecks.traces import RowLink, Rows, Used
 
 if TYPE_CHECKING:
-    from rlm.rowchecks.tracing.traces import Mask
+    from rlm.rowchecks.traces import Mask
 
 USED, UNKNOWN = "used", "not followed further"
 
 
 def flows_of(uses: Sequence[Used]) -> list[dict[str, Any]]:
-    """`reports.Flow` as JSON, for each table. A row counts as used if any of `uses` has it."""
+    """The fates of each table's rows, as plain data. A row is used if any of `uses` has it."""
     fates: list[str] = [USED]
-    reached: dict[Rows, Any] = {one.rows: np.zeros(one.rows.count, np.uint8) for one in uses}
+    reached: dict[Rows, Any] = {use.rows: np.zeros(use.rows.count, np.uint8) for use in uses}
     flows = []
     for rows in row_links.ancestry(reached):
         own = reached.pop(rows)
         if table := table_of(rows):
-            flows.append(_flow(table, own, fates, [one for one in uses if one.added]))
+            flows.append(_flow(table, own, fates, [use for use in uses if use.added]))
         for link in rows.links:
             fate = UNKNOWN if rows.lost else link.fate
             if fate not in fates:
@@ -62,7 +62,7 @@ def _flow(table: SourceTable, codes: Any, fates: list[str], sums: list[Used]) ->
     numeric = [
         name for name, kind in table.frame.dtypes.items() if types.is_numeric_dtype(kind) and kind.kind != "b"
     ]
-    added = [one.column for one in sums]
+    added = [use.column for use in sums]
     column = next((name for name in numeric if name in added), None) or next(filter(is_amount, numeric), None)
     amounts = table.frame[column] if column is not None and table.frame.columns.is_unique else None
 
@@ -81,10 +81,10 @@ def _flow(table: SourceTable, codes: Any, fates: list[str], sums: list[Used]) ->
     shares += [{"fate": f"set aside: {kind}", "rows": count} for kind, count in aside.items()]
     shares.append(share("loaded" if aside else "read", np.ones(len(codes), bool)))
     others = (share(fate, codes == code) for code, fate in reversed(list(enumerate(fates))) if code)
-    shares += [*(one for one in others if one["rows"]), share(USED, used := codes == 0)]
-    if any(one["fate"] == UNKNOWN for one in shares) and not used.any():
+    shares += [*(entry for entry in others if entry["rows"]), share(USED, used := codes == 0)]
+    if any(entry["fate"] == UNKNOWN for entry in shares) and not used.any():
         shares.pop()
-    totals = {one.total for one in sums if one.column == column and one.total is not None}
+    totals = {use.total for use in sums if use.column == column and use.total is not None}
     if (
         amounts is not None
         and len(totals) == 1

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rlm.rowchecks.tracing.traces import RowLink, Rows
+from rlm.rowchecks.traces import RowLink, Rows
 
 if TYPE_CHECKING:
-    from rlm.rowchecks.tracing.traces import Mask, Positions
+    from rlm.rowchecks.traces import Mask, Positions
 
 
 CELLS = "cells"
@@ -18,7 +18,7 @@ CELLS = "cells"
 
 
 def compact(positions: Any) -> Positions:
-    """In as few bytes as will do, and a copy that nothing else changes."""
+    """A copy of the positions, in as few bytes as will do."""
     return np.array(positions, np.min_scalar_type(-1 - int(np.asarray(positions).max(initial=0))))
 
 
@@ -31,7 +31,7 @@ def chosen(parent: Rows, positions: Any, fate: str = "filtered out") -> Rows:
 
 
 def found_by_label(parent: Rows, labels: Any, wanted: Any) -> Rows:
-    """`labels` are the parent's."""
+    """The parent's rows that have the `wanted` labels. `labels` are the parent's."""
     if (
         labels.is_unique
         and labels.nlevels == wanted.nlevels
@@ -69,29 +69,29 @@ def ancestry(starts: Iterable[Rows]) -> list[Rows]:
 def carried(ancestor: Rows, positions: Positions, rows: Rows) -> Mask | None:
     """Which of `rows` were made from those positions. None if that is not known."""
     marked = {ancestor: mask_of(positions, ancestor.count)}
-    for one in reversed(ancestry([rows])):
-        links = [link for link in one.links if link.parent in marked]
-        if links and one.lost:
+    for made in reversed(ancestry([rows])):
+        links = [link for link in made.links if link.parent in marked]
+        if links and made.lost:
             return None
         for link in links:
             own, theirs = pairs(link)
-            marked.setdefault(one, np.zeros(one.count, bool))[own[marked[link.parent][theirs]]] = True
+            marked.setdefault(made, np.zeros(made.count, bool))[own[marked[link.parent][theirs]]] = True
     return marked.get(rows)
 
 
 def origins(rows: Rows, ancestor: Rows) -> Positions | None:
     """For each row, the one row of the ancestor that it is a copy of, or -1. None if that is not known."""
     known: dict[Rows, Positions] = {ancestor: np.arange(ancestor.count, dtype=np.int32)}
-    for one in reversed(ancestry([rows])):
-        for link in () if one.lost or one.grouped else one.links:
+    for made in reversed(ancestry([rows])):
+        for link in () if made.lost or made.grouped else made.links:
             if link.parent in known:
                 own, theirs = pairs(link)
-                known.setdefault(one, np.full(one.count, -1, np.int32))[own] = known[link.parent][theirs]
+                known.setdefault(made, np.full(made.count, -1, np.int32))[own] = known[link.parent][theirs]
     return known.get(rows)
 
 
 def mask_of(positions: Positions, count: int) -> Mask:
-    """-1 marks nothing."""
+    """A mask that is true at these positions. A position of -1 marks nothing."""
     mask = np.zeros(count + 1, bool)
     mask[positions] = True
     return mask[:-1]

@@ -13,8 +13,7 @@ import pandas as pd
 from contextfields.loaded import SourceRows
 from contextfields.provenance import row_sources
 from contextfields.support.kinds import is_frame
-from rlm.rowchecks.tracing.traces import Rows
-from rlm_kernels.guest import service
+from rlm.rowchecks.traces import Rows, current
 
 _IN_MEMORY = -1
 _MOST_COMPARED = 100_000
@@ -34,7 +33,7 @@ def root_of(frame: pd.DataFrame, name: str) -> Rows | None:
     keys = [key for key, (loaded, _) in row_sources.tables().items() if _is_same(frame, loaded)]
     if len(keys) > 1:
         keys = [key for key in keys if key[0] == name] or keys
-    if not keys and name in service.current().namespace.inputs:
+    if not keys and name in current.host.input_names():
         given = table_of(Rows(len(frame), table=(name, _IN_MEMORY)))
         keys = [(name, _IN_MEMORY)] if given and _is_same(frame, given.frame) else []
     if len(keys) != 1:
@@ -48,9 +47,9 @@ def table_of(rows: Rows) -> SourceTable | None:
     if rows.table is None:
         return None
     name, place = rows.table
-    inputs = service.current().namespace.inputs
+    inputs = current.host.input_names()
     if place == _IN_MEMORY:
-        frame = getattr(inputs, name, None)
+        frame = current.host.input(name) if name in inputs else None
         return SourceTable(name, frame, ()) if is_frame(frame) and len(frame) == rows.count else None  # type: ignore[arg-type]
     loaded = row_sources.tables()
     if rows.table not in loaded or len(loaded[rows.table][0]) != rows.count:
@@ -62,7 +61,10 @@ def table_of(rows: Rows) -> SourceTable | None:
 
 
 def _is_same(frame: pd.DataFrame, loaded: pd.DataFrame) -> bool:
-    """A large table is compared by a sample. A row is compared again before it is cited."""
+    """Whether a frame is still the loaded table.
+
+    A large table is compared by a sample. A row is compared again before it is cited.
+    """
     if frame.shape != loaded.shape or not frame.columns.equals(loaded.columns):
         return False
     rows: Any = np.linspace(0, len(frame) - 1, 64).astype(int) if len(frame) > _MOST_COMPARED else slice(None)

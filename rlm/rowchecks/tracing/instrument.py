@@ -10,7 +10,7 @@ import pickle
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar, cast
 
-from rlm_kernels.guest.watching import PLAIN, SEEN
+from rlm.rowchecks.host import Hooks
 
 _OPERATORS = {
     "Add": "add", "Sub": "sub", "Mult": "mul", "Div": "div", "FloorDiv": "floordiv", "BitAnd": "and",
@@ -35,8 +35,9 @@ class Node(NamedTuple):
     """The tests and loops that it stands under."""
 
 
-def instrumented(tree: ast.Module, first_number: int) -> ast.Module:
-    body = _Rewriter(itertools.count(first_number)).block(_copied(tree.body))
+def instrumented(tree: ast.Module, hooks: Hooks, first_number: int) -> ast.Module:
+    """A watched copy of the tree. Its nodes are numbered from `first_number`, which is the step's own."""
+    body = _Rewriter(hooks, itertools.count(first_number)).block(_copied(tree.body))
     return ast.fix_missing_locations(ast.Module(body, []))
 
 
@@ -46,8 +47,10 @@ def _copied(nodes: T) -> T:
 
 
 class _Rewriter:
-    def __init__(self, numbers: Iterator[int], *, repeats: bool = False, under: tuple[int, ...] = ()) -> None:
-        self._numbers, self._repeats, self._under = numbers, repeats, under
+    def __init__(
+        self, hooks: Hooks, numbers: Iterator[int], *, repeats: bool = False, under: tuple[int, ...] = ()
+    ) -> None:
+        self._hooks, self._numbers, self._repeats, self._under = hooks, numbers, repeats, under
 
     def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
         return [new for statement in statements for new in self._statement(statement)]
@@ -69,11 +72,10 @@ class _Rewriter:
                 node.iter, number = self._whole("loop", node.iter, _names(node.target))
                 node.body, node.orelse = self._inner(True, number).block(node.body), self.block(node.orelse)
             case ast.FunctionDef(decorator_list=[]) | ast.AsyncFunctionDef(decorator_list=[]):
-                node.body = _Rewriter(self._numbers, repeats=True).block(
-                    node.body
-                )  # A decorator may compile it.
+                # A function with a decorator is left alone, since the decorator may compile it.
+                node.body = _Rewriter(self._hooks, self._numbers, repeats=True).block(node.body)
             case ast.ClassDef():
-                for method in (one for one in node.body if isinstance(one, ast.FunctionDef)):
+                for method in (member for member in node.body if isinstance(member, ast.FunctionDef)):
                     self._statement(method)
             case ast.With() | ast.AsyncWith():
                 node.body = self.block(node.body)
@@ -89,13 +91,13 @@ class _Rewriter:
         return [node]
 
     def _inner(self, repeats: bool, *under: int) -> "_Rewriter":
-        return _Rewriter(self._numbers, repeats=repeats, under=(*self._under, *under))
+        return _Rewriter(self._hooks, self._numbers, repeats=repeats, under=(*self._under, *under))
 
     def _twice(self, node: ast.Assign | ast.AugAssign | ast.AnnAssign) -> list[ast.stmt]:
         if not self._repeats:
             return self._assignment(node, 0)
         unit, plain = next(self._numbers), _copied(node)
-        return [ast.copy_location(ast.If(_is_plain(unit), [plain], self._assignment(node, unit)), node)]
+        return [ast.copy_location(ast.If(self._is_plain(unit), [plain], self._assignment(node, unit)), node)]
 
     def _assignment(self, node: ast.Assign | ast.AugAssign | ast.AnnAssign, unit: int) -> list[ast.stmt]:
         assert node.value
@@ -113,7 +115,10 @@ class _Rewriter:
         targets = tuple(map(self._target, node.targets if isinstance(node, ast.Assign) else [node.target]))
         kind = "augment" if isinstance(node, ast.AugAssign) else "assign"
         done = self._hook(after, kind, (value,), targets, unit=unit, conditions=self._under)[0]
-        first, last = ([ast.copy_location(ast.Expr(one), node) for one in part] for part in (before, [done]))
+        first, last = (
+            [ast.copy_location(ast.Expr(expression), node) for expression in part]
+            for part in (before, [done])
+        )
         return [*first, node, *last, ast.copy_location(ast.Pass(), node)]  # A step shows its last expression.
 
     def _target(self, node: ast.expr) -> tuple[Any, ...]:
@@ -137,11 +142,15 @@ class _Rewriter:
         watched, inner = self._expression(node)
         watched, number = self._hook(watched, kind, (inner,), detail, unit=unit, conditions=self._under)
         return ast.copy_location(
-            ast.IfExp(_is_plain(unit), plain, watched), node
+            ast.IfExp(self._is_plain(unit), plain, watched), node
         ) if plain else watched, number
 
     def _expression(self, node: ast.expr, *, changed: bool = False) -> tuple[ast.expr, int]:
-        """`changed` is written to. pandas warns if nothing else holds it, so the watcher must not."""
+        """Rewrite an expression to report its value.
+
+        With `changed` it is written to. pandas warns of that if nothing else holds it, so the watcher must
+        not.
+        """
         match node:
             case ast.Name():
                 return self._hook(node, "name", detail=node.id)
@@ -152,12 +161,12 @@ class _Rewriter:
                 node.value, holder = self._expression(node.value, changed=changed)
                 node.slice, key = self._expression(node.slice)
                 ready = Node("ready", next(self._numbers), (holder, key), ("[]", ("",)))
-                node.slice = _call_hook(ready, node.slice)
+                node.slice = self._call_hook(ready, node.slice)
                 return self._hook(node, "call", (ready.number,), changed)
             case ast.Call():
                 return self._call(node)
             case ast.Lambda():
-                node.body = _Rewriter(self._numbers, repeats=True)._whole("return", node.body)[0]
+                node.body = _Rewriter(self._hooks, self._numbers, repeats=True)._whole("return", node.body)[0]
                 return self._hook(node, "combination")
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
                 return self._comprehension(node)
@@ -167,11 +176,11 @@ class _Rewriter:
             case ast.JoinedStr():
                 fields = [part for part in node.values if isinstance(part, ast.FormattedValue)]
                 return self._hook(
-                    node, "combination", tuple(n for one in fields for n in self._operands(one, "value"))
+                    node, "combination", tuple(n for pair in fields for n in self._operands(pair, "value"))
                 )
             case ast.Dict() if all(node.keys):
                 return self._hook(node, "dict", self._operands(node, "keys", "values"))
-            case ast.List() | ast.Tuple() if not any(isinstance(one, ast.Starred) for one in node.elts):
+            case ast.List() | ast.Tuple() if not any(isinstance(item, ast.Starred) for item in node.elts):
                 return self._hook(node, "sequence", self._operands(node, "elts"))
             case ast.BinOp(op=op) | ast.UnaryOp(op=op) | ast.Compare(ops=[op]):
                 name = _OPERATORS.get(type(op).__name__, "operator")
@@ -205,11 +214,11 @@ class _Rewriter:
         in_place = any(keyword.arg == "inplace" for keyword in node.keywords)
         callee, first = self._expression(getattr(*last), changed=in_place)
         setattr(*last, callee)
-        names = ["*" if isinstance(one, ast.Starred) else "" for one in node.args]
+        names = ["*" if isinstance(argument, ast.Starred) else "" for argument in node.args]
         names += [keyword.arg or "**" for keyword in node.keywords]
         numbers = [
             *self._operands(node, "args"),
-            *(n for one in node.keywords for n in self._operands(one, "value")),
+            *(n for keyword in node.keywords for n in self._operands(keyword, "value")),
         ]
         ready = Node("ready", next(self._numbers), (first, *numbers), (method, tuple(names)), 0, self._under)
         if node.keywords:
@@ -217,14 +226,14 @@ class _Rewriter:
         elif node.args and isinstance(node.args[-1], ast.Starred):
             last = (node.args[-1], "value")
         if node.args and not node.keywords and names[-1] == "":
-            node.args[-1] = _call_hook(ready, node.args[-1])
+            node.args[-1] = self._call_hook(ready, node.args[-1])
         else:
-            setattr(*last, _call_hook(ready, getattr(*last)))
+            setattr(*last, self._call_hook(ready, getattr(*last)))
         return self._hook(node, "call", (ready.number,), False)
 
     def _comprehension(self, node: _Comprehension) -> tuple[ast.expr, int]:
-        """Its parts report as a function's results do."""
-        inner, (first, *others) = _Rewriter(self._numbers, repeats=True), node.generators
+        """Rewrite a comprehension, whose parts report as a function's results do."""
+        inner, (first, *others) = _Rewriter(self._hooks, self._numbers, repeats=True), node.generators
         first.iter, loop = self._expression(first.iter)
         first.iter, start = self._hook(first.iter, "comprehend", (loop,), _names(first.target))
         for clause in others:
@@ -239,16 +248,15 @@ class _Rewriter:
         self, node: ast.expr, kind: str, operands: tuple[int, ...] = (), detail: object = None, **more: Any
     ) -> tuple[ast.expr, int]:
         told = Node(kind, next(self._numbers), operands, detail, **more)
-        return _call_hook(told, node), told.number
+        return self._call_hook(told, node), told.number
 
+    def _call_hook(self, told: Node, node: ast.expr) -> ast.expr:
+        constant: Any = tuple(told)
+        call = ast.Call(ast.Name(self._hooks.seen, ast.Load()), [ast.Constant(constant), node], [])
+        return ast.copy_location(call, node)
 
-def _call_hook(told: Node, node: ast.expr) -> ast.expr:
-    constant: Any = tuple(told)
-    return ast.copy_location(ast.Call(ast.Name(SEEN, ast.Load()), [ast.Constant(constant), node], []), node)
-
-
-def _is_plain(unit: int) -> ast.expr:
-    return ast.Subscript(ast.Name(PLAIN, ast.Load()), ast.Constant(unit), ast.Load())
+    def _is_plain(self, unit: int) -> ast.expr:
+        return ast.Subscript(ast.Name(self._hooks.plain, ast.Load()), ast.Constant(unit), ast.Load())
 
 
 def _names(target: ast.expr) -> tuple[str, ...]:

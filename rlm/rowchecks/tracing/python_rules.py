@@ -1,14 +1,16 @@
 """Traces through plain Python, and through libraries whose work cannot be seen."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
 from contextfields.column_names import is_amount
-from contextfields.notes import quoted
-from contextfields.support.kinds import is_a, is_table
-from rlm.rowchecks.tracing.calls import Call, is_groups, is_pandas, library_of, part_of
-from rlm.rowchecks.tracing.instrument import Node
-from rlm.rowchecks.tracing.traces import (
+from contextfields.support import kinds
+from contextfields.support.kinds import is_a
+from rlm.rowchecks import wording
+from rlm.rowchecks.calls import Call, library_of, part_of
+from rlm.rowchecks.host import Host
+from rlm.rowchecks.traces import (
     NO_FACTS,
     Concern,
     Facts,
@@ -17,11 +19,14 @@ from rlm.rowchecks.tracing.traces import (
     Trace,
     TracedValue,
     Used,
+    concerns_in,
     facts_of,
     has_mark,
-    recast,
     unchecked,
+    vacuous,
+    without,
 )
+from rlm.rowchecks.tracing.instrument import Node
 
 _UNSEEN = {"polars": "polars", "dask": "Dask", "distributed": "Dask", "pyarrow": "Arrow"}
 _UNSEEN |= dict.fromkeys(("duckdb", "_duckdb"), "DuckDB outside sql()")
@@ -31,34 +36,39 @@ CHANGING = ("append", "extend", "insert", "add", "update", "setdefault")
 """Methods that put their arguments into a container."""
 
 
-def trace_of(call: Call) -> Trace:
+def trace_of(call: Call, host: Host, is_table: Callable[[object], bool]) -> Trace:
+    """The trace of a call that no backend has claimed."""
     if call.name == "[]":
         return part_of(call.receiver, call.args[0].value, call.result).trace.adding(call.args[0].facts)
     if call.name == "dict" and not call.args:
         return Trace(parts={name: given.facts for name, given in call.kwargs.items()})
     if call.name == "dict":  # Pairs with one key are lost only in a dict.
-        return Trace(recast(facts_of(call.given), "pairs", kind="other", latent=False))
-    is_own = bool(call.returned) and "__main__" in (call.library, getattr(call.function, "__module__", ""))
-    given = [one for one in call.operands if not (is_own and is_pandas(one.value))]
-    facts = facts_of(given) | call.results
-    if not is_own and (what := _unseen(call)):
+        clashes = concerns_in(facts := facts_of(call.given), "pairs")
+        return Trace(
+            without(facts, "pairs") | {replace(clash.as_kind("other"), latent=False) for clash in clashes}
+        )
+    is_own = bool(call.returned) and host.module in (call.library, getattr(call.function, "__module__", ""))
+    facts = (
+        facts_of(given for given in call.operands if not (is_own and is_table(given.value))) | call.results
+    )
+    if not is_own and (what := _unseen(call, host, is_table)):
         return Trace(facts | {unchecked(what)})
-    if call.name == "range" and any(isinstance(one, Used) and not one.rows.grouped for one in facts):
+    if call.name == "range" and any(isinstance(fact, Used) and not fact.rows.grouped for fact in facts):
         return Trace(facts | {Mark("records")})
-    return Trace(facts | _cut(call) | _held_for_none(call))
+    return Trace(facts | _truncated(call) | _tested_no_rows(call))
 
 
 def looped(over: TracedValue) -> Facts:
-    """What a loop adds to the facts of the thing that it runs over."""
+    """What a loop over plain values adds to the facts of the thing that it runs over."""
     rows = over.trace.rows
-    is_rows = rows and not rows.grouped and not is_groups(over.value) and not is_table(over.value)
+    is_rows = rows and not rows.grouped and not kinds.is_table(over.value)
     return frozenset({unchecked("a plain Python loop")} if is_rows or has_mark(over.facts, "records") else ())
 
 
 def display(node: Node, operands: list[TracedValue]) -> Trace:
-    """Of a list, a tuple or a dict that is written out."""
+    """The trace of a list, a tuple or a dict that is written out."""
     if node.kind == "sequence":
-        return Trace(parts={at: one.facts for at, one in enumerate(operands)})
+        return Trace(parts={at: item.facts for at, item in enumerate(operands)})
     trace, half = Trace(), len(operands) // 2
     for key, item in zip(operands[:half], operands[half:], strict=True):
         trace = with_item(trace, key, item.facts, adds=False)
@@ -73,13 +83,16 @@ def with_item(trace: Trace, key: TracedValue, facts: Facts, *, adds: bool) -> Tr
 
 
 def of_input(value: object) -> Trace:
-    """Of an input that is no table."""
-    is_records = isinstance(value, list) or (type(value) is dict and not any(map(is_table, value.values())))
+    """The trace of an input that is no table."""
+    is_records = isinstance(value, list) or (
+        type(value) is dict and not any(map(kinds.is_table, value.values()))
+    )
     return Trace(frozenset({Mark("records")} if is_records else ()))
 
 
-def _unseen(call: Call) -> str:
-    libraries = (call.library, *(library_of(one.value) for one in call.operands))
+def _unseen(call: Call, host: Host, is_table: Callable[[object], bool]) -> str:
+    """What to call the work of this call, if it cannot be followed."""
+    libraries = (call.library, *(library_of(operand.value) for operand in call.operands))
     if library := next((_UNSEEN[name] for name in libraries if name in _UNSEEN), None):
         return library
     if (
@@ -88,41 +101,35 @@ def _unseen(call: Call) -> str:
         and is_a(call.on.value, "contextfields.values.database", "DatabaseTables")
     ):
         return "a query that the database ran"
+    takes_rows = any(is_table(given.value) for given in call.given)
+    if call.role == "source" or (call.role and not takes_rows):
+        return ""
     is_function = call.function and not isinstance(call.function, type)
-    if is_function and getattr(call.function, "__module__", "") == "__main__" and call.result is not None:
+    if is_function and getattr(call.function, "__module__", "") == host.module and call.result is not None:
         return f"{call.name}()"  # It has a decorator, or has run too often.
     if call.name in _LOOPING and has_mark(facts_of(call.operands), "records"):
         return "a plain Python loop"
-    takes_rows = any(is_pandas(one.value) for one in call.given)
-    is_strange = call.library not in _FAMILIAR and (takes_rows or is_pandas(call.result))
-    if call.library in ("contextfields", "rlm_kernels") and (call.name == "source" or not takes_rows):
+    if call.library == "contextfields" and (call.name == "source" or not takes_rows):
         return ""
-    if is_strange and call.library.startswith("skill_"):
-        return f"{call.library.removeprefix('skill_')}.{call.name}()"
-    return f"{call.name}()" if is_strange or call.name == "eval" else ""
+    if call.library not in _FAMILIAR and (takes_rows or is_table(call.result)):
+        return f"{host.name_of(call.library, call.name)}()"
+    return "eval()" if call.name == "eval" else ""
 
 
-def _cut(call: Call) -> Facts:
-    """`int(total)`, and `int(19.99 * 100)`."""
+def _truncated(call: Call) -> Facts:
+    """Judge `int(total)` and `int(19.99 * 100)`."""
     was = call.args[0].value if call.name == "int" and len(call.args) == 1 else None
     if not isinstance(was, float | Decimal) or round(was) == call.result or call.args[0].is_literal:
         return NO_FACTS
-    sums = [one.column for one in call.args[0].facts if isinstance(one, Used) and one.added]
+    sums = [fact.column for fact in call.args[0].facts if isinstance(fact, Used) and fact.added]
     if not (any(map(is_amount, sums)) or abs(float(was) - round(was)) < 1e-6):
         return NO_FACTS
-    operation = Operation("conversion", 1, 1)
-    text = f"int() in step {operation.step} cut {quoted(float(was))} to a whole number instead of rounding"
-    return frozenset({Concern(operation, "other", text)})
+    return frozenset({Concern(Operation("conversion", 1, 1), wording.figure_truncated([float(was)]))})
 
 
-def _held_for_none(call: Call) -> Facts:
+def _tested_no_rows(call: Call) -> Facts:
     if call.name in ("le", "issubset") and call.on and isinstance(call.on.value, set | frozenset):
         return frozenset({vacuous()} if not call.on.value and has_mark(call.on.facts, "no rows") else ())
     if call.name not in ("all", "any") or len(call.args) != 1 or call.returned or call.args[0].is_literal:
         return NO_FACTS
     return frozenset({vacuous()}) if has_mark(call.args[0].facts, "no rows") else NO_FACTS
-
-
-def vacuous() -> Concern:
-    operation = Operation("test", 0, 0)
-    return Concern(operation, "vacuous", f"{operation} ran on no rows, so it could not fail")

@@ -2,45 +2,49 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
 import weakref
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from contextfields.support.kinds import is_a
-from rlm.rowchecks.tracing import python_rules, type_tests
-from rlm.rowchecks.tracing.calls import Call, call_of, is_groups, is_pandas, operation_of, part_of
-from rlm.rowchecks.tracing.instrument import Node
-from rlm.rowchecks.tracing.trace_store import TraceStore
-from rlm.rowchecks.tracing.traces import (
+from rlm.rowchecks.backends.protocol import Backend, TableBackend
+from rlm.rowchecks.calls import Call, Returned, function_call, method_call, operator_call, part_of
+from rlm.rowchecks.checks import decimals
+from rlm.rowchecks.host import Host
+from rlm.rowchecks.trace_store import TraceStore
+from rlm.rowchecks.traces import (
     NO_FACTS,
     NO_TRACE,
     Facts,
     Mark,
     Operation,
-    Rows,
     Trace,
     TracedValue,
     deciding,
     facts_of,
     unchecked,
 )
-from rlm.rowchecks.value_reports import Accounts
-from rlm_kernels.guest import service
-
-if TYPE_CHECKING:
-    from rlm.rowchecks.backends.pandas.rules import Rules
-
-_ACCESSORS = ("loc", "iloc", "at", "iat", "str", "dt", "cat")
+from rlm.rowchecks.tracing import python_rules
+from rlm.rowchecks.tracing.instrument import Node
+from rlm.rowchecks.value_reports import Report, Reporter
 
 
 class Tracer:
-    def __init__(self, memory: TraceStore, spent: Container[int]) -> None:
-        self._memory, self._spent = memory, spent
-        self._accounts = Accounts(memory)
+    """Hears the nodes of one step. Each kind of node has a method of the same name, such as `_call`."""
+
+    def __init__(
+        self,
+        host: Host,
+        store: TraceStore,
+        tables: TableBackend,
+        backends: Sequence[Backend],
+        reporter: Reporter,
+        spent: Container[int],
+    ) -> None:
+        """`tables` is the backend that owns values. `spent` has the statements that are no longer watched."""
+        self._host, self._store, self._reporter = host, store, reporter
+        self._tables, self._backends, self._spent = tables, backends, spent
         self._waiting: dict[tuple[int, int], TracedValue] = {}
         """Operands, by frame and node, until the expression that they are in has its value."""
         self._conditions: dict[tuple[int, int], Facts] = {}
@@ -51,72 +55,68 @@ class Tracer:
         self.has_threads = False
         """One of the steps' functions has run in another."""
 
-    @functools.cached_property
-    def _frames(self) -> Rules:
-        """Imports pandas, which a step that uses none must not pay for."""
-        rules: Rules = importlib.import_module("rlm.rowchecks.backends.pandas.rules").Rules(self._memory)
-        return rules
-
     def hear(self, node: Node, value: Any, frame: FrameType) -> None:
         keys = [(id(frame), number) for number in node.operands]
         self._taken = [self._waiting.pop(key) for key in keys if key in self._waiting]
-        seen = getattr(self, f"_{node.kind.replace(' ', '_')}")(node, value, frame, *self._taken)
+        traced = getattr(self, f"_{node.kind.replace(' ', '_')}")(node, value, frame, *self._taken)
         self._taken = []
-        if seen:
-            self._waiting[id(frame), node.number] = seen
+        if traced:
+            self._waiting[id(frame), node.number] = traced
 
     def give_up(self, node: Node, value: Any, frame: FrameType) -> None:
         facts = facts_of(self._taken) | {unchecked("an operation that could not be followed")}
         self._taken = []
         if node.kind in ("assign", "augment", "ready"):
-            self._accounts.always |= facts
+            self._reporter.always |= facts
         else:
             self._waiting[id(frame), node.number] = self._made(value, Trace(facts))
 
-    def finish(self) -> dict[str, Any]:
-        if "_frames" in vars(self):
-            self._frames.close()
+    def finish(self) -> Report:
+        self._tables.close()
         self._waiting.clear()
         self._calls.clear()
-        self._memory.end_step()
-        self._memory.restore(dict.fromkeys(self.unseen, Trace(frozenset({unchecked("a whole step")}))))
-        return self._accounts.report(self._memory.variables().values())
+        self._store.end_step()
+        self._store.restore(dict.fromkeys(self.unseen, Trace(frozenset({unchecked("a whole step")}))))
+        return self._reporter.report(self._store.variables().values())
 
     # Expressions. Each gets its operands, and gives its own value with a trace.
 
     def _name(self, node: Node, value: Any, frame: FrameType) -> TracedValue:
         name = node.detail
-        if (trace := self._memory.of(value)) and (trace.rows or not is_pandas(value)):
+        if (trace := self._store.of(value)) and (trace.rows or not self._tables.owns(value)):
             return TracedValue(value, trace, name)
-        bound = self._memory.named(name, frame)
-        if is_pandas(value):
-            within = bound if is_pandas(bound.value) else None
-            if bound.is_literal and name in frame.f_code.co_varnames:  # pandas passed it to this function.
-                within = next((call.on for _, call in reversed(self._calls) if _is_on_pandas(call)), None)
+        bound = self._store.named(name, frame)
+        if self._tables.owns(value):
+            within = bound if self._tables.owns(bound.value) else None
+            if (
+                bound.is_literal and name in frame.f_code.co_varnames
+            ):  # The library passed it to this function.
+                within = next((call.on for _, call in reversed(self._calls) if self._is_on_table(call)), None)
             facts = (trace or NO_TRACE).facts | (NO_FACTS if within else bound.facts)
-            return replace(self._frames.adopt(value, name, within, facts), name=name)
-        if bound.is_literal and name in service.current().namespace.inputs:
+            return replace(self._tables.adopt(value, name, facts, within), name=name)
+        if bound.is_literal and name in self._host.input_names():
             return TracedValue(value, python_rules.of_input(value), name)
         return TracedValue(value, bound.trace if bound.value is None else Trace(bound.facts), name)
 
     def _before(self, node: Node, value: Any, frame: FrameType) -> TracedValue:
-        return _frozen(self._name(node, value, frame))
+        return self._frozen(self._name(node, value, frame))
 
     def _attribute(self, node: Node, value: Any, frame: FrameType, holder: TracedValue) -> TracedValue:
         name, changed = node.detail
-        if not is_pandas(_held(holder)):
+        if not self._tables.owns((table := _held(holder)).value):
             return self._item(holder, name, value)
-        if name in _ACCESSORS and not holder.via:
+        if name in self._tables.accessors and not holder.via:
             return replace(holder, via=name)
-        holder = replace(holder, value=_held(holder))
-        seen = self._made(value, self._frames.attribute(holder, name, value), base=holder)
-        return _weakly(seen, name) if changed else seen
+        traced = self._made(value, self._tables.attribute(table, name, value), base=table)
+        return self._weakly(traced, name) if changed else traced
 
     def _operator(self, node: Node, value: Any, frame: FrameType, *operands: TracedValue) -> TracedValue:
-        return self._result(operation_of(node.detail, operands, value), frame)
+        return self._result(operator_call(node.detail, operands, value, self._tables.owns), frame)
 
     def _combination(self, node: Node, value: Any, frame: FrameType, *operands: TracedValue) -> TracedValue:
-        same = next((one for one in operands if one.value is value and is_pandas(value)), None)
+        same = next(
+            (operand for operand in operands if operand.value is value and self._tables.owns(value)), None
+        )
         return same or self._made(value, Trace(facts_of(operands)))
 
     def _choice(
@@ -130,26 +130,31 @@ class Tracer:
     _dict = _sequence
 
     def _walrus(self, node: Node, value: Any, frame: FrameType, given: TracedValue) -> TracedValue:
-        self._store(("name", node.detail), given, frame, adds=False)
+        self._bind(("name", node.detail), given, frame, adds=False)
         return given
 
     def _ready(
         self, node: Node, value: Any, frame: FrameType, callee: TracedValue, *given: TracedValue
     ) -> TracedValue:
         method, names = node.detail
-        changed, callee = callee, replace(callee, value=_held(callee))
-        args = [one for name, seen in zip(names, given, strict=True) for one in self._positional(name, seen)]
-        kwargs = {
-            key: one for name, seen in zip(names, given, strict=True) for key, one in self._named(name, seen)
-        }
-        call = Call(method, callee, args) if method == "[]" else call_of(callee, method, args, kwargs)
-        if _is_on_pandas(call):
-            if call.option(None, "inplace") or (call.name in ("insert", "update") and not call.function):
-                call.changed, call.on = changed, _frozen(call.receiver)
-            self._frames.prepare(call)
+        target, callee, written = callee, _held(callee), list(zip(names, given, strict=True))
+        args = [item for name, argument in written for item in self._positional(name, argument)]
+        kwargs = {key: item for name, argument in written for key, item in self._named(name, argument)}
+        if method == "[]":
+            call = Call(method, callee, args)
+        else:
+            call = (
+                method_call(callee, method, args, kwargs) if method else function_call(callee, args, kwargs)
+            )
+            call = self._tables.as_method(call)
+            call.role = self._host.role_of(call.function)
+        if self._is_on_table(call):
+            self._tables.prepare(call)
+            if call.writes:
+                call.changed, call.on = target, self._frozen(call.receiver)
         elif call.on and call.name in python_rules.CHANGING and isinstance(callee.value, list | dict | set):
             call.changed = callee
-        self._accounts.prepare(call, self._control(node, frame))
+        self._reporter.before_call(call, self._control(node, frame))
         self._calls.append(((id(frame), node.number), call))
         return TracedValue(None, Trace(self._control(node, frame)))
 
@@ -157,14 +162,14 @@ class Tracer:
         call = self._returned(frame, node.operands[0])
         call.result = value
         self._taken = call.operands
-        self._accounts.record(call)
-        if call.changed and not _is_on_pandas(call):
+        self._reporter.after_call(call)
+        if call.changed and not self._is_on_table(call):
             self._put(call.changed, call.changed.trace.adding(facts_of(call.given) | control.facts), frame)
         elif call.changed:
-            self._frames.changed_in_place(call, _held(call.changed))
+            self._tables.changed(call, _held(call.changed))
             return TracedValue(value)
-        seen = self._result(call, frame)
-        return _weakly(replace(seen, base=call.on), call.args[0].value) if node.detail else seen
+        traced = self._result(call, frame)
+        return self._weakly(replace(traced, base=call.on), call.args[0].value) if node.detail else traced
 
     def _comprehend(self, node: Node, value: Any, frame: FrameType, over: TracedValue) -> TracedValue:
         facts = self._start_loop(node, frame, over, own_scope=True)
@@ -177,7 +182,7 @@ class Tracer:
     # Statements, and the ends of functions.
 
     def _statement(self, node: Node, value: Any, frame: FrameType, given: TracedValue) -> None:
-        self._accounts.shown(given)
+        self._reporter.shown(given)
 
     def _test(self, node: Node, value: Any, frame: FrameType, given: TracedValue) -> None:
         self._conditions[id(frame), node.number] = deciding(given.facts)
@@ -194,67 +199,59 @@ class Tracer:
 
     def _yield(self, node: Node, value: Any, frame: FrameType, given: TracedValue | None = None) -> None:
         if given and self._calls:
-            self._calls[-1][1].returned.append((frame.f_code, self._ended(node, frame, given)))
+            result = Returned(frame.f_code, self._ended(node, frame, given), self._tables.owns(given.value))
+            self._calls[-1][1].returned.append(result)
 
     def _return(self, node: Node, value: Any, frame: FrameType, given: TracedValue) -> None:
         self._yield(node, value, frame, given)
-        self._memory.leave(frame)
+        self._store.leave(frame)
 
     def _assign(self, node: Node, value: Any, frame: FrameType, given: TracedValue) -> None:
         for target in node.detail:
-            self._store(target, self._ended(node, frame, given), frame, adds=False)
+            self._bind(target, self._ended(node, frame, given), frame, adds=False)
 
     def _augment(self, node: Node, value: Any, frame: FrameType, given: TracedValue) -> None:
         given = self._ended(node, frame, given)
-        if not is_pandas(given.value):
+        if not self._tables.owns(given.value):
             given = replace(given, trace=given.trace.adding(self._control(node, frame)))
-        self._store(node.detail[0], given, frame, adds=True)
+        self._bind(node.detail[0], given, frame, adds=True)
 
     # What those share.
 
     def _result(self, call: Call, frame: FrameType) -> TracedValue:
         value = call.result
-        if missed := type_tests.missed(call, frame.f_code):
+        if missed := decimals.missed(call, frame.f_code):
             return self._made(value, Trace(facts_of(call.operands) | missed))
-        if is_pandas(value) and call.returned and call.returned[-1][1].value is value:
-            return replace(call.returned[-1][1], name="")
-        if _is_on_pandas(call) or (
-            call.library in ("pandas", "numpy") and any(map(_holds_rows, call.operands))
-        ):
-            return self._made(value, self._frames.trace_of(call, frame))
-        if (
-            call.name == "astype"
-            and call.on
-            and is_a(call.on.value, "numpy", "ndarray")
-            and call.on.value.ndim == 1
-        ):
-            rows = Rows(len(value), lost=True)
-            return self._result(
-                replace(call, on=replace(call.on, trace=Trace(call.on.facts, {}, rows))), frame
-            )
-        if call.name == "sql" and call.library == "rlm_kernels":
-            return self._made(value, self._frames.query(call, frame))
+        if call.returned and (last := call.returned[-1]).is_table and last.value.value is value:
+            return replace(last.value, name="")
+        for backend in self._backends:
+            if backend.claims(call):
+                return self._made(value, backend.trace_of(call, frame))
         if call.name == "[]" or (call.name == "get" and call.on and call.args):
-            seen = self._item(call.receiver, call.args[0].value, value)
-            return seen if is_pandas(value) else replace(seen, trace=seen.trace.adding(facts_of(call.given)))
-        if is_pandas(value) and (known := self._memory.of(value)) and known.rows:
+            traced = self._item(call.receiver, call.args[0].value, value)
+            return (
+                traced
+                if self._tables.owns(value)
+                else replace(traced, trace=traced.trace.adding(facts_of(call.given)))
+            )
+        if self._tables.owns(value) and (known := self._store.of(value)) and known.rows:
             return TracedValue(value, known)
         elsewhere = [unchecked("work in other threads")] if self.has_threads else []
-        return self._made(value, python_rules.trace_of(call).adding(elsewhere))
+        return self._made(value, python_rules.trace_of(call, self._host, self._tables.owns).adding(elsewhere))
 
     def _item(self, holder: TracedValue, key: object, value: object) -> TracedValue:
-        if (known := self._memory.of(value)) and (known.rows or not is_pandas(value)):
+        if (known := self._store.of(value)) and (known.rows or not self._tables.owns(value)):
             return TracedValue(value, known, key if isinstance(key, str) else "", base=holder)
-        seen = part_of(holder, key, value)
-        if is_pandas(value):
-            return self._frames.adopt(value, key if isinstance(key, str) else holder.name, None, seen.facts)
-        return seen
+        traced = part_of(holder, key, value)
+        if self._tables.owns(value):
+            return self._tables.adopt(value, key if isinstance(key, str) else holder.name, traced.facts)
+        return traced
 
     def _made(self, value: object, trace: Trace, base: TracedValue | None = None) -> TracedValue:
-        if is_pandas(value) and trace.rows is None:
-            return replace(self._frames.adopt(value, "", None, trace.facts, trace.parts), base=base)
-        if is_pandas(value):
-            self._memory.keep(value, trace)
+        if self._tables.owns(value):
+            if trace.rows is None:
+                return replace(self._tables.adopt(value, "", trace.everything), base=base)
+            self._store.keep(value, trace)
         return TracedValue(value, trace, base=base)
 
     def _returned(self, frame: FrameType, number: int) -> Call:
@@ -277,103 +274,97 @@ class Tracer:
             yield name, given
 
     def _start_loop(self, node: Node, frame: FrameType, over: TracedValue, *, own_scope: bool) -> Facts:
-        added = self._frames.looped_over(over) if is_groups(over.value) else python_rules.looped(over)
+        of_groups = self._tables.split(over) if self._tables.owns(over.value) else None
+        added = python_rules.looped(over) if of_groups is None else of_groups
         if over.trace.rows and not over.trace.rows.count:
             added |= {Mark("no rows")}
-        trace = over.trace.adding(added)
+        if of_groups is None:
+            element = TracedValue(None, Trace(over.facts | added))
+        else:
+            element = TracedValue(over.value, over.trace.adding(added))
         for name in node.detail:
-            element = (
-                TracedValue(over.value, trace)
-                if is_groups(over.value)
-                else TracedValue(None, Trace(over.facts | added))
-            )
-            self._memory.bind_loop(name, frame, element, own_scope=own_scope)
+            self._store.bind_loop(name, frame, element, own_scope=own_scope)
         return over.facts | added
 
     def _control(self, node: Node, frame: FrameType) -> Facts:
-        return NO_FACTS.union(*(self._conditions.get((id(frame), one), NO_FACTS) for one in node.conditions))
+        return NO_FACTS.union(
+            *(self._conditions.get((id(frame), test), NO_FACTS) for test in node.conditions)
+        )
 
     def _under(self, given: TracedValue, control: Facts) -> TracedValue:
-        """A constant that a test chose, as in `if total > limit: verdict = "over"`, comes from that test."""
+        """Add the facts of the test that chose a constant.
+
+        A constant that a test chose, as in `if total > limit: verdict = "over"`, comes from that test.
+        """
         return replace(given, trace=given.trace.adding(control)) if control and given.is_literal else given
 
     def _ended(self, node: Node, frame: FrameType, given: TracedValue) -> TracedValue:
         given = self._under(given, self._control(node, frame))
-        if node.unit in self._spent and any(isinstance(one, Operation) for one in given.trace.everything):
+        if node.unit in self._spent and any(isinstance(fact, Operation) for fact in given.trace.everything):
             given = replace(given, trace=given.trace.adding([unchecked("the later rounds of a long loop")]))
         return given
 
-    def _store(self, target: tuple[Any, ...], given: TracedValue, frame: FrameType, *, adds: bool) -> None:
+    def _bind(self, target: tuple[Any, ...], given: TracedValue, frame: FrameType, *, adds: bool) -> None:
         match target:
             case ("name", name):
-                if not is_pandas(given.value):
-                    self._memory.keep(given.value, given.trace)
-                self._memory.bind(
-                    name, frame, Trace(deciding(given.facts)) if is_pandas(given.value) else given.trace
+                if not self._tables.owns(given.value):
+                    self._store.keep(given.value, given.trace)
+                self._store.bind(
+                    name,
+                    frame,
+                    Trace(deciding(given.facts)) if self._tables.owns(given.value) else given.trace,
                 )
             case ("several", *targets):
                 is_known = isinstance(given.value, tuple | list) and len(given.value) == len(targets)
-                for at, one in enumerate(targets):
+                for at, inner in enumerate(targets):
                     item = (
                         self._item(given, at, given.value[at])
                         if is_known
                         else TracedValue(None, Trace(given.facts))
                     )
-                    self._store(one, item, frame, adds=False)
+                    self._bind(inner, item, frame, adds=False)
             case ("names", *names):
                 for name in names:
-                    self._memory.bind(name, frame, Trace(given.facts))
+                    self._store.bind(name, frame, Trace(given.facts))
             case (kind, number, place):
                 holder = self._waiting.pop((id(frame), number))
                 key = self._waiting.pop((id(frame), place)) if kind == "item" else TracedValue(place)
-                if isinstance(holder.value, _Weak) or is_pandas(holder.value):
-                    self._frames.stored(holder, _held(holder), key, given, adds=adds)
+                if isinstance(holder.value, _Weak) or self._tables.owns(holder.value):
+                    self._tables.assigned(_held(holder), key, given, adds=adds)
                 else:
                     self._put(
                         holder, python_rules.with_item(holder.trace, key, given.facts, adds=adds), frame
                     )
 
     def _put(self, holder: TracedValue, trace: Trace, frame: FrameType) -> None:
-        """A container has changed, and with it whatever holds it."""
-        self._memory.keep(holder.value, trace)
+        """Keep a container's new trace, and pass the change on to whatever holds it."""
+        self._store.keep(holder.value, trace)
         if holder.base:
             self._put(holder.base, holder.base.trace.adding(trace.everything), frame)
         elif holder.name:
-            self._memory.bind(holder.name, frame, trace)
+            self._store.bind(holder.name, frame, trace)
+
+    def _is_on_table(self, call: Call) -> bool:
+        return bool(call.on and self._tables.owns(call.on.value))
+
+    def _frozen(self, traced: TracedValue) -> TracedValue:
+        return (
+            replace(traced, value=self._tables.frozen(traced.value))
+            if self._tables.owns(traced.value)
+            else traced
+        )
+
+    def _weakly(self, traced: TracedValue, key: object) -> TracedValue:
+        """Let go of a table before a write, since pandas warns of a lost write only if nothing holds it."""
+        if not self._tables.owns(traced.value):
+            return traced
+        return replace(traced, value=_Weak(traced.value), name=key if isinstance(key, str) else "")
 
 
 class _Weak(weakref.ref[Any]):
     """Stands for a part of a table that a step is about to write to."""
 
 
-def _weakly(seen: TracedValue, key: object) -> TracedValue:
-    if not is_pandas(seen.value):
-        return seen
-    return replace(seen, value=_Weak(seen.value), name=key if isinstance(key, str) else "")
-
-
-def _held(seen: TracedValue) -> Any:
-    return seen.value() if isinstance(seen.value, _Weak) else seen.value
-
-
-def _frozen(seen: TracedValue) -> TracedValue:
-    """As it is now. A shallow copy shares its data, and no later write reaches it."""
-    return (
-        replace(seen, value=seen.value.copy(deep=False))
-        if is_a(seen.value, "pandas", "DataFrame", "Series")
-        else seen
-    )
-
-
-def _is_on_pandas(call: Call) -> bool:
-    return bool(call.on and is_pandas(call.on.value))
-
-
-def _holds_rows(given: TracedValue) -> bool:
-    value = given.value
-    if given.trace.rows and hasattr(value, "shape"):
-        return True
-    items = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value]
-    )
-    return any(map(is_pandas, items))
+def _held(traced: TracedValue) -> TracedValue:
+    """The same, with the table in place of a weak reference to it. That is None if it has been freed."""
+    return replace(traced, value=traced.value()) if isinstance(traced.value, _Weak) else traced

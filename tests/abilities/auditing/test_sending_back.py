@@ -15,7 +15,7 @@ WARNING = (
 )
 
 
-def test_a_mended_answer_has_no_warning(inputs):
+def test_a_fixed_answer_has_no_warning(inputs):
     model = scripted(WRONG, RIGHT)
     result = Agent(model).run("Total?", inputs=inputs)
     assert WARNING.format(1) in prompt_text(model.calls[1])
@@ -29,6 +29,7 @@ def test_an_answer_goes_back_once_and_then_is_uncertain(inputs):
     assert result.reason == WARNING.format(2)
     assert result.to_dict()["row_flow"][0] == {
         "step": 2, "operation": "merge", "rows_in": 6, "rows_out": 7, "concern": concerns(result)[0],
+        "checked": True,
     }  # fmt: skip
     assert f"may be wrong. {WARNING.format(2)}" in str(verify(result.session_id))
 

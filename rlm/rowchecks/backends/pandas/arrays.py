@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from rlm.rowchecks.backends.pandas.columns import is_vector
-from rlm.rowchecks.tracing.calls import Call
-from rlm.rowchecks.tracing.traces import TracedValue
+from rlm.rowchecks.calls import Call
+from rlm.rowchecks.traces import TracedValue
 
 _REORDERING = ("[]", "unique", "sort", "argsort", "sort_values", "take", "flip", "roll", "permutation")
 
 
 def with_series(call: Call) -> Call:
-    index = next((one.value.index for one in call.operands if is_vector(one.value)), None)
+    index = next((given.value.index for given in call.operands if is_vector(given.value)), None)
     on, args, result = (
         call.on and _wrapped(call.on, index),
-        [_wrapped(one, index) for one in call.args],
+        [_wrapped(given, index) for given in call.args],
         call.result,
     )
     if on is None and args and is_vector(args[0].value):
@@ -31,10 +31,10 @@ def with_series(call: Call) -> Call:
     return replace(call, on=on, args=args, result=result)
 
 
-def _wrapped(seen: TracedValue, index: pd.Index[Any] | None) -> TracedValue:
-    if not seen.trace.rows or not _is_flat(seen.value, seen.trace.rows.count):
-        return seen
-    return replace(seen, value=_series(seen.value, index))
+def _wrapped(traced: TracedValue, index: pd.Index[Any] | None) -> TracedValue:
+    if not traced.trace.rows or not _is_flat(traced.value, traced.trace.rows.count):
+        return traced
+    return replace(traced, value=_series(traced.value, index))
 
 
 def _is_flat(value: object, length: int) -> bool:

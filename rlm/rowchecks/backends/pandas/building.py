@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from contextfields.support.shape import counted
+from rlm.rowchecks import wording
 from rlm.rowchecks.backends.pandas import converting, selecting
 from rlm.rowchecks.backends.pandas.columns import (
     aligned,
     carried,
     chosen_by,
-    has_column,
     is_vector,
     listed_keys,
     on_all,
@@ -22,10 +21,11 @@ from rlm.rowchecks.backends.pandas.columns import (
     rows_of,
     united,
 )
-from rlm.rowchecks.checks.amounts import named
+from rlm.rowchecks.calls import Call
+from rlm.rowchecks.checks import copies
+from rlm.rowchecks.checks.series import has_column
 from rlm.rowchecks.lineage import doubts
-from rlm.rowchecks.tracing.calls import Call
-from rlm.rowchecks.tracing.traces import (
+from rlm.rowchecks.traces import (
     NO_FACTS,
     Concern,
     Facts,
@@ -39,44 +39,42 @@ from rlm.rowchecks.tracing.traces import (
     facts_of,
 )
 
-_MOST_COMPARED = 200_000
-
 
 def stacked(pieces: list[TracedValue], result: Any) -> Trace:
-    """`concat`, one below the other."""
-    ends = np.cumsum([len(one.value) for one in pieces])
+    """The rule for a `concat` that puts tables one below the other."""
+    ends = np.cumsum([len(piece.value) for piece in pieces])
     links = (
-        RowLink(rows_of(one), np.arange(end - len(one.value), end, dtype=np.int32))
-        for one, end in zip(pieces, ends, strict=True)
+        RowLink(rows_of(piece), np.arange(end - len(piece.value), end, dtype=np.int32))
+        for piece, end in zip(pieces, ends, strict=True)
     )
     rows = Rows(len(result), tuple(links))
     operation = Operation("concat", len(pieces[0].value), len(result))
-    facts = NO_FACTS.union([operation], *(one.trace.facts for one in pieces))
-    parts = united([{k: v for k, v in carried(one, result).items() if _holds(one, k)} for one in pieces])
-    if result.ndim == 2 and result.shape[1] > 2 and len(result) <= _MOST_COMPARED:
-        facts |= _overlap(operation, rows, result, np.searchsorted(ends, np.arange(len(result)), "right"))
-    return Trace(facts, parts, rows)
+    facts = NO_FACTS.union([operation], *(piece.trace.facts for piece in pieces))
+    parts = united(
+        [{k: v for k, v in carried(piece, result).items() if _holds(piece, k)} for piece in pieces]
+    )
+    return Trace(facts.union(copies.across_parts(operation, rows, result, ends)), parts, rows)
 
 
 def side_by_side(pieces: Mapping[Hashable, TracedValue], result: pd.DataFrame) -> Trace:
-    """`concat` along the columns, or a frame made of Series."""
-    vectors = [one for one in pieces.values() if is_vector(one.value)]
+    """The rule for a `concat` along the columns, and for a frame made of Series."""
+    vectors = [piece for piece in pieces.values() if is_vector(piece.value)]
     parts = united(
         [
-            {name: one.trace.facts | one.trace.part(name) for name in one.value.columns}
-            if isinstance(one.value, pd.DataFrame)
-            else {key: one.trace.everything if is_vector(one.value) else one.facts}
-            for key, one in pieces.items()
+            {name: piece.trace.facts | piece.trace.part(name) for name in piece.value.columns}
+            if isinstance(piece.value, pd.DataFrame)
+            else {key: piece.trace.everything if is_vector(piece.value) else piece.facts}
+            for key, piece in pieces.items()
         ]
     )
     if not parts.keys() <= set(result.columns):
         parts = dict(on_all(result, NO_FACTS.union(*parts.values())))
-    shared = frozenset.intersection(*(one.trace.facts for one in vectors))
+    shared = frozenset.intersection(*(piece.trace.facts for piece in vectors))
     return Trace(shared, parts, aligned(result, vectors))
 
 
 def indexed_anew(call: Call) -> Trace:
-    """`reset_index` and `set_index` move columns, and no rows."""
+    """The rule for `reset_index` and `set_index`, which move columns and no rows."""
     source, result = call.receiver, call.result
     table, trace = source.value, source.trace
     facts = trace.facts | deciding(facts_of(call.given))
@@ -90,7 +88,7 @@ def indexed_anew(call: Call) -> Trace:
 
 
 def with_column(trace: Trace, table: Any, key: Hashable, given: TracedValue) -> Trace:
-    """`table` is as the assignment left it."""
+    """The trace of a table that got a column. `table` is as the assignment left it."""
     facts = _brought(given, key, trace)
     if isinstance(given.value, pd.Series) and not given.value.index.equals(table.index):
         facts |= _misaligned(trace, table, key, given)
@@ -99,16 +97,16 @@ def with_column(trace: Trace, table: Any, key: Hashable, given: TracedValue) -> 
 
 
 def with_columns(call: Call) -> Trace:
-    """`assign`."""
+    """The rule for `assign`."""
     trace = call.receiver.trace
     for key, given in call.kwargs.items():
         trace = with_column(trace, call.result, key, call.outcome(given))
     return trace
 
 
-def assigned(holder: TracedValue, table: Any, key: TracedValue, given: TracedValue, *, adds: bool) -> Trace:
-    """`table[key] = given`, with or without `loc` and its like, and `table.key = given`."""
-    trace, wanted = holder.trace, key.value
+def assigned(holder: TracedValue, key: TracedValue, given: TracedValue, *, adds: bool) -> Trace:
+    """The rule for `table[key] = given`, with or without `loc`, and for `table.key = given`."""
+    table, trace, wanted = holder.value, holder.trace, key.value
     rows = rows_of(holder)
     if len(table) != rows.count:
         rows = (
@@ -150,24 +148,18 @@ def assigned(holder: TracedValue, table: Any, key: TracedValue, given: TracedVal
 
 
 def _nulls_added(given: TracedValue, name: Hashable, rows: Rows) -> Facts:
-    """`table[name] += given`."""
+    """Find the rows that `table[name] += given` made null."""
     if given.trace.rows is not rows or given.value.ndim != 1 or not (null := pd.isna(given.value)).any():
         return NO_FACTS
-    text = (
-        f"made {named(name)} null in {counted(int(null.sum()), 'row')}, where "
-        f"{named(given.value.name, 'the other operand')} is, and a sum then skipped them"
-    )
+    found = wording.update_gave_null(null.sum(), name, given.value.name)
     operation = Operation("arithmetic", rows.count, rows.count)
-    return frozenset(
-        {doubts.about(operation, "skipped", text, rows, null, latent=True, column=str(given.value.name))}
-    )
+    return frozenset({doubts.about(operation, found, rows, null, latent=True, column=str(given.value.name))})
 
 
 def lost_write(whole: TracedValue, key: Hashable) -> Trace:
     """The step wrote to a part of a table, which is a copy."""
     operation = Operation("assignment", len(whole.value), len(whole.value))
-    text = f"{operation} wrote to a copy and not through `loc`, so {named(key, 'the table')} did not change"
-    concern, trace = Concern(operation, "other", text), whole.trace
+    concern, trace = Concern(operation, wording.wrote_to_a_copy(key)), whole.trace
     if has_column(whole.value, key):
         return Trace(trace.facts, {**trace.parts, key: trace.part(key) | {concern}}, trace.rows)
     return trace.adding([concern])
@@ -193,28 +185,19 @@ def _holds(piece: TracedValue, key: Hashable) -> bool:
     return piece.value.ndim == 1 or key in piece.value.columns
 
 
-def _overlap(operation: Operation, rows: Rows, table: pd.DataFrame, piece: Any) -> Facts:
-    try:
-        codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-    except TypeError:  # Cells that are lists.
-        return NO_FACTS
-    again = pd.Series(piece).groupby(codes).transform("min").to_numpy() != piece
-    text = f"has {counted(int(again.sum()), 'row')} twice, once from each of its parts"
-    return frozenset({doubts.about(operation, "twice", text, rows, again)} if again.any() else ())
-
-
 def _misaligned(trace: Trace, table: pd.DataFrame, key: Hashable, given: TracedValue) -> Facts:
-    """Labels that the value lacks, while some of its own are left over."""
+    """Find labels that an assigned Series lacks, while some of its own are left over."""
     index = given.value.index
     if index.nlevels != table.index.nlevels or not len(index) or index.isin(table.index).all():
         return NO_FACTS
     lacking = ~table.index.isin(index)
     if not lacking.any():
         return NO_FACTS
-    operation = Operation("assignment", len(index), len(table))
-    text = (
-        f"lined {named(key)} up by labels that differ, which left {counted(int(lacking.sum()), 'row')} null"
+    operation, found = (
+        Operation("assignment", len(index), len(table)),
+        wording.labels_differ(key, lacking.sum()),
     )
     is_renumbered = len(index) == len(table) and pd.api.types.is_integer_dtype(index) and index.name is None
-    kind: Any = "other" if is_renumbered or lacking.all() else "skipped"
-    return frozenset({doubts.about(operation, kind, text, trace.rows, lacking, latent=kind == "skipped")})
+    is_clear = is_renumbered or lacking.all()
+    concern = doubts.about(operation, found, trace.rows, lacking, latent=not is_clear)
+    return frozenset({concern.as_kind("other") if is_clear else concern})

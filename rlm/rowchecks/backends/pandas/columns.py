@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rlm.rowchecks.checks.amounts import named
+from rlm.rowchecks.checks.series import has_column
+from rlm.rowchecks.findings import named
 from rlm.rowchecks.lineage import doubts, row_links, tables
-from rlm.rowchecks.tracing.traces import NO_FACTS, Facts, RowLink, Rows, Trace, TracedValue, deciding
+from rlm.rowchecks.traces import NO_FACTS, Facts, RowLink, Rows, Trace, TracedValue, deciding
 
 Parts = Mapping[Hashable, Facts]
 
@@ -19,22 +20,22 @@ def is_vector(value: object) -> bool:
     return isinstance(value, pd.Series | pd.DataFrame)
 
 
-def rows_of(seen: TracedValue) -> Rows:
-    assert seen.trace.rows
-    return seen.trace.rows
+def rows_of(traced: TracedValue) -> Rows:
+    assert traced.trace.rows
+    return traced.trace.rows
 
 
-def table_name(seen: TracedValue, otherwise: str) -> str:
-    """Its variable, or else the one table that it was made from."""
-    if seen.name:
-        return named(seen.name)
-    roots = [one for one in row_links.ancestry([rows_of(seen)]) if one.table]
-    table = tables.table_of(roots[0]) if len(roots) == 1 and not rows_of(seen).grouped else None
+def table_name(traced: TracedValue, otherwise: str) -> str:
+    """What to call a table: its variable, or else the one table that it was made from."""
+    if traced.name:
+        return named(traced.name)
+    roots = [rows for rows in row_links.ancestry([rows_of(traced)]) if rows.table]
+    table = tables.table_of(roots[0]) if len(roots) == 1 and not rows_of(traced).grouped else None
     return named(table and table.name, otherwise)
 
 
 def column(table: TracedValue, key: Hashable) -> TracedValue:
-    """A Series is its own only column."""
+    """One column of a frame, with its trace. A Series is its own only column."""
     if not isinstance(table.value, pd.DataFrame):
         return table
     return TracedValue(
@@ -52,16 +53,15 @@ def listed_keys(keys: Any) -> list[Any]:
     return [] if keys is None else list(keys) if isinstance(keys, list | pd.Index) else [keys]
 
 
-def has_column(table: object, key: object) -> bool:
-    return isinstance(table, pd.DataFrame) and pd.api.types.is_hashable(key) and key in table.columns
-
-
 def on_all(result: object, facts: Facts) -> Parts:
     return dict.fromkeys(result.columns if isinstance(result, pd.DataFrame) else [None], facts)
 
 
 def carried(source: TracedValue, result: object, added: Facts = NO_FACTS) -> Parts:
-    """A column that keeps its name keeps its facts. Any other may come from them all."""
+    """The facts of each column of a result.
+
+    A column that keeps its name keeps its facts. Any other may come from them all.
+    """
     trace, table = source.trace, source.value
     everything = trace.values | added
     if not everything:
@@ -76,7 +76,7 @@ def carried(source: TracedValue, result: object, added: Facts = NO_FACTS) -> Par
 
 def united(several: Iterable[Parts]) -> dict[Hashable, Facts]:
     parts: dict[Hashable, Facts] = {}
-    for key, facts in (item for one in several for item in one.items()):
+    for key, facts in (item for more in several for item in more.items()):
         parts[key] = parts.get(key, NO_FACTS) | facts
     return parts
 
@@ -97,8 +97,8 @@ def chosen_by(table: TracedValue, keys: Iterable[Any]) -> Facts:
 def aligned(result: Any, operands: Iterable[TracedValue]) -> Rows:
     """The rows of a result for which pandas lined up its operands by label."""
     links: dict[Rows, RowLink] = {}
-    for one in operands:
-        rows, index = rows_of(one), one.value.index
+    for operand in operands:
+        rows, index = rows_of(operand), operand.value.index
         if len(index) == len(result) and (isinstance(result, np.ndarray) or index.equals(result.index)):
             links.setdefault(rows, RowLink(rows))
         elif index.is_unique and index.nlevels == result.index.nlevels:
@@ -110,9 +110,3 @@ def aligned(result: Any, operands: Iterable[TracedValue]) -> Rows:
     if len(links) == 1 and (only := next(iter(links.values()))).theirs is None:
         return only.parent
     return Rows(len(result), tuple(links.values()))
-
-
-def as_mask(values: Any) -> Any:
-    return (
-        values.to_numpy(bool, na_value=False) if isinstance(values, pd.Series) else np.asarray(values, bool)
-    )

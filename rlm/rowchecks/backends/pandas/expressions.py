@@ -15,8 +15,9 @@ import pandas as pd
 
 from rlm.rowchecks.backends.pandas import comparing
 from rlm.rowchecks.backends.pandas.columns import column
-from rlm.rowchecks.tracing.calls import Call, operation_of
-from rlm.rowchecks.tracing.traces import Trace, TracedValue
+from rlm.rowchecks.backends.pandas.values import is_pandas
+from rlm.rowchecks.calls import Call, operator_call
+from rlm.rowchecks.traces import Trace, TracedValue
 
 _NAMES = {
     ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Add: "add",
@@ -27,7 +28,7 @@ _METHODS = (
     *comparing.METHODS, "isna", "notna", "isnull", "notnull", "abs", "lower", "upper", "strip", "casefold",
     "len", "normalize", "round", "fillna", "astype", "duplicated",
 )  # fmt: skip
-"""They do nothing but compute, so they can run once more."""
+"""The methods that do nothing but compute, and so can run once more."""
 _MARKED = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')|`([^`]*)`|@(\w+)""")
 
 
@@ -59,7 +60,7 @@ class Expression:
             case ast.Constant():
                 return TracedValue(node.value)
             case ast.List() | ast.Tuple():
-                return TracedValue([self._value(one).value for one in node.elts])
+                return TracedValue([self._value(item).value for item in node.elts])
             case ast.Name(id=name) if name in self._marked:
                 return self._marked[name]()
             case ast.Name(id=name) if name in self._table.value.columns:
@@ -71,7 +72,7 @@ class Expression:
             case ast.UnaryOp():
                 return self._applied(node.op, self._value(node.operand))
             case ast.Compare():
-                values = [self._value(one) for one in (node.left, *node.comparators)]
+                values = [self._value(side) for side in (node.left, *node.comparators)]
                 tests = map(self._compared, node.ops, values, values[1:])
                 return reduce(lambda *pair: self._applied(ast.And(), *pair), tests)
             case ast.Attribute(attr=name) if isinstance((holder := self._value(node.value)).value, pd.Series):
@@ -79,7 +80,7 @@ class Expression:
                     return TracedValue(holder.value, holder.trace, via=name)
                 return TracedValue(getattr(_accessor(holder), name), holder.trace)
             case ast.Call(func=ast.Attribute(attr=name, value=holder_node)) if name in _METHODS:
-                named = {str(one.arg): self._value(one.value) for one in node.keywords}
+                named = {str(keyword.arg): self._value(keyword.value) for keyword in node.keywords}
                 return self._called(self._value(holder_node), name, [*map(self._value, node.args)], named)
         raise Unreadable
 
@@ -95,18 +96,18 @@ class Expression:
     def _applied(self, node: ast.AST, *operands: TracedValue) -> TracedValue:
         if (name := _NAMES.get(type(node))) is None:
             raise Unreadable
-        result = getattr(operator, f"__{name}__")(*(one.value for one in operands))
+        result = getattr(operator, f"__{name}__")(*(operand.value for operand in operands))
         if not isinstance(result, pd.Series):
             return TracedValue(result)
-        return TracedValue(result, self._trace_of(operation_of(name, operands, result)))
+        return TracedValue(result, self._trace_of(operator_call(name, operands, result, is_pandas)))
 
     def _called(
         self, holder: TracedValue, name: str, args: list[TracedValue], kwargs: Mapping[str, TracedValue]
     ) -> TracedValue:
         if not isinstance(holder.value, pd.Series):
             raise Unreadable
-        options = {key: one.value for key, one in kwargs.items()}
-        result = getattr(_accessor(holder), name)(*(one.value for one in args), **options)
+        options = {key: given.value for key, given in kwargs.items()}
+        result = getattr(_accessor(holder), name)(*(given.value for given in args), **options)
         return TracedValue(result, self._trace_of(Call(name, holder, args, dict(kwargs), result=result)))
 
 

@@ -10,24 +10,24 @@ import numpy as np
 import pandas as pd
 
 from contextfields.column_names import is_additive
-from contextfields.support.kinds import holds_numbers
-from contextfields.support.shape import counted
+from rlm.rowchecks import wording
 from rlm.rowchecks.backends.pandas import selecting, totals
 from rlm.rowchecks.backends.pandas.columns import (
     carried,
     chosen_by,
     column,
-    has_column,
     is_vector,
     listed_keys,
     on_all,
     rows_of,
 )
-from rlm.rowchecks.checks import spelling
-from rlm.rowchecks.checks.amounts import money_in, named
-from rlm.rowchecks.lineage import citing, doubts, row_links
-from rlm.rowchecks.tracing.calls import Call, is_groups
-from rlm.rowchecks.tracing.traces import (
+from rlm.rowchecks.backends.pandas.values import is_groups
+from rlm.rowchecks.calls import Call
+from rlm.rowchecks.checks.series import has_column
+from rlm.rowchecks.checks.subjects import Grouping, GroupKey, Plan
+from rlm.rowchecks.checks.table import concerns_about
+from rlm.rowchecks.lineage import doubts, row_links
+from rlm.rowchecks.traces import (
     NO_FACTS,
     Concern,
     Facts,
@@ -46,10 +46,6 @@ from rlm.rowchecks.tracing.traces import (
     without,
 )
 
-Plan = dict[Hashable, tuple[Hashable, str]]
-"""For each column of a result: the column that it sums up, and how."""
-_MOST_NULL = 0.5
-"""A key that most rows lack, such as a coupon, is counted only where it is there."""
 _ROW_BY_ROW = (
     "transform", "cumsum", "cumcount", "cummax", "cummin", "cumprod", "rank", "shift", "diff", "ffill",
     "bfill", "pct_change", "ngroup",
@@ -92,7 +88,7 @@ def of_groups(call: Call) -> Trace:
         return Trace(source.trace.facts | facts, _row_by_row(call, source, ids), source.trace.rows)
     if call.name in ("first", "last", "nth"):
         source = replace(
-            source, trace=replace(source.trace, facts=recast(source.trace.facts, "sorted", kind="order"))
+            source, trace=replace(source.trace, facts=recast(source.trace.facts, "sorted", "order"))
         )
     labels = groups._grouper.result_index
     is_whole = len(result) == len(labels) and call.name not in ("value_counts", "nlargest", "nsmallest")
@@ -102,17 +98,20 @@ def of_groups(call: Call) -> Trace:
     operation = Operation("groupby", len(source.value), len(result))
     plan = _plan(call, source.value, groups._grouper.names)
     trace = _summed_up(source, ids, rows, operation, plan)
-    found, own = _of_keys(source, groups, operation, rows, plan) | facts, _of_function(call, source, ids)
-    parts = {key: one | own for key, one in trace.parts.items()}
+    found, own = (
+        _of_keys(source, groups, operation, plan, by_group=True) | facts,
+        _of_function(call, source, ids),
+    )
+    parts = {key: part | own for key, part in trace.parts.items()}
     if call.option(None, "min_count"):  # A sum of no values is then null, and not 0.
-        parts = {key: without(one, "no values") for key, one in parts.items()}
+        parts = {key: without(part, "no values") for key, part in parts.items()}
     return Trace(trace.facts | found, parts, rows)
 
 
 def _of_function(call: Call, source: TracedValue, ids: Any) -> Facts:
     """The step's own function saw one group at a time. What it added up is judged over them all."""
-    facts = {one for one in deciding(call.results) if not (isinstance(one, Operation) and one.checked)}
-    for name in {one.column for one in call.results if isinstance(one, Used) and one.added}:
+    facts = {fact for fact in deciding(call.results) if not (isinstance(fact, Operation) and fact.checked)}
+    for name in {fact.column for fact in call.results if isinstance(fact, Used) and fact.added}:
         if source.value.ndim == 1 or has_column(source.value, name):
             found = concerns_in(totals.judged(column(source, name), "sum", ids), "repeats")
             facts = {*without(facts, "repeats"), *found} if found else facts
@@ -136,9 +135,9 @@ def pivoted(call: Call) -> Trace:
     source = call.receiver
     if call.name == "crosstab":
         given = {name: call.argument(at, name) for at, name in enumerate(("columns", "values"))}
-        series = {"index": source} | {name: one for name, one in given.items() if one}
-        table = pd.DataFrame({name: one.value for name, one in series.items()})
-        parts: dict[Hashable, Facts] = {name: one.trace.values for name, one in series.items()}
+        series = {"index": source} | {name: operand for name, operand in given.items() if operand}
+        table = pd.DataFrame({name: operand.value for name, operand in series.items()})
+        parts: dict[Hashable, Facts] = {name: operand.trace.values for name, operand in series.items()}
         trace = Trace(source.trace.facts, parts, source.trace.rows)
         index = [table["index"].rename(source.value.name)]
         across = [table["columns"].rename(getattr(series["columns"].value, "name", None))]
@@ -164,15 +163,16 @@ def _pivoted(call: Call, source: TracedValue, index: Any, keys: Any, values: Any
         rows = row_links.untraced(len(result), source.trace.rows)
     plan: Plan = {name: (name, how) for name in listed_keys(values)} or {None: (None, how)}
     trace = _summed_up(source, cells, rows, operation, plan)
-    facts = trace.facts | deciding(facts_of(call.given)) | _of_keys(source, groups, operation, None, plan)
+    facts = (
+        trace.facts
+        | deciding(facts_of(call.given))
+        | _of_keys(source, groups, operation, plan, by_group=False)
+    )
     if "dropna" in call.kwargs:
         facts |= {Mark("nulls seen", str(name)) for name in groups._grouper.names}
     is_default = call.name == "pivot_table" and call.argument(3, "aggfunc") is None
     if is_default and groups.ngroups < (cells >= 0).sum() and any(map(is_additive, listed_keys(values))):
-        text = (
-            f"{operation} has no aggfunc, so it averages {named(listed_keys(values)[0])} and adds nothing up"
-        )
-        facts |= {Concern(operation, "other", text)}
+        facts |= {Concern(operation, wording.pivot_averages(listed_keys(values)[0]))}
     return Trace(facts, on_all(result, trace.values), rows)
 
 
@@ -186,7 +186,7 @@ def _rows(source: TracedValue, ids: Any, count: int) -> Rows:
 
 def _summed_up(source: TracedValue, ids: Any, rows: Rows, operation: Operation, plan: Plan) -> Trace:
     table, parts = source.value, {}
-    shared = frozenset(one for one in source.trace.facts if not isinstance(one, Side | Concern))
+    shared = frozenset(fact for fact in source.trace.facts if not isinstance(fact, Side | Concern))
     for key, (name, how) in plan.items():
         if how != "size" and (table.ndim == 1 or has_column(table, name)):
             values = column(source, name)
@@ -196,10 +196,11 @@ def _summed_up(source: TracedValue, ids: Any, rows: Rows, operation: Operation, 
                 pd.Series(ids, copy=False), Trace(source.trace.facts, {None: held}, source.trace.rows)
             )
         parts[key] = totals.judged(values, totals.SYNONYMS.get(how, how), ids) - shared
+    ended = ("sorted", "twice", "split") if rows_of(source).grouped else ("sorted", "twice")
     whole = (
-        one
-        for one in concerns_in(source.trace.facts)
-        if not one.latent and one.kind not in ("sorted", "twice", *["split"] * rows_of(source).grouped)
+        concern
+        for concern in concerns_in(source.trace.facts)
+        if not concern.latent and concern.kind not in ended
     )
     return Trace(shared | {operation, *whole}, parts, rows)
 
@@ -241,47 +242,18 @@ def _row_by_row(call: Call, source: TracedValue, ids: Any) -> dict[Hashable, Fac
         return dict(parts)
     facts = doubts.settled(totals.judged(source, how, ids) - source.trace.facts, source.trace.rows)
     operation = Operation("transform", len(result), len(result))
-    side = Side(
-        operation, rows_of(source), row_links.compact(ids), f"put each group's {how} on all of its rows"
-    )
+    side = Side(operation, rows_of(source), row_links.compact(ids), wording.group_totals_repeated(how))
     return {None: facts | {operation, side} if how == "sum" else facts}
 
 
 def looped_over(groups: TracedValue) -> Facts:
     source = members(groups)
     operation = Operation("groupby", len(source.value), groups.value.ngroups)
-    return _of_keys(source, groups.value, operation, None, {}) | {operation}
+    return _of_keys(source, groups.value, operation, {}, by_group=False) | {operation}
 
 
-def _of_keys(source: TracedValue, groups: Any, operation: Operation, rows: Rows | None, plan: Plan) -> Facts:
-    only_counts = bool(plan) and all(how in ("count", "size", "nunique") for _, how in plan.values())
-    found, keys = [], groups._grouper.groupings
-    for key in keys:
-        values, name = pd.Series(key.uniques), named(key.name, "key")
-        if (null := key.codes < 0).any() and not (only_counts and null.mean() > _MOST_NULL):
-            text = f"{operation} left out {counted(int(null.sum()), 'row')} with no {name}"
-            if (
-                isinstance(key.uniques.dtype, pd.CategoricalDtype)
-                and key.uniques.categories.dtype.name == "interval"
-            ):
-                text = f"{operation} left out {counted(int(null.sum()), 'row')} in no bin of {name}"
-            text += money_in(source.value, null) + citing.whereabouts(source.trace.rows, null)
-            lasting = len(keys) > 1 or _outweighs(source.value, key.codes, plan)
-            found.append(Concern(operation, "null key", text, column=str(key.name), lasting=lasting))
-        if spelling.is_text(values) and (alike := spelling.split_spellings(values.dropna())):
-            text = f"kept spellings of one {name} apart: {spelling.examples(alike, 4)}"
-            split = np.append(values.isin(alike), False)[key.codes]
-            concern = doubts.about(operation, "split", text, source.trace.rows, split)
-            found.append(concern if rows else replace(concern, rows=None))
-    return frozenset(found)
-
-
-def _outweighs(table: Any, codes: Any, plan: Plan) -> bool:
-    """The rows without a key have a larger sum than any group."""
-    names = (name for name, how in plan.values() if how == "sum")
-    columns = (
-        table if table.ndim == 1 else table[name]
-        for name in names
-        if table.ndim == 1 or has_column(table, name)
-    )
-    return any(holds_numbers(one.dtype) and one.groupby(codes).sum().idxmax() == -1 for one in columns)
+def _of_keys(source: TracedValue, groups: Any, operation: Operation, plan: Plan, *, by_group: bool) -> Facts:
+    """Run the checks on a grouping. Unless the result has a row for each group, no row can clear a doubt."""
+    keys = [GroupKey(key.name, pd.Series(key.uniques), key.codes) for key in groups._grouper.groupings]
+    found = concerns_about(Grouping(operation.name, operation, rows_of(source), source.value, keys, plan))
+    return found if by_group else frozenset(replace(concern, rows=None) for concern in found)

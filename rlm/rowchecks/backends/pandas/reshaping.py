@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from rlm.rowchecks.backends.pandas.columns import listed_keys, on_all, rows_of
+from rlm.rowchecks.calls import Call
 from rlm.rowchecks.lineage import doubts, row_links
-from rlm.rowchecks.tracing.calls import Call
-from rlm.rowchecks.tracing.traces import RowLink, Rows, Side, Trace, facts_of
+from rlm.rowchecks.traces import RowLink, Rows, Trace, facts_of, without_plain_repeats
 
 METHODS = (
     "melt", "stack", "unstack", "pivot", "transpose", "T", "corr", "cov", "mode", "compare",
     "repeat", "asfreq", "wide_to_long", "agg", "aggregate", "quantile", "argsort", "memory_usage",
 )  # fmt: skip
-"""Their result may have the same labels, and yet other rows."""
+"""The methods whose result may have the same labels, and yet other rows."""
 
 
 def reshaped(call: Call) -> Trace:
-    """Also for an operation that has no rule. Each of its values may come from any column."""
+    """The rule for METHODS, and the last resort. Each value may come from any column."""
     source, result = call.receiver, call.result
     trace, parent = source.trace, rows_of(source)
     rows = _rows(call, parent) or replace(row_links.untraced(len(result), parent), grouped=parent.grouped)
-    facts, values = (doubts.settled(one, parent) for one in (trace.facts, trace.values))
-    values = frozenset(one for one in values if not isinstance(one, Side) or one.suspect)
+    facts, values = (doubts.settled(held, parent) for held in (trace.facts, trace.values))
+    values = without_plain_repeats(values)
     return Trace(facts, on_all(result, values | facts_of(call.given) | call.results), rows)
 
 

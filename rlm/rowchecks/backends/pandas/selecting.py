@@ -10,25 +10,17 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from contextfields.column_names import is_label
-from rlm.rowchecks.backends.pandas import dropping
-from rlm.rowchecks.backends.pandas.columns import (
-    as_mask,
-    carried,
-    chosen_by,
-    has_column,
-    is_vector,
-    listed_keys,
-    rows_of,
-    united,
-)
-from rlm.rowchecks.checks import filters, order
-from rlm.rowchecks.checks.amounts import named
+from rlm.rowchecks.backends.pandas.columns import carried, chosen_by, is_vector, listed_keys, rows_of, united
+from rlm.rowchecks.calls import Call
+from rlm.rowchecks.checks import filters
+from rlm.rowchecks.checks.series import as_mask, has_column
+from rlm.rowchecks.checks.subjects import Selection
+from rlm.rowchecks.checks.table import concerns_about
 from rlm.rowchecks.lineage import doubts, row_links
-from rlm.rowchecks.tracing.calls import Call
-from rlm.rowchecks.tracing.traces import (
+from rlm.rowchecks.traces import (
     NO_FACTS,
     Concern,
+    Fact,
     Facts,
     Mark,
     Operation,
@@ -59,7 +51,7 @@ def _places(table: Any, wanted: Any, *, by_place: bool) -> Any:
 
 
 def indexed(call: Call) -> Trace:
-    """`x[key]`, with or without `loc` and its like."""
+    """The rule for `x[key]`, with or without `loc` and its like."""
     key = call.args[0]
     of_columns = key.trace.parts.get(1, NO_FACTS) if isinstance(key.value, tuple) else NO_FACTS
     return _rows_indexed(call).adding(concerns_in(of_columns, "other"))
@@ -86,7 +78,7 @@ def _rows_indexed(call: Call) -> Trace:
     facts = (
         doubts.about_groups(source.trace.facts) if by_place else without(source.trace.facts, "null key")
     ) | deciding(key.facts)
-    facts = recast(facts, "sorted", kind="order") if by_place else facts
+    facts = recast(facts, "sorted", "order") if by_place else facts
     rows = row_links.chosen(rows_of(source), np.atleast_1d(positions))
     facts |= (
         NO_FACTS
@@ -108,14 +100,14 @@ def _rows_indexed(call: Call) -> Trace:
 
 
 def _missed_labels(index: pd.Index[Any], wanted: Any, rows: Rows) -> Facts:
-    """A lookup by label is a filter too. A slice that ends in a date written as text has its whole day."""
+    """Judge a lookup by label as a filter. A slice that ends in a date as text has its whole day."""
     labels, operation = pd.Series(index.to_flat_index()), Operation("selection", len(index), rows.count)
     found: filters.Found = iter(())
     if isinstance(wanted, str) and index.nlevels == 1:
         found = filters.literals(labels, [wanted])
     elif isinstance(wanted, slice) and isinstance(wanted.stop, datetime.date):
         found = filters.bound(labels, "le", wanted.stop)
-    return frozenset(Concern(operation, kind, f"{operation} {text}") for kind, text, _ in found)
+    return frozenset(Concern(operation, problem) for problem, _ in found)
 
 
 def is_mask(key: object) -> bool:
@@ -133,66 +125,81 @@ def filtered(source: TracedValue, mask: TracedValue, result: Any) -> Trace:
     rows = row_links.kept(rows_of(source), as_mask(chosen))
     operation = Operation("filter", len(table), rows.count)
     tested = deciding(doubts.settled(mask.trace.everything - source.trace.facts, mask.trace.rows))
-    facts = _among_groups(source.trace.facts) | {operation, *(_moved_to(operation, one) for one in tested)}
+    facts = _among_groups(source.trace.facts) | {operation, *(_moved_to(operation, fact) for fact in tested)}
     return Trace(facts if len(table) else facts | {Mark("no rows")}, carried(source, result), rows)
 
 
 def selected(call: Call, source: TracedValue) -> Trace:
-    """One of METHODS, on `source` or on its groups."""
+    """The rule for one of METHODS, on `source` or on its groups."""
     table, result, name = source.value, call.result, call.name
     facts = source.trace.facts | deciding(facts_of(call.given) | call.results)
     if (positions := _positions(call, table)) is None:
         rows = row_links.untraced(len(result), source.trace.rows)
     else:
-        rows = row_links.chosen(
-            rows_of(source), positions, "unmatched" if name == "reindex" else "filtered out"
-        )
-    operation, parts = Operation(name, len(table), len(result)), dict(carried(source, result))
-    gone = (
+        fate = "unmatched" if name == "reindex" else "filtered out"
+        rows = row_links.chosen(rows_of(source), positions, fate)
+    operation, parts, keys = Operation(name, len(table), len(result)), dict(carried(source, result)), []
+    if name in _KEY_OPTIONS:
+        keys = listed_keys(call.option(*_KEY_OPTIONS[name])) if table.ndim == 2 else []
+        is_by_all = name == "dropna" and "subset" not in call.kwargs and table.ndim == 2
+        facts |= chosen_by(source, table.columns if is_by_all else keys)
+    if name in ("sort_values", "nlargest", "nsmallest"):
+        facts |= {Mark("sorted")}
+    dropped = (
         None if positions is None or len(result) == len(table) else ~row_links.mask_of(positions, len(table))
     )
-    if name in ("sort_values", "nlargest", "nsmallest"):
-        keys = listed_keys(call.option(0, "by") if name == "sort_values" else call.option(1, "columns"))
-        facts |= chosen_by(source, keys) | _sorted_as_text(call, table, keys) | {Mark("sorted")}
-    elif name == "dropna":
-        facts |= chosen_by(source, listed_keys(call.option(None, "subset", getattr(table, "columns", None))))
-        facts |= NO_FACTS if gone is None else dropping.incomplete(call, operation, table, gone)
-    elif name == "drop_duplicates":
-        keys = listed_keys(call.option(0, "subset")) if table.ndim == 2 else []
-        facts = without(facts, "twice") | chosen_by(source, keys)
-        facts |= NO_FACTS if gone is None else dropping.equal_amounts(operation, table, keys, gone)
-        if gone is not None and not has_mark(facts, "sorted") and "keep" not in call.kwargs:
-            parts = united([parts, dropping.other_amounts(operation, table, keys, gone)])
+    selection = Selection(
+        name, operation, rows_of(source), call, table, keys, dropped, has_mark(facts, "sorted")
+    )
+    facts = without(facts, "twice") if name == "drop_duplicates" else facts
+    for concern in concerns_about(selection):
+        if concern.column:
+            parts = united(
+                [parts, {key: frozenset({concern}) for key in table if str(key) == concern.column}]
+            )
+        else:
+            facts |= {concern}
     if name in (*BY_PLACE, "drop_duplicates"):
-        facts = recast(facts, "sorted", kind="order")
+        facts = recast(facts, "sorted", "order")
     if name in (*BY_PLACE, "reindex", "xs"):
         facts = doubts.about_groups(facts)
-    is_told = len(result) != len(table) or name in ("dropna", "drop_duplicates")
-    return Trace(facts | {operation} if is_told else facts, parts, rows)
+    is_listed = len(result) != len(table) or name in ("dropna", "drop_duplicates")
+    return Trace(facts | {operation} if is_listed else facts, parts, rows)
+
+
+_KEY_OPTIONS: dict[str, tuple[int | None, str]] = {
+    "sort_values": (0, "by"),
+    "nlargest": (1, "columns"),
+    "nsmallest": (1, "columns"),
+    "dropna": (None, "subset"),
+    "drop_duplicates": (0, "subset"),
+}
+"""The place and the name of the argument that gives the columns by which a method goes."""
 
 
 def _among_groups(facts: Facts) -> Facts:
-    """A choice among groups misses no row without a key, unless it is by another key and is then added up."""
-    partly = (replace(one, latent=True) for one in concerns_in(facts, "null key") if one.lasting)
+    """The facts that outlast a filter on groups.
+
+    Such a filter misses no row without a key, unless it is by another key and is then added up.
+    """
+    partly = (replace(concern, latent=True) for concern in concerns_in(facts, "null key") if concern.lasting)
     return without(facts, "null key").union(partly)
 
 
 def _first_part(key: TracedValue) -> Trace:
-    """Of a tuple that is written out, whose items' own rows are not kept."""
+    """The trace of the first item of a tuple that is written out, as in `loc[mask, name]`."""
     facts = key.trace.facts | key.trace.part(0)
-    return Trace(facts, rows=next((one.rows for one in concerns_in(facts) if one.rows), None))
+    return Trace(facts, rows=next((concern.rows for concern in concerns_in(facts) if concern.rows), None))
 
 
 def _is_label(index: pd.Index[Any], key: tuple[Any, ...]) -> bool:
     return index.nlevels > 1 and all(map(types.is_scalar, key)) and key in index
 
 
-def _moved_to(operation: Operation, fact: Any) -> Any:
-    """A comparison is known to be a filter only once it is used as one."""
+def _moved_to(operation: Operation, fact: Fact) -> Fact:
+    """Give a comparison's concern to the filter. It is known to be one only once it is used as one."""
     if isinstance(fact, Concern) and fact.operation.name == "comparison":
-        return replace(
-            fact, operation=operation, text=fact.text.replace(str(fact.operation), str(operation), 1)
-        )
+        return replace(fact, operation=operation)
     return fact
 
 
@@ -201,25 +208,15 @@ def _positions(call: Call, table: Any) -> Any:
     if has_labels and table.index.is_unique:
         found = table.index.get_indexer(call.result.index)
         return found if call.name == "reindex" or (found >= 0).all() else None
-    is_plain = call.receiver.value is table and not any(callable(one.value) for one in call.given)
+    is_plain = call.receiver.value is table and not any(callable(given.value) for given in call.given)
     if call.name not in _REPEATABLE or not is_plain or len(table) > _MOST_REPEATED:
         return None
     keys = listed_keys(call.option(0, "by")) if call.name == "sort_values" else []
     if not all(has_column(table, key) for key in keys):
         return None
-    options = {key: one.value for key, one in call.kwargs.items() if key not in ("ignore_index", "inplace")}
+    options = {
+        key: given.value for key, given in call.kwargs.items() if key not in ("ignore_index", "inplace")
+    }
     return getattr(table.reset_index(drop=True), call.name)(
-        *(one.value for one in call.args), **options
+        *(given.value for given in call.args), **options
     ).index
-
-
-def _sorted_as_text(call: Call, table: Any, keys: list[Any]) -> Facts:
-    if call.name != "sort_values" or "key" in call.kwargs:
-        return NO_FACTS
-    for values in [table[key] for key in keys if has_column(table, key)] if table.ndim == 2 else [table]:
-        kind = order.sorts_wrongly(values)
-        if kind == "dates" or (kind and not is_label(values.name)):
-            operation = Operation("sort", len(table), len(table))
-            text = f"{operation} put {named(values.name)} in the order of text, though it holds {kind}"
-            return frozenset({Concern(operation, "sorted", text)})
-    return NO_FACTS

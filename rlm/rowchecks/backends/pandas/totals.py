@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from contextfields.column_names import is_label, unit_column
-from contextfields.provenance.citing import same
-from rlm.rowchecks.backends.pandas import empty_sums
-from rlm.rowchecks.backends.pandas.columns import columns_of, has_column, is_vector, listed_keys, rows_of
-from rlm.rowchecks.checks import order, spelling, units
-from rlm.rowchecks.checks.amounts import figure, named
-from rlm.rowchecks.lineage import doubts, row_links, tables
-from rlm.rowchecks.tracing import python_rules
-from rlm.rowchecks.tracing.calls import Call
-from rlm.rowchecks.tracing.traces import (
+from rlm.rowchecks import wording
+from rlm.rowchecks.backends.pandas.columns import columns_of, is_vector, listed_keys, rows_of
+from rlm.rowchecks.calls import Call
+from rlm.rowchecks.checks import spelling
+from rlm.rowchecks.checks.subjects import Total
+from rlm.rowchecks.checks.table import concerns_about
+from rlm.rowchecks.findings import Finding
+from rlm.rowchecks.lineage import doubts, row_links
+from rlm.rowchecks.traces import (
     NO_FACTS,
     Concern,
     Fact,
@@ -37,7 +36,7 @@ from rlm.rowchecks.tracing.traces import (
 )
 
 if TYPE_CHECKING:
-    from rlm.rowchecks.tracing.traces import Positions
+    from rlm.rowchecks.traces import Positions
 
 SYNONYMS = {
     "nansum": "sum", "fsum": "sum", "dot": "sum", "average": "mean", "nanmean": "mean", "len": "size",
@@ -48,12 +47,12 @@ METHODS = (
     "prod", "any", "all", "idxmax", "idxmin", "argmax", "argmin", "is_unique", "is_monotonic_increasing",
     "empty", "first", "last",
 )  # fmt: skip
-_MOST_COMPARED = 50_000
 _AVERAGES = ("mean", "median")
 
 
-def reduced(call: Call, how: str) -> Trace:
-    source, result, how = call.receiver, call.result, SYNONYMS.get(how, how)
+def reduced(call: Call) -> Trace:
+    """The rule for one of METHODS."""
+    source, result, how = call.receiver, call.result, SYNONYMS.get(call.name, call.name)
     rows, given = rows_of(source), facts_of(call.given)
     operation = Operation("count" if how in ("size", "empty") else how, rows.count, 1)
     if how in ("size", "empty"):
@@ -62,8 +61,8 @@ def reduced(call: Call, how: str) -> Trace:
         )
         return Trace(judged(whole, how) | given | {operation, Used(rows)})
     found = {
-        key: judged(one, how) | {_used(one, how, result if key is None else None)}
-        for key, one in columns_of(source).items()
+        key: judged(column, how) | {_used(column, how, result if key is None else None)}
+        for key, column in columns_of(source).items()
         if not isinstance(result, pd.Series) or key is None or key in result.index
     }
     facts = NO_FACTS.union(given, [operation], *found.values())
@@ -77,7 +76,7 @@ def reduced(call: Call, how: str) -> Trace:
 
 
 def _used(source: TracedValue, how: str, result: Any) -> Used:
-    """A sum does not use the rows that have no value."""
+    """The rows that a figure used. A sum does not use those that have no value."""
     rows, values = rows_of(source), source.value
     if how == "sum" and values.hasnans:
         rows = row_links.kept(rows, values.notna().to_numpy(), "without a value")
@@ -86,14 +85,14 @@ def _used(source: TracedValue, how: str, result: Any) -> Used:
 
 
 def aggregated(call: Call) -> Trace:
-    """`agg` with a list or a dict of functions, and `describe`."""
+    """The rule for `describe`, and for `agg` with a list or a dict of functions."""
     source, plan = call.receiver, call.option(0, "func") if call.name != "describe" else ["mean"]
     rows, facts = rows_of(source), set[Fact]()
-    for key, one in columns_of(source).items():
+    for key, column in columns_of(source).items():
         wanted = plan.get(key, list(plan.values()) if key is None else []) if isinstance(plan, dict) else plan
-        for how in (getattr(each, "__name__", each) for each in listed_keys(wanted)):
-            facts |= judged(one, SYNONYMS.get(how, how)) | {
-                Used(rows, str(one.value.name or ""), how == "sum")
+        for how in (getattr(function, "__name__", function) for function in listed_keys(wanted)):
+            facts |= judged(column, SYNONYMS.get(how, how)) | {
+                Used(rows, str(column.value.name or ""), how == "sum")
             }
     facts |= call.results | {Operation("agg", rows.count, len(call.result))}
     return Trace(frozenset(facts), {}, Rows(len(call.result), (RowLink(rows),), lost=True, grouped=True))
@@ -127,63 +126,14 @@ def judged(source: TracedValue, how: str, groups: Positions | None = None) -> Fa
         kept = without(kept, "split")
     if not is_total:
         kept = without(kept, "twice")
-    if (
-        rows.grouped and groups is None and (how != "sum" or is_count)
-    ):  # It is about the groups that there are.
-        kept = doubts.about_groups(kept)
-    kept |= _mixed_units(values, rows, groups) if how in ("sum", "mean") and not is_count else NO_FACTS
-    kept |= empty_sums.concerns(values, rows, groups) if how == "sum" and not is_count else NO_FACTS
-    return kept | _of_values(values, how, is_grouped=groups is not None)
-
-
-def _mixed_units(values: pd.Series[Any], rows: Rows, groups: Positions | None) -> Facts:
-    """Only of amounts that are as they were loaded."""
-    for root in row_links.ancestry([rows]):
-        if not (table := tables.table_of(root)) or not has_column(table.frame, values.name):
-            continue
-        name = unit_column(values.name, table.frame.columns)
-        if name and (held := _beside(values, rows, root, table.frame[[values.name, name]])) is not None:
-            kinds, real = held
-            text = units.mixed(values.name, kinds, None if groups is None else groups[real])
-            operation = Operation("total", len(values), 1 if groups is None else int(groups.max()) + 1)
-            return frozenset({Concern(operation, "units", f"{operation} {text}")} if text else ())
-    return NO_FACTS
-
-
-def _beside(
-    values: pd.Series[Any], rows: Rows, root: Rows, loaded: pd.DataFrame
-) -> tuple[pd.Series[Any], Any] | None:
-    """If `loaded`'s first column holds these values: its second for these rows, and which rows have one."""
-    real: Any = slice(None)
-    if rows is not root:
-        if (places := row_links.origins(rows, root)) is None:
-            return None
-        loaded = loaded.iloc[places[real := places >= 0]]
-    stride = max(len(loaded) // _MOST_COMPARED, 1)
-    is_same = same(loaded.iloc[::stride, 0], values.iloc[real].iloc[::stride])
-    return (loaded.iloc[:, 1], real) if is_same else None
-
-
-def _of_values(values: pd.Series[Any], how: str, *, is_grouped: bool) -> Facts:
-    if not len(values):
-        is_test = how.startswith(("all", "is_")) or (how in ("any", "sum") and types.is_bool_dtype(values))
-        return frozenset({python_rules.vacuous()} if is_test and not is_grouped else ())
-    operation = Operation(how, len(values), 1)
-    if how in ("min", "max", "idxmin", "idxmax"):
-        kind = order.sorts_wrongly(values, "" if is_grouped else how[-3:])
-        if kind == "dates" or (kind and not is_label(values.name)):
-            text = f"{operation} compared {named(values.name)} as text, though it holds {kind}"
-            return frozenset({Concern(operation, "order", text)})
-    if how in ("sum", "mean", "min", "max", "std") and (text := units.stand_ins(values)):
-        return frozenset({Concern(operation, "units", f"{operation} {text}")})
-    is_distinct = how == "nunique" and not is_grouped and spelling.is_text(values)
-    if is_distinct and (alike := spelling.split_spellings(spelling.distinct(values))):
-        text = f"{operation} counted spellings of one value apart in {named(values.name)}: "
-        return frozenset({Concern(operation, "spelling", text + spelling.examples(alike, 4))})
-    return NO_FACTS
+    if rows.grouped and groups is None and (how != "sum" or is_count):
+        kept = doubts.about_groups(kept)  # The figure is about the groups that there are.
+    found = concerns_about(Total(how, Operation(how, len(values), 1), rows, values, groups))
+    return kept | (doubts.settled(found, rows) if groups is None else found)
 
 
 def _repeats(side: Side, source: TracedValue, how: str, groups: Positions | None) -> Facts:
+    """Work out what the rows that a join repeated did to a total."""
     values = source.value
     if (places := row_links.origins(rows_of(source), side.rows)) is None:
         return frozenset(
@@ -194,27 +144,29 @@ def _repeats(side: Side, source: TracedValue, how: str, groups: Positions | None
     again = pd.Series(within).duplicated().to_numpy() & (origin >= 0)
     if how == "count":
         again &= values.to_numpy(bool, na_value=False) if types.is_bool_dtype(values) else True
-        effect = f"the count rose by {again.sum():,}" if again.any() else ""
+        found = wording.count_of_repeats(side.cause, again.sum()) if again.any() else None
     else:
-        effect = _effect(values.rename(side.column or values.name), again, how, groups)
-    concern = Concern(side.join, "repeats", f"{side.join} {side.cause}; {effect}")
-    if groups is not None:  # One group may be picked that it does not touch.
-        concern = replace(concern, rows=source.trace.rows, positions=row_links.compact(np.flatnonzero(again)))
-    return frozenset({concern} if effect else ())
+        found = _effect(side.cause, values.rename(side.column or values.name), again, how, groups)
+    if found is None:
+        return NO_FACTS
+    if groups is None:
+        return frozenset({Concern(side.join, found)})
+    # The code may yet pick one group that the repeats do not touch.
+    return frozenset({Concern(side.join, found, source.trace.rows, doubts.positions_of(again))})
 
 
-def _effect(values: pd.Series[Any], again: Any, how: str, groups: Positions | None) -> str:
+def _effect(
+    cause: Finding, values: pd.Series[Any], again: Any, how: str, groups: Positions | None
+) -> Finding | None:
     if not again.any() or spelling.is_text(values) or values.dtype.kind in "mM":
-        return ""
-    amounts, name = pd.Series(values.to_numpy(float, na_value=np.nan)), named(values.name)
+        return None
+    amounts = pd.Series(values.to_numpy(float, na_value=np.nan))
     if how == "sum":
         excess = amounts[again].sum()
-        return (
-            f"the sum of {name} {'rose' if excess > 0 else 'fell'} by {figure(abs(excess))}" if excess else ""
-        )
+        return wording.sum_of_repeats(cause, values.name, excess) if excess else None
     keys = np.zeros(len(values)) if groups is None else groups
-    got, right = (one.groupby(keys).agg(how) for one in (amounts, amounts.mask(again)))
+    got, right = (version.groupby(keys).agg(how) for version in (amounts, amounts.mask(again)))
     worst: Any = (got - right).abs().fillna(0).idxmax()
     if not abs(got[worst] - right[worst]) > 1e-9 * abs(got[worst]):
-        return ""
-    return f"a {how} of {name} is {figure(got[worst])}, and {figure(right[worst])} with each row once"
+        return None
+    return wording.average_of_repeats(cause, f"a {how}", values.name, got[worst], right[worst])

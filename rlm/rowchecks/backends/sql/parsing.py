@@ -14,7 +14,7 @@ from sqlglot.optimizer.qualify import qualify
 
 from contextfields.query import querying
 from contextfields.support.kinds import is_arrow, is_frame
-from rlm.rowchecks.tracing.traces import TracedValue
+from rlm.rowchecks.traces import TracedValue
 
 _VOLATILE = (exp.Rand, exp.Uuid, exp.TableSample, exp.NextValueFor, exp.Pivot)
 logging.getLogger("sqlglot").disabled = True  # It would print into the step's output.
@@ -26,13 +26,13 @@ class Unseen(Exception):
 
 @dataclass(frozen=True)
 class Source:
-    seen: TracedValue
+    traced: TracedValue
     table: Any
-    """As DuckDB is given it."""
+    """The table as DuckDB is given it."""
 
     @property
     def columns(self) -> dict[str, str]:
-        """By their names in the tree."""
+        """The columns' real names, by their names in the tree."""
         return {name.lower(): name for name in self.table.column_names}
 
 
@@ -45,17 +45,17 @@ class Query:
     """Each mention of a table has a name of its own in the trees."""
 
 
-def parsed(text: str, variables: Mapping[str, Any], seen_of: Callable[[Any, str], TracedValue]) -> Query:
-    statements = [one for one in sqlglot.parse(text, "duckdb") if one]
+def parsed(text: str, variables: Mapping[str, Any], traced: Callable[[Any, str], TracedValue]) -> Query:
+    statements = [statement for statement in sqlglot.parse(text, "duckdb") if statement]
     if len(statements) != 1 or not isinstance(tree := statements[0], exp.Query):
         raise Unseen("SQL that is not one SELECT")
-    if tree.find(*_VOLATILE) or any(one.args.get("recursive") for one in tree.find_all(exp.With)):
+    if tree.find(*_VOLATILE) or any(clause.args.get("recursive") for clause in tree.find_all(exp.With)):
         raise Unseen("a random, recursive or pivoting query")
     known = {
         ((group or "").lower(), name.lower()): (name, table)
         for group, name, table in querying.mentioned(text, variables)
     }
-    own = {one.alias.lower() for one in tree.find_all(exp.CTE)}
+    own = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
     sources: dict[str, Source] = {}
     for node in list(tree.find_all(exp.Table)):
         if not node.db and node.name.lower() in own and not _defines_itself(node):
@@ -63,14 +63,18 @@ def parsed(text: str, variables: Mapping[str, Any], seen_of: Callable[[Any, str]
         name, table = known.get((node.db.lower(), node.name.lower()), ("", None))
         if not is_frame(table) or not is_arrow(scannable := querying.scannable(table)):
             raise Unseen("a query of a table that is no pandas frame in memory")
-        sources[key := f"source_{len(sources)}"] = Source(seen_of(table, name), scannable)
+        sources[key := f"source_{len(sources)}"] = Source(traced(table, name), scannable)
         node.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this))
         node.set("this", exp.to_identifier(key))
         node.set("db", None)
-    schema: dict[str, object] = {key: dict.fromkeys(one.columns, "UNKNOWN") for key, one in sources.items()}
+    schema: dict[str, object] = {
+        key: dict.fromkeys(source.columns, "UNKNOWN") for key, source in sources.items()
+    }
     tree = qualify(tree, dialect="duckdb", schema=schema)
     flat = merge_subqueries(tree.copy())
-    for case in [one for one in flat.find_all(exp.Case) if one.this]:  # CASE a WHEN b is CASE WHEN a = b.
+    for case in [
+        found for found in flat.find_all(exp.Case) if found.this
+    ]:  # CASE a WHEN b is CASE WHEN a = b.
         for branch in case.args["ifs"]:
             branch.set("this", exp.EQ(this=case.this.copy(), expression=branch.this))
         case.set("this", None)
@@ -78,7 +82,7 @@ def parsed(text: str, variables: Mapping[str, Any], seen_of: Callable[[Any, str]
 
 
 def _defines_itself(node: exp.Table) -> bool:
-    """`WITH sales AS (SELECT * FROM sales)`."""
+    """Whether a table is read in a CTE of its own name, as in `WITH t AS (SELECT * FROM t)`."""
     within = node.find_ancestor(exp.CTE)
     return bool(within and within.alias.lower() == node.name.lower())
 
@@ -106,7 +110,7 @@ def aliases(node: Any) -> set[str]:
 
 def is_aggregated(select: exp.Select) -> bool:
     return bool(select.args.get("group")) or any(
-        not one.find_ancestor(exp.Window) for one in own(select, exp.AggFunc)
+        not total.find_ancestor(exp.Window) for total in own(select, exp.AggFunc)
     )
 
 
@@ -114,10 +118,12 @@ def group_keys(select: exp.Select) -> list[Any]:
     if not (group := select.args.get("group")):
         return []
     if group.args.get("all"):
-        return [one.unalias() for one in select.selects if not one.find(exp.AggFunc)]
-    return [one for one in group.expressions if not one.find(exp.Rollup, exp.Cube, exp.GroupingSets)]
+        return [item.unalias() for item in select.selects if not item.find(exp.AggFunc)]
+    return [key for key in group.expressions if not key.find(exp.Rollup, exp.Cube, exp.GroupingSets)]
 
 
 def hidden_tables(select: exp.Select) -> set[str]:
-    """A semi or an anti join takes no column from the table that it joins."""
-    return {one.this.alias_or_name for one in select.args.get("joins") or () if one.kind in ("SEMI", "ANTI")}
+    """The tables of semi and anti joins, from which the SELECT takes no column."""
+    return {
+        join.this.alias_or_name for join in select.args.get("joins") or () if join.kind in ("SEMI", "ANTI")
+    }

@@ -36,7 +36,7 @@ class ProbeConnection:
         return found
 
     def types(self, text: str) -> list[str]:
-        return [str(one) for one in self._cursor.sql(text).types]
+        return [str(kind) for kind in self._cursor.sql(text).types]
 
     def close(self) -> None:
         self._cursor.close()
@@ -45,24 +45,26 @@ class ProbeConnection:
 class Probe:
     def __init__(self, query: Query, database: ProbeConnection, select: exp.Select) -> None:
         self.query, self.database, self.select = query, database, select
-        self.joins: list[exp.Join] = [one.copy() for one in select.args.get("joins") or ()]
+        self.joins: list[exp.Join] = [join.copy() for join in select.args.get("joins") or ()]
         self.where = conjuncts(select.args.get("where"))
         start: Any = select.args.get("from_") or select.args.get("from")
-        self.tables: dict[str, Any] = {one.this.alias_or_name: one.this for one in (start, *self.joins)}
-        ctes = sorted(query.flat.find_all(exp.CTE, bfs=False), key=lambda one: -one.depth)
+        self.tables: dict[str, Any] = {
+            clause.this.alias_or_name: clause.this for clause in (start, *self.joins)
+        }
+        ctes = sorted(query.flat.find_all(exp.CTE, bfs=False), key=lambda cte: -cte.depth)
         self._with = f"WITH {', '.join(map(written, ctes))} " if ctes else ""
         self.visible = [alias for alias in self.tables if alias not in hidden_tables(select)]
         self.joins_only_add = False
-        """They add columns to the first table's rows, so counting those needs no join."""
+        """Whether the joins only add columns to the first table, so that counting needs no join."""
         self._move_conditions()
 
     def _move_conditions(self) -> None:
-        """`FROM a, b WHERE a.k = b.k` is a join on k."""
+        """Move join conditions out of the WHERE, since `FROM a, b WHERE a.k = b.k` is a join on k."""
         for at, join in enumerate(self.joins, 1):
             joined, alias = set(list(self.tables)[: at + 1]), join.this.alias_or_name
             if not join.args.get("on"):
-                moved = [one for one in self.where if {alias} < aliases(one) <= joined]
-                self.where = [one for one in self.where if not any(one is other for other in moved)]
+                moved = [test for test in self.where if {alias} < aliases(test) <= joined]
+                self.where = [test for test in self.where if not any(test is other for other in moved)]
                 join.set("on", exp.and_(*moved) if moved else exp.true())
                 join.set("kind", None)
 
@@ -81,8 +83,8 @@ class Probe:
     def text(
         self, columns: Iterable[Any], where: Sequence[Any] | None = None, source: str = "", end: str = ""
     ) -> str:
-        listed = ", ".join(f"{written(one)} AS c{at}" for at, one in enumerate(columns))
-        conditions = " AND ".join(f"({written(one)})" for one in (self.where if where is None else where))
+        listed = ", ".join(f"{written(column)} AS c{at}" for at, column in enumerate(columns))
+        conditions = " AND ".join(f"({written(test)})" for test in (self.where if where is None else where))
         return (
             f"{self._with}SELECT {listed} FROM {source or self.source()} WHERE {conditions or 'true'} {end}"
         )
@@ -91,22 +93,22 @@ class Probe:
         self, columns: Sequence[Any], where: Sequence[Any] | None = None, source: str = "", end: str = ""
     ) -> list[pd.Series[Any]]:
         found = self.database.fetch(self.text(columns, where, source, end))
-        return [found.iloc[:, at].rename(self.name_of(one)) for at, one in enumerate(columns)]
+        return [found.iloc[:, at].rename(self.name_of(column)) for at, column in enumerate(columns)]
 
     def figures(
         self, columns: Sequence[Any], where: Sequence[Any] | None = None, source: str = ""
     ) -> list[Any]:
-        return [one.iloc[0] for one in self.values(columns, where, source)]
+        return [column.iloc[0] for column in self.values(columns, where, source)]
 
     def distinct(self, node: Any) -> pd.Series[Any]:
-        """In its own table, before any join or condition. That mostly shows cheaply that all is well."""
+        """The node's distinct values before any join or condition, which are cheap to find."""
         source = self.source(only=min(aliases(node))) if len(aliases(node)) == 1 else ""
         return self.values([node], [], source, "GROUP BY ALL")[0]
 
     def count(self, where: Sequence[Any] | None = None, source: str = "") -> int:
         tests = self.where if where is None else where
         if self.joins_only_add and all(
-            not isinstance(one, str) and aliases(one) <= {self.visible[0]} for one in tests
+            not isinstance(test, str) and aliases(test) <= {self.visible[0]} for test in tests
         ):
             source = self.source(0)
         return int(self.figures(["count(*)"], where, source)[0])
@@ -119,7 +121,7 @@ class Probe:
 
     def beside(self, node: Any) -> list[Any]:
         """The conditions of the WHERE clause, but for the one that the node is in."""
-        return [one for one in self.where if not any(inner is node for inner in one.walk())]
+        return [test for test in self.where if not any(inner is node for inner in test.walk())]
 
     def name_of(self, node: Any) -> str:
         column = None if isinstance(node, str) else node.find(exp.Column)
@@ -131,7 +133,7 @@ class Probe:
     def table_name(self, alias: str) -> str:
         table = self.tables[alias]
         source = self.query.sources.get(table.name)
-        return f"`{source.seen.name if source else table.name or alias}`"
+        return f"`{source.traced.name if source else table.name or alias}`"
 
     def _numbered(self, alias: str) -> str:
         table = self.tables[alias]

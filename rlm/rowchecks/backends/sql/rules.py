@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import pkgutil
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
@@ -16,16 +17,18 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from contextfields.column_names import is_amount, is_rate
 from contextfields.query import querying
 from contextfields.support.kinds import is_frame
-from rlm.rowchecks.backends.pandas.columns import column, has_column
+from rlm.rowchecks.backends.pandas.columns import column
 from rlm.rowchecks.backends.pandas.totals import judged
-from rlm.rowchecks.backends.sql import computing, filtering, totals, tracing
-from rlm.rowchecks.backends.sql.joining import Joins
+from rlm.rowchecks.backends.sql import comparing, linking, selecting
+from rlm.rowchecks.backends.sql.joins import Joins
 from rlm.rowchecks.backends.sql.parsing import Query, Unseen, aliases, is_aggregated, parsed
 from rlm.rowchecks.backends.sql.probing import Probe, ProbeConnection
+from rlm.rowchecks.backends.sql.subjects import Select
+from rlm.rowchecks.calls import Call
 from rlm.rowchecks.checks import filters
+from rlm.rowchecks.checks.series import has_column
 from rlm.rowchecks.lineage import row_links
-from rlm.rowchecks.tracing.calls import Call
-from rlm.rowchecks.tracing.traces import (
+from rlm.rowchecks.traces import (
     NO_FACTS,
     Concern,
     Fact,
@@ -43,14 +46,25 @@ from rlm.rowchecks.tracing.traces import (
     unchecked,
 )
 
+CHECKS = (
+    # Each is `file:function` in this folder. It is shown every `Select` of a query, and yields facts.
+    "joining:keys_nearly_match",
+    "joining:left_join_undone",
+    "totals:repeated_rows",
+    "comparing:conditions",
+    "converting:conversions",
+    "grouping:aggregation",
+    "selecting:sorted_as_text",
+)
 
-def trace_of(call: Call, variables: Mapping[str, Any], seen_of: Callable[[Any, str], TracedValue]) -> Trace:
+
+def trace_of(call: Call, variables: Mapping[str, Any], traced: Callable[[Any, str], TracedValue]) -> Trace:
     text, result = call.option(0, "query"), call.result
     try:
-        query = parsed(text, variables, seen_of)
+        query = parsed(text, variables, traced)
     except (Unseen, SqlglotError) as why:
         frames = (
-            seen_of(table, name) for _, name, table in querying.mentioned(text, variables) if is_frame(table)
+            traced(table, name) for _, name, table in querying.mentioned(text, variables) if is_frame(table)
         )
         what = str(why) if isinstance(why, Unseen) else "a query that could not be read"
         return Trace(deciding(facts_of(frames)) | facts_of(call.given) | {unchecked(what)})
@@ -72,50 +86,50 @@ class _Tracing:
             except duckdb.Error:
                 facts.add(unchecked("part of a query"))
         try:
-            links = tracing.links_of(query, self._database, result)
+            links = linking.links_of(query, self._database, result)
         except duckdb.Error:
             links = None
-        parents = [one.seen.trace.rows for one in query.sources.values()]
+        parents = [source.traced.trace.rows for source in query.sources.values()]
         is_grouped = any(map(is_aggregated, query.flat.find_all(exp.Select)))
         rows = row_links.untraced(len(result), *parents)
         if links is not None:
             rows = Rows(len(result), tuple(links.values()), grouped=is_grouped)
         parts = self._parts(rows, links or {})
-        facts |= {one for part in parts.values() for one in part if isinstance(one, Side) and one.suspect}
+        facts |= {fact for part in parts.values() for fact in part if isinstance(fact, Side) and fact.suspect}
         facts.update(*(self._inherited(scope) for scope in scopes))
-        if not any(isinstance(one, Operation) and one.name.startswith("sql") for one in facts):
-            facts.add(Operation("sql", max((one.count for one in parents if one), default=0), len(result)))
+        if not any(isinstance(fact, Operation) and fact.name.startswith("sql") for fact in facts):
+            facts.add(
+                Operation("sql", max((parent.count for parent in parents if parent), default=0), len(result))
+            )
         return Trace(frozenset(facts), parts, rows)
 
     def _examined(self, scope: Scope) -> Iterator[Fact]:
         select: Any = scope.expression
         if isinstance(select, exp.Union) and select.args.get("distinct") and (first := select.find(exp.From)):
-            yield from computing.of_union(Probe(self._query, self._database, first.parent_select), select)  # type: ignore[arg-type]
+            yield from selecting.of_union(Probe(self._query, self._database, first.parent_select), select)  # type: ignore[arg-type]
         if not isinstance(select, exp.Select) or not scope.selected_sources:
             return
         probe = Probe(self._query, self._database, select)
-        if outer := [one for one in probe.where if self._is_outer(probe, one)]:
-            probe.where = [one for one in probe.where if not self._is_outer(probe, one)]
+        if outer := [test for test in probe.where if self._is_outer(probe, test)]:
+            probe.where = [test for test in probe.where if not self._is_outer(probe, test)]
             yield from self._correlated(probe, outer)
-            yield from filtering.facts(probe)
+            yield from comparing.facts(probe)
             return
         joins = Joins(probe)
         self._top = (probe, joins) if scope.is_root else self._top
-        yield from (
-            *joins.facts(),
-            *totals.facts(joins),
-            *filtering.facts(probe),
-            *computing.facts(probe, len(self._result) if scope.is_root else None),
-        )
+        examined = Select(probe, joins, len(self._result) if scope.is_root else None)
+        yield from joins.operations
+        for check in CHECKS:
+            yield from pkgutil.resolve_name(f"{__package__}.{check}")(examined)
         if not probe.count([], probe.source(0)):
             yield Mark("no rows")
 
     def _is_outer(self, probe: Probe, condition: Any) -> bool:
-        columns = (one for one in condition.find_all(exp.Column) if one.parent_select is probe.select)
-        return any(one.table and one.table not in probe.tables for one in columns)
+        columns = (node for node in condition.find_all(exp.Column) if node.parent_select is probe.select)
+        return any(node.table and node.table not in probe.tables for node in columns)
 
     def _correlated(self, inner: Probe, conditions: list[Any]) -> Iterator[Fact]:
-        """`EXISTS (SELECT 1 FROM b WHERE b.k = a.k)` looks rows up."""
+        """The facts of `EXISTS (SELECT 1 FROM b WHERE b.k = a.k)`, which looks rows up."""
         parent = inner.select.parent_select
         if parent is None or len(conditions) != 1 or not isinstance(test := conditions[0], exp.EQ):
             return
@@ -127,34 +141,40 @@ class _Tracing:
         )
         matched = values.isin(wanted).to_numpy(bool)
         yield (operation := Operation("sql lookup", len(values), int(matched.sum())))
-        for kind, text, _ in filters.members(values, ~matched, wanted):
-            yield Concern(operation, kind, f"{operation} {text}")
+        yield from (Concern(operation, found) for found, _ in filters.members(values, ~matched, wanted))
 
     def _read(self, scope: Scope) -> Iterator[tuple[exp.Column, TracedValue]]:
         for node in scope.columns:
             if source := self._query.sources.get(getattr(scope.sources.get(node.table), "name", "")):
                 name = source.columns.get(node.name)
-                if has_column(source.seen.value, name) and source.seen.value.columns.is_unique:
-                    yield node, column(source.seen, name)
+                if has_column(source.traced.value, name) and source.traced.value.columns.is_unique:
+                    yield node, column(source.traced, name)
 
     def _inherited(self, scope: Scope) -> Facts:
         """What was amiss with the columns that it reads."""
-        facts = deciding(NO_FACTS.union(*(one.seen.trace.facts for one in self._query.sources.values())))
-        for node, seen in self._read(scope):
+        facts = deciding(
+            NO_FACTS.union(*(source.traced.trace.facts for source in self._query.sources.values()))
+        )
+        for node, traced_column in self._read(scope):
             if isinstance(total := node.find_ancestor(exp.AggFunc), exp.Sum | exp.Avg) and total.this is node:
                 is_whole = not (scope.expression.args.get("group") or scope.expression.args.get("where"))
-                if is_whole or any(isinstance(one, Side) and one.suspect for one in seen.trace.values):
-                    facts |= deciding(judged(seen, "sum" if isinstance(total, exp.Sum) else "mean"))
+                if is_whole or any(
+                    isinstance(fact, Side) and fact.suspect for fact in traced_column.trace.values
+                ):
+                    facts |= deciding(judged(traced_column, "sum" if isinstance(total, exp.Sum) else "mean"))
             if not (scope.is_root and isinstance(node.parent, exp.Alias)):
-                facts |= deciding(seen.trace.values)
+                facts |= deciding(traced_column.trace.values)
         return facts
 
     def _parts(self, rows: Rows, links: Mapping[str, RowLink]) -> dict[Hashable, Facts]:
-        """Of the columns that are selected as they are."""
+        """The facts of each column of the result."""
         if self._top is None or len(self._top[0].select.selects) != self._result.shape[1]:
             return {}
         probe, joins = self._top
-        read = {id(node): seen for node, seen in self._read(traverse_scope(self._query.flat)[-1])}
+        read = {
+            id(node): traced_column
+            for node, traced_column in self._read(traverse_scope(self._query.flat)[-1])
+        }
         sides = (
             {}
             if is_aggregated(probe.select) or probe.select.args.get("distinct") or not probe.joins
@@ -170,7 +190,9 @@ class _Tracing:
                 and rows.count == 1
                 and pd.notna(figure := self._result[name].iloc[0])
             ):
-                amounts = (one for one in total.find_all(exp.Column) if is_amount(one.name))
+                amounts = (
+                    read_column for read_column in total.find_all(exp.Column) if is_amount(read_column.name)
+                )
                 parts[name] |= {Used(rows, probe.name_of(next(amounts, total)), True, float(figure))}
             for side in filter(None, map(sides.get, aliases(node))):
                 if side.suspect or (len(aliases(node)) == 1 and not is_rate(name)):

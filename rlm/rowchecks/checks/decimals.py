@@ -4,8 +4,9 @@ from types import CodeType
 from typing import Any
 
 from contextfields.support.kinds import is_a
-from rlm.rowchecks.tracing.calls import Call
-from rlm.rowchecks.tracing.traces import NO_FACTS, Concern, Facts, Operation
+from rlm.rowchecks import wording
+from rlm.rowchecks.calls import Call
+from rlm.rowchecks.traces import NO_FACTS, Concern, Facts, Operation
 
 _DECIMALS = "contextfields.decimals"
 _AWARE = frozenset({"Decimal", "decimal", "isnan"})
@@ -14,20 +15,21 @@ _FLOAT_NAMES = ("float", "float64", "floating")
 
 
 def missed(call: Call, code: CodeType) -> Facts:
-    """For `isinstance(cell, float)`, `type(cell) == float`, `dtype in ["float64"]` and the like."""
+    """Judge `isinstance(cell, float)`, `type(cell) == float`, `dtype in ["float64"]` and the like."""
     if _missed_a_float_key(call):
-        what, remedy = "a lookup among floats", "look up float(value)"
+        found = wording.decimal_key_missed()
     elif _turned_down_decimals(call) and not _AWARE.intersection((*code.co_names, *code.co_consts)):
-        what, remedy = "a test for floats", "test cells for numbers.Number, and columns with is_numeric_dtype"
+        found = wording.decimals_turned_down()
     else:
         return NO_FACTS
-    operation = Operation("test", 1, 1)
-    text = f"{what} in step {operation.step} passed over exact decimals ({remedy})"
-    return frozenset({Concern(operation, "other", text)})
+    return frozenset({Concern(Operation("test", 1, 1), found)})
 
 
 def _missed_a_float_key(call: Call) -> bool:
-    """`rates.get(cell)` and `cell in {0.2}` go by a hash, which the decimal and the float do not share."""
+    """Whether a lookup among floats missed a decimal.
+
+    `rates.get(cell)` and `cell in {0.2}` go by a hash, which the decimal and the float do not share.
+    """
     if call.name not in ("get", "operator") or call.on is None or not call.args:
         return False
     keys, cell = call.on.value, call.args[0].value

@@ -7,6 +7,10 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from rlm.rowchecks import wording
+from rlm.rowchecks.findings import Finding, Kind
+from rlm.rowchecks.host import Host
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -16,23 +20,22 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class _Clock:
+class _Current:
+    """The step that is being watched. A process watches one at a time."""
+
+    host: Host = field(default_factory=lambda: Host({}))
     step: int = 0
     numbers: itertools.count[int] = field(default_factory=itertools.count)
-    told: set[str] = field(default_factory=set)
-    """The concerns that a step has shown."""
-    cited: bool = False
-    """`source` has needed a trace in this step."""
 
 
-clock = _Clock()
+current = _Current()
 
 
 @dataclass(frozen=True, eq=False)
 class Numbered:
-    """Whatever it refers to was made earlier, and has a lower number."""
+    """A part of a trace, which never changes. Whatever it refers to has a lower number."""
 
-    number: int = field(default_factory=lambda: next(clock.numbers), init=False)
+    number: int = field(default_factory=lambda: next(current.numbers), init=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class RowLink(Numbered):
     theirs: Positions | Mask | None = None
     """A mask stands for the positions at which it is true."""
     fate: str = "filtered out"
-    """Of the parent's rows that are in no pair."""
+    """What became of the parent's rows that are in no pair."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,43 +59,57 @@ class Rows(Numbered):
     table: tuple[str, int] | None = None
     """The key of the input or loaded table that these are the rows of."""
     lost: bool = False
-    """They were made from other rows, and it is not known from which."""
+    """Whether they were made from other rows, and it is not known from which."""
     grouped: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Operation(Numbered):
+    """Something that a step did to rows, such as a merge or a sum."""
+
     name: str
     rows_in: int = 0
     rows_out: int = 0
     checked: bool = True
-    step: int = field(default_factory=lambda: clock.step)
-
-    def __str__(self) -> str:
-        return f"the {self.name} in step {self.step}"
-
-
-Kind = Literal[
-    "repeats", "twice", "keys", "null key", "nothing", "spelling", "lost", "order", "sorted", "skipped",
-    "vacuous", "pairs", "split", "cut", "units", "no values", "other",
-]  # fmt: skip
+    step: int = field(default_factory=lambda: current.step)
 
 
 @dataclass(frozen=True, eq=False)
 class Concern(Numbered):
+    """A finding about an operation. It goes wherever the value goes, and `str` gives its sentence."""
+
     operation: Operation
-    kind: Kind
-    text: str
+    finding: Finding
     rows: Rows | None = None
     positions: Positions | None = None
     """Those of `rows` that are in doubt. Once none of them matters, nor does the concern."""
     latent: bool = False
-    """It is one only if these values are added up."""
+    """Whether it counts only once these values are added up."""
     column: str = ""
+    """The column that has the nulls, for a concern that a later test for nulls answers."""
     lasting: bool = False
-    """Of a null key: a ranking of the groups is in doubt too."""
+    """For a null key: whether a ranking of the groups is in doubt too."""
     spellings: tuple[Any, ...] = ()
-    """Those that a filter missed."""
+    """The spellings that a filter missed."""
+
+    @property
+    def kind(self) -> Kind:
+        return self.finding.kind
+
+    def as_kind(self, kind: Kind) -> Concern:
+        return replace(self, finding=replace(self.finding, kind=kind))
+
+    @property
+    def without_step(self) -> str:
+        """Its sentence, as it is in any step that does the same work."""
+        return self._sentence("")
+
+    def __str__(self) -> str:
+        return self._sentence(f" in step {self.operation.step}")
+
+    def _sentence(self, when: str) -> str:
+        subject, words = self.finding.subject, self.finding.words
+        return words if subject is None else f"{subject or f'the {self.operation.name}'}{when} {words}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +120,9 @@ class Side(Numbered):
     rows: Rows
     positions: Positions
     """For each of `rows`, the row of this side that it holds, or -1."""
-    cause: str
+    cause: Finding
     suspect: bool = False
-    """Its rows were repeated by what looks like an accident, so even counting them is in doubt."""
+    """Whether the repeats look like an accident, so that even counting the rows is in doubt."""
     counts: bool = False
     """Whoever counts its values means its rows."""
     column: str = ""
@@ -124,10 +141,18 @@ class Used(Numbered):
 
 @dataclass(frozen=True, eq=False)
 class Mark(Numbered):
+    """Something about a value that is no problem, but changes how later operations are judged."""
+
     kind: Literal["records", "nulls seen", "no rows", "looked up", "sorted", "moved", "looked for", "limit"]
-    """Rows as Python objects; a test for nulls in `column`; a test of no rows; nulls that a lookup left; rows
-    in an order that was asked for; values that may have come from other rows; a test for the text in
-    `column`; a comparison of each row with the looked-up `column`."""
+    """records: it holds rows as Python objects.
+    nulls seen: the code tested `column` for nulls.
+    no rows: a test ran on no rows.
+    looked up: a lookup may have left nulls in it.
+    sorted: its rows are in an order that the code asked for.
+    moved: its values may have come from other rows.
+    looked for: the code tested for the text that `column` holds here.
+    limit: each row was compared with the looked-up `column`.
+    """
     column: str = ""
 
 
@@ -138,10 +163,12 @@ NO_FACTS: Facts = frozenset()
 
 @dataclass(frozen=True, eq=False)
 class Trace(Numbered):
+    """The facts about a value, and the rows that it holds."""
+
     facts: Facts = NO_FACTS
-    """They bear on all of the value, such as on which rows it has."""
+    """The facts that bear on all of the value, such as on which rows it has."""
     parts: Mapping[Hashable, Facts] = field(default_factory=dict)
-    """They bear on one column or key. A Series has its values' under None."""
+    """The facts that bear on one column or key. A Series has those of its values under None."""
     rows: Rows | None = None
 
     @property
@@ -154,8 +181,8 @@ class Trace(Numbered):
 
     @property
     def cited_rows(self) -> Rows | None:
-        """Unless all of its values have moved."""
-        is_moved = self.parts and all(has_mark(one, "moved") for one in self.parts.values())
+        """The rows to cite for it, or None if all of its values have moved to other rows."""
+        is_moved = self.parts and all(has_mark(part, "moved") for part in self.parts.values())
         return None if is_moved else self.rows
 
     def part(self, key: Hashable) -> Facts:
@@ -194,30 +221,44 @@ class TracedValue:
 
 
 def facts_of(values: Iterable[TracedValue]) -> Facts:
-    return NO_FACTS.union(*(one.facts for one in values))
+    return NO_FACTS.union(*(value.facts for value in values))
 
 
 def deciding(facts: Iterable[Fact]) -> Facts:
-    """Of values that choose rows or branches, and are no part of the amounts."""
-    kept = (one for one in facts if isinstance(one, Operation | Concern | Mark))
-    return frozenset(one for one in kept if not (isinstance(one, Concern) and one.latent))
+    """The facts that pass on from a value that only chooses rows or branches, and is in no amount."""
+    kept = (fact for fact in facts if isinstance(fact, Operation | Concern | Mark))
+    return frozenset(fact for fact in kept if not (isinstance(fact, Concern) and fact.latent))
 
 
 def concerns_in(facts: Iterable[Fact], *kinds: Kind) -> list[Concern]:
-    return [one for one in facts if isinstance(one, Concern) and (not kinds or one.kind in kinds)]
+    return [fact for fact in facts if isinstance(fact, Concern) and (not kinds or fact.kind in kinds)]
 
 
-def recast(facts: Iterable[Fact], kind: Kind, /, **changes: Any) -> Facts:
-    return frozenset(replace(one, **changes) if concerns_in([one], kind) else one for one in facts)
+def recast(facts: Iterable[Fact], old: Kind, new: Kind) -> Facts:
+    """The same facts, with each concern of one kind changed to another."""
+    return frozenset(
+        fact.as_kind(new) if isinstance(fact, Concern) and fact.kind == old else fact for fact in facts
+    )
 
 
 def without(facts: Iterable[Fact], *kinds: Kind) -> Facts:
-    return frozenset(one for one in facts if not (isinstance(one, Concern) and one.kind in kinds))
+    return frozenset(fact for fact in facts if not (isinstance(fact, Concern) and fact.kind in kinds))
+
+
+def without_plain_repeats(facts: Iterable[Fact]) -> Facts:
+    """Leave out the rows that a join repeated on purpose, for values that are no longer their amounts."""
+    return frozenset(fact for fact in facts if not isinstance(fact, Side) or fact.suspect)
 
 
 def has_mark(facts: Iterable[Fact], kind: str) -> bool:
-    return any(isinstance(one, Mark) and one.kind == kind for one in facts)
+    return any(isinstance(fact, Mark) and fact.kind == kind for fact in facts)
 
 
 def unchecked(what: str) -> Operation:
+    """An operation that stands for work that could not be watched."""
     return Operation(f"not checked: {what}", checked=False)
+
+
+def vacuous() -> Concern:
+    """A concern that a test passed only because it had no rows."""
+    return Concern(Operation("test", 0, 0), wording.tested_no_rows())

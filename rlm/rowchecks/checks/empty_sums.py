@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from contextfields.support.shape import counted
-from rlm.rowchecks.backends.pandas.columns import has_column
-from rlm.rowchecks.checks.amounts import named
+from rlm.rowchecks import wording
+from rlm.rowchecks.checks.series import has_column
+from rlm.rowchecks.checks.subjects import Total
 from rlm.rowchecks.lineage import doubts, row_links, tables
-from rlm.rowchecks.tracing.traces import NO_FACTS, Facts, Operation, Rows
+from rlm.rowchecks.traces import Concern, Operation, vacuous
 
 if TYPE_CHECKING:
-    from rlm.rowchecks.tracing.traces import Mask, Positions
+    from rlm.rowchecks.traces import Mask, Positions
 
 
-def concerns(values: pd.Series[Any], rows: Rows, groups: Positions | None) -> Facts:
-    """Only for gaps in the data as it was loaded. Those that a join leaves do mean that there is none."""
-    if not values.hasnans or not (empty := _in_empty_sums(values.isna().to_numpy(), groups)).any():
-        return NO_FACTS
+def sum_of_nothing(total: Total) -> Iterator[Concern]:
+    """Find a sum over gaps in the data as it was loaded. Those that a join leaves do mean "nothing"."""
+    values, rows, groups = total.values, total.rows, total.groups
+    if total.is_of_flags or not values.hasnans:
+        return
+    if not (empty := _in_empty_sums(values.isna().to_numpy(), groups)).any():
+        return
     for root in row_links.ancestry([rows]):
         table = tables.table_of(root)
         if not table or not has_column(table.frame, values.name):
@@ -32,15 +36,20 @@ def concerns(values: pd.Series[Any], rows: Rows, groups: Positions | None) -> Fa
         is_optional = groups is not None and is_gap.mean() > 0.5  # Such as a discount.
         doubted = empty & (places >= 0) & is_gap[places]
         if doubted.any() and not is_optional and not _has_counterpart(table.frame, is_gap, places[doubted]):
-            sums = 1 if groups is None else len(np.unique(groups[doubted]))
-            operation = Operation("sum", len(values), 1 if groups is None else int(groups.max()) + 1)
-            text = (
-                f"gave 0{'' if groups is None else ' for ' + counted(sums, 'group')}, because "
-                f"{named(values.name)} has no value in any of the {counted(int(doubted.sum()), 'row')}"
-            )
-            concern = doubts.about(operation, "no values", text, rows, doubted)
-            return doubts.settled([concern], rows) if groups is None else frozenset({concern})
-    return NO_FACTS
+            if groups is None:
+                found = wording.sum_of_nothing(values.name, doubted.sum())
+            else:
+                found = wording.group_sums_of_nothing(
+                    len(np.unique(groups[doubted])), values.name, doubted.sum()
+                )
+            yield doubts.about(Operation("sum", len(values), total.rows_out), found, rows, doubted)
+            return
+
+
+def tested_no_rows(total: Total) -> Iterator[Concern]:
+    is_test = total.method not in ("any", "sum") or total.is_of_flags
+    if is_test and total.groups is None and not len(total.values):
+        yield vacuous()
 
 
 def _in_empty_sums(is_missing: Mask, groups: Positions | None) -> Mask:

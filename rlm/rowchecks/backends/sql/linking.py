@@ -13,7 +13,7 @@ from sqlglot.optimizer.scope import traverse_scope
 from rlm.rowchecks.backends.sql.parsing import Query, hidden_tables, is_aggregated
 from rlm.rowchecks.backends.sql.probing import ProbeConnection, row_of, written
 from rlm.rowchecks.lineage import row_links
-from rlm.rowchecks.tracing.traces import RowLink
+from rlm.rowchecks.traces import RowLink
 
 MOST_ROWS = 500_000
 _ROWS = "__rows"
@@ -21,8 +21,11 @@ _SHIFT = 32
 
 
 def links_of(query: Query, database: ProbeConnection, result: pd.DataFrame) -> dict[str, RowLink] | None:
-    """By source. The query runs once more, with a list of its rows' numbers beside each row."""
-    if max(len(result), sum(len(one.table) for one in query.sources.values())) > MOST_ROWS:
+    """Link the result's rows to those of each source.
+
+    The query runs once more, with a list of its rows' numbers beside each row.
+    """
+    if max(len(result), sum(len(source.table) for source in query.sources.values())) > MOST_ROWS:
         return None
     if (tree := _listing(query)) is None:
         return None
@@ -37,9 +40,9 @@ def links_of(query: Query, database: ProbeConnection, result: pd.DataFrame) -> d
     for at, (key, source) in enumerate(query.sources.items()):
         own = numbers[numbers.to_numpy() >> _SHIFT == at]
         theirs = row_links.compact(own.to_numpy() - (at << _SHIFT))
-        assert source.seen.trace.rows
+        assert source.traced.trace.rows
         links[key] = RowLink(
-            source.seen.trace.rows, row_links.compact(own.index), theirs, fate or "filtered out"
+            source.traced.trace.rows, row_links.compact(own.index), theirs, fate or "filtered out"
         )
     return links
 
@@ -78,7 +81,7 @@ def _matched(result: pd.DataFrame, traced: pd.DataFrame) -> Any:
     if result.shape != traced.shape:
         return None
     ours, theirs = (
-        pd.util.hash_pandas_object(_comparable(one), index=False).to_numpy() for one in (result, traced)
+        pd.util.hash_pandas_object(_comparable(table), index=False).to_numpy() for table in (result, traced)
     )
     mine, others = np.argsort(ours, kind="stable"), np.argsort(theirs, kind="stable")
     if not np.array_equal(ours[mine], theirs[others]):
@@ -89,7 +92,7 @@ def _matched(result: pd.DataFrame, traced: pd.DataFrame) -> Any:
 
 
 def _comparable(table: pd.DataFrame) -> pd.DataFrame:
-    """A sum's last bits depend on the order in which it was taken."""
+    """Round the floats, since a sum's last bits depend on the order in which it was taken."""
     columns = (
         values.astype("float32") if values.dtype.kind == "f" else values.astype("str")
         for _, values in table.items()

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import types
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from contextfields.support.kinds import is_a
-from rlm.rowchecks.tracing.traces import Facts, Trace, TracedValue, facts_of, without
+from rlm.rowchecks.host import Role
+from rlm.rowchecks.traces import Facts, Trace, TracedValue, facts_of, without
 
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, type)
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 @dataclass
 class Call:
-    """`pd.merge(a, b)` is `a.merge(b)`, `a == b` is `a.eq(b)`, and `a[b]` has the name `[]`."""
+    """An operation that the code ran, as a method of its table where it has one.
+
+    `pd.merge(a, b)` is `a.merge(b)`, `a == b` is `a.eq(b)`, and `a[b]` has the name `[]`.
+    """
 
     name: str
     on: TracedValue | None
@@ -24,12 +26,17 @@ class Call:
     kwargs: dict[str, TracedValue] = field(default_factory=dict)
     function: Any = None
     """None for a method."""
+    role: Role | None = None
+    """What the function does, if it is the host's."""
     result: Any = None
-    returned: list[tuple[types.CodeType, TracedValue]] = field(default_factory=list)
-    """By the step's own functions, while the call ran."""
+    returned: list[Returned] = field(default_factory=list)
+    """What the step's own functions gave back while the call ran."""
+    writes: bool = False
+    """Whether it changes its table in place. `on` is then a copy of that table as it was."""
     changed: TracedValue | None = None
-    """What it writes to. `on` is then that value as it was before."""
+    """The table or the container that it changes."""
     joins: list[Any] = field(default_factory=list)
+    """What the backend heard of the rows that a join paired."""
 
     @property
     def receiver(self) -> TracedValue:
@@ -52,7 +59,7 @@ class Call:
 
     @property
     def results(self) -> Facts:
-        return facts_of(seen for _, seen in self.returned)
+        return facts_of(result.value for result in self.returned)
 
     def argument(self, position: int | None, *names: str) -> TracedValue | None:
         """One that is a function of the table stands for what it returned."""
@@ -63,9 +70,9 @@ class Call:
 
     def outcome(self, given: TracedValue) -> TracedValue:
         if isinstance(given.value, types.FunctionType):
-            found = [seen for code, seen in self.returned if code is given.value.__code__]
-            if len(found) == 1 and is_pandas(found[0].value):
-                return found[0]
+            found = [result for result in self.returned if result.code is given.value.__code__]
+            if len(found) == 1 and found[0].is_table:
+                return found[0].value
         return given
 
     def option(self, position: int | None, name: str, default: Any = None) -> Any:
@@ -73,43 +80,6 @@ class Call:
         if given is None and position is not None and position < len(self.args):
             given = self.args[position]
         return given.value if given else default
-
-
-def call_of(
-    callee: TracedValue, method: str, args: list[TracedValue], kwargs: dict[str, TracedValue]
-) -> Call:
-    if method == "pipe" and args and is_pandas(callee.value) and _package(args[0].value) == "pandas":
-        return call_of(args[0], "", [callee, *args[1:]], kwargs)
-    if method and not isinstance(callee.value, types.ModuleType | type):
-        return Call(method, callee, args, kwargs)
-    function = getattr(callee.value, method, None) if method else callee.value
-    if isinstance(function, types.MethodType) and callee.base:
-        return Call(function.__name__, callee.base, args, kwargs)
-    name = getattr(function, "__name__", "") if isinstance(function, _FUNCTIONS) else ""
-    call = Call(name or method or callee.name, None, args, kwargs, function)
-    if call.library in ("pandas", "numpy", "builtins", "math"):
-        first = next((name for name in ("left", "data", "arg", "index") if name in kwargs), None)
-        if args and is_pandas(args[0].value):
-            call.on, call.args = args[0], args[1:]
-        elif not args and first and is_pandas(kwargs[first].value):
-            call.on = kwargs.pop(first)
-    return call
-
-
-def operation_of(name: str, operands: Sequence[TracedValue], result: object) -> Call:
-    left, *others = operands
-    if others and is_pandas(others[0].value) and not is_pandas(left.value):
-        return Call(_MIRRORED.get(name, name), others[0], [left], result=result)
-    return Call(name, left, others, result=result)
-
-
-def is_pandas(value: object) -> bool:
-    """A frame, a Series, an index, or groups of the first two."""
-    return is_a(value, "pandas", "DataFrame", "Series", "Index") or is_groups(value)
-
-
-def is_groups(value: object) -> bool:
-    return is_a(value, "pandas.core.groupby.groupby", "BaseGroupBy")
 
 
 def library_of(value: object) -> str:
@@ -128,3 +98,44 @@ def part_of(whole: TracedValue, key: Any, value: object) -> TracedValue:
     if isinstance(key, str) and not is_known and isinstance(whole.value, dict):  # One group is picked.
         facts = without(facts, "null key")
     return TracedValue(value, Trace(facts), base=replace(whole, base=None))
+
+
+class Returned(NamedTuple):
+    """What one of the step's own functions gave back."""
+
+    code: types.CodeType
+    value: TracedValue
+    is_table: bool
+
+
+def method_call(
+    holder: TracedValue, name: str, args: list[TracedValue], kwargs: dict[str, TracedValue]
+) -> Call:
+    """The call `holder.name(...)`, where the holder may be a module or a class."""
+    if not isinstance(holder.value, types.ModuleType | type):
+        return Call(name, holder, args, kwargs)
+    return function_call(
+        TracedValue(getattr(holder.value, name, None), name=name, base=holder.base), args, kwargs
+    )
+
+
+def function_call(callee: TracedValue, args: list[TracedValue], kwargs: dict[str, TracedValue]) -> Call:
+    """The call `callee(...)`, where the callee may be a bound method."""
+    function = callee.value
+    if isinstance(function, types.MethodType) and callee.base:
+        return Call(function.__name__, callee.base, args, kwargs)
+    name = getattr(function, "__name__", "") if isinstance(function, _FUNCTIONS) else ""
+    return Call(name or callee.name, None, args, kwargs, function)
+
+
+def operator_call(
+    name: str, operands: Sequence[TracedValue], result: object, is_table: Callable[[object], bool]
+) -> Call:
+    """An operator as a method of its table, so that `5 < column` is `column.gt(5)`."""
+    left, *others = operands
+    if others and is_table(others[0].value) and not is_table(left.value):
+        return Call(MIRRORED.get(name, name), others[0], [left], result=result)
+    return Call(name, left, others, result=result)
+
+
+MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}

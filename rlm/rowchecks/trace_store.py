@@ -3,28 +3,35 @@
 import itertools
 import types
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rlm.rowchecks.tracing.calls import is_groups, is_pandas
-from rlm.rowchecks.tracing.traces import NO_TRACE, Trace, TracedValue, deciding, unchecked
+from rlm.rowchecks.traces import NO_TRACE, Trace, TracedValue, deciding, unchecked
 
 _CONTAINERS = (list, dict, set)
 
 
 class TraceStore:
-    """A pandas object or a container is known by its identity, and any other value by its variable."""
+    """Finds the trace of a table or a container by its identity, and of any other value by its variable.
 
-    def __init__(self, variables: Mapping[str, Any]) -> None:
-        self._variables = variables
+    `row_identity` gives an object that is replaced whenever a table's rows change in place.
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, Any],
+        is_table: Callable[[object], bool],
+        row_identity: Callable[[Any], object],
+    ) -> None:
+        self._variables, self.is_table, self._row_identity = variables, is_table, row_identity
         self._objects: dict[int, tuple[weakref.ref[Any], Trace, Any]] = {}
         self._containers: dict[int, tuple[object, Trace]] = {}
         self._globals: dict[str, Trace] = {}
         self._locals: dict[int, dict[str, TracedValue]] = {}
         self._telling: dict[str, Trace] = {}
         self._ids: dict[str, int] = {}
-        """Of the variables, when `_telling` was last brought up to date. The next two say what came since."""
+        """The variables' ids when `_telling` was last updated. The next two say what came since."""
         self._bound: set[str] = set()
         self._kept: set[int] = set()
 
@@ -34,14 +41,18 @@ class TraceStore:
         if (entry := self._objects.get(id(value))) is None:
             return None
         _, trace, index = entry
-        if index is _index_of(value):
+        if index is self._row_identity(value):
             return trace
         return Trace(deciding(trace.everything) | {unchecked("a table that was changed out of sight")})
 
     def keep(self, value: object, trace: Trace) -> None:
         key, objects = id(value), self._objects
-        if is_pandas(value):
-            objects[key] = weakref.ref(value, lambda _: objects.pop(key, None)), trace, _index_of(value)
+        if self.is_table(value):
+            objects[key] = (
+                weakref.ref(value, lambda _: objects.pop(key, None)),
+                trace,
+                self._row_identity(value),
+            )
         elif isinstance(value, _CONTAINERS):
             self._containers[key] = value, trace
             self._kept.add(key)
@@ -100,34 +111,29 @@ class TraceStore:
         stale.update(itertools.compress(ids, map(keys.__contains__, ids.values())))
         self._ids, self._bound, self._kept = ids, set(), {*self._objects}
         for name in stale:
-            one = (self.of(variables[name]) or self._globals.get(name)) if name in variables else None
-            if one and (one.rows or one.facts or one.parts):
-                self._telling[name] = one
+            trace = (self.of(variables[name]) or self._globals.get(name)) if name in variables else None
+            if trace and (trace.rows or trace.facts or trace.parts):
+                self._telling[name] = trace
             else:
                 self._telling.pop(name, None)
         return dict(self._telling)
 
     def held(self) -> list[object]:
         return [
-            *(one for one, _ in self._containers.values()),
-            *(one for *_, one in list(self._objects.values())),
+            *(container for container, _ in self._containers.values()),
+            *(index for *_, index in list(self._objects.values())),
         ]
 
     def restore(self, traces: Mapping[str, Trace]) -> None:
         for name in traces.keys() & self._variables.keys():
             value, trace = self._variables[name], traces[name]
-            if is_pandas(value) and trace.rows is None:
+            if self.is_table(value) and trace.rows is None:
                 self._objects.pop(id(value), None)
             else:
                 self.keep(value, trace)
-            self._globals[name] = replace(trace, rows=None) if is_pandas(value) else trace
+            self._globals[name] = replace(trace, rows=None) if self.is_table(value) else trace
             self._bound.add(name)
 
     def forget(self, names: Iterable[str]) -> None:
         by_person = replace(unchecked("a person's cell"), step=0)
         self.restore(dict.fromkeys(names, Trace(frozenset({by_person}))))
-
-
-def _index_of(value: Any) -> object:
-    """Whatever adds, drops or reorders rows in place gives the table a new one."""
-    return None if is_groups(value) else getattr(value, "index", None)
