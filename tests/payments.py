@@ -54,7 +54,7 @@ class Bench:
         """An answer that is sent back stands, since there is no further reply."""
         self._queue[:] = map(step, [self._reset, *codes])
         result = self.session.run("Audit.")
-        assert result.answered, [one.error for one in result.steps]
+        assert result.answered, [taken.error for taken in result.steps]
         return result
 
 
@@ -73,8 +73,8 @@ def bench(folder, **options):
 
 
 def concerns(result):
-    return [one.concern for one in result.row_flow if one.concern]
+    return [flow.concern for flow in result.row_flow if flow.concern]
 
 
 def unchecked(result):
-    return [one.operation for one in result.row_flow if not one.checked]
+    return [flow.operation for flow in result.row_flow if not flow.checked]

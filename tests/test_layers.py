@@ -14,6 +14,8 @@ PACKAGES = {"rlm": ROOT, "contextfields": ROOT, "rlm_kernels": ROOT / "kernels"}
 GRAPH = grimp.build_graph(*PACKAGES, exclude_type_checking_imports=True, cache_dir=None)
 CONTRACTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
 RELATIVE = {
+    "rlm.rowchecks.checks.table": "rlm.rowchecks.checks",
+    "rlm.rowchecks.backends.sql.rules": "rlm.rowchecks.backends.sql",
     "rlm.abilities.registry": "rlm.abilities",
     "contextfields.readers.registry": "contextfields.readers.formats",
 }
@@ -57,6 +59,6 @@ def test_a_module_named_in_a_string_exists_and_is_not_above():
     for module, target, name in found:
         assert target in GRAPH.modules, f"{module} names {target}"
         assert not name or hasattr(import_module(target), name), f"{module} names {target}:{name}"
-        for contract in CONTRACTS:
+        for contract in (contract for contract in CONTRACTS if contract["type"] == "layers"):
             own, other = layer_of(module, contract), layer_of(target, contract)
             assert not (own and other) or own == other or own[0] < other[0], f"{module} names {target}"

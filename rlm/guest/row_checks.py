@@ -51,7 +51,7 @@ class KernelWatcher(RowWatcher):
         report = self.finish()
         return {
             "concerns": list(map(str, report.concerns)),
-            "findings": list(map(_finding, report.concerns)),
+            "findings": list(map(finding_fields, report.concerns)),
             "accounts": list(map(_value_report, report.handed_over)),
             "needs_watching": self.cited_by_trace,
             "missing_internals": internals.missing(),
@@ -72,11 +72,11 @@ def _row_operation(entry: Entry) -> dict[str, Any]:
     fields = dict(vars(entry.operation))
     fields["operation"] = fields.pop("name")
     if concern := entry.concern:
-        fields |= {"concern": str(concern), "kind": concern.kind, "finding": _finding(concern)}
+        fields |= {"concern": str(concern), "kind": concern.kind, "finding": finding_fields(concern)}
     return fields
 
 
-def _finding(concern: Concern) -> dict[str, Any]:
+def finding_fields(concern: Concern) -> dict[str, Any]:
     names = ("kind", "problem", "figures", "columns", "examples")
     return {name: getattr(concern.finding, name) for name in names} | {
         "digest": digest(concern.without_step.encode())

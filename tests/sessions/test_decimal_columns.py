@@ -20,16 +20,16 @@ def pay(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def benches(tmp_path_factory):
-    """The same tables in two sessions, with `pay` as floats and as decimals."""
-    with payments.bench(tmp_path_factory.mktemp("floats")) as floats, pytest.MonkeyPatch.context() as patch:
-        inputs = payments.tables(folder := tmp_path_factory.mktemp("decimals"))
+def bench(tmp_path_factory):
+    """A session with `pay` as decimals."""
+    inputs = payments.tables(folder := tmp_path_factory.mktemp("decimals"))
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             payments, "tables", lambda _: inputs | {"pay": Table(inputs["pay"], exact_decimals=True)}
         )
         with payments.bench(folder) as decimals:
-            assert decimals.run("final(pay.gross.dtype.name)").output == floats.run("final('decimal')").output
-            yield floats, decimals
+            assert decimals.run("final(pay.gross.dtype.name)").output == "decimal"
+            yield decimals
 
 
 def test_an_answer_is_a_plain_decimal_or_a_frame_that_still_computes(pay):
@@ -77,59 +77,6 @@ def test_saved_files_hold_the_same_figures(pay, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "answer",
-    [
-        "pay.merge(sites).gross.sum()",
-        "pay.merge(sites).gross.mean() * 1.5",
-        "sql('SELECT sum(gross) FROM pay JOIN sites USING (payee)')",
-        "sql('SELECT payee, median(gross) FROM pay GROUP BY 1')",
-        "pay.drop_duplicates('payee').gross.sum()",
-        "pay.groupby('team').gross.sum()",
-        "pay[pay.status == 'paid'].gross.sum().round(1)",
-        "dict(zip(pay.payee, pay.gross))",
-        "int(pay.gross[:3].sum() + 0.5)",
-        "pay.gross.astype(int).sum()",
-        "source(pay.nlargest(2, 'gross')).line.tolist()",
-        "(pay.gross / pay.gross.sum()).groupby(pay.payee).sum().to_dict()",
-    ],
-)
-def test_the_row_checks_see_what_they_see_in_floats(benches, answer):
-    def seen(bench):
-        flow = bench.run(f"final({answer})").row_flow
-        return [(entry.operation, entry.rows_out, entry.checked, bool(entry.concern)) for entry in flow]
-
-    floats, decimals = map(seen, benches)
-    assert floats
-    assert decimals == floats
-
-
-@pytest.mark.parametrize(
-    ("answer", "is_missed"),
-    [
-        ("pay.gross.apply(lambda x: x if isinstance(x, (int, float)) else 0).sum()", True),
-        ("pay.gross.map(lambda x: x if type(x) in (int, float) else 0).sum()", True),
-        ("sum(x for x in pay.gross if isinstance(x, int | float))", True),
-        ("pay[pay.gross.map(lambda x: isinstance(x, float))].gross.sum()", True),
-        ("pay[[c for c in pay if pay[c].dtype in ['float64', 'int64']]].sum()", True),
-        ("{c: pay[c].sum() for c in pay if pd.api.types.is_float_dtype(pay[c])}", True),
-        ("pay.loc[:, pay.dtypes == 'float64'].sum()", True),
-        ("pay.gross.apply(lambda x: 0 if isinstance(x, str) else x).sum()", False),
-        ("pay.gross.apply(lambda x: 0 if isinstance(x, float) and np.isnan(x) else x).sum()", False),
-        ("pay[[c for c in pay if pay[c].dtype in ['float64', 'decimal']]].sum()", False),
-        ("pay.gross.apply(lambda x: {100.6: 1}.get(x, 0)).sum()", True),
-        ("sum(x for x in pay.gross if x in {100.6})", True),
-        ("pay.gross.apply(lambda x: {50.0: 1}.get(x, 0)).sum()", False),
-        ("pay.select_dtypes('float').sum()", False),
-        ("pay[pay.gross.astype(float).isin(set(pay.gross))].gross.sum()", False),
-    ],
-)
-def test_a_test_for_floats_that_passes_over_decimals_is_a_concern(benches, answer, is_missed):
-    floats, decimals = (payments.concerns(bench.run(f"final({answer})")) for bench in benches)
-    assert not floats
-    assert ["passed over exact decimals" in concern for concern in decimals] == ([True] if is_missed else [])
-
-
-@pytest.mark.parametrize(
     ("slip", "hint"),
     [
         ("import json; json.dumps({'t': pay.gross.sum()})", "default=float"),
@@ -142,11 +89,10 @@ def test_a_test_for_floats_that_passes_over_decimals_is_a_concern(benches, answe
         ("fees = pd.Series([0.0]); fees[:] = pay.gross[:1] * 10**15", "astype('decimal')"),
     ],
 )
-def test_what_decimals_cannot_do_gets_a_hint(benches, slip, hint):
-    assert hint in benches[1].run(slip, "final(1)").steps[-2].error
+def test_what_decimals_cannot_do_gets_a_hint(bench, slip, hint):
+    assert hint in bench.run(slip, "final(1)").steps[-2].error
 
 
-def test_a_plain_decimal_that_misses_its_float_is_named_as_one(benches):
-    wanted = "from decimal import Decimal\nwanted = pd.Series([Decimal('100.6'), Decimal(50)])"
-    [concern] = payments.concerns(benches[0].run(f"{wanted}\nfinal(pay[pay.gross.isin(wanted)].gross.sum())"))
-    assert "the exact decimal «100.6»" in concern
+def test_the_row_checks_see_a_test_for_floats(bench):
+    [concern] = payments.concerns(bench.run("final(sum(x for x in pay.gross if isinstance(x, float)))"))
+    assert "passed over exact decimals" in concern

@@ -111,7 +111,7 @@ def _contributions(rows: Rows, count: int) -> list[tuple[SourceTable, str, pd.Da
         if table and table.spans and ancestor.table:
             found.append((table, ancestor.table[0], pairs.sort_values(["own", "theirs"])))
         for link in ancestor.links:
-            mine, parents = row_links.pairs(link)
+            mine, parents = row_links.pairs(link) if len(pairs) else (start[:0], start[:0])
             wanted = row_links.mask_of(pairs["theirs"].to_numpy(), ancestor.count)[mine]
             step = pairs.merge(pd.DataFrame({"theirs": mine[wanted], "parent": parents[wanted]}))
             reached.setdefault(link.parent, []).append(step[["own"]].assign(theirs=step["parent"]))

@@ -1,10 +1,6 @@
-"""Watching changes nothing that a step computes, prints, raises or saves."""
+"""Seeded pandas programs, and a piece of plain Python, whose meaning watching must not change."""
 
 import random
-
-import pytest
-
-from tests import payments
 
 STAGES = [
     "d[d.gross > {n}]", "d.query('gross < {n} or id > 2')", "d.merge(sites, how='{how}')[pay.columns]",
@@ -70,13 +66,7 @@ a + b
 """
 
 
-@pytest.fixture(scope="module")
-def unwatched(tmp_path_factory):
-    with payments.bench(tmp_path_factory.mktemp("tables"), row_checks=False) as made:
-        yield made
-
-
-def program(seed):
+def random_program(seed):
     pick = random.Random(seed)
     lines = ["d, seen, rng = pay, [], np.random.default_rng(0)"]
     for _ in range(pick.randint(2, 6)):
@@ -86,56 +76,5 @@ def program(seed):
     return "\n".join([*lines, f"print(repr({pick.choice(ENDS)}))"])
 
 
-def outcome(bench, code):
-    state = "final([d.to_csv(), str(d.dtypes), d.attrs, repr(seen), rng.random()])"
-    result = bench.run(code, state)
-    _, ran, *_ = result.steps
-    label = f"step {ran.number}"
-    return result.output, ran.output.replace(label, ""), (ran.error or "").replace(label, "")
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_the_same_values_come_out_with_watching_on_and_off(bench, unwatched, seed):
-    code = program(seed)
-    assert outcome(bench, code) == outcome(unwatched, code), code
-
-
-def test_python_means_what_it_meant(bench, unwatched):
-    on, off = (one.run(PYTHON, "final(1)").steps[1] for one in (bench, unwatched))
-    assert (on.output, on.error) == (off.output, None)
-
-
-def test_switched_off_there_is_no_flow_and_no_concern(unwatched):
-    result = unwatched.run("final(pay.merge(sites).gross.sum())")
-    assert (result.row_flow, result.warnings) == ([], [])
-
-
-def test_a_saved_frame_has_the_same_bytes(bench, unwatched):
-    code = (
-        "save(pay.merge(payees), 'out.csv')\npay.merge(payees).to_pickle('p')\nfinal(open('p', 'rb').read())"
-    )
-    on, off = bench.run(code), unwatched.run(code)
-    assert (on.output, on.artifacts[0].sha256) == (off.output, off.artifacts[0].sha256)
-
-
-def test_pandas_is_left_as_it_was_even_when_a_merge_fails(bench):
-    look = "final(pd.core.reshape.merge._MergeOperation._get_join_info.__module__)"
-    assert bench.run("pay.merge(sites, validate='1:1')", look).output == "pandas.core.reshape.merge"
-
-
-def test_no_table_is_kept_alive(bench):
-    code = "import weakref\nm = pay.merge(sites)\nr = weakref.ref(m)\nn = m.id.max()\ndel m\nfinal(not r())"
-    assert bench.run(code).output is True
-
-
-def test_a_function_of_a_step_runs_in_threads(bench):
-    code = """
-from concurrent.futures import ThreadPoolExecutor
-def total(payee):
-    return pay[pay.payee == payee].gross.sum()
-with ThreadPoolExecutor(2) as pool:
-    sums = list(pool.map(total, "AB"))
-final([round(x, 2) for x in sums])"""
-    result = bench.run(code)
-    assert result.output == [301.3, 300.8]
-    assert payments.unchecked(result)
+STATE = "final([d.to_csv(), str(d.dtypes), d.attrs, repr(seen), rng.random()])"
+"""A step that answers with all that a random program left behind."""

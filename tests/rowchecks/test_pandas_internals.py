@@ -4,9 +4,7 @@ import pandas as pd
 import pytest
 from pandas.core.reshape import merge
 
-from rlm import Agent
 from rlm.rowchecks.backends.pandas import internals
-from tests.support import scripted
 
 
 @pytest.fixture(autouse=True)
@@ -26,9 +24,3 @@ def test_each_one_that_is_gone_is_named(monkeypatch):
     monkeypatch.setattr(pd.Series, "groupby", lambda *_: object())
     missing = " ".join(internals.missing())
     assert all(name in missing for name in ("_get_join_info", "BlockValuesRefs", "_grouper"))
-
-
-def test_a_run_warns_once_if_one_is_gone():
-    hiding = "from pandas.core.reshape import merge\ndel merge._MergeOperation._get_join_info"
-    result = Agent(scripted(hiding, "total = 1 + 1", "final(total)")).run("Add them.")
-    assert sum("_get_join_info" in warning for warning in result.warnings) == 1

@@ -3,9 +3,7 @@
 import pandas as pd
 import pytest
 
-from rlm import Agent
-from tests.payments import concerns
-from tests.support import Replies
+from tests.rowchecks.steps import run
 
 BILLS = pd.DataFrame(
     {
@@ -17,24 +15,11 @@ BILLS = pd.DataFrame(
         "credit": [None, None, 5.0, 3.0, None],
     }
 ).assign(net=lambda bills: bills.fee.where(bills.vendor != "Cord"))
-
-
-@pytest.fixture(scope="module")
-def concerns_of():
-    replies, vendors = Replies(), pd.DataFrame({"vendor": ["Acme", "Dune"]})
-    with Agent(replies.model).session(
-        {
-            "bills": BILLS.drop(columns="credit"),
-            "books": BILLS[["vendor", "debit", "credit"]],
-            "vendors": vendors,
-        }
-    ) as session:
-
-        def run(value):
-            replies.code(*[f"final({value})"] * 2)
-            return concerns(session.run("What was billed?"))
-
-        yield run
+TABLES = {
+    "bills": BILLS.drop(columns="credit"),
+    "books": BILLS[["vendor", "debit", "credit"]],
+    "vendors": pd.DataFrame({"vendor": ["Acme", "Dune"]}),
+}
 
 
 @pytest.mark.parametrize(
@@ -49,8 +34,9 @@ def concerns_of():
         ("bills.pivot_table('net', 'vendor', aggfunc='sum')", "gave 0 for 1 group"),
     ],
 )
-def test_it_is_a_concern(concerns_of, value, words):
-    assert [words in concern for concern in concerns_of(value)] == [True]
+def test_it_is_a_concern(value, words):
+    [concern] = run(TABLES, f"final({value})").concerns
+    assert (concern.kind, words in str(concern)) == ("no values", True)
 
 
 @pytest.mark.parametrize(
@@ -67,5 +53,5 @@ def test_it_is_a_concern(concerns_of, value, words):
         "vendors.merge(bills, how='left').groupby('vendor').fee.sum()",
     ],
 )
-def test_a_zero_that_is_meant_is_none(concerns_of, value):
-    assert concerns_of(value) == []
+def test_a_zero_that_is_meant_is_none(value):
+    assert run(TABLES, f"final({value})").concerns == []
