@@ -85,9 +85,9 @@ class Keys:
         bare = f"{base} series" if is_a_file else base
         if names_sheet:  # The bare name would mean the whole workbook, so no table gets it.
             self._taken.add(bare)
-        choices = chain(
-            [bare], [f"{base} {sheet}"] if sheet else [], (f"{base}_{number}" for number in count(2))
-        )
+        with_sheet = f"{base} {sheet}" if sheet else bare
+        numbered = (f"{with_sheet if names_sheet else base}_{number}" for number in count(2))
+        choices = chain([bare, with_sheet], numbered)
         self._taken.add(key := next(choice for choice in choices if choice not in self._taken))
         return key
 

@@ -181,8 +181,8 @@ def test_every_way_through_it_reads_what_is_unread(many, tables):
 
 
 def test_a_join_is_suggested_only_on_keys(read):
-    def joins(one, other):
-        summary = summarize({"a": read(one, "a.csv"), "b": read(other, "b.csv")})
+    def joins(first, other):
+        summary = summarize({"a": read(first, "a.csv"), "b": read(other, "b.csv")})
         return [line for line in summary.splitlines() if line.startswith("Likely join")]
 
     orders = "vendor,status,units\nAcme,open,1\nBolt,open,2\nAcme,paid,3\nBolt,paid,4\n"
@@ -262,6 +262,20 @@ def test_stacking_keeps_a_column_named_file_and_still_finds_an_overlap(write):
     loaded = load(Table(path.parent))
     assert list(loaded.value) == ["File", "day", "amount", "file_"]
     assert any("overlap" in warning for warning in loaded.warnings)
+
+
+def test_each_sheet_of_a_workbook_is_named_in_its_key(write, tmp_path):
+    write("vendor,tier\nA,1\n", "in/vendors.csv")
+    sales, costs = pd.DataFrame({"who": ["a"], "sold": [1]}), pd.DataFrame({"item": ["b"], "cost": [2]})
+    for name in ("budget.xlsx", "budget.xlsm"):
+        with pd.ExcelWriter(tmp_path / "in" / name, engine="openpyxl") as writer:
+            sales.to_excel(writer, sheet_name="Sales", index=False)
+            costs.to_excel(writer, sheet_name="Costs", index=False)
+    sales.to_excel(tmp_path / "in/plan.xlsx", sheet_name="Only", index=False)
+    assert list(load(tmp_path / "in").value) == [
+        *("budget Sales", "budget Costs", "budget Sales_2", "budget Costs_2"),
+        *("plan", "vendors"),
+    ]
 
 
 def test_the_like_sheets_of_a_folders_one_workbook_stay_apart_unless_stacked(books):
