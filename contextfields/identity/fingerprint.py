@@ -10,7 +10,7 @@ from typing import Any
 import xxhash
 
 from contextfields.loaded import Loaded
-from contextfields.support.kinds import is_a, is_arrow, is_frame, is_polars, is_relation
+from contextfields.support.kinds import is_a, is_arrow, is_frame, is_polars, is_relation, lazy_kind
 from contextfields.support.safe_repr import SCALARS, fields_of
 from contextfields.values.document import Document
 from contextfields.values.table_set import so_far
@@ -18,7 +18,7 @@ from contextfields.values.table_set import so_far
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """`schema` changes with the columns, fields or types; `content` with any value."""
+    """Two hashes of an input. `schema` changes with its columns or types, and `content` with any value."""
 
     schema: str
     content: str
@@ -47,7 +47,8 @@ class _Walk:
         self.content.update(f"{token!r}\0".encode(errors="surrogatepass"))
 
     def add(self, value: Any, path: str) -> None:
-        value = str(value) if isinstance(value, Document) else so_far(value)
+        # A web page's text leaves out some of its source, which a step may read as well.
+        value = str(value.html or value) if isinstance(value, Document) else so_far(value)
         value = Decimal(value) if isinstance(value, Decimal) else value
         if type(value) in SCALARS or isinstance(value, PurePath):
             self._add_scalar(value, path)
@@ -78,15 +79,15 @@ class _Walk:
         elif is_a(value, "dask.dataframe", "DataFrame"):
             self.schema.update((f"{path}.{name}", str(dtype)) for name, dtype in value.dtypes.items())
             self.feed(list(value.columns) if self._from_files else value.__dask_tokenize__())
-        elif is_a(value, "contextfields.values.corpus", "Corpus"):
+        elif lazy_kind(value) == "corpus":
             self.schema.add((path, "corpus"))
             self.feed(list(value))
-        elif is_a(value, "contextfields.values.live_database", "LiveDatabase"):
+        elif lazy_kind(value) == "live database":
             self.schema.update(
                 columns := [(f"{path}.{t}.{c}", kind) for t in value for c, kind in value.columns(t).items()]
             )
             self.feed(columns)
-        elif is_a(value, "contextfields.values.database", "DatabaseTables"):
+        elif lazy_kind(value) == "database":
             for name in value:
                 quoted = name.replace('"', '""')
                 self.schema.update(

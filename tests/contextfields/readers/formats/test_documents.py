@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from contextfields import InputError, Table, load, source, summarize
+from contextfields.identity.fingerprint import fingerprint
+from contextfields.loaded import Loaded
 from contextfields.values import portable
 from tests.documents import NAMES, SCAN, Canvas, add_table, payments, pdf, pdf_of_tables, word
 
@@ -102,6 +104,7 @@ def test_a_web_page_is_its_text_and_keeps_its_source(read):
     loaded = read(page, "a.html")
     assert loaded.value.startswith("Fees & costs\nSite Fee") and "[hidden: 9] 1" in loaded.value
     assert (loaded.value.html, loaded.value.pages) == (page, [loaded.value])
+    assert fingerprint(loaded) == fingerprint(Loaded(page))
     (table,) = loaded.value.tables
     assert list(table) == ["Site", "Fee net", "Fee tax"]
     assert (table.iloc[:, 0].tolist(), table["Fee net"].sum(), table["Fee tax"].sum()) == (
