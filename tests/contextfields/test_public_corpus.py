@@ -12,6 +12,8 @@ from contextfields import InputError, load
 
 pytestmark = pytest.mark.slow
 
+FALSE_WARNINGS_LEFT = {"sparse_with_column_errors.csv", "inversed_credit_card.csv"}
+"""Of the files that drew a false warning in the first release, those that still may."""
 DIALECTS = [
     (";", csv.QUOTE_MINIMAL, "utf-8-sig"),
     ("\t", csv.QUOTE_MINIMAL, "utf-16"),
@@ -22,7 +24,7 @@ DIALECTS = [
 @pytest.fixture
 def verdicts(public):
     lines = (public / "corpus/verdicts.jsonl").read_text().splitlines()
-    return {public / "corpus" / one["file"]: one for one in map(json.loads, lines)}
+    return {public / "corpus" / verdict["file"]: verdict for verdict in map(json.loads, lines)}
 
 
 def largest(value):
@@ -30,7 +32,7 @@ def largest(value):
 
 
 def test_what_was_right_is_right_and_what_was_wrong_is_right_or_warns(verdicts):
-    still_false, silent = [], []
+    falsely_warned, silent = set(), set()
     for path, verdict in verdicts.items():
         if verdict["today"] == "refused-fair":
             with pytest.raises(InputError):
@@ -41,20 +43,24 @@ def test_what_was_right_is_right_and_what_was_wrong_is_right_or_warns(verdicts):
             table = largest(loaded.value)
             sums = {name: round(float(table[name].sum()), 2) for name in verdict["sums"]}
             assert (len(table), sums) == (verdict["rows"], pytest.approx(verdict["sums"], abs=0.011)), path
-            still_false += [path.name] * (verdict["false_warning"] and bool(loaded.warnings))
+            if verdict["false_warning"] and loaded.warnings:
+                falsely_warned.add(path.name)
         elif verdict["today"] != "text" and not loaded.warnings:
-            silent.append(path.name)
-    assert still_false == ["sparse_with_column_errors.csv", "inversed_credit_card.csv"]
-    assert (
-        silent == ["characters.csv"]
-        and "景點編號" in load(path.parents[1] / "messytables/characters.csv").value
-    )
+            silent.add(path.name)
+    assert falsely_warned <= FALSE_WARNINGS_LEFT
+    assert silent <= {"characters.csv"}
+
+
+def test_a_file_whose_encoding_was_misread_has_its_letters(public):
+    assert "景點編號" in load(public / "corpus/messytables/characters.csv").value
 
 
 @pytest.mark.parametrize(("separator", "quoting", "encoding"), DIALECTS)
 def test_a_copy_in_another_dialect_is_the_same_or_warns(verdicts, read, separator, quoting, encoding):
     compared = 0
-    for path in (path for path, one in verdicts.items() if one["today"] == "right" and path.suffix == ".csv"):
+    for path, verdict in verdicts.items():
+        if verdict["today"] != "right" or path.suffix != ".csv":
+            continue
         original = load(path)
         if (
             any(note.startswith(("Fields are sep", "Not UTF-8")) for note in original.notes)
