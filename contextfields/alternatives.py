@@ -16,6 +16,7 @@ from contextfields.options import Table
 
 
 def other_reading(given: Path | Table, loaded: Loaded, doubt: Doubt) -> Loaded:
+    """The input as it is if `doubt` is settled the other way. `loaded` is how it was first read."""
     options: dict[str, Any] = dict(doubt.options)
     other = (
         load(replace(given, **options) if isinstance(given, Table) else Table(given, **options))
@@ -42,10 +43,10 @@ def other_reading(given: Path | Table, loaded: Loaded, doubt: Doubt) -> Loaded:
 
 
 def _wanted(span: SourceRows, first: Loaded, doubt: Doubt) -> Any:
-    """The rows of the first reading, with those in doubt taken the other way."""
+    """A mask of the rows to keep: those of the first reading, with the ones in doubt taken the other way."""
     place = span.file, span.sheet
     earlier = [
-        one.lines for spans in first.origins.values() for one in spans if (one.file, one.sheet) == place
+        rows.lines for spans in first.origins.values() for rows in spans if (rows.file, rows.sheet) == place
     ]
     were_kept = np.isin(span.lines, np.concatenate([[], *earlier]))
     return were_kept ^ np.isin(span.lines, doubt.lines if place == doubt.place else ())

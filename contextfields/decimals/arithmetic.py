@@ -18,7 +18,7 @@ _FIRST_LOOK = 64
 
 
 def aligned(left: Scaled, right: Scaled) -> tuple[Units, Units, int]:
-    """The units of both at the same places, with room for their sum, and those places."""
+    """The units of two columns at the same decimal places, with room for their sum, and those places."""
     places = max(left.places, right.places)
     left, right = left.at(places), right.at(places)
     room = left.largest + right.largest
@@ -44,7 +44,7 @@ def multiply(left: Scaled, right: Scaled) -> Scaled:
 
 
 def _divisor(left: Scaled, right: Scaled) -> Scaled | None:
-    """`right`, with a harmless 1 where the result will be missing anyway. None if it holds a zero."""
+    """The divisor, with a harmless 1 where the result will be missing anyway. None if it holds a zero."""
     units = np.where(left.missing | right.missing, 1, right.units)
     return Scaled(units, right.places, right.missing) if (units != 0).all() else None
 
@@ -62,7 +62,7 @@ def remainder(left: Scaled, right: Scaled) -> Scaled | None:
 
 
 def divide(left: Scaled, right: Scaled) -> Scaled | None:
-    """The quotients have the dividend's places, and as many more as they need."""
+    """The exact quotients, which have the dividend's decimal places and as many more as they need."""
     if (divisor := _divisor(left, right)) is None:
         return None
     dividend = left.at(left.places + divisor.places)
@@ -75,7 +75,10 @@ def divide(left: Scaled, right: Scaled) -> Scaled | None:
 
 
 def _places_to_end(dividends: Units, divisors: Units) -> int | None:
-    """A fraction in its lowest terms ends where the twos and fives of its denominator run out."""
+    """The decimal places that the quotients need, or None if one of them never ends.
+
+    A fraction in its lowest terms ends where the twos and fives of its denominator run out.
+    """
     denominators = np.abs(divisors) // np.gcd(dividends, divisors)
     for places in range(MOST_DIGITS + 1):
         if not len(denominators := denominators[denominators != 1]):

@@ -33,7 +33,10 @@ _PICKING = ("min", "max", "first", "last", "cummin", "cummax")
 
 @register_extension_dtype
 class DecimalDtype(ExtensionDtype):
-    """It has no fixed places, so nothing is rounded when pandas casts a result back to its column's dtype."""
+    """The dtype of a column of exact decimals.
+
+    It has no fixed places, so nothing is rounded when pandas casts a result back to its column's dtype.
+    """
 
     name = "decimal"
     type = Decimal
@@ -70,7 +73,10 @@ class DecimalArray(ExtensionArray):
 
     @classmethod
     def _from_sequence(cls, scalars: Any, *, dtype: Any = None, copy: bool = False) -> Any:
-        """Floats if one is infinite: pandas makes decimals of a whole row that has an amount and a ratio."""
+        """The values as decimals, or as floats if one is infinite.
+
+        That happens because pandas makes decimals of a whole row that has an amount and a ratio.
+        """
         try:
             return cls._of(scalars)
         except TooManyDigitsError:
@@ -89,7 +95,7 @@ class DecimalArray(ExtensionArray):
 
     @classmethod
     def _from_scalars(cls, scalars: Any, *, dtype: Any) -> DecimalArray:
-        """The results of a user's function are a decimal column only if they are decimals."""
+        """The results of a user's function as a decimal column, provided that they are decimals."""
         kinds = set(map(type, pd.Series(scalars, dtype=object).dropna()))
         if not kinds - {int} or not all(issubclass(kind, Decimal) or kind is int for kind in kinds):
             raise TypeError("These are not decimals.")
@@ -118,7 +124,7 @@ class DecimalArray(ExtensionArray):
         return DecimalArray, (self._column.combine_chunks(),)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        """numpy has no decimals. It gets floats, unless a sum of those could lose a cent."""
+        """The values as floats, since numpy has no decimals, or as objects if a sum could lose a cent."""
         if copy is False:
             raise ValueError("A decimal column cannot become a numpy array without a copy.")
         if dtype is not None:
@@ -153,7 +159,7 @@ class DecimalArray(ExtensionArray):
         return super().astype(dtype, copy=copy)
 
     def reshape(self, *shape: Any, **options: Any) -> NDArray[Any]:
-        """For `column.values.reshape(-1, 1)`."""
+        """The values as a numpy array of this shape, as in `column.values.reshape(-1, 1)`."""
         return np.asarray(self).reshape(*shape, **options)
 
     def flatten(self) -> DecimalArray:
@@ -196,7 +202,7 @@ class DecimalArray(ExtensionArray):
         return np.atleast_1d(np.arange(len(self))[check_array_indexer(self, key)])
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        """The column gains places if the value needs them."""
+        """Store a value. The column gains decimal places if the value needs them."""
         if self._readonly:  # type: ignore[attr-defined]
             raise ValueError("Cannot modify read-only array")
         positions = self._positions(key)
@@ -238,7 +244,7 @@ class DecimalArray(ExtensionArray):
         return self.to_numpy(), np.nan
 
     def _hash_pandas_object(self, **options: Any) -> NDArray[np.uint64]:
-        """Of the text without trailing zeros, so that 1.5 and 1.50 hash alike."""
+        """Hash each value's text without its trailing zeros, so that 1.5 and 1.50 hash alike."""
         texts = pc.replace_substring_regex(self._column.cast(pa.string()), r"^0E.*", "0")
         texts = pc.replace_substring_regex(texts, r"\.0*(E|$)|(\.\d*?)0+(E|$)", r"\1\2\3")
         return pd.util.hash_array(texts.to_numpy(), **options)
@@ -308,7 +314,7 @@ class DecimalArray(ExtensionArray):
         return DecimalArray(pc.abs(self._column))
 
     def round(self, decimals: int = 0, *args: Any, **kwargs: Any) -> DecimalArray:
-        """Half to even, as pandas rounds."""
+        """Round half to even, as pandas does."""
         column = self._scaled()
         return DecimalArray(column.at(min(decimals, column.places)).to_arrow())
 
@@ -355,13 +361,13 @@ class DecimalArray(ExtensionArray):
     def _reduce_as_numpy(
         self, name: str, axis: Any = None, dtype: Any = None, out: Any = None, **kwargs: Any
     ) -> Any:
-        """For `column.values.sum()` and the like."""
+        """Reduce the values as a numpy array's method would, as in `column.values.sum()`."""
         if name in ("std", "var"):
             kwargs.setdefault("ddof", 0)
         return self._reduce(name, **kwargs)
 
     def cumsum(self, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
-        """For `column.values.cumsum()`, which in numpy skips no missing value."""
+        """The running sum for `column.values.cumsum()`, which, as in numpy, skips no missing value."""
         return self._accumulate("cumsum", skipna=False)
 
     def _accumulate(self, name: str, *, skipna: bool = True, **kwargs: Any) -> Any:
@@ -375,7 +381,7 @@ class DecimalArray(ExtensionArray):
         return self._groupby_quantile(qs=qs, interpolation=interpolation, starts=starts, ends=ends)
 
     def _groupby_quantile(self, *, qs: Any, interpolation: str, starts: Any, ends: Any, **_: Any) -> Any:
-        """pandas has sorted the rows by group. Each group's quantiles come together."""
+        """The quantiles of each group, one group after another. pandas has sorted the rows by group."""
         column, ngroups, ids = self._scaled(), len(starts), np.full(len(self), -1, np.intp)
         for group, (start, end) in enumerate(zip(starts, ends, strict=True)):
             ids[start:end] = group

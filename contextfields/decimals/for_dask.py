@@ -18,7 +18,7 @@ _percentiles_of_numpy = percentile_lookup.dispatch(pd.Series)
 
 
 def _percentiles(values: Any, *args: Any, **kwargs: Any) -> Any:
-    """Dask only estimates these, and does that with numpy."""
+    """The percentiles of a decimal column for Dask, which only estimates them, with numpy."""
     return _percentiles_of_numpy(
         values.astype(float) if values.dtype == "decimal" else values, *args, **kwargs
     )

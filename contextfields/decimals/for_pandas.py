@@ -58,7 +58,7 @@ def _is_cut_short(cell: Any) -> bool:
 
 
 def _floats(values: Any) -> Any:
-    """None if a sum of them could lose a cent."""
+    """The values as floats, or None if a sum of those could lose a cent."""
     floats = operands.as_floats(values)
     size = np.abs(floats).sum(where=np.isfinite(floats))
     return None if scaled.floats_could_lose_a_cent(size, np.size(floats)) else floats
@@ -66,7 +66,10 @@ def _floats(values: Any) -> Any:
 
 @_wraps("maybe_convert_objects", lib)
 def _infer_column(original: Any, *args: Any, **options: Any) -> Any:
-    """`pd.DataFrame(records)` and the like, wherever pandas would make a column of its own `Period`s."""
+    """Make a decimal column of loose decimals, as in `pd.DataFrame(records)`.
+
+    This applies wherever pandas would make a column of its own `Period`s.
+    """
     cells = original(*args, **options)
     if not options.get("convert_non_numeric") or not _are_decimals(cells):
         return cells
@@ -81,7 +84,10 @@ def _infer_column(original: Any, *args: Any, **options: Any) -> Any:
 
 @_wraps("convert", blocks.Block)
 def _infer_columns(original: Any, block: Any) -> Any:
-    """`apply(axis=1)` and `infer_objects`, which give up when no column gains one of numpy's types."""
+    """Infer decimal columns in `apply(axis=1)` and `infer_objects`.
+
+    Left alone, they give up when no column gains one of numpy's types.
+    """
     if (
         block.is_object
         and block.ndim == 2
@@ -94,7 +100,7 @@ def _infer_columns(original: Any, block: Any) -> Any:
 
 @_wraps("infer_dtype_from_scalar", cast)
 def _infer_scalar(original: Any, value: Any) -> Any:
-    """`frame["total"] = total`."""
+    """Give a decimal its own dtype where it fills a column, as in `frame["total"] = total`."""
     if not isinstance(value, DecimalScalar):
         return original(value)
     column = pd.Series([value])
@@ -103,7 +109,7 @@ def _infer_scalar(original: Any, value: Any) -> Any:
 
 @_wraps("np_can_hold_element", cast, blocks, managers)
 def _store_among_numbers(original: Any, dtype: np.dtype[Any], value: Any) -> Any:
-    """`frame.loc[rows, "fee"] = decimals`, where that column is of floats or integers."""
+    """Let decimals be stored in a column of floats or integers, as in `frame.loc[rows, "fee"] = decimals`."""
     is_ours = dtype.kind in "fiu" and (
         isinstance(value, DecimalScalar | DecimalArray) or _are_decimals(value)
     )
@@ -113,7 +119,7 @@ def _store_among_numbers(original: Any, dtype: np.dtype[Any], value: Any) -> Any
 
 @_wraps("isin", algorithms)
 def _find_among_floats(original: Any, comps: Any, values: Any) -> Any:
-    """`floats.isin(cells)`. A hash table would not find 19.99, whose float is a little less."""
+    """Let `floats.isin(cells)` find decimals. A hash table would miss 19.99, whose float is a little less."""
     if is_float_dtype(getattr(comps, "dtype", object)) and is_list_like(values):
         if isinstance(getattr(values, "dtype", None), DecimalDtype):
             values = operands.as_floats(values)
@@ -126,7 +132,7 @@ def _find_among_floats(original: Any, comps: Any, values: Any) -> Any:
 
 @_wraps("select_dtypes", pd.DataFrame)
 def _select_with_floats(original: Any, frame: pd.DataFrame, include: Any = None, exclude: Any = None) -> Any:
-    """Whatever selects float64 columns selects decimal ones, unless the call names those itself."""
+    """Select decimal columns along with float64 ones, unless the call names the decimal dtype itself."""
     if not any(isinstance(dtype, DecimalDtype) for dtype in frame.dtypes):
         return original(frame, include, exclude)
     wanted, unwanted = (

@@ -16,7 +16,10 @@ from contextfields.decimals.scaled import Scaled, TooManyDigitsError
 
 
 def exactly(values: Any) -> Scaled | None:
-    """None unless each of the values is missing, an integer, a decimal or a float as it was written."""
+    """The values as exact decimals.
+
+    It is None unless each is missing, an integer, a decimal or a float as it was written.
+    """
     values = values if hasattr(values, "dtype") else np.array(list(values), object)
     if values.dtype.name == "decimal":
         return scaled.from_arrow(values.__arrow_array__())
@@ -34,7 +37,7 @@ def exactly(values: Any) -> Scaled | None:
 
 
 def as_floats(value: Any) -> Any:
-    """Anything but numbers is left as it is, for numpy to refuse."""
+    """Numbers as floats. Anything else is left as it is, for numpy to refuse."""
     if isinstance(value, Decimal):
         return float(value)
     if not is_list_like(value):

@@ -24,7 +24,7 @@ _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod)
 
 
 def as_decimal(number: Any) -> Decimal | None:
-    """A float such as 0.175 is the decimal that it was written as. A computed one, such as 1 / 3, is none."""
+    """A number as the decimal that it was written as, such as 0.175. None for a computed float like 1 / 3."""
     if not isinstance(number, float | np.floating):
         return Decimal(number if isinstance(number, Decimal) else int(number))
     is_short = math.isfinite(number := float(number)) and float(f"{number:.{FLOAT_DIGITS}g}") == number
@@ -104,7 +104,7 @@ class DecimalScalar(Decimal):
         return self // other, self % other
 
     def __index__(self) -> int:
-        """A count from a column with no places will do for `range` and the like."""
+        """The value as an integer, so that a count from a column with no places will do for `range`."""
         if self.as_tuple().exponent != 0:
             raise TypeError(f"The decimal {self} cannot be interpreted as an integer")
         return int(self)
@@ -118,19 +118,22 @@ class DecimalScalar(Decimal):
         return bool(self == self.to_integral_value())
 
     def rint(self) -> DecimalScalar:
-        """numpy calls this to round an array of objects."""
+        """Round to a whole number. numpy calls this to round an array of objects."""
         return DecimalScalar(self.to_integral_value())
 
     def round(self, decimals: int = 0, out: None = None) -> Any:
-        """As numpy's numbers have it, for `column.sum().round(2)`."""
+        """Round as numpy's numbers do, so that `column.sum().round(2)` works."""
         return round(self, decimals)
 
     def item(self) -> DecimalScalar:
-        """As numpy's numbers have it."""
+        """The value as a Python object, as `item` gives for numpy's numbers."""
         return self
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        """numpy's functions get a float, but arithmetic with anything other than floats stays exact."""
+        """Apply one of numpy's functions.
+
+        It gets a float, but arithmetic with anything but floats stays exact.
+        """
         if any(hasattr(value, "__pandas_priority__") for value in inputs):
             return NotImplemented
         if method == "__call__" and not kwargs:

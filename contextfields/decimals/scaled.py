@@ -36,7 +36,10 @@ class TooManyDigitsError(ValueError):
 
 @dataclass(frozen=True)
 class Scaled:
-    """12.50 is 1250 `units` at 2 `places`. A missing value has 0 units."""
+    """A column of decimals as whole numbers: 12.50 is 1250 `units` at 2 `places`.
+
+    A missing value has 0 units.
+    """
 
     units: Units
     places: int
@@ -65,7 +68,7 @@ class Scaled:
         return Scaled(whole + goes_up.astype(np.int64), places, self.missing)
 
     def trimmed(self, fewest_places: int) -> Scaled:
-        """Without the trailing zeros that all its values have."""
+        """The same values without the trailing zeros that they all have."""
         if self.places <= fewest_places or (self.units % 10).any():
             return self
         return Scaled(self.units // 10, self.places - 1, self.missing).trimmed(fewest_places)
@@ -84,7 +87,10 @@ class Scaled:
         return DecimalScalar(Decimal(int(units)).scaleb(-self.places, _UNROUNDED))
 
     def to_arrow(self) -> pa.Array:
-        """Raises `TooManyDigitsError` rather than drop any digit but a trailing zero."""
+        """The values as Arrow's decimals.
+
+        Raises `TooManyDigitsError` rather than drop any digit but a trailing zero.
+        """
         if self.places < 0:
             return self.at(0).to_arrow()
         if self.places > MOST_DIGITS or self.largest >= 10**MOST_DIGITS:
@@ -103,7 +109,7 @@ class Scaled:
 
 
 def from_arrow(column: pa.ChunkedArray) -> Scaled:
-    """`column` is of a decimal128 type."""
+    """The decimals of an Arrow column, which must be of a decimal128 type."""
     pieces = [
         np.frombuffer(chunk.buffers()[1], np.int64, 2 * len(chunk), 16 * chunk.offset)
         for chunk in column.chunks
@@ -138,7 +144,7 @@ def from_floats(values: NDArray[np.float64]) -> Scaled | None:
 
 
 def from_objects(values: Iterable[Any]) -> Scaled:
-    """From numbers or their text. A float counts as the digits that it prints as."""
+    """Decimals from numbers or their text. A float counts as the digits that it prints as."""
     numbers = [None if pd.isna(value) else _decimal(value) for value in values]
     present = [number for number in numbers if number is not None]
     if not all(number.is_finite() and abs(number.adjusted()) < 400 for number in present):

@@ -14,6 +14,7 @@ from contextfields.support.kinds import is_polars
 
 
 def columns_of(table: Any) -> Iterator[tuple[str, Any]]:
+    """Each column of a table with its name. An index counts too, unless it only numbers the rows."""
     if isinstance(table, pd.Series):
         table = table.to_frame()
     if not isinstance(table, pd.DataFrame):
@@ -28,7 +29,7 @@ def columns_of(table: Any) -> Iterator[tuple[str, Any]]:
 
 
 def hash_column(column: Any) -> tuple[str, str] | None:
-    """The kind of its values and their hash, or None if they must be hashed one by one."""
+    """The kind of a column's values and their hash, or None if they must be hashed one by one."""
     try:
         array = (
             column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column, from_pandas=True)

@@ -9,14 +9,17 @@ from typing import Any
 from contextfields.loaded import Loaded
 from contextfields.query.querying import sql
 from contextfields.query.relations import first_rows
-from contextfields.support.kinds import is_a, is_frame, is_relation
+from contextfields.support.kinds import is_frame, is_relation, lazy_kind
 from contextfields.units import Conflict, as_plain, conflicts, from_plain
 from contextfields.values.table_set import so_far
 
 Profile = dict[str, dict[str, Any]]
-"""By table, "" for an input that is one: its `rows`, and for each of its `columns` the `kind`, and the
-`values` of a category or the `range` of dates. Its `units` are what `units.as_plain` gives, and are missing
-where they are not known. Journals and exports store this form."""
+"""What each table of an input holds, under its name, which is "" if the input is a single table.
+
+A table has its `rows`, and for each of its `columns` the `kind`, and the `values` of a category or the
+`range` of dates. Its `units` are what `units.as_plain` gives, and are missing where they are not known.
+Journals and exports store this form.
+"""
 
 MOST_VALUES = 200
 _SAMPLE_ROWS, _LONGEST = 5000, 100
@@ -31,7 +34,7 @@ _KINDS = {
 
 
 def profile_of(loaded: Loaded, *, scan: bool = False) -> Profile:
-    """Of a lazy table it has only the columns, unless `scan` allows reading through it."""
+    """The profile of an input. A lazy table gives only its columns, unless `scan` allows reading it."""
     profile = dict(_tables(so_far(loaded.value), scan=scan))
     for name, units in loaded.units.items():
         if table := profile.get(name or ""):
@@ -48,21 +51,21 @@ def unit_changes(before: Profile, now: Profile) -> Iterator[tuple[str, Conflict]
 
 
 def is_quick(loaded: Loaded) -> bool:
-    """Whether profiling it costs little beside loading it."""
+    """Whether profiling an input costs little beside loading it."""
     value: Any = so_far(loaded.value)
-    tables = [one for one in (value.values() if type(value) is dict else [value]) if is_frame(one)]
-    return sum(one.size for one in tables) <= 5_000_000 and sum(one.shape[1] for one in tables) <= 300
+    tables = [table for table in (value.values() if type(value) is dict else [value]) if is_frame(table)]
+    return sum(table.size for table in tables) <= 5_000_000 and sum(table.shape[1] for table in tables) <= 300
 
 
 def without_values(profile: Profile) -> Profile:
     return {
-        name: table | {"columns": {key: {"kind": one["kind"]} for key, one in table["columns"].items()}}
+        name: table | {"columns": {key: {"kind": column["kind"]} for key, column in table["columns"].items()}}
         for name, table in profile.items()
     }
 
 
 def _tables(value: Any, *, scan: bool) -> Iterator[tuple[str, dict[str, Any]]]:
-    if is_a(value, "contextfields.values.live_database", "LiveDatabase"):
+    if lazy_kind(value) == "live database":
         for name in value:
             yield (
                 name,
@@ -73,15 +76,17 @@ def _tables(value: Any, *, scan: bool) -> Iterator[tuple[str, dict[str, Any]]]:
         if is_frame(table):
             yield (
                 str(name),
-                {"rows": len(table), "columns": {str(key): _column(one) for key, one in table.items()}},
+                {"rows": len(table), "columns": {str(key): _column(column) for key, column in table.items()}},
             )
         elif is_relation(table):
-            columns = {str(key): {"kind": _column(one)["kind"]} for key, one in first_rows(table, 0).items()}
+            columns = {
+                str(key): {"kind": _column(column)["kind"]} for key, column in first_rows(table, 0).items()
+            }
             yield str(name), _scanned(table, columns) if scan else {"rows": None, "columns": columns}
 
 
 def _scanned(relation: Any, columns: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """Dates are profiled by their two ends, and text by its distinct values if the first rows have few."""
+    """The profile of a lazy table: the two ends of its dates, and the values of text that has few."""
     sample, scanned = first_rows(relation, _SAMPLE_ROWS), dict(columns)
     for name, column in columns.items():
         quoted = '"' + name.replace('"', '""') + '"'
@@ -101,12 +106,12 @@ def _scanned(relation: Any, columns: dict[str, dict[str, Any]]) -> dict[str, Any
 def _column(values: Any) -> dict[str, Any]:
     kind = "numbers" if "decimal" in str(values.dtype) else _KINDS.get(values.dtype.kind, "text")
     if kind == "dates" and values.notna().any():
-        return {"kind": kind, "range": [str(one)[:10] for one in (values.min(), values.max())]}
+        return {"kind": kind, "range": [str(end)[:10] for end in (values.min(), values.max())]}
     with contextlib.suppress(TypeError, NotImplementedError):  # Cells that are lists.
         if kind == "text" and values.iloc[:_SAMPLE_ROWS].nunique() <= MOST_VALUES:
             found = values.unique()
             if len(found) <= MOST_VALUES:
-                texts = sorted(one for one in found if isinstance(one, str))
+                texts = sorted(value for value in found if isinstance(value, str))
                 return {"kind": kind} | (
                     {"values": texts} if max(map(len, texts), default=0) <= _LONGEST else {}
                 )

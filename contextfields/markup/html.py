@@ -63,7 +63,8 @@ def parse(source: str, file: str) -> Any:
 
     parser = html.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True)
     root = html.document_fromstring(source.encode(errors="replace") + b"<p>", parser)
-    for error in parser.error_log.filter_from_fatals():
+    if fatal := parser.error_log.filter_from_fatals():
+        error = fatal[0]
         raise InputError(f"{file}, line {error.line}: the page cannot be read to its end ({error.message}).")
     for element in list(root.iter("script", "style", "template")):
         element.drop_tree()

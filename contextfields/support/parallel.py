@@ -13,7 +13,10 @@ WORKERS = min(os.cpu_count() or 1, 8)
 
 
 def mapped(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order. Unlike `Executor.map`, it runs only a little ahead, so memory stays bounded."""
+    """Apply `work` to each item in threads, and give the results in order.
+
+    Unlike `Executor.map`, it runs only a little ahead, so memory stays bounded.
+    """
     running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(WORKERS) as pool:
         for item in items:

@@ -38,7 +38,7 @@ def fields_of(value: Any) -> dict[str, Any] | None:
 
 
 def literal(value: object, most: int) -> str:
-    """Like `repr`, cut to `most` characters with "..." at the end."""
+    """A value as `repr` would show it, cut to `most` characters with "..." at the end."""
     text, is_whole = rendered(value, most)
     return text if is_whole or len(text) <= most else text[: max(most - 3, 0)] + "..."
 

@@ -19,9 +19,11 @@ def test_it_has_its_rows_and_total_and_only_its_own_warning(name):
         assert len(loaded.value) == case["rows"]
     if "total" in case:
         assert f"{loaded.value[case['total_column']].sum():.2f}" == case["total"]
-    assert [case.get("warns_about", "\0") in warning for warning in loaded.warnings] == [True] * (
-        "warns_about" in case
-    )
+    if "warns_about" in case:
+        (warning,) = loaded.warnings
+        assert case["warns_about"] in warning
+    else:
+        assert not loaded.warnings
 
 
 def test_the_values_that_were_misread():

@@ -198,7 +198,10 @@ class _Parser:
         return from_rows(self._file, rows, starts)
 
     def _loosely(self, lines: list[str], line: int) -> list[str]:
-        """A record with text after a closing quote. Over several lines, it has swallowed other rows."""
+        """Read a record that has text after a closing quote.
+
+        One of several lines has swallowed other rows.
+        """
         if len(lines) > 1:
             raise InputError(
                 f"{self._file}, line {line}: a quote opens here and does not close before line "

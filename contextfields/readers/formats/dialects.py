@@ -74,6 +74,7 @@ class Reading:
 
 
 def sniff(text: str, separator: str | None = None) -> Dialect:
+    """The dialect under which a text is most like a table. The user may have given the `separator`."""
     lines = [line for line in lines_of(text[:100_000])[:300] if line.strip()]
     dialects = [
         Dialect(
@@ -85,7 +86,11 @@ def sniff(text: str, separator: str | None = None) -> Dialect:
         for escape in ((None, "\\") if '\\"' in text else (None,))
     ]
     readings = [Reading.of(lines, dialect) for dialect in dialects]
-    best = max(readings, key=lambda one: one.regularity * (1 + one.typed)) if readings[1:] else readings[0]
+    best = (
+        max(readings, key=lambda reading: reading.regularity * (1 + reading.typed))
+        if readings[1:]
+        else readings[0]
+    )
     if separator:
         return best.dialect
     if _is_one_column(lines, best):
@@ -98,7 +103,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def _is_one_column(lines: list[str], best: Reading) -> bool:
-    """One name above values such as "12,5", or above words that hold the separator now and then."""
+    """Whether the lines are one name above values such as "12,5", or above words with a separator in some."""
     if len(lines) < 2 or not best.rows or any(mark in lines[0] for mark in _SEPARATORS):
         return False
     if all(look_of(line.strip()) != "text" for line in lines[1:]):

@@ -16,6 +16,7 @@ from contextfields.units import shared_units
 
 
 def by_sheet(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: bool) -> dict[str, Loaded]:
+    """A table for each part, under the name of its sheet."""
     tables = {}
     for part in parts:
         about = notes.about(f"sheet {part.first.sheet!r}") if parts[1:] else notes
@@ -24,6 +25,7 @@ def by_sheet(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: bool)
 
 
 def from_parts(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: bool) -> Loaded:
+    """One table from the rows of all the parts, checked against the totals that their files state."""
     if lazy:
         from contextfields.readers.tables.staging import relation_from_parts
 
@@ -36,11 +38,13 @@ def from_parts(parts: Sequence[Part], options: Table, notes: Notes, *, lazy: boo
 
 
 def checked(table: Loaded, options: Table, notes: Notes) -> Loaded:
+    """The table, once it has met the user's control totals."""
     check_controls(table.value, options, notes)
     return table
 
 
 def together(tables: Mapping[str, Loaded], options: Table, notes: Notes) -> Loaded:
+    """The only table, or a dict of them if there are several."""
     if len(tables) == 1:
         return checked(next(iter(tables.values())), options, notes)
     if options.expect_rows is not None or options.expect_total is not None:
@@ -48,11 +52,12 @@ def together(tables: Mapping[str, Loaded], options: Table, notes: Notes) -> Load
             f"{options.path}: a control total needs one table, but there are {listed([*map(repr, tables)])}. "
             "Choose one with sheet=, or pass its file."
         )
-    require_columns(options, "dtypes", (name for one in tables.values() for name in one.value.columns))  # type: ignore[attr-defined]
+    require_columns(options, "dtypes", (name for table in tables.values() for name in table.value.columns))  # type: ignore[attr-defined]
     return keyed(tables)
 
 
 def keyed(tables: Mapping[str, Loaded]) -> Loaded:
+    """The tables as one dict, however many there are."""
     return Loaded(
         {key: table.value for key, table in tables.items()},
         reads=tuple(dict.fromkeys(path for table in tables.values() for path in table.reads)),

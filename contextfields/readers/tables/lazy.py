@@ -20,7 +20,9 @@ def parquet_scan(files: Sequence[Path], *settings: str) -> str:
 def lazy_table(
     rows: str, amounts: Mapping[str, int], reads: Sequence[Path], parts: int, notes: Notes
 ) -> Loaded:
-    """`rows` is SQL for the data with its origin columns. `amounts` are floats with fixed decimal places.
+    """A lazy table over `rows`, which is SQL for the data with its origin columns.
+
+    `amounts` has the decimal places of each float column that is to be read as decimals.
 
     DuckDB adds floats one after another, which loses cents over millions of rows; decimals add exactly.
     """

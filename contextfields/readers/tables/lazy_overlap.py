@@ -16,7 +16,7 @@ _COLUMNS_TRIED = 3
 
 
 def note_overlap(rows: str, notes: Notes) -> None:
-    """`rows` is SQL for the data with its origin columns."""
+    """Warn of rows that are in several files. `rows` is SQL for the data with its origin columns."""
     relation = connection.relation(rows)
     types = dict(zip(relation.columns, map(str, relation.types), strict=True))
     columns = [name for name in types if name not in (FILE, SHEET, LINE)]

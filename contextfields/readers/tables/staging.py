@@ -59,7 +59,10 @@ def relation_from_parts(parts: Sequence[Part], options: Table, notes: Notes) -> 
 
 
 def _key(parts: Sequence[Part], options: Table) -> str:
-    """The same files and options replace their own copy, so repeated runs do not fill the disk."""
+    """The name of the copy.
+
+    The same files and options get the same one, so that runs do not fill the disk.
+    """
     stats = [(part.first.file, Path(part.first.file).stat()) for part in parts]
     identity = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
     return xxhash.xxh3_128_hexdigest(ascii((identity, options)).encode())
@@ -85,12 +88,12 @@ def _stage(parts: Sequence[Part], options: Table, notes: Notes, path: Path) -> d
 
 
 def _essentials(plans: Mapping[str, ColumnPlan]) -> dict[str, ColumnPlan]:
-    """More decimal places do not change how a float is written."""
+    """The plans without a float's decimal places, which do not change how it is written."""
     return {name: replace(p, places=None) if p.kind == "number" else p for name, p in plans.items()}
 
 
 def _grids(parts: Sequence[Part], notes: Notes) -> Iterator[Grid]:
-    """Reads one block ahead, on another core."""
+    """All the parts' blocks. The next is read on another core while the caller works on one."""
     reading = Notes()
     grids = (grid for part in parts for grid in part.read(reading))
     with ThreadPoolExecutor(1) as pool:

@@ -68,7 +68,7 @@ def test_an_edit_in_place_does_not_move_the_lines(df):
 
 
 def test_the_same_rows_in_two_inputs_need_a_name(read):
-    one, _ = (portable.unpack(name, portable.pack(read(LEDGER, f"{name}.csv"))) for name in "ab")
+    first, _ = (portable.unpack(name, portable.pack(read(LEDGER, f"{name}.csv"))) for name in "ab")
     with pytest.raises(InputError, match="several"):
-        source(one.value)
-    assert source(one.value, "b")["file"][0].endswith("b.csv")
+        source(first.value)
+    assert source(first.value, "b")["file"][0].endswith("b.csv")

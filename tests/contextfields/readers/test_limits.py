@@ -46,12 +46,11 @@ def ods(rows):
     """Cells by line and column. As in LibreOffice's files, blanks run on to the sheet's edges."""
 
     def blanks(count):
-        return f'<table:table-cell table:number-columns-repeated="{count}"/>' * bool(count)
+        return f'<table:table-cell table:number-columns-repeated="{count}"/>' if count else ""
 
     def row(cells, count=1):
-        return f'<table:table-row table:number-rows-repeated="{count}">{cells}</table:table-row>' * bool(
-            count
-        )
+        xml = f'<table:table-row table:number-rows-repeated="{count}">{cells}</table:table-row>'
+        return xml if count else ""
 
     def cell(value):
         kind = 'string" office:string-value' if isinstance(value, str) else 'float" office:value'

@@ -42,7 +42,7 @@ class DocumentTable:
 
     @property
     def is_table(self) -> bool:
-        """A box around a paragraph is none."""
+        """Whether it has several rows and columns. A box around a paragraph does not."""
         return sum(map(any, self.rows)) > 1 and any(sum(map(bool, row)) > 1 for row in self.rows)
 
 
@@ -54,13 +54,16 @@ def refuse_expansion(path: Path, size: int, expanded: int) -> None:
 
 
 def paged(path: Path, pages: list[str], options: Table) -> Loaded:
-    """Its tables are read from the file on first use."""
+    """A document with these pages as a value. Its tables are read from the file on first use."""
     document = Document._of(pages, str(path), given_options(options))
     return Loaded(document, reads=(str(path),))
 
 
 def spread(rows: Sequence[Sequence[Cell]], file: str) -> list[list[str]]:
-    """A merged cell's text stands in its first column. Words go on down its rows, and a figure does not."""
+    """Rows of cells, some of them merged, as a full grid of text.
+
+    A merged cell's text stands in its first column. Words are repeated down its rows, and a figure is not.
+    """
     from contextfields.inference.cells import look_of
 
     if sum(c.across * min(c.down, len(rows)) for row in rows for c in row) > MAX_CELLS:

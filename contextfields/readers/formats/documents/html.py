@@ -87,7 +87,7 @@ def _tables(root: Any, file: str) -> Iterator[DocumentTable]:
 
 
 def _cell(element: Any) -> Cell:
-    """One that holds a table with rows of its own only lays the page out."""
+    """A table's cell. One that holds a table of its own only lays the page out, and counts as empty."""
     is_layout = len(element.findall(".//tr")) > 1
     text = "" if is_layout else one_cell(lines_in(element))
     across, down = (element.get(name, "").strip() for name in ("colspan", "rowspan"))

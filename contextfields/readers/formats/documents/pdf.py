@@ -81,15 +81,16 @@ def _pages(content: Content, data: bytes, notes: Notes) -> list[str]:
             ) from error
         raise InputError(f"{content.path}: a damaged or truncated PDF ({error})") from error
     if scans := [number for number, (_, is_scan) in enumerate(pages, 1) if is_scan]:
+        noun = "pages" if len(scans) > 1 else "page"
         notes.warn(
-            f"Not read, as scans with no text layer: page{'s' * (len(scans) > 1)} {listed(scans, 30)} of "
+            f"Not read, as scans with no text layer: {noun} {listed(scans, 30)} of "
             f"{len(pages):,}. What they hold is in no search or total; run OCR on the file to add it."
         )
     return [text for text, _ in pages]
 
 
 def _page(page: Any) -> tuple[str, bool]:
-    """Its text, and whether it is a scan."""
+    """A page's text, and whether the page is a scan."""
     with closing(page), closing(page.get_textpage()) as layer:
         # pdfium puts a mark in place of a hyphen that ends a line.
         text = layer.get_text_range().replace("\r\n", "\n").replace("\ufffe", "-\n").strip()
@@ -107,7 +108,7 @@ def _is_picture(page: Any, *, has_text: bool) -> bool:
 
 
 def _expansion(data: bytes) -> Iterator[int]:
-    """The sizes of its compressed streams, a piece at a time. Pictures are never unpacked."""
+    """The unpacked sizes of a PDF's compressed streams, a piece at a time. Pictures are never unpacked."""
     view, last = memoryview(data), 0
     for found in _STREAM.finditer(data):
         description = data[max(data.rfind(b"obj", last, found.start()), last) : found.start()]
@@ -117,9 +118,8 @@ def _expansion(data: bytes) -> Iterator[int]:
         pieces: Iterator[Any] = (view[at : at + _CHUNK] for at in range(last, len(data), _CHUNK))
         if re.search(rb"/A(SCII)?85", description):
             text = data[last : data.find(b"~>", last)]
-            if (
-                times == 1 and len(text) < _CHUNK // 4
-            ):  # Decoding is slow, and so little cannot reach the limit.
+            # Decoding is slow, and so little cannot reach the limit.
+            if times == 1 and len(text) < _CHUNK // 4:
                 continue
             with suppress(ValueError):
                 pieces = iter([base64.a85decode(text)])

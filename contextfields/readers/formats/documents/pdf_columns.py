@@ -64,10 +64,10 @@ def lines_of(chars: list[Any]) -> list[Line]:
 def runs(lines: list[Line]) -> Iterator[list[Line]]:
     """Stretches of evenly spaced lines that have several phrases, with figures among them."""
     run: list[Line] = []
-    for line in [*(one for one in lines if not any(_PAGE_NUMBER.fullmatch(p.text) for p in one)), None]:
+    for line in [*(line for line in lines if not any(_PAGE_NUMBER.fullmatch(p.text) for p in line)), None]:
         is_far = line is None or (run and line[0].top - run[-1][0].top > 3.5 * line[0].height)
         is_prose = len(run) > _MOST_WRAPS and all(
-            len(one) == 1 and one[0].left < run[0][0].right for one in run[-_MOST_WRAPS - 1 :]
+            len(earlier) == 1 and earlier[0].left < run[0][0].right for earlier in run[-_MOST_WRAPS - 1 :]
         )
         if is_far or is_prose or (line and _starts_anew(run, line)):
             while run and len(run[-1]) == 1 and not _is_wrapped(run):
@@ -83,16 +83,19 @@ def _is_wrapped(run: list[Line]) -> bool:
     """Whether its last line starts just under a later phrase of the line above."""
     (last,), above = run[-1], run[-2]
     is_near = last.top - above[0].top < 1.8 * last.height
-    return is_near and any(abs(one.left - last.left) < 1 < last.left - run[0][0].left for one in above)
+    return is_near and any(abs(phrase.left - last.left) < 1 < last.left - run[0][0].left for phrase in above)
 
 
 def _starts_anew(run: list[Line], line: Line) -> bool:
-    """Names, with more columns than the details above them."""
+    """Whether a line starts a new table: it has only names, and more columns than the lines above it."""
     return bool(run) and not is_record(line) and len(line) > max(map(len, run))
 
 
 def is_record(line: Line) -> bool:
-    """The number of a list's item is no figure."""
+    """Whether a line has several phrases and a figure among them.
+
+    The number of a list's item is no figure.
+    """
     cells = line[1:] if len(line) == 2 and _ITEM_NUMBER.fullmatch(line[0].text) else line
     return len(line) > 1 and has_figure(phrase.text for phrase in cells)
 
@@ -102,9 +105,9 @@ def has_figure(cells: Iterable[str]) -> bool:
 
 
 def columns_of(lines: list[Line]) -> list[Span]:
-    """Where the text stands. Full rows speak first, and no later phrase may join two of their columns."""
+    """The left and right edge of each column. Full rows count first, and no later phrase may join two."""
     columns: list[Span] = []
-    for line in sorted((one for one in lines if len(one) > 1), key=len, reverse=True):
+    for line in sorted((line for line in lines if len(line) > 1), key=len, reverse=True):
         for phrase in line:
             met = [span for span in columns if phrase.left < span[1] and span[0] < phrase.right]
             if len(met) < 2:
@@ -119,7 +122,7 @@ def columns_of(lines: list[Line]) -> list[Span]:
 
 
 def _parted(lines: list[Line], columns: list[Span]) -> int | None:
-    """A column that has only a name, beside one that has none."""
+    """The position of a column that has only a name and lies beside one that has none, if there is one."""
     names, *rows = in_columns(lines, columns)
     is_named, is_filled = list(map(bool, names)), [any(column) for column in zip(*rows, strict=True)]
     for at in range(len(columns) - 1):
@@ -134,7 +137,7 @@ def in_columns(lines: list[Line], columns: list[Span]) -> list[list[str]]:
         return overlaps.index(max(overlaps))
 
     blank = [""] * len(columns)
-    return [merged([blank, *([""] * column_of(one) + [one.text] for one in line)]) for line in lines]
+    return [merged([blank, *([""] * column_of(phrase) + [phrase.text] for phrase in line)]) for line in lines]
 
 
 def unwrapped(lines: list[list[str]], locations: list[Location]) -> tuple[list[list[str]], list[Location]]:

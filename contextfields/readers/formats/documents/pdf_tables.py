@@ -60,7 +60,7 @@ class _Piece:
             return False
         head, start, lines = self.rows[:20], rest.rows, rest.lines
         if self.lines:
-            if [one.text for one in lines[0]] == [one.text for one in self.lines[0]]:
+            if [phrase.text for phrase in lines[0]] == [phrase.text for phrase in self.lines[0]]:
                 lines = _shifted(lines, self.lines[0][0].left - lines[0][0].left)  # Facing pages' margins.
             columns = columns_of([*self.lines[:200], *lines])
             if len(columns) < max(len(columns_of(self.lines[:200])), len(columns_of(lines))):
@@ -93,7 +93,7 @@ class _Piece:
 
 @dataclass(frozen=True)
 class _Page:
-    """Its pieces of tables, and each other line of text with its place."""
+    """One page's pieces of tables, and each of its other lines of text with its height on the page."""
 
     number: int
     pieces: list[_Piece]
@@ -148,7 +148,9 @@ def _is_names(row: list[str]) -> bool:
 
 
 def _shifted(lines: list[Line], by: float) -> list[Line]:
-    return [[replace(one, left=one.left + by, right=one.right + by) for one in line] for line in lines]
+    return [
+        [replace(phrase, left=phrase.left + by, right=phrase.right + by) for phrase in line] for line in lines
+    ]
 
 
 def _read(page: Any, file: str, *, after_ruled: bool) -> _Page:

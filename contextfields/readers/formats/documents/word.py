@@ -82,7 +82,7 @@ def _open(content: Content) -> Any:
     try:
         with zipfile.ZipFile(data) as archive:
             markup = sum(
-                one.file_size for one in archive.infolist() if one.filename.endswith((".xml", ".rels"))
+                entry.file_size for entry in archive.infolist() if entry.filename.endswith((".xml", ".rels"))
             )
         refuse_expansion(content.path, content.size, markup)
         return docx.Document(data)
@@ -114,7 +114,10 @@ def _asides(document: Any) -> Iterator[str]:
 
 @dataclass
 class _Walk:
-    """Pages break where Word last broke them, and at explicit breaks."""
+    """Gathers a document's text and tables.
+
+    Pages break where Word last broke them, and at explicit breaks.
+    """
 
     file: str
     pages: list[list[str]] = field(default_factory=lambda: [[]])
@@ -146,7 +149,7 @@ class _Walk:
                 self.add(child)
 
     def _turn(self) -> None:
-        """Word also marks the page that an explicit break has just begun."""
+        """Start a new page, unless this one is empty: Word also marks a page that a break has just begun."""
         if any(piece.strip() for piece in self.pages[-1]):
             self.pages.append([])
 
@@ -191,7 +194,9 @@ class _Walk:
 
 
 def _styled(text: Any) -> str:
-    style = {str(one.tag).rpartition("}")[2]: one for one in text.getparent().iterfind(f"{_W}rPr/*")}
+    style = {
+        str(setting.tag).rpartition("}")[2]: setting for setting in text.getparent().iterfind(f"{_W}rPr/*")
+    }
     is_raised = "vertAlign" in style and style["vertAlign"].get(f"{_W}val") == "superscript"
     return marked(
         text.text or "", raised=is_raised, struck=_is_on(style.get("strike")) or _is_on(style.get("dstrike"))
@@ -203,8 +208,8 @@ def _is_on(switch: Any) -> bool:
 
 
 def _own(parent: Any, tag: str, parent_tag: str) -> list[Any]:
-    """Its children of that kind, also within content controls."""
-    return [one for one in parent.iter(_W + tag) if next(one.iterancestors(_W + parent_tag)) is parent]
+    """An element's children with this tag, including those within content controls."""
+    return [child for child in parent.iter(_W + tag) if next(child.iterancestors(_W + parent_tag)) is parent]
 
 
 def _number(element: Any, properties: str, name: str, default: int) -> int:

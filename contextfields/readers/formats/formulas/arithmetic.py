@@ -27,7 +27,7 @@ def meant(figure: float) -> float:
 
 
 def as_text(figure: float) -> str | None:
-    """As a spreadsheet joins it to text. None where it may choose an exponent."""
+    """A figure as a spreadsheet writes it within text. None where a spreadsheet may choose an exponent."""
     if figure and not 1e-6 <= abs(figure) < 1e15:
         return None
     return format(Decimal(f"{figure + 0.0:.15g}"), "f")

@@ -26,7 +26,7 @@ _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
 class Request(NamedTuple):
-    """What to compute.
+    """The formulas of a workbook that are to be computed, and the settings that bear on them.
 
     Attributes:
         formulas: Every cell that a formula fills.

@@ -119,7 +119,7 @@ def _translate(evaluation: _Evaluation, request: Request) -> None:
 
 
 def _kinds_of_names(book: Any) -> dict[str, str]:
-    """Of each defined name, the kind of reference that it stands for. A formula is none."""
+    """The kind of reference that each defined name stands for. It is empty for a name of a formula."""
     kinds = {"cell": "CellRef", "literal": "CellRef", "range": "RangeRef"}
     found: dict[str, str] = {}
     for entry in (entry for sheet in book.sheet_names for entry in book.get_named_ranges(sheet)):

@@ -12,7 +12,7 @@ Place = tuple[int, int]
 
 @dataclass
 class Findings:
-    """Cells by their names, such as B5.
+    """What became of a sheet's formulas. Each cell is known by its name, such as B5.
 
     Attributes:
         computed: Those that had no result, or a 0 that stood in for one.

@@ -17,7 +17,7 @@ _STAND_INS = (None, b"", b"0", b"0.0")
 
 
 def untrusted_formulas(archive: zipfile.ZipFile, content: bytes) -> dict[str, list[Place]]:
-    """By each sheet's name."""
+    """The cells whose formulas have no result to rely on, by the name of each sheet."""
     if b"table:formula=" not in content:
         return {}
     about = b"".join(

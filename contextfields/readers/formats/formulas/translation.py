@@ -72,7 +72,7 @@ _CORNERS = re.compile(r"\$?([A-Z]+)\$?\d*(?::\$?([A-Z]+)\$?\d*)?")
 
 
 class Unsure(Exception):
-    """The library may compute this formula otherwise than Excel does."""
+    """Raised for a formula that the library may compute differently from Excel."""
 
 
 class Translation:
@@ -160,7 +160,10 @@ class Translation:
         return f"({self._watched('COMPARED', left, right)}{operator}{right})"
 
     def _in_range(self, function: str, value: str, among: Any) -> str:
-        """Has a value watched with a range. Its whole columns stand for it, so that formulas share them."""
+        """A call that watches a value together with a range.
+
+        The range's whole columns stand for it, so that formulas can share them.
+        """
         if not self._kind(among):
             raise Unsure
         area = among.to_formula()[1:]

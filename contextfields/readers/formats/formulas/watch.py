@@ -19,7 +19,7 @@ _SCRATCH = "Ranges [watched]"
 
 
 class _Figures:
-    """Those of one value, or of the rows of a range.
+    """The figures in one value, or in the rows of a range.
 
     Attributes:
         floats: For each figure, the floats that stand for it.
@@ -67,7 +67,7 @@ class Watch:
         }
 
     def check_ranges(self, book: Any) -> None:
-        """Completes the two sets, once the book has been evaluated."""
+        """Add to `unsure` and `varying` what the watched ranges show, once the book has been evaluated."""
         ranges = _figures_of(book, list({*self._keys, *self._products}))
         for area, formulas in self._products.items():
             if area not in ranges or ranges[area].in_text:  # The library multiplies text, and Excel does not.
@@ -118,7 +118,7 @@ class Watch:
 
 
 def _figures_of(book: Any, areas: Sequence[str]) -> dict[str, _Figures]:
-    """It lacks any that the library cannot resolve."""
+    """The figures in each of these ranges. A range that the library cannot resolve is left out."""
     found = {}
 
     def note(at: float, cells: Any) -> bool:

@@ -22,7 +22,7 @@ _STAND_INS = (bytes(8), b"\x03\x00\x00\x00\x00\x00\xff\xff")
 
 
 def untrusted_formulas(stream: bytes) -> dict[int, list[Place]]:
-    """By where each sheet's records begin."""
+    """The cells whose formulas have no result to rely on, by the offset of each sheet's records."""
     starts = sheet_starts(stream)
     has_stand_ins = _BY_LIBREOFFICE in stream and _keeps_stand_ins(stream, starts)
     return {start: _in_sheet(stream, start, has_stand_ins=has_stand_ins) for start in starts}

@@ -13,7 +13,7 @@ _MAY_BE_HIDDEN = re.compile(rb"(?s)\x08\x02\x10\x00.{12}[\x20-\x3f\x60-\x7f\xa0-
 
 
 def workbook_stream(data: bytes) -> bytes:
-    """It is empty for a file of Excel 95 or earlier, and for any other format."""
+    """The records of an xls workbook. They are empty for Excel 95 or earlier, and for any other format."""
     if not data.startswith(olefile.MAGIC):
         return b""
     with olefile.OleFileIO(io.BytesIO(data)) as container:
@@ -26,7 +26,7 @@ def sheet_starts(stream: bytes) -> list[int]:
 
 
 def hidden_rows(stream: bytes, start: int) -> list[int]:
-    """Their numbers, from 1."""
+    """The numbers of a sheet's hidden rows, counting from 1."""
     if not _MAY_BE_HIDDEN.search(stream, start):
         return []
     rows = (body for _, body in records(stream, start, {_ROW}) if len(body) > 12)

@@ -50,7 +50,7 @@ def _name_of(sheet: re.Match[bytes]) -> str:
 
 
 def _may_have_gaps(xml: bytes) -> bool:
-    """A long run before a value. One that ends its row, or the sheet, is usual and harmless."""
+    """Whether a long run of blanks comes before a value. One that ends its row or its sheet is harmless."""
     first, last = xml.find(b"<table:table-row"), xml.rfind(b"office:value")
     for run in _LONG_RUN.finditer(xml, first, xml.find(b"<", last)):
         rest_of_row = xml.rfind(b"<", 0, run.start()), xml.find(b"</table:table-row>", run.end())
@@ -60,7 +60,7 @@ def _may_have_gaps(xml: bytes) -> bool:
 
 
 def runs_in(xml: bytes) -> Iterator[tuple[Run, Run | None]]:
-    """Each row alone, and then with each of its cells."""
+    """Each row of a sheet, first alone and then with each of its cells."""
     row, column = None, 0
     for tag in _ROW_OR_CELL.finditer(xml):
         count = int(repeats[2]) if (repeats := _REPEATS.search(tag[0])) else 1
@@ -72,7 +72,7 @@ def runs_in(xml: bytes) -> Iterator[tuple[Run, Run | None]]:
 
 
 def _places_to_keep(path: Path, xml: bytes) -> Kept | None:
-    """None for a sheet that is small, or full enough."""
+    """The rows and columns that hold or adjoin a value. None for a sheet that is small, or full enough."""
     filled_rows, filled_columns, filled = set[range](), set[range](), 0
     rows, columns = set[int](), set[int]()
     for row, cell in runs_in(xml):
@@ -83,7 +83,7 @@ def _places_to_keep(path: Path, xml: bytes) -> Kept | None:
             filled_columns.add(cell.places)
             filled += len(row.places) * len(cell.places)
     refuse_span(path, filled)
-    height, width = (max((one.stop for one in runs), default=0) for runs in (filled_rows, filled_columns))
+    height, width = (max((run.stop for run in runs), default=0) for runs in (filled_rows, filled_columns))
     if not is_sparse(height * width, filled):
         refuse_span(path, height * width)
         return None

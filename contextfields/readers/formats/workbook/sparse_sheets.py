@@ -1,4 +1,8 @@
-"""A sheet with a few far-off cells. It is read as a whole rectangle, so its gaps are closed first."""
+"""Closes the gaps in a sheet that has a few far-off cells.
+
+calamine holds a sheet as a full rectangle, and refuses one of over 100 million cells. One stray cell in the
+far corner would so make a small table unreadable.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +12,6 @@ from typing import Any
 
 from contextfields.errors import InputError
 
-# calamine holds a sheet as a full rectangle, so scattered cells can ask for hundreds of gigabytes.
 MAX_CELLS = 100_000_000
 
 _FILLED_CELL = re.compile(rb'(<(?:\w+:)?c\b[^>]*?\br=")([A-Z]+)(\d+)(?="[^>]*(?<!/)>)')
@@ -41,14 +44,14 @@ def refuse_span(path: Path, cells: int) -> None:
 
 
 def span_of(xml: bytes) -> int:
-    """About the cells of its rectangle."""
+    """About how many cells an xlsx sheet has, out to its farthest one."""
     far, last = _FAR_CELL.findall(xml), _LAST_ROW.match(xml)
     width = column_number(max(far, key=lambda name: (len(name), name))) + 1 if far else 26
     return width * int(last[1]) if last else 0
 
 
 def closed_up(xml: bytes, span: int) -> Closed | None:
-    """An xlsx sheet. None for one that is small, or full enough."""
+    """An xlsx sheet with its gaps closed. None for one that is small, or full enough."""
     if not is_sparse(span, xml.count(b' r="')) or _UNPLACED_CELL.search(xml):
         return None
     cells = _FILLED_CELL.findall(xml)
@@ -66,7 +69,7 @@ def closed_up(xml: bytes, span: int) -> Closed | None:
 
 
 def closed_values(values: list[list[Any]], lines: list[int]) -> tuple[list[list[Any]], list[int]]:
-    """For the binary formats, whose gaps can be closed only once they are read."""
+    """A sheet's values and lines with the gaps closed, which xls and xlsb allow only after reading."""
     filled = [len(row) - row.count("") for row in values]
     if not is_sparse(sum(map(len, values)), sum(filled)):
         return values, lines
@@ -77,8 +80,8 @@ def closed_values(values: list[list[Any]], lines: list[int]) -> tuple[list[list[
 
 
 def _renumbered(used: Iterable[int]) -> dict[int, int]:
-    """A gap stays a gap, since it may part two tables."""
-    kept = sorted({near for one in set(used) for near in range(max(one - WIDEST_GAP, 0), one + 1)})
+    """The new number of each row or column to keep. A gap stays a short gap, since it may part two tables."""
+    kept = sorted({near for filled in set(used) for near in range(max(filled - WIDEST_GAP, 0), filled + 1)})
     return {own: new for new, own in enumerate(kept)}
 
 

@@ -285,7 +285,9 @@ def test_large_integers_beside_nulls_keep_their_digits(tmp_path, with_metadata):
     pq.write_table(table if with_metadata else table.replace_schema_metadata(), tmp_path / "a.parquet")
     value = load(tmp_path / "a.parquet").value
     assert value["n"].dtype == "Int64"
-    assert [int(one) for one in (value["n"][0], value["list"][0][0], value["record"][0]["a"])] == [big] * 3
+    assert [int(number) for number in (value["n"][0], value["list"][0][0], value["record"][0]["a"])] == [
+        big
+    ] * 3
 
 
 def test_hidden_rows_and_errors_in_xls_are_warnings(tmp_path):
