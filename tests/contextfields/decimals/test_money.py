@@ -298,13 +298,20 @@ def expected(floats):
     return {operation: outcome(operation, floats, floats) for operation in OPERATIONS}
 
 
-@pytest.mark.parametrize("lines", SOURCES, indirect=True)
+def each_of(sources):
+    """Parametrize a test over these sources. Starting a database server is slow."""
+    cases = [pytest.param(name, marks=pytest.mark.slow if name == "PostgreSQL" else ()) for name in sources]
+    return pytest.mark.parametrize("lines", cases, indirect=True)
+
+
+@each_of(SOURCES)
 def test_everyday_pandas_gives_the_figures_that_it_gives_on_a_csv_file(lines, floats, expected):
     for operation in OPERATIONS:
-        assert outcome(operation, lines, floats) == close_to(expected[operation]), operation
+        if (found := outcome(operation, lines, floats)) != expected[operation]:
+            assert found == close_to(expected[operation]), operation
 
 
-@pytest.mark.parametrize("lines", EXACT_SOURCES, indirect=True)
+@each_of(EXACT_SOURCES)
 def test_cells_and_totals_are_exact_decimals(lines):
     net = (lines.qty * lines.price * (1 - lines.rate)).sum()
     found = [lines.price[0], lines.price.sum(), net, (lines.price * Decimal("1.1")).cumsum()[1]]
