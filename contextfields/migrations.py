@@ -1,19 +1,17 @@
 """Reads an input as earlier releases did, so that their sessions' steps still find what they expect.
 
-`values/migrations.py` has the forms in which they stored values.
+`values/migrations.py` has the forms in which they stored values, and `readers/folders/migrations.py` has
+their rules for folders.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from contextfields.loaded import Loaded
 from contextfields.loading import options_of, read_folder
 from contextfields.notes import Notes
 from contextfields.options import Table
-from contextfields.readers.folders.dataset import Dataset
 from contextfields.readers.folders.listing import Folder
-from contextfields.readers.folders.members import Member
 from contextfields.readers.registry import by_name
 from contextfields.support.shape import shape
 from contextfields.values.migrations import with_html_source
@@ -22,21 +20,18 @@ RELEASED_READING = 2
 """The last `READING` in which a web page's string was its source, and a first sheet had its file's key."""
 
 
-class _ReleasedKeys(Dataset):
-    """The first sheet of a workbook has the bare name of its file as its key."""
+@dataclass(frozen=True)
+class ForReleasedSteps:
+    """Marks a new input for an earlier release's steps, so that it is given `with_released_names`."""
 
-    def _new_key(self, group: Sequence[Member]) -> str:
-        return self._keys.new([member.file for member in group], group[0].sheet)
+    source: Path | Table
 
 
-class _ReleasedJoining(_ReleasedKeys):
-    """Like tables are also joined, whatever their names and units."""
-
-    def _is_one_table(self) -> bool:
-        return self._are_all_alike()
-
-    def _unit_groups(self, members: list[Member]) -> dict[str, list[Member]]:
-        return {"": members}
+def for_steps_of(reading: int, given: object) -> object:
+    """The input to give to steps that were written under this `READING`."""
+    if reading <= RELEASED_READING and isinstance(given, Path | Table):
+        return ForReleasedSteps(given)
+    return given
 
 
 def with_released_names(given: object, today: Loaded) -> Loaded:
@@ -49,14 +44,13 @@ def with_released_names(given: object, today: Loaded) -> Loaded:
     has_sheets = any(rows.sheet for spans in today.origins.values() for rows in spans)
     if not (has_sheets and isinstance(today.value, dict)):
         return today
-    stacks = isinstance(given, Table) and given.stack is not False
-    then = _read_tables(given, _ReleasedKeys, stacks=stacks)
+    then = _read_tables(given, joins_any=False)
     return then if then and then.origins.keys() != today.origins.keys() else today
 
 
 def joined_as_released(given: object, today: Loaded) -> Loaded | None:
     """A folder with all its like tables joined, if that gives it another shape than it has today."""
-    joined = _read_tables(given, _ReleasedJoining, stacks=False)
+    joined = _read_tables(given, joins_any=True)
     return joined if joined and shape(joined.value) != shape(today.value) else None
 
 
@@ -65,8 +59,8 @@ def was_listed_as_table(file: Path) -> bool:
     return by_name(file).kind == "table"
 
 
-def _read_tables(given: object, reader: type[Dataset], *, stacks: bool) -> Loaded | None:
-    """A folder of tables, or None for any other input."""
+def _read_tables(given: object, *, joins_any: bool) -> Loaded | None:
+    """A folder of tables under its released keys, or None for any other input."""
     if not isinstance(given, Path | Table):
         return None
     options, notes = options_of(given), Notes()
@@ -75,5 +69,8 @@ def _read_tables(given: object, reader: type[Dataset], *, stacks: bool) -> Loade
     folder = Folder.at(Path(options.path), notes)
     if not (tables := folder.table_files(insist=isinstance(given, Table))):
         return None
-    dataset = reader(folder, tables, options, notes, stacks=stacks)
+    from contextfields.readers.folders.migrations import ReleasedJoining, ReleasedKeys  # They need pandas.
+
+    stacks = isinstance(given, Table) and given.stack is not False and not joins_any
+    dataset = (ReleasedJoining if joins_any else ReleasedKeys)(folder, tables, options, notes, stacks=stacks)
     return read_folder(folder, lambda: (dataset.read(), dataset.used), notes)

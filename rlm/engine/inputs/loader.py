@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from contextfields import large_tables
+from contextfields import large_tables, migrations
 from contextfields.identity import profiles
 from contextfields.identity.fingerprint import fingerprint
 from contextfields.loading import READING, Loaded
@@ -35,7 +35,12 @@ class InputLoader:
     """
 
     def __init__(self, inputs: Mapping[str, object], settings: Settings, folder: Path) -> None:
-        self._given, self._settings, self._blobs = inputs, settings, Blobs(folder)
+        self._settings, self._blobs = settings, Blobs(folder)
+        self._for_released_steps = {
+            name: given.source for name, given in inputs.items() if type(given) is migrations.ForReleasedSteps
+        }
+        self._given = {**inputs, **self._for_released_steps}
+        self._readings: dict[str, int] = {}
         self._loaded: dict[str, Loaded] = {}
 
     async def take(self) -> e.InputsAdded:
@@ -50,7 +55,11 @@ class InputLoader:
 
     def _load_all(self) -> dict[str, Loaded]:
         large_tables.owners_folder.set(self._blobs.folder)  # Only for this thread.
-        return {name: load_input(name, value) for name, value in self._given.items()}
+        loaded = {name: load_input(name, value) for name, value in self._given.items()}
+        for name, source in self._for_released_steps.items():
+            if (renamed := migrations.with_released_names(source, loaded[name])) is not loaded[name]:
+                loaded[name], self._readings[name] = renamed, migrations.RELEASED_READING
+        return loaded
 
     async def summary(self, chars: int) -> str:
         fields = {
@@ -92,7 +101,7 @@ class InputLoader:
             files=tuple(e.InputFile(**vars(file)) for file in loaded.files),
             others=tuple(e.InputFile(**vars(file)) for file in loaded.others),
             reads=loaded.reads,
-            reading=READING,
+            reading=self._readings.get(name, READING),
             notes=loaded.notes,
             warnings=loaded.warnings,
             schema_hash=hashes.schema,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from contextfields.identity.profiles import Profile, profile_of
 from contextfields.loading import load
+from contextfields.migrations import for_steps_of
 from contextfields.options import Table, given_options
 from rlm import events as e
 from rlm.databases.registry import Registry
@@ -119,7 +120,7 @@ async def replay(work: RunRecord, settings: Settings, given: Mapping[str, object
     async with OpenSession.create(settings, inputs).using() as session:
         if any(old.values()):
             session.kernel.expect_frame()
-        await session.add_inputs(inputs)
+        await session.add_inputs({name: for_steps_of(latest[name].reading, inputs[name]) for name in inputs})
         new = session_state.stored_inputs(session.journal)
         plan = await in_thread(plan_of, work, steps, settings, old, new, notes, session.folder.id)
         session.journal.append(plan)
