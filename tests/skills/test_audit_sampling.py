@@ -81,14 +81,16 @@ def test_a_whole_number_of_expected_deviations_is_not_rounded_up():
 @pytest.mark.parametrize(("confidence", "size"), TABLES_A3_A4)
 def test_upper_deviation_rates_round_up_to_the_published_ones(confidence, size):
     limits = [sampling.deviation_limit(size=size, deviations=n, confidence=confidence) for n in range(11)]
-    assert [math.ceil(one["upper_rate"] * 1000) / 10 for one in limits] == TABLES_A3_A4[confidence, size]
+    assert [math.ceil(limit["upper_rate"] * 1000) / 10 for limit in limits] == TABLES_A3_A4[confidence, size]
 
 
 @pytest.mark.parametrize(("confidence", "ratio"), TABLE_C1)
 def test_monetary_sizes_are_the_published_ones(confidence, ratio):
     plan = {"book_value": 100_000, "confidence": confidence}
     tolerable = [percent * 1000 for percent in TOLERABLE_PERCENT]
-    sizes = [sampling.monetary_size(**plan, tolerable=one, expected=one * ratio) for one in tolerable]
+    sizes = [
+        sampling.monetary_size(**plan, tolerable=amount, expected=amount * ratio) for amount in tolerable
+    ]
     assert sizes == TABLE_C1[confidence, ratio]
 
 
@@ -164,7 +166,9 @@ def test_projections_are_unbiased_and_limits_cover_the_true_error(share_wrong):
     ledger = skewed()
     audited = ledger["amount"].where(np.random.default_rng(1).random(len(ledger)) > share_wrong, 0)
     truth = (ledger["amount"] - audited).sum()
-    results = [[sampling.project(one, audited) for one in draws(ledger, 150, seed)] for seed in range(30)]
+    results = [
+        [sampling.project(sample, audited) for sample in draws(ledger, 150, seed)] for seed in range(30)
+    ]
     for method in map(pd.DataFrame, zip(*results, strict=True)):
         assert abs(method["most_likely_error"].mean() - truth) < 3 * method["most_likely_error"].sem()
         assert (method["upper_limit"] >= truth).mean() >= 0.93
@@ -175,8 +179,8 @@ def test_a_planned_size_with_no_error_found_meets_the_tolerable_error(by):
     ledger = skewed()
     size = sampling.random_size(ledger, amount="amount", tolerable=150_000, by=by)
     limits = [
-        sampling.project(draws(ledger, one, 1)[2 if by else 1], ledger["amount"])["upper_limit"]
-        for one in (size, size * 8 // 10)
+        sampling.project(draws(ledger, count, 1)[2 if by else 1], ledger["amount"])["upper_limit"]
+        for count in (size, size * 8 // 10)
     ]
     assert 0 < limits[0] <= 150_000 < limits[1]
 

@@ -30,8 +30,8 @@ def run(agent_with, replies, tmp_path):
         replies.code(f"discover(skills=[{skill!r}])", steps[0], *between, *steps[1:])
         result = agent_with(skills="builtin").run("Go", inputs)
         assert result.status == "completed"
-        assert ["was restarted" in warning for warning in result.warnings] == [True] * crash
-        assert not any(one.concern for one in result.row_flow)
+        assert ["was restarted" in warning for warning in result.warnings] == ([True] if crash else [])
+        assert not any(event.concern for event in result.row_flow)
         return result.output
 
     return run

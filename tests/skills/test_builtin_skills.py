@@ -273,3 +273,10 @@ def test_benford_reads_digits_exactly_and_counts_what_it_excludes():
     screen = quality.benford(pd.Series([1000.0, 299.99999999999994, 999.99, 0, -50, 9.99, None]))
     assert screen["digits"]["count"][lambda count: count > 0].to_dict() == {1: 1, 3: 1, 9: 1}
     assert screen["excluded"] == 4
+
+
+def test_reconcile_and_match_find_the_same_cent_in_amounts_too_large_for_a_float():
+    left, right = (pd.DataFrame({"amount": [Decimal(f"90071992547409.9{cent}")]}) for cent in "32")
+    reconciled = code_of("reconciliation").reconcile(left, right, amount="amount")["summary"]
+    matched = code_of("payment-matching").match(left, right, amount="amount")["summary"]
+    assert (reconciled["difference"], matched["difference"]) == (0.01, Decimal("0.01"))

@@ -140,15 +140,15 @@ def test_one_payment_agrees_with_trying_every_set(seed):
     random = np.random.default_rng(seed)
     sizes = random.choice(np.arange(1, 200), 8, replace=False) * random.choice([1, 1, 1, -1], 8)
     amounts, paid = {f"i{n}": int(size) for n, size in enumerate(sizes)}, int(random.integers(1, 500))
-    every = (list(one) for size in range(1, 9) for one in itertools.combinations(amounts, size))
-    serving = [one for one in every if abs(sum(map(amounts.get, one)) - paid) <= seed % 3]
+    every = (list(chosen) for size in range(1, 9) for chosen in itertools.combinations(amounts, size))
+    serving = [chosen for chosen in every if abs(sum(map(amounts.get, chosen)) - paid) <= seed % 3]
     found = match(table(p=paid), table(**amounts), tolerance=seed % 3, most_invoices=8)["outcomes"].loc["p"]
     if len(serving) == 1:
         assert found["status"] in ("matched", "doubtful")
         assert serving in ([found["invoices"]], found["possible"])
     else:
         assert found["status"] == ("ambiguous" if serving else "no match")
-        assert all(one in serving for one in found["possible"])
+        assert all(chosen in serving for chosen in found["possible"])
 
 
 def test_a_set_that_may_add_up_by_chance_is_not_matched():
@@ -172,8 +172,8 @@ def test_planted_batches_are_never_matched_wrongly_in_any_row_order(seed):
     for payment, rows in batches:
         assert found[payment] in (list(rows.index), "ambiguous")
     backwards = outcomes(payments[::-1], invoices[::-1])
-    assert {key: sorted(one) for key, one in backwards.items()} == {
-        key: sorted(one) for key, one in found.items()
+    assert {key: sorted(labels) for key, labels in backwards.items()} == {
+        key: sorted(labels) for key, labels in found.items()
     }
 
 

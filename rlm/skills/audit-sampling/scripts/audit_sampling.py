@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from rlm.skills import column_of, require_numbers
+
 _SCALE = 10_000  # No currency has more than four decimal places.
 _LARGEST_SIZE = 100_000
 
@@ -56,7 +58,10 @@ def random_size(
 
 
 def random_sample(ledger: pd.DataFrame, *, size: int, seed: int, amount: str | None = None) -> dict[str, Any]:
-    """Every row has the same chance. Give `amount` if errors in money are to be projected."""
+    """Draws a sample in which every row has the same chance.
+
+    Give `amount` if errors in money are to be projected.
+    """
     return _sample_of_rows(ledger, "random", None, size, seed, amount)
 
 
@@ -68,9 +73,12 @@ def stratified_sample(
 
 
 def monetary_sample(ledger: pd.DataFrame, *, amount: str, size: int, seed: int) -> dict[str, Any]:
-    """A row's chance is in proportion to its amount. A row of one interval or more is certain."""
+    """Draws a sample in which a row's chance is in proportion to its amount.
+
+    A row of one interval or more is certain.
+    """
     _check_whole("size", size, least=1)
-    size, amounts = int(size), _amounts(_column(ledger, amount))
+    size, amounts = int(size), _amounts(column_of(ledger, amount))
     if (amounts < 0).sum() > (amounts > 0).sum() or not (amounts > 0).any():
         raise ValueError(f"{amount!r} is mostly negative or has no positive amount. Sample credits negated.")
     order = _shuffled(len(ledger), seed)
@@ -162,13 +170,19 @@ def project(
 
 
 def _stringer_limit(projected: Any, interval: float, confidence: float) -> float:
-    """Each error, the largest first, is raised by the step from one confidence factor to the next."""
+    """The Stringer bound on the total error.
+
+    Each error, the largest first, is raised by the step from one confidence factor to the next.
+    """
     factors = np.asarray(stats.gamma.ppf(confidence, np.arange(1, len(projected) + 2)))
     return float(factors[0] * interval + np.diff(factors) @ np.sort(projected)[::-1])
 
 
 def _gamma_limit(projected: Any, found: float, strata: pd.DataFrame, confidence: float) -> float:
-    """Allows for one more error, of the worst size. A normal limit would be zero where none was found."""
+    """An upper limit on the total error, which allows for one more error, of the worst size.
+
+    A normal limit would be zero where none was found.
+    """
     sampled = strata[strata["selected"] < strata["rows"]]
     worst = max([*(sampled["largest"] * sampled["rows"] / sampled["selected"]), *projected])
     if not worst:
@@ -241,8 +255,8 @@ def _sample_of_rows(
 
 def _population(ledger: pd.DataFrame, amount: str | None, by: str | None) -> pd.DataFrame:
     """The rows that can be drawn, indexed by position. With no `amount`, each counts as 1."""
-    book = np.ones(len(ledger)) if amount is None else _amounts(_column(ledger, amount))
-    values = "all" if by is None else _column(ledger, by).to_numpy(dtype=object)
+    book = np.ones(len(ledger)) if amount is None else _amounts(column_of(ledger, amount))
+    values = "all" if by is None else column_of(ledger, by).to_numpy(dtype=object)
     rows = pd.DataFrame({"book": book, "stratum": values}).dropna(subset="book")
     if rows.empty:
         raise ValueError("There is nothing to sample: the table is empty, or no row has an amount.")
@@ -260,7 +274,10 @@ def _strata(population: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shared(strata: pd.DataFrame, size: int) -> list[int]:
-    """One row each. Every further row goes where a selected row would stand for the most."""
+    """Shares a sample's rows among the strata.
+
+    Each gets one. Every further row goes where a selected row would stand for the most.
+    """
     _check_whole("size", size, least=1)
     rows, largest = strata["rows"].tolist(), strata["largest"].tolist()
     if size > sum(rows):
@@ -289,13 +306,16 @@ def _given_sizes(strata: pd.DataFrame, sizes: Mapping[Any, int]) -> list[int]:
 
 
 def _shuffled(count: int, seed: int) -> Any:
-    """From the raw stream, which NumPy keeps the same across releases. Its `permutation` may change."""
+    """The positions in a seeded random order.
+
+    It comes from the raw stream, which NumPy keeps the same across releases. Its `permutation` may change.
+    """
     _check_whole("seed", seed, least=0)
     return np.argsort(np.random.PCG64(seed).random_raw(count), kind="stable")
 
 
 def _suffices(most: int, book_value: float, tolerable: float, expected: float, confidence: float) -> Any:
-    """For each size from 1: would the limit be tolerable, if the errors were as expected?"""
+    """For each size from 1, whether the limit would be tolerable if the errors were as expected."""
     shares = np.arange(1, most + 1) / float(book_value)
     return stats.gamma.cdf(shares * float(tolerable), 1 + shares * float(expected)) >= confidence
 
@@ -309,16 +329,8 @@ def _first_size(suffices: Any) -> int:
     return int(suffices.argmax()) + 1
 
 
-def _column(table: pd.DataFrame, name: str) -> pd.Series:
-    if list(table.columns).count(name) != 1:
-        raise ValueError(f"The table must have one column {name!r}. It has: {list(table.columns)}")
-    return table[name]
-
-
 def _amounts(column: pd.Series) -> Any:
-    kind = pd.api.types.infer_dtype(column.dropna())
-    if column.notna().any() and kind not in ("integer", "floating", "decimal", "mixed-integer-float"):
-        raise TypeError(f"{column.name!r} holds {kind} values. Convert it to numbers first.")
+    require_numbers(column)
     values = pd.to_numeric(column).to_numpy(dtype=float, na_value=np.nan)
     if np.isinf(values).any():
         raise ValueError(f"{column.name!r} holds an infinite amount.")

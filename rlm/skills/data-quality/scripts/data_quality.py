@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rlm.skills import text_of
+
 _PLACEHOLDERS = {
     "",
     "-",
@@ -32,7 +34,7 @@ _NUMBERED = re.compile(r"(.*?)(\d+)")
 
 
 def issues(table: pd.DataFrame, key: str | Sequence[str] | None = None) -> pd.DataFrame:
-    """One row per finding: `check`, `column`, `rows` and `examples`."""
+    """Checks a table's quality, and gives one row per finding: `check`, `column`, `rows` and `examples`."""
     found: list[tuple[str, object, pd.Series]] = [("repeated row", None, table.duplicated())]
     if key is not None:
         keys = table[[key] if isinstance(key, str) else list(key)]
@@ -42,7 +44,9 @@ def issues(table: pd.DataFrame, key: str | Sequence[str] | None = None) -> pd.Da
     found += [(check, name, rows) for name, column in table.items() for check, rows in _checks(column)]
     masks = ((check, name, rows.to_numpy(dtype=bool, na_value=False)) for check, name, rows in found)
     findings = [(check, name, int(mask.sum()), table.index[mask][:5].tolist()) for check, name, mask in masks]
-    return pd.DataFrame([one for one in findings if one[2]], columns=["check", "column", "rows", "examples"])
+    return pd.DataFrame(
+        [finding for finding in findings if finding[2]], columns=["check", "column", "rows", "examples"]
+    )
 
 
 def _checks(column: pd.Series) -> Iterator[tuple[str, pd.Series]]:
@@ -72,7 +76,10 @@ def _text_checks(text: pd.Series) -> Iterator[tuple[str, pd.Series]]:
 
 
 def _outliers(values: pd.Series) -> pd.Series:
-    """Judged by magnitude, since honest amounts are skewed: far above the rest, and ten times the median."""
+    """Marks the values that are far above the rest, and ten times the median.
+
+    They are judged by magnitude, since honest amounts are skewed.
+    """
     size = np.log10(values.abs().where(values != 0))
     low, middle, high = size[np.isfinite(size)].quantile([0.25, 0.5, 0.75])
     return pd.Series(size > max(high + 3 * (high - low), middle + 1))
@@ -82,8 +89,7 @@ def gaps(numbers: pd.Series) -> pd.DataFrame:
     """The ranges absent from a series such as 1001, 1002 or INV-007, INV-008."""
     series, skipped = defaultdict(set), 0
     for value in numbers:
-        text = str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-        if match := _NUMBERED.fullmatch(text):
+        if match := _NUMBERED.fullmatch(text_of(value).strip()):
             series[match[1]].add(int(match[2]))
         else:
             skipped += 1
@@ -99,7 +105,10 @@ def gaps(numbers: pd.Series) -> pd.DataFrame:
 
 
 def benford(amounts: pd.Series, digits: int = 1) -> dict[str, Any]:
-    """`verdict`, `mad`, `tested`, `excluded` and the table `digits`."""
+    """Tests the leading digits of amounts against Benford's law.
+
+    The result has `verdict`, `mad`, `tested`, `excluded` and the table `digits`.
+    """
     if digits not in _BANDS:
         raise ValueError("digits must be 1 or 2.")
     given = pd.to_numeric(pd.Series(amounts)).astype(float).to_numpy()
@@ -124,7 +133,10 @@ def benford(amounts: pd.Series, digits: int = 1) -> dict[str, Any]:
 
 
 def _leading_digits(values: Any, digits: int) -> Any:
-    """From the decimal text: a logarithm, or a sum that gave 299.99999999999994, would be off by one."""
+    """The leading digits of each value, taken from its decimal text.
+
+    A logarithm, or a sum that gave 299.99999999999994, would be off by one.
+    """
     return np.array([int(f"{value:.12e}".replace(".", "")[:digits]) for value in values.tolist()], dtype=int)
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_SCALE = 10_000  # No currency has more than four decimal places.
+from rlm.skills import UNITS_IN_ONE, day_numbers, reference_words, text_of, to_units
+
 _LEGAL_FORM = re.compile(
     r"(?: (?:ltd|limited|inc|incorporated|llc|llp|plc|corp|corporation|co|gmbh|bv|sa))+$"
 )
-_NO_REFERENCE = {"", "0", "n a", "na", "none", "null", "unknown"}
 
 
 def duplicates(
@@ -51,26 +51,26 @@ def splits(
     inclusive: bool = False,
 ) -> pd.DataFrame:
     """Payments that each escape `limit` and together pass it, with `group` and `group_total`."""
-    most = round(limit * _SCALE) - inclusive
+    most = to_units(limit) - 1 if inclusive else to_units(limit)
     rows = _unreversed(_prepared(ledger, vendor, amount, date, currency, None))
     if undated := int(rows["day"].isna().sum()):
         print(f"{undated:,} payments have no date, and were not tested.")
     rows = rows[(rows["size"] <= most) & rows["day"].notna()]
     groups = [group for paid in _by(rows, "payee") for group in _windows(paid, most, days)]
-    totals = [sum(row.size for row in group) / _SCALE for group in groups for _ in group]
+    totals = [sum(row.size for row in group) / UNITS_IN_ONE for group in groups for _ in group]
     return _with(_listed(ledger, groups), group_total=np.array(totals, dtype=float))
 
 
 def _prepared(
     ledger: pd.DataFrame, vendor: str, amount: str, date: str, currency: str | None, reference: str | None
 ) -> pd.DataFrame:
-    """In date order, indexed by position."""
+    """The payments and credits that can be tested, in date order and indexed by position."""
     source = ledger.reset_index(drop=True)
-    units = (pd.to_numeric(source[amount]).astype(float) * _SCALE).round()
+    units = (pd.to_numeric(source[amount]).astype(float) * UNITS_IN_ONE).round()
     rows = pd.DataFrame(
         {"payee": _mapped(source[vendor], _vendor_key), "size": units.abs(), "paid": units > 0}
     )
-    rows["day"] = _day_numbers(source[date])
+    rows["day"] = day_numbers(source[date])
     rows["reference"] = _mapped(source[reference], _reference_key) if reference else ""
     usable = rows["size"].notna() & (rows["payee"] != "")
     if not usable.all():
@@ -84,20 +84,13 @@ def _prepared(
     return rows[usable & (rows["size"] > 0)].astype({"size": "int64"}).sort_values("day", kind="stable")
 
 
-def _day_numbers(dates: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(dates) and dates.notna().any():
-        raise TypeError(f"{dates.name!r} holds numbers. Convert it to dates first.")
-    stamps = pd.to_datetime(dates, format="ISO8601")  # Any other text could be day first or month first.
-    return (stamps.dt.tz_localize(None).dt.normalize() - pd.Timestamp(0)).dt.days.astype(float)
-
-
 def _mapped(column: pd.Series, key: Any) -> pd.Series:
     codes, values = pd.factorize(column)
     return pd.Series(np.array([*map(key, values), ""], dtype=object)[codes], dtype=object)
 
 
 def _words(value: object) -> str:
-    text = str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    text = text_of(value)
     return " ".join(re.findall(r"[^\W\d_]+|\d+", unicodedata.normalize("NFKC", text).casefold()))
 
 
@@ -106,8 +99,7 @@ def _vendor_key(value: object) -> str:
 
 
 def _reference_key(value: object) -> str:
-    key = re.sub(r"\b0+(?=\d)", "", _words(value))
-    return "" if key in _NO_REFERENCE else key
+    return " ".join(reference_words(_words(value)))
 
 
 def _by(rows: pd.DataFrame, *keys: str) -> Iterator[list[Any]]:
@@ -134,7 +126,10 @@ def _unreversed(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _repeats(same: list[Any], days: int) -> list[list[Any]]:
-    """Windows count from a group's first payment, so that a run of regular payments is not one chain."""
+    """Groups the repeats among payments of one vendor and size.
+
+    Windows count from a group's first payment, so that a run of regular payments is not one chain.
+    """
     groups: list[list[Any]] = []
     by_reference: dict[str, list[Any]] = {}
     for row in same:
@@ -156,7 +151,10 @@ def _reason(group: list[Any]) -> str:
 
 
 def _windows(paid: list[Any], most: int, days: int) -> Iterator[list[Any]]:
-    """Each window that passes the limit. Those that overlap are one group, so no payment counts twice."""
+    """The payments of each window that passes the limit.
+
+    Those that overlap are one group, so no payment counts twice.
+    """
     spans: list[list[int]] = []
     start = total = 0
     for end, row in enumerate(paid):

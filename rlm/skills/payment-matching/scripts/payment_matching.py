@@ -6,16 +6,23 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from decimal import Decimal
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from rlm.skills import (
+    amounts_in_units,
+    column_of,
+    day_numbers,
+    from_units,
+    reference_words,
+    text_of,
+    to_units,
+)
+
 Columns = str | tuple[str, str]
-_PLACES = 4  # No currency has more.
-_CENT = 100
-_NO_REFERENCE = {"", "0", "n a", "na", "none", "null", "unknown"}
+_CENT = to_units("0.01")
 _DAY = re.compile(r"[12]?\d|3[01]")
 """A number that may be part of a date."""
 _STATUSES = ("matched", "ambiguous", "doubtful", "cut off", "amount differs", "no match", "not tested")
@@ -42,7 +49,7 @@ class _Rules(NamedTuple):
 
 class _Search(NamedTuple):
     sets: list[_Set]
-    """Two at most, which is enough to show a doubt."""
+    """The sets of invoices that would serve. Two at most are kept, which is enough to show a doubt."""
     limit: str = ""
     finished: bool = True
     by_chance: bool = False
@@ -74,7 +81,10 @@ def match(
     most_invoices: int = 5,
     most_steps: int = 200_000,
 ) -> dict[str, Any]:
-    """`summary`, `outcomes`, `matched`, `unmatched_payments` and `unmatched_invoices`."""
+    """Finds the invoices that each payment settles.
+
+    The result has `summary`, `outcomes`, `matched`, `unmatched_payments` and `unmatched_invoices`.
+    """
     rules = _rules(date is not None, days, days_early, tolerance, most_invoices, most_steps)
     tables = (payments, invoices)
     if currency:
@@ -98,9 +108,13 @@ def match(
     told = report["outcomes"]
     if reference:
         numbers = _column(invoices, reference, 1).tolist()
-        told["numbers"] = [[[numbers[row.at] for row in rows] for rows in one.sets] for one in in_order]
-    telling = (_column(payments, one, 0) for one in (counterparty, date, reference, amount) if one)
-    for at, column in enumerate({one.name: one for one in telling}.values()):
+        told["numbers"] = [
+            [[numbers[row.at] for row in rows] for rows in outcome.sets] for outcome in in_order
+        ]
+    telling = (
+        _column(payments, columns, 0) for columns in (counterparty, date, reference, amount) if columns
+    )
+    for at, column in enumerate({column.name: column for column in telling}.values()):
         told.insert(at, f"payment {column.name}" if column.name in told else column.name, column.array)
     return report
 
@@ -121,7 +135,7 @@ def _rules(
     if not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance must be an amount of 0 or more, not {tolerance!r}.")
     before = math.inf if days is None else days
-    return _Rules(before, days_early, _units(tolerance), most_invoices, most_steps)
+    return _Rules(before, days_early, to_units(tolerance), most_invoices, most_steps)
 
 
 def _is_whole(value: object) -> bool:
@@ -130,10 +144,7 @@ def _is_whole(value: object) -> bool:
 
 def _column(table: pd.DataFrame, columns: Columns, side: int) -> pd.Series:
     name = columns if isinstance(columns, str) else columns[side]
-    if list(table.columns).count(name) != 1:
-        which = ("payments", "invoices")[side]
-        raise ValueError(f"The {which} must have one column {name!r}. They have: {list(table.columns)}")
-    return table[name]
+    return column_of(table, name, ("payments", "invoices")[side])
 
 
 def _rows(
@@ -144,63 +155,27 @@ def _rows(
     date: Columns | None,
     reference: Columns | None,
 ) -> list[_Row]:
-    """Those with an amount."""
+    """The rows of a table that have an amount."""
     if not table.index.is_unique:
         which = ("payments", "invoices")[side]
         raise ValueError(f"Index labels of the {which} repeat, so they cannot name a row. Reset the index.")
     count = len(table)
-    amounts = _amounts(_column(table, amount, side))
-    days = _day_numbers(_column(table, date, side)) if date else [0.0] * count
+    amounts = amounts_in_units(_column(table, amount, side))
+    days = day_numbers(_column(table, date, side)).tolist() if date else [0.0] * count
     parties = list(map(_key, _column(table, counterparty, side))) if counterparty else ["all"] * count
-    references = list(map(_tokens, _column(table, reference, side))) if reference else [()] * count
+    references = list(map(reference_words, _column(table, reference, side))) if reference else [()] * count
     return [_Row(units, at, days[at], parties[at], references[at]) for at, units in amounts.items()]
 
 
-def _amounts(column: pd.Series) -> dict[int, int]:
-    given = column.reset_index(drop=True).dropna()
-    kind = pd.api.types.infer_dtype(given)
-    if len(given) and kind not in ("integer", "floating", "decimal", "mixed-integer-float"):
-        raise TypeError(f"{column.name!r} holds {kind} values. Convert it to numbers first.")
-    values = given.tolist()
-    if not all(map(math.isfinite, values)):
-        raise ValueError(f"{column.name!r} holds an infinite amount.")
-    if finer := sum(not math.isclose(value, round(value, _PLACES), abs_tol=1e-8) for value in values):
-        print(f"{finer:,} values of {column.name!r} were rounded to {_PLACES} decimal places.")
-    return dict(zip(given.index, map(_units, values), strict=True))
-
-
-def _units(value: object) -> int:
-    return round(Decimal(str(value)).scaleb(_PLACES))
-
-
-def _money(units: int) -> Decimal:
-    return Decimal(units) / Decimal(10**_PLACES)
-
-
-def _day_numbers(dates: pd.Series) -> list[float]:
-    if pd.api.types.is_numeric_dtype(dates) and dates.notna().any():
-        raise TypeError(f"{dates.name!r} holds numbers. Convert it to dates first.")
-    try:
-        stamps = pd.to_datetime(dates, format="ISO8601")  # Other text could be day first or month first.
-    except ValueError:
-        raise ValueError(f"{dates.name!r} holds text that is not year first. Convert it to dates.") from None
-    return list((stamps.dt.tz_localize(None).dt.normalize() - pd.Timestamp(0)).dt.days.astype(float))
-
-
 def _key(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    text = str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-    return " ".join(text.casefold().split())
-
-
-def _tokens(value: Any) -> tuple[str, ...]:
-    tokens = tuple(word.lstrip("0") or "0" for word in re.findall(r"[^\W\d_]+|\d+", _key(value)))
-    return () if " ".join(tokens) in _NO_REFERENCE else tokens
+    return " ".join(text_of(value).casefold().split())
 
 
 def _match_party(payments: list[_Row], invoices: list[_Row], rules: _Rules) -> dict[int, _Outcome]:
-    """References first. An invoice that one payment names is open to no other."""
+    """Matches one counterparty's payments, by references first.
+
+    An invoice that one payment names is open to no other.
+    """
     named = _named(payments, invoices)
     for payment, rows in named.items():
         if abs(payment.units - _total(rows)) > rules.tolerance:
@@ -241,7 +216,10 @@ def _named(payments: list[_Row], invoices: list[_Row]) -> dict[_Row, _Set]:
 
 
 def _match_amounts(waiting: dict[_Row, _Set], free: list[_Row], rules: _Rules) -> dict[int, _Outcome]:
-    """In rounds, so that the order of the rows decides nothing. Each match may settle another's doubt."""
+    """Matches payments by amount, in rounds, so that the order of the rows decides nothing.
+
+    Each match may settle another's doubt.
+    """
     searches = {payment: _search(payment, named, free, set(), rules) for payment, named in waiting.items()}
     outcomes, doubted = {}, {payment for payment, search in searches.items() if len(search.sets) > 1}
     used: set[_Row] = set()
@@ -253,7 +231,13 @@ def _match_amounts(waiting: dict[_Row, _Set], free: list[_Row], rules: _Rules) -
             if payment not in sure and not taken.isdisjoint(itertools.chain(*search.sets))
         }
         # A match must not take the last set that would serve another payment.
-        needed = {row for one in again if not again[one].sets for rows in searches[one].sets for row in rows}
+        needed = {
+            row
+            for payment in again
+            if not again[payment].sets
+            for rows in searches[payment].sets
+            for row in rows
+        }
         sure = [payment for payment in sure if needed.isdisjoint(searches[payment].sets[0])]
         if not sure:
             break
@@ -324,7 +308,10 @@ def _search(payment: _Row, named: _Set, free: list[_Row], used: set[_Row], rules
 
 
 def _is_crowded(amounts: list[int], due: int, size: int, rules: _Rules) -> bool:
-    """If over 5 other sets fall in a range 100 times as wide, luck gives a fit more than once in 20."""
+    """Whether a set of invoices could add up by chance.
+
+    If over 5 other sets fall in a range 100 times as wide, luck gives a fit more than once in 20.
+    """
     nearby = _Adder(amounts, due, 100 * rules.tolerance + 50 * _CENT, rules.most_steps).sets(size)
     others = sum(1 for _ in itertools.islice(nearby, 7)) - 1
     return others > 5
@@ -341,7 +328,10 @@ class _Adder:
         return self.sums[size] <= self.high and self._largest(size) >= self.low
 
     def sets(self, most: int) -> Iterator[tuple[int, ...]]:
-        """None holds an invoice with the credit note that cancels it, a pair that any set could take."""
+        """Yields each set that adds up, the smallest first.
+
+        None holds an invoice with the credit note that cancels it, a pair that any set could take.
+        """
         for size in range(1, min(most, len(self.amounts)) + 1):
             for chosen in self._of_size(size):
                 values = {self.amounts[at] for at in chosen}
@@ -388,14 +378,14 @@ def _report(
     unplaced = sum(not row.party or math.isnan(row.day) for row in billed if row.at not in used)
     unplaced += len(invoices) - len(billed)
     summary = {
-        "payments_total": _money(_total(paid)),
-        "invoices_total": _money(_total(billed)),
-        "difference": _money(_total(paid) - _total(billed)),
-        "matched_payments": _money(_total([row for row in paid if row.at in settled])),
-        "matched_invoices": _money(sum(map(_total, settled.values()))),
-        "unmatched_payments": _money(_total([row for row in paid if row.at not in settled])),
-        "unmatched_invoices": _money(_total([row for row in billed if row.at not in used])),
-        "tolerated": _money(sum(differences[at] for at in settled)),
+        "payments_total": from_units(_total(paid)),
+        "invoices_total": from_units(_total(billed)),
+        "difference": from_units(_total(paid) - _total(billed)),
+        "matched_payments": from_units(_total([row for row in paid if row.at in settled])),
+        "matched_invoices": from_units(sum(map(_total, settled.values()))),
+        "unmatched_payments": from_units(_total([row for row in paid if row.at not in settled])),
+        "unmatched_invoices": from_units(_total([row for row in billed if row.at not in used])),
+        "tolerated": from_units(sum(differences[at] for at in settled)),
         "payments_by_status": {status: counts[status] for status in _STATUSES},
         "payments_with_limit": sum(bool(outcome.limit) for outcome in outcomes),
         "invoices_not_tested": unplaced,
@@ -409,11 +399,11 @@ def _report(
     def described(at: int, outcome: _Outcome) -> tuple[object, ...]:
         sets = [[invoice_labels[place] for place in sorted(row.at for row in rows)] for rows in outcome.sets]
         chosen, possible = (sets[0], []) if at in settled else ([], sets)
-        difference = float(_money(differences[at])) if at in differences else math.nan
+        difference = float(from_units(differences[at])) if at in differences else math.nan
         return outcome.status, outcome.why, chosen, possible, difference, outcome.limit
 
     pairs = [
-        (payment_labels[at], invoice_labels[row.at], float(_money(row.units)), outcomes[at].why)
+        (payment_labels[at], invoice_labels[row.at], float(from_units(row.units)), outcomes[at].why)
         for at, rows in settled.items()
         for row in sorted(rows, key=lambda row: row.at)
     ]

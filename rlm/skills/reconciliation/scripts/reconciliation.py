@@ -2,16 +2,15 @@
 
 import bisect
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from rlm.skills import amounts_in_units, day_numbers, from_units, reference_words
+
 Columns = str | tuple[str, str]
-_SCALE = 10_000  # No currency has more than four decimal places.
-_NO_REFERENCE = {"", "0", "n a", "na", "none", "null", "unknown"}
 
 
 class _Row(NamedTuple):
@@ -41,7 +40,11 @@ def reconcile(
     currency: Columns | None = None,
     days: int = 3,
 ) -> dict[str, Any]:
-    """`summary`, `matched`, `mismatched`, `left_only` and `right_only`. Every row is in exactly one table."""
+    """Pairs the rows of two tables one to one, and explains the difference between their totals.
+
+    The result has `summary`, `matched`, `mismatched`, `left_only` and `right_only`. Every row is in exactly
+    one table.
+    """
     tables = (left, right)
     if currency:
         found = {code for side in (0, 1) for code in tables[side][_name(currency, side)].map(_key)}
@@ -55,12 +58,12 @@ def reconcile(
     totals = [sum(row.units for row in rows) for rows in sides]
     unpaired = [sum(row.units for row in sides[side] if row.at not in paired[side]) for side in (0, 1)]
     summary = {
-        "left_total": totals[0] / _SCALE,
-        "right_total": totals[1] / _SCALE,
-        "difference": (totals[0] - totals[1]) / _SCALE,
-        "left_only": unpaired[0] / _SCALE,
-        "right_only": unpaired[1] / _SCALE,
-        "mismatched": sum(pair.left.units - pair.right.units for pair in unequal) / _SCALE,
+        "left_total": _money(totals[0]),
+        "right_total": _money(totals[1]),
+        "difference": _money(totals[0] - totals[1]),
+        "left_only": _money(unpaired[0]),
+        "right_only": _money(unpaired[1]),
+        "mismatched": _money(sum(pair.left.units - pair.right.units for pair in unequal)),
         "matched_pairs": len(pairs) - len(unequal),
         "mismatched_pairs": len(unequal),
         "ambiguous_pairs": sum(pair.ambiguous for pair in pairs),
@@ -86,33 +89,29 @@ def _name(columns: Columns, side: int) -> str:
 def _rows(
     table: pd.DataFrame, side: int, amount: Columns, date: Columns | None, reference: Columns | None
 ) -> list[_Row]:
-    """Those with an amount, in date order."""
-    units = (pd.to_numeric(table[_name(amount, side)]).astype(float) * _SCALE).round()
-    days = _day_numbers(table[_name(date, side)]) if date else [0.0] * len(table)
-    references = map(_key, table[_name(reference, side)]) if reference else [""] * len(table)
-    rows = enumerate(zip(days, units, references, strict=True))
-    return sorted(_Row(day, at, int(size), key) for at, (day, size, key) in rows if not math.isnan(size))
+    """The rows that have an amount, in date order. A missing date is infinite, and so near to no other."""
+    column = table[_name(amount, side)]
+    has_text = column.dtype.kind == "O" and any(isinstance(value, str) for value in column)
+    amounts = amounts_in_units(pd.to_numeric(column) if has_text else column)
+    days = day_numbers(table[_name(date, side)]).fillna(math.inf).tolist() if date else [0.0] * len(table)
+    references = list(map(_key, table[_name(reference, side)])) if reference else [""] * len(table)
+    return sorted(_Row(days[at], at, units, references[at]) for at, units in amounts.items())
 
 
-def _day_numbers(dates: pd.Series) -> list[float]:
-    """A missing date is infinite, and so near to none."""
-    if pd.api.types.is_numeric_dtype(dates) and dates.notna().any():
-        raise TypeError(f"{dates.name!r} holds numbers. Convert it to dates first.")
-    stamps = pd.to_datetime(dates, format="ISO8601")  # Any other text could be day first or month first.
-    elapsed = stamps.dt.tz_localize(None).dt.normalize() - pd.Timestamp(0)
-    return list(elapsed.dt.days.astype(float).fillna(math.inf))
+def _money(units: int) -> float:
+    """An exact total as the nearest float, since the stored steps that reruns replay compute with floats."""
+    return float(from_units(units))
 
 
 def _key(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    text = str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
-    key = re.sub(r"\b0+(?=\d)", "", " ".join(re.findall(r"[^\W\d_]+|\d+", text.casefold())))
-    return "" if key in _NO_REFERENCE else key
+    return " ".join(reference_words(value))
 
 
 def _pair_all(sides: list[list[_Row]], days: int) -> list[_Pair]:
-    """The strongest evidence first. A row whose key is None sits a pass out."""
+    """Pairs the rows in several passes, with the strongest evidence first.
+
+    A row whose key is None sits a pass out.
+    """
     pairs: list[_Pair] = []
 
     def run(by: str, window: float, *keys: Callable[[_Row], object]) -> None:
@@ -139,17 +138,20 @@ def _pair_all(sides: list[list[_Row]], days: int) -> list[_Pair]:
 
 
 def _pair(left: list[_Row], right: list[_Row], window: float, by: str) -> Iterator[_Pair]:
-    """Earliest with earliest, which pairs as many as can be. Nearest with nearest may strand two rows."""
+    """Pairs earliest with earliest, which pairs as many as can be.
+
+    Nearest with nearest may strand two rows.
+    """
     if math.isinf(window):
         several = len(left) > 1 or len(right) > 1
-        yield from (_Pair(one, other, by, several) for one, other in zip(left, right, strict=False))
+        yield from (_Pair(first, other, by, several) for first, other in zip(left, right, strict=False))
         return
     free = 0
-    for one in (row for row in left if math.isfinite(row.day)):
-        while free < len(right) and right[free].day < one.day - window:
+    for first in (row for row in left if math.isfinite(row.day)):
+        while free < len(right) and right[free].day < first.day - window:
             free += 1
-        if free < len(right) and (other := right[free]).day <= one.day + window:
-            yield _Pair(one, other, by, max(_near(right, one, window), _near(left, other, window)) > 1)
+        if free < len(right) and (other := right[free]).day <= first.day + window:
+            yield _Pair(first, other, by, max(_near(right, first, window), _near(left, other, window)) > 1)
             free += 1
 
 
@@ -165,5 +167,5 @@ def _joined(left: pd.DataFrame, right: pd.DataFrame, pairs: list[_Pair]) -> pd.D
     return pd.concat(halves, axis=1).assign(
         matched_by=[pair.by for pair in pairs],
         ambiguous=pd.Series([pair.ambiguous for pair in pairs], dtype=bool),
-        difference=[(pair.left.units - pair.right.units) / _SCALE for pair in pairs],
+        difference=[_money(pair.left.units - pair.right.units) for pair in pairs],
     )

@@ -12,6 +12,8 @@ import pandas as pd
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
+from rlm.skills import column_of, require_numbers
+
 _SAME_FORMS = {
     "ltd": ("limited",),
     "plc": ("public limited company",),
@@ -51,7 +53,7 @@ Pairs = Iterable[Sequence[str]]
 
 
 class _Name(NamedTuple):
-    """What is left when case, accents and punctuation are set aside."""
+    """What is left of a name when case, accents and punctuation are set aside."""
 
     words: tuple[str, ...]
     form: tuple[str, ...]
@@ -67,21 +69,24 @@ class _Verdict(NamedTuple):
 def merge(
     ledger: pd.DataFrame, *, name: str, amount: str | None = None, refuse: Pairs = (), force: Pairs = ()
 ) -> dict[str, Any]:
-    """`names` (the merged name of each row), `merges`, `near_misses` and `summary`."""
-    column = _column(ledger, name)
+    """Merges the variants of each name in a column.
+
+    The result has `names` (the merged name of each row), `merges`, `near_misses` and `summary`.
+    """
+    column = column_of(ledger, name)
     if pd.api.types.is_numeric_dtype(column) and column.notna().any():
         raise TypeError(f"{name!r} holds numbers, not names.")
     texts = column.astype(object).astype("str")
     rows = Counter(text for text in texts.dropna().tolist() if text.strip())
     refused, forced = _checked("refuse", refuse, rows), _checked("force", force, rows)
     names = {text: _parsed(text) for text in rows}
-    for one in [one for one, other in refused if names[one] == names[other]]:
-        names[one] = names[one]._replace(apart=one)
+    for first in [first for first, second in refused if names[first] == names[second]]:
+        names[first] = names[first]._replace(apart=first)
     spellings = defaultdict(list)
     for text in sorted(rows, key=lambda text: (-rows[text], text != text.strip(), text)):
         spellings[names[text]].append(text)
-    verdicts = _verdicts(list(spellings), {(names[one], names[other]) for one, other in refused})
-    heads = _heads({one: sum(rows[text] for text in group) for one, group in spellings.items()}, verdicts)
+    verdicts = _verdicts(list(spellings), {(names[first], names[second]) for first, second in refused})
+    heads = _heads({name: sum(rows[text] for text in group) for name, group in spellings.items()}, verdicts)
     unforced = {text: spellings[heads[names[text]]][0] for text in rows}
     merged = _forced(unforced, forced, refused)
 
@@ -91,7 +96,7 @@ def merge(
             return "forced"
         return _written_differently(text, merged[text]) if own == head else verdicts[own][head].why
 
-    money = {} if amount is None else _money(texts, _column(ledger, amount))
+    money = {} if amount is None else _money(texts, column_of(ledger, amount))
     members = Counter(merged.values())
     merges = pd.DataFrame(
         [
@@ -102,7 +107,7 @@ def merge(
         ],
         columns=["variant", "merged_name", "why", "score", "rows"],
     )
-    near = _near_misses(verdicts, {one: merged[group[0]] for one, group in spellings.items()})
+    near = _near_misses(verdicts, {name: merged[group[0]] for name, group in spellings.items()})
     summary = {
         "names_before": len(rows),
         "names_after": len(members),
@@ -119,16 +124,8 @@ def merge(
     return {"names": renamed, "merges": merges, "near_misses": near, "summary": summary}
 
 
-def _column(table: pd.DataFrame, name: str) -> pd.Series:
-    if list(table.columns).count(name) != 1:
-        raise ValueError(f"The table must have one column {name!r}. It has: {list(table.columns)}")
-    return table[name]
-
-
 def _money(texts: pd.Series, amounts: pd.Series) -> dict[str, float]:
-    kind = pd.api.types.infer_dtype(amounts.dropna())
-    if amounts.notna().any() and kind not in ("integer", "floating", "decimal", "mixed-integer-float"):
-        raise TypeError(f"{amounts.name!r} holds {kind} values. Convert it to numbers first.")
+    require_numbers(amounts)
     paid = defaultdict(list)
     for text, value in zip(texts.tolist(), pd.to_numeric(amounts).astype(float).tolist(), strict=True):
         if not math.isnan(value):
@@ -151,7 +148,10 @@ def _words(text: str) -> list[str]:
     text = unicodedata.normalize("NFKD", text).casefold().replace("&", " and ").replace(" + ", " and ")
     # Marks on other scripts than the Latin one tell letters apart.
     text = re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", text).translate(_LETTERS)
-    text = "".join(" " if unicodedata.category(one)[0] in "PZC" and one != "#" else one for one in text)
+    text = "".join(
+        " " if unicodedata.category(character)[0] in "PZC" and character != "#" else character
+        for character in text
+    )
     words: list[str] = []
     for initials, run in itertools.groupby(re.findall(r"\d+|[^\s\d]+", text), _is_initial):
         parts = list(run)
@@ -173,18 +173,25 @@ def _parsed(text: str) -> _Name:
     return _Name(tuple(words) or (text,), tuple(sorted(form)))
 
 
-def _written_differently(one: str, other: str) -> str:
-    if one.casefold().split() == other.casefold().split():
+def _written_differently(first: str, second: str) -> str:
+    if first.casefold().split() == second.casefold().split():
         return "case or spaces"
-    return "punctuation, accents or &" if _words(one) == _words(other) else "legal form or 'the' as written"
+    return (
+        "punctuation, accents or &" if _words(first) == _words(second) else "legal form or 'the' as written"
+    )
 
 
-def _score(one: _Name, other: _Name) -> int:
-    return round(fuzz.token_sort_ratio(" ".join(one.words + one.form), " ".join(other.words + other.form)))
+def _score(first: _Name, second: _Name) -> int:
+    return round(
+        fuzz.token_sort_ratio(" ".join(first.words + first.form), " ".join(second.words + second.form))
+    )
 
 
 def _candidates(names: list[_Name]) -> Iterator[tuple[_Name, _Name]]:
-    """Pairs with the same letters, or the same words but for one. They are looked up, not compared."""
+    """The pairs of names with the same letters, or the same words but for one.
+
+    They are looked up, not compared.
+    """
     by_letters, by_words = defaultdict(list), defaultdict(list)
     for name in names:
         by_letters["".join(name.words)].append(name)
@@ -199,12 +206,15 @@ def _candidates(names: list[_Name]) -> Iterator[tuple[_Name, _Name]]:
         if len(odd) > 1 or rest in by_words:
             having = {word: by_words[tuple(sorted((*rest, word)))] for word in odd}
             yield from itertools.product(by_words.get(rest, ()), itertools.chain(*having.values()))
-            for one, other in _close_words(sorted(odd)):
-                yield from itertools.product(having[one], having[other])
+            for first, second in _close_words(sorted(odd)):
+                yield from itertools.product(having[first], having[second])
 
 
 def _close_words(words: list[str]) -> Iterator[tuple[str, str]]:
-    """In a series, such as branch numbers or initials, each is paired only with the next."""
+    """The pairs of words that are spelt nearly alike.
+
+    In a series, such as branch numbers or initials, each is paired only with the next.
+    """
     yield from itertools.pairwise(word for word in words if word.isdigit())
     yield from itertools.combinations(filter(_DIRECTION.fullmatch, words), 2)
     words = [word for word in words if not word.isdigit()]
@@ -223,46 +233,46 @@ def _close_words(words: list[str]) -> Iterator[tuple[str, str]]:
 def _verdicts(names: list[_Name], refused: set[tuple[_Name, _Name]]) -> dict[_Name, dict[_Name, _Verdict]]:
     uses = Counter(word for words in {frozenset(name.words) for name in names} for word in words)
     verdicts: dict[_Name, dict[_Name, _Verdict]] = {name: {} for name in names}
-    for one, other in map(sorted, _candidates(names)):
-        if other not in verdicts[one]:
-            verdicts[one][other] = verdicts[other][one] = _compared(one, other, uses)
+    for first, second in map(sorted, _candidates(names)):
+        if second not in verdicts[first]:
+            verdicts[first][second] = verdicts[second][first] = _compared(first, second, uses)
     for name in (name for name in names if not name.form):
-        forms = {one.form for one in verdicts[name] if one.form and _compared_words(name, one, uses).same}
-        for other, verdict in verdicts[name].items():
-            if len(forms) > 1 and verdict.same and other.form:
-                verdicts[name][other] = verdicts[other][name] = _Verdict(False, "fits several legal forms")
-    for one, other in refused:
-        verdicts[one][other] = verdicts[other][one] = _Verdict(False, "refused")
+        forms = {near.form for near in verdicts[name] if near.form and _compared_words(name, near, uses).same}
+        for second, verdict in verdicts[name].items():
+            if len(forms) > 1 and verdict.same and second.form:
+                verdicts[name][second] = verdicts[second][name] = _Verdict(False, "fits several legal forms")
+    for first, second in refused:
+        verdicts[first][second] = verdicts[second][first] = _Verdict(False, "refused")
     return verdicts
 
 
-def _compared(one: _Name, other: _Name, uses: Counter[str]) -> _Verdict:
-    if one.apart or other.apart:
+def _compared(first: _Name, second: _Name, uses: Counter[str]) -> _Verdict:
+    if first.apart or second.apart:
         return _Verdict(False, "refused")
-    words = _compared_words(one, other, uses)
-    if not words.same or one.form == other.form:
+    words = _compared_words(first, second, uses)
+    if not words.same or first.form == second.form:
         return words
-    if (one.form and other.form) or _PLAIN_FORMS.isdisjoint(one.form + other.form):
+    if (first.form and second.form) or _PLAIN_FORMS.isdisjoint(first.form + second.form):
         return _Verdict(False, "different legal forms")
     return _Verdict(True, ", ".join(filter(None, [words.why, "legal form left out"])))
 
 
-def _compared_words(one: _Name, other: _Name, uses: Counter[str]) -> _Verdict:
-    if one.words == other.words:
+def _compared_words(first: _Name, second: _Name, uses: Counter[str]) -> _Verdict:
+    if first.words == second.words:
         return _Verdict(True, "")
-    ours, theirs = Counter(one.words), Counter(other.words)
+    ours, theirs = Counter(first.words), Counter(second.words)
     left, right = list((ours - theirs).elements()), list((theirs - ours).elements())
     if not left and not right:
         # "Block A Unit 2" is not "Unit A Block 2", nor "East to West" "West to East".
-        marks = [word for word in one.words if word != "and" and _is_mark(word)]
+        marks = [word for word in first.words if word != "and" and _is_mark(word)]
         return _Verdict(len(marks) <= 1 and "to" not in marks, "word order")
     if any(word.isdigit() for word in left + right):
         return _Verdict(False, "different numbers")
-    if "".join(one.words) == "".join(other.words):
+    if "".join(first.words) == "".join(second.words):
         return _Verdict(min(map(len, left + right)) >= _SHORT, "spaces between words")
     if len(left) != 1 or len(right) != 1:
         return _Verdict(False, f"extra word: {' '.join(left + right)}")
-    in_order = sum(a != b for a, b in zip(one.words, other.words, strict=True)) == 1
+    in_order = sum(a != b for a, b in zip(first.words, second.words, strict=True)) == 1
     typo = in_order and _is_typo(left[0], right[0], uses)
     return _Verdict(typo, f"{'typo' if typo else 'different words'}: {left[0]} / {right[0]}")
 
@@ -271,22 +281,28 @@ def _is_mark(word: str) -> bool:
     return len(word) < _SHORT or word.isdigit() or bool(_DIRECTION.fullmatch(word))
 
 
-def _is_typo(one: str, other: str, uses: Counter[str]) -> bool:
-    """Only slips that seldom make another real word: Painting is not Printing, nor Johnson Johnston."""
-    if OSA.distance(one, other) != 1 or one[0] != other[0] or not (one + other).isascii():
+def _is_typo(first: str, second: str, uses: Counter[str]) -> bool:
+    """Whether one word is a slip for the other.
+
+    Only slips that seldom make another real word count: Painting is not Printing, nor Johnson Johnston.
+    """
+    if OSA.distance(first, second) != 1 or first[0] != second[0] or not (first + second).isascii():
         return False
-    length, swapped = max(len(one), len(other)), sorted(one) == sorted(other)
-    replaced = len(one) == len(other) and not swapped
-    if known := len(_KNOWN & {one, other}):
-        other_ending = one.removesuffix("s")[-1] != other.removesuffix("s")[-1] and not swapped
+    length, swapped = max(len(first), len(second)), sorted(first) == sorted(second)
+    replaced = len(first) == len(second) and not swapped
+    if known := len(_KNOWN & {first, second}):
+        other_ending = first.removesuffix("s")[-1] != second.removesuffix("s")[-1] and not swapped
         return known == 1 and (length >= 9 or not (replaced or other_ending))
-    if replaced or one[-1] != other[-1] or min(uses[one], uses[other]) > 1:
+    if replaced or first[-1] != second[-1] or min(uses[first], uses[second]) > 1:
         return False
     return length >= (7 if swapped else 11)
 
 
 def _heads(rows: dict[_Name, int], verdicts: dict[_Name, dict[_Name, _Verdict]]) -> dict[_Name, _Name]:
-    """A name joins a head that it matches directly, never another variant, so merges make no chains."""
+    """The head that each name is merged into.
+
+    A name joins a head that it matches directly, never another variant, so merges make no chains.
+    """
 
     def rank(name: _Name) -> tuple[object, ...]:
         matches = sum(verdict.same for verdict in verdicts[name].values())
@@ -295,8 +311,8 @@ def _heads(rows: dict[_Name, int], verdicts: dict[_Name, dict[_Name, _Verdict]])
     heads: dict[_Name, _Name] = {}
     for name in sorted(rows, key=rank):
         near = verdicts[name]
-        fitting = [other for other, verdict in near.items() if verdict.same and heads.get(other) == other]
-        barred = {heads.get(other) for other, verdict in near.items() if verdict.why == "refused"}
+        fitting = [second for second, verdict in near.items() if verdict.same and heads.get(second) == second]
+        barred = {heads.get(second) for second, verdict in near.items() if verdict.why == "refused"}
         heads[name] = fitting[0] if len(fitting) == 1 and fitting[0] not in barred else name
     return heads
 
@@ -304,7 +320,10 @@ def _heads(rows: dict[_Name, int], verdicts: dict[_Name, dict[_Name, _Verdict]])
 def _forced(
     merged: dict[str, str], forced: list[tuple[str, str]], refused: list[tuple[str, str]]
 ) -> dict[str, str]:
-    """The first name of a pair, with its variants, takes the merged name of the second."""
+    """Applies the merges that the caller asked for.
+
+    The first name of a pair, with its variants, takes the merged name of the second.
+    """
     moved: dict[str, str] = {}
 
     def final(name: str) -> str:
@@ -312,27 +331,27 @@ def _forced(
             name = moved[name]
         return name
 
-    for one, other in forced:
-        if (start := final(merged[one])) != (end := final(merged[other])):
+    for first, second in forced:
+        if (start := final(merged[first])) != (end := final(merged[second])):
             moved[start] = end
     result = {text: final(name) for text, name in merged.items()}
-    for one, other in refused:
-        if result[one] == result[other]:
-            raise ValueError(f"force would join {one!r} and {other!r}, which refuse keeps apart.")
+    for first, second in refused:
+        if result[first] == result[second]:
+            raise ValueError(f"force would join {first!r} and {second!r}, which refuse keeps apart.")
     return result
 
 
 def _near_misses(verdicts: dict[_Name, dict[_Name, _Verdict]], merged: dict[_Name, str]) -> pd.DataFrame:
     """One row for each pair of merged names, the most alike first."""
     found = sorted(
-        (-_score(one, other), merged[one], merged[other], verdict.same, verdict.why)
-        for one, near in verdicts.items()
-        for other, verdict in near.items()
-        if merged[one] < merged[other]
+        (-_score(first, second), merged[first], merged[second], verdict.same, verdict.why)
+        for first, near in verdicts.items()
+        for second, verdict in near.items()
+        if merged[first] < merged[second]
     )
     listed = [
-        (one, other, f"{why}, but it also fits another name" if same else why, -score)
-        for score, one, other, same, why in found
+        (first, second, f"{why}, but it also fits another name" if same else why, -score)
+        for score, first, second, same, why in found
     ]
     table = pd.DataFrame(listed, columns=["name", "other", "why", "score"])
     return table.drop_duplicates(["name", "other"], ignore_index=True)
