@@ -1,4 +1,4 @@
-"""`draft`. The versions are kept on the host, so that they outlive the kernel."""
+"""The kernel function `draft`. The versions are kept on the host, so that they outlive the kernel."""
 
 import itertools
 import reprlib
@@ -6,10 +6,16 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from rlm import comparing
 from rlm_kernels import codec, pickles
 from rlm_kernels.guest import host
 
 _DIFFERENCES = 20
+_WORDS = {
+    "removed": "removed",
+    "added": "added",
+    "arrangement": "the same values, with another order or other types",
+}
 
 
 class Draft:
@@ -21,7 +27,7 @@ class Draft:
         return version
 
     def get(self, version: int) -> Any:
-        """A copy of that version."""
+        """Give a copy of that version."""
         return host.call("_get_draft", version)
 
     def select(self, version: int) -> None:
@@ -29,7 +35,7 @@ class Draft:
         host.call("_select_draft", version)
 
     def compare(self, first: int, second: int) -> list[str]:
-        """Where two versions differ."""
+        """List the places at which two versions differ."""
         found = list(itertools.islice(differences(self.get(first), self.get(second)), _DIFFERENCES + 1))
         return found if len(found) <= _DIFFERENCES else [*found[:-1], "and more; draft.get(n) gives each"]
 
@@ -43,27 +49,24 @@ class Draft:
 draft = Draft()
 
 
-def differences(old: Any, new: Any, path: str = "value") -> Iterator[str]:
+def differences(old: Any, new: Any) -> Iterator[str]:
+    """A line for each place at which two drafts differ."""
+    for found in comparing.differences(old, new, _identical):
+        place = "value" + "".join(f"[{key!r}]" for key in found.path)
+        if found.kind == "value":
+            yield f"{place}: {reprlib.repr(found.first)} -> {reprlib.repr(found.second)}"
+        elif found.kind in _WORDS:
+            yield f"{place}: {_WORDS[found.kind]}"
+
+
+def _identical(old: Any, new: Any) -> bool | comparing.Parts:
+    """The rule for drafts, by which another type or another order is a difference too."""
     if codec.encode(old) == codec.encode(new):
-        return
+        return True
     before, after = _parts(old), _parts(new)
     if before is None or after is None or type(old) is not type(new):
-        yield f"{path}: {reprlib.repr(old)} -> {reprlib.repr(new)}"
-        return
-    found = itertools.chain.from_iterable(
-        _of_part(before, after, key, f"{path}[{key!r}]") for key in {**before, **after}
-    )
-    yield next(found, f"{path}: the same values, with another order or other types")
-    yield from found
-
-
-def _of_part(before: dict[Any, Any], after: dict[Any, Any], key: object, path: str) -> Iterator[str]:
-    if key not in after:
-        yield f"{path}: removed"
-    elif key not in before:
-        yield f"{path}: added"
-    else:
-        yield from differences(before[key], after[key], path)
+        return False
+    return comparing.Parts(before, after, known_to_differ=True)
 
 
 def _parts(value: Any) -> dict[Any, Any] | None:

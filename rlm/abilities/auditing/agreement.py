@@ -1,19 +1,20 @@
 """Whether two solvers' answers say the same, though they may be put differently."""
 
 import decimal
+import functools
 import json
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from contextfields.support.kinds import is_frame
+from rlm.comparing import Difference, Parts, differences
 from rlm.presentation.jsonable import as_json
 from rlm.support.text import one_line
 
 _NOISE = decimal.Decimal("1e-12")
 _CENTS = 2
 _MOST_ROUNDED = decimal.Decimal("0.0101")
-"""0.33 is a third, but 0.05 is not 0.0545."""
+"""The largest share of a number that rounding may change: 0.33 is a third, but 0.05 is not 0.0545."""
 _PROSE_WORDS = 4
 _CURRENCY = re.compile("[£$€¥]")
 _WORD = re.compile(r"[^\W\d_]+(?:['’]t)?")
@@ -34,16 +35,17 @@ class Prose(NamedTuple):
 
 
 def compared(ours: Any, theirs: Any, task: str) -> tuple[str, list[Prose]]:
-    """Where they first part, or else what a model must judge.
+    """Compares two answers, and gives their first difference or else the texts that a model must judge.
 
     The order of a list counts if the task speaks of one.
     """
     prose = []
-    is_ordered = bool(_ASKS_FOR_ORDER.search(task))
-    for found in _differences(_plain(ours), _plain(theirs), "", is_ordered=is_ordered):
-        if isinstance(found, str):
-            return found, []
-        prose.append(found)
+    rule = functools.partial(_says_the_same, is_ordered=bool(_ASKS_FOR_ORDER.search(task)))
+    for found in differences(_plain(ours), _plain(theirs), rule):
+        pair = found.first, found.second
+        if not (all(isinstance(side, str) for side in pair) and _may_agree(*pair)):
+            return (f"{found.place}: " if found.place else "") + _in_words(found), []
+        prose.append(Prose(*pair))
     return "", prose
 
 
@@ -52,45 +54,53 @@ def shown(value: Any, width: int = 300) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """A table's row numbers are no part of what it says."""
+    """The answer as JSON data, less a table's row numbers, which are no part of what it says."""
     if is_frame(value) and value.index.names == [None] and value.index.dtype.kind in "iu":
         value = value.reset_index(drop=True)
     return as_json(value)
 
 
-def _differences(ours: Any, theirs: Any, place: str, *, is_ordered: bool) -> Iterator[str | Prose]:
-    at = f"{place}: " if place else ""
+def _says_the_same(ours: Any, theirs: Any, *, is_ordered: bool) -> bool | Parts:
+    """The rule for two solvers' answers, which overlooks case, spacing, rounding and needless order."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        mine, others = ({_folded(key): key for key in one} for one in (ours, theirs))
-        if mine.keys() != others.keys():
-            odd = [(mine | others)[key] for key in sorted(mine.keys() ^ others.keys())]
-            yield f"{at}only one of them has {shown(odd, 150)}"
-        for key in (key for key in mine if key in others):
-            inner = f"{place}.{mine[key]}" if place else mine[key]
-            yield from _differences(ours[mine[key]], theirs[others[key]], inner, is_ordered=is_ordered)
-    elif isinstance(ours, list) and isinstance(theirs, list):
-        if len(ours) != len(theirs):
-            yield f"{at}{len(ours):,} items against {len(theirs):,}"
-            return
-        are_amounts = all(_number(item) is not None for item in ours) and any(
-            "." in str(item) for item in ours
+        spellings = _spellings(theirs) | _spellings(ours)
+        mine, others = (
+            {spellings[_folded(key)]: value for key, value in side.items()} for side in (ours, theirs)
         )
+        return Parts(mine, others)
+    if isinstance(ours, list) and isinstance(theirs, list):
+        are_numbers = all(_number(item) is not None for item in ours)
+        are_amounts = are_numbers and any("." in str(item) for item in ours)
         if not (is_ordered or are_amounts):
-            ours, theirs = (sorted(one, key=_rank) for one in (ours, theirs))
-        for number, pair in enumerate(zip(ours, theirs, strict=True)):
-            yield from _differences(*pair, f"{place}[{number}]", is_ordered=is_ordered)
-    elif not _are_equal(ours, theirs):
-        is_open = isinstance(ours, str) and isinstance(theirs, str) and _may_agree(ours, theirs)
-        yield Prose(ours, theirs) if is_open else f"{at}{shown(ours, 150)} against {shown(theirs, 150)}"
+            ours, theirs = sorted(ours, key=_rank), sorted(theirs, key=_rank)
+        return Parts(dict(enumerate(ours)), dict(enumerate(theirs)))
+    return _are_equal(ours, theirs)
+
+
+def _in_words(found: Difference) -> str:
+    ours, theirs = found.first, found.second
+    if found.kind == "value":
+        return f"{shown(ours, 150)} against {shown(theirs, 150)}"
+    if isinstance(ours, list):
+        return f"{len(ours):,} items against {len(theirs):,}"
+    mine, others = _spellings(ours), _spellings(theirs)
+    odd = [(mine | others)[key] for key in sorted(mine.keys() ^ others.keys())]
+    return f"only one of them has {shown(odd, 150)}"
+
+
+def _spellings(answer: dict[str, Any]) -> dict[str, str]:
+    """Each key as the answer writes it, by its folded form."""
+    return {_folded(key): key for key in answer}
 
 
 def _are_equal(ours: Any, theirs: Any) -> bool:
     if isinstance(ours, bool) != isinstance(theirs, bool):
         return False
-    if (
-        len(signs := _CURRENCY.findall(f"{ours} {theirs}")) == 1
-    ):  # One gives the sign, and the other does not.
-        ours, theirs = (one.replace(signs[0], "") if isinstance(one, str) else one for one in (ours, theirs))
+    signs = _CURRENCY.findall(f"{ours} {theirs}")
+    if len(signs) == 1:  # One gives the sign, and the other does not.
+        ours, theirs = (
+            side.replace(signs[0], "") if isinstance(side, str) else side for side in (ours, theirs)
+        )
     if (mine := _number(ours)) is not None and (other := _number(theirs)) is not None:
         return _are_close(mine, other)
     if not (isinstance(ours, str) and isinstance(theirs, str)):
@@ -126,7 +136,7 @@ def _figures(text: str) -> list[decimal.Decimal]:
 
 
 def _wording(text: str) -> str:
-    """With a mark in place of each figure."""
+    """The text with case and spacing folded, and a mark in place of each figure."""
     return _folded(_FIGURE.sub("#", text)).removesuffix(".")
 
 
@@ -144,7 +154,7 @@ def _are_all_close(ours: list[decimal.Decimal], theirs: list[decimal.Decimal]) -
 
 
 def _number(value: Any) -> decimal.Decimal | None:
-    """Text with a leading zero is a code."""
+    """The number that a value stands for, or None. Text with a leading zero is a code, and no number."""
     is_text = isinstance(value, str) and _FIGURE.fullmatch(value.strip()) and not re.match(r"\s*0\d", value)
     if is_text or (isinstance(value, int | float) and not isinstance(value, bool)):
         return decimal.Decimal(str(value).strip().replace(",", ""))
@@ -152,7 +162,10 @@ def _number(value: Any) -> decimal.Decimal | None:
 
 
 def _are_close(one: decimal.Decimal, other: decimal.Decimal) -> bool:
-    """One may be the other rounded to cents or finer, if that moves it by about 1% at most."""
+    """Whether two numbers agree.
+
+    One may be the other rounded to cents or finer, if that moves it by about 1% at most.
+    """
     places = min(-int(number.normalize().as_tuple().exponent) for number in (one, other))
     if one == one.to_integral() and other == other.to_integral():
         return one == other
@@ -166,13 +179,13 @@ def _folded(text: str) -> str:
 
 
 def _rank(item: Any) -> str:
-    """Items that agree sort alike."""
+    """A key by which items that agree sort alike."""
     if isinstance(item, dict):
         pairs = sorted(
             (_number(value) is not None, _folded(key), _rank(value)) for key, value in item.items()
         )
         return str(pairs)
     if isinstance(item, list):
-        return str([_rank(one) for one in item])
+        return str([_rank(part) for part in item])
     number = _number(item)
     return _folded(str(item)) if number is None else f"{number:040.6f}"

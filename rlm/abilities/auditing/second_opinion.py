@@ -51,14 +51,16 @@ class SecondOpinion(Ability):
         )
         gap = f"A second solver disagrees. This answer: {shown(ours)}. The second solver's: {shown(theirs)}."
         gap += detail
-        if any(refused.cause == _CAUSE for refused in run.of(e.AnswerRefused)) or not reserves.can_send_back(
-            run
-        ):
+        was_sent_back = any(refused.cause == _CAUSE for refused in run.of(e.AnswerRefused))
+        if was_sent_back or not reserves.can_send_back(run):
             return Verdict(gap=gap)
         return Verdict(refusal=self._request(opinion, gap), cause=_CAUSE, gap=gap, is_advice=True)
 
     async def _say_the_same(self, prose: list[Prose]) -> bool:
-        """Only a model's clear yes counts. It is not asked if the answers may hold values that are hidden."""
+        """Asks a model whether each pair of texts says the same.
+
+        Only a model's clear yes counts. It is not asked if the answers may hold values that are hidden.
+        """
         if self.run.prompt.withholding.is_on:
             return False
         pairs = "\n".join(
@@ -76,7 +78,8 @@ class SecondOpinion(Ability):
     def _request(self, opinion: e.OpinionGiven, gap: str) -> str:
         run, room = self.run, min(_METHOD_CHARS, self.run.prompt.room(0.1))
         ours, theirs = (
-            clip(run.prompt.redact(one), room) for one in (_method(run.journal, run.number), opinion.method)
+            clip(run.prompt.redact(method), room)
+            for method in (_method(run.journal, run.number), opinion.method)
         )
         told = "A second solver has another answer." if run.prompt.withholding.is_on else gap
         return (
@@ -95,7 +98,7 @@ class SecondOpinion(Ability):
             tuple(session_state.stored_inputs(run.journal).values()),
             run.journal.of(e.InputsAdded),
         )
-        summary = "\n".join(one.summary for one in added if any(each in stored for each in one.inputs))
+        summary = "\n".join(event.summary for event in added if any(each in stored for each in event.inputs))
         inputs = e.InputsAdded(inputs=stored, summary=summary) if stored else None
         try:
             async with asyncio.timeout(reserves.spare_seconds(run)):
@@ -114,7 +117,7 @@ class SecondOpinion(Ability):
         return e.OpinionGiven(step=answer.step, solver=result.session_id, value=theirs.value, method=method)
 
     def _settings(self) -> Settings:
-        """It can read what the first could, and act on nothing."""
+        """The second solver's settings: it can read what the first could, and act on nothing."""
         settings = self.run.settings
         if isinstance(sandbox := settings.sandbox, Sandbox):
             sandbox = dataclasses.replace(
@@ -122,7 +125,7 @@ class SecondOpinion(Ability):
             )
         return settings.for_child(
             model=settings.model if settings.second_opinion is True else settings.second_opinion,
-            tools=[one for one in settings.tools if not (one.effect or one.approval or one.agent)],
+            tools=[tool for tool in settings.tools if not (tool.effect or tool.approval or tool.agent)],
             output=settings.output,
             context_fields=settings.context_fields,
             deliverables=settings.deliverables,
@@ -134,12 +137,13 @@ class SecondOpinion(Ability):
     def _task(self) -> str:
         run = self.run
         earlier = [
-            f"An earlier question, for context: {one.task}" for one in run.journal.of(e.RunStarted)[:-1]
+            f"An earlier question, for context: {started.task}"
+            for started in run.journal.of(e.RunStarted)[:-1]
         ]
         additions = (f"The user adds: {told.text}" for told in run.of(e.Told) if told.by_user)
         return "\n".join([*earlier[-5:], run.task, *additions])
 
 
 def _method(events: Events, run: int) -> str:
-    cells = [one for one in RunCells(events, run).cells if one.step.status in ("ok", "stopped")]
-    return "\n".join(one.step.code for one in cells if one.run == run or one.needed)
+    cells = [cell for cell in RunCells(events, run).cells if cell.step.status in ("ok", "stopped")]
+    return "\n".join(cell.step.code for cell in cells if cell.run == run or cell.needed)
