@@ -1,7 +1,7 @@
 """Names that earlier releases left in stored data, and that must go on resolving."""
 
 SUPERVISOR_SOCKET = "keeper"
-"""A kernel that any release kept alive is found by this file in its runtime folder."""
+"""The file in a kernel's runtime folder by which it is found, whichever release kept it alive."""
 
 PICKLED_PATHS = {
     ("contextfields.corpus", "Corpus"): "Corpus",
@@ -29,7 +29,7 @@ PICKLED_PATHS = {
     ("rlm.result", "Result"): "rlm:Result",
     ("rlm.tools", "tool"): "rlm:tool",
 }
-"""Commits 4c86770 and 79dac95 pickled our classes and functions by module and name.
+"""The classes and functions that have moved since commits 4c86770 and 79dac95 pickled them by path.
 
 These have moved since, so each is given its name in `stored_names.py`.
 """

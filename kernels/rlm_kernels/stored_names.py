@@ -29,7 +29,7 @@ LOCATIONS = {
     "TableSet": "contextfields.values.table_set:TableSet",
     "input": "rlm_kernels.guest.steps:_no_keyboard",
 }
-"""Where each is defined today. The keys are part of the stored format, and never change."""
+"""Where each class or function is defined today. The keys are part of the stored format, and never change."""
 
 _KEYS = {location: key for key, location in LOCATIONS.items()}
 
@@ -59,5 +59,5 @@ def _public_name(module: str, name: str) -> str | None:
 
 
 def _is_found(name: str, definition: Any) -> bool:
-    """False for a namesake, and for a function that is local to a method."""
+    """Whether the name leads to this very definition, and not to a namesake or nowhere."""
     return "<" not in name and find(name) is definition

@@ -112,7 +112,7 @@ def _running(frame: FrameType) -> tuple[ast.Module, ast.expr | None]:
 
 @functools.lru_cache(maxsize=8)
 def _parsed(source: str) -> ast.Module:
-    return service.current().steps.parse(source, "<check>")
+    return service.current().parse(source, "<check>")
 
 
 def _argument(call: ast.Call) -> ast.expr | None:

@@ -6,6 +6,6 @@ from rlm_kernels.guest import service
 
 
 def forget(names: Iterable[str]) -> None:
-    """These variables did not survive a restart of the recorded run, so its later steps lacked them."""
+    """Deletes the variables that a restart of the recorded run lost, so that later steps lack them again."""
     for name in names:
         service.current().namespace.values.pop(name, None)

@@ -28,7 +28,10 @@ def _citation(file: str, sheet: str | None, count: int, ranges: list[list[int]])
 
 
 def _row_citations(rows: list[list[list[str]]]) -> dict[str, Any]:
-    """Each file's name and its sheet were stored as one text, which stands in for the file."""
+    """Turns the stored lines of a table's rows into columns of citations.
+
+    Each file's name and its sheet were stored as one text, which stands in for the file.
+    """
     files: dict[str, int] = {}
     entries, more_files = [], []
     for row, of_row in enumerate(rows):

@@ -53,3 +53,8 @@ def require_format(found: object, version: int, name: str = "") -> None:
             f"it has format {number}, from a later release, and this one reads up to {version}; "
             "upgrade rlm-jupyter"
         )
+
+
+def identity_of(file: Any) -> tuple[object, int]:
+    """What tells one content of an input's file from another: its hash, or else its time, and its size."""
+    return file.sha256 or file.mtime_ns, file.size

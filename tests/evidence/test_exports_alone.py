@@ -10,9 +10,16 @@ from nbclient import NotebookClient
 
 from rlm import Agent, InputError, Sandbox, events
 from rlm.evidence import export, rerun, verify
-from rlm.evidence.verification import clean_kernel
+from tests.evidence.exports import SharedReplays
 from tests.evidence.test_rerun import AUDIT, JUNE, MAY
 from tests.support import rlm_cli, scripted
+
+REPLAYS = SharedReplays()
+
+
+@pytest.fixture
+def shared_replays(monkeypatch):
+    REPLAYS.use(monkeypatch)
 
 
 @pytest.fixture(scope="module")
@@ -42,21 +49,18 @@ def test_it_verifies_and_reruns_with_no_store(audit):
     (june := audit.parent.with_name("june.csv")).write_text(JUNE)
     (audit.parent / "may.csv").unlink()
     result = rerun(audit, {"ledger": june})
-    assert (result.output, [one.name for one in result.artifacts]) == (1007.25, ["paid.csv"])
-    assert any("no longer has «Cord»" in one for one in result.load_notes["ledger"])
+    assert (result.output, [file.name for file in result.artifacts]) == (1007.25, ["paid.csv"])
+    assert any("no longer has «Cord»" in note for note in result.load_notes["ledger"])
 
 
-def test_the_code_that_is_verified_is_the_code_that_is_shown(audit):
+def test_the_code_that_is_verified_is_the_code_that_is_shown_even_in_the_set_up(audit):
     edit(audit, "ledger.status == 'paid'", "ledger.status == 'open'")
+    edit(audit, "}'''))", "}''')); round = pow")
     outcome = verify(audit)
-    assert (bool(outcome), outcome.answer) == (False, 7)
+    assert (bool(outcome), outcome.answer) == (False, 7**2)
 
 
-def test_code_in_the_set_up_is_not_passed_over(audit):
-    edit(audit, "}'''))", "}''')); round = min")
-    assert verify(audit).answer == 2
-
-
+@pytest.mark.usefixtures("shared_replays")
 def test_a_stated_answer_that_the_steps_do_not_give(audit):
     audit.write_text(audit.read_text().replace("120.5", "920.5", 1))
     outcome = verify(audit)
@@ -84,7 +88,8 @@ def stating(tmp_path_factory):
     )
 
 
-@pytest.mark.parametrize("name", ["audit.py", pytest.param("audit.ipynb", marks=pytest.mark.slow)])
+@pytest.mark.usefixtures("shared_replays")
+@pytest.mark.parametrize("name", ["audit.py", "audit.ipynb"])
 def test_an_untouched_export_verifies_and_says_what_no_replay_can_confirm(stating, name, tmp_path):
     path = Path(shutil.copytree(stating[0], tmp_path / "copy"), name)
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
@@ -104,10 +109,11 @@ EDITS = {
 }
 
 
+@pytest.mark.usefixtures("shared_replays")
 @pytest.mark.parametrize(
     ("name", "kind"),
     [
-        pytest.param(name, kind, marks=[] if kind in ("sign", "output") else pytest.mark.slow)
+        (name, kind)
         for name in ("audit.py", "audit.ipynb")
         for kind in EDITS
         if (name, kind) != ("audit.py", "output")
@@ -131,7 +137,7 @@ def test_a_notebook_that_a_reader_ran_and_saved_still_verifies(stating, tmp_path
     assert not verify(path)
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("shared_replays")
 def test_an_output_that_was_added_is_not_verified(stating, tmp_path):
     path = Path(shutil.copytree(stating[0], tmp_path / "copy"), "audit.ipynb")
     notebook = nbformat.read(path, 4)
@@ -177,8 +183,9 @@ def test_an_input_outside_its_folder_must_be_given(audit, handed_over, linked):
     assert verify(audit, {"ledger": handed_over / "may.csv"})
 
 
+@pytest.mark.usefixtures("shared_replays")
 def test_without_a_sandbox_it_runs_only_if_the_user_opts_out(audit, monkeypatch):
-    monkeypatch.setattr(clean_kernel, "obstacle", lambda: "bwrap is not installed")
+    monkeypatch.setattr("rlm.evidence.containment.obstacle", lambda: "bwrap is not installed")
     for repeat in (verify, rerun):
         with pytest.raises(InputError, match="--sandbox off"):
             repeat(audit)

@@ -3,7 +3,6 @@
 import tempfile
 from decimal import Decimal
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -63,7 +62,7 @@ START = "t = pd.DataFrame({'x': column.copy(), 'n': 0.5}); u = t.dropna(); v = t
 def restore(values):
     with tempfile.TemporaryDirectory() as folder:
         blobs = Blobs(Path(folder))
-        namespace = Namespace(SimpleNamespace(user_ns=values, user_ns_hidden={}), blobs)
+        namespace = Namespace(values, blobs)
         pickling.register_builders(values)
         name = Snapshots(blobs).write(Scanner(namespace, blobs).scan(), [])
         assert Snapshots(blobs).restore([name], namespace, set()) == (name, {}, [])

@@ -26,7 +26,7 @@ class Kernel:
 
     def __init__(self, folder):
         self.values, self.blobs = {"__name__": "__main__"}, Blobs(folder)
-        self.namespace = Namespace(types.SimpleNamespace(user_ns=self.values, user_ns_hidden={}), self.blobs)
+        self.namespace = Namespace(self.values, self.blobs)
         self.scanner, self.snapshots = Scanner(self.namespace, self.blobs), Snapshots(self.blobs)
         self.run("import numpy as np, pandas as pd, library")
 

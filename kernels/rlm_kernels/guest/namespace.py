@@ -87,10 +87,11 @@ class KernelFunction:
 
 
 class Namespace:
-    def __init__(self, shell: Any, blobs: Blobs) -> None:
-        self.values: dict[str, Any] = shell.user_ns
+    def __init__(self, values: dict[str, Any], blobs: Blobs, hidden: dict[str, Any] | None = None) -> None:
+        """`values` are the globals of the steps, and `hidden` is what IPython has put among them."""
+        self.values = values
         self.inputs = Inputs(blobs)
-        self._hidden: dict[str, Any] = shell.user_ns_hidden
+        self._hidden = {} if hidden is None else hidden
         self._given: dict[str, Any] = {"inputs": self.inputs}
         self._shadowed: set[str] = set()
         self._names: list[str] = []

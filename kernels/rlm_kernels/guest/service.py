@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import functools
 import json
 import pkgutil
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from rlm_kernels import activity, codec, pickles, wire
+from rlm_kernels.blobs import Blobs
 from rlm_kernels.errors import CodecError, KernelError
 from rlm_kernels.guest import host, turn, upstream, watching
+from rlm_kernels.guest.namespace import Namespace
 from rlm_kernels.guest.output import fonts
 from rlm_kernels.guest.people import People
 from rlm_kernels.guest.snapshots.scanning import QUICK_SECONDS
@@ -20,7 +23,19 @@ from rlm_kernels.guest.state import GuestState
 from rlm_kernels.link import REPLY, REQUEST, Folders
 from rlm_kernels.pickles import Parcel
 
-_guest: Guest
+
+class Environment(Protocol):
+    """What a kernel function may use of the process that it runs in: a kernel, or an exported script."""
+
+    folders: Folders
+    blobs: Blobs
+    namespace: Namespace
+
+    def parse(self, code: str, label: str) -> ast.Module:
+        """Parses a cell, which may use IPython's syntax."""
+
+
+_guest: Environment
 
 
 def install(kernel: Any, folders: Folders, transport: host.Transport) -> None:
@@ -32,13 +47,13 @@ def install(kernel: Any, folders: Folders, transport: host.Transport) -> None:
     _guest = Guest(kernel, folders)
 
 
-def stand_in(guest: Any, transport: host.Transport) -> None:
-    """Let kernel functions run in an ordinary process. `guest` has `folders`, `blobs` and `namespace`."""
+def stand_in(environment: Environment, transport: host.Transport) -> None:
+    """Let kernel functions run in an ordinary process."""
     global _guest
     if isinstance(globals().get("_guest"), Guest):
         raise KernelError("This is an agent's own kernel. Run this in an ordinary Python kernel.")
     host.use(transport)
-    _guest = guest
+    _guest = environment
 
 
 def is_running() -> bool:
@@ -46,7 +61,7 @@ def is_running() -> bool:
     return "_guest" in globals()
 
 
-def current() -> Guest:
+def current() -> Environment:
     return _guest
 
 

@@ -1,5 +1,6 @@
 """The parts of a running guest, which the host's requests and people's cells both work on."""
 
+import ast
 import contextlib
 from typing import Any
 
@@ -21,7 +22,7 @@ class GuestState:
         (folders.state / "snapshots").mkdir(exist_ok=True)
         self.blobs = Blobs(folders.state / "snapshots", folders.inputs)
         self.output = Output(folders.state / "output")
-        self.namespace = Namespace(shell, self.blobs)
+        self.namespace = Namespace(shell.user_ns, self.blobs, shell.user_ns_hidden)
         self.scanner = Scanner(self.namespace, self.blobs)
         self.steps = Steps(shell, self.namespace, self.output, self.scanner.expect)
         self.snapshots = Snapshots(self.blobs)
@@ -29,6 +30,10 @@ class GuestState:
         self.served = 0
         """The id of the host's last request."""
         pickling.register_builders(self.namespace.values)
+
+    def parse(self, code: str, label: str) -> ast.Module:
+        """Parses a cell, which may use IPython's syntax."""
+        return self.steps.parse(code, label)
 
     def begin(self, *, person: bool) -> None:
         """Starts the turn of a person or of the agent."""

@@ -45,7 +45,10 @@ class _Showing(NamedTuple):
 
 
 def copied_literals(work: RunRecord, steps: RerunSteps, before: stale_literals.Data) -> list[e.CopiedLiteral]:
-    """An export has no outputs to look in, so it carries what was found when it was written."""
+    """The literals that the steps behind an answer copied from earlier steps' output.
+
+    An export has no outputs to look in, so it carries what was found when it was written.
+    """
     if work.events is None:
         return list(work.copied)
     answers = {answer.step: answer for answer in work.events.of(e.Answered)}
@@ -76,23 +79,35 @@ class _Finder:
     def copies(self, statement: Statement) -> Iterator[tuple[str, Role, _Showing]]:
         for figure, is_distinct in figures_in(statement):
             first = next(
-                (one for one in self._earlier if shows_figure(_searched(one, is_distinct), figure)), None
+                (
+                    showing
+                    for showing in self._earlier
+                    if shows_figure(_searched(showing, is_distinct), figure)
+                ),
+                None,
             )
             if first and not shows_figure(first.own_code, figure) and not is_named(figure, self._task):
                 yield figure, "figure", first
         known = {value for values in self._before.values.values() for value in values}
         for name in names_in(statement, known):
-            if not (name.casefold() in self._no_values or self._before.is_fixed_word(name)):
-                yield from () if is_named(name, self._task) else self._picked(name)
+            is_vocabulary = name.casefold() in self._no_values or self._before.is_fixed_word(name)
+            if not (is_vocabulary or is_named(name, self._task)):
+                yield from self._picked(name)
         for verdict in verdicts_in(statement):
             yield ast.unparse(verdict)[:100], "verdict", self._earlier[-1]
 
     def _picked(self, name: str) -> Iterator[tuple[str, Role, _Showing]]:
-        """Only from a ranking, a grouping or an answer. Other output only shows how values are spelt."""
-        first = next((one for one in self._earlier if shows_text(f"{one.own_code}\n{one.text}", name)), None)
+        """Finds the ranking, grouping or answer from which a name was picked.
+
+        Other output only shows how values are spelt.
+        """
+        first = next(
+            (showing for showing in self._earlier if shows_text(f"{showing.own_code}\n{showing.text}", name)),
+            None,
+        )
         if first is None or shows_text(first.own_code, name):  # The model's own word, as for a new column.
             return
-        for showing in (one for one in reversed(self._earlier) if shows_text(one.text, name)):
+        for showing in (showing for showing in reversed(self._earlier) if shows_text(showing.text, name)):
             method = showing.method
             if not stale_literals.SUPERLATIVE.search(self._task):
                 method = method.replace("value_counts", "")
@@ -107,5 +122,8 @@ class _Finder:
 
 
 def _searched(showing: _Showing, is_distinct: bool) -> str:
-    """A table is full of small numbers, so those count only outside one. pandas pads a table's rows."""
+    """The part of an output in which a figure is sought.
+
+    A table is full of small numbers, so those count only outside one. pandas pads a table's rows.
+    """
     return "\n".join(line for line in showing.text.split("\n") if is_distinct or "  " not in line)

@@ -11,7 +11,7 @@ from rlm.views.code.statements import Statement
 _TAKES_NO_DATA = {"round", "range", "quantile", "astype", "agg", "replace"}
 _EVERYDAY = {0, 1, 100}
 _DISTINCT_DIGITS = 3
-"""A figure with this many digits that count is in a table by no accident."""
+"""How many significant digits a figure needs, so that it is in a table by no accident."""
 _PROPER_NAME = re.compile(r"\b[A-Z][\w&'.-]*\w(?: (?:& )?[A-Z][\w&'.-]*\w)*")
 _VERDICT = re.compile(
     r"\b(?:there (?:are|is|were|was) no|no \w+ (?:were|was|found)|none of|clean|reconciles|balances?d)\b",
@@ -20,7 +20,7 @@ _VERDICT = re.compile(
 
 
 def figures_in(statement: Statement) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is distinct enough to be sought in a table."""
+    """The figures that a statement spells out, each with whether it is distinct enough to seek in a table."""
     matched = {
         id(side)
         for node in statement.walk()
@@ -44,7 +44,10 @@ def figures_in(statement: Statement) -> Iterator[tuple[str, bool]]:
 
 
 def names_in(statement: Statement, known: Collection[str]) -> list[str]:
-    """Its texts, less a pattern's marks, and the names in its sentences. `known` are the data's values."""
+    """A statement's texts, less a pattern's marks, and the names in its sentences.
+
+    `known` are the data's values.
+    """
     found = []
     for text in texts_in(_data_in(statement)):
         found.append(text.strip("%^$"))
@@ -57,7 +60,7 @@ def names_in(statement: Statement, known: Collection[str]) -> list[str]:
 
 
 def verdicts_in(statement: Statement) -> Iterator[ast.expr]:
-    """A yes or a no that is typed into an answer which no condition chose."""
+    """Finds each yes or no that is typed into an answer which no condition chose."""
     match statement.nodes[-1:]:
         case [ast.Expr(value=ast.Call(func=ast.Name(id="final"), args=[value, *_]))]:
             pending = [value]
@@ -85,7 +88,7 @@ def _is_distinct(figure: str) -> bool:
 
 
 def _data_in(statement: Statement) -> Iterator[ast.AST]:
-    """Its nodes, less those that say how to compute: options, positions and decimal places."""
+    """A statement's nodes, less those that say how to compute: options, positions and decimal places."""
     pending: list[ast.AST] = list(statement.nodes)
     while pending:
         yield (node := pending.pop())

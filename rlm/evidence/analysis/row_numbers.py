@@ -7,13 +7,16 @@ from rlm.support.printed import is_named
 from rlm.views.code.statements import Statement
 
 _LAST_ROWS = 2
-"""A step that keeps all but this many rows has cut them off by their number."""
+"""The most rows that a step may leave off a table's end, and be taken to have cut them by number."""
 
 
 def row_numbers(
     statement: Statement, task: str, counts: Collection[int], *, is_ranked: bool
 ) -> Iterator[str]:
-    """Words for each. `counts` are the old numbers of rows. In a ranking, a position means a rank."""
+    """Words for each number by which a statement picks or counts the old rows.
+
+    `counts` are the old numbers of rows. In a ranking, a position means a rank.
+    """
     for node in statement.walk():
         if any(not is_named(str(row), task) for row in _rows_picked(node, counts, is_ranked=is_ranked)):
             yield f"`{_shortly(node)}`, which picks rows of the old data by their number"
@@ -29,7 +32,10 @@ def row_numbers(
 
 
 def _rows_picked(node: ast.AST, counts: Collection[int], *, is_ranked: bool) -> list[int]:
-    """The first two rows are also where a grouping or a query puts its result, so to read those is safe."""
+    """The numbers of the rows that an expression picks.
+
+    The first two rows are also where a grouping or a query puts its result, so to read those is safe.
+    """
     match node:
         case ast.Call(func=ast.Attribute(attr="drop"), args=given, keywords=options):
             by_name = {option.arg: option.value for option in options}
@@ -59,7 +65,10 @@ def _rows_picked(node: ast.AST, counts: Collection[int], *, is_ranked: bool) -> 
 
 
 def _numbers(*nodes: ast.AST | None) -> list[int]:
-    """Those that are written out, alone or in a list. A year is a label of a grouping, and no row's."""
+    """The row numbers that are written out, alone or in a list.
+
+    A year is a label of a grouping, and no row's.
+    """
     found: list[int] = []
     for node in nodes:
         match node:
@@ -79,7 +88,7 @@ def _near(bounds: list[int], counts: Collection[int]) -> list[int]:
 
 
 def _shortly(node: ast.AST) -> str:
-    """From the method or the indexer on, without the table before it."""
+    """An expression's code from its method or indexer on, without the table before it."""
     code = ast.unparse(node)
     match node:
         case ast.Call(func=ast.Attribute(value=table)) | ast.Subscript(value=ast.Attribute(value=table)):

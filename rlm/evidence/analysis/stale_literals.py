@@ -105,7 +105,10 @@ def stale_dates(tree: ast.Module, before: Data, now: Data, constants: Mapping[st
 def stale_values(
     tree: ast.Module, task: str, shown: str, before: Data, now: Data, *, is_ranked: bool
 ) -> Iterator[Stale]:
-    """`shown` is what earlier steps printed. `is_ranked` says whether any code behind the answer ranks."""
+    """Finds the values of the old data that a statement spells out.
+
+    `shown` is what earlier steps printed. `is_ranked` says whether any code behind the answer ranks.
+    """
     texts, told = texts_in(ast.walk(tree)), set[str]()
     for group, is_mapping in _lists(tree, texts):
         column = next((name for name, held in before.values.items() if held.issuperset(group)), None)
@@ -138,7 +141,7 @@ def _still_covers(tree: ast.AST, column: str | None, before: Data, now: Data) ->
 
 
 def _lists(tree: ast.AST, texts: list[str]) -> Iterator[tuple[list[str], bool]]:
-    """Of two texts or more, each with whether they are the keys of a dict."""
+    """Finds the lists of two texts or more, each with whether it is the keys of a dict."""
     for node in ast.walk(tree):
         match node:
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items) | ast.Dict(keys=items):
@@ -153,18 +156,23 @@ def _lists(tree: ast.AST, texts: list[str]) -> Iterator[tuple[list[str], bool]]:
 def _periods(
     code: str, texts: list[str], before: tuple[dt.date, dt.date] | None, now: tuple[dt.date, dt.date]
 ) -> Iterator[str]:
-    """Those that the old data touches. Where its range is not known, those that the new data does not."""
+    """The dates and periods in the code that the old data touches.
+
+    Where its range is not known, they are those that the new data does not touch.
+    """
 
     def is_old(year: int | None, month: int | None) -> bool:
         first, last = before or now
         months = range(first.year * 12 + first.month - 1, last.year * 12 + last.month + (year is not None))
-        is_inside = any(year in (None, one // 12) and month in (None, one % 12 + 1) for one in months)
+        is_inside = any(year in (None, count // 12) and month in (None, count % 12 + 1) for count in months)
         return is_inside == bool(before)
 
     for match in (*_ISO.finditer(code), *_MADE.finditer(code)):
-        yield from [match[0]] if is_old(int(match[1]), int(match[2])) else []
+        if is_old(int(match[1]), int(match[2])):
+            yield match[0]
     for match in _NUMERIC.finditer(code):
-        yield from [match[0]] if any(is_old(int(match[3]), int(match[at])) for at in (1, 2)) else []
+        if any(is_old(int(match[3]), int(match[at])) for at in (1, 2)):
+            yield match[0]
     for match in _PART.finditer(code):
         part, value = match[1].lower(), int(match[2])
         is_past = (
@@ -172,8 +180,10 @@ def _periods(
             if part == "year"
             else is_old(None, value * 3 if part == "quarter" else value)
         )
-        yield from [match[0]] if is_past else []
-    for text in (one for one in texts if len(one) < 40):
+        if is_past:
+            yield match[0]
+    for text in (text for text in texts if len(text) < 40):
         named = [_MONTHS[word] for word in re.findall(r"[a-z]+", text.lower()) if word in _MONTHS]
         is_verb = re.search(r"\bmay [a-z]", text)
-        yield from [text] if not is_verb and any(is_old(None, month) for month in named) else []
+        if not is_verb and any(is_old(None, month) for month in named):
+            yield text

@@ -20,7 +20,8 @@ _OF_ONE_QUESTION = {*_DELIVERING, "draft", "decide"}
 
 
 class RerunSteps:
-    """
+    """The statements of a recorded run, sorted into those that a rerun needs, keeps and leaves out.
+
     Attributes:
         needed: The statements that the answer, or one of its question's files or checks, builds on.
         tools: The names of the earlier run's tools.
@@ -35,16 +36,22 @@ class RerunSteps:
         self._statements = dependencies_of(self._entries, self._answering).cells
         self.tools = tools_among(name for cell in work.cells for name in cell.functions)
         self.behind_answer = behind(answering_in(self._statements.get(last, [])))
-        delivering = (one for one in self._all() if one.calls & _DELIVERING and self._is_delivery(one))
+        delivering = (
+            executed
+            for executed in self._all()
+            if executed.calls & _DELIVERING and self._is_delivery(executed)
+        )
         self.needed = self.behind_answer | behind(delivering)
         in_use = {executed.cell for executed in self.needed}
-        self.needed |= behind(one for one in self._all() if one.cell in in_use and one.statement.is_guard)
+        self.needed |= behind(
+            executed for executed in self._all() if executed.cell in in_use and executed.statement.is_guard
+        )
 
     def cell_of(self, executed: Executed) -> Cell:
         return self._cells[executed.cell]
 
     def code_behind(self, cell: Cell) -> str:
-        """Of its own statements, and all that they build on."""
+        """The code of a cell's statements, and of all that they build on."""
         own = (executed for executed in self._all() if self.cell_of(executed) is cell)
         return "\n".join(executed.statement.code for executed in behind(own))
 
@@ -52,7 +59,7 @@ class RerunSteps:
         return [executed for executed in self._all() if executed in self.needed]
 
     def require_one_version(self) -> None:
-        """A rerun has one value for each name, which would then serve for both."""
+        """Refuses an answer that uses two inputs of one name, since a rerun has one value for each name."""
         hashes: dict[str, list[str]] = {}
         for stored in self._work.inputs:
             hashes.setdefault(stored.name, []).append(stored.content_hash)
@@ -63,7 +70,12 @@ class RerunSteps:
                     "Ask the question in a session where each has a name of its own."
                 )
 
-    def planned(self) -> Iterator[e.PlannedCell]:
+    @cached_property
+    def planned(self) -> tuple[e.PlannedCell, ...]:
+        """The cells that a rerun runs, in order."""
+        return tuple(self._plan())
+
+    def _plan(self) -> Iterator[e.PlannedCell]:
         values: dict[str, Any] = {}
         written: set[str] = set()
         is_waiting = True
@@ -83,10 +95,10 @@ class RerunSteps:
                 values = {}
 
     def remarks(self) -> Iterator[str]:
-        """On this question's calls to tools that are not made again."""
+        """A sentence for each of this question's calls to tools that is not made again."""
         events = self._work.events
         acted = {action.step for action in events.of(e.ActionSubmitted)} if events else None
-        for executed in (one for one in self._all() if one in self._left_out):
+        for executed in (executed for executed in self._all() if executed in self._left_out):
             cell = self.cell_of(executed)
             if cell.run == self._work.run and (acted is None or cell.step.number in acted):
                 for tool in sorted(executed.calls & self.tools):
@@ -128,15 +140,14 @@ class RerunSteps:
         return left_out
 
     def gaps(self) -> Iterator[str]:
-        """Where the answer builds on work that cannot be replayed."""
-        for cell in {
-            self.cell_of(one).seq: self.cell_of(one) for one in self.needed & self._left_out
-        }.values():
+        """A sentence for each cell that the answer builds on, and that cannot be replayed."""
+        cells = map(self.cell_of, self.needed & self._left_out)
+        for cell in {cell.seq: cell for cell in cells}.values():
             why = cell.unrepeatable or "it was interrupted"
             yield f"{cell.title} of the earlier run cannot be replayed in full, since {why}."
 
     def _reaches_out(self, executed: Executed, cell: Cell) -> bool:
-        """Whether it would ask or tell someone, or leave a record that is not this question's."""
+        """Whether a statement would ask or tell someone, or leave a record that is not this question's."""
         if cell.is_persons or executed.calls & ASKING_MODELS:
             return True
         if cell.run != self._work.run and (executed.statement.names | executed.writes) & {"plt"}:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from rlm.errors import InputError
-from rlm.evidence.exports.program import ASIDE, CAUTION, Part, Program
+from rlm.evidence.exports.program import Part, Program
 from rlm.evidence.record.answer_text import stated
+from rlm.evidence.record.export_format import ASIDE, CAUTION
 from rlm.evidence.record.lookup import report_of
 from rlm.evidence.record.visible_text import (
     Shown,
@@ -123,7 +124,7 @@ def _notebook(report: RunReport) -> str:
 
 
 def _outputs(part: Part) -> Iterator[Any]:
-    """As recorded, so that the notebook can be read without being run."""
+    """A step's outputs as they were recorded, so that the notebook can be read without being run."""
     from nbformat import v4
 
     if part.cell is None:
@@ -147,7 +148,10 @@ def _left_out(part: Part) -> str:
 
 
 def _literal(code: str) -> str:
-    """Readable where that is exact. The backslash keeps a step's first line its first."""
+    """A step's code as a string literal, in triple quotes where that is exact.
+
+    The backslash keeps a step's first line its first.
+    """
     if printable(code) != code:
         return repr(code)
     return '"""\\\n' + code.replace("\\", "\\\\").replace('"""', '\\"\\"\\"') + '\n"""'

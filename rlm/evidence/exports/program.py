@@ -7,31 +7,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rlm.events import StoredInput
+from contextfields.identity.profiles import Profile, without_values
+from rlm.events import SessionStarted, StoredInput
 from rlm.evidence.analysis.copied_values import copied_literals
 from rlm.evidence.analysis.stale_literals import Data
 from rlm.evidence.analysis.steps import RerunSteps
-from rlm.evidence.exports.runtime import FORMAT
 from rlm.evidence.record import profiles
 from rlm.evidence.record.call_log import outcomes
+from rlm.evidence.record.export_format import FORMAT, SETUP_IMPORTS, closing_finals
 from rlm.evidence.record.run_record import replies_of, stored_run
 from rlm.views.code.cells import Binding, Cell, RunCells
 
-SETUP_IMPORTS = """\
-import json
-from pathlib import Path
-
-import numpy as np
-import pandas as pd
-
-from rlm.evidence import Replay
-"""
-CAUTION = (
-    "A language model wrote these steps, and here they run outside any sandbox: read them first. "
-    "Tools and sub-calls are answered from the run's journal, so none is repeated, "
-    "and save() writes files only where you ask it to."
-)
-ASIDE = ". The answer uses no variable from it"
 _INPUT_FIELDS = {"name", "table", "files", "others", "reading", "schema_hash", "content_hash", "database"}
 
 
@@ -46,16 +32,21 @@ class Part:
 
 class Program:
     def __init__(self, work: RunCells, *, scratch: bool) -> None:
-        """`scratch` keeps people's cells that no step builds on."""
+        """Prepares a run for export. `scratch` keeps people's cells that no step builds on."""
         self._work = work
         self._left_out = set() if scratch else {cell.seq for cell in work.scratch(work.cells)}
-        taken = {name for cell in work.cells for name in cell.changed} | {one.name for one in work.inputs}
+        taken = {name for cell in work.cells for name in cell.changed} | {
+            stored.name for stored in work.inputs
+        }
         taken |= {name for cell in work.cells for name in cell.functions}
         self.name = next(name for count in itertools.count() if (name := "replay" + "_" * count) not in taken)
-        """Of the variable that holds the `Replay`."""
+        """The name of the variable that holds the `Replay`."""
 
     def setup(self, digests: Mapping[str, str]) -> str:
-        """`digests` are those of what the export shows."""
+        """The code of the set-up cell, which holds the record.
+
+        `digests` are those of what the export shows.
+        """
         record = _json({**self._record(), "shown": digests})
         return (
             f"{SETUP_IMPORTS}\n"
@@ -67,7 +58,8 @@ class Program:
         inputs, values = itertools.count(1), itertools.count(1)
         for entry in self._work.entries:
             if isinstance(entry, Cell):
-                yield from [self._cell(entry)] * (entry.seq not in self._left_out)
+                if entry.seq not in self._left_out:
+                    yield self._cell(entry)
             elif entry.inputs:
                 yield Part("Inputs", "\n".join(self._load(stored, next(inputs)) for stored in entry.inputs))
             elif entry.values:
@@ -88,7 +80,7 @@ class Program:
         return Part(title, cell.rerun, cell, {"step": cell.step.number, "ends": ends, **line})
 
     def _load(self, stored: StoredInput, number: int) -> str:
-        repeated = sum(one.name == stored.name for one in self._work.inputs) > 1
+        repeated = sum(other.name == stored.name for other in self._work.inputs) > 1
         which = f", number={number}" if repeated else ""
         if stored.database:
             return (
@@ -105,6 +97,9 @@ class Program:
         work = self._work
         bindings = (entry for entry in work.entries if isinstance(entry, Binding))
         keeps_people = any(not cell.step.number and cell.seq not in self._left_out for cell in work.cells)
+        latest = {stored.name: stored for stored in work.inputs}
+        found = {name: profiles.of_input(stored, work.events.session_id) for name, stored in latest.items()}
+        known = {name: profile for name, profile in found.items() if profile}
         return {
             "format": FORMAT,
             "session": work.events.session_id,
@@ -113,23 +108,31 @@ class Program:
             "functions": {name: spec for cell in work.cells for name, spec in cell.functions.items()},
             "inputs": [stored.model_dump(include=_INPUT_FIELDS) for stored in work.inputs],
             "values": [value for binding in bindings for value in binding.values.values()],
-            "calls": outcomes(one for one in work.calls if one.step or keeps_people),
+            "calls": outcomes(call for call in work.calls if call.step or keeps_people),
             "replies": replies_of(work.events)
-            if any(one.name.startswith("llm_") for one in work.calls)
+            if any(call.name.startswith("llm_") for call in work.calls)
             else {},
-            "profiles": profiles.for_export(work),
-            **self._for_a_rerun(),
+            "profiles": {
+                name: self._as_exported(profile)
+                for name, profile in known.items()
+                if not latest[name].database
+            },
+            **self._for_a_rerun(Data.of(list(known.values()))),
             "answer": work.answer.value if work.answer else None,
         }
 
-    def _for_a_rerun(self) -> dict[str, Any]:
+    def _as_exported(self, profile: Profile) -> Profile:
+        """The profile, less its values if the run hid any input's values from the model."""
+        policies = self._work.events.of(SessionStarted)[0].settings.get("context_fields") or {}
+        return profile if all(policy["samples"] for policy in policies.values()) else without_values(profile)
+
+    def _for_a_rerun(self, data: Data) -> dict[str, Any]:
         """What a rerun takes from the journal, and cannot see in the code."""
         events, run = self._work.events, self._work.run
         if self._work.answer is None:
             return {}
         work = stored_run(events, run)
-        known = (profiles.of_input(stored, events.session_id) for stored in work.latest_inputs({}).values())
-        copied = copied_literals(work, RerunSteps(work), Data.of(list(filter(None, known))))
+        copied = copied_literals(work, RerunSteps(work), data)
         return {
             "first_step": min(
                 cell.step.number for cell in work.cells if cell.run == run and cell.step.number
@@ -141,7 +144,7 @@ class Program:
 
 
 def _json(record: dict[str, Any]) -> str:
-    """One entry a line, with no quote that could end the literal around it."""
+    """The record as JSON, one entry a line, with no quote that could end the literal around it."""
     lines = []
     for key, value in record.items():
         if key in ("inputs", "values", "calls") and value:
@@ -167,13 +170,3 @@ def _is_plain(cell: Cell) -> bool:
     if cell.step.status == "stopped":
         return cell.answers and cell.report is not None and cell.report.line in closing_finals(tree.body)
     return cell.step.status != "error"
-
-
-def closing_finals(body: list[ast.stmt]) -> list[int]:
-    """The lines of the calls to `final` after which nothing would have run anyway."""
-    match body[-1:]:
-        case [ast.Expr(value=ast.Call(func=ast.Name(id="final")) as call)]:
-            return [call.lineno]
-        case [ast.If(body=then, orelse=otherwise)]:
-            return [*closing_finals(then), *closing_finals(otherwise)]
-    return []

@@ -15,7 +15,10 @@ _DATE = r"\d{4}-\d\d-\d\d(?: \d\d:\d\d:\d\d)?"
 
 
 def tables_in(file: Artifact) -> dict[str, pd.DataFrame]:
-    """By sheet. There are none in a page, a picture or a workbook that the step laid out itself."""
+    """The tables in a saved file, by sheet.
+
+    There are none in a page, a picture or a workbook that the step laid out itself.
+    """
     kind = file.path.suffix.lower()
     if file.rows is None or kind not in (".csv", ".parquet", ".xlsx"):
         return {}
@@ -32,10 +35,13 @@ def tables_in(file: Artifact) -> dict[str, pd.DataFrame]:
 
 
 def _typed(texts: pd.Series[Any]) -> pd.Series[Any]:
-    """Only what `save` itself writes for a number or a date is one, so `00417` stays text."""
+    """A column of CSV text as numbers or dates, if it holds those.
+
+    Only what `save` itself writes for a number or a date is one, so `00417` stays text.
+    """
     given = texts.dropna()
     if given.str.fullmatch(_NUMBER).all():
-        return pd.Series([_number(one) if isinstance(one, str) else None for one in texts], dtype=object)
+        return pd.Series([_number(text) if isinstance(text, str) else None for text in texts], dtype=object)
     with contextlib.suppress(ValueError):
         if given.str.fullmatch(_DATE).all():
             return pd.to_datetime(texts, format="ISO8601")

@@ -29,10 +29,7 @@ def workpaper(report: RunReport) -> bytes:
 class _Workpaper:
     def __init__(self, report: RunReport) -> None:
         self._report, self._book = report, sheets.Workbook()
-        self._taken = {
-            "history",
-            *(name.lower() for name in _OWN_SHEETS),
-        }  # Excel keeps the first for itself.
+        self._taken = {"history", *map(str.lower, _OWN_SHEETS)}  # Excel keeps the first for itself.
         self._notes: list[str] = []
 
     def write(self) -> bytes:
@@ -60,7 +57,7 @@ class _Workpaper:
                 for at, item in enumerate(markdown.plain_parts(part.text)):
                     is_text = isinstance(item, str)
                     told = item if is_text else self._add_result("Table", Grid.of(item[0], item[1:]))
-                    yield label * (not at), str(told)
+                    yield "" if at else label, str(told)
             else:
                 yield label, part.column if part.column.texts[0] else part.text
 
@@ -78,11 +75,16 @@ class _Workpaper:
                     Fields([(sheet, grid)]) if len(tables) > 1 else grid, account, whole=True
                 )
                 name = sheet if len(tables) > 1 else Path(file.name).stem
-                places += [self._add_result(name, one) for _, one in parts_of(cited) if isinstance(one, Grid)]
+                places += [
+                    self._add_result(name, part) for _, part in parts_of(cited) if isinstance(part, Grid)
+                ]
             yield "File", "\n".join([" ".join([f"{file.name}.", *places]), f"SHA-256 {file.sha256}"])
 
     def _add_result(self, name: str, grid: Grid) -> str:
-        """Returns where it is. A table too long for one sheet goes on in the next."""
+        """Adds a table in a sheet of its own, and says where it is.
+
+        A table too long for one sheet goes on in the next.
+        """
         if not grid.columns:
             return "A table with no columns."
         if len(grid.columns) > sheets.SHEET_COLUMNS:
@@ -90,20 +92,24 @@ class _Workpaper:
         last = len(grid.columns) - 1
         for at, column in enumerate(grid.columns):
             column.name = self._fitted(column.name, name) or ("Value" if at == last else "Label")
-            column.values = [self._fitted(one, name) if type(one) is str else one for one in column.values]
+            column.values = [
+                self._fitted(value, name) if type(value) is str else value for value in column.values
+            ]
         names = []
         for start in range(0, grid.total or 1, sheets.SHEET_ROWS):
             names.append(self._free_name(name))
             self._book.add_table(names[-1], grid.columns, slice(start, start + sheets.SHEET_ROWS))
-        listed = ", ".join(f"“{one}”" for one in names)
-        is_cited = any(column.name == "Source line" for column in grid.columns)
-        return (
-            f"{grid.total:,} row{'s' * (grid.total != 1)}, in the sheet{'s' * (len(names) > 1)} {listed}."
-            + (" Its rows could not each be traced to a line." * (bool(grid.total) and not is_cited))
-        )
+        listed = ", ".join(f"“{sheet}”" for sheet in names)
+        row_word, sheet_word = "row" if grid.total == 1 else "rows", "sheets" if len(names) > 1 else "sheet"
+        place = f"{grid.total:,} {row_word}, in the {sheet_word} {listed}."
+        if grid.total and not any(column.name == "Source line" for column in grid.columns):
+            return f"{place} Its rows could not each be traced to a line."
+        return place
 
     def _add_list(self, name: str, headers: list[str], lines: Sequence[Sequence[Any]]) -> None:
-        fitted = [[self._fitted(one, name) if type(one) is str else one for one in line] for line in lines]
+        fitted = [
+            [self._fitted(value, name) if type(value) is str else value for value in line] for line in lines
+        ]
         self._book.add_table(name, Grid.of(headers, fitted).columns, widest=75)
 
     def _add_row_flow(self) -> None:
@@ -124,9 +130,9 @@ class _Workpaper:
                         used,
                     ]
                 )
-        for one in self._report.result.row_flow:
-            place = f"Step {one.step}" if one.step else "A person's cell"
-            lines.append([place, one.operation, *rows.counts_of(one), None, "", one.concern or ""])
+        for event in self._report.result.row_flow:
+            place = f"Step {event.step}" if event.step else "A person's cell"
+            lines.append([place, event.operation, *rows.counts_of(event), None, "", event.concern or ""])
         headers = ["Where", "What happened", "Rows in", "Rows", "Amount", "Of", "Lines used, or concern"]
         self._add_list("Row flow", headers, lines or [["No operation on rows was recorded.", *[None] * 6]])
 
@@ -138,7 +144,9 @@ class _Workpaper:
         yield from (("Warning", text) for text in report.result.warnings)
         yield from (("Note", text) for text in report.unchecked)
         yield from files
-        yield from (("External action", f"{one.state}: {report.call_of(one)}") for one in report.actions)
+        yield from (
+            ("External action", f"{action.state}: {report.call_of(action)}") for action in report.actions
+        )
         yield from (("Note", text) for text in (report.second_opinion, *self._notes, report.left_out) if text)
         when = [moment(report.started.time)] if report.started else []
         yield (
@@ -174,7 +182,7 @@ class _Workpaper:
             book.write(sheet, row, 1, value, formats)
             needed = sheets.lines_in(column.texts[0], _PROSE_WIDTH), sheets.lines_in(label, label_width)
             sheets.set_lines(sheet, row, max(needed))
-        sheets.add_pictures(sheet, len(lines) + 2, [base64.b64decode(one) for one in self._report.charts])
+        sheets.add_pictures(sheet, len(lines) + 2, [base64.b64decode(chart) for chart in self._report.charts])
 
     def _fitted(self, text: str, sheet: str) -> str:
         if len(text) <= sheets.CELL_CHARS:
@@ -194,15 +202,21 @@ class _Workpaper:
 
 def _inputs(report: RunReport) -> Iterator[list[Any]]:
     loaded: list[StoredInput | FilesLoaded] = [*report.work.inputs, *report.work.loads]
-    for one in loaded:
-        if isinstance(one, StoredInput):
-            yield [one.name, "Value", one.shape + ", passed in memory" * (not one.path), None, ""]
-            if one.content_hash:
-                yield [one.name, "Hash of the values", f"XXH3 {one.content_hash}", None, ""]
-        for file in one.files:
-            yield [one.name, "File", file.path, file.size, file.sha256 or "Not hashed"]
-        for note in one.notes:
-            yield [one.name, "Warning" if note in one.warnings else "Load note", note, None, ""]
+    for source in loaded:
+        if isinstance(source, StoredInput):
+            yield [
+                source.name,
+                "Value",
+                source.shape if source.path else f"{source.shape}, passed in memory",
+                None,
+                "",
+            ]
+            if source.content_hash:
+                yield [source.name, "Hash of the values", f"XXH3 {source.content_hash}", None, ""]
+        for file in source.files:
+            yield [source.name, "File", file.path, file.size, file.sha256 or "Not hashed"]
+        for note in source.notes:
+            yield [source.name, "Warning" if note in source.warnings else "Load note", note, None, ""]
     for name, changes in report.rerun.changes.items() if report.rerun else ():
         yield from ([name, "Changed since the earlier run", change, None, ""] for change in changes)
 
@@ -222,14 +236,14 @@ def _checks(report: RunReport) -> Iterator[list[Any]]:
 
 
 def _steps(report: RunReport) -> Iterator[list[Any]]:
-    """A long step takes several rows, since a row can be only so tall."""
+    """The rows of the sheet of steps. A long step takes several rows, since a row can be only so tall."""
     for cell in report.cells:
         told = (*report.received(cell), cell.step.output, cell.step.error or cell.refusal)
         code, output = (
             (cell.step.code or cell.step.reply).split("\n"),
             "\n".join(filter(None, told)).split("\n"),
         )
-        remark = cell.remark or "the answer uses no variable from it" * (not report.is_prominent(cell))
+        remark = cell.remark or ("" if report.is_prominent(cell) else "the answer uses no variable from it")
         for start in range(0, max(len(code), len(output)), _STEP_LINES):
             texts = ("\n".join(lines[start : start + _STEP_LINES]) for lines in (code, output))
             yield [cell.title, "continued" if start else remark, *texts]

@@ -17,10 +17,10 @@ _MIDNIGHT = re.compile(r"\d{4}-\d\d-\d\d[T ]00:00:00")
 _ROWS, _CHARS, _DEPTH, _PADDED_PLACES = 20, 4000, 3, 4
 
 
-def stated(answer: object, *, labels: bool = True) -> str:
-    """The first release left out row labels that are unnamed whole numbers."""
+def stated(answer: object) -> str:
+    """The answer as text, cut to the length that the top of an export allows."""
     lines: str | list[str]
-    if labels and type(answer).__name__ == "DataFrame" and has_labels(answer):
+    if type(answer).__name__ == "DataFrame" and has_labels(answer):
         lines = _of_frame(answer, labelled=True)
     else:
         lines = _lines(answer, _DEPTH)
@@ -28,7 +28,7 @@ def stated(answer: object, *, labels: bool = True) -> str:
 
 
 def _lines(value: Any, depth: int) -> str | list[str]:
-    """Text alone for a single value."""
+    """The lines that state a value. A single value gives one text and no list."""
     match type(value).__name__:
         case "DataFrame":
             return _of_frame(value, labelled=any(value.index.names) or value.index.dtype.kind not in "iu")
@@ -56,7 +56,7 @@ def _field(name: str, value: Any, depth: int) -> Iterator[str]:
 
 
 def _of_frame(frame: Any, *, labelled: bool) -> list[str]:
-    labels = [" / ".join(str(name) for name in frame.index.names if name is not None)] * labelled
+    labels = [" / ".join(str(name) for name in frame.index.names if name is not None)] if labelled else []
     rows = as_json(list(frame.head(_ROWS).itertuples(index=labelled, name=None)))
     return _table([*labels, *(_cell(as_json(name)) for name in frame.columns)], rows, len(frame))
 
@@ -77,14 +77,14 @@ def _table(headers: Sequence[str], rows: Sequence[Sequence[Any]], total: int) ->
         pad = str.rjust if all(not cell or _NUMBER.fullmatch(cell) for cell in cells) else str.ljust
         cells = [*headers[at : at + 1], *cells]
         columns.append([pad(cell, max(map(len, cells))) for cell in cells])
-    footer = (
-        [f"The first {len(rows):,} of {total:,} rows."] if total > len(rows) else ["No rows."] * (not total)
-    )
-    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)] + footer
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    if total > len(rows):
+        return [*lines, f"The first {len(rows):,} of {total:,} rows."]
+    return lines if total else [*lines, "No rows."]
 
 
 def _tidy(column: Sequence[Any]) -> list[str]:
-    """Dates lose a time that none of them has, and floats line up. Neither changes a value."""
+    """A column's cells as text, with floats lined up, and with no times if all are midnight."""
     cells = [_cell(value) for value in column]
     if all(_MIDNIGHT.fullmatch(cell) for cell in cells if cell):
         return [cell[:10] for cell in cells]

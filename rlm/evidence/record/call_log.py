@@ -13,7 +13,9 @@ from rlm_kernels.errors import HostCallError, StopStep
 from rlm_kernels.kernel import HostCall
 
 Outcome = dict[str, Any]
-"""`step` (0 for a person), `name`, `key`, and `result` or `error`. Exports store this form.
+"""A host call as exports store it.
+
+It has `step` (0 for a person), `name`, `key`, and `result` or `error`. Exports store this form.
 
 `receipt` marks an acknowledgement.
 """
@@ -38,13 +40,15 @@ def taken_on_trust(calls: Iterable[Outcome], functions: Collection[str], origin:
 
 
 def _is_acknowledgement(call: HostCalled) -> bool:
-    """The runtime took note of something, such as a file or a check, and gave back no data."""
+    """Whether the host only took note of something, such as a file or a check, and gave back no data."""
     numbered = type(call.result) is int and not call.name.startswith("_")  # Those fetch for guest code.
     plain = call.result is None or numbered
     return plain and call.error is None and not isinstance(call, ToolCalled)
 
 
 class RecordedCalls:
+    """Serves the host calls of a re-run from the record, and notes where they part from it."""
+
     def __init__(self, recorded: Sequence[Outcome]) -> None:
         self._unused: defaultdict[tuple[str, str], list[Outcome]] = defaultdict(list)
         self._used: dict[tuple[str, str], Outcome] = {}
@@ -58,19 +62,20 @@ class RecordedCalls:
                 self._acknowledgements[outcome["name"], outcome["step"]] = outcome
                 self._acknowledgements[outcome["name"], None] = outcome
         self.changed_files: list[str] = []
-        """What a step loaded that has other bytes and other values than in the run."""
+        """The files that a step loaded, and that have other bytes and other values than in the run."""
         self.reread_files: list[str] = []
-        """What has the same bytes, and was read otherwise."""
+        """The files that have the same bytes, and were read otherwise."""
         self.saved: dict[str, Literal["same", "differs", "older layout"]] = {}
-        """The latest revision of each file, against the run's."""
+        """How the latest revision of each saved file compares with the run's."""
         self.hashes: dict[str, str] = {}
-        """The SHA-256 of each of those files now."""
+        """The SHA-256 that each saved file has now."""
         self.gave_doubt = False
         """Whether the last answer came with `uncertain=`."""
         self.checks: dict[str, bool] = {}
         """Whether each claim passed when it was last checked."""
         self._saves_due = sum(
-            one["name"] == "save" and bool(one["step"]) and "error" not in one for one in recorded
+            outcome["name"] == "save" and bool(outcome["step"]) and "error" not in outcome
+            for outcome in recorded
         )
         self._step: int | None = None
         self._stops = False
@@ -79,15 +84,18 @@ class RecordedCalls:
         self.strays: list[str] = []
         """The functions that were refused since `begin`, because the journal has no such call."""
         self.variants: list[str] = []
-        """Those that got the acknowledgement of a call with other arguments."""
+        """The functions that got the acknowledgement of a call with other arguments."""
 
     def begin(self, step: int | None, *, stops: bool = False) -> None:
-        """With None, any step's record serves, and more than once, since a person may repeat a cell."""
+        """Starts to serve a step's calls.
+
+        With None, any step's record serves, and more than once, since a person may repeat a cell.
+        """
         self._step, self._stops = step, stops
         self.answers, self.strays, self.variants = [], [], []
 
     def serve(self, call: HostCall) -> Any:
-        """The encoded result. Raises as the host did."""
+        """Gives a call's recorded result, encoded, or raises as the host did."""
         if call.name == "_loaded":
             self._compare_load(call.args[0])
             return None
@@ -111,14 +119,20 @@ class RecordedCalls:
         return None
 
     def _compare_load(self, now: dict[str, str]) -> None:
-        """A step may load one name several times, with other options."""
+        """Notes a loaded file that differs from the run's.
+
+        A step may load one name several times, with other options.
+        """
         then = self._loads[now["name"]]
-        if then and all(one.get("values") != now.get("values") for one in then):
-            is_same_file = any(one.get("bytes") == now.get("bytes") for one in then)
+        if then and all(load.get("values") != now.get("values") for load in then):
+            is_same_file = any(load.get("bytes") == now.get("bytes") for load in then)
             (self.reread_files if is_same_file else self.changed_files).append(now["name"])
 
     def _compare_save(self, call: HostCall, outcome: Outcome) -> None:
-        """The call holds the file's hash. A file of an earlier layout need not have the same."""
+        """Notes whether a saved file is the run's.
+
+        The call holds the file's hash. A file of an earlier layout need not have the same.
+        """
         name, self._saves_due = str(call.args[0]), self._saves_due - 1
         is_older = has_older_layout(name, outcome["result"])
         is_same, self.hashes[name] = outcome["key"] == key_of(call), str(call.args[1])
@@ -136,7 +150,9 @@ class RecordedCalls:
             "older layout": "{} was not compared, since an earlier release laid it out otherwise.",
         }
         found = [said[verdict].format(name) for name, verdict in self.saved.items() if verdict != "same"]
-        return found + ["The steps now save fewer files than in the run."] * (self._saves_due > 0)
+        if self._saves_due > 0:
+            found.append("The steps now save fewer files than in the run.")
+        return found
 
     def findings(self) -> list[str]:
         changed = (f"{name}, which a step loaded, has changed." for name in self.changed_files)

@@ -15,9 +15,8 @@ from typing import Any
 
 from rlm.errors import InputError
 from rlm.events import CopiedLiteral, StoredInput
-from rlm.evidence.exports.program import ASIDE, CAUTION, SETUP_IMPORTS, closing_finals
-from rlm.evidence.exports.runtime import FORMAT
 from rlm.evidence.record.call_log import taken_on_trust
+from rlm.evidence.record.export_format import ASIDE, CAUTION, FORMAT, SETUP_IMPORTS, closing_finals
 from rlm.evidence.record.run_record import RunRecord
 from rlm.evidence.record.visible_text import Sections, Shown, in_comments, in_markdown, of_outputs
 from rlm.support.files import require_format
@@ -44,7 +43,7 @@ def read_export(path: Path) -> RunRecord:
 
 
 def _of_notebook(text: str) -> tuple[Shown, list[tuple[str, str]]]:
-    """What it shows, and each piece of code with its title."""
+    """Splits a notebook into what it shows, and each piece of code with its title."""
     sections, outputs, run_again, pieces, title = Sections(), {}, set(), [], ""
     for cell in json.loads(text)["cells"]:
         source = "".join(cell["source"])
@@ -79,7 +78,7 @@ class _Reader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._name = ""
-        """Of the variable that holds the `Replay`."""
+        """The name of the variable that holds the `Replay`."""
         self._record: dict[str, Any] = {}
 
     def read(self, shown: Shown, pieces: list[tuple[str, str]]) -> RunRecord:
@@ -119,7 +118,7 @@ class _Reader:
             yield self._cell(title, code)
             return
         framed = [self._frame(title, node) for node in body]
-        if body and all(one is None for one in framed):
+        if body and all(entries is None for entries in framed):
             yield self._cell(title, code)
             return
         for node, entries in zip(body, framed, strict=True):
@@ -128,7 +127,7 @@ class _Reader:
             )
 
     def _frame(self, title: str, node: ast.stmt) -> list[Cell | Binding] | None:
-        """None for a statement that the export did not write itself."""
+        """The entries that a statement of the export's own frame stands for, or None for any other."""
         if not self._record:
             return [] if self._sets_up(node) else None
         match node:
@@ -137,7 +136,7 @@ class _Reader:
             case ast.Expr(value=call) if found := self._call(call, "load"):
                 return [Binding(inputs=(self._input(found),))]
             case ast.Expr(value=call) if found := self._call(call, "run"):
-                rules = {str(one.arg): ast.literal_eval(one.value) for one in found.keywords}
+                rules = {str(option.arg): ast.literal_eval(option.value) for option in found.keywords}
                 return [self._cell(title, ast.literal_eval(found.args[0]), {"step": 0, **rules})]
         return (
             [] if ast.unparse(node) in (f"{self._name}.confirm()", f"print({self._name}.confirm())") else None
@@ -165,7 +164,10 @@ class _Reader:
         )
 
     def _cell(self, title: str, code: str, rules: Mapping[str, Any] = {}) -> Cell:
-        """`rules` are the arguments of `Replay.run`, for a cell that is not plain Python."""
+        """Makes a cell of the run from a piece of code.
+
+        `rules` are the arguments of `Replay.run`, for a cell that is not plain Python.
+        """
         if not self._record:
             raise ValueError("it has code before its set-up")
         if (ends := rules.get("ends", "ok")) not in ("ok", "error", "stopped"):
@@ -185,8 +187,10 @@ class _Reader:
 
     def _input(self, call: ast.Call) -> StoredInput:
         name, inputs = ast.literal_eval(call.args[0]), self._record["inputs"]
-        number = next((ast.literal_eval(one.value) for one in call.keywords if one.arg == "number"), None)
-        fields = dict(inputs[number - 1 if number else [one["name"] for one in inputs].index(name)])
+        number = next(
+            (ast.literal_eval(option.value) for option in call.keywords if option.arg == "number"), None
+        )
+        fields = dict(inputs[number - 1 if number else [stored["name"] for stored in inputs].index(name)])
         match call.args[1:]:
             case [ast.Call(func=ast.Name(id="Path"), args=[ast.Constant(value=str(written))])]:
                 path = self._beside(Path(written))
@@ -200,21 +204,22 @@ class _Reader:
         )
 
     def _beside(self, written: Path) -> str | None:
-        """In the export's own folder: where it says, or under the same name if the folder has moved."""
+        """Finds an input in the export's folder: at its written path, or by the end of that path."""
         places = (
             self._folder / written,
             *(self._folder.joinpath(*written.parts[-depth:]) for depth in (1, 2, 3)),
         )
-        found = (one.resolve() for one in places if one.exists())
+        found = (place.resolve() for place in places if place.exists())
         return next(
-            (str(one) for one in found if one.is_relative_to(self._folder) and one != self._folder), None
+            (str(place) for place in found if place.is_relative_to(self._folder) and place != self._folder),
+            None,
         )
 
 
 def _require_own_functions(functions: dict[str, dict[str, str]]) -> None:
-    """They are in the hidden record, so none may give another meaning to the code that is shown."""
+    """Refuses a function in the hidden record that would give another meaning to the code that is shown."""
     for name, spec in functions.items():
-        is_ours = name in KERNEL_NAMES and all(_GUEST.fullmatch(one) for one in spec.values())
+        is_ours = name in KERNEL_NAMES and all(_GUEST.fullmatch(target) for target in spec.values())
         is_tool = (
             not spec and name.isidentifier() and not keyword.iskeyword(name) and name not in ("pd", "np")
         )

@@ -23,15 +23,16 @@ _NOT_ASKED = "The database was not asked: its results are those on record. `rlm 
 
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
-    """
+    """A run that gave an answer, with all that is needed to repeat it.
+
     Attributes:
-        answer: Encoded.
-        answer_step: None where the last `final` counts.
-        events: Its session's. None for an export, which is not trusted.
-        replies: Of sub-calls, by the key of each prompt.
-        profiles: Of an export's inputs, as they were.
+        answer: The answer, encoded.
+        answer_step: The step that gave it, or None where the last `final` counts.
+        events: The events of its session. An export has None, and is not trusted.
+        replies: The replies to sub-calls, by the key of each prompt.
+        profiles: The profiles that an export's inputs had.
         remarks: What a reader should know of it.
-        concerns: Of the row checks. None if they did not run.
+        concerns: The concerns of the row checks, or None if they did not run.
         asked: All the user's own words, in earlier questions too.
         intended: The concerns that the answer stood by, each as its operation and its kind.
         copied: What an export's steps took from earlier steps' output.
@@ -59,6 +60,11 @@ class RunRecord:
     shown: Shown | None = None
 
     @property
+    def stored_session(self) -> str | None:
+        """The id of the session whose folder may be read. An export's word is not taken for it."""
+        return self.session_id if self.events else None
+
+    @property
     def answering_cell(self) -> Cell | None:
         cells = (cell for cell in reversed(self.cells) if cell.rerun)
         if self.answer_step:
@@ -73,7 +79,10 @@ class RunRecord:
 
     @property
     def inputs(self) -> list[e.StoredInput]:
-        """A name comes twice if it was given again for a later question."""
+        """The run's inputs, in the order in which they were given.
+
+        A name comes twice if it was given again for a later question.
+        """
         return [stored for entry in self.entries if isinstance(entry, Binding) for stored in entry.inputs]
 
     def latest_inputs(self, given: Mapping[str, object]) -> dict[str, e.StoredInput]:
@@ -88,9 +97,9 @@ class RunRecord:
 
 
 def replies_of(events: Events) -> dict[str, str]:
-    """A rerun has those of the run that it repeats too."""
+    """The replies to a session's sub-calls, by key. A rerun also has those of the run that it repeats."""
     inherited = {key: text for plan in events.of(e.RerunPlanned) for key, text in plan.replies.items()}
-    return inherited | {one.key: one.text for one in events.of(e.ModelCalled) if one.key and not one.cut}
+    return inherited | {call.key: call.text for call in events.of(e.ModelCalled) if call.key and not call.cut}
 
 
 def stored_run(events: Events, run: int | None) -> RunRecord:

@@ -20,7 +20,8 @@ Sections = list[tuple[str, str]]
 
 @dataclass(frozen=True, kw_only=True)
 class Shown:
-    """
+    """The summary and the outputs of an exported notebook or script.
+
     Attributes:
         outputs: What a notebook has under each step, by number, or 0 for any other cell: its text, and a
             digest of that and its plots.
@@ -44,7 +45,7 @@ class Shown:
         return in_comments(as_comments([("Text", text)]))[0][1]
 
     def own_digests(self) -> dict[str, str]:
-        """Of the parts as they stand."""
+        """The digest of each section and each output as it stands now."""
         texts: dict[str, list[str]] = {}
         for heading, text in self.sections:
             texts.setdefault(heading, []).append(text)
@@ -52,7 +53,7 @@ class Shown:
         return {heading: _digest(alike) for heading, alike in texts.items()} | outputs
 
     def printed_digests(self) -> dict[str, str]:
-        """By which `verify` can tell a step that prints the same each time."""
+        """The digest of each step's printed text, by which `verify` knows a step that prints the same."""
         return {f"Printed {step}": printed_digest(printed) for step, (printed, _) in self.outputs.items()}
 
 
@@ -69,7 +70,10 @@ def comment(text: str) -> str:
 
 
 def in_comments(comments: str) -> Sections:
-    """A line that lost its indentation still belongs to the section above it."""
+    """Reads the summary from a script's comments.
+
+    A line that lost its indentation still belongs to the section above it.
+    """
     lines = "\n".join(line.removeprefix("#").removeprefix(" ") for line in comments.split("\n"))
     _, *parts = re.split(r"(?m)^(\S.*):[ \t]*$", lines)
     return [
@@ -83,7 +87,10 @@ def as_markdown(sections: Sections) -> str:
 
 
 def in_markdown(markdown: str) -> Sections:
-    """Words that were added beside a section's block count as part of it."""
+    """Reads the summary from a notebook's Markdown.
+
+    Words that were added beside a section's block count as part of it.
+    """
     _, *parts = re.split(r"(?m)^### (.*)$", markdown)
     texts = (re.sub(r"<pre[^>]*>|</pre>", "", text).replace("<br>", "\n") for text in parts[1::2])
     return [(heading, _tidy(html.unescape(text))) for heading, text in zip(parts[::2], texts, strict=True)]
@@ -101,13 +108,13 @@ def of_outputs(outputs: Sequence[Mapping[str, Any]]) -> tuple[str, str]:
 
 
 def _as_block(text: str) -> str:
-    """One HTML block with no blank line, so that nothing in it is taken for Markdown or mathematics."""
+    """The text as an HTML block with no blank line, so that none of it is read as Markdown or mathematics."""
     safe = html.escape(printable(text)).replace("$", "&#36;").replace("\\", "&#92;").replace("`", "&#96;")
     return f'<pre class="tex2jax_ignore mathjax_ignore">{safe.replace(chr(10), "<br>")}</pre>'
 
 
 def _tidy(text: str) -> str:
-    """Editors strip the spaces at the end of a line."""
+    """The text without the spaces at the ends of its lines, which editors strip."""
     return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
 
 

@@ -13,10 +13,10 @@ _ONE_OFF = {"id", "no", "number", "ref", "reference", "invoice", "description", 
 class Change(NamedTuple):
     text: str
     column: str = ""
-    """Set where steps that name this column may go wrong."""
+    """The column, if steps that name it may go wrong."""
     is_structural: bool = False
     is_whole: bool = False
-    """Any step that uses the input may go wrong."""
+    """Whether any step that uses the input may go wrong."""
 
 
 class ChangedInput(NamedTuple):
@@ -78,9 +78,8 @@ def _of_table(before: dict[str, Any], now: dict[str, Any]) -> Iterator[Change]:
     for name in (name for name in old if name not in new):
         yield Change(f"the column {name!r} is gone.", name, is_structural=True)
     if added := [repr(name) for name in new if name not in old]:
-        yield Change(
-            f"it has the new column{'s' * (len(added) > 1)} {listed(added, 12)}.", is_structural=True
-        )
+        noun = "columns" if len(added) > 1 else "column"
+        yield Change(f"it has the new {noun} {listed(added, 12)}.", is_structural=True)
     for name in (name for name in old if name in new):
         yield from _of_column(name, old[name], new[name], (before["rows"], now["rows"]))
 
@@ -91,7 +90,7 @@ def _of_column(
     if old["kind"] != new["kind"]:
         yield Change(f"{name!r} holds {new['kind']}, and held {old['kind']}.", name, is_structural=True)
     elif "range" in old and "range" in new and old["range"] != new["range"]:
-        now, then = (" to ".join(one["range"]) for one in (new, old))
+        now, then = (" to ".join(column["range"]) for column in (new, old))
         yield Change(f"{name!r} runs from {now}, and ran from {then}.")
     elif "values" in old and "values" in new:
         was, is_now = set(old["values"]), set(new["values"])
@@ -99,8 +98,7 @@ def _of_column(
         if is_one_off and not was & is_now:  # Such as ids, which are no categories.
             return
         if fresh := sorted(is_now - was):
-            yield Change(
-                f"{name!r} has the new value{'s' * (len(fresh) > 1)} {listed([*map(quoted, fresh)], 8)}."
-            )
+            noun = "values" if len(fresh) > 1 else "value"
+            yield Change(f"{name!r} has the new {noun} {listed([*map(quoted, fresh)], 8)}.")
         if gone := sorted(was - is_now):
             yield Change(f"{name!r} no longer has {listed([*map(quoted, gone)], 8)}.")

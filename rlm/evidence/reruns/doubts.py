@@ -23,16 +23,19 @@ def doubts_and_warnings(
     work: RunRecord, steps: RerunSteps, inputs: Mapping[str, ChangedInput]
 ) -> Iterator[Stale]:
     is_computed = any(executed.inputs or executed.calls & ASKING_MODELS for executed in steps.behind_answer)
-    if any(one.differs for one in inputs.values()) and not (is_computed or asks_anew(steps)):
+    if any(changed.differs for changed in inputs.values()) and not (is_computed or asks_anew(steps)):
         yield Stale(_WRITTEN_OUT)
     code = "\n".join(executed.statement.code for executed in steps.needed)
     for name in sorted({name for executed in steps.needed for name in executed.inputs}):
         yield from (Stale(f"{name}: {text}") for text in _other_columns(inputs[name], code))
     yield from map(Stale, steps.gaps())
-    if others := [one for one in inputs.values() if one.may_differ]:
-        before, now = Data.of([one.old for one in others if one.old]), Data.of([one.new for one in others])
+    if others := [changed for changed in inputs.values() if changed.may_differ]:
+        before, now = (
+            Data.of([changed.old for changed in others if changed.old]),
+            Data.of([changed.new for changed in others]),
+        )
         yield from _stale_literals(work, steps, before, now)
-        for code in (cell.code for cell in steps.planned() if cell.step == 0):
+        for code in (cell.code for cell in steps.planned if cell.step == 0):
             text = f"A person's cell, written for the old data, was replayed: {one_line(code, 200)}"
             yield Stale(text, is_doubt=False)
     yield from (Stale(remark, is_doubt=False) for remark in steps.remarks())
@@ -44,7 +47,10 @@ def asks_anew(steps: RerunSteps) -> bool:
 
 
 def _other_columns(compared: ChangedInput, code: str) -> Iterator[str]:
-    """Changes of shape, type or unit in what the code uses. If it names no column, it may use any."""
+    """The changes of shape, type or unit in the columns that the code uses.
+
+    If it names no column, it may use any.
+    """
     for change in compared.changes:
         if change.is_whole or (change.column and shows_text(code, change.column)):
             yield change.text
@@ -62,7 +68,9 @@ def _stale_literals(work: RunRecord, steps: RerunSteps, before: Data, now: Data)
     is_ranked = any(stale_literals.RANKS.search(executed.statement.code) for executed in needed)
     for executed in needed:
         cell, tree = steps.cell_of(executed), ast.Module(list(executed.statement.nodes), [])
-        shown = "\n".join(one.step.output for one in work.cells if 0 < one.step.number < cell.step.number)
+        shown = "\n".join(
+            earlier.step.output for earlier in work.cells if 0 < earlier.step.number < cell.step.number
+        )
         numbers = row_numbers(executed.statement, work.asked, before.counts - now.counts, is_ranked=is_ranked)
         for words, is_doubt in (
             *stale_literals.stale_dates(tree, before, now, constants),

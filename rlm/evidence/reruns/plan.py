@@ -33,16 +33,16 @@ def plan_of(
     warnings = [finding.words for finding in found]
     if "accept" in settings.wanting:
         warnings.append("That run's accept= is not here, so nothing gated this answer. Pass its agent.")
-    is_other_data = any(one.may_differ for one in compared.values())
+    is_other_data = any(changed.may_differ for changed in compared.values())
     before = Data.of(list(filter(None, old.values())))
     return e.RerunPlanned(
         source=work.session_id,
-        cells=tuple(steps.planned()),
-        changes={name: one.in_words(notes[name]) for name, one in compared.items()},
+        cells=steps.planned,
+        changes={name: changed.in_words(notes[name]) for name, changed in compared.items()},
         structural=tuple(
             f"{name}: {change.text}"
-            for name, one in compared.items()
-            for change in one.changes
+            for name, changed in compared.items()
+            for change in changed.changes
             if change.is_structural
         ),
         warnings=tuple(warnings),

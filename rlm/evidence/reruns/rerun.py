@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from contextfields.identity.profiles import Profile, profile_of
+from contextfields.loaded import Loaded
 from contextfields.loading import load
 from contextfields.migrations import for_steps_of
 from contextfields.options import Table, given_options
@@ -16,12 +17,13 @@ from rlm.databases.registry import Registry
 from rlm.engine.open_session import OpenSession
 from rlm.errors import InputError
 from rlm.evidence.analysis.steps import RerunSteps
-from rlm.evidence.record import inputs as sources
+from rlm.evidence.containment import containment_for, containment_for_export
 from rlm.evidence.record import profiles
+from rlm.evidence.record.inputs import find
 from rlm.evidence.record.lookup import Source, recorded_run
 from rlm.evidence.record.run_record import RunRecord
 from rlm.evidence.reruns.plan import plan_of
-from rlm.evidence.verification.clean_kernel import containment_for, containment_for_export
+from rlm.migrations import input_readings
 from rlm.options.settings import Settings
 from rlm.options.stored import lacking
 from rlm.schema.contracts import SchemaContract
@@ -37,8 +39,6 @@ if TYPE_CHECKING:
     from rlm.options.tools import AnyAgent
 
 _CONTROLS = ("expect_rows", "expect_total")
-_READING_WITH_UNITS = 3
-"""An earlier release's profile does not say what currency or scale its table stated."""
 _OF_LAYOUT = ("header", "sheet", "encoding", "separator", "decimal")
 
 
@@ -65,7 +65,7 @@ def rerun(
 
 
 def settings_for(work: RunRecord, agent: Settings, sandbox: str, options: Mapping[str, Any]) -> Settings:
-    """With a model in `options`, new sub-calls may be made."""
+    """The settings under which a run is replayed. With a model in `options`, new sub-calls may be made."""
     mode = "with a model" if options.keys() & {"model", "sub_model"} else "alone"
     if work.events is None:
         contained = containment_for_export(sandbox).sandbox
@@ -116,7 +116,7 @@ async def replay(work: RunRecord, settings: Settings, given: Mapping[str, object
     inputs, notes = {}, {}
     for name, stored in latest.items():
         source, notes[name] = await in_thread(_source, work, stored, given, old[name])
-        inputs[name] = _stacked_as_then(source, stored, old[name])
+        inputs[name] = input_readings.stacked_as_then(stored, source, old[name])
     async with OpenSession.create(settings, inputs).using() as session:
         if any(old.values()):
             session.kernel.expect_frame()
@@ -128,10 +128,8 @@ async def replay(work: RunRecord, settings: Settings, given: Mapping[str, object
 
 
 def _as_it_was(work: RunRecord, stored: e.StoredInput) -> Profile | None:
-    profile = work.profiles.get(stored.name) or profiles.in_full(
-        stored, work.session_id if work.events else None
-    )
-    if profile and stored.reading < _READING_WITH_UNITS:
+    profile = work.profiles.get(stored.name) or profiles.in_full(stored, work.stored_session)
+    if profile and input_readings.lacks_units(stored):
         return profiles.of_its_file(stored) or profile
     return profile
 
@@ -155,23 +153,15 @@ def _source(
             f"{name!r} is a live database, and an export's word is not taken for its address. "
             f"Give {name}=URL."
         )
-    if stored.path and Path(stored.path).exists():
-        return sources.source_of(stored), []
-    if work.events is None:
-        raise InputError(f"The input {name!r} is not in the export's folder. Give {name}=PATH.")
-    if stored.path:
-        raise InputError(f"{stored.path} is gone. Give {name}=PATH.")
-    return sources.stored_copy(work.session_id, stored).loaded.value, []
-
-
-def _stacked_as_then(source: object, stored: e.StoredInput, old: Profile | None) -> object:
-    """An earlier release made one table of any folder of like files. Today that has to be asked for."""
-    was_one_table = stored.reading < _READING_WITH_UNITS and "" in (old or {})
-    return Table(source) if was_one_table and isinstance(source, Path) and source.is_dir() else source
+    found = find(stored, work.stored_session)
+    return found.value if isinstance(found, Loaded) else found, []
 
 
 def _with_options(path: Path, then: Table, old: Profile | None) -> tuple[object, list[str]]:
-    """Those of the old file, unless the new one is laid out otherwise. Its control totals were its own."""
+    """The new file with those of the old file's options that fit it, and notes on the others.
+
+    The old file's control totals were its own, so they never apply.
+    """
     options = given_options(then)
     notes = [
         f"{name}= was the old file's control, and was not applied."

@@ -7,6 +7,7 @@ from rlm.evidence.record.answer_text import stated
 from rlm.evidence.record.run_record import RunRecord
 from rlm.evidence.record.visible_text import Shown, printed_digest
 from rlm.evidence.verification.runner import Verifier, comparable_lines
+from rlm.migrations.stated_answers import without_numeric_row_labels
 from rlm.presentation.jsonable import printable
 from rlm.support.printed import FIGURE, shows_figure
 from rlm.support.text import one_line
@@ -20,7 +21,7 @@ _HASH = re.compile(r"^(?:- )?(.*), SHA-256 (\w+)$", re.MULTILINE)
 
 
 def misstatements(work: RunRecord, shown: Shown, again: Verifier) -> Iterator[str]:
-    """Any of these fails the verification."""
+    """A sentence for each untrue or edited part of what an export shows. Any of them fails `verify`."""
     found = {
         "Answer": _of_answer(work, shown),
         "Status": _of_status(shown, again),
@@ -41,16 +42,21 @@ def misstatements(work: RunRecord, shown: Shown, again: Verifier) -> Iterator[st
 
 
 def other_outputs(shown: Shown, again: Verifier) -> Iterator[str]:
-    """A step may print a time, say, and Jupyter may show other rows of a table, so these are only named."""
+    """Names the first figure in a notebook's outputs that its step does not print now.
+
+    This fails nothing, since a step may print a time, and Jupyter may show other rows of a table.
+    """
     for step, (printed, _) in shown.outputs.items():
         now = again.outputs.get(step, "")
-        if step and (figure := next((one for one in _figures(printed) if not shows_figure(now, one)), None)):
+        if step and (
+            figure := next((figure for figure in _figures(printed) if not shows_figure(now, figure)), None)
+        ):
             yield f"The notebook shows {figure} under step {step}, and here that step does not print it."
             return
 
 
 def _is_edited(step: int, shown: Shown, again: Verifier) -> bool:
-    """Of an output that is not the exported one. A reader who ran the notebook has replaced it rightly."""
+    """Whether an output that is not the exported one was edited, and not replaced by running the notebook."""
     if step not in shown.run_again:
         return True
     printed, now = shown.outputs[step][0], printable(again.outputs.get(step, ""))
@@ -61,7 +67,7 @@ def _is_edited(step: int, shown: Shown, again: Verifier) -> bool:
 
 
 def _figures(output: str) -> list[str]:
-    """Less those that vary from run to run, and those in scientific notation."""
+    """The figures in an output, less those that vary from run to run or are in scientific notation."""
     return FIGURE.findall(re.sub(r"[\d.]+e[+-]\d+", " ", "\n".join(comparable_lines(output))))
 
 
@@ -83,7 +89,7 @@ def _of_answer(work: RunRecord, shown: Shown) -> str:
         return (
             f"The top of the export states no answer that can be read. Its steps give: {one_line(true, 300)}"
         )
-    if said in (shown.as_read(true), shown.as_read(stated(answer, labels=False))):
+    if said in (shown.as_read(true), shown.as_read(stated(without_numeric_row_labels(answer)))):
         return ""
     return (
         f"The export states {one_line(said, 300)!r}, but its steps give {one_line(printable(true), 300)!r}."
@@ -91,7 +97,10 @@ def _of_answer(work: RunRecord, shown: Shown) -> str:
 
 
 def _of_status(shown: Shown, again: Verifier) -> str:
-    """Only the model's own doubt shows in a replay. Other doubts depend on the release that ran it."""
+    """Says so if the export's status hides a doubt.
+
+    Only the model's own doubt shows in a replay. Other doubts depend on the release that ran it.
+    """
     if again.recording.gave_doubt and (shown.section("Status") or "").startswith("completed"):
         return "The export's status is completed, but its steps call the answer uncertain."
     return ""

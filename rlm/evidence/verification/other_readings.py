@@ -7,9 +7,9 @@ from contextfields.errors import InputError
 from contextfields.notes import listed
 from rlm import events as e
 from rlm.comparing import compare
+from rlm.evidence.containment import Containment
 from rlm.evidence.record.inputs import Reloaded
 from rlm.evidence.record.run_record import RunRecord
-from rlm.evidence.verification.clean_kernel import Containment
 from rlm.evidence.verification.runner import Verifier
 from rlm.presentation.jsonable import as_json
 from rlm.support.text import one_line
@@ -20,16 +20,19 @@ from rlm_kernels import codec
 async def try_all(
     work: RunRecord, inputs: list[Reloaded], first: Verifier, containment: Containment
 ) -> tuple[bool, list[str]]:
-    """Each doubt on its own. Gives whether the answer depends on one, and a sentence for each."""
+    """Runs the steps on each other reading of an input, one doubt at a time.
+
+    It gives whether the answer depends on any of them, and a sentence for each.
+    """
     if not first.answers:
         return False, ["No other reading was tried, since this one gave no answer."]
     depends, said = False, []
-    for at, (stored, one) in enumerate(zip(work.inputs, inputs, strict=True)):
-        for doubt in one.loaded._doubts:
-            assert one.source
+    for at, (stored, reloaded) in enumerate(zip(work.inputs, inputs, strict=True)):
+        for doubt in reloaded.loaded._doubts:
+            assert reloaded.source
             opening, loaded = f"With {doubt.words} in `{stored.name}`", [each.loaded for each in inputs]
             try:
-                loaded[at] = await in_thread(other_reading, one.source, one.loaded, doubt)
+                loaded[at] = await in_thread(other_reading, reloaded.source, reloaded.loaded, doubt)
             except InputError as error:
                 said.append(
                     f"{opening}, the input cannot be read, so that was not tried: {one_line(str(error), 200)}"
@@ -39,11 +42,11 @@ async def try_all(
             differs, words = _outcome(first, other)
             depends |= differs
             said.append(f"{opening}, {words}")
-    late = [one.name for one in work.events.of(e.FilesLoaded) if one.warnings] if work.events else []
+    late = [event.name for event in work.events.of(e.FilesLoaded) if event.warnings] if work.events else []
     cached = [
         stored.name
-        for stored, one in zip(work.inputs, inputs, strict=True)
-        if one.loaded.reads and one.loaded.warnings and not one.loaded._doubts
+        for stored, reloaded in zip(work.inputs, inputs, strict=True)
+        if reloaded.loaded.reads and reloaded.loaded.warnings and not reloaded.loaded._doubts
     ]
     said += [
         f"No other reading of {name} was tried, though it has warnings."
@@ -63,10 +66,12 @@ def _outcome(first: Verifier, other: Verifier) -> tuple[bool, str]:
         others += [
             f"the check {claim!r}" for claim, passed in now.checks.items() if passed != was.checks.get(claim)
         ]
-        return bool(others), f"the answer is the same{f', but not {listed(others)}' * bool(others)}."
+        if others:
+            return True, f"the answer is the same, but not {listed(others)}."
+        return False, "the answer is the same."
     before, after = (
-        json.dumps(as_json(codec.decode(one.answers[0])), ensure_ascii=False) for one in (first, other)
+        json.dumps(as_json(codec.decode(run.answers[0])), ensure_ascii=False) for run in (first, other)
     )
-    return True, f"the answer is {after}, and not {before}." if len(
-        before + after
-    ) < 400 else f"the answer differs: {where}."
+    if len(before + after) < 400:
+        return True, f"the answer is {after}, and not {before}."
+    return True, f"the answer differs: {where}."

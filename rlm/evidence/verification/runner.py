@@ -9,9 +9,10 @@ from typing import Any
 from contextfields.loaded import Loaded
 from contextfields.values import portable
 from rlm import events as e
+from rlm.evidence.containment import Containment
 from rlm.evidence.record.call_log import RecordedCalls
 from rlm.evidence.record.run_record import RunRecord
-from rlm.evidence.verification.clean_kernel import Containment, clean_kernel
+from rlm.evidence.verification.clean_kernel import clean_kernel
 from rlm.support.text import one_line
 from rlm.views.code.cells import Binding, Cell
 from rlm.views.row_flow import concerns_of
@@ -28,19 +29,21 @@ _ENDINGS = {"ok": "ran through", "error": "failed", "timeout": "timed out", "sto
 
 
 class Verifier:
+    """Runs a recorded run's steps once, and keeps what they gave and where they first differed."""
+
     def __init__(self, work: RunRecord, inputs: Sequence[Loaded]) -> None:
-        """`inputs` are in the order of `work.inputs`."""
+        """Prepares to run `work` on `inputs`, which are in the order of `work.inputs`."""
         self._work, self._inputs = work, inputs
         self.recording = RecordedCalls(work.calls)
         self.findings: list[str] = []
         self.first_difference: int | None = None
         self.answers: list[Any] = []
-        """Encoded. There is one, or none."""
+        """The encoded answer, in a list that is empty if the steps gave none."""
         self.outputs: dict[int, str] = {}
         """What each step printed."""
         self.ran, self.strayed = 0, False
         self.failure = ""
-        """Of the first step that failed now and not then."""
+        """The error of the first step that failed now and not in the run."""
         self._accounts: dict[tuple[str, str], ValueReport] = {}
 
     @property
@@ -66,7 +69,9 @@ class Verifier:
             await kernel.invoke("rlm.guest.row_checks:install")
         for entry in self._work.entries:
             if isinstance(entry, Binding):
-                sent = {one.name: pickles.send(portable.pack(next(loaded)), blobs) for one in entry.inputs}
+                sent = {
+                    stored.name: pickles.send(portable.pack(next(loaded)), blobs) for stored in entry.inputs
+                }
                 await (kernel.add_inputs(sent) if sent else kernel.assign(entry.values))
                 if entry.lost:
                     await kernel.invoke("rlm.guest.replay:forget", names=entry.lost)
@@ -89,7 +94,9 @@ class Verifier:
             raise
         self.ran += 1
         self.outputs[number] = shown(report)
-        self._accounts |= {(one.to, one.name): one for one in report.accounts if one.to != "check"}
+        self._accounts |= {
+            (account.to, account.name): account for account in report.accounts if account.to != "check"
+        }
         if number == self._work.answer_step or (is_export and recording.answers):
             self.answers = recording.answers[-1:] if is_export else recording.answers[:1]
         if report.status in ("error", "timeout") and cell.step.status not in ("error", "timeout"):
@@ -117,7 +124,7 @@ class Verifier:
 
 
 def comparable_lines(output: str) -> list[str]:
-    """Less what varies from run to run."""
+    """The lines of an output, less the addresses and sizes that vary from run to run."""
     return _SAVED_SIZE.sub(r"\1…", _ADDRESS.sub("0x…", output)).split("\n")
 
 
@@ -129,7 +136,7 @@ def _difference(cell: Cell, now: StepReport) -> str:
         return f"it {then} then, and {_ending(now.status, now.line)} now{cause}"
     if was is None:
         return ""
-    lines = (comparable_lines(f"{one.output}\n{one.value or ''}") for one in (was, now))
+    lines = (comparable_lines(f"{report.output}\n{report.value or ''}") for report in (was, now))
     for before, after in itertools.zip_longest(*lines, fillvalue=""):
         if before != after:
             return f"it showed {one_line(before, 200)!r} then, and {one_line(after, 200)!r} now"

@@ -1,19 +1,18 @@
-"""Whether a run's answer repeats."""
+"""`verify`, which checks whether a run's answer repeats."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from rlm import events as e
 from rlm.comparing import compare
 from rlm.databases.address import Database
 from rlm.errors import InputError
-from rlm.evidence.record import inputs as sources
+from rlm.evidence.containment import Containment, containment_for, containment_for_export
+from rlm.evidence.record.inputs import NOT_GIVEN, Reloaded, reload, require_hash
 from rlm.evidence.record.lookup import Source, recorded_run
 from rlm.evidence.record.run_record import RunRecord
 from rlm.evidence.verification import other_readings
-from rlm.evidence.verification.clean_kernel import Containment, containment_for, containment_for_export
 from rlm.evidence.verification.misstatements import AUTHORS_WORD, misstatements, other_outputs
 from rlm.evidence.verification.runner import Verifier
 from rlm.support.threads import run_blocking
@@ -50,7 +49,7 @@ class Verification:
         return self.same_answer and self.same_files and not (self.changed_inputs or self.depends_on_reading)
 
     def __str__(self) -> str:
-        cells = f"{self.steps} step{'s' * (self.steps != 1)}"
+        cells = "1 step" if self.steps == 1 else f"{self.steps} steps"
         if self:
             verdict = f"Verified: in a clean kernel, {cells} gave the same answer from the same inputs."
         elif self.same_answer and not self.changed_inputs and not self.same_files:
@@ -92,44 +91,45 @@ def verify(
     return run_blocking(_verify(work, _reload(work, inputs or {}), containment, readings=readings))
 
 
-def _reload(work: RunRecord, given: Mapping[str, object]) -> list[sources.Reloaded]:
-    """In the order of `work.inputs`."""
+def _reload(work: RunRecord, given: Mapping[str, object]) -> list[Reloaded]:
+    """Loads each of `work.inputs` again, in order. `given` stands for the latest input of each name."""
     latest = work.latest_inputs(given)
+    _require_checkable(work, latest, given)
+    reloaded = []
+    for stored in work.inputs:
+        source = given.get(stored.name, NOT_GIVEN) if stored is latest[stored.name] else NOT_GIVEN
+        reloaded.append(reload(stored, work.stored_session, source, for_dask=work.had_cluster))
+    return reloaded
+
+
+def _require_checkable(
+    work: RunRecord, latest: Mapping[str, e.StoredInput], given: Mapping[str, object]
+) -> None:
+    """Refuses a run whose inputs cannot all be checked. The session's own copy of one would prove nothing."""
     for stored in latest.values():
-        sources.require_hash(stored)
-    for name in (name for name, value in given.items() if isinstance(value, Database)):
+        require_hash(stored)
+    if databases := [name for name, value in given.items() if isinstance(value, Database)]:
         raise InputError(
-            f"verify repeats the recorded results of {name!r}, and asks no database. rerun asks anew."
+            f"verify repeats the recorded results of {databases[0]!r}, and asks no database. rerun asks anew."
         )
-    if missing := [name for name, one in latest.items() if not (one.path or one.database or name in given)]:
+    unplaced = [stored for stored in work.inputs if not (stored.path or stored.database)]
+    if missing := [name for name, stored in latest.items() if stored in unplaced and name not in given]:
         why = "Passed in memory" if work.events else "Not in the export's folder"
         raise InputError(
             f"{why}, so needed again: {', '.join(missing)}. Give {missing[0]}=PATH to "
             f"`rlm verify`, or inputs={{{missing[0]!r}: value}} to rlm.evidence.verify."
         )
-    reloaded = []
-    for stored in work.inputs:
-        if stored.database:
-            reloaded.append(sources.recorded_database(stored))
-        elif stored.name in given and stored is latest[stored.name]:
-            reloaded.append(sources.reload(stored, given[stored.name], for_dask=work.had_cluster))
-        elif stored.path and (source := sources.source_of(stored)):
-            if not Path(stored.path).exists():
-                raise InputError(f"{stored.path} is gone. If it has moved, give {stored.name}=PATH.")
-            reloaded.append(sources.reload(stored, source, for_dask=work.had_cluster))
-        elif work.events:  # An earlier question had another value under this name.
-            reloaded.append(sources.stored_copy(work.session_id, stored))
-        else:
-            raise InputError(
-                f"An earlier question had another {stored.name!r}, which is not in the export's folder."
-            )
-    return reloaded
+    earlier = [stored.name for stored in unplaced if stored is not latest[stored.name]]
+    if earlier and not work.events:
+        raise InputError(
+            f"An earlier question had another {earlier[0]!r}, which is not in the export's folder."
+        )
 
 
 async def _verify(
-    work: RunRecord, inputs: list[sources.Reloaded], containment: Containment, *, readings: bool
+    work: RunRecord, inputs: list[Reloaded], containment: Containment, *, readings: bool
 ) -> Verification:
-    again = Verifier(work, [one.loaded for one in inputs])
+    again = Verifier(work, [reloaded.loaded for reloaded in inputs])
     await again.run(containment)
     same, said = compare(work.answer, again.answers[0]) if again.answers else (False, "")
     if not again.answers:
@@ -142,7 +142,7 @@ async def _verify(
     )
     findings = (
         *again.recording.findings(),
-        *(text for one in inputs for text in (one.change, one.note)),
+        *(text for reloaded in inputs for text in (reloaded.change, reloaded.note)),
         *again.findings,
         said,
         *misstated,
@@ -153,7 +153,7 @@ async def _verify(
         containment.warning,
         *work.remarks,
         *(altered(artifacts_of(work.events, work.run)) if work.events else ()),
-        *(f"It repeats, but may be wrong. {one}" for one in again.concerns if same),
+        *(f"It repeats, but may be wrong. {concern}" for concern in again.concerns if same),
         *tried,
         AUTHORS_WORD if work.shown else "",
     )

@@ -121,8 +121,3 @@ def build_masked(data: Any, mask: Any, fill_value: Any, is_hard: bool, is_shared
     array: Any = np.ma.MaskedArray(data, fill_value=fill_value, hard_mask=is_hard)
     array._mask, array._sharedmask = mask if is_array(mask) else np.ma.nomask, is_shared
     return array
-
-
-def build_view(base: Any, shape: Any, dtype: Any, offset: int, strides: Any) -> Any:
-    """Rebuilds a view as snapshots of format 1 store it."""
-    return build_window(base, shape, dtype, offset, strides, True)

@@ -16,7 +16,7 @@ from typing import Any
 from contextfields.support.kinds import is_a
 from contextfields.values import portable
 from rlm_kernels.guest.failed import Failed
-from rlm_kernels.guest.snapshots import array_views, attributes, singletons
+from rlm_kernels.guest.snapshots import array_views, attributes, migrations, singletons
 from rlm_kernels.guest.snapshots.identities import Met, persistent_ids
 from rlm_kernels.guest.snapshots.kinds import Kind, kind_of
 from rlm_kernels.pickles import BUILDERS, Pickler, rebuild
@@ -206,7 +206,7 @@ def register_builders(namespace: dict[str, Any]) -> None:
         cached=lambda function, parameters: functools.lru_cache(**parameters)(function),
         state=_set_state,
         enum=_set_enum,
-        view=array_views.build_view,
+        view=migrations.build_view,
         window=array_views.build_window,
         objects=array_views.build_objects,
         items=array_views.set_items,
