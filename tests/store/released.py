@@ -23,6 +23,7 @@ def install(fixture, home, places):
         file.with_name(file.name.removesuffix(".txt")).write_text(moved(file.read_text()))
     for file in home.glob("sessions/*/journal.sqlite"):
         with contextlib.closing(sqlite3.connect(file)) as journal, journal:
+            journal.execute("PRAGMA synchronous = OFF")
             for seq, data in journal.execute("SELECT seq, data FROM events").fetchall():
                 row = (moved(data), zlib.crc32(moved(data).encode()), seq)
                 journal.execute("UPDATE events SET data = ?, crc = ? WHERE seq = ?", row)

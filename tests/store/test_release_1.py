@@ -19,6 +19,7 @@ from nbclient import NotebookClient
 from rlm import Agent, Limits, tool
 from rlm.cli import main
 from rlm.evidence import export, rerun, verify
+from tests.evidence.exports import SharedReplays
 from tests.support import prompt_text, rlm_cli, scripted
 
 FIXTURE = Path(__file__).parent / "fixtures" / "release-1"
@@ -45,7 +46,7 @@ def _stored(home, tmp_path, monkeypatch):
 
 def test_every_session_is_listed_and_shown(capsys):
     assert main(["ls", "--json"]) == 0
-    states = {one["id"]: one["state"] for one in json.loads(capsys.readouterr().out)}
+    states = {session["id"]: session["state"] for session in json.loads(capsys.readouterr().out)}
     assert states == {FINISHED: "uncertain", WAITING: "waiting", DELEGATING: "completed", HALTED: "halted"}
     for session in states:
         main(["show", session, "--all"])
@@ -133,11 +134,12 @@ def test_an_installed_kernelspec_starts(tmp_path, monkeypatch):
     assert "1180.25\n" in "".join(message["content"].get("text", "") for message in heard)
 
 
-@pytest.mark.parametrize("name", ["audit.ipynb", "audit.py"])
-def test_its_exports_verify_with_no_store(name, home):
+def test_its_exports_verify_with_no_store(home, monkeypatch):
     shutil.rmtree(home)
-    outcome = verify(f"stored-files/{name}")
-    assert outcome, outcome
+    SharedReplays().use(monkeypatch)
+    for name in ("audit.ipynb", "audit.py"):
+        outcome = verify(f"stored-files/{name}")
+        assert outcome, outcome
 
 
 def test_its_export_reruns(home):

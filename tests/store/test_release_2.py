@@ -3,11 +3,7 @@
 The files are as it wrote them, under `/audit`. Each test moves them to a folder of its own.
 """
 
-import contextlib
 import json
-import shutil
-import sqlite3
-import zlib
 from decimal import Decimal
 from pathlib import Path
 
@@ -18,10 +14,11 @@ from nbclient import NotebookClient
 from rlm import Agent, Limits
 from rlm.cli import main
 from rlm.evidence import export, rerun, verify
-from tests.evidence.exports import run_script
+from tests.evidence.exports import SharedReplays, run_script
+from tests.store import released
 from tests.support import require_module, scripted
 
-FIXTURE = Path(__file__).parent / "fixtures" / "release-2"
+REPLAYS = SharedReplays()
 AUDIT, RERUN, TRACED, INFLATED = "c365a5e3a817", "2bff045f2057", "31cfd36a1529", "586bff22b0d8"
 DATABASE, FOLDER, UNITS = "162784a6686b", "4412da34fd89", "ca92fde959d4"
 DECIMALS, FORMULAS = "632103da3161", "2d10bea2ab59"
@@ -31,19 +28,7 @@ BOOKS = [3, ["date", "vendor", "amount"], 160.25, 2]
 
 @pytest.fixture(autouse=True)
 def _stored(home, tmp_path, monkeypatch):
-    def moved(text):
-        return text.replace("/audit/", f"{tmp_path}/")
-
-    shutil.copytree(FIXTURE / "sessions", home / "sessions")
-    files = shutil.copytree(FIXTURE / "files", tmp_path / "files")
-    for file in (*files.glob("*.txt"), *home.glob("sessions/*/databases.json")):
-        file.with_name(file.name.removesuffix(".txt")).write_text(moved(file.read_text()))
-    for file in home.glob("sessions/*/journal.sqlite"):
-        with contextlib.closing(sqlite3.connect(file)) as journal, journal:
-            for seq, data in journal.execute("SELECT seq, data FROM events").fetchall():
-                row = (moved(data), zlib.crc32(moved(data).encode()), seq)
-                journal.execute("UPDATE events SET data = ?, crc = ? WHERE seq = ?", row)
-    monkeypatch.chdir(files)
+    monkeypatch.chdir(released.install("release-2", home, {"/audit": tmp_path}))
 
 
 def ask(session_id, code):
@@ -71,13 +56,14 @@ def test_every_session_is_listed_shown_and_exported_with_the_status_that_it_had(
         ("audit.py", MAY),
         ("audit.ipynb", MAY),
         ("folder.ipynb", BOOKS),
-        pytest.param("folder.py", BOOKS, marks=pytest.mark.slow),
+        ("folder.py", BOOKS),
         pytest.param("database.py", 30.75, marks=pytest.mark.slow),
         pytest.param("inflated.py", 214.79999999999995, marks=pytest.mark.slow),
         pytest.param(UNITS, 43054, marks=pytest.mark.slow),
     ],
 )
-def test_it_verifies(source, answer):
+def test_it_verifies(source, answer, monkeypatch):
+    REPLAYS.use(monkeypatch)
     outcome = verify(source)
     assert (bool(outcome), outcome.answer, outcome.first_difference) == (True, answer, None), outcome
 

@@ -1,15 +1,20 @@
 """Our own classes and functions, which stored sessions name, must be found wherever they have moved.
 
 The fixture is a session of commit 79dac95 whose variables hold each public name, and each class that a kernel
-function gives. Never regenerate it. If a test here fails after a move, correct `rlm_kernels/stored_names.py`,
-and add the old path to `rlm_kernels/migrations.py`.
+function gives. Its notebook uses a skill, `%%replay` and the result of an approved call. Never regenerate
+either. If a test here fails after a move, correct `rlm_kernels/stored_names.py`, and add the old path to
+`rlm_kernels/migrations.py`.
 """
 
 import base64
+import contextlib
 import io
 import json
 import pickletools
 import pkgutil
+import re
+import sqlite3
+import subprocess
 import sys
 
 import pytest
@@ -17,6 +22,7 @@ import pytest
 import contextfields
 import rlm
 import rlm.evidence
+import rlm.skills
 from rlm import Agent
 from rlm_kernels import migrations, pickles, stored_names
 from rlm_kernels.blobs import Blobs
@@ -24,25 +30,7 @@ from tests.store import released
 from tests.support import scripted
 
 SESSION = "1fcd077a3cef"
-GUEST_FUNCTIONS = [
-    "contextfields:source",
-    "rlm.guest.checking:check",
-    "rlm.guest.checking_drafts:draft",
-    "rlm.guest.children:rlm_query",
-    "rlm.guest.data:describe",
-    "rlm.guest.data:describe_without_samples",
-    "rlm.guest.data:hand_over",
-    "rlm.guest.data:sql",
-    "rlm.guest.files:files",
-    "rlm.guest.files:load",
-    "rlm.guest.files:source",
-    "rlm.guest.history:history",
-    "rlm.guest.knowledge:discover",
-    "rlm.guest.saving:save",
-    "rlm.guest.sub_calls:llm_map",
-    "rlm.guest.sub_calls:llm_query",
-]
-"""All that either release wrote into a journal or an export."""
+GUEST_FUNCTION = re.compile(r"\b(?:rlm|contextfields)[\w.]*:\w+")
 
 
 def paths_in(stream):
@@ -72,9 +60,35 @@ def test_every_path_in_a_released_snapshot_or_in_the_table_resolves():
         assert callable(unpickler.find_class(module, name))
 
 
-@pytest.mark.parametrize("name", GUEST_FUNCTIONS)
-def test_a_stored_guest_function_resolves(name):
-    assert pkgutil.resolve_name(name) is not None
+def released_texts():
+    """All that the releases wrote into the fixtures' exports and journals."""
+    yield from (export.read_text() for export in released.FIXTURES.rglob("*.txt"))
+    for file in released.FIXTURES.rglob("journal.sqlite"):
+        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as journal:
+            yield from (data for (data,) in journal.execute("SELECT data FROM events"))
+
+
+def test_every_guest_function_in_a_released_journal_or_export_resolves():
+    names = {name for text in released_texts() for name in GUEST_FUNCTION.findall(text)}
+    assert len(names) == 16  # The releases could write no other.
+    assert all(pkgutil.resolve_name(name) is not None for name in names)
+
+
+def test_a_released_notebook_finds_replay_its_methods_and_its_magic(home, tmp_path):
+    notebook = released.install("release-2-names", home, {"/audit": tmp_path}) / "approved.ipynb"
+    used = ("%%replay", "replay.load(", "replay.value(", "replay.confirm(", "describe_without_samples")
+    assert all(name in notebook.read_text() for name in used)
+    command = [sys.executable, "-m", "IPython", f"--ipython-dir={tmp_path}", notebook]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert "The same inputs gave the same answer" in done.stdout, done.stdout + done.stderr
+
+
+def test_the_helpers_that_stored_skill_scripts_import_keep_their_names():
+    assert set(rlm.skills.__all__) >= {
+        *("UNITS_IN_ONE", "amounts_in_units", "column_of", "day_numbers", "from_units"),
+        *("reference_words", "require_numbers", "text_of", "to_units"),
+    }
+    assert stored_names.name_of(rlm.skills.day_numbers) == "rlm.skills:day_numbers"
 
 
 def test_todays_pickles_name_no_path_of_ours(tmp_path):
