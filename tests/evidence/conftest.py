@@ -4,6 +4,7 @@ import pytest
 
 from rlm import Agent, tool
 from rlm.testing import ScriptedModel, step
+from tests.support import Replies
 
 MARKUP = "<script>alert(1)</script> $x$ '''\"\"\" \x1b]0;title\x07"
 LEDGER = "vendor,amount\nAcme,1200.50\nBolt,80.25\nAcme,19.25\n<b>Cole</b>,700.00\n"
@@ -57,6 +58,19 @@ def audit(tmp_path_factory):
     assert result.status == "completed", result.reason
     assert result.output["total"] == 4000.0
     return SimpleNamespace(id=result.session_id, result=result, ledger=ledger, sent=sent, folder=folder)
+
+
+@pytest.fixture(scope="module")
+def ask():
+    """Runs steps as the next question of one session, which spares each test a kernel of its own."""
+    replies = Replies()
+    with Agent(replies.model, skills="builtin").session() as session:
+
+        def ask(*codes, task="?", **inputs):
+            replies.code(*codes)
+            return session.run(task, inputs)
+
+        yield ask
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def test_the_report_reads_in_order_and_runs_nothing(run, tmp_path):
     assert sorted(marks, key=source.index) == marks
     assert page.xpath("//strong/text()") == ["Two"]
     assert not page.xpath("//script | //a | //i | //*[@onerror] | //img[not(starts-with(@src, 'data:'))]")
-    assert [one.text for one in page.xpath("(//tbody/tr)[1]/td")] == [
+    assert [cell.text for cell in page.xpath("(//tbody/tr)[1]/td")] == [
         "00417",
         "2025-03-01",
         "1,200.50",
@@ -83,8 +83,8 @@ def test_the_workpaper(run, tmp_path):
         assert not any(cell.data_type == "f" or cell.hyperlink for row in sheet for cell in row)
 
 
-def test_a_table_past_a_sheets_limit_goes_on_in_the_next(monkeypatch, tmp_path):
-    result = Agent(scripted("final(pd.DataFrame({'n': range(25), 'text': 'x' * 40_000}))")).run("?")
+def test_a_table_past_a_sheets_limit_goes_on_in_the_next(ask, monkeypatch, tmp_path):
+    result = ask("final(pd.DataFrame({'n': range(25), 'text': 'x' * 40_000}))")
     monkeypatch.setattr(sheets, "SHEET_ROWS", 10)
     book = openpyxl.load_workbook(export(result.session_id, tmp_path / "w.xlsx"))
     rows = [row for name in ("Result", "Result 2", "Result 3") for row in cells(book[name])[1:]]
@@ -92,9 +92,9 @@ def test_a_table_past_a_sheets_limit_goes_on_in_the_next(monkeypatch, tmp_path):
     assert "too long for a cell" in str(cells(book["Answer"]))
 
 
-def test_an_export_says_what_it_replaces_and_spares_the_inputs(tmp_path, capsys):
+def test_an_export_says_what_it_replaces_and_spares_the_inputs(ask, tmp_path, capsys):
     pd.DataFrame({"a": [1]}).to_excel(book := tmp_path / "in.xlsx", index=False)
-    session = Agent(scripted("final(len(t))")).run("?", {"t": book}).session_id
+    session = ask("final(len(t))", t=book).session_id
     for replaced in (False, True):
         assert main(["export", session, "-o", str(tmp_path / "r.html")]) == 0
         assert ("replacing" in capsys.readouterr().err) is replaced
@@ -113,13 +113,13 @@ def test_a_terminal_gets_a_table_and_a_pipe_json(tmp_path):
     assert "1,200.50" in drawn and "{" not in drawn
 
 
-def test_row_labels_with_a_meaning_are_saved_and_places_are_not():
+def test_row_labels_with_a_meaning_are_saved_and_places_are_not(ask):
     ledger = pd.DataFrame({"year": [2023, 2023, 2024], "gross": [1.5, 2.0, 4.0]})
     code = """
         by_year = t.groupby("year").gross.sum().rename_axis(None).to_frame()
         save(by_year, "a.csv"); save(by_year, "a.json")
         save(t[t.gross > 1.9][["gross"]], "b.csv"); final(len(t))"""
-    result = Agent(scripted(re.sub(r"\n +", "\n", code))).run("?", {"t": ledger})
+    result = ask(re.sub(r"\n +", "\n", code), t=ledger)
     years, as_json, places = (file.path.read_text() for file in result.artifacts)
     assert (years.split(), places.split()) == (
         ["index,gross", "2023,3.5", "2024,4.0"],
@@ -128,15 +128,26 @@ def test_row_labels_with_a_meaning_are_saved_and_places_are_not():
     assert "2024" in as_json
 
 
-@pytest.mark.parametrize(("seed", "repeats"), [("None", False), ("1", True)])
-def test_a_saved_file_that_differs_fails_the_verification(seed, repeats, tmp_path):
-    pd.DataFrame({"id": range(500)}).to_csv(ledger := tmp_path / "t.csv", index=False)
-    code = (
-        f"rows = t.sample(20, random_state={seed})\nsave(rows, 's.csv')\nsave(rows, "
-        "'s.docx')\nfinal(len(rows))"
+@pytest.fixture(scope="module")
+def sampled(tmp_path_factory):
+    """A session whose first question saves a seeded sample, and whose second saves an unseeded one."""
+    folder = tmp_path_factory.mktemp("sampled")
+    (folder / "t.txt").write_text(" ".join(map(str, range(500))))
+    steps = (
+        f"import random\nrows = [{{'id': n}} for n in random.Random({seed}).sample(t.split(), 20)]\n"
+        "save(rows, 's.csv')\nsave(rows, 's.docx')\nfinal(len(rows))"
+        for seed in (1, None)
     )
-    session = Agent(scripted(code)).run("?", {"t": ledger}).session_id
-    for outcome in (verify(session), verify(export(session, tmp_path / "a.py"))):
+    with Agent(scripted(*steps)).session({"t": folder / "t.txt"}) as session:
+        session.run("?")
+        session.run("?")
+    return session.id, folder
+
+
+@pytest.mark.parametrize(("number", "repeats"), [(1, True), (2, False)])
+def test_a_saved_file_that_differs_fails_the_verification(sampled, number, repeats):
+    session, folder = sampled
+    for outcome in (verify(session, run=number), verify(export(session, folder / "a.py", run=number))):
         assert (bool(outcome), outcome.same_answer, outcome.same_files) == (repeats, True, repeats)
         assert ("s.csv is not the file that the run saved" in str(outcome)) is not repeats
 
@@ -151,9 +162,11 @@ def test_a_saved_file_that_differs_fails_the_verification(seed, repeats, tmp_pat
         ("save('About 7.', 'memo.md')\n---\nsave(f'{n}.', 'memo.md')", None),
     ],
 )
-def test_a_figure_typed_into_a_file_is_flagged(code, typed):
-    result = Agent(scripted(*code.split("\n---\n"), "final(n)")).run("Test all over 5000.", {"n": 3})
-    assert [re.search(r"typed (.*) into memo", one)[1] for one in result.warnings] == [typed] * bool(typed)
+def test_a_figure_typed_into_a_file_is_flagged(ask, code, typed):
+    result = ask(*code.split("\n---\n"), "final(n)", task="Test all over 5000.", n=3)
+    assert [re.search(r"typed (.*) into memo", warning)[1] for warning in result.warnings] == [typed] * bool(
+        typed
+    )
 
 
 def workbook(value="=SUM(1,2)", link=None, part=None):
@@ -167,7 +180,7 @@ def workbook(value="=SUM(1,2)", link=None, part=None):
     return sink.getvalue()
 
 
-def test_a_steps_own_workbook_is_saved_only_if_it_is_inert():
+def test_a_steps_own_workbook_is_saved_only_if_it_is_inert(ask):
     books = {
         "": workbook(),
         "holds macros": workbook(part="xl/vbaProject.bin"),
@@ -179,7 +192,7 @@ def test_a_steps_own_workbook_is_saved_only_if_it_is_inert():
         "not an xlsx": b"a,b\n1,2",
     }
     steps = [f"save(books[{at}], 'a{at}.xlsx')" for at in range(len(books))]
-    result = Agent(scripted(*steps, "final(len(books))")).run("?", {"books": list(books.values())})
+    result = ask(*steps, "final(len(books))", books=list(books.values()))
     assert [openpyxl.load_workbook(file).active["A1"].value for file in result.artifacts] == ["=SUM(1,2)"]
     assert [
         cause for cause, step in zip(books, result.steps, strict=False) if cause not in (step.error or "")
@@ -204,7 +217,7 @@ def test_a_word_memo():
     assert [run.text for run in body.runs if run.bold] == ["Two"] and "<script>alert(1)</script>" in body.text
     assert [item.text for item in items] == ["3.\tone", "4.\ttwo"]
     assert [cell.text for cell in memo.tables[0].rows[1].cells] == [HOSTILE.replace("|", ""), "1,200.50"]
-    assert not any(one.is_external for one in memo.part.rels.values())
+    assert not any(link.is_external for link in memo.part.rels.values())
     made = docx.Document(io.BytesIO(render({"Paid": pd.DataFrame({"*a*\x07": [1200.5]})}, "m.docx").data))
     assert [cell.text for cell in made.tables[0].columns[0].cells] == ["*a*\\x07", "1,200.5"]
 
@@ -231,18 +244,25 @@ def test_an_export_that_depends_on_a_sets_order_names_the_cause(tmp_path):
     assert same.returncode == 0 and "PYTHONHASHSEED=0 jupyter lab" in other.stderr
 
 
-@pytest.mark.parametrize("ending", ["html", "xlsx", "ipynb", "py"])
-def test_a_persons_unused_cells_are_left_out_unless_asked_for(ending, tmp_path):
-    with Agent(scripted("final(rate * 2)")).session() as session:
+@pytest.fixture(scope="module")
+def with_cells():
+    """A run after two cells of a person's, of which it uses one."""
+    with Agent(scripted("save('Done.', 'memo.md')\nfinal(rate * 2)")).session() as session:
         session.execute("password = 'hunter2'")
         session.execute("rate = 1234")
-        assert session.run("Twice the rate?").output == 2468
+        result = session.run("Twice the rate?")
+    assert result.output == 2468
+    return result
+
+
+@pytest.mark.parametrize("ending", ["html", "xlsx", "ipynb", "py"])
+def test_a_persons_unused_cells_are_left_out_unless_asked_for(with_cells, ending, tmp_path):
     path = tmp_path / f"audit.{ending}"
 
     def exported(*flags):
-        assert main(["export", session.id, "-o", str(path), *flags]) == 0
+        assert main(["export", with_cells.session_id, "-o", str(path), *flags]) == 0
         return (
-            str([cells(one) for one in openpyxl.load_workbook(path)])
+            str([cells(sheet) for sheet in openpyxl.load_workbook(path)])
             if ending == "xlsx"
             else path.read_text()
         )
@@ -262,18 +282,18 @@ def test_a_wide_word_table_goes_on_below_and_breaks_no_figure():
     assert min(column.width.cm for table in tables for column in list(table.columns)[1:]) > 2.5
 
 
-def test_verify_says_that_the_stored_copy_of_a_file_has_changed():
-    result = Agent(scripted("save('Done.', 'memo.md')\nfinal(len('a'))")).run("Go.")
-    result.artifacts[0].path.chmod(0o600)
-    result.artifacts[0].path.write_text("changed")
-    assert "copy of memo.md has changed" in str(verify(result.session_id).findings)
+def test_verify_says_that_the_stored_copy_of_a_file_has_changed(with_cells):
+    (memo := with_cells.artifacts[0].path).chmod(0o600)
+    saved = memo.read_bytes()
+    memo.write_text("changed")
+    findings = verify(with_cells.session_id).findings
+    memo.write_bytes(saved)
+    assert "copy of memo.md has changed" in str(findings)
 
 
-def test_rows_that_a_skill_picked_are_cited(tmp_path):
+def test_rows_that_a_skill_picked_are_cited(ask, tmp_path):
     (ledger := tmp_path / "pay.csv").write_text("id,gross\n" + "".join(f"p{n},{n}.5\n" for n in range(2, 30)))
     code = "final({'rows': audit_sampling.random_sample(t, size=3, seed=1)['rows']})"
-    result = Agent(scripted("discover(skills='audit-sampling')", code), skills="builtin").run(
-        "Sample.", {"t": ledger}
-    )
+    result = ask("discover(skills='audit-sampling')", code, task="Sample.", t=ledger)
     sheet = openpyxl.load_workbook(export(result.session_id, tmp_path / "audit.xlsx")).worksheets[1]
     assert [row[-4] for row in cells(sheet)[1:]] == [f"p{row[-1]}" for row in cells(sheet)[1:]] != []

@@ -3,8 +3,9 @@
 import pytest
 
 from rlm import Agent
+from rlm.cli import main
 from rlm.evidence import verify
-from tests.support import rlm_cli, scripted
+from tests.support import scripted
 
 DATES = "day,amount\n01/02/2025,5\n02/03/2025,7\n03/02/2025,9\n"
 SUM = "final(round(float(t.amount.sum()), 3))"
@@ -50,17 +51,28 @@ def test_both_answers_are_given_where_they_differ(tmp_path, text, code, said):
     assert said in str(outcome)
 
 
+@pytest.fixture(scope="module")
+def questions(tmp_path_factory):
+    """A session with three questions. The second brings the only input that has a doubt."""
+    folder = tmp_path_factory.mktemp("readings")
+    (folder / "plain.csv").write_text("amount\n5\n7\n")
+    (folder / "t.csv").write_text("date,amount\n03/04/2025,1\n05/04/2025,2\n")
+    dated = "save(t, 't.csv')\ncheck('One month', t.date.dt.month.nunique() == 1)\nfinal(len(t))"
+    with Agent(scripted("final(plain.amount.sum())", SUM, dated)).session() as session:
+        session.run("?", {"plain": folder / "plain.csv"})
+        session.run("?", {"t": folder / "t.csv"})
+        session.run("?")
+    return session.id
+
+
 @pytest.mark.parametrize(
-    ("text", "said"),
-    [(DATES, "the answer is the same."), ("amount\n5\n7\n", "No input has a second reading.")],
+    ("number", "said"), [("1", "No input has a second reading."), ("2", "the answer is the same.")]
 )
-def test_a_doubt_that_does_not_matter(tmp_path, text, said):
-    done = rlm_cli("verify", run(tmp_path, text, SUM), "--readings")
-    assert (done.returncode, said in done.stdout) == (0, True), done.stdout
+def test_a_doubt_that_does_not_matter(questions, number, said, capsys):
+    assert main(["verify", questions, "--run", number, "--readings"]) == 0
+    assert said in capsys.readouterr().out
 
 
-def test_a_file_or_a_check_may_depend_on_the_reading(tmp_path):
-    (ledger := tmp_path / "t.csv").write_text("date,amount\n03/04/2025,1\n05/04/2025,2\n")
-    code = "save(t, 't.csv')\ncheck('One month', t.date.dt.month.nunique() == 1)\nfinal(len(t))"
-    outcome = verify(Agent(scripted(code)).run("?", {"t": ledger}).session_id, readings=True)
+def test_a_file_or_a_check_may_depend_on_the_reading(questions):
+    outcome = verify(questions, readings=True)
     assert outcome.depends_on_reading and "the file t.csv" in str(outcome) and "'One month'" in str(outcome)

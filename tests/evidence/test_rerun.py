@@ -28,6 +28,7 @@ AUDIT = (
     "paid = ledger[ledger.status == 'paid']\ncheck('All are under 500', (paid.gross < 500).all())",
     "save(paid, 'paid.csv')\nfinal(round(paid.gross.sum(), 2))",
 )
+LATER_DAYS = "final(sql(\"SELECT sum(gross) FROM ledger WHERE date >= '2025-05-10'\").iloc[0, 0])"
 
 
 @pytest.fixture(autouse=True)
@@ -47,32 +48,83 @@ def june(source, **options):
     return rerun(source, {"ledger": Path("june.csv")}, **options)
 
 
-def test_the_same_steps_give_next_months_answer_files_and_checks_with_no_model():
-    result = june(first := may(*AUDIT), out="out")
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    """The session of May's audit, which tests rerun and do not change."""
+    (ledger := tmp_path_factory.mktemp("audited") / "may.csv").write_text(MAY)
+    return may(*AUDIT, ledger=ledger, deliverables=["paid.csv"])
+
+
+@pytest.fixture(scope="module")
+def eventful(tmp_path_factory):
+    """A rerun that meets several troubles, each in an input or a step of its own."""
+    folder = tmp_path_factory.mktemp("eventful")
+    texts = {
+        "may": MAY,
+        "plain": MAY,
+        "titled": f"May\n{MAY}",
+        "ledger": JUNE.replace("Dune;paid", "Dune;PAID"),
+        "counted": JUNE,
+        "exact": "date,vendor,status,gross\n2025-06-01,A,paid,1.10\n2025-06-02,B,paid,2.20\n",
+    }
+    files = {name: folder / f"{name}.csv" for name in texts}
+    for name, text in texts.items():
+        files[name].write_text(text)
+    model = scripted(
+        "total = ledger.gross.sum()\nfinal('?')",
+        "M = 5",
+        "final({'total': round(total, 2), 'paid': ledger[ledger.status == 'paid'].gross.sum(),\n"
+        " 'month': ledger[ledger.date.dt.month == M].gross.sum(),\n"
+        " 'counted': len(counted[counted.status == 'paid']), 'exact': str(exact.gross.sum())})",
+    )
+    inputs = {
+        "ledger": files["may"],
+        "counted": Table(files["plain"], separator=",", header=1, expect_rows=3),
+        "exact": Table(files["titled"], header=2, exact_decimals=True),
+    }
+    first = Agent(model, accept=lambda answer: answer != "?" or "No.").run("What was paid?", inputs)
+    assert first.answered, first.reason
+    retention.expire(SessionFolder.find(first.session_id))
+    files["may"].unlink()
+    return rerun(first.session_id, {name: files[name] for name in inputs})
+
+
+@pytest.fixture(scope="module")
+def lazy(tmp_path_factory):
+    """A session that queried a lazy table for the later days of May."""
+    (ledger := tmp_path_factory.mktemp("lazy") / "may.csv").write_text(MAY)
+    return may(LATER_DAYS, ledger=Table(ledger, lazy=True))
+
+
+def test_the_same_steps_give_next_months_answer_files_and_checks_with_no_model(audited):
+    result = june(audited, out="out")
     assert (result.output, result.usage.calls, result.status) == (1007.25, 0, "uncertain")
     assert "All are under 500" in result.reason
     assert pd.read_csv("out/paid.csv").vendor.tolist() == ["Acme", "Dune", "Acme"]
-    assert [one.partition(", ")[2] for one in result.load_notes["ledger"] if one.startswith("Against")] == [
+    assert [
+        note.partition(", ")[2] for note in result.load_notes["ledger"] if note.startswith("Against")
+    ] == [
         "it has 4 rows, and had 3.",
         "'date' runs from 2025-06-03 to 2025-06-30, and ran from 2025-05-02 to 2025-05-30.",
         "'vendor' has the new value «Dune».",
         "'vendor' no longer has «Cord».",
     ]
-    assert [one[:54] for one in result.warnings] == ["Step 1, from which the answer uses no variable, failed"]
-    assert result.session_id != first
+    assert [warning[:54] for warning in result.warnings] == [
+        "Step 1, from which the answer uses no variable, failed"
+    ]
+    assert result.session_id != audited
     assert verify(result.session_id)
     assert "What changed in the data" in export(result.session_id, "june.html").read_text()
     assert rerun(result.session_id, {"ledger": Path("may.csv")}).output == 120.5
 
 
-def test_on_the_same_data_it_warns_of_nothing():
-    result = rerun(may("final(ledger[ledger.date >= '2025-05-10'].gross.sum())"))
+def test_on_the_same_data_it_warns_of_nothing(lazy):
+    result = rerun(lazy)
     assert (result.output, result.warnings) == (27, [])
 
 
-def test_the_row_checks_run_again():
-    Path("june.csv").write_text(JUNE.replace("Dune;paid", "Dune;PAID"))
-    assert any("written as «PAID»" in one for one in june(may(*AUDIT[1:])).warnings)
+def test_the_row_checks_run_again(eventful):
+    assert any("written as «PAID»" in warning for warning in eventful.warnings)
 
 
 @pytest.mark.parametrize(
@@ -94,9 +146,11 @@ def test_the_row_checks_run_again():
 @pytest.mark.slow
 def test_a_literal_of_the_old_data_is_warned_of(condition, words):
     said = [
-        one for one in june(may(f"final(ledger[{condition}].gross.sum())")).warnings if "spells out" in one
+        warning
+        for warning in june(may(f"final(ledger[{condition}].gross.sum())")).warnings
+        if "spells out" in warning
     ]
-    assert [words in one for one in said] == [True] * bool(words), said
+    assert [words in warning for warning in said] == ([True] if words else []), said
 
 
 @pytest.mark.slow
@@ -113,32 +167,19 @@ def test_a_renamed_column_is_named_and_a_model_takes_over():
     assert "has no attribute 'gross'" in prompt_text(model.calls[0])
 
 
-def test_an_answer_that_was_sent_back_is_not_taken():
-    first = may(
-        "total = ledger.gross.sum()\nfinal('?')",
-        "final(round(total, 2))",
-        accept=lambda one: one != "?" or "No.",
-    )
-    result = june(first)
-    assert result.output == 1008.25
-    assert any("accept= is not here" in one for one in result.warnings)
+def test_an_answer_that_was_sent_back_is_not_taken(eventful):
+    assert eventful.output["total"] == 1008.25
+    assert any("accept= is not here" in warning for warning in eventful.warnings)
 
 
-def test_the_old_files_options_hold_only_where_they_fit():
-    first = may(AUDIT[1], "final(len(paid))", ledger=Table("may.csv", separator=",", header=1, expect_rows=3))
-    notes = " ".join((result := june(first)).load_notes["ledger"])
-    assert (result.output, "without the old file's options" in notes, "expect_rows=" in notes) == (
-        3,
-        True,
-        True,
-    )
+def test_the_old_files_options_hold_only_where_they_fit(eventful):
+    notes = " ".join(eventful.load_notes["counted"])
+    assert eventful.output["counted"] == 3
+    assert "without the old file's options" in notes and "expect_rows=" in notes
 
 
-def test_the_old_data_need_not_be_there_to_be_compared():
-    first = may(*AUDIT[1:])
-    retention.expire(SessionFolder.find(first))
-    Path("may.csv").unlink()
-    assert "no longer has «Cord»" in june(first).load_notes["ledger"][-1]
+def test_the_old_data_need_not_be_there_to_be_compared(eventful):
+    assert any("no longer has «Cord»" in note for note in eventful.load_notes["ledger"])
 
 
 @pytest.mark.parametrize("exported", [False, True])
@@ -193,9 +234,9 @@ def test_a_run_that_had_waited_for_an_approval(at_once):
     assert (result.output, sent) == (2, [100.5, 1000.25])
 
 
-def test_an_input_that_the_run_did_not_have_is_refused():
+def test_an_input_that_the_run_did_not_have_is_refused(audited):
     with pytest.raises(InputError, match="It had: ledger"):
-        rerun(may(*AUDIT[1:]), {"payments": Path("june.csv")})
+        rerun(audited, {"payments": Path("june.csv")})
 
 
 @pytest.mark.parametrize("joint", ["\n", "\n---\n"])
@@ -205,43 +246,40 @@ def test_an_answer_that_was_written_out_is_uncertain(joint):
     assert result.status == "uncertain" and "still that of the old data" in result.reason
 
 
-@pytest.mark.parametrize("is_gone", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_date_of_the_old_data_is_found_in_a_lazy_table(is_gone):
-    code = "final(sql(\"SELECT sum(gross) FROM ledger WHERE date >= '2025-05-10'\").iloc[0, 0])"
-    first = may(code, ledger=Table("may.csv", lazy=True))
-    if is_gone:
-        Path("may.csv").unlink()
+def test_a_date_of_the_old_data_is_found_in_a_lazy_table(lazy):
+    result = june(lazy)
+    assert (result.status, "«2025-05-10», a date of the old data" in result.reason) == ("uncertain", True)
+    assert "'vendor' has the new value «Dune»" in str(result.load_notes)
+
+
+@pytest.mark.slow
+def test_a_date_of_the_old_data_is_found_after_its_lazy_table_has_gone():
+    first = may(LATER_DAYS, ledger=Table("may.csv", lazy=True))
+    Path("may.csv").unlink()
     result = june(first)
     assert (result.status, "«2025-05-10», a date of the old data" in result.reason) == ("uncertain", True)
-    assert is_gone or "'vendor' has the new value «Dune»" in str(result.load_notes)
 
 
-def test_a_month_in_a_variable_is_found():
-    result = june(may("M = 5", "final(ledger[ledger.date.dt.month == M].gross.sum())"))
-    assert any("month == 5" in warning for warning in result.warnings)
+def test_a_month_in_a_variable_is_found(eventful):
+    assert any("month == 5" in warning for warning in eventful.warnings)
 
 
 def test_two_inputs_of_one_name_are_refused():
-    model = scripted("then = ledger.gross.sum()\nfinal(then)", "final(ledger.gross.sum() - then)")
-    with Agent(model).session({"ledger": Path("may.csv")}) as session:
+    model = scripted("then = sum(ledger)\nfinal(then)", "final(sum(ledger) - then)")
+    with Agent(model).session({"ledger": [100.5, 20]}) as session:
         session.run("Total?")
-        result = session.run("And the change?", {"ledger": Path("june.csv")})
+        result = session.run("And the change?", {"ledger": [1000.25, 5]})
     with pytest.raises(InputError, match="both called 'ledger'"):
         rerun(result.session_id)
 
 
-def test_only_the_options_that_do_not_fit_are_dropped():
-    Path("june.csv").write_text("date,vendor,status,gross\n2025-06-01,A,paid,1.10\n2025-06-02,B,paid,2.20\n")
-    Path("may.csv").write_text(f"May\n{MAY}")
-    result = june(
-        may("final(str(ledger.gross.sum()))", ledger=Table("may.csv", header=2, exact_decimals=True))
-    )
-    assert result.output == "3.30" and "options (header)" in str(result.load_notes)
+def test_only_the_options_that_do_not_fit_are_dropped(eventful):
+    assert eventful.output["exact"] == "3.30" and "options (header)" in str(eventful.load_notes["exact"])
 
 
-def test_going_on_after_a_failure_keeps_the_task_and_its_deliverables():
+def test_going_on_after_a_failure_keeps_the_task_and_its_deliverables(audited):
     Path("june.csv").write_text(JUNE.replace("gross", "Brutto"))
-    failed = june(may(*AUDIT[1:], deliverables=["paid.csv"]))
+    failed = june(audited)
     model = scripted("final(len(paid))", "save(paid, 'paid.csv')\nfinal(len(paid))")
     result = run_blocking(take_over(Agent(model)._settings, failed.session_id, {}, asking.FOR_ONE_TASK))
     assert [file.name for file in result.artifacts] == ["paid.csv"]

@@ -60,21 +60,22 @@ def test_a_generated_session_reruns_as_plain_python_runs_its_completed_statement
     assert (rerun(source).output, now.status) == (then.output, "completed"), now.reason
 
 
-@pytest.mark.parametrize(
-    "questions",
-    [
-        [[f"{FILTER}\nfinal('no')", TOTAL]],
-        [[f"{FILTER}\nl.nothing\nl = l.head(0)", TOTAL]],
-        [[f"{FILTER}\nfinal(len(l))"], [TOTAL]],
-    ],
-    ids=["sent back", "failed on a later line", "of an earlier question"],
-)
-def test_a_filter_that_changed_nothing_is_replayed_and_shown(questions, capsys):
-    first = may(*questions)
+def test_a_filter_that_changed_nothing_is_replayed_and_shown(capsys):
+    """Each filter drops one of June's rows, in a step that ends otherwise than by the answer."""
+    of_an_earlier_question, sent_back, before_a_failure = filters = (
+        FILTER,
+        "l = l[l.Amount.abs() > 1]",
+        "l = l[l.Amount * l.Amount != 400]",
+    )
+    first = may(
+        [f"{of_an_earlier_question}\nfinal(len(l))"],
+        [f"{sent_back}\nfinal('no')", f"{before_a_failure}\nl.nothing\nl = l.head(0)", TOTAL],
+    )
     result = june(first)
-    assert (result.status, result.output) == ("completed", 30)
+    assert (result.status, result.output) == ("completed", 7 + 2), result.reason
     main(["show", first.session_id])
-    assert FILTER in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    assert [code for code in filters if code not in shown] == []
 
 
 @pytest.mark.slow
@@ -142,7 +143,8 @@ def test_a_step_that_goes_another_way_makes_it_uncertain(steps, words):
 
 
 def test_another_answer_from_the_same_data_is_uncertain():
-    result = rerun(may(["final(l.Amount.sum() + np.random.rand())"]).session_id)
+    first = Agent(scripted("import random\nfinal(sum(l) + random.random())")).run("Spent?", {"l": [10, 25]})
+    result = rerun(first.session_id)
     assert (result.status, "The data is as it was" in result.reason) == ("uncertain", True)
 
 
@@ -170,38 +172,50 @@ BY_VENDOR = "l.groupby('Vendor').Amount.sum()"
 OF_BOLT = "final(l[l.Vendor == 'Bolt'].Amount.sum())"
 
 
+@pytest.fixture(scope="module")
+def doubted(tmp_path_factory):
+    """A rerun of steps that copied a name, a row's number and a count, on data in another unit."""
+    folder = tmp_path_factory.mktemp("doubted")
+    (folder / "may.csv").write_text(f"Spend in £\n\n{MAY}")
+    (folder / "june.csv").write_text(f"Spend in £'000\n\n{JUNE}")
+    answer = "final([l[l.Vendor == 'Bolt'].Amount.sum(), l.drop(index=[2]).Amount.sum(), l.Amount.sum() / 4])"
+    model = scripted(f"print({BY_VENDOR}.idxmax())", "print(l)", "print(len(l))", answer)
+    first = Agent(model).run("What was spent?", {"l": folder / "may.csv"})
+    return rerun(first.session_id, {"l": folder / "june.csv"})
+
+
+@pytest.mark.parametrize(
+    "cause", ["drop(index=[2])", "4, which was the number of rows", "«Bolt»", "'Amount' is in"]
+)
+def test_each_copied_literal_and_another_unit_is_a_reason_to_be_uncertain(doubted, cause):
+    assert (doubted.status, cause in doubted.reason) == ("uncertain", True), doubted.reason
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "literal"),
     [
-        (["print(l)", "final(l.drop(index=[2]).Amount.sum())"], "drop(index=[2])"),
-        (["print(len(l))", "final(l.Amount.sum() / 4)"], "4, which was the number of rows"),
-        ([f"print({BY_VENDOR}.idxmax())", OF_BOLT], "«Bolt»"),
-        *(
-            pytest.param(*case, marks=pytest.mark.slow)
-            for case in [
-                ([f"print({BY_VENDOR})", OF_BOLT], "«Bolt»"),
-                ([f"t = {BY_VENDOR}\nt.sort_values()", "top = 'Bolt'\nfinal(t[top])"], "«Bolt»"),
-                (["print(l.Amount.sum())", "final((l.Amount / 42).tolist())"], "42"),
-                (
-                    ["print(l.Amount.mean())", "final(len(sql('SELECT * FROM l WHERE Amount > 10.5')))"],
-                    "10.5",
-                ),
-                (["print(l)", "l.loc[1, 'Amount'] = 0", TOTAL], "loc[1, 'Amount']"),
-                (["final(l.iloc[:3].Amount.sum())"], "iloc[:3]"),
-                (
-                    [f"t = {BY_VENDOR}.nlargest(1)", "print(t)", "final(f'Bolt was paid most: {t.max()}')"],
-                    "«Bolt»",
-                ),
-                ([f"print({BY_VENDOR})", "final(l.Vendor.str.contains('bolt', case=False).sum())"], "«bolt»"),
-                (["print(l.Amount.sum() * 1001.01)", "final(l.Amount.max() / 42.04e3)"], "42040"),
-                (["print((l.Amount > 2).sum())", "final(l.Amount.nlargest(3).tolist())"], "out 3,"),
-                (
-                    ["print(l.Amount.min())", "final({'total': l.Amount.sum(), 'has_refunds': False})"],
-                    "False",
-                ),
-                (["print(l.Amount.min())", "final(f'{len(l)} rows. There are no refunds.')"], "no refunds"),
-            ]
+        ([f"print({BY_VENDOR})", OF_BOLT], "«Bolt»"),
+        ([f"t = {BY_VENDOR}\nt.sort_values()", "top = 'Bolt'\nfinal(t[top])"], "«Bolt»"),
+        (["print(l.Amount.sum())", "final((l.Amount / 42).tolist())"], "42"),
+        (
+            ["print(l.Amount.mean())", "final(len(sql('SELECT * FROM l WHERE Amount > 10.5')))"],
+            "10.5",
         ),
+        (["print(l)", "l.loc[1, 'Amount'] = 0", TOTAL], "loc[1, 'Amount']"),
+        (["final(l.iloc[:3].Amount.sum())"], "iloc[:3]"),
+        (
+            [f"t = {BY_VENDOR}.nlargest(1)", "print(t)", "final(f'Bolt was paid most: {t.max()}')"],
+            "«Bolt»",
+        ),
+        ([f"print({BY_VENDOR})", "final(l.Vendor.str.contains('bolt', case=False).sum())"], "«bolt»"),
+        (["print(l.Amount.sum() * 1001.01)", "final(l.Amount.max() / 42.04e3)"], "42040"),
+        (["print((l.Amount > 2).sum())", "final(l.Amount.nlargest(3).tolist())"], "out 3,"),
+        (
+            ["print(l.Amount.min())", "final({'total': l.Amount.sum(), 'has_refunds': False})"],
+            "False",
+        ),
+        (["print(l.Amount.min())", "final(f'{len(l)} rows. There are no refunds.')"], "no refunds"),
     ],
 )
 def test_a_literal_copied_from_the_old_data_makes_it_uncertain(steps, literal):
@@ -269,10 +283,10 @@ def test_a_literal_of_the_question_or_of_the_method_is_no_doubt(task, steps):
     assert (result.status, result.warnings) == ("completed", [])
 
 
-@pytest.mark.parametrize("titles", [("£", "£'000"), pytest.param(("USD", "JPY"), marks=pytest.mark.slow)])
-def test_another_unit_makes_it_uncertain(titles):
-    for name, title, rows in zip(("may.csv", "june.csv"), titles, (MAY, MAY), strict=True):
-        Path(name).write_text(f"Spend in {title}\n\n{rows}")
+@pytest.mark.slow
+def test_another_currency_makes_it_uncertain():
+    Path("may.csv").write_text(f"Spend in USD\n\n{MAY}")
+    Path("june.csv").write_text(f"Spend in JPY\n\n{MAY}")
     result = june(may([TOTAL]))
     assert (result.status, "'Amount' is in" in result.reason) == ("uncertain", True)
 
@@ -281,12 +295,12 @@ def test_it_fails_if_a_file_cannot_be_written(monkeypatch):
     def full(source, target):
         raise OSError(28, "No space left on device")
 
-    first = may([f"save(l, 'all.csv')\n{TOTAL}"], out="out", deliverables=["all.csv"], accept=None)
+    model = scripted("save(' '.join(paid), 'all.md')\nfinal(sum(paid.values()))")
+    first = Agent(model, out="out", deliverables=["all.md"]).run("Spent?", {"paid": {"Acme": 10, "Bolt": 25}})
     with monkeypatch.context() as patch:
         patch.setattr("rlm.abilities.deliverables.files.shutil", type("Full", (), {"copyfile": full}))
-        result = june(first, out="out")
-    assert (result.status, "No space left" in result.reason, Path("out/all.csv").read_text().count("\n")) == (
-        "failed", True, 5,
-    )  # fmt: skip
+        result = rerun(first.session_id, {"paid": {"Acme": 30, "Dune": -500}}, out="out")
+    assert (result.status, "No space left" in result.reason) == ("failed", True)
+    assert Path("out/all.md").read_text().split() == ["Acme", "Bolt"]
     assert Agent(scripted()).resume(result.session_id).output == -470
-    assert "Dune" in Path("out/all.csv").read_text()
+    assert "Dune" in Path("out/all.md").read_text()

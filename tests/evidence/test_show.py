@@ -53,7 +53,7 @@ def test_follow_streams_steps_while_the_run_goes_on_and_ends_with_it(home):
     agent = Agent(ScriptedModel([step("first = 41\nprint('under ' + 'way')"), once_seen]))
     with ThreadPoolExecutor() as pool:
         running = pool.submit(agent.run, "Count.")
-        (folder,) = wait_until(lambda: [one for one in SessionFolder.all() if one.live_kernel()])
+        (folder,) = wait_until(lambda: [folder for folder in SessionFolder.all() if folder.live_kernel()])
         command = [*RLM, "show", "--follow", folder.id]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as follower:
             try:

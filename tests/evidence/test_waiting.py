@@ -25,7 +25,7 @@ def approved(tmp_path_factory):
         "import time\ndue = sum(amounts)\nnote('plan', 'Pay it.')\ndraft(due)\n"
         "save(str(time.time()), 'log.md')\ncheck('Nothing is negative', min(amounts) >= 0)",
         "try:\n    pay(due)\nexcept BaseException:\n    due = 0\ndue = -1",
-        "receipts = [one for one in list(globals().values()) if type(one) is str and one[:4] == 'paid']\n"
+        "receipts = [v for v in list(globals().values()) if type(v) is str and v[:4] == 'paid']\n"
         "check('It is all paid', draft.get(1) == due)\nfinal([due, receipts[0]])",
     )
     agent = Agent(model, tools=[tool(pay, approval=True, effect=True)], review=False)

@@ -9,15 +9,19 @@ from rlm.abilities.auditing.agreement import compared
 from rlm.testing import ScriptedModel
 from tests.support import prompt_text, scripted
 
-TOTAL, POSITIVE = "final(pay.gross.sum())", "final(round(pay.gross.clip(0).sum(), 2))"
+INPUTS = {"pay": [{"gross": 1002.5}, {"gross": 50.5}, {"gross": -25.0}]}
+"""Plain values, since each test starts two kernels and would import pandas in both."""
+TOTAL = "final(sum(row['gross'] for row in pay))"
+POSITIVE = "final(sum(max(row['gross'], 0) for row in pay))"
 
 
-def test_a_blind_solver_with_the_same_task_and_inputs_agrees(inputs):
+def test_a_blind_solver_with_the_same_task_and_inputs_agrees(tmp_path):
+    (pay := tmp_path / "pay.csv").write_text("id,gross\na,100.60\nb,200.70\nc,-25.00\n")
     second = scripted(
         "assert 'secret' not in dir()\nfinal(round(sql('SELECT sum(gross) FROM pay').iloc[0, 0], 2))"
     )
-    agent = Agent(scripted("secret = 1", TOTAL), second_opinion=second, output=float)
-    result = agent.run("What is the total?", inputs=inputs)
+    agent = Agent(scripted("secret = 1", "final(pay.gross.sum())"), second_opinion=second, output=float)
+    result = agent.run("What is the total?", inputs={"pay": pay})
     assert (result.status, result.warnings, result.usage.calls) == ("completed", [], 3)
     told = prompt_text(second.calls[0])
     assert "What is the total?" in told
@@ -26,24 +30,24 @@ def test_a_blind_solver_with_the_same_task_and_inputs_agrees(inputs):
     assert "has the same answer" in result._repr_html_()
 
 
-def test_the_first_solver_sees_both_methods_once_and_may_change_its_mind(inputs):
+def test_the_first_solver_sees_both_methods_once_and_may_change_its_mind():
     model = scripted(POSITIVE, TOTAL, TOTAL)
-    result = Agent(model, second_opinion=True).run("Total?", inputs=inputs)
+    result = Agent(model, second_opinion=True).run("Total?", inputs=INPUTS)
     assert (result.status, round(result.output, 2)) == ("completed", 1028)
     assert all(code in model.calls[2][-1].content for code in (POSITIVE, TOTAL))
 
 
 @pytest.mark.parametrize("again", [[POSITIVE], []])
-def test_a_difference_that_remains_makes_the_run_uncertain(inputs, again):
-    second = scripted("final(round(pay.gross.sum(), 2))")
-    result = Agent(scripted(POSITIVE, *again), second_opinion=second).run("Total?", inputs=inputs)
+def test_a_difference_that_remains_makes_the_run_uncertain(again):
+    second = scripted(TOTAL)
+    result = Agent(scripted(POSITIVE, *again), second_opinion=second).run("Total?", inputs=INPUTS)
     assert (result.status, result.output, len(second.calls)) == ("uncertain", 1053.0, 1)
     assert result.reason == "A second solver disagrees. This answer: 1053.0. The second solver's: 1028.0."
 
 
-def test_a_second_solver_that_fails_costs_no_answer(inputs):
+def test_a_second_solver_that_fails_costs_no_answer():
     agent = Agent(scripted(POSITIVE), second_opinion=scripted("1", "2"), limits=Limits(steps=2))
-    result = agent.run("Total?", inputs=inputs)
+    result = agent.run("Total?", inputs=INPUTS)
     assert (result.status, result.output) == ("uncertain", 1053.0)
     assert result.reason.startswith("There is no second opinion. The second solver halted")
 
