@@ -46,8 +46,8 @@ def tables(folder):
 class Bench:
     """Runs each program as a question of one session, on fresh copies of the inputs."""
 
-    def __init__(self, session, queue, names):
-        self.session, self._queue = session, queue
+    def __init__(self, session, model, queue, names):
+        self.session, self.model, self._queue = session, model, queue
         self._reset = "\n".join(f"{name} = inputs.{name}" for name in names)
 
     def run(self, *codes):
@@ -67,9 +67,9 @@ def bench(folder, **options):
             raise RLMError("The script has ended.")
         return queue.pop(0)
 
-    checkpoints = ScriptedModel(lambda messages: "Earlier audits.")
-    with Agent(ScriptedModel(reply), sub_model=checkpoints, **options).session(inputs=inputs) as session:
-        yield Bench(session, queue, inputs)
+    model, checkpoints = ScriptedModel(reply), ScriptedModel(lambda messages: "Earlier audits.")
+    with Agent(model, sub_model=checkpoints, **options).session(inputs=inputs) as session:
+        yield Bench(session, model, queue, inputs)
 
 
 def concerns(result):

@@ -15,6 +15,7 @@ def test_source_refuses_rather_than_cite_a_wrong_line(bench):
     assert "cannot be tied" in bench.run("source(pay[['gross']].shift(1))", "final(1)").steps[1].error
 
 
+@pytest.mark.slow
 def test_a_run_that_cites_through_a_merge_verifies_and_exports(inputs, tmp_path):
     files = {name: inputs[name] for name in ("pay", "sites")}
     model = scripted("m = pay[pay.id == 4].merge(sites)", "final(source(m).line.tolist())")

@@ -15,10 +15,9 @@ WARNING = (
 )
 
 
-def test_a_fixed_answer_has_no_warning(inputs):
-    model = scripted(WRONG, RIGHT)
-    result = Agent(model).run("Total?", inputs=inputs)
-    assert WARNING.format(1) in prompt_text(model.calls[1])
+def test_a_fixed_answer_has_no_warning(bench):
+    result = bench.run(WRONG, RIGHT)
+    assert WARNING.format(result.steps[1].number) in prompt_text(bench.model.calls[-1])
     assert (result.status, result.output, result.warnings) == ("completed", 1053.0, [])
 
 
@@ -54,10 +53,10 @@ def test_the_model_can_stand_by_a_concern_once_it_was_shown(inputs, first):
     ]
 
 
-def test_it_cannot_stand_by_another_concern_than_it_was_shown(inputs):
-    other = "final(pay.groupby('team').gross.sum().sum(), intended='So I want it.')"
-    result = Agent(scripted(WRONG, other)).run("Total?", inputs=inputs)
-    assert (result.status, "left out 1 row" in result.reason) == ("uncertain", True)
+def test_it_cannot_stand_by_another_concern_than_it_was_shown(bench):
+    other = "final(pay.dropna().gross.sum(), intended='So I want it.')"
+    result = bench.run(WRONG, other)
+    assert (result.status, "dropped 1 row" in result.reason) == ("uncertain", True)
 
 
 @pytest.mark.slow
@@ -68,8 +67,8 @@ def test_a_rerun_and_a_verification_keep_what_the_answer_stood_by(inputs, second
     assert (rerun(first.session_id).status, bool(verify(first.session_id))) == (status, True)
 
 
-def test_a_doubt_of_the_models_own_outlasts_the_sending_back(inputs):
-    result = Agent(scripted("final(len(pay.merge(sites)), uncertain='A guess.')")).run("?", inputs=inputs)
+def test_a_doubt_of_the_models_own_outlasts_the_sending_back(bench):
+    result = bench.run("final(len(pay.merge(sites)), uncertain='A guess.')")
     assert (result.status, result.reason.startswith("A guess. The merge")) == ("uncertain", True)
 
 
@@ -80,11 +79,12 @@ def test_a_clear_concern_is_told_once_with_its_step_and_a_join_alone_is_none(inp
     assert not result.warnings
 
 
-def test_a_file_that_is_saved_again_leaves_no_warning(inputs):
+def test_a_file_that_is_saved_again_leaves_no_warning(bench):
     save = "save(pay.groupby('team'{}).gross.sum().reset_index(), 'teams.csv')\nfinal(len(pay))"
-    model = scripted(save.format(""), save.format(", dropna=False"))
-    assert not Agent(model).run("Save it.", inputs=inputs).warnings
-    assert "In teams.csv: the groupby in step 1 left out 1 row" in prompt_text(model.calls[1])
+    result = bench.run(save.format(""), save.format(", dropna=False"))
+    assert not result.warnings
+    told = f"In teams.csv: the groupby in step {result.steps[1].number} left out 1 row"
+    assert told in prompt_text(bench.model.calls[-1])
 
 
 def test_hidden_values_stay_out_of_the_prompt(inputs):
@@ -94,7 +94,9 @@ def test_hidden_values_stay_out_of_the_prompt(inputs):
     assert "missed 1 row written as «hidden»" in prompt_text(model.calls[1])
 
 
-@pytest.mark.parametrize("last", ["final(m.gross.sum())", "final(total)"])
+@pytest.mark.parametrize(
+    "last", ["final(m.gross.sum())", pytest.param("final(total)", marks=pytest.mark.slow)]
+)
 def test_what_was_known_survives_a_restore(inputs, last):
     first = "m = pay.merge(sites)\ntotal = m.gross.sum()"
     model = scripted(first, "import os; os._exit(1)", f"print(source(m.tail(1)).line.tolist())\n{last}")
@@ -103,6 +105,5 @@ def test_what_was_known_survives_a_restore(inputs, last):
     assert result.steps[2].output == "[8, 5]"
 
 
-def test_an_answer_given_out_of_sight_is_not_called_clean(inputs):
-    result = Agent(scripted("list(map(final, [pay.merge(sites).gross.sum()]))")).run("?", inputs=inputs)
-    assert unchecked(result)
+def test_an_answer_given_out_of_sight_is_not_called_clean(bench):
+    assert unchecked(bench.run("list(map(final, [pay.merge(sites).gross.sum()]))"))
