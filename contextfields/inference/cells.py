@@ -58,7 +58,7 @@ class Cells:
 
     @cached_property
     def probe(self) -> list[str]:
-        """Values from all over the block. They can rule a type out, but never in."""
+        """A sample of values from all over the block. It can rule a type out, but never prove one."""
         if len(self.text) <= _PROBES:
             return [cell for cell in self.text.to_pylist() if cell]
         rows = np.flatnonzero(self.filled)

@@ -36,7 +36,7 @@ class Columns:
     _closed: int = 0
 
     def observe_all(self, grids: Iterable[Grid]) -> list[Block]:
-        """Take the blocks' evidence. The results keep their parses, for `convert`."""
+        """Gather the evidence of these blocks. The results keep their parses, for `convert`."""
         blocks = [self._admit(grid) for grid in grids]
 
         def survey(name: str) -> None:
@@ -80,7 +80,7 @@ class Columns:
 
 
 def require_columns(options: Table, option: str, present: Iterable[str]) -> None:
-    """A misspelt column in an option must not pass for a check that was made."""
+    """Raise if an option names a column that is absent, so that no misspelt check seems to have passed."""
     named, names = getattr(options, option), list(present)
     for name in named if isinstance(named, Mapping) else ():
         if name not in names:

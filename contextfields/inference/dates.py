@@ -52,7 +52,7 @@ class Day:
     style: str
     short_year: bool = False
     has_second: bool = False
-    """It is followed by another, such as a value date."""
+    """Whether a second date follows it, such as a value date."""
 
     @property
     def ambiguous(self) -> bool:
@@ -171,7 +171,7 @@ class Dated:
         )
 
     def timestamps(self, dayfirst: bool) -> pa.Array:
-        """Null where a value is no date."""
+        """The column as timestamps, with null where a value is no date."""
         days = pa.array([day and day.read(dayfirst) for day in self.days], pa.int64())
         clocks = pa.array([clock and clock.microseconds for clock in self.clocks], pa.int64())
         midnights = pc.multiply(days, _MICROSECONDS_A_DAY).take(self.day_codes)

@@ -16,7 +16,7 @@ from contextfields.locations import Locations
 
 TEXT = pa.large_string()
 PIECE = 65_536
-"""So many values stay in the processor's cache."""
+"""How many values are worked on at once, so that they stay in the processor's cache."""
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 

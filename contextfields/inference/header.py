@@ -29,7 +29,7 @@ _UNIT = re.compile(
 
 @dataclass(frozen=True)
 class Header:
-    """The names, the row as written (to know it if it comes again), and the first row of data."""
+    """A table's header: its names, its row as written (in case it comes again), and the first row of data."""
 
     names: tuple[str, ...]
     unnamed: frozenset[str]
@@ -37,9 +37,9 @@ class Header:
     start: int
     rows: int
     titles: tuple[list[str], ...] = ()
-    """The cells of the rows above it."""
+    """The cells of the rows above the header."""
     units: tuple[str, ...] = ()
-    """The cells of a row of units below it."""
+    """The cells of a row of units below the header."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class _Row:
 
     @property
     def is_detail(self) -> bool:
-        """Like "Account:,1234" or "# exported today"."""
+        """Whether the row is a detail of the export, like "Account:,1234" or "# exported today"."""
         first, *others = (cell for cell in self.cells if cell)
         is_pair = first.endswith(":") and len(others) < 2 and not any(cell.endswith(":") for cell in others)
         return is_pair or bool(re.match(r"# (?!of )|//|```", first))
@@ -106,7 +106,7 @@ class _Sample:
         return bool(fits) and self.coverage(row) > 0.5 and not row.is_detail and not self.is_names(row)
 
     def is_names(self, row: _Row) -> bool:
-        """Text, apart from numbers and dates that head columns: years, months, or 0, 1, 2."""
+        """Whether a row could be names: text, apart from years, months or 0, 1, 2 that head columns."""
         typed = [p for p, look in enumerate(row.looks) if look in ("number", "date")]
         if row.is_detail:
             return False
@@ -125,7 +125,7 @@ class _Sample:
         ) * 2 < len(below)
 
     def is_heading(self, row: _Row) -> bool:
-        """Words where the data has numbers or dates."""
+        """Whether a row could be names, and stands over columns of numbers or dates."""
         return self.is_names(row) and any(row.looks[p] in ("text", "number", "date") for p in self.typed)
 
 
@@ -177,7 +177,7 @@ def _detect(sample: _Sample) -> int | None:
 
 
 def _fresh_start(sample: _Sample) -> int | None:
-    """Names below a block of details that could itself pass for a table, as on a bank statement."""
+    """Find a row of names below details that could themselves pass for a table, as on a bank statement."""
     rows, data = sample.rows, 0
     for at, (row, following) in enumerate(pairwise(rows)):
         data += sample.is_data(row)
@@ -197,7 +197,7 @@ def _fresh_start(sample: _Sample) -> int | None:
 
 
 def _is_scrap(sample: _Sample, row: _Row) -> bool:
-    """Too sparse for names, and more than the heading of a section."""
+    """Whether a row is too sparse for names, and yet more than the heading of a section."""
     return len(row.filled) > 1 and sample.coverage(row) <= 0.5
 
 
@@ -216,7 +216,7 @@ def _supersedes(sample: _Sample, row: _Row, later: _Row) -> bool:
 
 
 def _recurs(sample: _Sample, row: _Row) -> bool:
-    """In a table of text alone, a first row whose values come again below is data."""
+    """Whether, in a table of text alone, a row's values come again below. It is then data."""
     others = [other for other in sample.rows if other.index > row.index and other.cells != row.cells]
     again = sum(any(other.cells[p] == row.cells[p] for other in others) for p in row.filled)
     return not sample.typed and again * 2 >= len(row.filled)
@@ -262,7 +262,10 @@ def _with_neighbours(sample: _Sample, at: int, notes: Notes) -> Header:
 
 
 def _with_unnamed(sample: _Sample, names: list[str], last: _Row, notes: Notes) -> list[str]:
-    """Where every row has one field more than the names, those that promise a type show which it is."""
+    """Add a name for the extra field, where every row has one more than the header.
+
+    The names that promise a type show which field that is.
+    """
     rows, width = [row for row in sample.rows if row.index > last.index], len(names) + 1
     if len(rows) < 2 or any(row.fields != width for row in rows) or width - 1 not in sample.usual:
         return names
@@ -280,7 +283,10 @@ def _with_unnamed(sample: _Sample, names: list[str], last: _Row, notes: Notes) -
 
 
 def _continues_names(sample: _Sample, row: _Row) -> bool:
-    """Like "Name, Date, Amount" under "Supplier, Invoice, Net": words that the columns never hold again."""
+    """Whether a row is a second line of names, like "Name, Date" under "Supplier, Invoice".
+
+    Such a row has words in columns that never hold words again.
+    """
     later = [other for other in sample.rows if other.index > row.index]
     wanted = sample.typed.keys() if sample.coverage(row) > 0.5 else row.filled
     only_words = all(row.looks[p] == "text" for p in wanted)

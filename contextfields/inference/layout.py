@@ -69,7 +69,7 @@ def tidied(grid: Grid, options: Table, notes: Notes) -> Grid:
 
 
 def _trimmed(text: pa.Array) -> pa.Array:
-    """Looking at each value's first and last byte is far quicker than copying it."""
+    """Strip the padding from cells. A look at each one's first and last byte is far quicker than a copy."""
     data = raw_bytes(text).view(np.int8)  # Signed, so that non-ASCII bytes are small like spaces.
     if data.min(initial=127) > ord(" "):
         return text

@@ -107,7 +107,7 @@ def later_headers(grid: Grid) -> list[int]:
 
 
 def _may_start_with(text: pa.Array, starts: Iterable[str]) -> Mask:
-    """Judged by the first byte alone, which rules nearly every row out at little cost."""
+    """Which cells may start with one of these texts. The first byte alone rules out nearly all."""
     data, bounds = raw_bytes(text), offsets(text)
     if not len(data):
         return np.zeros(len(text), bool)

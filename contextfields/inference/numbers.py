@@ -110,7 +110,7 @@ class Form:
 
     @property
     def ambiguous(self) -> bool:
-        """Like 1,234, which is a number under either decimal mark, but not the same one."""
+        """Whether it is a number under either decimal mark but not the same one, like 1,234."""
         return bool(self.marks) and len(self.places) == 2
 
     @property
@@ -137,7 +137,7 @@ def currency_of(text: str) -> str | None:
 
 
 def shape_of(value: str) -> str:
-    """Digits become 9, but a zero that starts a number stays."""
+    """A value's shape, in which each digit becomes 9 but a zero that starts a number stays."""
     return _LATER_ZERO.sub("9", value[: _LONGEST + 1].translate(_NARROW).translate(_NINES))
 
 
@@ -242,7 +242,7 @@ def _narrowed(text: pa.Array) -> pa.Array:
 
 
 def _digit_shapes(text: pa.Array) -> tuple[list[str], Integers] | None:
-    """Where there are only digits, a value's length and first digit give its shape, with no hashing."""
+    """The shapes of a column of digits alone. Length and first digit give each, with no hashing."""
     data, bounds = raw_bytes(text), offsets(text)
     if not len(data) or data.min() < ord("0") or data.max() > ord("9"):
         return None

@@ -90,7 +90,7 @@ def _plan(survey: Survey, options: Table, habits: _Habits, notes: Notes) -> Colu
 
 
 def _holds_codes(survey: Survey) -> bool:
-    """Whole numbers of one length, and a few with letters: nobody sums those."""
+    """Whether a column has whole numbers of one length and a few with letters. Nobody sums those."""
     is_whole = all(not (form.marks or form.unit or form.sign) for form in survey.forms)
     lengths = {form.digits for form in survey.forms}
     is_even = len(lengths) == 1 and min(lengths) > 4
@@ -252,7 +252,7 @@ def _proven_marks(survey: Survey) -> dict[str, str]:
 
 
 def _runs_into_thousands(survey: Survey, decimal: str) -> bool:
-    """Like 498, 853 and 1,338: whole numbers that get a mark just where they reach four digits."""
+    """Whether whole numbers get a mark just where they reach four digits, like 498, 853 and 1,338."""
     forms = [form for form, _ in survey.written.values()]
     bare = {form.digits for form in forms if not form.marks}
     marks = {form.marks for form in forms} - {""}

@@ -26,7 +26,7 @@ _ANY_SIDE = set().union(*_SIDES)
 _LONGEST_CURRENCY = 20
 _TELLING_ROWS = 5
 _MOST_SIDES = 8
-"""Each such column is compared with every column of numbers, and a table has one or two."""
+"""How many columns of sides are tried. Each is compared with every column of numbers."""
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Qualifiers:
         return {code for found in self.currencies.values() for code in found} == {"USD"}
 
     def report(self, amounts: Collection[str], notes: Notes) -> None:
-        """`amounts` are the columns that were read as numbers."""
+        """Note the currencies and sides that bear on `amounts`, the columns that were read as numbers."""
         amounts = {name for name in amounts if not promises_ids(name)}
         mixed = {
             name: found for name, found in self.currencies.items() if len(found) > 1 and name not in amounts
@@ -68,7 +68,7 @@ class Qualifiers:
                 f"rows differ in currency ({codes}). Sum an amount that is in those currencies by currency."
             )
         for name, sides in self._sides.items():
-            if sides in _SIDES and amounts and not any(self._is_signed(name, one) for one in amounts):
+            if sides in _SIDES and amounts and not any(self._is_signed(name, amount) for amount in amounts):
                 marks = listed([*map(quoted, sorted(sides))])
                 notes.about(repr(name)).warn(
                     f"marks each row's side ({marks}), and the amounts do not show it. "
@@ -112,7 +112,10 @@ def _may_hold_sides(name: str, cells: Cells) -> bool:
 
 
 def _may_hold_currencies(name: str, cells: Cells) -> bool:
-    """Most values are codes or signs. The name counts only for those that no list has, such as tokens."""
+    """Whether most of a column's values are currency codes or signs.
+
+    Its name counts only for currencies that no list has, such as tokens.
+    """
     if len(cells.probe[0]) > _LONGEST_CURRENCY:
         return False
     counts = Counter(cells.probe)

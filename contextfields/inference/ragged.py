@@ -33,7 +33,7 @@ def refuse_long_rows(grid: Grid) -> Grid:
 
 
 def short_rows(grid: Grid, *, pad: bool, is_last: bool) -> list[int]:
-    """The lines of those that are padded. Without `pad`, they may lack nothing but trailing text."""
+    """The lines of the rows that are padded. Without `pad`, they may lack nothing but trailing text."""
     if grid.fields is None:
         return []
     named = (p for p, name in enumerate(grid.names, 1) if name not in grid.unnamed)
@@ -49,7 +49,7 @@ def short_rows(grid: Grid, *, pad: bool, is_last: bool) -> list[int]:
 
 
 def _lack_only_text(grid: Grid, is_short: Mask) -> bool:
-    """Whether they reach every column of numbers or dates, and each value there fits: so none has slipped."""
+    """Whether short rows reach every column of numbers or dates with values that fit, so none has slipped."""
     short, whole = grid.keep(is_short), grid if is_short.all() else grid.keep(~is_short)
     looks = {position: Cells(whole, position).mostly for position in range(len(grid.columns))}
     typed = {position: look for position, look in looks.items() if look != "text"}

@@ -18,7 +18,7 @@ _STATISTIC = re.compile(r"(?i)((row |record )?count|average|mean|rows|records|an
 
 @dataclass
 class Remarks:
-    """Sifts the blocks of one file."""
+    """Takes the remarks out of the blocks of one file."""
 
     texts: dict[int, str] = field(default_factory=dict)
     could_be_data: bool = False
@@ -70,20 +70,20 @@ class Remarks:
 
 
 def _could_be_data(grid: Grid, row: int, numeric: list[int]) -> bool:
-    """Whether a total could miss it: it has a figure, or the table has none and is only counted."""
+    """Whether a total could miss this row: it has a figure, or the table has none and is only counted."""
     if (_is_short(grid, row) and _follows_a_gap(grid, row)) or _is_charge(grid, row):
         return False
     return not numeric or any(look_of(grid.columns[p][row].as_py()) == "number" for p in numeric)
 
 
 def _is_charge(grid: Grid, row: int) -> bool:
-    """Tax or the like, between an invoice's subtotal and its total."""
+    """Whether a row is tax or the like, between an invoice's subtotal and its total."""
     near = (cell for at in range(max(row - 3, 0), row) for cell in grid.row(at))
     return any(map(_CHARGE.match, grid.row(row))) and any(map(is_total_label, near))
 
 
 def _is_footnote(cells: list[str]) -> bool:
-    """For a short row that stands apart. A total is left for the sums to check."""
+    """Whether a short row that stands apart is a footnote. A total is left for the sums to check."""
     looks = set(map(look_of, cells))
     return "text" in looks and "date" not in looks and not any(map(is_total_label, cells))
 
@@ -93,7 +93,7 @@ def _is_short(grid: Grid, row: int) -> bool:
 
 
 def _follows_a_gap(grid: Grid, row: int) -> bool:
-    """Whether a gap parts it from the last row of full width."""
+    """Whether a gap parts a row from the last row of full width."""
     start = row
     while start > 1 and _is_short(grid, start - 1):
         start -= 1

@@ -69,7 +69,7 @@ class _Suspect:
 
     @property
     def could_be_data(self) -> bool:
-        """Nothing but its figure tells it from a payment to Total Gas & Power."""
+        """Whether only its figure tells this row from a payment to Total Gas & Power."""
         return bool(self.label) and not (self.exact or self.sparse or self.balance)
 
     @property
@@ -123,11 +123,13 @@ class Totals:
     _unsummed: list[Cells] = field(default_factory=list)
 
     def open_with(self, titles: Iterable[list[str]]) -> None:
-        """An opening balance above the header counts toward a closing one below the rows."""
+        """Take opening balances from the titles above the header. They count toward a closing balance."""
         for cells in titles:
             if any(map(is_balance, cells)):
                 shaped = Shaped.of(pa.array(cells, TEXT))
-                self._openings += [one for mark in ".," for one in _finite(shaped.canonical(mark)) if one]
+                self._openings += [
+                    figure for mark in ".," for figure in _finite(shaped.canonical(mark)) if figure
+                ]
 
     def sift(self, grid: Grid, *, is_last: bool) -> Grid:
         self._place = grid.file, grid.sheet
@@ -289,7 +291,7 @@ class Totals:
         return stated == rows or any(abs(total - stated) < 0.005 + abs(running) * 1e-15 for total in sums)
 
     def _rounds_to(self, position: int, stated: float, rows: int) -> bool:
-        """Whether it is the sum to fewer places, or the sum of figures that were each printed rounded."""
+        """Whether a figure is the sum to fewer places, or the sum of figures that were printed rounded."""
         running = self._sums[position]
         if rows < 3 or abs(running - stated) > abs(stated) * 1e-4:
             return False
@@ -358,7 +360,7 @@ def _matches(columns: list[Cells], searched: Mask, pattern: str) -> dict[int, in
 
 
 def _is_compact_date(cell: str, column: Cells) -> bool:
-    """Like 20250313, in a column of such."""
+    """Whether a cell is a date like 20250313, in a column of such dates."""
     return all(len(value) == 8 and is_date(value, True) for value in (cell, *column.probe[:20]))
 
 

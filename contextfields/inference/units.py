@@ -15,7 +15,7 @@ _SAMPLED_CELLS = 24
 _SIGN = r"(?<![A-Za-z])(?:US|AU|CA|NZ|HK|MX|[ACRS])\$|[$£€¥￥₹₩₽₺₪₫₦₱฿₴円元]"
 _TOKEN = re.compile(rf"{_SIGN}|[^\W\d_円元]+")
 _GLUED_SCALE = re.compile(r"(?i)(m[dn](?=kr)|[tkm])([a-z]{3}|kr)")
-"""As in TEUR, MSEK and tkr."""
+"""A scale that is joined to its currency, as in TEUR, MSEK and tkr."""
 _NAMES = {
     name: code
     for code, names in {
@@ -51,7 +51,10 @@ _END = r"\.?\s*(?:$|[)\],;:])"
 
 
 def _scale_pattern(words: str, letters: str = "(?!)", anywhere: str = "(?!)") -> re.Pattern[str]:
-    """A scale's words count only beside a currency, after "in" or set apart, and never after a figure."""
+    """The pattern of a scale in words.
+
+    The words count only beside a currency, after "in" or set apart, and never after a figure.
+    """
     either = f"(?:{words}|{letters})"
     return re.compile(
         rf"(?im){_MONEY}[ ,(]*{either}(?![\w'’]|[.,]\d)"
@@ -106,8 +109,9 @@ _PERIOD = re.compile(r"(?i)\b(year|month|quarter|period|week|day)$")
 
 
 def stated_units(grid: Grid) -> Units:
-    """A column's own cells count first, then its name, then the table's titles, then the sheet's name.
+    """The unit that a table states for each column.
 
+    A column's own cells count first, then its name, then the table's titles, then the sheet's name.
     It is empty for a table that states no unit. Cells are sampled.
     """
     whole = _combined([unit_in("\n".join(grid.captions)), unit_in(grid.sheet or "")])
@@ -177,7 +181,7 @@ def _stands_alone(token: re.Match[str]) -> bool:
 
 
 def _currency(stated: Iterable[str | None]) -> str | None:
-    """The first, or a later one that says which currency its sign stands for."""
+    """The first currency that is stated, or a later one that says which currency its sign stands for."""
     known = [currency for currency in stated if currency]
     fitting = (code for code in known if len(code) == 3 and not Unit(known[0]).conflicts_with(Unit(code)))
     return next(fitting, known[0]) if known else None
@@ -189,7 +193,7 @@ def _combined(units: Sequence[Unit]) -> Unit:
 
 
 def _currencies_in_cells(grid: Grid, position: int) -> set[str] | None:
-    """None for a column that holds no figures, or figures with some other measure."""
+    """The currencies in a column's cells. None if it holds no figures, or those of another measure."""
     probe = Cells(grid, position).probe
     cells = probe[:: len(probe) // _SAMPLED_CELLS + 1]
     forms = [form for cell in cells if (form := form_of(shape_of(cell)))]

@@ -15,7 +15,7 @@ Positions = NDArray[np.intp]
 
 
 def as_frames(rows: object) -> list[pd.DataFrame]:
-    """A Series may be one column of some rows, or one row."""
+    """The frames that a Series may stand for: one column of some rows, or one row."""
     if not isinstance(rows, pd.Series):
         return []
     is_row = rows.name is not None and all(isinstance(label, str) for label in rows.index[:5000])
@@ -25,7 +25,7 @@ def as_frames(rows: object) -> list[pd.DataFrame]:
 def by_label(
     rows: pd.DataFrame, table: pd.DataFrame, origins: Sequence[Locations], *, exact: bool
 ) -> pd.DataFrame | None:
-    """Unless `exact`, up to half of the columns may have been edited."""
+    """Locate rows by their index labels. Unless `exact`, up to half of the columns may have been edited."""
     if not (table.index.is_unique and table.columns.is_unique and rows.columns.is_unique):
         return None
     shared = [name for name in table.columns if name in rows.columns]
@@ -53,7 +53,7 @@ def by_label(
 
 
 def by_value(rows: pd.DataFrame, trace: str) -> pd.DataFrame | None:
-    """A lazy table has no index, so its rows are looked up. Each must match one line per copy."""
+    """Locate rows of a lazy table, which has no index, by their values. Each must match one line per copy."""
     from contextfields.query import connection
     from contextfields.query.connection import FILE, LINE, SHEET, identifier
     from contextfields.query.querying import sql
@@ -81,13 +81,13 @@ def by_value(rows: pd.DataFrame, trace: str) -> pd.DataFrame | None:
     return found[["file", "sheet", "line"]].set_axis(rows.index)
 
 
-def same(one: pd.Series[Any], other: pd.Series[Any]) -> bool:
-    one, other = one.reset_index(drop=True), other.reset_index(drop=True)
-    if one.dtype == other.dtype:
-        return one.equals(other)
-    present = one.notna()
+def same(left: pd.Series[Any], right: pd.Series[Any]) -> bool:
+    left, right = left.reset_index(drop=True), right.reset_index(drop=True)
+    if left.dtype == right.dtype:
+        return left.equals(right)
+    present = left.notna()
     try:
-        return present.equals(other.notna()) and one[present].tolist() == other[present].tolist()
+        return present.equals(right.notna()) and left[present].tolist() == right[present].tolist()
     except ValueError:  # Cells that are arrays.
         return False
 

@@ -98,7 +98,7 @@ def as_loaded(value: object) -> Loaded:
 
 
 def _remember(key: object, loaded: Loaded) -> None:
-    """A shallow copy shares a frame's data, yet no later edit reaches it."""
+    """Keep shallow copies of an input's tables. They share its data, yet no later edit reaches them."""
     value: Any = loaded.value
     frames = [
         ((value if member is None else value[member]).copy(deep=False), origins)
@@ -131,7 +131,7 @@ def without_boxes(located: pd.DataFrame) -> pd.DataFrame:
 
 
 def locate(rows: Any, name: str | None = None) -> pd.DataFrame:
-    """The same as `source`, with the `box` of a PDF's rows as well."""
+    """Each row's location as `source` gives it, with the `box` of a PDF's rows as well."""
     from contextfields.provenance import citing
 
     inputs = [tracked for key, tracked in _tracked.copy().items() if name in (None, key)]
@@ -143,10 +143,10 @@ def locate(rows: Any, name: str | None = None) -> pd.DataFrame:
     readings = [rows] if is_frame(rows) else citing.as_frames(rows)
     if not readings:
         raise InputError(f"source() cannot trace a {type(rows).__name__}. {_ADVICE}")
-    tables = [(part, *table) for part in readings for one in inputs for table in one.frames]
+    tables = [(part, *table) for part in readings for tracked in inputs for table in tracked.frames]
     attempts = [
         *(citing.by_label(*table, exact=True) for table in tables),
-        *(citing.by_value(part, one.trace) for part in readings for one in inputs if one.trace),
+        *(citing.by_value(part, tracked.trace) for part in readings for tracked in inputs if tracked.trace),
     ]
     if all(citation is None for citation in attempts):
         attempts = [citing.by_label(*table, exact=False) for table in tables]

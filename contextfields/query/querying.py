@@ -118,7 +118,10 @@ def _expose(
 
 
 def scannable(frame: pd.DataFrame) -> Any:
-    """Through Arrow where possible: DuckDB would copy strings, and guess object columns from a sample."""
+    """A frame in the form that DuckDB reads best, which is Arrow where possible.
+
+    From pandas it would copy strings, and guess the types of object columns from a sample.
+    """
     import pyarrow as pa
 
     if any(name is not None and name not in frame.columns for name in frame.index.names):

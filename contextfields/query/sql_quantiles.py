@@ -1,4 +1,7 @@
-"""DuckDB cuts the median of decimals to their own places, so that the median of 1 and 2 is not 1.5."""
+"""Corrects DuckDB's quantiles of decimals.
+
+It cuts them to their column's own places, so that its median of 1 and 2 is not 1.5.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ _AFTER_A_VALUE = (",", "ASC", "DESC", "NULLS", "ORDER BY")
 def with_true_quantiles(
     database: duckdb.DuckDBPyConnection, query: str, result: duckdb.DuckDBPyRelation
 ) -> duckdb.DuckDBPyRelation:
-    """`result`, with its quantiles of numbers taken on floats, as DuckDB takes their mean."""
+    """A query's result with its quantiles of numbers taken on floats, as DuckDB takes their mean."""
     if not _INTERPOLATING.search(query):
         return result
     if [statement.type for statement in database.extract_statements(query)] != [duckdb.StatementType.SELECT]:
@@ -31,7 +34,7 @@ def with_true_quantiles(
 
 
 def _ends_of_values(query: str) -> Iterator[int]:
-    """Where the expression ends that each such function takes its quantile of."""
+    """For each quantile function in a query, the position at which its first argument ends."""
     import sqlglot
 
     try:

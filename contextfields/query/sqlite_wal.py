@@ -14,7 +14,7 @@ SIDE_FILES = ("-wal", "-shm")
 
 
 def is_side_file(path: Path) -> bool:
-    """It is part of the database beside it."""
+    """Whether a file is the log, or the log's index, of the database beside it."""
     return path.name.endswith(SIDE_FILES) and Path(str(path).rpartition("-")[0]).is_file()
 
 
@@ -37,8 +37,9 @@ def committed_sha256(file: str) -> str | None:
 
 
 def needs_copy(path: Path) -> bool:
-    """Where there is no log, SQLite makes one even to read, which a sandbox forbids and no owner expects.
+    """Whether a database must be read from a copy, because it is in WAL mode and has no log.
 
+    SQLite would make a log even to read it, which a sandbox forbids and no owner expects.
     `immutable=1` would prevent that, but takes no lock, so a writer could tear a result.
     """
     with path.open("rb") as file:
@@ -46,7 +47,7 @@ def needs_copy(path: Path) -> bool:
 
 
 class Copy:
-    """In the temporary folder, for as long as this object lives."""
+    """A copy of a database in the temporary folder, which lasts as long as this object."""
 
     def __init__(self, original: Path) -> None:
         before = _version(original)

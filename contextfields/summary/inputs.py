@@ -210,7 +210,7 @@ def _excerpt(value: Any, chars: int, end: str) -> str:
 
 
 def _content_lines(loaded: Loaded) -> list[Line]:
-    """Those past the first few give way to columns and warnings."""
+    """A line for each part of a folder. Those past the first few give way to columns and warnings."""
     return [
         Line(
             f"Files: {text}", Rank.NAME if at < _FIRST_CONTENTS else Rank.NOTE, noun="file line", elastic=True
@@ -246,5 +246,5 @@ def _add_joins(blocks: list[_Block], *, strict: bool) -> None:
 
 
 def _printable(text: str) -> str:
-    """Half a surrogate pair cannot be sent to any model."""
+    """Replace each half of a surrogate pair, which cannot be sent to any model."""
     return text.encode(errors="replace").decode()

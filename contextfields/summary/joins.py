@@ -41,20 +41,20 @@ class _Key:
         return not pa.types.is_integer(self.column.values.type)
 
     def refers_to(self, other: _Key) -> bool:
-        """As vendor_id does to the id of vendors."""
+        """Whether this column's name points to the other column, as `vendor_id` does to `id` in `vendors`."""
         owner = re.findall(r"[^\W_]+", other.table.lower())[-1:] or [""]
         return bool(other.word) and self.word in (other.word, owner[0].removesuffix("s") + other.word)
 
 
 def likely_joins(tables: Sequence[tuple[str, TableProfile]], *, strict: bool) -> Iterator[tuple[str, str]]:
-    """Each as the table that it belongs with, and a sentence.
+    """The joins that look possible, each as the name of its left table and a sentence.
 
     Without `strict` there are also the doubtful ones, which stored calls to child agents hold.
     """
-    for (name, one), (other_name, other) in combinations(tables[:_MOST_TABLES], 2):
-        if strict and {c.name for c in one.columns} == {c.name for c in other.columns}:
+    for (name, table), (other_name, other) in combinations(tables[:_MOST_TABLES], 2):
+        if strict and {c.name for c in table.columns} == {c.name for c in other.columns}:
             continue  # Two of a kind are stacked or compared.
-        pairs = filter(_worth_trying, product(_keys(name, one), _keys(other_name, other)))
+        pairs = filter(_worth_trying, product(_keys(name, table), _keys(other_name, other)))
         tried = sorted(
             filter(_look_like_keys, pairs) if strict else pairs, key=lambda p: not _named_alike(*p)
         )
@@ -71,7 +71,7 @@ def _keys(table: str, profile: TableProfile) -> list[_Key]:
 
 
 def _look_like_keys(pair: tuple[_Key, _Key]) -> bool:
-    """A status is shared by many tables, and a quantity can be unique in a few rows."""
+    """Whether two columns identify things, unlike a status, or a quantity that is unique by chance."""
     if any(promises_ids(str(key.column.name)) for key in pair):
         return True
     if not any(key.is_text for key in pair):

@@ -70,7 +70,7 @@ def _children(field: _Field, most: int, style: Style) -> Iterator[_Field]:
 
 
 def _keys_are_data(mappings: list[dict[Any, Any]], style: Style) -> bool:
-    """As in {"Acme": 120.5, ...}, where a key names a thing and not a field."""
+    """Whether a dict's keys name things and not fields, as in {"Acme": 120.5, ...}."""
     keys = Counter(islice(chain.from_iterable(mappings), 100_000))
     are_shared = keys.total() > len(keys) * 1.5
     if len(keys) > (_MOST_PATHS if are_shared else _RECORD_KEYS) or not all(type(k) is str for k in keys):

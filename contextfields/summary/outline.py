@@ -9,7 +9,7 @@ from contextfields.support.shape import counted
 
 
 class Rank(IntEnum):
-    """What is kept first when room is short."""
+    """How important a line is. It decides what is kept when room is short."""
 
     HEAD = 0
     WARNING = 1
@@ -22,7 +22,7 @@ class Rank(IntEnum):
 
 @dataclass(frozen=True)
 class Line:
-    """One line, or one passage.
+    """One line of a summary, or one passage.
 
     Attributes:
         brief: A short form, kept at `rank`. The full text then comes at `Rank.DETAIL`.
@@ -44,7 +44,7 @@ def size(lines: Sequence[Line]) -> int:
 
 
 def fit(lines: Sequence[Line], room: int, more: str) -> str:
-    """At most `room` characters, ending with what was left out and `more`, which says where to find it."""
+    """Join lines into at most `room` characters, ending with what was left out. `more` says where it is."""
     if size(lines) <= room:
         return "\n".join(line.text for line in lines)
     reserve = min(len(_left_out(lines, {}, more)) + 30, room // 2)
@@ -55,7 +55,7 @@ def fit(lines: Sequence[Line], room: int, more: str) -> str:
 
 
 def fair_shares(wants: Sequence[int], total: int) -> list[int]:
-    """Equal shares, with whatever the modest do not need going to the rest."""
+    """Divide room into equal shares. What one part does not need goes to the others."""
     shares = [0] * len(wants)
     for served, index in enumerate(sorted(range(len(wants)), key=wants.__getitem__)):
         shares[index] = min(wants[index], total // (len(wants) - served))

@@ -60,7 +60,7 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class TableProfile:
-    """`columns` may stop short of `names`, since only so many can be shown."""
+    """What is known of a table. `columns` may stop short of `names`, since only so many can be shown."""
 
     rows: int
     names: list[object]
@@ -69,7 +69,7 @@ class TableProfile:
     caveat: str = ""
 
     def with_dtypes(self, dtypes: list[str]) -> TableProfile:
-        """The types as the table's own library names them."""
+        """This profile with the types named as the table's own library names them."""
         return replace(
             self, columns=[replace(c, dtype=d) for c, d in zip(self.columns, dtypes, strict=False)]
         )
@@ -213,7 +213,7 @@ def _variants(distinct: Any) -> tuple[int, str, str] | None:
 
 
 def _with_looks(profile: ColumnProfile) -> ColumnProfile:
-    """Numbers or dates left as text sort and add wrongly."""
+    """Note whether a text column holds numbers or dates, which would sort and add wrongly as text."""
     probe = _spread(profile.values, _PROBES).to_pylist()
     looks = [look_of(value.strip()) for value in probe]
     for look in ("number", "date"):

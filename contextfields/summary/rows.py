@@ -21,7 +21,10 @@ _MOST_COLUMNS = _CHARS // 3
 
 
 def row_lines(table: Any, rows: int) -> list[Line]:
-    """`table` has `rows` rows, or is the start of a table that has. A row is shown whole or not at all."""
+    """Lines that show a table's first rows, each whole or not at all.
+
+    `table` has `rows` rows, or is the start of a table that has.
+    """
     head = _head(table, rows if rows <= TINY_ROWS else _FEW_ROWS)
     if head.empty or head.shape[1] > _MOST_COLUMNS:
         return []

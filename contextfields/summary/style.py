@@ -7,7 +7,10 @@ PREVIEW_CHARS = 1200
 
 @dataclass(frozen=True)
 class Style:
-    """`samples` allows cell values. `preview` is how much of a text to show. `full` is for `describe`."""
+    """What a summary may show.
+
+    `samples` allows cell values. `preview` is how much of a text to show. `full` is for `describe`.
+    """
 
     samples: bool = True
     preview: int = PREVIEW_CHARS

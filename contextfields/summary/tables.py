@@ -22,7 +22,7 @@ _EXAMPLES = 3
 
 
 def profile_table(table: Any, style: Style) -> tuple[str, TableProfile]:
-    """What kind of table it is, and its profile."""
+    """The name of a table's kind, and its profile."""
     if is_relation(table):
         from contextfields.summary.relations import profile_relation
 
@@ -38,7 +38,7 @@ def profile_table(table: Any, style: Style) -> tuple[str, TableProfile]:
 
 
 def as_frame(table: Any) -> pd.DataFrame:
-    """A view of an Arrow or polars table."""
+    """A table as a pandas frame. That of an Arrow or polars table is a view."""
     if is_frame(table) or is_a(table, "pandas", "Series"):
         return pd.DataFrame(table)
     import pyarrow as pa

@@ -22,7 +22,7 @@ class Scale(NamedTuple):
     places: int
     rows: int
     magnitude: float
-    """About the sum of its values without their signs."""
+    """Roughly the sum of the column's values without their signs."""
 
 
 CENTS = Scale(2, 10_000, 1e9)

@@ -12,13 +12,13 @@ Verdict = Literal["live", "superseded", "looked", "dead end"]
 
 
 class CellGraph:
-    """Fed with a journal's events in order. Cells, a person's included, are known by their `seq`."""
+    """Which cells depend on which. It is fed a journal's events in order, and knows a cell by its `seq`."""
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.variables: dict[str, str] = {}
-        """The live ones with their shapes, the most recently changed last."""
+        """The live variables with their shapes, the most recently changed last."""
         self.producers: dict[str, Event] = {}
-        """The event that last changed each of them."""
+        """The event that last changed each variable."""
         self.seen = 0
         """How many events it has been fed."""
         self._needs: dict[int, set[int]] = {}
@@ -61,7 +61,7 @@ class CellGraph:
         return found
 
     def verdicts(self, steps: Iterable[StepFinished]) -> dict[int, Verdict]:
-        """By step number."""
+        """The verdict on each step, by its number."""
         live = self.ancestors(event.seq for event in self.producers.values())
         return {step.step: _verdict(step, live) for step in steps}
 
@@ -70,7 +70,7 @@ _known: weakref.WeakKeyDictionary[Events, CellGraph] = weakref.WeakKeyDictionary
 
 
 def cell_graph_of(journal: Events) -> CellGraph:
-    """As of the journal's last event. Each call reads only what is new."""
+    """The graph as of the journal's last event. Each call reads only what is new."""
     lineage = _known.setdefault(journal, CellGraph())
     for event in journal.since(lineage.seen):
         lineage.add(event)

@@ -23,12 +23,12 @@ class Cell:
     step: Step
     run: int
     needed: bool = False
-    """The answer builds on one of its statements."""
+    """Whether the answer builds on one of its statements."""
     line: int | None = None
     """The top-level line at which it ended early, if that is known."""
     reads: tuple[str, ...] = ()
     seq: int = 0
-    """Of the event that ended it."""
+    """The number of the event that ended it."""
     report: StepReport | None = None
     changes: Changes = field(default_factory=Changes)
     functions: Functions = field(default_factory=dict)
@@ -64,9 +64,11 @@ class Cell:
         report = self.report
         if report is None or not report.displays or self.step.status == "undone":
             return self.step.output
-        plots = {one.stand_in for one in report.displays if one.png}
+        plots = {display.stand_in for display in report.displays if display.png}
         lines = [line for line in report.output.splitlines() if line not in plots]
-        stands_in = any(one.rows for one in report.displays) or (report.value or "").startswith(("<", "[<"))
+        stands_in = any(display.rows for display in report.displays) or (report.value or "").startswith(
+            ("<", "[<")
+        )
         return "\n".join([*lines, *([] if stands_in or not report.value else [report.value])])
 
     @property
@@ -106,12 +108,15 @@ class Binding:
 
     inputs: tuple[e.StoredInput, ...] = ()
     values: Mapping[str, Any] = field(default_factory=dict)
-    """Encoded."""
+    """The values that it bound, encoded."""
     lost: tuple[str, ...] = ()
 
 
 def dependencies_of(entries: Sequence[Cell | Binding], answering: Cell | None) -> Dependencies:
-    """Each cell is keyed by its place in `entries`. All of the answering cell's code counts."""
+    """What the statements of these cells build on.
+
+    Each cell is keyed by its place in `entries`. All of the answering cell's code counts.
+    """
     found = Dependencies()
     for at, entry in enumerate(entries):
         if isinstance(entry, Binding):
@@ -126,19 +131,21 @@ def dependencies_of(entries: Sequence[Cell | Binding], answering: Cell | None) -
 
 
 def answering_in(statements: list[Executed]) -> list[Executed]:
-    """Those of a cell that can give the answer."""
+    """The statements of a cell that can give the answer."""
     return [executed for executed in statements if "final" in executed.calls] or statements
 
 
 class RunCells:
     def __init__(self, events: Events, run: int | None = None, answer: e.Answered | None = None) -> None:
-        """Of `run`, by default the latest, with the earlier runs whose variables it inherited.
+        """Read the cells of `run`, by default the latest, and of the runs whose variables it inherited.
 
         `answer` is one that is still being judged. By default it is the one that was accepted.
         """
         self.events, self.run = events, events.run_numbered(run)
         finished = None if answer else events.last(e.RunFinished, self.run)
-        accepted = (one for one in events.of(e.Answered, self.run) if finished and one.seq == finished.answer)
+        accepted = (
+            answer for answer in events.of(e.Answered, self.run) if finished and answer.seq == finished.answer
+        )
         self.answer = answer or next(accepted, None)
         end = finished.seq if finished and self.answer else len(events.events)
         self._past = [event for event in events.events[:end] if event.run <= self.run]
@@ -167,22 +174,22 @@ class RunCells:
 
     @property
     def inputs(self) -> list[e.StoredInput]:
-        """A name comes twice if it was given again for a later question."""
+        """The inputs in order. A name comes twice if it was given again for a later question."""
         return [stored for entry in self.entries if isinstance(entry, Binding) for stored in entry.inputs]
 
     @property
     def loads(self) -> list[e.FilesLoaded]:
         """What steps read beyond the inputs' values."""
-        return [one for one in self.events.of(e.FilesLoaded) if one.run <= self.run]
+        return [load for load in self.events.of(e.FilesLoaded) if load.run <= self.run]
 
     @property
     def calls(self) -> list[e.HostCalled]:
         again = {cell.step.number for cell in self.cells if cell.rerun}
-        return [one for one in self._past if isinstance(one, e.HostCalled) and (one.step or 0) in again]
+        return [call for call in self._past if isinstance(call, e.HostCalled) and (call.step or 0) in again]
 
     @property
     def had_cluster(self) -> bool:
-        """Its tables are then Dask DataFrames again when it is re-run, though computed in one process."""
+        """Whether the session used a cluster. A re-run then gets Dask DataFrames too, in one process."""
         return bool(self.events.of(e.SessionStarted)[0].settings.get("cluster"))
 
     def scratch(self, steps: Iterable[Cell]) -> list[Cell]:
@@ -224,7 +231,7 @@ class RunCells:
 
     @property
     def needs_watching(self) -> bool:
-        """A step cited lines by what the row checks knew, so they must watch a re-run too."""
+        """Whether a step cited lines by what the row checks knew, so that they must watch a re-run too."""
         return any(cell.report and cell.report.needs_watching for cell in self.cells)
 
     def _read(self) -> Iterator[Cell | Binding]:

@@ -11,7 +11,7 @@ from rlm.views.code.effects import SETTINGS, Effects
 from rlm.views.code.statements import Statement, split_at, statements_of
 
 _CUSTOMARY = {"pd", "np"}
-"""They need no import."""
+"""The modules that a step may use without importing them."""
 
 
 @dataclass(eq=False)
@@ -46,12 +46,12 @@ def behind(statements: Iterable[Executed]) -> set[Executed]:
 
 
 class Dependencies:
-    """Fed with a session's inputs and cells in order."""
+    """Works out what each statement builds on. It is fed a session's inputs and cells in order."""
 
     def __init__(self) -> None:
         self.cells: dict[int, list[Executed]] = {}
         self._writers: dict[str, list[Executed]] = {}
-        """Of each variable, since it was last set outright."""
+        """The statements that wrote each variable since it was last set outright."""
         self._functions: dict[str, Effects] = {}
         self._sharing: dict[str, set[str]] = {}
         self._modules, self._words = set(_CUSTOMARY), set[str]()
@@ -66,7 +66,7 @@ class Dependencies:
             self._intact.add(name)
 
     def add_values(self, names: Iterable[str]) -> None:
-        """The host bound these, as the result of the call at which the last cell had stopped to wait."""
+        """Record variables that the host bound, as the result of the call at which the last cell stopped."""
         waited = next((cell[-1] for cell in reversed(self.cells.values()) if cell), None)
         for name in names:
             self._forget(name)
@@ -84,7 +84,10 @@ class Dependencies:
         reads: Collection[str] = (),
         changed: Collection[str] = (),
     ) -> None:
-        """`line` is where it ended early. `reads` and `changed` are what the kernel saw of the whole cell."""
+        """Record a cell.
+
+        `line` is where it ended early. `reads` and `changed` are what the kernel saw of the whole cell.
+        """
         statements = statements_of(code)
         done, unfinished = (statements, None) if status == "ok" else split_at(statements, line, status)
         ran = [Executed(statement, key) for statement in done]
@@ -104,7 +107,7 @@ class Dependencies:
                 self._add(executed, effects, seen)
 
     def drop(self, names: Iterable[str]) -> None:
-        """These variables were deleted, or lost in a restart."""
+        """Forget variables that were deleted, or lost in a restart."""
         for name in names:
             self._forget(name)
 

@@ -44,17 +44,20 @@ class Effects:
     """Names whose value it gives to a function."""
     imports: set[str] = field(default_factory=set)
     words: set[str] = field(default_factory=set)
-    """Those in its strings, where a later query may find a table's name."""
+    """The words in its strings, where a later query may find a table's name."""
     runs_built_text: bool = False
     reads_anything: bool = False
     functions: "dict[str, Effects]" = field(default_factory=dict)
     """What a call does, for each function or class that it defines."""
     changes_arguments: bool = False
-    """Set for a function that changes what it is given."""
+    """Whether it is a function that changes what it is given."""
 
 
 def effects_of(statements: Iterable[ast.stmt], *, shown: ast.stmt | None = None) -> Effects:
-    """`shown` is the cell's last statement. A call there is often made for its value, and not its effect."""
+    """What some statements may read and change.
+
+    `shown` is the cell's last statement. A call there is often made for its value, and not its effect.
+    """
     reader = _Reader(shown)
     try:
         reader.visit_all(statements)
@@ -75,7 +78,7 @@ class _Reader(ast.NodeVisitor):
 
     @contextlib.contextmanager
     def _branch(self) -> Iterator[None]:
-        """Code that may not run, so that what it binds is not sure to be bound after it."""
+        """Visit code that may not run, so that what it binds is not sure to be bound after it."""
         before = set(self.effects.sets)
         yield
         self.effects.sets = before
@@ -183,7 +186,7 @@ class _Reader(ast.NodeVisitor):
     visit_SetComp = visit_GeneratorExp = visit_DictComp = visit_ListComp
 
     def visit_Lambda(self, node: ast.Lambda) -> None:
-        """It is taken to be called where it stands, as in `apply`."""
+        """Visit a lambda as if it were called where it stands, as in `apply`."""
         called = _of_function(node.args, [node.body])
         self._read(called.reads)
         self.effects.changes |= called.changes
@@ -204,7 +207,7 @@ class _Reader(ast.NodeVisitor):
         self._bind(name)
 
     def visit_Expr(self, node: ast.Expr) -> None:
-        """A method whose result is thrown away is called for what it changes."""
+        """Visit a bare expression. A method whose result is thrown away is called for what it changes."""
         self.visit(node.value)
         match node.value:
             case ast.Call(func=ast.Attribute(attr=method)) if node is not self._shown:
@@ -297,7 +300,10 @@ def _attributes(node: ast.AST) -> set[str]:
 
 
 def _draws(call: ast.Call) -> bool:
-    """pandas draws on pyplot's current figure. `ax.plot` draws on `ax`, which has that figure too."""
+    """Whether a call draws a plot.
+
+    pandas draws on pyplot's current figure. `ax.plot` draws on `ax`, which has that figure too.
+    """
     return bool(_DRAWS & _attributes(call.func))
 
 

@@ -32,7 +32,7 @@ class Statement:
 
     @cached_property
     def names(self) -> set[str]:
-        """All that it spells out, in its strings too."""
+        """Every name that the statement spells out, in its strings too."""
         attributes = (node.attr for node in self.walk() if isinstance(node, ast.Attribute))
         return {
             *(node.id for node in self.walk() if isinstance(node, ast.Name)),
@@ -59,7 +59,10 @@ class Statement:
 
 
 def statements_of(code: str) -> list[Statement]:
-    """Magics are given as the Python that the kernel makes of them. Code that cannot run has none."""
+    """A cell's top-level statements. Code that cannot run has none.
+
+    Magics are given as the Python that the kernel makes of them.
+    """
     if (tree := tree_of(code)) is None:
         from IPython.core.inputtransformer2 import TransformerManager
 
