@@ -5,47 +5,89 @@ import json
 import sqlite3
 import threading
 import time
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
 
 from rlm import Agent, Database, InputError
+from rlm.cli import main
 from rlm.evidence import export, rerun, verify
 from tests import manual, postgres
-from tests.support import prompt_text, require, require_module, rlm_cli, scripted
+from tests.support import Replies, prompt_text, require, require_module, scripted
 
 require_module("sqlalchemy")
 require_module("psycopg")
 require(postgres.programs(), "PostgreSQL is not installed")
 
+from rlm.databases.reading import Query  # noqa: E402
+
 TOTAL = "final(erp.query('SELECT sum(amount) AS total FROM invoices;').total[0])"
+
+
+TABLES = """
+    DROP SCHEMA IF EXISTS public, wide CASCADE; CREATE SCHEMA public;
+    CREATE TABLE vendors (id int PRIMARY KEY, name text);
+    CREATE TABLE invoices (id bigint, vendor int REFERENCES vendors, amount numeric(20, 2), paid timestamptz);
+    CREATE SEQUENCE numbers; GRANT ALL ON numbers TO reader;
+    CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM invoices RETURNING 1';
+    INSERT INTO vendors VALUES (1, '100% Acme');
+    INSERT INTO invoices VALUES
+        (9007199254740993, 1, 123456789012345678.01, '2025-03-30 02:30:00.000001+05:45'),
+        (NULL, NULL, 0.10, NULL)"""
 
 
 @pytest.fixture(scope="module")
 def server():
     with postgres.postgres() as started:
+        started.execute(TABLES)
         yield started
 
 
-@pytest.fixture(autouse=True)
-def _invoices(server):
-    server.execute("""
-        DROP SCHEMA IF EXISTS public, wide CASCADE; CREATE SCHEMA public;
-        CREATE TABLE vendors (id int PRIMARY KEY, name text);
-        CREATE TABLE invoices (
-            id bigint, vendor int REFERENCES vendors, amount numeric(20, 2), paid timestamptz);
-        CREATE SEQUENCE numbers; GRANT ALL ON numbers TO reader;
-        CREATE FUNCTION wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM invoices RETURNING 1';
-        INSERT INTO vendors VALUES (1, '100% Acme');
-        INSERT INTO invoices VALUES
-            (9007199254740993, 1, 123456789012345678.01, '2025-03-30 02:30:00.000001+05:45'),
-            (NULL, NULL, 0.10, NULL)""")
+@pytest.fixture
+def changed_server(server):
+    """The server, for a test that changes its tables. They are put back afterwards."""
+    yield server
+    server.execute(TABLES)
 
 
 @pytest.fixture(scope="module")
-def session(server):
-    with Agent(scripted()).session({"erp": Database(server.reader, seconds=2, max_mb=1)}) as opened:
+def books(tmp_path_factory):
+    with closing(sqlite3.connect(file := tmp_path_factory.mktemp("books") / "books.db")) as connection:
+        connection.executescript("""
+            CREATE TABLE t (id integer PRIMARY KEY, x); INSERT INTO t VALUES (1, 2.5), (2, 'n/a');
+            CREATE TABLE lines ("Net amount", s); INSERT INTO lines VALUES (5, 'paid')""")
+    return file
+
+
+@pytest.fixture(scope="module")
+def replies():
+    return Replies()
+
+
+@pytest.fixture(scope="module")
+def session(server, books, replies):
+    """One kernel for all the tests that only ask questions."""
+    inputs = {
+        "erp": Database(server.reader, seconds=120, max_mb=1),
+        "berlin": Database(f"{server.reader}?options=-c timezone=Europe/Berlin"),
+        "admin": Database(server.admin),
+        "books": Database(f"sqlite:///{books}"),
+        "books_file": books,
+    }
+    with Agent(replies.model).session(inputs) as opened:
         yield opened
+
+
+@pytest.fixture
+def ask(session, replies):
+    """Runs these steps as one question of the shared session."""
+
+    def ask(*codes):
+        replies.code(*codes)
+        return session.run("?")
+
+    return ask
 
 
 def outcome(session, query):
@@ -96,7 +138,6 @@ def test_other_types_and_an_empty_result(session):
         ("SELECT nextval('numbers')", "does more than read"),
         ("SELECT FROM WHERE", "cannot be parsed"),
         ("SELECT absent FROM invoices", 'column "absent" does not exist'),
-        ("SELECT pg_sleep(30)", "passed its limit of 2 s"),
         ("SELECT repeat('x', 1000) FROM generate_series(1, 5000)", "over 1 MB"),
     ],
 )
@@ -105,7 +146,13 @@ def test_what_is_refused_says_why_and_changes_nothing(server, session, query, wo
     assert server.execute("SELECT count(*), to_regclass('copied') FROM invoices") == [(2, None)]
 
 
-def test_a_connection_that_is_lost_in_mid_query_gives_no_part_of_a_result(server):
+def test_a_query_that_passes_its_time_limit_is_cancelled(server):
+    with pytest.raises(InputError, match=r"passed its limit of 0\.2 s"):
+        Query(Database(server.reader, seconds=0.2), "SELECT pg_sleep(30)").run()
+    assert server.execute("SELECT count(*), to_regclass('copied') FROM invoices") == [(2, None)]
+
+
+def test_a_connection_that_is_lost_in_mid_query_gives_no_part_of_a_result(server, session):
     def cut():
         while not server.execute(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
@@ -113,13 +160,13 @@ def test_a_connection_that_is_lost_in_mid_query_gives_no_part_of_a_result(server
             time.sleep(0.02)
 
     slow = "SELECT n, pg_sleep(CASE n WHEN 500 THEN 60 ELSE 0 END) FROM generate_series(1, 900) n"
-    with Agent(scripted()).session({"erp": Database(server.reader, seconds=120)}) as session:
-        threading.Thread(target=cut, daemon=True).start()
-        assert "was lost in mid-query" in outcome(session, slow)
-        assert len(outcome(session, "SELECT * FROM invoices")) == 2
+    threading.Thread(target=cut, daemon=True).start()
+    assert "was lost in mid-query" in outcome(session, slow)
+    assert len(outcome(session, "SELECT * FROM invoices")) == 2
 
 
-def test_verify_repeats_the_record_and_rerun_asks_anew(server, home, tmp_path, monkeypatch):
+def test_verify_repeats_the_record_and_rerun_asks_anew(changed_server, home, tmp_path, monkeypatch, capsys):
+    server = changed_server
     monkeypatch.setenv("ERP_PASSWORD", postgres.PASSWORD)
     model = scripted("import os; print(dict(os.environ), vars(erp), len(sql('FROM erp.vendors')))", TOTAL)
     url = server.reader.replace(postgres.PASSWORD, "${ERP_PASSWORD}")
@@ -131,14 +178,15 @@ def test_verify_repeats_the_record_and_rerun_asks_anew(server, home, tmp_path, m
     )
     assert "vendor integer -> vendors" in prompt_text(model.calls[0])
     server.execute("UPDATE invoices SET amount = 1")
-    assert verify(result.session_id)
+    assert (repeated := verify(result.session_id)) and "The database was not asked" in str(repeated)
     assert rerun(result.session_id).output == 2
     notebook = export(result.session_id, tmp_path / "audit.ipynb")
     assert "The results of a database come from the export's own record" in str(checked := verify(notebook))
     assert checked
     with pytest.raises(InputError, match="Give erp=URL"):
         rerun(notebook)
-    assert json.loads(rlm_cli("rerun", notebook, f"erp={server.reader}", "--json").stdout)["output"] == "2.00"
+    main(["rerun", str(notebook), f"erp={server.reader}", "--json"])
+    assert json.loads(capsys.readouterr().out)["output"] == "2.00"
     for text in (notebook.read_text(), *map(prompt_text, model.calls)):
         assert f":{server.port}" not in text
     stored = (path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
@@ -152,12 +200,12 @@ def test_the_manuals_snippet_runs(server, monkeypatch):
     assert manual.run(manual.snippets("docs/guides/databases.md"), swaps)["result"].output == 2
 
 
-def test_a_superuser_is_warned_of(server):
-    result = Agent(scripted(TOTAL)).run("Total?", {"erp": Database(server.admin)})
-    assert result.warnings[0].startswith("erp: The login is a superuser")
+def test_a_superuser_is_warned_of(ask):
+    assert ask(TOTAL.replace("erp", "admin")).warnings[0].startswith("admin: The login is a superuser")
 
 
-def test_the_summary_of_500_tables_fits(server):
+def test_the_summary_of_500_tables_fits(changed_server):
+    server = changed_server
     tables = (f"CREATE TABLE wide.table_number_{n} (id int, note text, amount numeric)" for n in range(500))
     server.execute(";".join(["CREATE SCHEMA wide", *tables]))
     model = scripted("final([len(erp), erp.columns('wide.table_number_7'), len(erp['wide.table_number_7'])])")
@@ -183,44 +231,42 @@ def test_a_bad_address_names_the_cause_and_not_the_password(server, url, words):
     assert "wrong" not in str(raised.value)
 
 
-def test_sqlite_from_the_command_line(tmp_path):
-    with sqlite3.connect(tmp_path / "books.db") as books:
-        books.executescript(
-            "CREATE TABLE t (id integer PRIMARY KEY, x); INSERT INTO t VALUES (1, 2.5), (2, 'n/a')"
-        )
-    url = f"sqlite:///{tmp_path}/books.db"
-    assert "'t': id integer key, x" in rlm_cli("inspect", f"books={url}").stdout
-    model = scripted("books.query(\"ATTACH ':memory:' AS other\")", "final(books['t'].x.tolist())")
-    result = Agent(model).run("?", {"books": Database(url)})
+def test_sqlite_from_the_command_line(books, capsys):
+    main(["inspect", f"books=sqlite:///{books}"])
+    assert "'t': id integer key, x" in capsys.readouterr().out
+
+
+def test_sqlite_attaches_nothing_and_keeps_a_column_of_mixed_types(ask):
+    result = ask("books.query(\"ATTACH ':memory:' AS other\")", "final(books['t'].x.tolist())")
     assert (result.output, result.status, bool(result.steps[0].error)) == ([2.5, "n/a"], "completed", True)
 
 
-def test_a_query_runs_in_the_logins_own_time_zone(server):
+def test_a_query_runs_in_the_logins_own_time_zone(ask):
     query = (
         "SELECT at, at::date::text AS day FROM (VALUES ('2025-05-31 23:00+00'::timestamptz), ('1880-01-01 "
         "12:00+00')) t(at)"
     )
-    erp = Database(f"{server.reader}?options=-c timezone=Europe/Berlin")
-    found = Agent(scripted(f"final(erp.query({query!r}))")).run("?", {"erp": erp}).output
+    found = ask(f"final(berlin.query({query!r}))").output
     assert found.day[0] == "2025-06-01"
     assert found["at"].astype(str).tolist() == ["2025-05-31 23:00:00+00:00", "1880-01-01 12:00:00+00:00"]
 
 
-def test_decimals_leave_room_for_arithmetic(server):
+def test_decimals_leave_room_for_arithmetic(ask):
     code = (
         "a = erp.query('SELECT 1.10::numeric(18, 2) AS a').a\nfinal([(a + a)[0], (a * 3)[0], (a * a)[0], "
         "(a / 2)[0]])"
     )
-    result = Agent(scripted(code)).run("?", {"erp": Database(server.reader)})
-    assert result.output == [Decimal(one) for one in ("2.2", "3.3", "1.21", "0.55")]
-    assert "The database was not asked" in str(verify(result.session_id))
+    assert ask(code).output == [Decimal(figure) for figure in ("2.2", "3.3", "1.21", "0.55")]
 
 
-def test_sqlite_does_not_take_an_unknown_column_for_text(tmp_path):
-    with sqlite3.connect(file := tmp_path / "books.db") as books:
-        books.executescript("CREATE TABLE t (\"Net amount\", s); INSERT INTO t VALUES (5, 'paid')")
-    queries = ('SELECT sum("Net Amt") FROM t', 'SELECT sum("Net amount") FROM t WHERE "s" = "paid"')
-    for given in (file, Database(f"sqlite:///{file}")):
-        model = scripted(*(f"final(db.query({query!r}).iat[0, 0])" for query in queries))
-        result = Agent(model).run("?", {"db": given})
-        assert "no such column: Net Amt" in result.steps[0].error and result.output == 5
+@pytest.mark.parametrize("name", ["books", "books_file"])
+def test_sqlite_does_not_take_an_unknown_column_for_text(ask, name):
+    queries = ('SELECT sum("Net Amt") FROM lines', 'SELECT sum("Net amount") FROM lines WHERE "s" = "paid"')
+    result = ask(*(f"final({name}.query({query!r}).iat[0, 0])" for query in queries))
+    assert "no such column: Net Amt" in result.steps[0].error and result.output == 5
+
+
+def test_each_kind_of_value_reaches_the_kernel_and_comes_back(ask):
+    query = """SELECT 2.5::money AS m, ARRAY[9.5, 10.25] AS a, interval '1 month' AS i, 'null'::jsonb AS j"""
+    result = ask(f"row = erp.query({query!r})\nfinal([row.m.mean(), row.a[0].max(), row.i[0], row.j[0]])")
+    assert result.output == [Decimal("2.5"), Decimal("10.25"), "1 mon", "null"]

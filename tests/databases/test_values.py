@@ -13,9 +13,9 @@ import pytest
 
 from contextfields import Table, load, summarize
 from contextfields.values import deferred
-from rlm import Agent, Database, InputError
+from rlm import Database, InputError
 from tests import postgres
-from tests.support import require, require_module, scripted
+from tests.support import require, require_module
 
 require_module("sqlalchemy")
 require_module("psycopg")
@@ -296,10 +296,3 @@ def test_a_sqlite_url_may_hold_a_file_uri(tmp_path, monkeypatch, name):
     books(tmp_path, LINES)
     monkeypatch.chdir(tmp_path)
     assert list(opened(f"sqlite:///{name.format(tmp_path)}", monkeypatch).value) == ["t"]
-
-
-def test_each_kind_of_value_reaches_the_kernel_and_comes_back(server):
-    query = """SELECT 2.5::money AS m, ARRAY[9.5, 10.25] AS a, interval '1 month' AS i, 'null'::jsonb AS j"""
-    model = scripted(f"row = erp.query({query!r})\nfinal([row.m.mean(), row.a[0].max(), row.i[0], row.j[0]])")
-    result = Agent(model).run("?", {"erp": Database(server.reader)})
-    assert result.output == [Decimal("2.5"), Decimal("10.25"), "1 mon", "null"]
