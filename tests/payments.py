@@ -50,10 +50,10 @@ class Bench:
         self.session, self.model, self._queue = session, model, queue
         self._reset = "\n".join(f"{name} = inputs.{name}" for name in names)
 
-    def run(self, *codes):
+    def run(self, *codes, **options):
         """An answer that is sent back stands, since there is no further reply."""
         self._queue[:] = map(step, [self._reset, *codes])
-        result = self.session.run("Audit.")
+        result = self.session.run("Audit.", **options)
         assert result.answered, [taken.error for taken in result.steps]
         return result
 

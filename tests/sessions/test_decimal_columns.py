@@ -10,70 +10,76 @@ import pytest
 
 from rlm import Agent, Table
 from rlm.evidence import verify
+from rlm.store.folder import SessionFolder
 from tests import payments
 from tests.support import scripted
 
 
-@pytest.fixture
-def pay(tmp_path):
-    return Table(payments.tables(tmp_path)["pay"], exact_decimals=True)
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """The result of a run that kept decimals in its variables and answered with some."""
+    pay = Table(payments.tables(tmp_path_factory.mktemp("pay"))["pay"], exact_decimals=True)
+    keep = "net = pay.gross * 0.8; total = net.sum(); cells = list(net); kinds = pay.dtypes"
+    answer = "final({'total': pay.gross.sum() * 1.2, 'each': pay.groupby('payee')[['gross']].sum()})"
+    return Agent(scripted(f"{keep}\n{answer}")).run("?", {"pay": pay})
 
 
 @pytest.fixture(scope="module")
-def bench(tmp_path_factory):
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("out")
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory, out):
     """A session with `pay` as decimals."""
     inputs = payments.tables(folder := tmp_path_factory.mktemp("decimals"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
             payments, "tables", lambda _: inputs | {"pay": Table(inputs["pay"], exact_decimals=True)}
         )
-        with payments.bench(folder) as decimals:
+        with payments.bench(folder, out=out) as decimals:
             assert decimals.run("final(pay.gross.dtype.name)").output == "decimal"
             yield decimals
 
 
-def test_an_answer_is_a_plain_decimal_or_a_frame_that_still_computes(pay):
-    code = "final({'total': pay.gross.sum() * 1.2, 'each': pay.groupby('payee')[['gross']].sum()})"
-    result = Agent(scripted(code)).run("?", {"pay": pay})
-    total, each = result.output.values()
+def test_an_answer_is_a_plain_decimal_or_a_frame_that_still_computes(finished):
+    total, each = finished.output.values()
     assert (type(total), total, each.gross[:2].mean()) == (Decimal, Decimal("1233.6"), Decimal("301.05"))
-    assert verify(result.session_id)
+    assert verify(finished.session_id, run=1)
 
 
-def test_a_callers_frame_of_arrow_decimals_gets_a_true_mean():
+def test_a_callers_frame_of_arrow_decimals_gets_a_true_mean(bench):
     cents = pd.Series([Decimal("0.01"), Decimal("0.02")], dtype=pd.ArrowDtype(pa.decimal128(9, 2)))
-    result = Agent(scripted("final(pay.gross.mean())")).run("?", {"pay": cents.to_frame("gross")})
+    result = bench.run("final(small.gross.mean())", inputs={"small": cents.to_frame("gross")})
     assert result.output == Decimal("0.015")
 
 
-def test_a_mean_will_do_for_a_float(pay):
-    result = Agent(scripted("final(pay.gross.mean())"), output=float).run("?", {"pay": pay})
-    assert result.output == 1028 / 6
+def test_a_mean_will_do_for_a_float(bench):
+    assert bench.run("final(pay.gross.mean())", output=float).output == 1028 / 6
 
 
-def test_a_restored_session_computes_alike_and_stores_no_name_of_ours(pay, home):
-    keep = "net = pay.gross * 0.8; total = net.sum(); cells = list(net); kinds = pay.dtypes\nfinal(1)"
-    first = Agent(scripted(keep)).run("?", {"pay": pay})
-    stored = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+def test_a_restored_session_computes_alike_and_stores_no_name_of_ours(finished):
+    folder = SessionFolder.find(finished.session_id).path
+    stored = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
     encoded = re.compile(rb"gAWV(?:[A-Za-z0-9+/]{4})+")  # A small pickle is kept as base64.
     inline = [base64.b64decode(text) for data in stored for text in encoded.findall(data)]
     assert any(b"decimal column" in data for data in inline)
     assert not any(b"contextfields.decimals" in data for data in (*stored, *inline))
     again = "final([net[:2].mean(), total * 0.5, cells[0] * 0.5, kinds['gross'] == net.dtype])"
-    with Agent(scripted(again)).session(resume=first.session_id) as session:
+    with Agent(scripted(again)).session(resume=finished.session_id) as session:
         assert session.run("?").output == [Decimal("120.52"), Decimal("411.2"), Decimal("40.24"), True]
 
 
-def test_saved_files_hold_the_same_figures(pay, tmp_path):
+def test_saved_files_hold_the_same_figures(bench, out):
     names = ["pay.csv", "pay.parquet", "pay.xlsx"]
     saving = "save(pay.assign(gross=pay.gross * 3)[['payee', 'gross']], name)"
     code = f"for name in {[*names, 'pay.md']}: {saving}\nfinal(1)"
-    Agent(scripted(code), out=tmp_path / "out").run("?", {"pay": pay})
+    bench.run(code)
     for name, read in zip(names, (pd.read_csv, pd.read_parquet, pd.read_excel), strict=True):
         options = {"engine": "calamine"} if name.endswith("xlsx") else {}
-        found = read(tmp_path / "out" / name, **options).gross
+        found = read(out / name, **options).gross
         assert list(map(float, found)) == [301.8, 602.1, 902.4, 1202.7, 150, -75]
-    assert "1,202.70" in (tmp_path / "out" / "pay.md").read_text()
+    assert "1,202.70" in (out / "pay.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -295,7 +295,27 @@ def outcome(operation, frame, floats):
 @pytest.fixture(scope="module")
 def expected(floats):
     assert floats.price.dtype == "float64"
-    return {operation: outcome(operation, floats, floats) for operation in OPERATIONS}
+    return {operation: close_to(outcome(operation, floats, floats)) for operation in OPERATIONS}
+
+
+@pytest.fixture(scope="module")
+def outcomes(floats):
+    """Gives the figures of every operation on a frame. Frames that are stored alike are worked out once."""
+    known = {}
+
+    def outcomes(frame):
+        if (key := storage_of(frame)) not in known:
+            known[key] = {operation: outcome(operation, frame, floats) for operation in OPERATIONS}
+        return known[key]
+
+    return outcomes
+
+
+def storage_of(frame):
+    """A frame's index, its dtypes, and the Arrow type and the values of each chunk of each column."""
+    table = pa.Table.from_pandas(frame)
+    chunks = [(str(column.type), [chunk.to_pylist() for chunk in column.chunks]) for column in table.columns]
+    return repr((frame.index, list(frame.dtypes.items()), chunks))
 
 
 def each_of(sources):
@@ -305,10 +325,9 @@ def each_of(sources):
 
 
 @each_of(SOURCES)
-def test_everyday_pandas_gives_the_figures_that_it_gives_on_a_csv_file(lines, floats, expected):
-    for operation in OPERATIONS:
-        if (found := outcome(operation, lines, floats)) != expected[operation]:
-            assert found == close_to(expected[operation]), operation
+def test_everyday_pandas_gives_the_figures_that_it_gives_on_a_csv_file(lines, outcomes, expected):
+    for operation, found in outcomes(lines).items():
+        assert found == expected[operation], operation
 
 
 @each_of(EXACT_SOURCES)
