@@ -30,12 +30,18 @@ class BankStatement(Text):
 
     def read(self, content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded | Tables:
         result = super().read(content, options, notes, as_table=as_table)
-        for name in () if as_table else _statement_formats(content):
-            notes.warn(
-                f"This is a bank statement in {name} format. It is plain text here, and its transactions "
-                "were not read as a table. If the bank can export CSV, use that."
-            )
+        if not as_table:
+            warn_if_statement(content, notes)
         return result
+
+
+def warn_if_statement(content: Content, notes: Notes) -> None:
+    """Warn that a file which was read as text is a bank statement, if it is one."""
+    for name in _statement_formats(content):
+        notes.warn(
+            f"This is a bank statement in {name} format. It is plain text here, and its transactions "
+            "were not read as a table. If the bank can export CSV, use that."
+        )
 
 
 def _statement_formats(content: Content) -> list[str]:

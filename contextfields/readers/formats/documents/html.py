@@ -16,6 +16,7 @@ from contextfields.options import Table, given_options
 from contextfields.readers.content import Content
 from contextfields.readers.decoding import read_text
 from contextfields.readers.format import Format
+from contextfields.readers.formats.bank_statements import warn_if_statement
 from contextfields.readers.formats.documents.common import (
     Cell,
     DocumentTable,
@@ -46,6 +47,7 @@ class Html(Format):
     def read(self, content: Content, options: Table, notes: Notes, *, as_table: bool) -> Loaded | list[Part]:
         if as_table:
             return self.tables(content, options, notes)
+        warn_if_statement(content, notes)
         loaded, path = text_value(content, notes), str(content.path)
         if not isinstance(source := loaded.value, str):
             return loaded

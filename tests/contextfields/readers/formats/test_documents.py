@@ -96,6 +96,11 @@ def test_a_word_file_has_its_pages_its_tables_and_its_tracked_insertions(read):
     assert source(table)["page"].tolist() == [2, 2]
 
 
+def test_a_bank_statement_that_was_saved_as_a_web_page_is_named_as_one(read):
+    (warning,) = read("OFXHEADER:100\n<OFX><TRNAMT>-5.00</OFX>", "a.html").warnings
+    assert "bank statement in OFX format" in warning
+
+
 def test_a_web_page_is_its_text_and_keeps_its_source(read):
     page = """<html><style>p {}</style><p>Fees &amp; costs<table><tr><td><table>
     <tr><th rowspan=2>Site<th colspan=2>Fee<tr><th>net<th>tax
