@@ -8,7 +8,7 @@ from typing import Any
 from contextfields import ContextField, load, summarize
 from contextfields.identity.fingerprint import fingerprint
 from contextfields.loaded import Loaded
-from contextfields.support.kinds import is_a, is_relation
+from contextfields.support.kinds import is_relation, lazy_kind
 from contextfields.support.shape import shape
 from contextfields.values import portable
 from contextfields.values.table_set import so_far
@@ -61,9 +61,5 @@ def pack_input(loaded: Loaded, namer: Namer) -> tuple[pickles.Packed, object]:
 
 
 def _is_code_or_lazy(value: object) -> bool:
-    return (
-        isinstance(value, CodeType)
-        or is_relation(value)
-        or is_a(value, "contextfields.values.corpus", "Corpus")
-        or is_a(value, "contextfields.values.database", "DatabaseTables")
-    )
+    is_lazy = is_relation(value) or lazy_kind(value) in ("corpus", "database", "live database")
+    return is_lazy or isinstance(value, CodeType)
