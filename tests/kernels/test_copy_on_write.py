@@ -59,6 +59,14 @@ STEPS = st.one_of(
 START = "t = pd.DataFrame({'x': column.copy(), 'n': 0.5}); u = t.dropna(); v = t.assign(k=1); s = t['x']"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _no_waiting_for_the_disk():
+    """These snapshots are read back by the process that wrote them, so none has to outlast a power cut."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("os.fsync", lambda _: None)
+        yield
+
+
 def restore(values):
     with tempfile.TemporaryDirectory() as folder:
         blobs = Blobs(Path(folder))
