@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rlm import Agent, Limits, Model
-from rlm.cli import agent_flags, build_parser
+from rlm.cli import agent_flags, build_parser, main
 from rlm.options.settings import Settings
 from rlm.testing import step
 from tests.endpoint import Endpoint
@@ -102,7 +102,10 @@ def test_sub_calls_and_a_resumed_run_reach_the_named_server(monkeypatch):
     ]
 
 
-def test_the_doctor_shows_what_will_be_used():
-    flags = f"--model openai/m --api-base {HERE} --context-window 8000 --input-price 1.5 --output-price 6"
-    shown = " ".join(rlm_cli("doctor", *flags.split()).stdout.split())
-    assert f"address {HERE} window 8,000 tokens output cap 2,000 tokens price $1.5 in and $6 out" in shown
+def test_the_doctor_shows_what_will_be_used(capsys):
+    flags = "--model openai/m --context-window 8000 --input-price 1.5 --output-price 6"
+    with Endpoint([]) as endpoint:
+        main(["doctor", "--api-base", endpoint.url, *flags.split()])
+    shown = " ".join(capsys.readouterr().out.split())
+    limits = "window 8,000 tokens output cap 2,000 tokens price $1.5 in and $6 out"
+    assert f"address {endpoint.url} {limits}" in shown

@@ -181,7 +181,7 @@ def test_bad_arguments_are_named(make, message):
 def test_a_run_survives_429_500_and_an_overflow(name):
     busy = Fault(429, headers={"Retry-After": "0"})
     overflow = Fault(400, "prompt is too long: 9000 tokens > 8000 maximum")
-    script = iter([busy, *[step("print('word ' * 500)")] * 4, Fault(500)])
+    script = iter([busy, *[step("print('word ' * 500)")] * 4, Fault(500, headers={"Retry-After": "0"})])
 
     def reply(request):
         return next(script, overflow if len("".join(request.texts)) > 10_000 else step("final(len('ab'))"))

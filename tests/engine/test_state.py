@@ -11,7 +11,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from rlm import Agent, Limits
+from rlm import Agent, Limits, Table
 from rlm.errors import StoreError
 from rlm.evidence import verify
 from rlm.store.folder import SessionFolder
@@ -40,20 +40,26 @@ def test_rounding_and_float_errors_survive_a_restore_without_a_warning():
     assert (result.output, result.warnings) == (["2.67", "raise"], [])
 
 
-def test_the_model_is_told_of_a_setting_that_a_restore_lost():
-    model = scripted("np.set_printoptions(precision=2)", "import os; os._exit(1)", "final(len('a'))")
-    Agent(model).run("Go.")
-    assert "back at their defaults: format_options" in prompt_text(model.calls[-1])
-
-
-def test_related_frames_stay_independent_when_handed_over_and_when_restored():
+@pytest.fixture(scope="module")
+def crashed():
+    """The result and the model of a run whose kernel dies in its second step."""
     table = pd.DataFrame({"date": pd.to_datetime(["2024-01-01", "2024-01-02"])})
     model = scripted(
+        "np.set_printoptions(precision=2)\n"
         "t = pair['t']\npair['c'].loc[0, 'date'] = pd.Timestamp('1999-01-01')\nc = t.dropna()",
         "import os; os._exit(1)",
         "c.loc[1, 'date'] = pd.Timestamp('1998-01-01')\nfinal([x.date.dt.year.tolist() for x in (t, c)])",
     )
-    result = Agent(model).run("Go.", {"pair": {"t": table, "c": table.dropna()}})
+    return Agent(model).run("Go.", {"pair": {"t": table, "c": table.dropna()}}), model
+
+
+def test_the_model_is_told_of_a_setting_that_a_restore_lost(crashed):
+    _, model = crashed
+    assert "back at their defaults: format_options" in prompt_text(model.calls[-1])
+
+
+def test_related_frames_stay_independent_when_sent_to_the_kernel_and_when_restored(crashed):
+    result, _ = crashed
     assert result.output == [[2024, 2024], [2024, 1998]]
 
 
@@ -73,26 +79,39 @@ def documents(path, amount):
         (path / f"{name}.md").write_text(f"We paid {amount}.")
 
 
-def between_steps(source, change):
-    def second(_):
-        change()
-        return step("repr(data)")
+@pytest.fixture(scope="module")
+def changed_meanwhile(tmp_path_factory):
+    """The result and the model of a run whose input files change between its steps."""
+    folder = tmp_path_factory.mktemp("inputs")
+    writers = {"db.db": database, "lazy.parquet": parquet, "docs": documents, "loaded.parquet": parquet}
+    for name, write in {**writers, "touched.db": database}.items():
+        write(folder / name, 30)
+    inputs = {path.stem: path for path in folder.iterdir()}
+    inputs["lazy"] = Table(inputs["lazy"], lazy=True)
+    look = f"repr([{', '.join(inputs)}])"
 
-    model = scripted("repr(data)", second, "final(len(repr(data)))")
-    return Agent(model).run("Go.", {"data": source}), model
+    def change(_):
+        for name, write in writers.items():
+            write(folder / name, 60)
+        os.utime(folder / "touched.db")
+        return step(look)
+
+    model = scripted(look, change, f"final(len({look}))")
+    return Agent(model).run("Go.", inputs), model
 
 
-@pytest.mark.parametrize(("name", "write"), [("a.db", database), ("a.parquet", parquet), ("docs", documents)])
-def test_an_input_that_is_read_at_query_time_warns_when_it_changes(tmp_path, name, write):
-    from rlm import Table
-
-    write(path := tmp_path / name, 30)
-    result, model = between_steps(
-        Table(path, lazy=True) if write is parquet else path, lambda: write(path, 60)
-    )
-    (warning,) = result.warnings
-    assert "has changed or gone since it was loaded as `data`" in warning
+@pytest.mark.parametrize("name", ["db", "lazy", "docs"])
+def test_an_input_that_is_read_at_query_time_warns_when_it_changes(changed_meanwhile, name):
+    result, model = changed_meanwhile
+    (warning,) = (text for text in result.warnings if f"`{name}`" in text)
+    assert f"has changed or gone since it was loaded as `{name}`" in warning
     assert warning in prompt_text(model.calls[-1])
+
+
+def test_a_file_that_is_only_touched_or_already_in_memory_gives_no_warning(changed_meanwhile):
+    result, _ = changed_meanwhile
+    assert len(result.warnings) == 3
+    assert not [text for text in result.warnings if "`touched`" in text or "`loaded`" in text]
 
 
 @pytest.mark.parametrize("sandbox", ["auto", "off"])
@@ -133,13 +152,6 @@ def test_what_a_step_loads_lazily_is_watched_too(tmp_path):
     assert [warning.partition(" ")[0] for warning in result.warnings if "has changed" in warning] == [
         f"{folder}/live.db"
     ]
-
-
-def test_a_file_that_is_only_touched_or_already_in_memory_gives_no_warning(tmp_path):
-    database(path := tmp_path / "a.db", 30)
-    assert between_steps(path, lambda: os.utime(path))[0].warnings == []
-    parquet(path := tmp_path / "a.parquet", 30)
-    assert between_steps(path, lambda: parquet(path, 60))[0].warnings == []
 
 
 def test_a_disk_that_is_full_at_the_start_leaves_no_session(home, monkeypatch):

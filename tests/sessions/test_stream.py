@@ -5,10 +5,11 @@ import stat
 import pytest
 
 from rlm import Agent, InputError
+from rlm.cli import main
 from rlm.store.folder import SessionFolder
 from rlm.telemetry import JsonLines
 from tests.endpoint import Endpoint
-from tests.support import rlm_cli, scripted
+from tests.support import scripted
 
 
 def test_a_stream_and_a_file_both_hold_the_whole_journal(tmp_path):
@@ -52,8 +53,8 @@ def test_bad_input_is_raised_by_the_loop(tmp_path):
         list(Agent(scripted()).stream("Go.", {"rows": tmp_path / "missing.csv"}))
 
 
-def test_an_events_file_that_cannot_be_written_is_bad_input(tmp_path):
+def test_an_events_file_that_cannot_be_written_is_bad_input(tmp_path, capsys):
     with Endpoint([]) as endpoint:
         model = ("--model", "openai/m", "--api-base", endpoint.url)
-        done = rlm_cli("run", "Go.", "--events", tmp_path / "no" / "events.jsonl", *model)
-    assert done.returncode == 2 and "Events cannot be written" in done.stderr
+        code = main(["run", "Go.", "--events", str(tmp_path / "no" / "events.jsonl"), *model])
+    assert code == 2 and "Events cannot be written" in capsys.readouterr().err

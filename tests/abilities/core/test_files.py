@@ -8,11 +8,12 @@ import pytest
 from contextfields import loading
 from rlm import Agent, ContextField
 from rlm import events as e
+from rlm.cli import main
 from rlm.evidence import export, verify
 from rlm.store.folder import SessionFolder
 from rlm_kernels.sandbox import obstacle
 from tests.documents import NAMES, payments, pdf_of_tables
-from tests.support import prompt_text, public_data, require, rlm_cli, scripted
+from tests.support import prompt_text, public_data, require, scripted
 
 ROWS = "day,who,amount\n03/04/2025,Acme,1.50\n05/04/2025,Bolt,2.00\n"
 
@@ -49,7 +50,7 @@ def test_every_file_is_reachable_read_only_and_nothing_hidden_is(client):
     assert result.output == [names, ROWS, "", "", "", names, ["spend-1.csv"]]
 
 
-def test_what_a_step_loads_is_told_journalled_cited_and_verified(client, tmp_path):
+def test_what_a_step_loads_is_told_journalled_cited_and_verified(client, tmp_path, capsys):
     model = scripted(
         "refunds = load(files(x)['notes/refunds.txt'])",
         "late = load(files(x)['notes/refunds.txt'], dayfirst=False).query('amount > 1.5')",
@@ -65,7 +66,8 @@ def test_what_a_step_loads_is_told_journalled_cited_and_verified(client, tmp_pat
         first.step == 1
         and first.files[0].sha256 in export(result.session_id, tmp_path / "a.html").read_text()
     )
-    assert "refunds.txt: read in step 1" in rlm_cli("show", result.session_id).stdout
+    assert main(["show", result.session_id]) == 0
+    assert "refunds.txt: read in step 1" in capsys.readouterr().out
     moved = client.rename(tmp_path / "moved")
     assert verify(result.session_id, {"x": moved})
     (moved / "notes/refunds.txt").write_text(ROWS.replace("1.50", "1.25"))

@@ -26,13 +26,16 @@ class Echo:
         text = messages[0].content
         self.in_flight += 1
         self.most = max(self.most, self.in_flight)
-        await asyncio.sleep(0.3 if text == "slow" else 0.02 / len(self.model.calls))
+        await asyncio.sleep({"slow": 0.05, "bug": 0}.get(text, 0.02 / len(self.model.calls)))
         self.in_flight -= 1
         if "An earlier attempt" in text and text.startswith("second time"):
             return "2"
-        return {"down": ModelError("it is down"), "cut": Completion("ha", 1, 1, cut=True)}.get(
-            text, text.split("\n")[0]
-        )
+        faults = {
+            "down": ModelError("it is down"),
+            "cut": Completion("ha", 1, 1, cut=True),
+            "bug": RuntimeError("a bug"),
+        }
+        return faults.get(text, text.split("\n")[0])
 
 
 @pytest.fixture(scope="module")
@@ -102,21 +105,19 @@ def test_a_map_over_the_budget_spends_nothing(desk):
     assert "needs about 50 sub_calls, and 10 are left" in result.steps[0].error and echo.model.calls == []
 
 
-def test_a_long_map_shows_progress(desk):
+def test_a_long_map_shows_progress(desk, monkeypatch):
+    monkeypatch.setattr("rlm.abilities.core.sub_calls._PROGRESS_SECONDS", 0.1)
     run, _, events = desk
+    events.clear()
     run("llm_map(['slow'] * 10)", concurrency=2)
     done = [event.done for event in events if isinstance(event, e.Progress)]
     assert 0 < done[0] < done[-1] == 10
 
 
-def test_a_map_that_breaks_sends_no_more_prompts():
-    def reply(messages):
-        return RuntimeError("a bug") if messages[0].content == "0" else "yes"
-
-    sub_model = ScriptedModel(reply)
-    model = scripted("llm_map([str(n) for n in range(50)])", "final(len(''))")
-    Agent(model, sub_model=sub_model, limits=Limits(concurrency=2)).run("Go.")
-    assert len(sub_model.calls) <= 2
+def test_a_map_that_breaks_sends_no_more_prompts(desk):
+    run, echo, _ = desk
+    run("llm_map(['bug', *['slow'] * 49])", "final(len(''))", concurrency=2)
+    assert 1 <= len(echo.model.calls) <= 2
 
 
 def test_sub_calls_stop_at_the_limit_match_the_endpoint_and_are_not_paid_for_twice():
