@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from rlm.support.syntax import tree_of
 from rlm.views.code.effects import Effects, effects_of
@@ -63,6 +63,12 @@ def statements_of(code: str) -> list[Statement]:
 
     Magics are given as the Python that the kernel makes of them.
     """
+    return list(_parsed(code))
+
+
+@lru_cache(maxsize=512)
+def _parsed(code: str) -> tuple[Statement, ...]:
+    """Parses a cell once, though each result reads all the session's cells. Callers must not change these."""
     if (tree := tree_of(code)) is None:
         from IPython.core.inputtransformer2 import TransformerManager
 
@@ -80,7 +86,7 @@ def statements_of(code: str) -> list[Statement]:
             Statement("\n".join(lines[first - 1 : last]), first, tuple(group), group is groups[-1])
         )
         first = last + 1
-    return statements
+    return tuple(statements)
 
 
 def split_at(
