@@ -1,6 +1,7 @@
 """What import-linter cannot see: circles within a layer, and modules that are named in strings."""
 
 import ast
+import collections
 import graphlib
 import re
 import tomllib
@@ -11,7 +12,7 @@ import grimp
 from tests.support import ROOT
 
 PACKAGES = {"rlm": ROOT, "contextfields": ROOT, "rlm_kernels": ROOT / "kernels"}
-GRAPH = grimp.build_graph(*PACKAGES, exclude_type_checking_imports=True, cache_dir=None)
+GRAPH = grimp.build_graph(*PACKAGES, cache_dir=None)
 CONTRACTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
 RELATIVE = {
     "rlm.rowchecks.checks.table": "rlm.rowchecks.checks",
@@ -51,6 +52,13 @@ def layer_of(module, contract):
 def test_no_modules_import_each_other_in_a_circle():
     imports = {module: GRAPH.find_modules_directly_imported_by(module) for module in GRAPH.modules}
     assert set(graphlib.TopologicalSorter(imports).static_order()) == GRAPH.modules
+
+
+def test_no_folder_holds_more_modules_than_a_reader_can_take_in():
+    folders = collections.Counter(
+        module.rpartition(".")[0] for module in GRAPH.modules if not GRAPH.find_children(module)
+    )
+    assert {folder: count for folder, count in folders.items() if count > 20} == {}
 
 
 def test_a_module_named_in_a_string_exists_and_is_not_above():

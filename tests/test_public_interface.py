@@ -1,7 +1,7 @@
 """Pins the names that the manual shows, so that none is changed by accident.
 
-Each line of `public_interface.txt` has a name, and then its parameters, its members, or the commands that take
-it. The fixtures in `tests/store` guard what is stored.
+Each line of `public_interface.txt` has a name, and then its parameters, its members, or the commands that
+take it. The fixtures in `tests/store` guard what is stored.
 """
 
 import argparse
