@@ -45,9 +45,8 @@ def annotation_for(schema: dict[str, Any], as_key: Callable[[object], object]) -
             case {"type": "array"}:
                 return (set if part.get("uniqueItems") else list).__class_getitem__(inner(part.get("items")))
             case {"properties": dict(fields)}:
-                record = TypedDict(
-                    "Record", {name: NotRequired[inner(field)] for name, field in fields.items()}
-                )  # type: ignore[misc]
+                optional = {name: NotRequired[inner(field)] for name, field in fields.items()}
+                record = TypedDict("Record", optional)  # type: ignore[misc]
                 return with_config(ConfigDict(extra="allow"))(record)
             case {"type": "object"}:
                 key = inner(part["propertyNames"]) if "propertyNames" in part else any_key

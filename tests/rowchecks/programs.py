@@ -122,7 +122,8 @@ MISTAKES = {
     ],
     "left_join_undone": [
         (
-            "sql('SELECT payee, count(id) FROM payees LEFT JOIN pay USING (payee) WHERE gross > 0 GROUP BY 1')",
+            "sql('SELECT payee, count(id) FROM payees LEFT JOIN pay USING (payee) "
+            "WHERE gross > 0 GROUP BY 1')",
             "undid the LEFT JOIN, and so dropped 1 group",
         ),
     ],
