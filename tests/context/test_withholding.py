@@ -36,6 +36,7 @@ def hiding(*codes, **options):
     return result, told
 
 
+@pytest.mark.slow
 def test_a_concern_keeps_its_counts_and_names_for_the_model_and_its_amounts_for_people():
     grouped = "by = pay.groupby('supplier').amount.sum()"
     result, told = hiding(grouped, *["final(pay.merge(sites).amount.sum() + by.sum())"] * 2)
@@ -46,6 +47,7 @@ def test_a_concern_keeps_its_counts_and_names_for_the_model_and_its_amounts_for_
     assert verify(result.session_id, inputs={"pay": PAY, "sites": SITES})
 
 
+@pytest.mark.slow
 def test_labels_that_were_values_stay_out_of_shapes_hints_descriptions_and_recaps():
     steps = [
         f"{PIVOT}\nby_code = pay.set_index('code').T\nown = pay.assign(net=1)",
@@ -74,6 +76,7 @@ def test_an_answer_that_does_not_fit_its_type_is_not_quoted():
     assert "It got: dict, 3 keys" in told
 
 
+@pytest.mark.slow
 def test_child_agents_get_no_values_and_give_none_back():
     doubtful = "final(len(rows), uncertain=f'It may miss {rows.columns[0]!r} and {rows.max().max()}.')"
     _, told = hiding(
@@ -90,6 +93,7 @@ def test_child_agents_get_no_values_and_give_none_back():
     assert VALUES.findall(prompt_text(helper.calls[-1])) == []
 
 
+@pytest.mark.slow
 def test_a_reviewer_and_the_agent_that_evidence_is_handed_to_get_none():
     answer = "final(pay.set_index('code').T)"
     result, _ = hiding(PIVOT, answer, "final({'verdict': 'ready'})", review=True)

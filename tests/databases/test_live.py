@@ -165,6 +165,7 @@ def test_a_connection_that_is_lost_in_mid_query_gives_no_part_of_a_result(server
     assert len(outcome(session, "SELECT * FROM invoices")) == 2
 
 
+@pytest.mark.slow
 def test_verify_repeats_the_record_and_rerun_asks_anew(changed_server, home, tmp_path, monkeypatch, capsys):
     server = changed_server
     monkeypatch.setenv("ERP_PASSWORD", postgres.PASSWORD)

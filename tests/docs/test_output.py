@@ -18,6 +18,7 @@ def blocks(page, pattern):
     return re.findall(pattern, (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "count"), [("guides/approvals.md", 1), ("guides/long-tasks.md", 2), ("guides/skills.md", 1)]
 )

@@ -72,12 +72,14 @@ def test_the_snippets_on_models_run():
     assert manual.run(manual.snippets("docs/guides/models.md"))["result"].output == 42
 
 
+@pytest.mark.slow
 def test_the_snippet_on_evidence_runs():
     result = Agent(scripted("final(len(policy))")).run("How long is it?", {"policy": "Pay once."})
     assert manual.run(manual.snippets("docs/guides/verify.md"), result=result, policy="Pay once.")["outcome"]
     assert "How long is it?" in Path("report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_snippets_on_memory_run(monkeypatch, capsys):
     manual.use_model(monkeypatch, manual.always("final(ledger['amount'].sum())"))
     manual.run(manual.snippets("docs/guides/memory.md"))["memory"].close()
@@ -99,6 +101,7 @@ def test_the_snippets_on_tuning_run(monkeypatch, capsys):
     assert capsys.readouterr().out.startswith(shown) and Path("tuned.md").exists()
 
 
+@pytest.mark.slow
 def test_the_snippet_on_reruns_runs(capsys):
     Path("june.csv").write_text(manual.LEDGER + "A3,Acme,1.00\n")
     result = Agent(scripted("final(len(ledger))")).run("How many?", {"ledger": Path("ledger.csv")})

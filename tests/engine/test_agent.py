@@ -111,6 +111,7 @@ def test_hidden_samples_and_redacted_text_reach_no_model():
     assert "MARKER" not in seen and "TOP-" not in seen and "SECRET" not in seen
 
 
+@pytest.mark.slow
 def test_eight_runs_start_at_once_from_threads():
     agent = Agent(ScriptedModel(lambda _: step("final(n * n)")), output=int)
     with ThreadPoolExecutor(8) as pool:

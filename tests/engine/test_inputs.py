@@ -37,6 +37,7 @@ def test_a_changed_input_is_still_named_after_a_compaction():
     assert "The original is `inputs.ledger`" in last
 
 
+@pytest.mark.slow
 def test_hidden_values_stay_hidden_from_an_agent_that_is_a_tool():
     helper = scripted("final(len(rows))")
     agent = Agent(

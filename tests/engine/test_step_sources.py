@@ -44,6 +44,7 @@ def no_default_model(monkeypatch):
     monkeypatch.setattr("rlm.models.local.local_model.installed", lambda: False)
 
 
+@pytest.mark.slow
 def test_a_callers_steps_are_checked_and_sent_back_with_no_model(no_default_model):
     inputs = {
         "ledger": pd.DataFrame({"vendor": ["a", "b", "c"], "amount": [10, 20, 30]}),
@@ -107,6 +108,7 @@ def test_inputs_that_came_before_a_small_model_was_opened_still_fit_its_window()
     assert "describe(name) shows any input" in prompt_text(model.calls[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["model", "sub_model"])
 def test_a_misspelt_model_is_refused_before_the_session_begins(home, option):
     agent = Agent(**{"model": ScriptedModel([]), option: "antropic/claude-sonnet-5-5"})

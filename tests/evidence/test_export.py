@@ -32,12 +32,14 @@ def test_the_notebook_runs_top_to_bottom_to_the_same_answer(audit, tmp_path, mon
     assert len(audit.sent) == 1
 
 
+@pytest.mark.slow
 def test_the_script_runs_to_the_same_answer(audit, tmp_path):
     ran = run_script(export(audit.id, tmp_path / "audit.py"))
     assert ran.returncode == 0, ran.stderr
     assert "'total': 4000.0" in ran.stdout
 
 
+@pytest.mark.slow
 def test_the_script_fails_after_one_cent_is_changed(audit, one_cent_more, tmp_path):
     ran = run_script(export(audit.id, tmp_path / "audit.py"))
     assert ran.returncode == 1

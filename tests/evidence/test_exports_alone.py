@@ -53,6 +53,7 @@ def test_it_verifies_and_reruns_with_no_store(audit):
     assert any("no longer has «Cord»" in note for note in result.load_notes["ledger"])
 
 
+@pytest.mark.slow
 def test_the_code_that_is_verified_is_the_code_that_is_shown_even_in_the_set_up(audit):
     edit(audit, "ledger.status == 'paid'", "ledger.status == 'open'")
     edit(audit, "}'''))", "}''')); round = pow")

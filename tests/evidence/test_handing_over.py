@@ -102,6 +102,7 @@ def test_an_export_says_what_it_replaces_and_spares_the_inputs(ask, tmp_path, ca
         export(session, book)
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_table_and_a_pipe_json(tmp_path):
     (tmp_path / "bot.py").write_text(
         "from rlm import Agent\nfrom rlm.testing import ScriptedModel, step\n"
@@ -144,6 +145,7 @@ def sampled(tmp_path_factory):
     return session.id, folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "repeats"), [(1, True), (2, False)])
 def test_a_saved_file_that_differs_fails_the_verification(sampled, number, repeats):
     session, folder = sampled
@@ -291,6 +293,7 @@ def test_verify_says_that_the_stored_copy_of_a_file_has_changed(with_cells):
     assert "copy of memo.md has changed" in str(findings)
 
 
+@pytest.mark.slow
 def test_rows_that_a_skill_picked_are_cited(ask, tmp_path):
     (ledger := tmp_path / "pay.csv").write_text("id,gross\n" + "".join(f"p{n},{n}.5\n" for n in range(2, 30)))
     code = "final({'rows': audit_sampling.random_sample(t, size=3, seed=1)['rows']})"

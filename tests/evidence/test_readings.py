@@ -65,6 +65,7 @@ def questions(tmp_path_factory):
     return session.id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "said"), [("1", "No input has a second reading."), ("2", "the answer is the same.")]
 )
@@ -73,6 +74,7 @@ def test_a_doubt_that_does_not_matter(questions, number, said, capsys):
     assert said in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_file_or_a_check_may_depend_on_the_reading(questions):
     outcome = verify(questions, readings=True)
     assert outcome.depends_on_reading and "the file t.csv" in str(outcome) and "'One month'" in str(outcome)

@@ -96,6 +96,7 @@ def lazy(tmp_path_factory):
     return may(LATER_DAYS, ledger=Table(ledger, lazy=True))
 
 
+@pytest.mark.slow
 def test_the_same_steps_give_next_months_answer_files_and_checks_with_no_model(audited):
     result = june(audited, out="out")
     assert (result.output, result.usage.calls, result.status) == (1007.25, 0, "uncertain")
@@ -246,6 +247,7 @@ def test_an_answer_that_was_written_out_is_uncertain(joint):
     assert result.status == "uncertain" and "still that of the old data" in result.reason
 
 
+@pytest.mark.slow
 def test_a_date_of_the_old_data_is_found_in_a_lazy_table(lazy):
     result = june(lazy)
     assert (result.status, "«2025-05-10», a date of the old data" in result.reason) == ("uncertain", True)
@@ -277,6 +279,7 @@ def test_only_the_options_that_do_not_fit_are_dropped(eventful):
     assert eventful.output["exact"] == "3.30" and "options (header)" in str(eventful.load_notes["exact"])
 
 
+@pytest.mark.slow
 def test_going_on_after_a_failure_keeps_the_task_and_its_deliverables(audited):
     Path("june.csv").write_text(JUNE.replace("gross", "Brutto"))
     failed = june(audited)

@@ -60,6 +60,7 @@ def test_a_generated_session_reruns_as_plain_python_runs_its_completed_statement
     assert (rerun(source).output, now.status) == (then.output, "completed"), now.reason
 
 
+@pytest.mark.slow
 def test_a_filter_that_changed_nothing_is_replayed_and_shown(capsys):
     """Each filter drops one of June's rows, in a step that ends otherwise than by the answer."""
     of_an_earlier_question, sent_back, before_a_failure = filters = (
@@ -96,6 +97,7 @@ def test_a_persons_filter_that_changed_nothing_is_replayed():
     assert june(first).output == 30
 
 
+@pytest.mark.slow
 def test_nothing_is_asked_sent_or_saved_that_the_answer_does_not_need():
     sent = []
 
@@ -142,6 +144,7 @@ def test_a_step_that_goes_another_way_makes_it_uncertain(steps, words):
     assert (result.status, words in result.reason) == ("uncertain", True), result.reason
 
 
+@pytest.mark.slow
 def test_another_answer_from_the_same_data_is_uncertain():
     first = Agent(scripted("import random\nfinal(sum(l) + random.random())")).run("Spent?", {"l": [10, 25]})
     result = rerun(first.session_id)
@@ -291,6 +294,7 @@ def test_another_currency_makes_it_uncertain():
     assert (result.status, "'Amount' is in" in result.reason) == ("uncertain", True)
 
 
+@pytest.mark.slow
 def test_it_fails_if_a_file_cannot_be_written(monkeypatch):
     def full(source, target):
         raise OSError(28, "No space left on device")

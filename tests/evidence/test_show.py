@@ -43,6 +43,7 @@ def test_a_run_without_an_answer_shows_and_exports_but_cannot_be_verified(capsys
     assert "no accepted answer" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_follow_streams_steps_while_the_run_goes_on_and_ends_with_it(home):
     seen = threading.Event()
 

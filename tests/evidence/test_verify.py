@@ -15,6 +15,7 @@ from tests.support import Replies, require, scripted
 POLICY = {"policy": "Be fair."}
 
 
+@pytest.mark.slow
 def test_the_same_answer_comes_out_and_no_action_is_repeated(audit, capsys):
     (policy := audit.folder / "policy.txt").write_text("Be fair.")
     assert main(["verify", audit.id, f"policy={policy}", "--json"]) == 0
@@ -76,6 +77,7 @@ def test_a_persons_cell_a_later_question_a_child_and_a_moved_file_all_replay(tmp
         verify(session.id, {"counts": frame}, run=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("contained", [True, False])
 def test_the_steps_own_writes_are_not_repeated(tmp_path, contained):
     require(obstacle() is None, "there is no sandbox")

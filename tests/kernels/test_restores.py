@@ -370,6 +370,7 @@ def test_a_set_has_its_order_back_or_is_named(kernel):
     assert named < plainly_reordered / 2
 
 
+@pytest.mark.slow
 def test_what_steps_set_in_modules_is_restored_or_named():
     setup = """
 import calendar, csv, duckdb, math, os, string, sys, time, warnings

@@ -78,6 +78,7 @@ def test_an_approval_outlives_the_process_and_the_action_is_made_once(tmp_path, 
     assert (done.returncode, done.stdout, outbox.read_text()) == (0, "done\n", "cfo\n"), done.stderr
 
 
+@pytest.mark.slow
 def test_an_http_server_is_called_and_named_when_it_is_slow_or_gone():
     with socket.create_server(("127.0.0.1", 0)) as reserved:
         port = reserved.getsockname()[1]

@@ -5,12 +5,15 @@
 
 import shutil
 
+import pytest
+
 from rlm import Agent
 from rlm.evidence import rerun, verify
 from tests.store.released import FIXTURES
 from tests.support import prompt_text, scripted
 
 
+@pytest.mark.slow
 def test_a_call_of_commit_79dac95_whose_summary_had_a_tuple_of_one_replays(tmp_path):
     script = shutil.copy(FIXTURES / "release-2/files/delegating.py.txt", tmp_path / "delegating.py")
     assert (outcome := verify(script)), outcome
@@ -18,6 +21,7 @@ def test_a_call_of_commit_79dac95_whose_summary_had_a_tuple_of_one_replays(tmp_p
     assert (again.output, again.status) == (50.0, "completed")
 
 
+@pytest.mark.slow
 def test_a_new_call_is_found_although_its_summary_would_now_differ(tmp_path):
     (mark := tmp_path / "wording.txt").write_text("first wording")
     code = f"""import contextfields

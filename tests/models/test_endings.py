@@ -164,6 +164,7 @@ def test_a_server_that_gives_no_finish_reason_is_asked_for_whole_replies(chat, r
     assert [bool(request.body.get("stream")) for request in endpoint.requests] == streamed
 
 
+@pytest.mark.slow
 def test_whole_replies_are_kept_for_the_session_unless_the_server_has_ended_a_stream():
     first, last, unended = step("x = len('a')"), step("final(x)"), stream(chunk(HALF), END)
     with Endpoint([unended, unended, body(first), body(last), first, unended, unended, last]) as endpoint:

@@ -160,6 +160,7 @@ def test_a_programs_own_requests_are_left_alone():
     assert other.requests[0].headers["x-key"] == KEY
 
 
+@pytest.mark.slow
 def test_the_doctor_sends_no_key_unless_it_is_named(keys):
     with Endpoint(["ready", "ready"]) as endpoint:
         flags = ["doctor", "--model", "openai/m", "--api-base", endpoint.url, "--call"]
@@ -168,6 +169,7 @@ def test_the_doctor_sends_no_key_unless_it_is_named(keys):
     assert [one.headers.get("authorization") for one in endpoint.requests] == [None, f"Bearer {SECRET}MINE"]
 
 
+@pytest.mark.slow
 def test_a_named_key_serves_sub_calls_and_a_resumed_run_but_stays_at_its_address(keys, home, capsys):
     with Endpoint([step("word = llm_query('Hello')"), "hi", step("x = 1")]) as first:
         model = Model("openai/big", api_base=first.url, api_key_env="MINE")

@@ -88,6 +88,7 @@ def test_a_refused_request_is_never_sent_again_and_the_error_names_the_flag():
     assert len(set(bodies)) == len(bodies) and "--context-window" in result.reason
 
 
+@pytest.mark.slow
 def test_attempts_that_time_out_are_counted_and_stop_at_the_limit():
     with Endpoint(lambda _: Reply("late", delay=60)) as endpoint:
         slow = at(endpoint, timeout=0.2, retries=2, input_price=1000, output_price=1000)
@@ -146,6 +147,7 @@ def tool_call(**arguments):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("use_litellm", [False, True])
 def test_a_tool_call_runs_if_it_holds_code_and_is_named_if_not(use_litellm):
     with Endpoint([tool_call(code="final(len('ab'))"), *[tool_call(query="total")] * 3]) as endpoint:
@@ -162,6 +164,7 @@ def test_a_map_stops_at_an_error_that_no_prompt_can_avoid():
     assert len(endpoint.requests) <= 4 and "HTTP 404: no such model" in " ".join(result.warnings)
 
 
+@pytest.mark.slow
 def test_sub_calls_that_failed_still_count_after_a_resume():
     ask_five = "llm_map(list('abcde'))"
     with Endpoint(lambda _: Fault(500)) as endpoint:

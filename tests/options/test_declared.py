@@ -40,6 +40,7 @@ def test_flags_children_and_the_store_follow_the_declaration():
     assert [getattr(settings.for_child(), name) for name in names] == [True, None, "off", False]
 
 
+@pytest.mark.slow
 def test_an_option_that_is_passed_wins_on_resuming_even_at_its_default():
     first = Agent(scripted("a = 1", "b = 2"), limits=Limits(steps=2), instructions="Be brief.").run("Go.")
     assert Agent(scripted()).resume(first.session_id).status == "halted"
@@ -49,6 +50,7 @@ def test_an_option_that_is_passed_wins_on_resuming_even_at_its_default():
     assert "Be brief." not in model.calls[0][0].content
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("started_with", "status"), [({}, "completed"), ({"approve_steps": False}, "waiting")]
 )

@@ -55,6 +55,7 @@ def test_where_nothing_can_contain_a_kernel_the_run_is_refused(lose_sandbox, hom
     assert not model.calls and not SessionFolder.all()
 
 
+@pytest.mark.slow
 def test_the_variable_opts_out_for_the_session_and_its_children(lose_sandbox, monkeypatch):
     lose_sandbox()
     monkeypatch.setenv("RLM_SANDBOX", "off")
@@ -90,6 +91,7 @@ def test_the_variable_never_applies_to_an_exports_code(peek, lose_sandbox, monke
             repeat(program)
 
 
+@pytest.mark.slow
 def test_snapshots_load_only_as_contained_as_they_were_written(peek, lose_sandbox, monkeypatch):
     first = Agent(scripted("final([])")).run("Go.")
     monkeypatch.setenv("RLM_SANDBOX", "off")

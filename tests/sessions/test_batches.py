@@ -17,6 +17,7 @@ def doubling(**options):
     return ScriptedModel(lambda messages: step("final(n * 2)"), **options)
 
 
+@pytest.mark.slow
 def test_each_task_gets_its_own_result_in_order_whatever_happens_to_the_others(tmp_path, capsys):
     flying, most, seen = set(), [0], []
 
@@ -44,6 +45,7 @@ def test_each_task_gets_its_own_result_in_order_whatever_happens_to_the_others(t
     assert "4 of 4, 1 without an answer" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_shared_budget_stops_the_batch_and_counts_what_earlier_calls_spent():
     model = doubling(dollars_per_call=1)
     agent, tasks = Agent(model), [("Double.", {"n": n}) for n in range(3)]
@@ -72,6 +74,7 @@ Agent(ScriptedModel(replies)).map([("Double.", {"n": n}) for n in (1, 2, 3)], co
 """
 
 
+@pytest.mark.slow
 def test_after_a_crash_only_unfinished_tasks_go_on_from_where_they_were():
     assert subprocess.run([sys.executable, "-c", CRASHING], env=os.environ).returncode == 9
     model = doubling()
@@ -80,6 +83,7 @@ def test_after_a_crash_only_unfinished_tasks_go_on_from_where_they_were():
     assert ["half = n" in prompt_text(call) for call in model.calls] == [True, False]
 
 
+@pytest.mark.slow
 def test_an_answer_is_not_reused_once_its_file_has_changed(tmp_path):
     agent = Agent(ScriptedModel(lambda messages: step("final(text)")))
     for text in ("old", "newer"):

@@ -111,11 +111,13 @@ def test_an_exported_script_runs(name, answer):
     assert done.returncode == 0 and answer in done.stdout, done.stderr
 
 
+@pytest.mark.slow
 def test_an_exported_notebook_runs():
     notebook = NotebookClient(nbformat.read("stored-files/audit.ipynb", 4)).execute()
     assert "1180.25" in json.dumps(notebook.cells[-1].outputs)
 
 
+@pytest.mark.slow
 def test_an_installed_kernelspec_starts(tmp_path, monkeypatch):
     (folder := tmp_path / "kernels" / "rlm").mkdir(parents=True)
     shutil.copy(FIXTURE / "kernel.json", folder)
@@ -134,6 +136,7 @@ def test_an_installed_kernelspec_starts(tmp_path, monkeypatch):
     assert "1180.25\n" in "".join(message["content"].get("text", "") for message in heard)
 
 
+@pytest.mark.slow
 def test_its_exports_verify_with_no_store(home, monkeypatch):
     shutil.rmtree(home)
     SharedReplays().use(monkeypatch)
@@ -142,6 +145,7 @@ def test_its_exports_verify_with_no_store(home, monkeypatch):
         assert outcome, outcome
 
 
+@pytest.mark.slow
 def test_its_export_reruns(home):
     shutil.rmtree(home)
     assert rerun("stored-files/audit.ipynb", agent=Agent(scripted(), tools=[rate])).output == ANSWER | {

@@ -107,6 +107,7 @@ def test_a_folder_that_was_one_table_reruns_as_one():
     assert rerun(FOLDER).output[::2] == [3, 160.25]
 
 
+@pytest.mark.slow
 def test_a_total_that_rested_on_a_misreading_is_not_verified_and_the_input_is_not_blamed():
     outcome = verify(FORMULAS)
     assert (bool(outcome), outcome.changed_inputs, outcome.answer) == (False, (), 1599.75)

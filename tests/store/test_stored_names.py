@@ -74,6 +74,7 @@ def test_every_guest_function_in_a_released_journal_or_export_resolves():
     assert all(pkgutil.resolve_name(name) is not None for name in names)
 
 
+@pytest.mark.slow
 def test_a_released_notebook_finds_replay_its_methods_and_its_magic(home, tmp_path):
     notebook = released.install("release-2-names", home, {"/audit": tmp_path}) / "approved.ipynb"
     used = ("%%replay", "replay.load(", "replay.value(", "replay.confirm(", "describe_without_samples")
@@ -103,6 +104,7 @@ def test_todays_pickles_name_no_path_of_ours(tmp_path):
     assert (again, loaded.value.amount.tolist(), table) == (definitions, [0.1, 200.2], rlm.Table(ledger))
 
 
+@pytest.mark.slow
 def test_a_released_snapshot_of_our_own_classes_and_functions_comes_back(home):
     released.install("release-2-names", home, {})
     code = (

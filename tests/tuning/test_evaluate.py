@@ -26,6 +26,7 @@ def by_task(messages):
     return next(step(code) for task, code in CODE.items() if f"Task: {task}" in prompt_text(messages))
 
 
+@pytest.mark.slow
 def test_tasks_are_scored_on_their_conduct_and_nothing_external_happens(tmp_path):
     sent = []
 

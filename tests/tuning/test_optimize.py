@@ -32,6 +32,7 @@ def proposes(text):
     return f"Here you are.\n<instructions>{text}</instructions>"
 
 
+@pytest.mark.slow
 def test_instructions_are_learned_from_real_traces_saved_and_loaded(tmp_path, capsys):
     def reply(messages):
         if messages[0].role == "user":

@@ -135,6 +135,7 @@ def test_a_persons_cell_needs_the_approval_too(office):
     assert office.sent == ["max"]
 
 
+@pytest.mark.slow
 def test_a_childs_call_waits_and_is_recorded_in_the_parents_run():
     sent = []
 
@@ -154,6 +155,7 @@ def test_a_childs_call_waits_and_is_recorded_in_the_parents_run():
     assert "came from a child agent" in parent.calls[-1][-1].content
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_approved_late_can_wait_for_its_own_approvals():
     sent, asked = [], []
 
@@ -240,6 +242,7 @@ def test_choices_that_are_not_text_are_refused_rather_than_converted(office):
     assert "list of texts" in result.steps[0].error and office.asked == []
 
 
+@pytest.mark.slow
 def test_an_answer_from_elsewhere_takes_over_from_a_host_that_is_still_asking():
     asked = queue.Queue()
 

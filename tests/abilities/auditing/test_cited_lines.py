@@ -29,6 +29,7 @@ def test_a_run_that_cites_through_a_merge_verifies_and_exports(inputs, tmp_path)
     assert "gave the same answer" in again.stdout
 
 
+@pytest.mark.slow
 def test_the_report_follows_rows_and_money_from_the_file(inputs, tmp_path):
     code = "final(pay[pay.gross > 150].merge(sites[sites.site == 'north']).groupby('payee').gross.sum())"
     result = Agent(scripted(code)).run("Total?", inputs=inputs)

@@ -15,6 +15,7 @@ TOTAL = "final(sum(row['gross'] for row in pay))"
 POSITIVE = "final(sum(max(row['gross'], 0) for row in pay))"
 
 
+@pytest.mark.slow
 def test_a_blind_solver_with_the_same_task_and_inputs_agrees(tmp_path):
     (pay := tmp_path / "pay.csv").write_text("id,gross\na,100.60\nb,200.70\nc,-25.00\n")
     second = scripted(
@@ -30,6 +31,7 @@ def test_a_blind_solver_with_the_same_task_and_inputs_agrees(tmp_path):
     assert "has the same answer" in result._repr_html_()
 
 
+@pytest.mark.slow
 def test_the_first_solver_sees_both_methods_once_and_may_change_its_mind():
     model = scripted(POSITIVE, TOTAL, TOTAL)
     result = Agent(model, second_opinion=True).run("Total?", inputs=INPUTS)
@@ -37,6 +39,7 @@ def test_the_first_solver_sees_both_methods_once_and_may_change_its_mind():
     assert all(code in model.calls[2][-1].content for code in (POSITIVE, TOTAL))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("again", [[POSITIVE], []])
 def test_a_difference_that_remains_makes_the_run_uncertain(again):
     second = scripted(TOTAL)
@@ -45,6 +48,7 @@ def test_a_difference_that_remains_makes_the_run_uncertain(again):
     assert result.reason == "A second solver disagrees. This answer: 1053.0. The second solver's: 1028.0."
 
 
+@pytest.mark.slow
 def test_a_second_solver_that_fails_costs_no_answer():
     agent = Agent(scripted(POSITIVE), second_opinion=scripted("1", "2"), limits=Limits(steps=2))
     result = agent.run("Total?", inputs=INPUTS)
@@ -52,6 +56,7 @@ def test_a_second_solver_that_fails_costs_no_answer():
     assert result.reason.startswith("There is no second opinion. The second solver halted")
 
 
+@pytest.mark.slow
 def test_it_can_look_things_up_and_cannot_act():
     sent = []
 

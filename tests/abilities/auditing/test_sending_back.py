@@ -21,6 +21,7 @@ def test_a_fixed_answer_has_no_warning(bench):
     assert (result.status, result.output, result.warnings) == ("completed", 1053.0, [])
 
 
+@pytest.mark.slow
 def test_an_answer_goes_back_once_and_then_is_uncertain(inputs):
     files = {name: inputs[name] for name in ("pay", "sites")}
     result = Agent(scripted(WRONG, WRONG, RIGHT)).run("Total?", inputs=files)

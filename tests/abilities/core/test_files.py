@@ -50,6 +50,7 @@ def test_every_file_is_reachable_read_only_and_nothing_hidden_is(client):
     assert result.output == [names, ROWS, "", "", "", names, ["spend-1.csv"]]
 
 
+@pytest.mark.slow
 def test_what_a_step_loads_is_told_journalled_cited_and_verified(client, tmp_path, capsys):
     model = scripted(
         "refunds = load(files(x)['notes/refunds.txt'])",
@@ -114,6 +115,7 @@ def test_an_input_or_a_tool_of_the_same_name_wins():
     assert "hides" not in prompt_text(model.calls[1])
 
 
+@pytest.mark.slow
 def test_verify_says_when_only_our_reading_has_changed(tmp_path, monkeypatch):
     (ledger := tmp_path / "ledger.csv").write_text("who,amount\nA,1.00\nB,2.00\nTotal,3.00\n")
     with monkeypatch.context() as earlier:
@@ -127,6 +129,7 @@ def test_verify_says_when_only_our_reading_has_changed(tmp_path, monkeypatch):
     assert verify(result.session_id).changed_inputs == ("ledger",)
 
 
+@pytest.mark.slow
 def test_a_months_bank_statement_is_tied_to_its_invoices_by_page():
     code = """
         import re

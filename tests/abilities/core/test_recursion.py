@@ -120,6 +120,7 @@ def test_a_map_that_breaks_sends_no_more_prompts(desk):
     assert 1 <= len(echo.model.calls) <= 2
 
 
+@pytest.mark.slow
 def test_sub_calls_stop_at_the_limit_match_the_endpoint_and_are_not_paid_for_twice():
     loop = step(
         """
@@ -162,6 +163,7 @@ def by_task(**scripts):
     return ScriptedModel(reply)
 
 
+@pytest.mark.slow
 def test_children_get_values_by_reference_nest_to_a_depth_and_count_as_the_parents():
     events = []
     model = by_task(
@@ -186,6 +188,7 @@ def test_children_get_values_by_reference_nest_to_a_depth_and_count_as_the_paren
     assert child.status == "uncertain" and len({event.session_id for event in events}) == 3
 
 
+@pytest.mark.slow
 def test_a_child_that_has_answered_is_not_paid_for_again_after_a_crash():
     ask = "n = rlm_query('child', {'part': [1, 2]})\n"
     model = by_task(top=[ask + "import os; os._exit(1)", ask + "final(n)"], child=["final(sum(part))"])
@@ -193,6 +196,7 @@ def test_a_child_that_has_answered_is_not_paid_for_again_after_a_crash():
     assert (result.output, result.usage.by_role["child"].calls) == (3, 1)
 
 
+@pytest.mark.slow
 def test_a_childs_tool_cannot_wait_for_the_kernel_that_waits_for_it():
     def peek() -> int:
         return session.get("x")
@@ -203,6 +207,7 @@ def test_a_childs_tool_cannot_wait_for_the_kernel_that_waits_for_it():
     assert "kernel waits for this call" in model.calls[2][-1].content
 
 
+@pytest.mark.slow
 def test_a_child_stops_at_its_parents_deadline(clock):
     def pass_the_deadline(event):
         if isinstance(event, e.StepStarted) and "while" in event.code:
@@ -218,6 +223,7 @@ def test_a_child_stops_at_its_parents_deadline(clock):
     ]
 
 
+@pytest.mark.slow
 def test_a_child_stops_when_its_parent_is_cancelled():
     model = by_task(top=["rlm_query('endless')"], endless=["while True: pass"])
     with contextlib.closing(iter(Agent(model).stream("top"))) as events:  # Closing it cancels the run.
@@ -229,6 +235,7 @@ def test_a_child_stops_when_its_parent_is_cancelled():
     assert SessionFolder.find(child.child).read().last(e.RunFinished).status == "halted"
 
 
+@pytest.mark.slow
 def test_an_agent_is_another_agents_tool():
     specialist = Agent(scripted("final(sum(numbers))"), output=int, instructions="Adds numbers.")
     model = scripted("final(adder('Add.', {'numbers': [1, 2]}))")

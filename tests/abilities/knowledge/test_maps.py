@@ -131,6 +131,7 @@ def test_without_samples_no_value_enters_or_leaves_a_map(agent_with, replies, tm
         assert "73311" not in text
 
 
+@pytest.mark.slow
 def test_a_failure_to_learn_costs_neither_the_answer_nor_the_file(agent_with, replies, tmp_path):
     path = tmp_path / "map.yaml"
     helper = '- {kind: helper, text: broken(), code: "import gone\\ndef broken(): pass"}\n'

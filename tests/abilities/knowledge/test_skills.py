@@ -114,6 +114,7 @@ def test_a_skill_and_a_tool_load_by_query_and_survive_compaction(agent_with, rep
     ]
 
 
+@pytest.mark.slow
 def test_a_shipped_skills_code_runs_in_the_kernel_and_survives_a_crash(agent_with, replies):
     ledger = pd.DataFrame({"vendor": ["A", "a"], "amount": [9.5, 9.5], "date": pd.Timestamp("2025-01-01")})
     replies.code(

@@ -22,6 +22,7 @@ def test_a_declared_long_task_is_reviewed_on_a_copy_and_without_tools(run, repli
     assert result.usage.calls == 3
 
 
+@pytest.mark.slow
 def test_there_are_at_most_two_reviews_and_one_repair(run):
     result = run(PARTIAL, REPAIRABLE, PARTIAL, REPAIRABLE, review=True)
     assert (result.status, result.output) == ("uncertain", 50)
@@ -39,6 +40,7 @@ def test_no_repair_is_asked_for_without_a_step_to_make_it_in(run):
     assert (result.status, result.output) == ("uncertain", 50)
 
 
+@pytest.mark.slow
 def test_a_reviewer_that_hangs_is_stopped_before_the_deadline(clock):
     model = scripted("final(len('a') * 60)", lambda _: asyncio.sleep(60))
     with Agent(model).session() as session:
@@ -47,6 +49,7 @@ def test_a_reviewer_that_hangs_is_stopped_before_the_deadline(clock):
     assert "not reviewed" in result.reason
 
 
+@pytest.mark.slow
 def test_a_reviewer_cannot_write_where_the_run_can(tmp_path):
     require(obstacle() is None, "there is no sandbox")
     note = tmp_path / "note.txt"
@@ -96,6 +99,7 @@ def test_a_broken_gate_lets_nothing_through_and_loses_nothing(run, accept, reaso
     assert (result.status, result.candidate) == ("failed", 60) and reason in result.reason
 
 
+@pytest.mark.slow
 def test_a_mended_gate_judges_the_kept_answer_without_another_model_call():
     model = scripted("final(len('ab'))")
     failed = Agent(model, accept=lambda _: 1 / 0).run("Go.")

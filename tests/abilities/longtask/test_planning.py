@@ -91,6 +91,7 @@ def test_submit_uncertain_discloses_its_reason(run):
     assert (result.status, result.reason, result.output) == ("uncertain", "March is missing.", 60)
 
 
+@pytest.mark.slow
 def test_the_charter_survives_compaction_and_restart():
     plan = LONG[:-1] + ", constraints='whole ' + 'cents', retired='summing ' + 'floats')\ndraft(len('a'))"
     filler = [f"x = {at}\nprint('{at}' * 1500)" for at in range(1, 8)]
@@ -105,6 +106,7 @@ def test_the_charter_survives_compaction_and_restart():
     assert "not to be repeated: summing floats" in model.calls[-1][-1].content
 
 
+@pytest.mark.slow
 def test_observe_records_signals_and_changes_no_prompt():
     prompts, results = {}, {}
     for protocol in ("observe", "off", "guide"):
@@ -121,6 +123,7 @@ def test_observe_records_signals_and_changes_no_prompt():
     assert len(lines["guide"]) - len(lines["off"]) == 1 and set(lines["off"]) < set(lines["guide"])
 
 
+@pytest.mark.slow
 def test_off_imports_nothing_of_the_protocol_and_accept_still_gates():
     script = """
 import sys
