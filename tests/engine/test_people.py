@@ -25,6 +25,7 @@ def after(shared, step, cell, answer):
     return session.run("And now?")
 
 
+@pytest.mark.slow
 def test_a_figure_that_a_person_changed_is_not_sent_back_as_typed(shared):
     result = after(
         shared, "rate = 0.175", "rate = 0.2", "save(f'The rate is {rate}.', 'memo.md')\nfinal(rate)"

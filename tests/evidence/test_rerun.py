@@ -119,11 +119,13 @@ def test_the_same_steps_give_next_months_answer_files_and_checks_with_no_model(a
     assert rerun(result.session_id, {"ledger": Path("may.csv")}).output == 120.5
 
 
+@pytest.mark.slow
 def test_on_the_same_data_it_warns_of_nothing(lazy):
     result = rerun(lazy)
     assert (result.output, result.warnings) == (27, [])
 
 
+@pytest.mark.slow
 def test_the_row_checks_run_again(eventful):
     assert any("written as «PAID»" in warning for warning in eventful.warnings)
 
@@ -235,6 +237,7 @@ def test_a_run_that_had_waited_for_an_approval(at_once):
     assert (result.output, sent) == (2, [100.5, 1000.25])
 
 
+@pytest.mark.slow
 def test_an_input_that_the_run_did_not_have_is_refused(audited):
     with pytest.raises(InputError, match="It had: ledger"):
         rerun(audited, {"payments": Path("june.csv")})

@@ -23,6 +23,7 @@ def show(capsys, *arguments):
     return capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_dead_ends_are_folded_until_all_is_asked_for(audit, capsys):
     shown = show(capsys, audit.id)
     assert "nonsense" not in shown

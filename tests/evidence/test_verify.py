@@ -31,6 +31,7 @@ def test_the_same_answer_comes_out_and_no_action_is_repeated(audit, capsys):
     assert len(audit.sent) == 1
 
 
+@pytest.mark.slow
 def test_one_cent_fails_and_names_the_input_the_step_and_the_figure(audit, one_cent_more):
     outcome = verify(audit.id, POLICY)
     assert not outcome

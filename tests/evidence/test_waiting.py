@@ -36,6 +36,7 @@ def approved(tmp_path_factory):
     return SimpleNamespace(id=waiting.session_id, waiting=waiting, before=before, report=report, paid=paid)
 
 
+@pytest.mark.slow
 def test_every_view_says_what_a_waiting_run_needs(approved, capsys):
     View(approved.before).show()
     pages = (Page(approved.report).open_text, Page(approved.waiting._repr_html_()).open_text)
@@ -55,6 +56,7 @@ def test_verify_binds_the_approved_result_and_names_a_file_that_differs(approved
     assert approved.paid == [6]
 
 
+@pytest.mark.slow
 def test_the_script_stops_where_the_step_waited(approved, tmp_path):
     ran = run_script(export(approved.id, tmp_path / "a.py"))
     assert (

@@ -86,6 +86,7 @@ def outcome(column, steps, restore_before=None):
     return [(list(one.index), one.to_numpy(object).tolist()) for one in frames]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", COLUMNS)
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(before=st.lists(STEPS, max_size=4), after=st.lists(STEPS, max_size=2), written=st.sampled_from("tuv"))

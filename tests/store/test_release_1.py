@@ -61,6 +61,7 @@ def test_a_finished_session_gives_its_result_and_verifies():
     assert outcome and outcome.first_difference is None, outcome
 
 
+@pytest.mark.slow
 def test_a_finished_session_reopens_with_all_its_variables():
     code = "final([type(caught).__name__, options.dayfirst, source(ledger).line.tolist(), note('method')])"
     with Agent(scripted(code), tools=[rate]).session(resume=FINISHED) as session:
@@ -69,12 +70,14 @@ def test_a_finished_session_reopens_with_all_its_variables():
             assert session.execute("rebate('Acme'), rebate.__name__").output == "(0.25, 'rebate')"
 
 
+@pytest.mark.slow
 def test_a_run_with_sub_calls_and_a_child_verifies():
     outcome = verify(DELEGATING, {"ledger": LEDGER})
     assert (bool(outcome), outcome.first_difference) == (True, None), outcome
     assert outcome.answer == ["supplier", [3], 1210.5]
 
 
+@pytest.mark.slow
 def test_a_waiting_session_makes_the_approved_call_once():
     sent = []
 
@@ -87,6 +90,7 @@ def test_a_waiting_session_makes_the_approved_call_once():
     assert (agent.resume(f"{WAITING}-1", approve=True).output, sent) == ([1180.25, "sent"], ["cfo"])
 
 
+@pytest.mark.slow
 def test_a_halted_session_goes_on_from_what_its_prose_recorded():
     """Its answer was sent back once already, a helper was defined, and a step replaced the input."""
     model = scripted("final(total)", '{"add": [{"text": "The total is 1210.5.", "kind": "result"}]}')
@@ -98,6 +102,7 @@ def test_a_halted_session_goes_on_from_what_its_prose_recorded():
     assert "context map" in report and "[plot]" not in report and "ZeroDivisionError" in report
 
 
+@pytest.mark.slow
 def test_its_context_map_still_gives_its_note_and_helper():
     model = scripted("final(paid(ledger))", "{}")
     agent = Agent(model, context_map="stored-files/ledger.map.yaml", sandbox="off")
@@ -105,6 +110,7 @@ def test_its_context_map_still_gives_its_note_and_helper():
     assert "Brackets are refunds." in prompt_text(model.calls[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "answer"), [("audit.py", "1180.25"), ("delegating.py", "1210.5")])
 def test_an_exported_script_runs(name, answer):
     done = subprocess.run([sys.executable, f"stored-files/{name}"], capture_output=True, text=True)

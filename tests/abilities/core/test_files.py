@@ -30,6 +30,7 @@ def client(tmp_path):
     return folder.parent
 
 
+@pytest.mark.slow
 def test_every_file_is_reachable_read_only_and_nothing_hidden_is(client):
     require(obstacle() is None, obstacle())
     code = """
@@ -98,6 +99,7 @@ def test_what_is_read_on_first_use_warns_then_and_is_no_edit(client, tmp_path):
     assert "same answer" in subprocess.run([sys.executable, script], capture_output=True, text=True).stdout
 
 
+@pytest.mark.slow
 def test_a_load_shows_no_value_where_samples_are_hidden(client):
     model = scripted("refunds = load([files(x)['notes/refunds.txt']])", "final(len(refunds))")
     assert (
@@ -106,6 +108,7 @@ def test_a_load_shows_no_value_where_samples_are_hidden(client):
     assert "«hidden»" in model.calls[1][-1].content and "03/04/2025" not in prompt_text(model.calls[1])
 
 
+@pytest.mark.slow
 def test_an_input_or_a_tool_of_the_same_name_wins():
     def load(name: str) -> int:
         return len(name)

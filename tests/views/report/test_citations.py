@@ -1,6 +1,7 @@
 """How the report and the workpaper word a location."""
 
 import pandas as pd
+import pytest
 
 from contextfields.locations import Location
 from contextfields.provenance.citations import Citation, CitedRow
@@ -17,6 +18,7 @@ def cells(rows):
     return {column.name: column.values for column in source_columns(list(rows), whole=True)}
 
 
+@pytest.mark.slow
 def test_a_pdf_rows_page_reaches_the_report_and_the_workpaper(tmp_path):
     (tmp_path / "bank.pdf").write_bytes(pdf_of_tables([NAMES, *payments(60)]))
     code = "rows = bank.tables[0].iloc[[0, 1, 59]].reset_index(drop=True)\nprint(*source(rows))\nfinal(rows)"
