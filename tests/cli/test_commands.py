@@ -7,7 +7,7 @@ from rlm.cli import main
 from rlm.store.folder import SessionFolder
 from rlm.testing import step
 from tests.endpoint import Endpoint, Fault
-from tests.support import rlm_cli, scripted
+from tests.support import require_module, rlm_cli, scripted
 
 pytestmark = pytest.mark.slow
 
@@ -91,6 +91,8 @@ def test_a_halted_run_resumes_elsewhere_with_its_agents_tools(tmp_path):
 )
 def test_bad_input_exits_with_2_and_one_clear_message(args, message, capsys, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    if message == "needs a model":  # Without the local model, the message is about installing it.
+        require_module("torch")
     assert main(args) == 2
     shown = capsys.readouterr()
     assert message in shown.err and "Traceback" not in shown.err and shown.out == ""
