@@ -20,11 +20,12 @@ from rlm.testing import step
 from rlm.views.result import read_result
 from tests.support import ROOT, prompt_text, scripted
 
+pytestmark = pytest.mark.slow
+
 HALF_UP = "import decimal\ndecimal.getcontext().rounding = decimal.ROUND_HALF_UP"
 CENTS = "str(decimal.Decimal('2.665').quantize(decimal.Decimal('0.01')))"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("wait", ["", "import asyncio\nawait asyncio.sleep(0)\n"], ids=["plain", "awaiting"])
 def test_steps_share_one_context(wait):
     model = scripted(
@@ -34,7 +35,6 @@ def test_steps_share_one_context(wait):
     assert result.output == ["2.67", "raise"] and verify(result.session_id)
 
 
-@pytest.mark.slow
 def test_rounding_and_float_errors_survive_a_restore_without_a_warning():
     halted = Agent(scripted(f"{HALF_UP}\nnp.seterr(divide='raise')"), limits=Limits(steps=1)).run("Round.")
     model = scripted(f"final([{CENTS}, np.geterr()['divide']])")
@@ -167,7 +167,6 @@ def test_a_disk_that_is_full_at_the_start_leaves_no_session(home, monkeypatch):
     assert set(home.glob("sessions/*")) == before
 
 
-@pytest.mark.slow
 def test_time_for_which_the_program_is_stopped_is_not_the_steps():
     job = """
 from rlm import Agent, Limits
@@ -187,7 +186,6 @@ print(Agent(scripted(code), tools=[begun], limits=Limits(step_seconds=3)).run("G
         assert host.stdout.read().split() == ["stopped"]
 
 
-@pytest.mark.slow
 def test_a_follow_up_warns_of_a_variable_that_reopening_its_session_lost():
     agent = Agent(scripted("numbers = (n for n in range(9))\nfinal(next(numbers))", *["final(len('a'))"] * 2))
     first = agent.run("Begin.")

@@ -16,6 +16,8 @@ from rlm.testing import ScriptedModel
 from tests.evidence import generated_sessions
 from tests.support import scripted
 
+pytestmark = pytest.mark.slow
+
 MAY = "Vendor,Amount\nAcme,10\nBolt,25\nCord,5\nAcme,2\n"
 JUNE = "Vendor,Amount\nAcme,20\nBolt,-500\nCord,7\nDune,1\nAcme,2\n"
 FILTER, TOTAL = "l = l[l.Amount > 0]", "final(l.Amount.sum())"
@@ -60,7 +62,6 @@ def test_a_generated_session_reruns_as_plain_python_runs_its_completed_statement
     assert (rerun(source).output, now.status) == (then.output, "completed"), now.reason
 
 
-@pytest.mark.slow
 def test_a_filter_that_changed_nothing_is_replayed_and_shown(capsys):
     """Each filter drops one of June's rows, in a step that ends otherwise than by the answer."""
     of_an_earlier_question, sent_back, before_a_failure = filters = (
@@ -79,7 +80,6 @@ def test_a_filter_that_changed_nothing_is_replayed_and_shown(capsys):
     assert [code for code in filters if code not in shown] == []
 
 
-@pytest.mark.slow
 def test_a_rerun_with_steps_that_answered_other_questions_verifies_and_reruns():
     result = june(may([f"{FILTER}\nfinal('no')", "final(len(l))"], [TOTAL]))
     assert verify(result.session_id)
@@ -89,7 +89,6 @@ def test_a_rerun_with_steps_that_answered_other_questions_verifies_and_reruns():
     )
 
 
-@pytest.mark.slow
 def test_a_persons_filter_that_changed_nothing_is_replayed():
     with Agent(scripted(TOTAL)).session({"l": Path("may.csv")}) as session:
         session.execute(FILTER)
@@ -97,7 +96,6 @@ def test_a_persons_filter_that_changed_nothing_is_replayed():
     assert june(first).output == 30
 
 
-@pytest.mark.slow
 def test_nothing_is_asked_sent_or_saved_that_the_answer_does_not_need():
     sent = []
 
@@ -119,7 +117,6 @@ def test_nothing_is_asked_sent_or_saved_that_the_answer_does_not_need():
     assert ["send()" in warning for warning in result.warnings if "accept" not in warning] == [True]
 
 
-@pytest.mark.slow
 def test_an_input_that_was_given_again_is_whole_again():
     with Agent(scripted(f"{FILTER}\nfinal(len(l))", TOTAL)).session({"l": Path("may.csv")}) as session:
         session.run("How many?")
@@ -127,7 +124,6 @@ def test_an_input_that_was_given_again_is_whole_again():
     assert june(first).output == -470
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "words"),
     [
@@ -144,7 +140,6 @@ def test_a_step_that_goes_another_way_makes_it_uncertain(steps, words):
     assert (result.status, words in result.reason) == ("uncertain", True), result.reason
 
 
-@pytest.mark.slow
 def test_another_answer_from_the_same_data_is_uncertain():
     first = Agent(scripted("import random\nfinal(sum(l) + random.random())")).run("Spent?", {"l": [10, 25]})
     result = rerun(first.session_id)
@@ -194,7 +189,6 @@ def test_each_copied_literal_and_another_unit_is_a_reason_to_be_uncertain(doubte
     assert (doubted.status, cause in doubted.reason) == ("uncertain", True), doubted.reason
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("steps", "literal"),
     [
@@ -226,7 +220,6 @@ def test_a_literal_copied_from_the_old_data_makes_it_uncertain(steps, literal):
     assert (result.status, literal in result.reason) == ("uncertain", True), result.reason
 
 
-@pytest.mark.slow
 def test_a_name_from_an_earlier_answer_makes_it_uncertain():
     result = june(may([f"final({BY_VENDOR}.idxmax())"], [OF_BOLT]))
     assert (result.status, "«Bolt»" in result.reason) == ("uncertain", True)
@@ -249,13 +242,11 @@ def test_a_question_names_a_value_in_its_own_words(text, task, expected):
     assert is_named(text, task) is expected
 
 
-@pytest.mark.slow
 def test_an_export_knows_what_its_steps_copied():
     result = june(export(may([f"print({BY_VENDOR}.idxmax())", OF_BOLT]).session_id, "may.py"))
     assert (result.status, "«Bolt»" in result.reason) == ("uncertain", True)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "steps"),
     [
@@ -286,7 +277,6 @@ def test_a_literal_of_the_question_or_of_the_method_is_no_doubt(task, steps):
     assert (result.status, result.warnings) == ("completed", [])
 
 
-@pytest.mark.slow
 def test_another_currency_makes_it_uncertain():
     Path("may.csv").write_text(f"Spend in USD\n\n{MAY}")
     Path("june.csv").write_text(f"Spend in JPY\n\n{MAY}")
@@ -294,7 +284,6 @@ def test_another_currency_makes_it_uncertain():
     assert (result.status, "'Amount' is in" in result.reason) == ("uncertain", True)
 
 
-@pytest.mark.slow
 def test_it_fails_if_a_file_cannot_be_written(monkeypatch):
     def full(source, target):
         raise OSError(28, "No space left on device")

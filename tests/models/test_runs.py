@@ -16,6 +16,8 @@ from tests.endpoint import Endpoint, Fault, Reply
 from tests.models.calls import ask, describe
 from tests.support import ROOT, scripted
 
+pytestmark = pytest.mark.slow
+
 ANSWER = step("final(len('ab'))")
 OVERFLOW = Fault(400, "This model's maximum context length is 4096 tokens.")
 
@@ -29,7 +31,6 @@ def caps(endpoint):
 
 
 @pytest.mark.parametrize(("name", "expected"), [(EXAMPLE, [32_768, 65_536]), ("openai/m", [4096, 16_384])])
-@pytest.mark.slow
 def test_a_model_that_thinks_through_its_whole_cap_gets_a_larger_one(name, expected):
     with Endpoint([Reply(None, thinking="Hm.", cut=True), ANSWER]) as endpoint:
         result = Agent(at(endpoint, name)).run("Go.")
@@ -88,7 +89,6 @@ def test_a_refused_request_is_never_sent_again_and_the_error_names_the_flag():
     assert len(set(bodies)) == len(bodies) and "--context-window" in result.reason
 
 
-@pytest.mark.slow
 def test_attempts_that_time_out_are_counted_and_stop_at_the_limit():
     with Endpoint(lambda _: Reply("late", delay=60)) as endpoint:
         slow = at(endpoint, timeout=0.2, retries=2, input_price=1000, output_price=1000)
@@ -147,7 +147,6 @@ def tool_call(**arguments):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("use_litellm", [False, True])
 def test_a_tool_call_runs_if_it_holds_code_and_is_named_if_not(use_litellm):
     with Endpoint([tool_call(code="final(len('ab'))"), *[tool_call(query="total")] * 3]) as endpoint:
@@ -164,7 +163,6 @@ def test_a_map_stops_at_an_error_that_no_prompt_can_avoid():
     assert len(endpoint.requests) <= 4 and "HTTP 404: no such model" in " ".join(result.warnings)
 
 
-@pytest.mark.slow
 def test_sub_calls_that_failed_still_count_after_a_resume():
     ask_five = "llm_map(list('abcde'))"
     with Endpoint(lambda _: Fault(500)) as endpoint:
@@ -227,7 +225,6 @@ def test_the_default_timeout_of_an_earlier_release_is_still_the_default():
         (16_000, ContextPolicy(), False),
     ],
 )
-@pytest.mark.slow
 def test_a_large_window_shows_more_of_a_steps_output(window, policy, is_whole):
     model = scripted("print('word ' * 2000)", context_window=window)
     first = Agent(model, context_policy=policy, limits=Limits(steps=1)).run("Go.")

@@ -21,6 +21,8 @@ from rlm.models.spec import Model
 from tests.endpoint import Endpoint, Fault, Reply
 from tests.models.calls import KEY, QUESTION, ROUTES, ask, describe, opened
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_reply_carries_the_endpoints_own_usage(model):
     with Endpoint([Reply("It is £12.50.", cached_tokens=5)]) as endpoint:
@@ -332,7 +334,6 @@ def test_sessions_on_many_threads_do_not_mix(model):
     assert texts == [str(n) for n in range(24)]
 
 
-@pytest.mark.slow
 def test_many_sessions_leave_no_thread_or_descriptor(model):
     def held_after(sessions):
         for _ in range(sessions):
@@ -346,7 +347,6 @@ def test_many_sessions_leave_no_thread_or_descriptor(model):
         assert held_after(60) <= before + 6
 
 
-@pytest.mark.slow
 def test_a_program_that_calls_every_route_prints_nothing_and_stays_on_loopback(pytestconfig):
     program = f"""
 import sys

@@ -22,6 +22,8 @@ from opentelemetry.sdk.trace import TracerProvider  # noqa: E402
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor  # noqa: E402
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter  # noqa: E402
 
+pytestmark = pytest.mark.slow
+
 MARKER = "Zanzibar"
 
 
@@ -86,7 +88,6 @@ def in_memory(**options):
     return OpenTelemetry(tracer_provider=provider, **options), provider.get_tracer("caller"), exporter
 
 
-@pytest.mark.slow
 def test_a_collector_gets_the_tree_and_the_token_totals_but_no_content():
     script = [
         Reply(step(f"print(lookup('{MARKER}'), llm_query('{MARKER}?'))\n{MARKER}"), cached_tokens=7),
@@ -155,7 +156,6 @@ def test_each_output_message_has_its_finish_reason():
     assert [json.loads(output)[0]["finish_reason"] for output in outputs] == ["length", "stop", "stop"]
 
 
-@pytest.mark.slow
 def test_cache_writes_are_on_each_call_and_on_the_runs_above_it():
     otel, _, exporter = in_memory()
     codes = {"final(rlm_query('Count.'))": 3, "final(len(''))": 4}
@@ -224,7 +224,6 @@ def test_any_other_event_is_on_a_span_without_its_text_or_values():
     assert MARKER not in lost.to_json() + root.to_json()
 
 
-@pytest.mark.slow
 def test_knowledge_approvals_and_reviews_reach_the_spans(tmp_path):
     otel, _, exporter = in_memory()
     (memory := Memory(tmp_path / "memory.db")).add(f"{MARKER} invoices monthly")
@@ -252,7 +251,6 @@ def test_knowledge_approvals_and_reviews_reach_the_spans(tmp_path):
     assert not any(MARKER in span.to_json() for span in spans)
 
 
-@pytest.mark.slow
 def test_the_command_line_exports_and_a_refusing_collector_fails_nothing():
     with collecting(400) as collector, Endpoint([step("final('done')")]) as endpoint:
         done = rlm_cli(
@@ -267,7 +265,6 @@ def test_an_endpoint_must_be_a_url():
         OpenTelemetry("collector:4318")
 
 
-@pytest.mark.slow
 def test_the_manuals_snippets_run(monkeypatch, capsys):
     manual.use_model(monkeypatch, manual.always("final(sum(amounts))"))
     with collecting() as collector:

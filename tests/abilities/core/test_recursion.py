@@ -14,6 +14,8 @@ from rlm.testing import Completion, ModelError, ScriptedModel, step
 from tests.endpoint import Endpoint
 from tests.support import Replies, prompt_text, scripted
 
+pytestmark = pytest.mark.slow
+
 
 class Echo:
     """A sub-model that replies with the prompt's first line, later prompts sooner."""
@@ -120,7 +122,6 @@ def test_a_map_that_breaks_sends_no_more_prompts(desk):
     assert 1 <= len(echo.model.calls) <= 2
 
 
-@pytest.mark.slow
 def test_sub_calls_stop_at_the_limit_match_the_endpoint_and_are_not_paid_for_twice():
     loop = step(
         """
@@ -163,7 +164,6 @@ def by_task(**scripts):
     return ScriptedModel(reply)
 
 
-@pytest.mark.slow
 def test_children_get_values_by_reference_nest_to_a_depth_and_count_as_the_parents():
     events = []
     model = by_task(
@@ -188,7 +188,6 @@ def test_children_get_values_by_reference_nest_to_a_depth_and_count_as_the_paren
     assert child.status == "uncertain" and len({event.session_id for event in events}) == 3
 
 
-@pytest.mark.slow
 def test_a_child_that_has_answered_is_not_paid_for_again_after_a_crash():
     ask = "n = rlm_query('child', {'part': [1, 2]})\n"
     model = by_task(top=[ask + "import os; os._exit(1)", ask + "final(n)"], child=["final(sum(part))"])
@@ -196,7 +195,6 @@ def test_a_child_that_has_answered_is_not_paid_for_again_after_a_crash():
     assert (result.output, result.usage.by_role["child"].calls) == (3, 1)
 
 
-@pytest.mark.slow
 def test_a_childs_tool_cannot_wait_for_the_kernel_that_waits_for_it():
     def peek() -> int:
         return session.get("x")
@@ -207,7 +205,6 @@ def test_a_childs_tool_cannot_wait_for_the_kernel_that_waits_for_it():
     assert "kernel waits for this call" in model.calls[2][-1].content
 
 
-@pytest.mark.slow
 def test_a_child_stops_at_its_parents_deadline(clock):
     def pass_the_deadline(event):
         if isinstance(event, e.StepStarted) and "while" in event.code:
@@ -223,7 +220,6 @@ def test_a_child_stops_at_its_parents_deadline(clock):
     ]
 
 
-@pytest.mark.slow
 def test_a_child_stops_when_its_parent_is_cancelled():
     model = by_task(top=["rlm_query('endless')"], endless=["while True: pass"])
     with contextlib.closing(iter(Agent(model).stream("top"))) as events:  # Closing it cancels the run.
@@ -235,7 +231,6 @@ def test_a_child_stops_when_its_parent_is_cancelled():
     assert SessionFolder.find(child.child).read().last(e.RunFinished).status == "halted"
 
 
-@pytest.mark.slow
 def test_an_agent_is_another_agents_tool():
     specialist = Agent(scripted("final(sum(numbers))"), output=int, instructions="Adds numbers.")
     model = scripted("final(adder('Add.', {'numbers': [1, 2]}))")

@@ -13,6 +13,8 @@ from rlm.testing import ScriptedModel, step
 from tests.endpoint import Endpoint
 from tests.support import prompt_text, rlm_cli, scripted
 
+pytestmark = pytest.mark.slow
+
 NOTES = [
     {"kind": "field", "text": "amount is in cents", "about": ["ledger"]},
     {"kind": "result", "text": "the total is 60.5"},
@@ -38,7 +40,6 @@ def proposing(*proposals):
     return ScriptedModel(lambda messages: json.dumps(queue.pop(0) if queue else {"add": []}))
 
 
-@pytest.mark.slow
 def test_a_second_run_sees_the_map_and_a_changed_file_invalidates_it(tmp_path):
     ledger, policy, path = tmp_path / "ledger.csv", tmp_path / "policy.md", tmp_path / "map.yaml"
     ledger.write_text("vendor,amount\nAcme,6000\nBolt,50\n")
@@ -131,7 +132,6 @@ def test_without_samples_no_value_enters_or_leaves_a_map(agent_with, replies, tm
         assert "73311" not in text
 
 
-@pytest.mark.slow
 def test_a_failure_to_learn_costs_neither_the_answer_nor_the_file(agent_with, replies, tmp_path):
     path = tmp_path / "map.yaml"
     helper = '- {kind: helper, text: broken(), code: "import gone\\ndef broken(): pass"}\n'
